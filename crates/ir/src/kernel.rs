@@ -1,0 +1,158 @@
+//! Kernels, their functions and their control flow.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::{Guard, Inst, Reg, RegClass, Word};
+
+/// A kernel with every function that it can reach, and every address resolved.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// The first is the entry.
+    pub functions: Vec<Function>,
+    /// The instructions as written, which [`Origin`] indexes.
+    pub written: Vec<Written>,
+    /// 32 or 64.
+    pub warp_size: u32,
+    pub divergence: Divergence,
+    pub params: Vec<Param>,
+    /// Static shared memory, padded to the alignment of the dynamic part, which follows it.
+    pub shared_bytes: u32,
+    /// Local memory for each thread, along the deepest chain of calls that does not recurse.
+    pub local_bytes: u32,
+    /// Recursion or `alloca` may take local memory past `local_bytes`.
+    pub dynamic_stack: bool,
+    /// The global addresses of the constant space.
+    pub constant_bank: Range<u64>,
+    pub bounds: LaunchBounds,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Divergence {
+    /// Each thread has its own program counter, and one that waits lets the rest of its warp run.
+    Independent,
+    /// A warp finishes one side of a branch before it starts the other.
+    Lockstep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Param {
+    pub offset: u32,
+    pub bytes: u32,
+}
+
+/// What the kernel declares about its launches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct LaunchBounds {
+    pub max_threads: Option<u32>,
+    pub required_block: Option<[u32; 3]>,
+    pub min_blocks_per_sm: Option<u32>,
+    pub max_registers: Option<u32>,
+}
+
+/// The instruction as written that an IR instruction is part of. It is the unit of counting and
+/// of timing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Origin(pub u32);
+
+#[derive(Clone, Debug)]
+pub struct Written {
+    pub text: Box<str>,
+    /// Its line in the module's text.
+    pub line: u32,
+    pub location: Option<Arc<Location>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    pub file: Arc<str>,
+    pub line: u32,
+    pub column: u32,
+    pub inlined_at: Option<Arc<Location>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FunctionId(pub u32);
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub name: String,
+    /// Present if an indirect call may reach it.
+    pub address: Option<u64>,
+    pub regs: Vec<RegClass>,
+    /// Written by the call.
+    pub params: Vec<Reg>,
+    /// Read at each `Return`.
+    pub results: Vec<Reg>,
+    /// The first is the entry.
+    pub blocks: Vec<Block>,
+}
+
+impl Function {
+    pub fn new_reg(&mut self, class: RegClass) -> Reg {
+        self.regs.push(class);
+        Reg(self.regs.len() as u32 - 1)
+    }
+
+    pub fn insts(&self) -> impl Iterator<Item = &Inst> {
+        self.blocks.iter().flat_map(|block| &block.insts)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct BlockId(pub u32);
+
+impl BlockId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub insts: Vec<Inst>,
+    pub end: End,
+    /// The consecutive instructions as written that a thread executes by passing through, the one
+    /// behind `end` last. Empty in a block that the front end made up.
+    pub written: Range<u32>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum End {
+    Jump(BlockId),
+    Branch {
+        condition: Guard,
+        taken: BlockId,
+        otherwise: BlockId,
+    },
+    /// An index past the last target is a fault.
+    Switch {
+        index: Word,
+        targets: Vec<BlockId>,
+    },
+    /// Not in the entry function, which ends with `Exit`.
+    Return,
+    Exit,
+    Trap,
+}
+
+impl End {
+    pub fn successors(&self) -> impl DoubleEndedIterator<Item = BlockId> {
+        let (direct, table): ([Option<BlockId>; 2], &[BlockId]) = match self {
+            Self::Jump(target) => ([Some(*target), None], &[]),
+            Self::Branch { taken, otherwise, .. } => ([Some(*otherwise), Some(*taken)], &[]),
+            Self::Switch { targets, .. } => ([None, None], targets),
+            Self::Return | Self::Exit | Self::Trap => ([None, None], &[]),
+        };
+        direct.into_iter().flatten().chain(table.iter().copied())
+    }
+
+    /// The register that chooses among the successors.
+    pub fn read(&self) -> Option<Reg> {
+        match self {
+            Self::Branch { condition, .. } => Some(condition.mask),
+            Self::Switch { index, .. } => index.reg(),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,22 @@
+//! The warp-level intermediate representation that front ends write and `exec` runs.
+//!
+//! Internal to softwarp: nothing here is a stable interface.
+//!
+//! Every register holds one 32-bit word or one mask bit for each lane. A 64-bit value is a pair of
+//! any two registers, and a narrower one sits in the low bits of a word whose other bits are
+//! unspecified. Registers may be written many times, and inactive lanes keep their values.
+
+mod alu;
+pub mod flow;
+mod inst;
+mod kernel;
+mod memory;
+mod op;
+mod types;
+
+pub use alu::*;
+pub use inst::*;
+pub use kernel::*;
+pub use memory::*;
+pub use op::*;
+pub use types::*;

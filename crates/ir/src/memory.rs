@@ -1,0 +1,107 @@
+//! Address spaces, and the operations on them.
+
+use crate::Type;
+
+/// `Global` and `Generic` addresses are pairs. The others are words: offsets into their space.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Space {
+    Generic,
+    Global,
+    Shared,
+    Local,
+    /// The module's constant bank, which lies in global memory at [`crate::Kernel::constant_bank`].
+    Constant,
+    /// The kernel's parameters.
+    Param,
+}
+
+/// High words of the generic addresses that stand for other spaces; the low word is the offset.
+/// No host pointer has them.
+pub mod window {
+    pub const SHARED: u32 = 0x7e00_0001;
+    pub const LOCAL: u32 = 0x7e00_0002;
+    pub const PARAM: u32 = 0x7e00_0003;
+    /// Addresses of functions, which can be called and not read.
+    pub const CODE: u32 = 0x7e00_0004;
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Order {
+    #[default]
+    Weak,
+    Volatile,
+    Relaxed,
+    Acquire,
+    Release,
+    AcquireRelease,
+    Sequential,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Scope {
+    Block,
+    Cluster,
+    #[default]
+    Device,
+    System,
+}
+
+/// Which caches an access asks for. It never changes a result.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Caching {
+    #[default]
+    Default,
+    /// `.nc`, `ldu`: the data does not change while the kernel runs.
+    ReadOnly,
+    /// `.cg`, `.L1::no_allocate`.
+    SkipL1,
+    /// `.cs`, `.lu`, `.L1::evict_first`.
+    Streaming,
+    /// `.cv`, `.wt`.
+    Uncached,
+}
+
+/// One naturally aligned access by each lane, at the first source plus `offset`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub space: Space,
+    /// A power of two up to 32.
+    pub bytes: u8,
+    pub offset: i64,
+    /// If present, the instruction's last source is a word that is scaled and added to the address.
+    pub index: Option<Index>,
+    pub order: Order,
+    pub scope: Scope,
+    pub caching: Caching,
+}
+
+impl Access {
+    /// A weak access with no offset or index.
+    pub fn plain(space: Space, bytes: u8) -> Self {
+        let (order, scope, caching) = Default::default();
+        Self { space, bytes, offset: 0, index: None, order, scope, caching }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Index {
+    pub scale: u32,
+    pub signed: bool,
+}
+
+/// Sources after the address: the value; for `CompareSwap`, the expected value and then the new one.
+/// The result, which may be left out, is the old value. A 16-byte value is two pairs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AtomicOp {
+    Exchange,
+    CompareSwap,
+    And,
+    Or,
+    Xor,
+    Increment,
+    Decrement,
+    /// As on NVIDIA cards, adding `F32` flushes subnormals in global memory only.
+    Add(Type),
+    Min(Type),
+    Max(Type),
+}

@@ -1,0 +1,130 @@
+//! What an instruction does.
+
+use crate::{Access, Alu, AtomicOp, FunctionId, IntOp, IntType, Order, Scope};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Alu(Alu),
+    /// Gives a word, or a pair for `GridId`, `Clock` and `Timer`.
+    Special(Special),
+    /// Gives one word for every four bytes. One or two bytes are extended as `signed` says.
+    Load {
+        access: Access,
+        signed: bool,
+    },
+    /// Sources after the address: one word for every four bytes, or the low bits of one word.
+    Store(Access),
+    Atomic(Access, AtomicOp),
+    Fence(Order, Scope),
+    /// The first source names the member lanes: a word, or a pair in a warp of 64. A lane waits
+    /// until every member that has not exited is at the same operation with the same members.
+    Warp(WarpOp),
+    /// Gives the lanes of the warp that execute it together.
+    ActiveMask,
+    /// Sources: the barrier's number, the count of threads (0 for the whole block), and for a
+    /// reduction a mask.
+    Barrier(BarrierOp),
+    /// Sources are the callee's parameters and results are its results, each one word or one mask.
+    Call(FunctionId),
+    /// As `Call`, after a first source that is the [`crate::Function::address`] to call.
+    CallIndirect,
+    Service(Service),
+    /// Lets other threads run for about the source's number of nanoseconds.
+    Sleep,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Axis {
+    X,
+    Y,
+    Z,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Special {
+    ThreadId(Axis),
+    BlockSize(Axis),
+    BlockId(Axis),
+    GridSize(Axis),
+    LaneId,
+    /// The warp's number within its block.
+    WarpId,
+    WarpsPerSm,
+    SmId,
+    SmCount,
+    GridId,
+    DynamicSharedBytes,
+    /// SM cycles.
+    Clock,
+    /// Nanoseconds.
+    Timer,
+}
+
+/// Sources are listed after the members. A set of lanes has the members' width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum WarpOp {
+    Sync,
+    /// Sources: a word, and the lane to read it from, modulo the warp's size. A lane that takes no
+    /// part reads as 0.
+    Permute,
+    /// Source: a mask. Gives a mask.
+    VoteAll,
+    VoteAny,
+    VoteUniform,
+    /// Source: a mask. Gives the members in which it is set.
+    Ballot,
+    /// Source: a word or pair. Gives the members that hold the same value.
+    MatchAny,
+    /// Source: a word or pair. Gives the members if all agree and 0 if not, then that as a mask.
+    MatchAll,
+    /// Source: a word. The operation is `Add`, `Min`, `Max`, `And`, `Or` or `Xor`, on 32 bits.
+    Reduce(IntOp, IntType),
+    /// `mma.m16n8k16` on `F16`, in the PTX ISA's fragment layout. Sources: four words of A, two of B,
+    /// then C as four `F32` words. Gives D, likewise.
+    Mma16x8x16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum BarrierOp {
+    Sync,
+    Arrive,
+    /// Gives a word.
+    Count,
+    /// Gives a mask.
+    All,
+    Any,
+}
+
+/// Work that the device's runtime does for a thread. Pointers are generic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Service {
+    /// Sources: the format, and the packed arguments. Gives a word.
+    Printf,
+    /// Sources: the message, the file, the line (a word) and the function.
+    AssertFail,
+    /// Sources: the size and the alignment, both pairs. Gives a pointer.
+    Malloc,
+    /// Source: a pointer.
+    Free,
+}
+
+impl Op {
+    /// Whether an instance whose results are unused can be dropped.
+    pub fn is_pure(&self) -> bool {
+        matches!(self, Self::Alu(_) | Self::Special(_) | Self::ActiveMask)
+    }
+
+    pub fn access(&self) -> Option<&Access> {
+        match self {
+            Self::Load { access, .. } | Self::Store(access) | Self::Atomic(access, _) => Some(access),
+            _ => None,
+        }
+    }
+
+    pub fn access_mut(&mut self) -> Option<&mut Access> {
+        match self {
+            Self::Load { access, .. } | Self::Store(access) | Self::Atomic(access, _) => Some(access),
+            _ => None,
+        }
+    }
+}
