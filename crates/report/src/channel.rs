@@ -1,0 +1,37 @@
+//! What passes between the command and the processes that it runs.
+//!
+//! The command gives [`Settings`] in the environment. Each process connects to the command's Unix
+//! socket and writes one [`Record`] a line. Both are JSON.
+
+use serde::{Deserialize, Serialize};
+use softwarp_arch::Gpu;
+
+use crate::{Finding, Launch};
+
+pub const SETTINGS_VARIABLE: &str = "SOFTWARP_SETTINGS";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Settings {
+    pub socket: std::path::PathBuf,
+    pub gpu: Gpu,
+    pub threads: Option<std::num::NonZeroUsize>,
+    pub timeout: Option<std::time::Duration>,
+    pub memory_limit: Option<u64>,
+    /// Whether the command has a use for [`Record::Launch`].
+    pub launches: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Record {
+    /// A launch has ended. `submitted` is on the host's monotonic clock, in nanoseconds, and puts
+    /// the launches of all processes in order.
+    Launch { submitted: u64, launch: Launch },
+    /// The program's bug.
+    Finding(Finding),
+    /// A kernel or a call could not run. The text says why, and what to do.
+    Unsupported(String),
+    /// A fault of ours.
+    Internal(String),
+    /// Something that the user should know, with no effect on the exit status.
+    Note(String),
+}

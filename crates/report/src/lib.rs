@@ -1,0 +1,8 @@
+//! What a run reports, and how it reaches the command.
+//!
+//! Internal to softwarp: the JSON that these types give is stable, and the types are not.
+
+pub mod channel;
+mod model;
+
+pub use model::*;
