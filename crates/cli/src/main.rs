@@ -1,0 +1,3 @@
+//! The `softwarp` command.
+
+fn main() {}
