@@ -1,0 +1,51 @@
+//! Builds the libraries that the command carries: the core, and the versioned shims over it.
+
+#[path = "build/core_library.rs"]
+mod core_library;
+#[path = "build/shims.rs"]
+mod shims;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const LIBRARIES: [&str; 3] = ["libsoftwarp_core.so", "libcudart.so.12", "libcudart.so.13"];
+
+fn main() -> Result<()> {
+    if env::var("CARGO_CFG_TARGET_OS")? != "linux" {
+        return Err("softwarp runs on Linux only (WSL 2 included)".into());
+    }
+    let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
+    let [core, cudart12, cudart13] = LIBRARIES.map(|name| out.join(name));
+    println!("cargo::rerun-if-changed=build.rs");
+
+    if cfg!(clippy) {
+        // Clippy runs nothing, and keeps its build scripts apart, so it need not wait for the engine.
+        LIBRARIES.iter().try_for_each(|name| fs::write(out.join(name), []))?;
+    } else {
+        fs::copy(core_library::build(&out)?, &core)?;
+        shims::build_cudart(12, &core, &cudart12)?;
+        shims::build_cudart(13, &core, &cudart13)?;
+    }
+
+    let mut hasher = DefaultHasher::new();
+    // That file lays the folder out, so a change to it needs a new folder too.
+    include_str!("src/libraries.rs").hash(&mut hasher);
+    for name in LIBRARIES {
+        fs::read(out.join(name))?.hash(&mut hasher);
+    }
+    println!("cargo::rustc-env=SOFTWARP_LIBRARIES_HASH={:016x}", hasher.finish());
+    Ok(())
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().map_err(|error| format!("cannot run {command:?}: {error}"))?;
+    if status.success() { Ok(()) } else { Err(format!("{command:?} failed: {status}").into()) }
+}
+
+fn watch(path: &Path) {
+    println!("cargo::rerun-if-changed={}", path.display());
+}

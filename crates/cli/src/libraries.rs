@@ -1,0 +1,192 @@
+//! The libraries that the command carries, and how they get under a program.
+//!
+//! ```text
+//! CACHE/lib/HASH/libsoftwarp_core.so
+//!                cuda13/libcudart.so.13       the shim; likewise in cuda12
+//!                cuda13/libcudart.so          a link to it, for -lcudart
+//!                cuda13/libcudart_static.a    a linker script that names it
+//! ```
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::IntoRawFd;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+const CORE_NAME: &str = "libsoftwarp_core.so";
+const CORE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libsoftwarp_core.so"));
+/// Newest first: a lookup that names no version gets the first.
+const CUDARTS: [(u32, &[u8]); 2] = [
+    (13, include_bytes!(concat!(env!("OUT_DIR"), "/libcudart.so.13"))),
+    (12, include_bytes!(concat!(env!("OUT_DIR"), "/libcudart.so.12"))),
+];
+
+#[derive(Clone, Debug)]
+pub struct Libraries {
+    folder: PathBuf,
+    /// The same folder, by a path that the loader's variables can hold.
+    loader_folder: PathBuf,
+}
+
+impl Libraries {
+    /// Finds the libraries in the cache, or puts them there. Several processes may do so at once.
+    pub fn unpack(cache_dir: &Path) -> io::Result<Self> {
+        let parent = std::path::absolute(cache_dir)?.join("lib");
+        let folder = parent.join(env!("SOFTWARP_LIBRARIES_HASH"));
+        if !is_whole(&folder) {
+            fs::create_dir_all(&parent)?;
+            let staging = tempfile::Builder::new().prefix(".unpack-").tempdir_in(&parent)?;
+            let fresh = staging.path().join("fresh");
+            write_all(&fresh)?;
+            if fs::rename(&fresh, &folder).is_err() && !is_whole(&folder) {
+                // Not another process that got there first, but a folder that has lost files.
+                mend(&folder, &fresh)?;
+            }
+        }
+        Ok(Self { loader_folder: loader_path(&folder)?, folder })
+    }
+
+    /// The folder for `-L` and the run path, when linking with that major version of CUDA.
+    pub fn link_dir(&self, cuda_major: u32) -> PathBuf {
+        cuda_folder(&self.folder, cuda_major)
+    }
+
+    pub fn core(&self) -> PathBuf {
+        self.folder.join(CORE_NAME)
+    }
+
+    /// Makes `command` and its children load these libraries in place of NVIDIA's.
+    ///
+    /// Both versions are preloaded, as a child may want either: its symbol versions pick one.
+    pub fn inject(&self, command: &mut Command) {
+        let shims = CUDARTS.map(|(major, _)| cuda_folder(&self.loader_folder, major).join(soname(major)));
+        let folders = CUDARTS.map(|(major, _)| cuda_folder(&self.loader_folder, major));
+
+        // The user's own preloads come first, so that they can wrap CUDA's functions.
+        let preload = join(current(command, "LD_PRELOAD").into_iter().chain(shims.map(Into::into)));
+        let path = join(folders.map(Into::into).into_iter().chain(current(command, "LD_LIBRARY_PATH")));
+        // AddressSanitizer refuses to start behind a preloaded library, unless told otherwise.
+        let asan = join(["verify_asan_link_order=0".into()].into_iter().chain(current(command, "ASAN_OPTIONS")));
+        command.env("LD_PRELOAD", preload).env("LD_LIBRARY_PATH", path).env("ASAN_OPTIONS", asan);
+    }
+}
+
+fn cuda_folder(folder: &Path, major: u32) -> PathBuf {
+    folder.join(format!("cuda{major}"))
+}
+
+fn soname(major: u32) -> String {
+    format!("libcudart.so.{major}")
+}
+
+/// Every file, relative to the folder.
+fn files() -> impl Iterator<Item = PathBuf> {
+    let of_version = |(major, _): (u32, _)| {
+        [&soname(major), "libcudart.so", "libcudart_static.a"].map(|name| cuda_folder(Path::new(""), major).join(name))
+    };
+    CUDARTS.into_iter().flat_map(of_version).chain([CORE_NAME.into()])
+}
+
+fn is_whole(folder: &Path) -> bool {
+    files().all(|file| folder.join(file).exists())
+        && fs::metadata(folder.join(CORE_NAME)).is_ok_and(|core| core.len() == CORE.len() as u64)
+}
+
+fn write_all(folder: &Path) -> io::Result<()> {
+    for (major, shim) in CUDARTS {
+        let (cuda, name) = (cuda_folder(folder, major), soname(major));
+        fs::create_dir_all(&cuda)?;
+        fs::write(cuda.join(&name), shim)?;
+        symlink(&name, cuda.join("libcudart.so"))?;
+        fs::write(cuda.join("libcudart_static.a"), format!("INPUT({name})\n"))?;
+    }
+    fs::write(folder.join(CORE_NAME), CORE)
+}
+
+fn mend(folder: &Path, fresh: &Path) -> io::Result<()> {
+    for (major, _) in CUDARTS {
+        fs::create_dir_all(cuda_folder(folder, major))?;
+    }
+    files().try_for_each(|file| fs::rename(fresh.join(&file), folder.join(&file)))
+}
+
+/// The loader splits its variables at spaces, colons and semicolons, expands `$`, and has no quoting.
+/// A folder with one of those is named through a descriptor, which this process then keeps open.
+fn loader_path(folder: &Path) -> io::Result<PathBuf> {
+    if !folder.as_os_str().as_encoded_bytes().iter().any(|byte| b" :;$".contains(byte)) {
+        return Ok(folder.to_owned());
+    }
+    let descriptor = fs::File::open(folder)?.into_raw_fd();
+    Ok(fs::canonicalize("/proc/self")?.join(format!("fd/{descriptor}")))
+}
+
+/// The value that `command` would see, unless that is empty.
+fn current(command: &Command, name: &str) -> Option<OsString> {
+    let value = match command.get_envs().find(|(key, _)| *key == name) {
+        Some((_, value)) => value.map(OsStr::to_owned),
+        None => env::var_os(name),
+    };
+    value.filter(|value| !value.is_empty())
+}
+
+fn join(parts: impl Iterator<Item = OsString>) -> OsString {
+    parts.collect::<Vec<_>>().join(OsStr::new(":"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn maps_of_a_shell(libraries: &Libraries) -> String {
+        let mut command = Command::new("sh");
+        libraries.inject(command.args(["-c", "cat /proc/self/maps"]));
+        let output = command.output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    #[test]
+    fn any_cache_path_can_be_preloaded() {
+        let root = tempfile::tempdir().unwrap();
+        for name in ["plain", "with space", "a:b;c", "$LIB é"] {
+            let libraries = Libraries::unpack(&root.path().join(name)).unwrap();
+            let maps = maps_of_a_shell(&libraries);
+            for file in [CORE_NAME, "libcudart.so.12", "libcudart.so.13"] {
+                assert!(maps.lines().any(|line| line.contains(name) && line.ends_with(file)), "{name}: {file}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_users_own_values_are_kept() {
+        let cache = tempfile::tempdir().unwrap();
+        let mut command = Command::new("true");
+        command.env("LD_PRELOAD", "mine.so").env("LD_LIBRARY_PATH", "/mine").env("ASAN_OPTIONS", "mine=1");
+        Libraries::unpack(cache.path()).unwrap().inject(&mut command);
+        let value = |name| current(&command, name).unwrap().into_string().unwrap();
+        assert!(value("LD_PRELOAD").starts_with("mine.so:/"));
+        assert!(value("LD_LIBRARY_PATH").ends_with("cuda12:/mine"));
+        assert_eq!(value("ASAN_OPTIONS"), "verify_asan_link_order=0:mine=1");
+    }
+
+    #[test]
+    fn racing_unpacks_leave_one_whole_folder() {
+        let cache = tempfile::tempdir().unwrap();
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| assert!(is_whole(&Libraries::unpack(cache.path()).unwrap().folder)));
+            }
+        });
+        assert_eq!(fs::read_dir(cache.path().join("lib")).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_damaged_folder_is_mended() {
+        let cache = tempfile::tempdir().unwrap();
+        let libraries = Libraries::unpack(cache.path()).unwrap();
+        fs::remove_dir_all(libraries.link_dir(12)).unwrap();
+        fs::write(libraries.core(), "cut short").unwrap();
+        assert!(maps_of_a_shell(&Libraries::unpack(cache.path()).unwrap()).contains(CORE_NAME));
+    }
+}

@@ -1,0 +1,6 @@
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libsoftwarp_core.so");
+    // Its threads and handlers outlive any `dlclose` of the library that brought it in.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+}
