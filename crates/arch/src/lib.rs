@@ -1,27 +1,37 @@
 //! Descriptions of GPUs.
 //!
-//! Internal to softwarp: nothing here is a stable interface.
+//! Internal to softwarp: the TOML format is stable, and these types are not.
 
+mod description;
+mod entry;
+mod error;
 mod gpu;
+mod limits;
+mod presets;
+mod source;
 
+pub use description::Description;
+pub use error::{Error, Origin};
 pub use gpu::*;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("no GPU is called `{0}`")]
-    Unknown(String),
-    #[error(transparent)]
-    Malformed(#[from] toml::de::Error),
-}
+/// The version of the TOML format. A field may be added without raising it, if files that lack the field still load.
+pub const FORMAT: i64 = 1;
 
 impl Gpu {
     pub const DEFAULT: &str = "h100";
 
-    /// The preset of that name.
-    pub fn load(name: &str) -> Result<Self, Error> {
-        match name {
-            Self::DEFAULT => Ok(toml::from_str(include_str!("../presets/h100.toml"))?),
-            _ => Err(Error::Unknown(name.to_owned())),
-        }
+    /// The preset of that name, or else the description in that file.
+    pub fn load(name: impl AsRef<std::path::Path>) -> Result<Self, Error> {
+        Description::load(name.as_ref())?.finish()
+    }
+
+    pub fn preset_names() -> impl Iterator<Item = &'static str> {
+        presets::ALL.iter().map(|preset| preset.name)
+    }
+
+    /// A complete description, which this and every later release can load.
+    pub fn to_toml(&self) -> String {
+        let fields = toml::to_string(self).expect("a valid description holds only what TOML can");
+        format!("format = {FORMAT}\n{fields}")
     }
 }

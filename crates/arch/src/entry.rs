@@ -1,0 +1,84 @@
+//! One `key = value` of a description.
+
+use std::sync::LazyLock;
+
+use toml::{Table, Value};
+
+use crate::error::nearest;
+use crate::source::Source;
+use crate::{Error, Gpu, Origin};
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// With its table: `sm.count`.
+    pub key: String,
+    pub value: Value,
+    pub origin: Origin,
+}
+
+/// The default preset has every field, so it shows which keys exist and what each holds.
+pub static FIELDS: LazyLock<Vec<Entry>> =
+    LazyLock::new(|| Source::open(Gpu::DEFAULT.as_ref(), None).and_then(|source| source.entries()).expect("a preset"));
+
+impl Entry {
+    /// The entry that `key=text` means on a command line, where text needs no quotes.
+    pub fn from_text(key: &str, text: &str, origin: Origin) -> Self {
+        let wants_text = FIELDS.iter().any(|field| field.key == key && field.value.is_str());
+        let value = text.parse().ok().filter(|value: &Value| value.is_str() || !wants_text);
+        Self { key: key.to_owned(), value: value.unwrap_or_else(|| text.into()), origin }
+    }
+
+    /// Checks that the key exists, and that its field can hold the value.
+    pub fn checked(mut self) -> Result<Self, Error> {
+        let key = &self.key;
+        let Some(field) = FIELDS.iter().find(|field| field.key == *key) else {
+            let nearest = nearest(key, FIELDS.iter().map(|field| field.key.as_str()).chain(["base", "format"]));
+            return Err(self.origin.invalid(format!("there is no key `{key}`; the nearest is `{nearest}`")));
+        };
+        if field.value.is_array() {
+            self.value = version_pair(&self.value).unwrap_or(self.value);
+        }
+        let same_length = self.value.as_array().map(Vec::len) == field.value.as_array().map(Vec::len);
+        if same_length && assemble(FIELDS.iter().chain([&self])).is_ok() {
+            return Ok(self);
+        }
+        let (value, example) = (&self.value, &field.value);
+        Err(self.origin.invalid(match value.as_integer() {
+            Some(number) if example.is_integer() => {
+                format!("`{key}` = {value} is {}", if number < 0 { "negative" } else { "too large" })
+            }
+            _ => format!("`{key}` takes {}, such as {example}, not {value}", what_it_takes(field)),
+        }))
+    }
+}
+
+fn what_it_takes(field: &Entry) -> &'static str {
+    match field.value {
+        Value::String(_) => "text in quotes",
+        Value::Array(_) => "a major and a minor version",
+        _ if field.key.contains("bytes") => "a whole number of bytes",
+        _ if field.key.ends_with("mhz") => "a whole number of MHz",
+        _ => "a whole number",
+    }
+}
+
+/// Reads `8.6` and `"8.6"` as `[8, 6]`.
+fn version_pair(value: &Value) -> Option<Value> {
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let (major, minor) = text.split_once('.')?;
+    Some(vec![major.parse::<u32>().ok()?, minor.parse().ok()?].into())
+}
+
+/// Builds a GPU from entries with known keys. A later entry replaces an earlier one.
+pub fn assemble<'a>(entries: impl Iterator<Item = &'a Entry>) -> Result<Gpu, toml::de::Error> {
+    let mut root = Table::new();
+    for entry in entries {
+        let mut path = entry.key.split('.');
+        let field = path.next_back().unwrap_or_default();
+        let table = path.fold(&mut root, |table, name| {
+            table.entry(name).or_insert(Table::new().into()).as_table_mut().expect("no field is also a table")
+        });
+        table.insert(field.to_owned(), entry.value.clone());
+    }
+    root.try_into()
+}

@@ -1,0 +1,20 @@
+//! The descriptions that come with softwarp.
+
+pub struct Preset {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+macro_rules! presets {
+    ($($name:literal),* $(,)?) => {
+        &[$(Preset { name: $name, text: include_str!(concat!("../presets/", $name, ".toml")) }),*]
+    };
+}
+
+pub const ALL: &[Preset] = presets!["h100",];
+
+/// Finds `rtx-4090` also as `RTX 4090`, `rtx_4090` or `rtx4090`.
+pub fn find(name: &str) -> Option<&'static Preset> {
+    let plain = |name: &str| name.replace(['-', '_', ' '], "").to_ascii_lowercase();
+    ALL.iter().find(|preset| plain(preset.name) == plain(name))
+}

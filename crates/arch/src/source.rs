@@ -1,0 +1,93 @@
+//! The text of one description, from a preset or a file.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use toml::de::DeTable;
+use toml::{Table, Value};
+
+use crate::entry::Entry;
+use crate::error::nearest;
+use crate::{Error, Gpu, Origin, presets};
+
+const MAX_BYTES: u64 = 1 << 20;
+
+pub struct Source {
+    /// What the GPU is called, unless the text says.
+    pub name: String,
+    /// `None` for a preset.
+    pub path: Option<PathBuf>,
+    label: String,
+    text: String,
+}
+
+impl Source {
+    /// Opens the preset `name`, or else that file, which lies relative to the file `beside`.
+    pub fn open(name: &Path, beside: Option<&Path>) -> Result<Self, Error> {
+        if let Some(preset) = name.to_str().and_then(presets::find) {
+            let label = format!("preset {}", preset.name);
+            return Ok(Self { name: preset.name.to_owned(), path: None, label, text: preset.text.to_owned() });
+        }
+        let path = beside.and_then(Path::parent).unwrap_or(Path::new("")).join(name);
+        let label = path.display().to_string();
+        let text = read(&path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => {
+                let nearest = nearest(&name.file_stem().unwrap_or_default().to_string_lossy(), Gpu::preset_names());
+                Error::Unknown { name: label.clone(), nearest: nearest.to_owned() }
+            }
+            io::ErrorKind::InvalidData => Origin::File(label.clone()).invalid("not UTF-8 text; save it as UTF-8"),
+            _ => Origin::File(label.clone()).invalid(error),
+        })?;
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Ok(Self { name, path: Some(path), label, text })
+    }
+
+    pub fn origin(&self) -> Origin {
+        Origin::File(self.label.clone())
+    }
+
+    /// Every value of the text, with its line.
+    pub fn entries(&self) -> Result<Vec<Entry>, Error> {
+        let malformed = |error: toml::de::Error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let line = self.text.lines().nth(self.line_at(offset) - 1).unwrap_or_default();
+            let shown: String = line.trim().chars().take(80).collect();
+            self.origin_at(offset).invalid(format!("not valid TOML ({}): {shown}", error.message()))
+        };
+        let positions = DeTable::parse(&self.text).map_err(malformed)?;
+        let values: Table = self.text.parse().map_err(malformed)?;
+        let mut entries = Vec::new();
+        self.flatten("", positions.get_ref(), &values, &mut entries);
+        Ok(entries)
+    }
+
+    fn flatten(&self, prefix: &str, positions: &DeTable, values: &Table, entries: &mut Vec<Entry>) {
+        for (name, position) in positions {
+            let key = format!("{prefix}{}", name.get_ref());
+            match (position.get_ref().as_table(), &values[name.get_ref().as_ref()]) {
+                (Some(positions), Value::Table(values)) => self.flatten(&format!("{key}."), positions, values, entries),
+                (_, value) => {
+                    entries.push(Entry { key, value: value.clone(), origin: self.origin_at(name.span().start) })
+                }
+            }
+        }
+    }
+
+    fn origin_at(&self, offset: usize) -> Origin {
+        Origin::Line(self.label.clone(), self.line_at(offset))
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count()
+    }
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+        return Err(io::Error::other("a description may have 1 MiB at most"));
+    }
+    let text = str::from_utf8(&bytes).map_err(|_| io::ErrorKind::InvalidData)?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
