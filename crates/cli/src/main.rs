@@ -1,3 +1,56 @@
 //! The `softwarp` command.
 
-fn main() {}
+mod args;
+mod cache;
+mod demo;
+mod error;
+mod gpus;
+mod libraries;
+mod nvcc;
+mod run;
+mod toolkit;
+
+use std::env;
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use args::{Arguments, Subcommand, ToolkitCommand};
+use error::Result;
+
+fn main() -> ExitCode {
+    let words: Vec<OsString> = env::args_os().collect();
+    let status = match nvcc_arguments(&words) {
+        Some(arguments) => nvcc::main(arguments),
+        None => dispatch(Arguments::parse_from(words).command),
+    };
+    ExitCode::from(status.unwrap_or_else(|error| {
+        error::tell(&error.message);
+        error.status
+    }))
+}
+
+/// The arguments for nvcc, if that is what was called. They bypass our own parser, which would take `--help`.
+fn nvcc_arguments(words: &[OsString]) -> Option<&[OsString]> {
+    match words {
+        [name, rest @ ..] if Path::new(name).ends_with("nvcc") => Some(rest),
+        [_, command, rest @ ..] if command == "nvcc" => Some(rest),
+        // With CUDACXX="softwarp nvcc", CMake leaves the second word out of this one question.
+        [_, _, question] if question == "__cmake_determine_cuda" => Some(&words[1..]),
+        _ => None,
+    }
+}
+
+fn dispatch(command: Subcommand) -> Result<u8> {
+    match command {
+        Subcommand::Run { options, nvcc_flags, command } => run::main(&options, &nvcc_flags, &command),
+        Subcommand::Demo { options, name } => demo::main(&options, name),
+        Subcommand::DemoProcess { name } => demo::in_this_process(name),
+        Subcommand::Gpus { gpu, changes } => gpus::main(gpu.as_deref(), &changes),
+        Subcommand::Nvcc { arguments } => nvcc::main(&arguments),
+        Subcommand::Toolkit(ToolkitCommand::Install) => toolkit::install::main(),
+        Subcommand::Toolkit(ToolkitCommand::Path) => toolkit::print_path(),
+    }
+}

@@ -3,6 +3,8 @@
 //! Internal to softwarp: the JSON that these types give is stable, and the types are not.
 
 pub mod channel;
+mod document;
 mod model;
 
+pub use document::*;
 pub use model::*;

@@ -1,0 +1,159 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use softwarp_arch::Gpu;
+
+pub const GPU_VARIABLE: &str = "SOFTWARP_GPU";
+pub const DEMO_PROCESS: &str = "demo-process";
+
+/// A GPU in software: runs CUDA programs with no card.
+#[derive(clap::Parser)]
+#[command(name = "softwarp", version)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Subcommand,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// Run a program or a .cu file on the simulated GPU
+    #[command(override_usage = "softwarp run [OPTIONS] PROGRAM [ARGS]...")]
+    Run {
+        #[command(flatten)]
+        options: Options,
+        /// More flags for compiling a .cu file, split as a shell would. Repeatable
+        #[arg(long, value_name = "FLAGS", allow_hyphen_values = true)]
+        nvcc_flags: Vec<String>,
+        /// Any command, or a .cu file; what follows it goes to the program
+        #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+        command: Vec<OsString>,
+    },
+    /// Run a built-in kernel; needs no toolkit
+    Demo {
+        #[command(flatten)]
+        options: Options,
+        /// Which one; `list` lists them
+        name: Option<String>,
+    },
+    #[command(name = DEMO_PROCESS, hide = true)]
+    DemoProcess { name: Option<String> },
+    /// List the GPUs, or print one's description as TOML
+    Gpus {
+        /// A preset or a TOML file
+        gpu: Option<PathBuf>,
+        #[command(flatten)]
+        changes: GpuChanges,
+    },
+    /// NVIDIA's compiler, set up to build programs that softwarp can run
+    Nvcc { arguments: Vec<OsString> },
+    /// Fetch NVIDIA's compiler, or show build systems where it is
+    #[command(subcommand)]
+    Toolkit(ToolkitCommand),
+}
+
+#[derive(clap::Subcommand)]
+pub enum ToolkitCommand {
+    /// Fetch NVIDIA's compiler wheels into the cache
+    Install,
+    /// Print a folder to use as CUDA_PATH, whose bin/nvcc is `softwarp nvcc`
+    Path,
+}
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A preset or a TOML description [default: $SOFTWARP_GPU, or h100]
+    #[arg(long, value_name = "NAME|FILE")]
+    pub gpu: Option<PathBuf>,
+    #[command(flatten)]
+    pub changes: GpuChanges,
+    /// Host threads [default: all]
+    #[arg(long, value_name = "N", value_parser = threads, allow_negative_numbers = true)]
+    pub threads: Option<NonZeroUsize>,
+    /// Stop a kernel that runs longer, and show where its warps are
+    #[arg(long, value_name = "SECONDS", value_parser = seconds, allow_negative_numbers = true)]
+    pub timeout: Option<Duration>,
+    /// Fail device allocations past this total, such as 512M or 2GiB [default: the GPU's memory]
+    #[arg(long, value_name = "SIZE", value_parser = size, allow_negative_numbers = true)]
+    pub memory_limit: Option<u64>,
+    /// Write the report; `-` is standard output, after the program has ended
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct GpuChanges {
+    /// Change one field of the description, such as sm.count=66. Repeatable
+    #[arg(long, value_name = "KEY=VALUE", value_parser = assignment)]
+    pub set: Vec<(String, String)>,
+    /// The SM clock; memory clocks stay as described
+    #[arg(long, value_name = "MHZ", allow_negative_numbers = true)]
+    pub clock: Option<String>,
+}
+
+/// The GPU to simulate when the command line names none.
+pub fn default_gpu() -> PathBuf {
+    crate::cache::path_variable(GPU_VARIABLE).unwrap_or_else(|| Gpu::DEFAULT.into())
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE, such as sm.count=66")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().ok().filter(|count: &NonZeroUsize| count.get() <= 4096).ok_or("expected a number from 1 to 4096")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse().ok().filter(|seconds| (1e-6..=1e9).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("expected seconds, from 0.000001 to 1e9")
+}
+
+/// Units as in coreutils: `M` and `MiB` are powers of 1024, and `MB` is a power of 1000.
+fn size(text: &str) -> Result<u64, &'static str> {
+    const EXPECTED: &str = "expected bytes, or a number with a unit such as 512M, 2GiB or 1.5GB";
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let unit = unit.trim().to_ascii_lowercase();
+    let scale = match unit.as_bytes() {
+        [] | [b'b'] => return number.parse().map_err(|_| EXPECTED),
+        [prefix, rest @ ..] => {
+            let power = b"kmgt".iter().position(|known| known == prefix).ok_or(EXPECTED)?;
+            let base: f64 = match rest {
+                b"" | b"i" | b"ib" => 1024.0,
+                b"b" => 1000.0,
+                _ => return Err(EXPECTED),
+            };
+            base.powi(power as i32 + 1)
+        }
+    };
+    let bytes = (number.parse::<f64>().map_err(|_| EXPECTED)? * scale).round();
+    if bytes < u64::MAX as f64 { Ok(bytes as u64) } else { Err("too large") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_take_binary_and_decimal_units() {
+        let sizes = [("0", 0), ("4097", 4097), ("7B", 7), ("2k", 2048), ("512M", 512 << 20), ("1.5 GiB", 3 << 29)];
+        for (text, bytes) in sizes.into_iter().chain([("1.5GB", 1_500_000_000), ("1T", 1 << 40)]) {
+            assert_eq!(size(text), Ok(bytes), "{text}");
+        }
+        for text in ["", "G", "-1", "1.5", "1,5G", "1.2.3G", "3X", "1Gbit", "1é", "99999999999T"] {
+            assert!(size(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_timeout_is_positive_and_finite() {
+        assert_eq!(seconds("0.25"), Ok(Duration::from_millis(250)));
+        for text in ["0", "-1", "inf", "NaN", "1e300", "5s"] {
+            assert!(seconds(text).is_err(), "{text}");
+        }
+    }
+}

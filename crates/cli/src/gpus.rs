@@ -1,0 +1,42 @@
+//! `softwarp gpus`, and the GPU that a command line describes.
+
+use std::path::Path;
+
+use softwarp_arch::{Description, Gpu};
+
+use crate::args::GpuChanges;
+use crate::error::{Error, Result, USAGE, print};
+
+pub fn main(gpu: Option<&Path>, changes: &GpuChanges) -> Result<u8> {
+    match gpu {
+        Some(gpu) => print(describe(gpu, changes)?.to_toml())?,
+        None if changes.set.is_empty() && changes.clock.is_none() => print(table()?)?,
+        None => return Err(Error::new(USAGE, "--set and --clock need a GPU to change: softwarp gpus h100 --set ...")),
+    }
+    Ok(0)
+}
+
+pub fn describe(gpu: &Path, changes: &GpuChanges) -> Result<Gpu> {
+    let mut description = Description::load(gpu)?;
+    for (key, value) in &changes.set {
+        description.set(key, value, format!("--set {key}={value}"))?;
+    }
+    if let Some(mhz) = &changes.clock {
+        description.set("sm.clock_mhz", mhz, format!("--clock {mhz}"))?;
+    }
+    Ok(description.finish()?)
+}
+
+fn table() -> Result<String> {
+    let row = |[name, capability, sms, clock, memory, product]: [&str; 6]| {
+        format!("{name:<10} {capability:>4} {sms:>4} {clock:>5} {memory:>5}  {product}\n")
+    };
+    let mut table = row(["NAME", "CC", "SMS", "MHZ", "GIB", "PRODUCT"]);
+    for name in Gpu::preset_names() {
+        let Gpu { product, compute_capability: (major, minor), sm, memory, .. } = Gpu::load(name)?;
+        let (capability, gib) =
+            (format!("{major}.{minor}"), format!("{:.1}", memory.bytes as f64 / f64::from(1 << 30)));
+        table += &row([name, &capability, &sm.count.to_string(), &sm.clock_mhz.to_string(), &gib, &product]);
+    }
+    Ok(table)
+}

@@ -1,0 +1,66 @@
+//! `softwarp nvcc`: NVIDIA's compiler, made to keep PTX and to link our runtime.
+
+mod options;
+mod targets;
+
+use std::env;
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use softwarp_arch::Gpu;
+use softwarp_report::channel::{SETTINGS_VARIABLE, Settings};
+
+use crate::args::default_gpu;
+use crate::cache::Cache;
+use crate::error::{Context, Error, NO_SUCH_PROGRAM, Result, tell};
+use crate::toolkit::{INSIDE_VARIABLE, Toolkit};
+use options::Options;
+use targets::Architectures;
+
+pub fn main(arguments: &[OsString]) -> Result<u8> {
+    if env::var_os(INSIDE_VARIABLE).is_some() {
+        let message = "the nvcc that softwarp called is softwarp again; set SOFTWARP_NVCC to NVIDIA's";
+        return Err(Error::new(NO_SUCH_PROGRAM, message));
+    }
+    let toolkit = Toolkit::find(&Cache::open()?)?;
+    let mut command = command(&toolkit, &simulated_gpu()?, arguments)?;
+    if arguments.iter().any(|word| word == "-v" || word == "--verbose") {
+        // CMake takes the toolkit's folder from the first such line.
+        let _ = writeln!(io::stderr(), "#$ TOP={}", toolkit.root.display());
+    }
+    Err(command.exec()).cannot(format_args!("start {}", toolkit.compiler.path.display()))
+}
+
+/// Under `softwarp run`, that run's GPU.
+fn simulated_gpu() -> Result<Gpu> {
+    match env::var(SETTINGS_VARIABLE).ok().and_then(|json| serde_json::from_str::<Settings>(&json).ok()) {
+        Some(settings) => Ok(settings.gpu),
+        None => Ok(Gpu::load(default_gpu())?),
+    }
+}
+
+/// The call to NVIDIA's nvcc that stands for `softwarp nvcc ARGUMENTS`.
+pub fn command(toolkit: &Toolkit, gpu: &Gpu, arguments: &[OsString]) -> Result<Command> {
+    let flags_in = |variable| options::words_of(&env::var(variable).unwrap_or_default(), variable);
+    let words = [flags_in("NVCC_PREPEND_FLAGS")?, arguments.to_vec(), flags_in("NVCC_APPEND_FLAGS")?].concat();
+    let options = Options::parse(words)?;
+
+    let (major, minor) = gpu.compute_capability;
+    let architectures = Architectures { known: &toolkit.compiler.architectures, simulated: 10 * major + minor };
+    let rewritten = options.targets.rewrite(&architectures, options.embeds_code());
+    if !rewritten.dropped.is_empty() && !options.has_any(&["-w", "--disable-warnings", "-Wno-deprecated-gpu-targets"]) {
+        let dropped: Vec<_> = rewritten.dropped.iter().map(|number| format!("sm_{number}")).collect();
+        let (dropped, oldest) = (dropped.join(", "), architectures.known[0]);
+        tell(format_args!("note: this nvcc no longer builds for {dropped}; building for sm_{oldest} instead"));
+    }
+
+    // Our folder comes first, before any -L that leads to NVIDIA's runtime. nvcc hands -Xlinker to a shell.
+    let libraries = toolkit.library_folder();
+    let mut command = toolkit.compiler.command();
+    command.arg("-L").arg(&libraries).arg(format!("-Xlinker=-rpath,\"{}\"", libraries.display()));
+    command.arg(if options.links_runtime { "-cudart=shared" } else { "-cudart=none" });
+    command.args(rewritten.flags).args(options.rest);
+    Ok(command)
+}

@@ -1,0 +1,73 @@
+//! `softwarp run`.
+
+mod collector;
+mod program;
+mod report_file;
+mod server;
+mod source;
+mod supervisor;
+
+use std::ffi::OsString;
+use std::process::Command;
+
+use softwarp_arch::Gpu;
+use softwarp_report::channel::{SETTINGS_VARIABLE, Settings};
+
+use crate::args::{Options, default_gpu};
+use crate::cache::Cache;
+use crate::error::{Context, Result};
+use crate::gpus;
+use collector::Collector;
+use report_file::ReportFile;
+use server::Server;
+use supervisor::Supervisor;
+
+pub fn main(options: &Options, nvcc_flags: &[String], words: &[OsString]) -> Result<u8> {
+    let run = Run::prepare(options)?;
+    let command = program::command(&run.cache, &run.gpu, nvcc_flags, words)?;
+    run.execute(command)
+}
+
+pub struct Run<'a> {
+    options: &'a Options,
+    gpu: Gpu,
+    report_file: Option<ReportFile>,
+    cache: Cache,
+}
+
+impl<'a> Run<'a> {
+    /// Refuses bad options, before anything is compiled or started.
+    pub fn prepare(options: &'a Options) -> Result<Self> {
+        let gpu = gpus::describe(&options.gpu.clone().unwrap_or_else(default_gpu), &options.changes)?;
+        let report_file = options.json.as_deref().map(ReportFile::check).transpose()?;
+        Ok(Self { options, gpu, report_file, cache: Cache::open()? })
+    }
+
+    /// Runs `command` on the simulated GPU, writes the report, and gives the exit status.
+    pub fn execute(self, mut command: Command) -> Result<u8> {
+        // Signals are caught first, so that none can leave the socket behind.
+        let mut supervisor = Supervisor::new().cannot("catch signals")?;
+        let mut collector = Collector::new(self.gpu.name.clone());
+        let mut server = Server::bind().cannot("make a socket in the temporary folder")?;
+        let settings = Settings {
+            socket: server.path(),
+            gpu: self.gpu,
+            threads: self.options.threads,
+            timeout: self.options.timeout,
+            memory_limit: self.options.memory_limit,
+            launches: self.report_file.is_some(),
+        };
+        command.env(SETTINGS_VARIABLE, serde_json::to_string(&settings).cannot("pass the settings on")?);
+        self.cache.libraries.inject(&mut command);
+
+        let child = supervisor::spawn(&mut command).map_err(|error| program::cannot_start(&command, &error))?;
+        let ending = supervisor.wait(child, &mut server, &mut collector).cannot("wait for the program")?;
+        server.close(&mut collector);
+
+        let (report, status) = collector.finish(ending);
+        if let Some(file) = self.report_file {
+            file.write(&report)?;
+        }
+        Ok(status)
+    }
+}

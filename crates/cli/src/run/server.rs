@@ -1,0 +1,116 @@
+//! The socket to which the program's processes send their records. Nothing here blocks.
+
+use std::io::{self, Read};
+use std::net::Shutdown;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use softwarp_report::channel::Record;
+use tempfile::TempDir;
+
+use super::collector::Collector;
+
+const SOCKET_NAME: &str = "socket";
+
+pub struct Server {
+    folder: TempDir,
+    listener: UnixListener,
+    connections: Vec<Connection>,
+    accepted: usize,
+}
+
+impl Server {
+    /// A socket's path has at most 107 bytes, so a long or unusable TMPDIR gives way to /tmp.
+    pub fn bind() -> io::Result<Self> {
+        Self::bind_in(&env::temp_dir()).or_else(|_| Self::bind_in(Path::new("/tmp")))
+    }
+
+    fn bind_in(parent: &Path) -> io::Result<Self> {
+        let parent = std::path::absolute(parent)?;
+        // The path travels as JSON.
+        parent.to_str().ok_or(io::ErrorKind::InvalidFilename)?;
+        let private = fs::Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("softwarp-").permissions(private).tempdir_in(parent)?;
+        let listener = UnixListener::bind(folder.path().join(SOCKET_NAME))?;
+        listener.set_nonblocking(true)?;
+        Ok(Self { folder, listener, connections: Vec::new(), accepted: 0 })
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.folder.path().join(SOCKET_NAME)
+    }
+
+    /// When one of these is readable, `serve` has work.
+    pub fn descriptors(&self) -> impl Iterator<Item = BorrowedFd<'_>> {
+        self.connections.iter().map(|connection| connection.stream.as_fd()).chain([self.listener.as_fd()])
+    }
+
+    /// Takes new connections, and one helping from each, so that no process can keep us from the others.
+    pub fn serve(&mut self, collector: &mut Collector) -> io::Result<()> {
+        self.accept()?;
+        self.connections.retain_mut(|connection| connection.read(collector) != Progress::Ended);
+        Ok(())
+    }
+
+    /// Takes all that has been sent, without waiting for processes that outlive the program.
+    pub fn close(mut self, collector: &mut Collector) {
+        if let Err(error) = self.accept() {
+            collector.add(self.accepted, Record::Internal(format!("cannot accept a process's records: {error}")));
+        }
+        for mut connection in self.connections {
+            // It fails only if the other end has gone, and then the stream ends by itself.
+            let _ = connection.stream.shutdown(Shutdown::Read);
+            while connection.read(collector) == Progress::Read {}
+        }
+    }
+
+    fn accept(&mut self) -> io::Result<()> {
+        loop {
+            let stream = match self.listener.accept() {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(()),
+                result => result?.0,
+            };
+            stream.set_nonblocking(true)?;
+            self.connections.push(Connection { number: self.accepted, stream, unfinished: Vec::new() });
+            self.accepted += 1;
+        }
+    }
+}
+
+struct Connection {
+    number: usize,
+    stream: UnixStream,
+    /// The start of a record. If the process dies before its end, it is dropped.
+    unfinished: Vec<u8>,
+}
+
+#[derive(PartialEq)]
+enum Progress {
+    Read,
+    Idle,
+    Ended,
+}
+
+impl Connection {
+    fn read(&mut self, collector: &mut Collector) -> Progress {
+        let mut buffer = [0; 1 << 16];
+        let count = match self.stream.read(&mut buffer) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Progress::Idle,
+            Ok(0) | Err(_) => return Progress::Ended,
+            Ok(count) => count,
+        };
+        for piece in buffer[..count].split_inclusive(|&byte| byte == b'\n') {
+            self.unfinished.extend_from_slice(piece);
+            if piece.ends_with(b"\n") {
+                let unreadable =
+                    |error| Record::Internal(format!("a process sent a record that cannot be read: {error}"));
+                collector.add(self.number, serde_json::from_slice(&self.unfinished).unwrap_or_else(unreadable));
+                self.unfinished.clear();
+            }
+        }
+        Progress::Read
+    }
+}

@@ -1,0 +1,82 @@
+//! `softwarp toolkit install`.
+
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
+
+use crate::cache::{self, Cache};
+use crate::error::{Context, Error, FAILED, Result, print, tell};
+
+/// Names the folder, so it changes whenever the wheels do.
+const RELEASE: &str = "13.5";
+const WHEELS: [&str; 8] = [
+    "nvidia-cuda-nvcc==13.5.37",
+    "nvidia-nvvm==13.5.79",
+    "nvidia-cuda-crt==13.5.79",
+    "nvidia-cuda-runtime==13.5.76",
+    "nvidia-cuda-cccl==13.3.5.0.6",
+    "nvidia-cuda-profiler-api==13.5.76",
+    "nvidia-cuda-cuobjdump==13.5.76",
+    "nvidia-cuda-nvdisasm==13.5.76",
+];
+/// Where the wheels put the toolkit.
+const INNER: &str = "nvidia/cu13";
+const ESSENTIALS: [&str; 4] = ["bin/nvcc", "bin/ptxas", "nvvm/bin/cicc", "include/cuda_runtime.h"];
+
+/// The installed toolkit's folder, whether or not it exists.
+pub fn root(cache: &Cache) -> PathBuf {
+    toolkits(cache).join(RELEASE).join(INNER)
+}
+
+fn toolkits(cache: &Cache) -> PathBuf {
+    cache.folder.join("toolkits")
+}
+
+/// Prints the folder of the toolkit, for scripts; the rest goes to standard error.
+pub fn main() -> Result<u8> {
+    let cache = Cache::open()?;
+    let (parent, root) = (toolkits(&cache), root(&cache));
+    let _lock = cache::lock(&parent)?;
+    if missing_from(&root).is_none() {
+        tell(format_args!("CUDA {RELEASE} is already installed"));
+    } else {
+        tell(format_args!("fetching the compiler of CUDA {RELEASE} with pip; it comes under NVIDIA's own licence"));
+        let work = cache::workspace(&parent)?;
+        fetch(work.path())?;
+        let folder = parent.join(RELEASE);
+        // An installation that has lost files makes way.
+        let _ = fs::remove_dir_all(&folder);
+        fs::rename(&work, &folder).cannot_write(&folder)?;
+        tell(format_args!("CUDA {RELEASE} is installed"));
+    }
+    print(format!("{}\n", root.display()))?;
+    Ok(0)
+}
+
+fn fetch(target: &Path) -> Result<()> {
+    let failed = |why: &str| Err(Error::new(FAILED, format!("nothing was installed: {why}")));
+    match Command::new("python3").args(["-m", "pip", "--version"]).output() {
+        Err(_) => return failed("this needs Python 3 with pip, and there is no `python3` on the PATH"),
+        Ok(output) if !output.status.success() => return failed("`python3` has no pip (Debian calls it python3-pip)"),
+        Ok(_) => {}
+    }
+    let mut pip = Command::new("python3");
+    pip.args(["-m", "pip", "install", "--no-deps", "--only-binary=:all:", "--target"]).arg(target).args(WHEELS);
+    // These settings guard the system's packages, which --target leaves alone.
+    pip.envs([("PIP_USER", "0"), ("PIP_REQUIRE_VIRTUALENV", "0"), ("PIP_ROOT_USER_ACTION", "ignore")]);
+    if !pip.stdout(io::stderr()).status().cannot("start pip")?.success() {
+        return failed("pip could not fetch NVIDIA's wheels; its reason is above");
+    }
+    let root = target.join(INNER);
+    if let Some(file) = missing_from(&root) {
+        return failed(&format!("NVIDIA's wheels did not bring {file}"));
+    }
+    // A wheel cannot hold a link, and without this one `nvcc -cudart shared` fails.
+    let link = root.join("lib/libcudart.so");
+    symlink("libcudart.so.13", &link).cannot_write(&link)
+}
+
+fn missing_from(root: &Path) -> Option<&'static str> {
+    ESSENTIALS.into_iter().find(|file| !root.join(file).is_file())
+}

@@ -1,0 +1,90 @@
+//! NVIDIA's compiler: finding it, fetching it, and showing it to build systems.
+
+mod compiler;
+pub mod install;
+mod overlay;
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rustix::fs::Access;
+
+use crate::cache::{Cache, path_variable};
+use crate::error::{Error, NO_SUCH_PROGRAM, Result, print};
+pub use compiler::{Compiler, INSIDE_VARIABLE};
+
+const NVCC_VARIABLE: &str = "SOFTWARP_NVCC";
+const ROOT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
+
+pub struct Toolkit {
+    pub compiler: Compiler,
+    /// A folder laid out like NVIDIA's toolkit, with our nvcc and our runtime in it.
+    pub root: PathBuf,
+}
+
+pub fn print_path() -> Result<u8> {
+    let toolkit = Toolkit::find(&Cache::open()?)?;
+    print([toolkit.root.as_os_str().as_bytes(), b"\n"].concat())?;
+    Ok(0)
+}
+
+impl Toolkit {
+    pub fn find(cache: &Cache) -> Result<Self> {
+        let compiler = find_compiler(cache)?;
+        Ok(Self { root: overlay::make(cache, &compiler)?, compiler })
+    }
+
+    pub fn library_folder(&self) -> PathBuf {
+        self.root.join(overlay::LIBRARY_FOLDER)
+    }
+
+    /// Makes any build that `command` starts use this toolkit, whichever way it looks for one.
+    pub fn offer_to(&self, command: &mut Command) {
+        command.env(NVCC_VARIABLE, &self.compiler.path).envs(ROOT_VARIABLES.map(|name| (name, &self.root)));
+        let lists = [
+            ("PATH", [self.root.join("bin")].into_iter().chain(paths_in("PATH")).collect::<Vec<_>>()),
+            ("LIBRARY_PATH", [self.library_folder()].into_iter().chain(paths_in("LIBRARY_PATH")).collect()),
+            ("CPATH", paths_in("CPATH").into_iter().chain([self.root.join("include")]).collect()),
+        ];
+        // A list cannot hold a folder with a colon in its name.
+        command.envs(lists.into_iter().filter_map(|(name, folders)| Some((name, env::join_paths(folders).ok()?))));
+    }
+}
+
+fn find_compiler(cache: &Cache) -> Result<Compiler> {
+    if let Some(name) = path_variable(NVCC_VARIABLE) {
+        let path = if name.components().count() == 1 { on_path(&name).next() } else { None };
+        return Compiler::at(cache, &path.unwrap_or(name.clone())).map_err(|why| {
+            Error::new(NO_SUCH_PROGRAM, format!("{NVCC_VARIABLE} names {}, which {why}", name.display()))
+        });
+    }
+    let roots =
+        ROOT_VARIABLES.into_iter().filter_map(path_variable).chain([install::root(cache), "/usr/local/cuda".into()]);
+    let mut message = String::from("there is no nvcc; fetch NVIDIA's compiler with `softwarp toolkit install`");
+    for path in on_path("nvcc").chain(roots.map(|root| root.join("bin/nvcc")).filter(|path| is_executable(path))) {
+        match Compiler::at(cache, &path) {
+            Ok(compiler) => return Ok(compiler),
+            Err(why) => message += &format!("\n  passed over {}, which {why}", path.display()),
+        }
+    }
+    Err(Error::new(NO_SUCH_PROGRAM, message))
+}
+
+/// Every program of that name on the PATH, in order.
+pub fn on_path(name: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
+    let folders = paths_in("PATH").into_iter();
+    // A relative entry of the list would mean something else after a change of folder.
+    folders.filter_map(move |folder| std::path::absolute(folder.join(&name)).ok()).filter(|path| is_executable(path))
+}
+
+fn paths_in(variable: &str) -> Vec<PathBuf> {
+    let list = path_variable(variable).map(OsString::from);
+    list.map(|list| env::split_paths(&list).collect()).unwrap_or_default()
+}
+
+fn is_executable(path: &Path) -> bool {
+    path.is_file() && rustix::fs::access(path, Access::EXEC_OK).is_ok()
+}
