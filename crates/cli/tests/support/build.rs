@@ -1,0 +1,100 @@
+//! Builds test programs as a user with no softwarp would, and keeps them by their content.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{Finish, programs, tool};
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub enum Compiler {
+    Cuda13,
+    /// Optional: a test that uses it has `cuda12` in its name.
+    Cuda12,
+    /// Optional, and needs CUDA 12's headers: a test that uses it has `clang` in its name.
+    Clang,
+}
+
+impl Compiler {
+    pub fn path(self) -> PathBuf {
+        let path = match self {
+            Self::Cuda13 => "cuda13/bin/nvcc",
+            Self::Cuda12 => "cuda12/bin/nvcc",
+            Self::Clang => "clang/bin/clang++",
+        };
+        // The folder alone is resolved, since clang++ is a link that means something.
+        let path = tool(path);
+        path.parent().unwrap().canonicalize().unwrap().join(path.file_name().unwrap())
+    }
+
+    fn command(self) -> Command {
+        let mut command = Command::new(self.path());
+        command.env_remove("NVCC_PREPEND_FLAGS").env_remove("NVCC_APPEND_FLAGS");
+        match self {
+            Self::Cuda13 | Self::Cuda12 => command.args(["-std=c++17", "-cudart=shared", "-arch=sm_90", "-w"]),
+            Self::Clang => command.args(["-std=c++17", "-O2"]),
+        };
+        command
+    }
+}
+
+/// A program to build: by default with `nvcc -cudart shared -arch=sm_90` of CUDA 13.
+#[derive(Clone, Debug)]
+pub struct Build {
+    source: PathBuf,
+    compiler: Compiler,
+    flags: Vec<String>,
+}
+
+impl Build {
+    /// `source` is under `tests/programs`, unless it is absolute.
+    pub fn new(source: impl AsRef<Path>) -> Self {
+        Self { source: programs("").join(source), compiler: Compiler::Cuda13, flags: Vec::new() }
+    }
+
+    pub fn compiler(self, compiler: Compiler) -> Self {
+        Self { compiler, ..self }
+    }
+
+    /// They come last, so they override the defaults.
+    pub fn flags(mut self, flags: &[&str]) -> Self {
+        self.flags.extend(flags.iter().map(|&flag| flag.to_owned()));
+        self
+    }
+
+    pub fn program(&self) -> PathBuf {
+        let mut command = self.compiler.command();
+        command.arg(&self.source).args(&self.flags);
+
+        let mut texts = BTreeMap::new();
+        read_with_headers(&self.source, &mut texts);
+        let mut hasher = DefaultHasher::new();
+        (format!("{command:?}"), fs::metadata(self.compiler.path()).unwrap().len(), texts).hash(&mut hasher);
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("programs/{:016x}", hasher.finish()));
+        let program = folder.join(self.source.file_stem().unwrap());
+
+        fs::create_dir_all(&folder).unwrap();
+        let lock = File::create(folder.join(".lock")).unwrap();
+        lock.lock().unwrap();
+        if !program.exists() {
+            let unfinished = folder.join(".unfinished");
+            command.arg("-o").arg(&unfinished).finish().expect_status(0);
+            fs::rename(unfinished, &program).unwrap();
+        }
+        program
+    }
+}
+
+/// Follows each `#include "..."` that names a file beside its includer.
+fn read_with_headers(path: &Path, texts: &mut BTreeMap<PathBuf, String>) {
+    let path = path.canonicalize().unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    let text = fs::read_to_string(&path).unwrap();
+    if texts.insert(path.clone(), text.clone()).is_none() {
+        let names = text.lines().filter_map(|line| line.trim().strip_prefix("#include \"")?.split('"').next());
+        for header in names.map(|name| path.with_file_name(name)).filter(|header| header.exists()) {
+            read_with_headers(&header, texts);
+        }
+    }
+}

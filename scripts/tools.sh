@@ -1,0 +1,42 @@
+# shellcheck shell=bash
+# Installs compilers and build tools under target/tools, with no need for root. Sourced from the repository's root.
+# A need_ function fails if its tool cannot be had; a have_ function tells whether it could.
+
+tools=$(realpath -m "${SOFTWARP_TEST_TOOLS:-${CARGO_TARGET_DIR:-target}/tools}")
+export SOFTWARP_TEST_TOOLS=$tools
+mkdir -p "$tools"
+
+# The command's own installer, so that the tests use the compiler that users get.
+need_cuda13() {
+  local root
+  root=$(SOFTWARP_CACHE=$tools/cache cargo run --release --locked -- toolkit install)
+  ln -sfn "$root" "$tools/cuda13"
+}
+
+# once NAME COMMAND...: makes $tools/NAME with the command, unless the same command has already made it whole.
+once() {
+  local folder=$tools/$1
+  shift
+  [ "$(cat "$folder/.installed" 2>/dev/null)" = "$*" ] && return
+  rm -rf "$folder"
+  "$@" && echo "$*" >"$folder/.installed"
+}
+
+need_cmake() {
+  PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore \
+    once cmake python3 -m pip install --quiet --only-binary=:all: --target "$tools/cmake" cmake==4.5.1 ninja==1.13.2
+}
+
+from_conda_forge() {
+  local name=$1
+  shift
+  once "$name" micromamba create --yes --quiet --root-prefix "$tools/mamba" --prefix "$tools/$name" -c conda-forge "$@"
+}
+
+have_cuda12() {
+  from_conda_forge cuda12 cuda-version=12.9 cuda-nvcc-tools cuda-nvcc-impl cuda-cudart-dev
+}
+
+have_clang() {
+  from_conda_forge clang clangxx=21
+}
