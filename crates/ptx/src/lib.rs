@@ -1,0 +1,17 @@
+//! The PTX front end: finds PTX in a fatbin, parses it, and lowers its kernels to the IR.
+//!
+//! Internal to softwarp: nothing here is a stable interface.
+//!
+//! [`Module::parse`] checks the grammar of the whole text, but keeps only its symbols and data.
+//! [`Module::lower`] reads again the functions that one kernel can reach, so an instruction that
+//! is not supported fails those kernels alone, and the others cost no memory.
+
+mod error;
+pub mod fatbin;
+pub mod limits;
+mod lower;
+mod module;
+mod syntax;
+
+pub use error::{Error, ErrorKind};
+pub use module::{Module, Placement, Variable};

@@ -1,0 +1,80 @@
+//! Special registers. Every block is a cluster of its own.
+
+use softwarp_ir::{Axis, IntOp, Source, Special};
+
+use super::builder::{high, imm};
+use super::function::Lowering;
+use crate::error::{Result, malformed, unsupported};
+use crate::syntax::Ty;
+
+/// Registers of the ISA that have no value here, by their prefixes.
+const UNSUPPORTED: [&str; 5] = ["%pm", "%total_smem_size", "%aggr_smem_size", "%reserved_smem_", "%current_graph_exec"];
+
+impl Lowering<'_, '_> {
+    /// The caller cuts or extends the value to its type.
+    pub fn special_register(&mut self, name: &str, component: Option<&str>, ty: Ty, at: usize) -> Result<Source> {
+        let value = match component {
+            None => self.scalar_special(name),
+            Some(".x") => self.vector_special(name, Axis::X),
+            Some(".y") => self.vector_special(name, Axis::Y),
+            Some(".z") => self.vector_special(name, Axis::Z),
+            Some(".w") => self.vector_special(name, Axis::X).map(|_| imm(0)),
+            Some(_) => None,
+        };
+        let spelling = || format!("`{name}{}`", component.unwrap_or(""));
+        match value {
+            Some(value) if (name == "%is_explicit_cluster") == (ty == Ty::Pred) && ty.float().is_none() => Ok(value),
+            Some(_) => malformed(at, format!("{} is not of type `{ty}`", spelling())),
+            None if UNSUPPORTED.iter().any(|prefix| name.starts_with(prefix)) => {
+                unsupported(at, format!("the special register {} is not supported", spelling()))
+            }
+            None if name.starts_with('%') => {
+                unsupported(at, format!("{} is neither declared nor a supported special register", spelling()))
+            }
+            None => malformed(at, format!("{} is not declared", spelling())),
+        }
+    }
+
+    pub fn vector_special(&mut self, name: &str, axis: Axis) -> Option<Source> {
+        Some(self.code.special(match name {
+            "%tid" => Special::ThreadId(axis),
+            "%ntid" => Special::BlockSize(axis),
+            "%ctaid" | "%clusterid" => Special::BlockId(axis),
+            "%nctaid" | "%nclusterid" => Special::GridSize(axis),
+            "%cluster_ctaid" => return Some(imm(0)),
+            "%cluster_nctaid" => return Some(imm(1)),
+            _ => return None,
+        }))
+    }
+
+    fn scalar_special(&mut self, name: &str) -> Option<Source> {
+        let special = match name {
+            "%laneid" => Special::LaneId,
+            "%warpid" => Special::WarpId,
+            "%nwarpid" => Special::WarpsPerSm,
+            "%smid" => Special::SmId,
+            "%nsmid" => Special::SmCount,
+            "%gridid" => Special::GridId,
+            "%dynamic_smem_size" => Special::DynamicSharedBytes,
+            "%clock" | "%clock64" => Special::Clock,
+            "%globaltimer" | "%globaltimer_lo" => Special::Timer,
+            "%clock_hi" => return Some(high(self.code.special(Special::Clock))),
+            "%globaltimer_hi" => return Some(high(self.code.special(Special::Timer))),
+            "%lanemask_eq" => return Some(self.lane_mask(1, false)),
+            "%lanemask_ge" => return Some(self.lane_mask(!0, false)),
+            "%lanemask_gt" => return Some(self.lane_mask(!1, false)),
+            "%lanemask_lt" => return Some(self.lane_mask(!0, true)),
+            "%lanemask_le" => return Some(self.lane_mask(!1, true)),
+            "%is_explicit_cluster" | "%cluster_ctarank" => return Some(imm(0)),
+            "%cluster_nctarank" => return Some(imm(1)),
+            _ => return name.strip_prefix("%envreg")?.parse::<u8>().ok().filter(|&index| index < 32).map(|_| imm(0)),
+        };
+        Some(self.code.special(special))
+    }
+
+    fn lane_mask(&mut self, in_lane_0: u32, invert: bool) -> Source {
+        let lane = self.code.special(Special::LaneId);
+        let mask = self.code.word(IntOp::Shl, &[imm(in_lane_0), lane]);
+        if invert { self.code.word(IntOp::Not, &[mask]) } else { mask }
+    }
+}
