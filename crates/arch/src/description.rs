@@ -64,11 +64,6 @@ impl Description {
             let base = Source::open(name.as_ref(), source.path.as_deref()).map_err(|error| origin.invalid(error))?;
             self.add(&base, depth + 1)?;
         }
-        self.entries.push(Entry {
-            key: "name".to_owned(),
-            value: source.name.as_str().into(),
-            origin: source.origin(),
-        });
         for entry in entries {
             self.entries.push(entry.checked()?);
         }

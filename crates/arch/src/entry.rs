@@ -32,7 +32,9 @@ impl Entry {
     pub fn checked(mut self) -> Result<Self, Error> {
         let key = &self.key;
         let Some(field) = FIELDS.iter().find(|field| field.key == *key) else {
-            let nearest = nearest(key, FIELDS.iter().map(|field| field.key.as_str()).chain(["base", "format"]));
+            let keys = FIELDS.iter().map(|field| field.key.as_str());
+            let whole_file_keys = ["base", "format"].into_iter().filter(|_| !matches!(self.origin, Origin::Option(_)));
+            let nearest = nearest(key, keys.chain(whole_file_keys));
             return Err(self.origin.invalid(format!("there is no key `{key}`; the nearest is `{nearest}`")));
         };
         if field.value.is_array() {

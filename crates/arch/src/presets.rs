@@ -11,7 +11,19 @@ macro_rules! presets {
     };
 }
 
-pub const ALL: &[Preset] = presets!["h100",];
+pub const ALL: &[Preset] = presets![
+    "h100",
+    "h100-pcie",
+    "h100-nvl",
+    "gh200",
+    "a100",
+    "a40",
+    "rtx-a6000",
+    "rtx-a4500",
+    "l40",
+    "rtx-4090",
+    "v100"
+];
 
 /// Finds `rtx-4090` also as `RTX 4090`, `rtx_4090` or `rtx4090`.
 pub fn find(name: &str) -> Option<&'static Preset> {

@@ -15,7 +15,7 @@ const MAX_BYTES: u64 = 1 << 20;
 
 pub struct Source {
     /// What the GPU is called, unless the text says.
-    pub name: String,
+    name: String,
     /// `None` for a preset.
     pub path: Option<PathBuf>,
     label: String,
@@ -47,7 +47,7 @@ impl Source {
         Origin::File(self.label.clone())
     }
 
-    /// Every value of the text, with its line.
+    /// The default name, and then every value of the text with its line.
     pub fn entries(&self) -> Result<Vec<Entry>, Error> {
         let malformed = |error: toml::de::Error| {
             let offset = error.span().map_or(0, |span| span.start);
@@ -57,7 +57,8 @@ impl Source {
         };
         let positions = DeTable::parse(&self.text).map_err(malformed)?;
         let values: Table = self.text.parse().map_err(malformed)?;
-        let mut entries = Vec::new();
+        let mut entries =
+            vec![Entry { key: "name".to_owned(), value: self.name.as_str().into(), origin: self.origin() }];
         self.flatten("", positions.get_ref(), &values, &mut entries);
         Ok(entries)
     }
@@ -88,6 +89,14 @@ fn read(path: &Path) -> io::Result<String> {
     if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
         return Err(io::Error::other("a description may have 1 MiB at most"));
     }
-    let text = str::from_utf8(&bytes).map_err(|_| io::ErrorKind::InvalidData)?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    // Windows PowerShell saves a command's output as UTF-16.
+    let wide = |unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&Vec::from_iter(bytes.as_chunks().0.iter().copied().map(unit))).ok()
+    };
+    let text = match bytes[..] {
+        [0xff, 0xfe, ..] => wide(u16::from_le_bytes),
+        [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
+        _ => String::from_utf8(bytes).ok(),
+    };
+    Ok(text.ok_or(io::ErrorKind::InvalidData)?.trim_start_matches('\u{feff}').to_owned())
 }
