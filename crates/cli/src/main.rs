@@ -37,8 +37,7 @@ fn nvcc_arguments(words: &[OsString]) -> Option<&[OsString]> {
     match words {
         [name, rest @ ..] if Path::new(name).ends_with("nvcc") => Some(rest),
         [_, command, rest @ ..] if command == "nvcc" => Some(rest),
-        // With CUDACXX="softwarp nvcc", CMake leaves the second word out of this one question.
-        [_, _, question] if question == "__cmake_determine_cuda" => Some(&words[1..]),
+        [_, rest @ ..] if nvcc::cmake::is_call(rest) => Some(rest),
         _ => None,
     }
 }

@@ -1,11 +1,11 @@
 //! `softwarp nvcc`: NVIDIA's compiler, made to keep PTX and to link our runtime.
 
+pub mod cmake;
 mod options;
 mod targets;
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -26,10 +26,7 @@ pub fn main(arguments: &[OsString]) -> Result<u8> {
     }
     let toolkit = Toolkit::find(&Cache::open()?)?;
     let mut command = command(&toolkit, &simulated_gpu()?, arguments)?;
-    if arguments.iter().any(|word| word == "-v" || word == "--verbose") {
-        // CMake takes the toolkit's folder from the first such line.
-        let _ = writeln!(io::stderr(), "#$ TOP={}", toolkit.root.display());
-    }
+    cmake::present(&toolkit, arguments, &mut command);
     Err(command.exec()).cannot(format_args!("start {}", toolkit.compiler.path.display()))
 }
 

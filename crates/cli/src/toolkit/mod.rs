@@ -41,6 +41,14 @@ impl Toolkit {
         self.root.join(overlay::LIBRARY_FOLDER)
     }
 
+    /// Puts a `g++` first on the PATH of `command` that gives what it links a run path to our runtime.
+    pub fn link_with_run_path(&self, command: &mut Command) {
+        let folders = [self.root.join(overlay::LINKER_FOLDER)].into_iter().chain(paths_in("PATH"));
+        if let (Some(former), Ok(path)) = (env::var_os("PATH"), env::join_paths(folders)) {
+            command.env(overlay::FORMER_PATH_VARIABLE, former).env("PATH", path);
+        }
+    }
+
     /// Makes any build that `command` starts use this toolkit, whichever way it looks for one.
     pub fn offer_to(&self, command: &mut Command) {
         command.env(NVCC_VARIABLE, &self.compiler.path).envs(ROOT_VARIABLES.map(|name| (name, &self.root)));

@@ -3,6 +3,7 @@
 //! ```text
 //! bin/nvcc             a script that runs `softwarp nvcc`
 //! lib64/libcudart*     links to our runtime
+//! linker/g++           a script that adds a run path to lib64
 //! everything else      links to NVIDIA's toolkit
 //! ```
 
@@ -18,6 +19,12 @@ use crate::cache::{self, Cache, Stamp};
 use crate::error::{Context, Result};
 
 pub const LIBRARY_FOLDER: &str = "lib64";
+pub const LINKER_FOLDER: &str = "linker";
+/// The PATH without that folder, on which the real `g++` is.
+pub const FORMER_PATH_VARIABLE: &str = "SOFTWARP_FORMER_PATH";
+
+/// Raise it with any change to what the folder holds.
+const LAYOUT: u32 = 1;
 
 /// The tools that belong to the toolkit. The folder that holds them may be a whole system's.
 const TOOLS: [&str; 8] = ["bin2c", "crt", "cudafe++", "cuobjdump", "fatbinary", "nvdisasm", "nvlink", "ptxas"];
@@ -26,7 +33,7 @@ const TOOLS: [&str; 8] = ["bin2c", "crt", "cudafe++", "cuobjdump", "fatbinary", 
 pub fn make(cache: &Cache, compiler: &Compiler) -> Result<PathBuf> {
     let softwarp = std::env::current_exe().cannot("find softwarp itself")?;
     let libraries: Vec<_> = compiler.library_folders.iter().map(|folder| Stamp::of(folder)).collect();
-    let root = cache.entry("cuda", (compiler, libraries, &softwarp, cache.libraries.core()));
+    let root = cache.entry("cuda", (LAYOUT, compiler, libraries, &softwarp, cache.libraries.core()));
     if root.exists() {
         return Ok(root);
     }
@@ -34,17 +41,18 @@ pub fn make(cache: &Cache, compiler: &Compiler) -> Result<PathBuf> {
     let _lock = cache::lock(&parent)?;
     if !root.exists() {
         let work = cache::workspace(&parent)?;
-        fill(work.path(), cache, compiler, &softwarp).and_then(|()| fs::rename(&work, &root)).cannot_write(&root)?;
+        fill(work.path(), cache, compiler)
+            .and_then(|()| write_scripts(work.path(), &root, compiler, &softwarp))
+            .and_then(|()| fs::rename(&work, &root))
+            .cannot_write(&root)?;
     }
     Ok(root)
 }
 
-fn fill(root: &Path, cache: &Cache, compiler: &Compiler, softwarp: &Path) -> io::Result<()> {
+fn fill(root: &Path, cache: &Cache, compiler: &Compiler) -> io::Result<()> {
     let (bin, lib) = (root.join("bin"), root.join(LIBRARY_FOLDER));
     fs::create_dir(&bin)?;
     link_entries(compiler.binary.path.parent().unwrap_or(root), &bin, |name| TOOLS.contains(&name))?;
-    let nvcc = [NVCC_VARIABLE.as_bytes(), b"=", &quoted(&compiler.path)?, b" exec ", &quoted(softwarp)?, b" nvcc"];
-    write_script(&bin.join("nvcc"), &nvcc.concat())?;
 
     fs::create_dir(&lib)?;
     symlink(LIBRARY_FOLDER, root.join("lib"))?;
@@ -74,6 +82,19 @@ fn link_entries(from: &Path, to: &Path, wanted: impl Fn(&str) -> bool) -> io::Re
         }
     }
     Ok(())
+}
+
+/// Writes into `work` the scripts of what will be `root`.
+fn write_scripts(work: &Path, root: &Path, compiler: &Compiler, softwarp: &Path) -> io::Result<()> {
+    let nvcc = [NVCC_VARIABLE.as_bytes(), b"=", &quoted(&compiler.path)?, b" exec ", &quoted(softwarp)?, b" nvcc"];
+    write_script(&work.join("bin/nvcc"), &nvcc.concat())?;
+
+    fs::create_dir(work.join(LINKER_FOLDER))?;
+    let linker = format!("PATH=${{{FORMER_PATH_VARIABLE}:-$PATH}}\nexec g++ -Xlinker -rpath -Xlinker ");
+    write_script(
+        &work.join(LINKER_FOLDER).join("g++"),
+        &[linker.into_bytes(), quoted(root.join(LIBRARY_FOLDER))?].concat(),
+    )
 }
 
 fn write_script(path: &Path, command: &[u8]) -> io::Result<()> {
