@@ -1,0 +1,113 @@
+//! Times the workloads against plain C++. `scripts/bench` builds the command and starts this.
+//!
+//! Internal to softwarp: nothing here is a stable interface.
+
+mod startup;
+mod workloads;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+
+/// Times the workloads under `softwarp run` against plain C++, and a trivial program from start to end.
+#[derive(Parser)]
+#[command(name = "scripts/bench")]
+struct Arguments {
+    /// Workloads to time, or `startup` for the trivial program [default: all]
+    names: Vec<String>,
+    /// How often to run each; the median counts
+    #[arg(long, default_value = "5")]
+    repeats: NonZeroUsize,
+    /// The command to time [default: the one beside this program]
+    #[arg(long, value_name = "FILE")]
+    softwarp: Option<PathBuf>,
+}
+
+struct Bench {
+    softwarp: PathBuf,
+    repeats: usize,
+}
+
+impl Bench {
+    /// `softwarp run` on the default GPU. A `.cu` file is compiled on its first run, and cached.
+    fn run(&self) -> Command {
+        let mut command = Command::new(&self.softwarp);
+        command.arg("run").env_remove("SOFTWARP_GPU");
+        command
+    }
+}
+
+fn main() -> Result<()> {
+    let Arguments { names, repeats, softwarp } = Arguments::parse();
+    let bench =
+        Bench { softwarp: softwarp.unwrap_or(env::current_exe()?.with_file_name("softwarp")), repeats: repeats.get() };
+    let wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
+
+    let mut workloads = workloads::all()?;
+    let known: Vec<_> = workloads.iter().map(|workload| workload.name.as_str()).chain([startup::NAME]).collect();
+    for name in &names {
+        ensure!(known.contains(&name.as_str()), "there is no `{name}`; choose from {}", known.join(", "));
+    }
+    workloads.retain(|workload| wanted(&workload.name));
+
+    describe_setup(&bench)?;
+    if !workloads.is_empty() {
+        workloads::table(&bench, &workloads)?;
+    }
+    if wanted(startup::NAME) {
+        startup::table(&bench)?;
+    }
+    Ok(())
+}
+
+fn describe_setup(bench: &Bench) -> Result<()> {
+    let cpu = fs::read_to_string("/proc/cpuinfo")?;
+    let field = |names: &[&str]| {
+        let mut fields = cpu.lines().filter_map(|line| line.split_once(':'));
+        fields.find(|(name, _)| names.contains(&name.trim())).map_or("unknown", |(_, value)| value.trim())
+    };
+    let flags = field(&["flags", "Features"]).split(' ');
+    let vectors: Vec<_> = flags.filter(|flag| ["avx2", "avx512f", "asimd", "sve"].contains(flag)).collect();
+    println!(
+        "CPU:      {}; {} threads; {}",
+        field(&["model name"]),
+        thread::available_parallelism()?,
+        vectors.join(" ")
+    );
+
+    let gcc = output_of(Command::new("g++").arg("--version"))?;
+    println!("baseline: {}; {}", gcc.lines().next().unwrap_or_default(), workloads::BASELINE_FLAGS.join(" "));
+    let nvcc = output_of(Command::new(&bench.softwarp).args(["nvcc", "--version"]))?;
+    let release = nvcc.lines().find(|line| line.contains("release")).unwrap_or_default();
+    println!("kernels:  {release}; as `softwarp run FILE.cu` builds them for the default GPU");
+    let load = fs::read_to_string("/proc/loadavg")?;
+    println!("timing:   medians of {}; load average {}", bench.repeats, load.split(' ').next().unwrap_or_default());
+    Ok(())
+}
+
+fn programs() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/programs")
+}
+
+/// Standard output, if the command succeeds.
+fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {command:?}"))?;
+    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    ensure!(output.status.success(), "{command:?} failed ({}):\n{text}", output.status);
+    Ok(text)
+}
+
+fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    (values[values.len() / 2] + values[(values.len() - 1) / 2]) / 2.0
+}
+
+#[test]
+fn the_median_is_the_middle_or_between_the_two() {
+    assert_eq!(median(vec![9.0, 1.0, 2.0]), 2.0);
+    assert_eq!(median(vec![9.0, 1.0, 2.0, 4.0]), 3.0);
+}
