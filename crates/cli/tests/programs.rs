@@ -88,6 +88,11 @@ fn built_by_cuda12() {
 }
 
 #[test]
+fn built_by_clang() {
+    Variant { compiler: Compiler::Clang, ..ONCE }.check(workloads_and_semantics());
+}
+
+#[test]
 fn built_for_sm_100() {
     const GPU: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/programs/sm_100.toml");
     Variant { flags: &["-arch=sm_100"], options: &["--gpu", GPU], ..ONCE }.check(workloads_and_semantics());

@@ -34,10 +34,27 @@ impl Compiler {
         command.env_remove("NVCC_PREPEND_FLAGS").env_remove("NVCC_APPEND_FLAGS");
         match self {
             Self::Cuda13 | Self::Cuda12 => command.args(["-std=c++17", "-cudart=shared", "-arch=sm_90", "-w"]),
-            Self::Clang => command.args(["-std=c++17", "-O2"]),
+            Self::Clang => {
+                let cuda = tool("cuda12").join(format!("targets/{}", conda_target()));
+                command.args([
+                    "-std=c++17",
+                    "-O2",
+                    "-w",
+                    "--cuda-gpu-arch=sm_90",
+                    "--cuda-include-ptx=all",
+                    "--ld-path=ld",
+                ]);
+                command.arg(format!("--cuda-path={}", cuda.display())).arg("-B").arg(tool("cuda12/bin"));
+                command.arg("-I").arg(programs("for-clang")).arg("-L").arg(cuda.join("lib"));
+                command.args(["-Wl,--no-as-needed", "-lcudart"])
+            }
         };
         command
     }
+}
+
+fn conda_target() -> &'static str {
+    if cfg!(target_arch = "aarch64") { "sbsa-linux" } else { "x86_64-linux" }
 }
 
 /// A program to build: by default with `nvcc -cudart shared -arch=sm_90` of CUDA 13.
