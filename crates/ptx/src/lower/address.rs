@@ -6,7 +6,7 @@ use super::builder::{constant, high, imm, low, pair};
 use super::function::Lowering;
 use super::scope::{Home, Slot, Symbol};
 use crate::error::{Result, malformed, unsupported};
-use crate::module::Global;
+use crate::module::{Global, SharedVariable};
 use crate::syntax::{Form, Operand, Ty};
 
 #[derive(Clone, Copy)]
@@ -46,6 +46,13 @@ impl<'a> Lowering<'a, '_> {
         .unwrap_or(Space::Generic)
     }
 
+    /// A constant that is filled in once the whole kernel's shared variables are known.
+    pub fn shared_address(&mut self, variable: SharedVariable) -> Source {
+        let address = self.code.temp(32);
+        self.shared_addresses.insert(address.lo, variable);
+        self.code.compute_into(address, Alu::Copy, &[imm(0)])
+    }
+
     /// Where a variable or function lies, and the size of its elements.
     fn locate(&mut self, name: &'a str, at: usize) -> Result<(Address, u32)> {
         let (module, placement) = (self.context.module, self.context.placement);
@@ -57,9 +64,7 @@ impl<'a> Lowering<'a, '_> {
                 (Space::Param, imm(0), offset, element_bytes)
             }
             Symbol::Global(Global::Shared(variable)) => {
-                let address = self.code.temp(32);
-                self.shared_addresses.insert(address.lo, variable);
-                (Space::Shared, self.code.compute_into(address, Alu::Copy, &[imm(0)]), 0, variable.element_bytes)
+                (Space::Shared, self.shared_address(variable), 0, variable.element_bytes)
             }
             Symbol::Global(Global::Variable { index, element_bytes }) => {
                 if let Some(needed) = &module.contents[index].needs {

@@ -158,6 +158,12 @@ impl Builder {
         }
     }
 
+    /// The next multiple of a power of two.
+    pub fn round_up(&mut self, word: Source, align: u32) -> Source {
+        let past = self.offset(word, (align - 1).into());
+        self.word(IntOp::And, &[past, imm(!(align - 1))])
+    }
+
     /// A field of a word, extended to a word.
     pub fn extract(&mut self, word: Source, position: u32, bits: u32, signed: bool) -> Source {
         let ty = if signed { IntType::S32 } else { IntType::U32 };

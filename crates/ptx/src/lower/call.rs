@@ -108,7 +108,7 @@ impl<'a> Lowering<'a, '_> {
             Op::Service(_) => {}
             _ => sources.push(self.frame.top.into()),
         }
-        self.fusion.splitting.insert(self.code.origin);
+        self.ends_machine_block();
         self.code.effect(op, &dests, &sources);
         framed.iter().for_each(|(offset, words)| self.store_frame(*offset, words));
         Ok(())

@@ -73,7 +73,7 @@ impl Lowering<'_, '_> {
             None => (FloatOp::Div, Some(self.must_choose(&ROUNDINGS)?)),
         };
         if rounding.is_some() {
-            self.fusion.splitting.insert(self.code.origin);
+            self.ends_machine_block();
         }
         let mode = self.mode(ty, rounding);
         self.direct(Alu::Float(op, format(ty), mode), ty, [ty, ty])
@@ -143,12 +143,15 @@ impl Lowering<'_, '_> {
                 (Approx::Tanh, _) | (Approx::Exp2, F16 | F16x2) => !flush,
                 _ => true,
             })?;
+            if ty == F64 && !flush {
+                self.ends_machine_block();
+            }
             let mode = FloatMode { flush, ..FloatMode::default() };
             return self.direct(Alu::Float(FloatOp::Approx(function), format(ty), mode), ty, [ty]);
         }
         self.allow(matches!(function, Approx::Rcp | Approx::Sqrt))?;
         let rounding = self.must_choose(&ROUNDINGS)?;
-        self.fusion.splitting.insert(self.code.origin);
+        self.ends_machine_block();
         let mode = self.mode(ty, Some(rounding));
         let (dest, [value]) = self.typed_operands(ty, [ty])?;
         if function == Approx::Sqrt {

@@ -1,6 +1,6 @@
 //! The stack in local memory. It grows upwards, and a callee gets its top as a last parameter.
 
-use softwarp_ir::{Access, Alu, Dest, IntOp, Op, Reg, Source, Space};
+use softwarp_ir::{Access, Alu, Dest, IntOp, Op, Origin, Reg, Space};
 
 use super::builder::{Builder, imm, low};
 use super::function::{Lowered, Lowering};
@@ -35,14 +35,13 @@ impl Frame {
 
     /// Sets `base` and `top` at the start of a finished function, now that the frame's size is known.
     pub fn add_prologue(&self, code: &mut Builder, is_kernel: bool) {
-        let mut prologue = Builder::new("", softwarp_ir::Origin(code.function.blocks[0].written.start));
+        let mut prologue = Builder::new("", Origin(code.function.blocks[0].written.start));
         std::mem::swap(&mut prologue.function.regs, &mut code.function.regs);
         let mut base = imm(0);
         if !is_kernel {
             let param = prologue.temp(32);
             code.function.params.push(param.lo);
-            base =
-                if self.align > STACK_ALIGN { round_up(&mut prologue, param.into(), self.align) } else { param.into() };
+            base = if self.align > STACK_ALIGN { prologue.round_up(param.into(), self.align) } else { param.into() };
         }
         prologue.assign(self.base, base);
         let top = prologue.offset(base, self.bytes.next_multiple_of(STACK_ALIGN).into());
@@ -50,11 +49,6 @@ impl Frame {
         code.function.blocks[0].insts.splice(..0, std::mem::take(&mut prologue.block().insts));
         code.function.regs = prologue.function.regs;
     }
-}
-
-fn round_up(code: &mut Builder, value: Source, align: u32) -> Source {
-    let past = code.offset(value, (align - 1).into());
-    code.word(IntOp::And, &[past, imm(!(align - 1))])
 }
 
 /// The local memory of the deepest chain of calls that does not recurse, and whether more may be needed.
@@ -107,8 +101,8 @@ impl Lowering<'_, '_> {
             return malformed(self.opcode.at, format!("an alignment is a power of two up to {}", limits::ALIGNMENT));
         }
         self.frame.uses_alloca = true;
-        let start = round_up(&mut self.code, self.frame.top.into(), STACK_ALIGN.max(align as u32));
-        let size = round_up(&mut self.code, low(size), STACK_ALIGN);
+        let start = self.code.round_up(self.frame.top.into(), STACK_ALIGN.max(align as u32));
+        let size = self.code.round_up(low(size), STACK_ALIGN);
         self.code.put(self.frame.top, Alu::Int(IntOp::Add, Ty::U32.int()), &[start, size]);
         self.code.assign(pointer, start);
         Ok(())

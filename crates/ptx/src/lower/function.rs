@@ -158,6 +158,11 @@ impl<'a, 'm> Lowering<'a, 'm> {
         Ok(())
     }
 
+    /// Notes that `ptxas` fuses nothing across the current instruction.
+    pub fn ends_machine_block(&mut self) {
+        self.fusion.splitting.insert(self.code.origin);
+    }
+
     fn start_label(&mut self, statement: u32) {
         // The first block has the prologue, so nothing may jump to it.
         let is_first = self.code.ahead(0) == BlockId(0);

@@ -13,7 +13,7 @@ use softwarp_ir::{
 pub(super) struct Hints {
     /// The `mul`, `add` and `sub` that name no rounding mode.
     pub contractible: FxHashSet<Origin>,
-    /// Those that become a branch or a call in machine code, and so end a basic block there.
+    /// Those that end a basic block of machine code, most because they become a branch or a call.
     pub splitting: FxHashSet<Origin>,
 }
 

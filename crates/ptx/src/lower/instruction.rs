@@ -85,6 +85,7 @@ impl<'a> Lowering<'a, '_> {
             "stackrestore" => self.stack_restore(),
 
             "bar" if self.has(".warp") => self.warp_barrier(),
+            "barrier" if self.has(".cluster") => self.cluster_barrier(),
             "bar" | "barrier" => self.barrier(),
             "shfl" => self.shuffle(),
             "vote" => self.vote(),

@@ -156,6 +156,9 @@ impl Lowering<'_, '_> {
 
     pub fn divide(&mut self, op: IntOp) -> Result<()> {
         let ty = self.ty(&INTEGERS)?;
+        if ty.bits() != 32 {
+            self.ends_machine_block();
+        }
         self.direct(Alu::Int(op, ty.int()), ty, [ty, ty])
     }
 

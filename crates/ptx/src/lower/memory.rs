@@ -183,6 +183,7 @@ impl<'a> Lowering<'a, '_> {
             Op::Fence(order.unwrap_or(Order::AcquireRelease), self.must_choose(&SCOPES)?)
         };
         self.operands::<0>()?;
+        self.ends_machine_block();
         self.code.effect(fence, &[], &[]);
         Ok(())
     }

@@ -5,10 +5,15 @@ use softwarp_ir::{Axis, IntOp, Source, Special};
 use super::builder::{high, imm};
 use super::function::Lowering;
 use crate::error::{Result, malformed, unsupported};
+use crate::module::SharedVariable;
 use crate::syntax::Ty;
 
 /// Registers of the ISA that have no value here, by their prefixes.
-const UNSUPPORTED: [&str; 5] = ["%pm", "%total_smem_size", "%aggr_smem_size", "%reserved_smem_", "%current_graph_exec"];
+const UNSUPPORTED: [&str; 4] = ["%pm", "%aggr_smem_size", "%reserved_smem_", "%current_graph_exec"];
+/// Cooperative groups keep this much scratch space at `%reserved_smem_offset_1`.
+const GROUP_SCRATCH_BYTES: u64 = 288;
+/// `%total_smem_size` is a multiple of this.
+const SHARED_GRANULE: u32 = 128;
 
 impl Lowering<'_, '_> {
     /// The caller cuts or extends the value to its type.
@@ -65,11 +70,23 @@ impl Lowering<'_, '_> {
             "%lanemask_gt" => return Some(self.lane_mask(!1, false)),
             "%lanemask_lt" => return Some(self.lane_mask(!0, true)),
             "%lanemask_le" => return Some(self.lane_mask(!1, true)),
+            "%reserved_smem_offset_1" => return Some(self.undeclared_shared(GROUP_SCRATCH_BYTES, false)),
+            "%total_smem_size" => {
+                let parts = [self.undeclared_shared(0, true), self.code.special(Special::DynamicSharedBytes)];
+                let total = self.code.word(IntOp::Add, &parts);
+                return Some(self.code.round_up(total, SHARED_GRANULE));
+            }
             "%is_explicit_cluster" | "%cluster_ctarank" => return Some(imm(0)),
             "%cluster_nctarank" => return Some(imm(1)),
             _ => return name.strip_prefix("%envreg")?.parse::<u8>().ok().filter(|&index| index < 32).map(|_| imm(0)),
         };
         Some(self.code.special(special))
+    }
+
+    /// The address of a shared variable that comes after all the declared ones.
+    fn undeclared_shared(&mut self, bytes: u64, dynamic: bool) -> Source {
+        let at = self.context.module.text.len();
+        self.shared_address(SharedVariable { at, dynamic, bytes, align: 8, element_bytes: 1 })
     }
 
     fn lane_mask(&mut self, in_lane_0: u32, invert: bool) -> Source {

@@ -21,8 +21,6 @@ enum Shuffle {
 
 impl<'a> Lowering<'a, '_> {
     pub fn barrier(&mut self) -> Result<()> {
-        let in_cluster = self.has(".cluster");
-        self.allow(!in_cluster)?;
         self.has(".cta");
         self.has(".aligned");
         let plain = self.must_choose(&[
@@ -52,6 +50,19 @@ impl<'a> Lowering<'a, '_> {
         }
         sources.extend(vote);
         self.code.effect(Op::Barrier(op), dest.as_slice(), &sources);
+        Ok(())
+    }
+
+    /// A cluster is one block, whose threads meet where they wait. Cooperative groups bring this
+    /// into any kernel that synchronises a group of unknown kind.
+    pub fn cluster_barrier(&mut self) -> Result<()> {
+        let waits = self.must_choose(&[(".arrive", false), (".wait", true)])?;
+        self.has_any(if waits { &[".acquire"] } else { &[".release", ".relaxed"] });
+        self.has(".aligned");
+        self.operands::<0>()?;
+        if waits {
+            self.code.effect(Op::Barrier(BarrierOp::Sync), &[], &[imm(0), imm(0)]);
+        }
         Ok(())
     }
 
