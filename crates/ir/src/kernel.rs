@@ -147,6 +147,15 @@ impl End {
         direct.into_iter().flatten().chain(table.iter().copied())
     }
 
+    pub fn retarget(&mut self, new: impl Fn(BlockId) -> BlockId) {
+        match self {
+            Self::Jump(target) => *target = new(*target),
+            Self::Branch { taken, otherwise, .. } => (*taken, *otherwise) = (new(*taken), new(*otherwise)),
+            Self::Switch { targets, .. } => targets.iter_mut().for_each(|target| *target = new(*target)),
+            Self::Return | Self::Exit | Self::Trap => {}
+        }
+    }
+
     /// The register that chooses among the successors.
     pub fn read(&self) -> Option<Reg> {
         match self {

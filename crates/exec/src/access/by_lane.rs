@@ -1,0 +1,201 @@
+//! Any access, one lane at a time: the reference for the fast paths, and the source of all faults.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+use portable_atomic::AtomicU128;
+use softwarp_ir::{AtomicOp, Op, Space};
+
+use super::{Parts, atomic, local, spaces};
+use crate::fault::{Action, BadAccess, Fault, FaultKind, Problem};
+use crate::lanes::{Bits, CHUNK};
+use crate::registers::Slot;
+use crate::step::{Context, Outcome, Step};
+
+pub fn run(context: &mut Context, step: &Step) -> Outcome {
+    context.active.chunks().try_for_each(|chunk| run_chunk(context, step, chunk))
+}
+
+pub fn run_chunk(context: &mut Context, step: &Step, chunk: usize) -> Outcome {
+    let parts = Parts::of(step);
+    Bits(context.active.in_chunk(chunk).into())
+        .try_for_each(|lane| run_lane(context, step, &parts, chunk * CHUNK + lane))
+}
+
+/// A checked access's place.
+enum Place {
+    Host(Cell, Space),
+    Local(u32),
+}
+
+fn locate(
+    context: &mut Context,
+    step: &Step,
+    lane: usize,
+    action: Action,
+    (space, address): (Space, u64),
+    bytes: u32,
+) -> Result<Place, Box<Fault>> {
+    let (space, address) = spaces::narrow(space, address);
+    let span = spaces::span(context, step.site, space, address);
+    let fits =
+        |limit: u64| limit.checked_sub(bytes.into()).is_some_and(|last| address.wrapping_sub(span.start) <= last);
+    let problem = match space {
+        Space::Local if action == Action::Atomic => Problem::Forbidden,
+        Space::Local
+            if !fits(context.local.limit.into())
+                && context.setup.program.kernel().dynamic_stack
+                && address < 1 << 31 =>
+        {
+            return Err(context.fault(FaultKind::StackOverflow { limit: context.local.limit }, lane, step.origin));
+        }
+        Space::Local if !fits(context.local.limit.into()) => Problem::OutOfBounds(Some(context.local.limit.into())),
+        _ if space != Space::Local && !fits(if action == Action::Read { span.readable } else { span.writable }) => {
+            match space {
+                _ if span.writable == 0 && fits(span.readable) => Problem::Forbidden,
+                Space::Shared => Problem::OutOfBounds(Some(span.writable)),
+                Space::Param => Problem::OutOfBounds(Some(context.setup.params.len as u64)),
+                Space::Constant => {
+                    Problem::OutOfBounds(Some(context.setup.program.kernel().constant_bank.clone().count() as u64))
+                }
+                _ => Problem::OutOfBounds(None),
+            }
+        }
+        _ if address % u64::from(bytes) != 0 => Problem::Misaligned,
+        Space::Local => return Ok(Place::Local(address as u32)),
+        _ => {
+            return Ok(Place::Host(
+                Cell { host: span.host.wrapping_add((address - span.start) as usize), bytes },
+                space,
+            ));
+        }
+    };
+    Err(context.fault(FaultKind::Access(BadAccess { action, space, address, bytes, problem }), lane, step.origin))
+}
+
+fn run_lane(context: &mut Context, step: &Step, parts: &Parts, lane: usize) -> Outcome {
+    let action = match step.op {
+        Op::Load { .. } => Action::Read,
+        Op::Store(_) => Action::Write,
+        _ => Action::Atomic,
+    };
+    let address = (parts.access.space, parts.address(&context.registers.rows(), lane / CHUNK, lane));
+    let (cell, space) = match locate(context, step, lane, action, address, parts.access.bytes.into())? {
+        Place::Host(cell, space) => (cell, space),
+        Place::Local(address) => {
+            local::access_lane(context, step, parts, lane, address);
+            return Ok(());
+        }
+    };
+    let mut join = |slots: &[Slot]| {
+        slots.iter().rev().fold(0, |value, slot| value << 32 | u128::from(context.registers.get(*slot, lane)))
+    };
+    let mut results = [0; 2];
+    let changed = match step.op {
+        Op::Load { signed, .. } => {
+            let sign = if signed && cell.bytes < 4 { 1 << (8 * cell.bytes - 1) } else { 0 };
+            cell.pieces()
+                .zip(&mut results)
+                .for_each(|(piece, result)| *result = (piece.load() ^ sign).wrapping_sub(sign));
+            false
+        }
+        Op::Atomic(_, op) => {
+            let (a, b) =
+                parts.data.split_at(if op == AtomicOp::CompareSwap { parts.data.len() / 2 } else { parts.data.len() });
+            let (a, b) = (cell.truncate(join(a)), cell.truncate(join(b)));
+            let (old, new) = cell.update(|old| match op {
+                AtomicOp::Exchange => a,
+                AtomicOp::CompareSwap => [old, b][usize::from(old == a)],
+                _ => atomic::combine(op, space, old as u64, a as u64, 0).into(),
+            });
+            results[0] = old;
+            new != old
+        }
+        _ => cell.pieces().zip(parts.data.chunks(4)).fold(false, |changed, (piece, slots)| {
+            let (old, new) = (piece.load(), piece.truncate(join(slots)));
+            piece.store(new);
+            changed | (old != new)
+        }),
+    };
+    if changed {
+        context.block.watch.note_change();
+    }
+    for (index, dest) in step.dests().iter().enumerate() {
+        context.registers.set(*dest, lane, (results[index / 4] >> (index % 4 * 32)) as u32);
+    }
+    Ok(())
+}
+
+/// Reads up to eight bytes on a lane's behalf.
+pub fn read_generic(
+    context: &mut Context,
+    step: &Step,
+    lane: usize,
+    address: u64,
+    bytes: u32,
+) -> Result<u64, Box<Fault>> {
+    Ok(match locate(context, step, lane, Action::Read, (Space::Generic, address), bytes)? {
+        Place::Host(cell, _) => cell.load() as u64,
+        Place::Local(address) => (address..address + bytes).rev().fold(0, |value, at| {
+            let word = context.local.row(at as usize / 4, lane / CHUNK).0[lane % CHUNK];
+            value << 8 | u64::from(word.to_le_bytes()[at as usize % 4])
+        }),
+    })
+}
+
+/// Host memory that `locate` has found valid and aligned. Up to 16 bytes are accessed as a whole.
+#[derive(Clone, Copy)]
+struct Cell {
+    host: *mut u8,
+    bytes: u32,
+}
+
+macro_rules! as_atomic {
+    ($cell:expr, |$atomic:ident| $body:expr) => {
+        as_atomic!($cell, $atomic, $body, 1 AtomicU8, 2 AtomicU16, 4 AtomicU32, 8 AtomicU64, _ AtomicU128)
+    };
+    ($cell:expr, $atomic:ident, $body:expr, $($bytes:tt $type:ident),*) => {
+        match $cell.bytes {
+            $($bytes => {
+                // SAFETY: see `Cell`.
+                let $atomic = unsafe { $type::from_ptr($cell.host.cast()) };
+                $body
+            })*
+        }
+    };
+}
+
+// The casts and conversions do something at all sizes but the largest.
+#[allow(clippy::useless_conversion, clippy::unnecessary_cast)]
+impl Cell {
+    fn pieces(self) -> impl Iterator<Item = Self> {
+        (0..self.bytes as usize)
+            .step_by(16)
+            .map(move |offset| Self { host: self.host.wrapping_add(offset), bytes: self.bytes.min(16) })
+    }
+
+    fn truncate(self, value: u128) -> u128 {
+        value & u128::MAX >> (128 - 8 * self.bytes)
+    }
+
+    fn load(self) -> u128 {
+        as_atomic!(self, |atomic| atomic.load(Acquire).into())
+    }
+
+    fn store(self, value: u128) {
+        as_atomic!(self, |atomic| atomic.store(value as _, Release))
+    }
+
+    /// Gives the old value and the new one.
+    fn update(self, mut function: impl FnMut(u128) -> u128) -> (u128, u128) {
+        loop {
+            let old = self.load();
+            let new = self.truncate(function(old));
+            if new == old
+                || as_atomic!(self, |atomic| atomic.compare_exchange(old as _, new as _, AcqRel, Acquire).is_ok())
+            {
+                return (old, new);
+            }
+        }
+    }
+}

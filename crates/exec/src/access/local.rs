@@ -1,0 +1,131 @@
+//! Local memory. As on a card, the lanes' words are interleaved, so the same address in every lane
+//! is one row.
+
+use fearless_simd::prelude::*;
+use softwarp_ir::{Op, Space};
+
+use super::plan::all_zero;
+use super::{Parts, by_lane, spaces};
+use crate::lanes::{Bits, CHUNK};
+use crate::registers::Row;
+use crate::step::{Context, Outcome, Step};
+use crate::vector::rows;
+
+/// One gang's local memory, which grows as it is used.
+#[derive(Hash)]
+pub struct Local {
+    rows: Vec<Row>,
+    chunks: usize,
+    /// The bytes that each lane may use.
+    pub limit: u32,
+}
+
+impl Local {
+    pub fn new(chunks: usize, limit: u32) -> Self {
+        Self { rows: Vec::new(), chunks, limit }
+    }
+
+    #[inline(always)]
+    pub fn row(&mut self, word: usize, chunk: usize) -> &mut Row {
+        let index = word * self.chunks + chunk;
+        if index >= self.rows.len() {
+            self.grow(word);
+        }
+        &mut self.rows[index]
+    }
+
+    #[cold]
+    fn grow(&mut self, word: usize) {
+        self.rows.resize((word + 1) * self.chunks, Row::ZERO);
+    }
+}
+
+#[inline(always)]
+pub(super) fn run<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
+    let parts = Parts::of(step);
+    for chunk in context.active.chunks() {
+        if !try_chunk(simd, context, step, &parts, chunk) {
+            by_lane::run_chunk(context, step, chunk)?;
+        }
+    }
+    Ok(())
+}
+
+/// Does a load or store if every lane's is a valid one of local memory, and says whether it did.
+#[inline(always)]
+pub(super) fn try_chunk<S: Simd>(simd: S, context: &mut Context, step: &Step, parts: &Parts, chunk: usize) -> bool {
+    let (mut registers, lanes) = (context.registers.rows(), context.active.in_chunk(chunk));
+    let (bytes, limit) = (u64::from(parts.access.bytes), u64::from(context.local.limit));
+    let locate = |lane| match spaces::narrow(parts.access.space, parts.address(&registers, chunk, lane)) {
+        (Space::Local, address) if address & (bytes - 1) == 0 && address + bytes <= limit => Some(address as u32),
+        _ => None,
+    };
+    let first = lanes.trailing_zeros() as usize % CHUNK;
+    let Some(address) = locate(first).filter(|_| !matches!(step.op, Op::Atomic(..))) else { return false };
+    let mut uniform = true;
+    for slot in [Some(parts.low), parts.high, parts.index] {
+        if let Some(slot) = slot.filter(|slot| !slot.is_uniform()) {
+            let row = registers.get(slot, chunk);
+            let [low, high] = rows::load(simd, row);
+            uniform &= all_zero([low ^ row.0[first], high ^ row.0[first]], lanes);
+        }
+    }
+    let field = Field::new(step, parts);
+    if uniform {
+        let (word, shift) = (address as usize / 4, address % 4 * 8);
+        for (index, dest) in step.dests().iter().enumerate() {
+            let [low, high] = rows::load(simd, context.local.row(word + index, chunk));
+            let value = [
+                (low >> shift & field.mask ^ field.sign) - field.sign,
+                (high >> shift & field.mask ^ field.sign) - field.sign,
+            ];
+            rows::write(registers.get_mut(*dest, chunk), lanes | rows::spare_lanes(step), value);
+        }
+        for (index, source) in parts.data.iter().enumerate() {
+            let row = context.local.row(word + index, chunk);
+            let (old, new, kept) =
+                (rows::load(simd, row), rows::load(simd, registers.get(*source, chunk)), !(field.mask << shift));
+            rows::write(row, lanes, [old[0] & kept | new[0] << shift & !kept, old[1] & kept | new[1] << shift & !kept]);
+        }
+        return true;
+    }
+    let mut addresses = Row::ZERO;
+    for lane in Bits(lanes.into()) {
+        let Some(address) = locate(lane) else { return false };
+        addresses.0[lane % CHUNK] = address;
+    }
+    for lane in Bits(lanes.into()) {
+        access_lane(context, step, parts, chunk * CHUNK + lane, addresses.0[lane % CHUNK]);
+    }
+    true
+}
+
+/// The part of a word that an access covers, shifted down.
+struct Field {
+    mask: u32,
+    /// Its top bit, if a load extends that.
+    sign: u32,
+}
+
+impl Field {
+    #[inline(always)]
+    fn new(step: &Step, parts: &Parts) -> Self {
+        let mask = u32::MAX >> (32 - 8 * u32::from(parts.access.bytes.min(4)));
+        Self { mask, sign: if matches!(step.op, Op::Load { signed: true, .. }) { mask ^ mask >> 1 } else { 0 } }
+    }
+}
+
+/// The address has been checked.
+#[inline(always)]
+pub(super) fn access_lane(context: &mut Context, step: &Step, parts: &Parts, lane: usize, address: u32) {
+    let (Field { mask, sign }, mut registers) = (Field::new(step, parts), context.registers.rows());
+    let (word, shift, chunk, lane) = (address as usize / 4, address % 4 * 8, lane / CHUNK, lane % CHUNK);
+    for (index, dest) in step.dests().iter().enumerate() {
+        let value = context.local.row(word + index, chunk).0[lane] >> shift & mask;
+        registers.get_mut(*dest, chunk).0[lane] = (value ^ sign).wrapping_sub(sign);
+    }
+    for (index, source) in parts.data.iter().enumerate() {
+        let old = &mut context.local.row(word + index, chunk).0[lane];
+        *old ^= (*old ^ registers.get(*source, chunk).0[lane] << shift) & mask << shift;
+    }
+}

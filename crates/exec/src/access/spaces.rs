@@ -1,0 +1,136 @@
+//! From an address to the host memory behind it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use softwarp_ir::{Space, window};
+
+use crate::memory::{Allocation, Memory};
+use crate::step::Context;
+
+/// Addresses with host memory behind them, which something else keeps alive for the launch.
+#[derive(Clone, Copy)]
+pub struct Span {
+    pub start: u64,
+    pub host: *mut u8,
+    pub readable: u64,
+    pub writable: u64,
+}
+
+// SAFETY: a span is only numbers until an access uses it, and those go through raw pointers.
+unsafe impl Send for Span {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Span {}
+
+impl Span {
+    pub const EMPTY: Self = Self { start: 0, host: std::ptr::null_mut(), readable: 0, writable: 0 };
+
+    pub fn of(allocation: &Allocation) -> Self {
+        let (host, readable, writable) = allocation.kernel_view();
+        Self { start: allocation.address, host, readable, writable }
+    }
+}
+
+/// Bytes at an alignment that suits any access. As in global memory, reads may pass their end
+/// as far as the next multiple of the padding.
+#[derive(Hash)]
+pub struct Bytes {
+    padded: Box<[Padding]>,
+    pub len: usize,
+}
+
+#[derive(Clone, Copy, Hash)]
+#[repr(align(128))]
+struct Padding([u8; 128]);
+
+impl Bytes {
+    pub fn zeroed(len: usize) -> Self {
+        Self { padded: vec![Padding([0; _]); len.div_ceil(size_of::<Padding>())].into(), len }
+    }
+
+    pub fn new(bytes: &[u8]) -> Self {
+        let mut copy = Self::zeroed(bytes.len());
+        for (to, from) in copy.padded.iter_mut().zip(bytes.chunks(size_of::<Padding>())) {
+            to.0[..from.len()].copy_from_slice(from);
+        }
+        copy
+    }
+
+    pub fn clear(&mut self) {
+        self.padded.fill(Padding([0; _]));
+    }
+
+    #[inline(always)]
+    fn for_reading(&self) -> Span {
+        Span {
+            start: 0,
+            host: self.padded.as_ptr().cast_mut().cast(),
+            readable: size_of_val(&*self.padded) as u64,
+            writable: 0,
+        }
+    }
+
+    #[inline(always)]
+    fn for_writing(&mut self) -> Span {
+        let span = self.for_reading();
+        Span { host: self.padded.as_mut_ptr().cast(), writable: self.len as u64, ..span }
+    }
+}
+
+/// The allocations that a block has used, so that it seldom needs the device's lock.
+pub struct Windows {
+    /// The last that each memory step used.
+    sites: Box<[Span]>,
+    held: BTreeMap<u64, Arc<Allocation>>,
+}
+
+impl Windows {
+    pub fn new(sites: usize) -> Self {
+        Self { sites: vec![Span::EMPTY; sites].into(), held: BTreeMap::new() }
+    }
+
+    #[inline(always)]
+    fn find(&mut self, memory: &Memory, site: u32, address: u64) -> Span {
+        let last = self.sites[site as usize];
+        if address.wrapping_sub(last.start) < last.readable { last } else { self.search(memory, site, address) }
+    }
+
+    #[inline(never)]
+    fn search(&mut self, memory: &Memory, site: u32, address: u64) -> Span {
+        let held = self.held.range(..=address).next_back().map(|(_, allocation)| Span::of(allocation));
+        let span = held.filter(|span| address - span.start < span.readable).or_else(|| {
+            let allocation = memory.at_or_before(address)?;
+            Some(Span::of(self.held.entry(allocation.address).or_insert(allocation)))
+        });
+        self.sites[site as usize] = span.unwrap_or(Span::EMPTY);
+        self.sites[site as usize]
+    }
+}
+
+/// The space that an address lies in, and the address there.
+#[inline(always)]
+pub fn narrow(space: Space, address: u64) -> (Space, u64) {
+    let offset = address & u64::from(u32::MAX);
+    match (space, (address >> 32) as u32) {
+        (Space::Generic, window::SHARED) => (Space::Shared, offset),
+        (Space::Generic, window::LOCAL) => (Space::Local, offset),
+        (Space::Generic, window::PARAM) => (Space::Param, offset),
+        (Space::Generic, _) => (Space::Global, address),
+        _ => (space, address),
+    }
+}
+
+/// The span that holds the address, if any does. Local memory has none.
+#[inline(always)]
+pub fn span(context: &mut Context, site: u32, space: Space, address: u64) -> Span {
+    match space {
+        Space::Shared => context.block.shared.for_writing(),
+        Space::Global => {
+            context.block.watch.read_global_memory = true;
+            context.block.windows.find(&context.setup.environment.memory, site, address)
+        }
+        Space::Constant => context.setup.constants,
+        Space::Param => context.setup.params.for_reading(),
+        Space::Local | Space::Generic => Span::EMPTY,
+    }
+}

@@ -1,0 +1,174 @@
+//! A resident block, which runs in turns and can be set aside between them.
+
+use std::hash::BuildHasher;
+use std::time::Instant;
+
+use softwarp_ir::Origin;
+
+use super::Counts;
+use super::barrier::Barriers;
+use super::gang::Gang;
+use super::stall::{Probe, Stall};
+use crate::access::{Bytes, Windows};
+use crate::fault::{Fault, FaultKind};
+use crate::grid::Setup;
+use crate::lanes::{CHUNK, MAX_CHUNKS};
+use crate::program::Code;
+use crate::step::{BlockState, Watch};
+
+/// A block that never polls still lets others start now and then, in case it waits with plain loads.
+const TURNS_IN_A_ROW: u32 = 256;
+
+/// The storage of a block. It serves one block of a launch after another.
+pub struct Block {
+    state: BlockState,
+    gangs: Vec<Gang>,
+    barriers: Barriers,
+    probe: Probe,
+    turns: u32,
+    /// Set while all it has to do is sleep.
+    pub wakes_at: Option<Instant>,
+    pub deadlocked: bool,
+}
+
+pub enum Turn {
+    Finished,
+    Working,
+    /// It may need another block to run.
+    Waiting,
+    /// Its lanes all wait for each other.
+    Deadlocked,
+    Failed(Box<Fault>),
+}
+
+/// Some lanes of one warp, in a grid that has stopped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Waiter {
+    pub block: [u32; 3],
+    pub warp: u32,
+    pub lanes: u64,
+    pub wait: Wait,
+    /// The instruction, and then the calls that led to it.
+    pub trace: Vec<Origin>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Wait {
+    /// In a loop, or after one that other lanes of the warp are in.
+    Running,
+    /// For members of a shuffle, a vote or the like.
+    Warp,
+    Barrier(u32),
+}
+
+impl Block {
+    pub fn new(code: &Code, setup: &Setup) -> Self {
+        let shared =
+            Bytes::zeroed(setup.program.kernel().shared_bytes as usize + setup.shape.dynamic_shared_bytes as usize);
+        let mut state =
+            BlockState { number: 0, id: [0; 3], shared, windows: Windows::new(code.sites), watch: Watch::default() };
+        let firsts = (0..setup.shape.threads()).step_by(code.layout.chunks * CHUNK);
+        let gangs = firsts.map(|first| Gang::new(code, setup, &mut state, first)).collect();
+        Self {
+            state,
+            gangs,
+            barriers: Barriers::default(),
+            probe: Probe::default(),
+            turns: 0,
+            wakes_at: None,
+            deadlocked: false,
+        }
+    }
+
+    pub fn start(&mut self, code: &Code, setup: &Setup, number: u64) {
+        (self.state.number, self.state.id) = (number, setup.shape.block_id(number));
+        // What a kernel reads before it writes should not depend on which block came before.
+        self.state.shared.clear();
+        (self.state.watch.exact, self.state.watch.stalled) = (false, false);
+        (self.barriers, self.probe, self.turns, self.wakes_at) = Default::default();
+        self.gangs.iter_mut().for_each(|gang| gang.start(code, setup, &mut self.state));
+    }
+
+    pub fn number(&self) -> u64 {
+        self.state.number
+    }
+
+    pub fn turn(&mut self, code: &Code, setup: &Setup) -> Turn {
+        let polls = self.state.watch.polls;
+        for Gang { flow, .. } in &mut self.gangs {
+            flow.parked.begin_turn(&self.state.watch, &mut flow.ready);
+        }
+        loop {
+            if let Err(fault) = self.run_gangs(code, setup) {
+                return Turn::Failed(fault);
+            }
+            if self.gangs.iter().all(|gang| gang.flow.live.is_empty()) {
+                return Turn::Finished;
+            }
+            let warps = setup.shape.threads().div_ceil(setup.program.kernel().warp_size);
+            if !self.barriers.release(&mut self.gangs, code, warps) {
+                break;
+            }
+        }
+        let parked = || self.gangs.iter().map(|gang| &gang.flow.parked);
+        if parked().all(|parked| parked.paths().next().is_none()) {
+            self.deadlocked = true;
+            return Turn::Deadlocked;
+        }
+        let out_of_fuel = parked().any(|parked| parked.out_of_fuel);
+        let sleep = parked().map(|parked| parked.sleep).max().filter(|sleep| !sleep.is_zero() && !out_of_fuel);
+        self.wakes_at = sleep.map(|sleep| Instant::now() + sleep);
+        let state = || rustc_hash::FxBuildHasher.hash_one((&self.gangs, &self.state.shared, &self.barriers));
+        self.probe.after_turn(out_of_fuel || sleep.is_some(), &mut self.state.watch, state);
+        self.turns = (self.turns + 1) % TURNS_IN_A_ROW;
+        let waits = polls != self.state.watch.polls || self.state.watch.stalled || sleep.is_some() || self.turns == 0;
+        if waits { Turn::Waiting } else { Turn::Working }
+    }
+
+    /// After a failed assertion the other gangs still run, so that they report theirs, as on a card.
+    fn run_gangs(&mut self, code: &Code, setup: &Setup) -> Result<(), Box<Fault>> {
+        let mut outcome = Ok(());
+        for gang in &mut self.gangs {
+            outcome = outcome.and(gang.run(code, setup, &mut self.state));
+            if outcome.as_ref().is_err_and(|fault| !matches!(fault.kind, FaultKind::Assert(_))) {
+                break;
+            }
+        }
+        outcome
+    }
+
+    pub fn take_counts(&mut self) -> Counts {
+        let mut total = Counts::default();
+        self.gangs.iter_mut().for_each(|gang| total += std::mem::take(&mut gang.flow.counts));
+        total
+    }
+
+    pub fn stall(&self) -> Option<Stall> {
+        self.probe.period().map(|_| Stall { reads_global_memory: self.state.watch.read_global_memory })
+    }
+
+    /// The turns that take a stalled block through a whole cycle, from wherever in it the block is.
+    pub fn turns_to_confirm(&self) -> u64 {
+        2 * self.probe.period().unwrap_or(0)
+    }
+
+    pub fn waiters(&self, code: &Code) -> Vec<Waiter> {
+        let mut waiters = Vec::new();
+        for Gang { flow, first_thread, .. } in &self.gangs {
+            let running = flow.ready.paths().iter().chain(flow.parked.paths()).map(|path| (path, Wait::Running));
+            let at_barriers = flow.at_barriers.iter().map(|arrival| (&arrival.path, Wait::Barrier(arrival.id)));
+            for (path, wait) in
+                running.chain(at_barriers).chain(flow.at_collectives.iter().map(|path| (path, Wait::Warp)))
+            {
+                let warps = (0..MAX_CHUNKS * CHUNK / flow.warp_size)
+                    .map(|warp| (warp, path.lanes.of_warp(warp, flow.warp_size)));
+                waiters.extend(warps.filter(|(_, lanes)| *lanes != 0).map(|(warp, lanes)| {
+                    let warp = (*first_thread as usize / flow.warp_size + warp) as u32;
+                    Waiter { block: self.state.id, warp, lanes, wait, trace: path.trace(code) }
+                }));
+            }
+        }
+        waiters.sort_by_key(|waiter| (waiter.warp, waiter.lanes.trailing_zeros()));
+        waiters
+    }
+}

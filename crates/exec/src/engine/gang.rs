@@ -1,0 +1,249 @@
+//! The interpreter's main loop, over the warps that are dispatched together.
+//!
+//! Whatever the gang's width, each warp sees its own paths run in the same order.
+
+use std::hash::{Hash, Hasher};
+
+use super::barrier::Arrival;
+use super::path::{Path, Ready};
+use super::yielding::Parked;
+use super::{Counts, call, collective};
+use crate::access::Local;
+use crate::fault::{Fault, FaultKind};
+use crate::grid::Setup;
+use crate::lanes::{Active, CHUNK, Lanes};
+use crate::program::{Code, Control, Pc};
+use crate::registers::{Registers, Row};
+use crate::step::{BlockState, Context, Outcome, Step};
+use crate::vector::unit::Unit;
+
+pub struct Gang {
+    pub registers: Registers,
+    local: Local,
+    pub first_thread: u32,
+    /// The lanes that have a thread.
+    present: Lanes,
+    pub flow: Flow,
+}
+
+/// Where a gang's lanes are. Each live lane is in exactly one path.
+pub struct Flow {
+    pub live: Lanes,
+    pub ready: Ready,
+    pub at_barriers: Vec<Arrival>,
+    pub at_collectives: Vec<Path>,
+    pub parked: Parked,
+    pub stack: call::Stack,
+    pub counts: Counts,
+    pub warp_size: usize,
+    /// The block has no other gang.
+    alone: bool,
+}
+
+/// Runs a gang until none of its lanes is ready.
+pub type Runner = fn(&mut Flow, &mut Context, &Code) -> Outcome;
+
+pub fn runner<S: Unit>() -> Runner {
+    |flow, context, code| {
+        S::assume().vectorize(
+            #[inline(always)]
+            || flow.run(context, code),
+        )
+    }
+}
+
+impl Gang {
+    pub fn new(code: &Code, setup: &Setup, block: &mut BlockState, first_thread: u32) -> Self {
+        let (chunks, threads) = (code.layout.chunks, setup.shape.threads() as usize);
+        let mut registers = Registers::new(&code.layout);
+        for (value, index) in code.constants.iter().zip(0..) {
+            *registers.rows().get_mut(code.layout.scalar(index), 0) = Row([*value; CHUNK]);
+        }
+        registers.set_mask(code.layout.mask(1), Lanes::ALL, Lanes::ALL);
+        let flow = Flow {
+            live: Lanes::NONE,
+            ready: Ready::default(),
+            at_barriers: Vec::new(),
+            at_collectives: Vec::new(),
+            parked: Parked::new(code.loops),
+            stack: call::Stack::new(chunks, setup.stack_limit()),
+            counts: Counts::default(),
+            warp_size: setup.program.kernel().warp_size as usize,
+            alone: threads <= chunks * CHUNK,
+        };
+        let present = Lanes::first((threads - first_thread as usize).min(chunks * CHUNK));
+        let mut gang = Self { registers, local: Local::new(chunks, setup.local_limit()), first_thread, present, flow };
+        gang.run_hoisted(&code.per_launch, setup, block);
+        gang
+    }
+
+    #[inline(always)]
+    fn context<'a>(&'a mut self, setup: &'a Setup, block: &'a mut BlockState) -> (&'a mut Flow, Context<'a>) {
+        let Self { registers, local, first_thread, flow, .. } = self;
+        (flow, Context { active: Active::FIRST_CHUNK, registers, local, block, setup, first_thread: *first_thread })
+    }
+
+    fn run_hoisted(&mut self, steps: &[Step], setup: &Setup, block: &mut BlockState) {
+        let (present, (_, mut context)) = (self.present, self.context(setup, block));
+        for step in steps {
+            let scalar = step.slots[0].is_uniform() && !step.slots[0].is_mask();
+            context.active = if scalar { Active::FIRST_CHUNK } else { Active::new(present) };
+            (step.handler)(&mut context, step).expect("hoisted steps cannot fault");
+        }
+    }
+
+    /// Starts the block that `block` names. The last one must have finished.
+    pub fn start(&mut self, code: &Code, setup: &Setup, block: &mut BlockState) {
+        self.run_hoisted(&code.per_block, setup, block);
+        self.flow.live = self.present;
+        self.flow.ready.add(Path { lanes: self.present, pc: 0, calls: Default::default() });
+    }
+
+    pub fn run(&mut self, code: &Code, setup: &Setup, block: &mut BlockState) -> Outcome {
+        let (flow, mut context) = self.context(setup, block);
+        (code.runner)(flow, &mut context, code)
+    }
+}
+
+/// Covers everything that decides what the lanes do next.
+impl Hash for Gang {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Flow { ready, at_barriers, at_collectives, parked, stack, .. } = &self.flow;
+        (&self.registers, &self.local, ready, at_barriers, at_collectives, stack).hash(state);
+        parked.paths().for_each(|path| path.hash(state));
+    }
+}
+
+/// Why a path stopped going from one run to the next.
+enum Exit {
+    /// It has to go through the scheduler on its way to this run.
+    To(Pc),
+    Diverged {
+        set: Lanes,
+        if_set: Pc,
+        if_clear: Pc,
+    },
+    Control,
+}
+
+impl Flow {
+    #[inline(always)]
+    fn run(&mut self, context: &mut Context, code: &Code) -> Outcome {
+        loop {
+            while let Some(mut path) = self.ready.take_earliest() {
+                context.active = Active::new(path.lanes);
+                self.parked.note_running(path.lanes);
+                let mut written = 0;
+                let exit = self.follow(context, code, &mut path, &mut written);
+                self.counts.warp_instructions += written * u64::from(context.active.warps(self.warp_size));
+                self.counts.thread_instructions += written * u64::from(path.lanes.count());
+                match exit.map_err(|fault| with_callers(fault, &path, code))? {
+                    Exit::To(next) => self.go(context, code, path, next),
+                    Exit::Diverged { set, if_set, if_clear } => {
+                        // A jump back may park the other side too, so that goes in first.
+                        let (lanes, later) =
+                            if if_set > if_clear { (set, if_set) } else { (path.lanes ^ set, if_clear) };
+                        self.go(context, code, path.with(lanes, path.pc), later);
+                        path.lanes = path.lanes ^ lanes;
+                        self.go(context, code, path, if_set.min(if_clear));
+                    }
+                    Exit::Control if matches!(code.runs[path.pc as usize].control, Control::Exit) => {
+                        self.live = self.live ^ path.lanes
+                    }
+                    Exit::Control => self.control(context, code, path)?,
+                }
+                self.parked.wake_on_change(&context.block.watch, &mut self.ready);
+            }
+            // Lanes that have exited since are no longer waited for.
+            if self.at_collectives.is_empty() || !collective::release(self, context, code)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Runs a path for as long as it stays whole and earliest.
+    #[inline(always)]
+    fn follow(
+        &mut self,
+        context: &mut Context,
+        code: &Code,
+        path: &mut Path,
+        written: &mut u64,
+    ) -> Result<Exit, Box<Fault>> {
+        let limit = if self.parked.has_spinners() { 0 } else { self.ready.limit_for(path) };
+        loop {
+            let run = &code.runs[path.pc as usize];
+            *written += u64::from(run.written);
+            self.parked.spend(run.cost);
+            for step in &run.steps {
+                (step.handler)(context, step)?;
+            }
+            let next = match run.control {
+                Control::Jump(target) => target,
+                Control::Branch { mask, if_set, if_clear } => match context.registers.mask(mask) & path.lanes {
+                    set if set.is_empty() => if_clear,
+                    set if (set ^ path.lanes).is_empty() => if_set,
+                    set => return Ok(Exit::Diverged { set, if_set, if_clear }),
+                },
+                Control::Warp(ref op) if collective::complete(self, context, &op.step) => {
+                    (op.step.handler)(context, &op.step)?;
+                    path.pc + 1
+                }
+                Control::Barrier(ref barrier) if barrier.plain && self.alone && (path.lanes ^ self.live).is_empty() => {
+                    path.pc + 1
+                }
+                _ => return Ok(Exit::Control),
+            };
+            if next >= limit || next <= path.pc && self.parked.may_yield(&context.block.watch) {
+                return Ok(Exit::To(next));
+            }
+            path.pc = next;
+        }
+    }
+
+    #[inline(always)]
+    pub fn go(&mut self, context: &Context, code: &Code, mut path: Path, next: Pc) {
+        let jumps_back = next <= path.pc;
+        path.pc = next;
+        if jumps_back && self.parked.may_yield(&context.block.watch) {
+            self.repeat(context, code.runs[next as usize].loop_number, path);
+        } else {
+            self.ready.add(path);
+        }
+    }
+
+    /// Takes a path through the end of its run.
+    #[inline(never)]
+    fn control(&mut self, context: &mut Context, code: &Code, mut path: Path) -> Outcome {
+        match &code.runs[path.pc as usize].control {
+            Control::Switch { index, targets } => {
+                while let Some((part, index)) = path.split_by(|lane| context.registers.get(*index, lane)) {
+                    let Some(&target) = targets.get(index as usize) else {
+                        return Err(part.fault(context, code, FaultKind::BadBranch(index)));
+                    };
+                    self.go(context, code, part, target);
+                }
+            }
+            Control::Warp(_) => {
+                self.at_collectives.push(path);
+                collective::release(self, context, code)?;
+            }
+            Control::Barrier(barrier) => self.arrive(context, code, barrier, path)?,
+            Control::Call(site) => call::call(self, context, code, site, path)?,
+            Control::Return(function) => call::leave(self, context, code, *function, path),
+            Control::Sleep(nanoseconds) => {
+                let nanoseconds = context.registers.get(*nanoseconds, path.first_lane());
+                self.sleep(context, path.with(path.lanes, path.pc + 1), nanoseconds);
+            }
+            Control::Trap => return Err(path.fault(context, code, FaultKind::Trap)),
+            Control::Jump(_) | Control::Branch { .. } | Control::Exit => unreachable!("the main loop takes these"),
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn with_callers(mut fault: Box<Fault>, path: &Path, code: &Code) -> Box<Fault> {
+    fault.trace.extend(&path.trace(code)[1..]);
+    fault
+}

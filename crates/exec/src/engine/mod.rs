@@ -1,0 +1,30 @@
+//! Divergence, synchronisation and forward progress within one block.
+
+mod barrier;
+mod block;
+mod call;
+mod collective;
+mod gang;
+mod path;
+mod stall;
+mod yielding;
+
+pub use barrier::BARRIERS;
+pub use block::{Block, Turn, Wait, Waiter};
+pub use collective::by_lane as collective_by_lane;
+pub use gang::{Runner, runner};
+pub use stall::Stall;
+
+/// Instructions as written, executed by a warp with any active lane, and by each active lane.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub warp_instructions: u64,
+    pub thread_instructions: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.warp_instructions += other.warp_instructions;
+        self.thread_instructions += other.thread_instructions;
+    }
+}

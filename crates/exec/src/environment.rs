@@ -1,0 +1,38 @@
+//! What all of a device's kernels share.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::time::Instant;
+
+use crate::memory::{Heap, Memory};
+use crate::service::Console;
+
+const DEFAULT_STACK_BYTES: u32 = 1024;
+
+pub struct Environment {
+    pub memory: Memory,
+    pub heap: Heap,
+    pub console: Console,
+    stack_bytes: AtomicU32,
+    grids: AtomicU64,
+    pub(crate) created: Instant,
+}
+
+impl Environment {
+    pub fn new(memory_bytes: u64) -> Self {
+        let (heap, console, grids) = Default::default();
+        let stack_bytes = DEFAULT_STACK_BYTES.into();
+        Self { memory: Memory::new(memory_bytes), heap, console, stack_bytes, grids, created: Instant::now() }
+    }
+
+    pub fn stack_bytes(&self) -> u32 {
+        self.stack_bytes.load(Ordering::Relaxed)
+    }
+
+    pub fn set_stack_bytes(&self, bytes: u32) {
+        self.stack_bytes.store(bytes, Ordering::Relaxed);
+    }
+
+    pub(crate) fn next_grid_id(&self) -> u64 {
+        self.grids.fetch_add(1, Ordering::Relaxed) + 1
+    }
+}

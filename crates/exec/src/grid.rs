@@ -1,0 +1,352 @@
+//! One launch: hands its blocks to host threads.
+//!
+//! A thread runs one block after another in the same storage. A block that has to wait is set
+//! aside, and more are started, up to as many as the real GPU would hold.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::access::{Bytes, Span};
+use crate::engine::{Block, Counts, Stall, Turn, Waiter};
+use crate::environment::Environment;
+use crate::fault::{Fault, FaultKind};
+use crate::float_environment::DefaultFloats;
+use crate::memory::Allocation;
+use crate::program::{Code, Program};
+
+/// How long a thread works on a grid before it looks for other work.
+const SLICE: Duration = Duration::from_millis(2);
+/// The most blocks that a thread claims at once, and its largest share of those that are left.
+const MAX_BATCH: u64 = 64;
+const BATCH_SHARE: u64 = 32;
+/// Our frames are not the size of a card's, so recursion gets a margin over the stack limit.
+const STACK_MARGIN: u32 = 4;
+const LEAST_STACK_BYTES: u32 = 64 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+}
+
+impl Shape {
+    pub fn threads(&self) -> u32 {
+        self.block.iter().product()
+    }
+
+    pub fn thread_id(&self, number: u32) -> [u32; 3] {
+        position(number.into(), self.block)
+    }
+
+    pub(crate) fn block_id(&self, number: u64) -> [u32; 3] {
+        position(number, self.grid)
+    }
+}
+
+fn position(number: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
+    if number < x.into() {
+        return [number as u32, 0, 0];
+    }
+    let row = number / u64::from(x);
+    [number % u64::from(x), row % u64::from(y), row / u64::from(y)].map(|index| index as u32)
+}
+
+/// What a launch needs to know of the GPU.
+#[derive(Clone, Copy, Debug)]
+pub struct Machine {
+    pub sms: u32,
+    pub warps_per_sm: u32,
+    /// Of this launch.
+    pub blocks_per_sm: u32,
+    pub clock_mhz: u32,
+}
+
+/// Why a grid ended early.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    Fault(Box<Fault>),
+    Deadlock,
+    Timeout(Duration),
+    Cancelled,
+}
+
+/// What stays the same throughout a launch.
+pub struct Setup {
+    pub program: Arc<Program>,
+    pub environment: Arc<Environment>,
+    pub machine: Machine,
+    pub shape: Shape,
+    pub params: Bytes,
+    pub constants: Span,
+    _constant_bank: Option<Arc<Allocation>>,
+    pub grid_id: u64,
+    stack_bytes: u32,
+}
+
+impl Setup {
+    pub fn stack_limit(&self) -> u32 {
+        self.stack_bytes.saturating_mul(STACK_MARGIN).max(LEAST_STACK_BYTES)
+    }
+
+    pub fn local_limit(&self) -> u32 {
+        let kernel = self.program.kernel();
+        kernel.local_bytes.next_multiple_of(16).saturating_add(if kernel.dynamic_stack {
+            self.stack_limit()
+        } else {
+            0
+        })
+    }
+}
+
+pub struct Grid {
+    setup: Setup,
+    queue: Mutex<Queue>,
+    stopping: AtomicBool,
+}
+
+#[derive(Default)]
+struct Queue {
+    /// The ends of ranges of blocks, by their starts.
+    unstarted: BTreeMap<u64, u64>,
+    set_aside: VecDeque<Box<Block>>,
+    spare: Vec<Box<Block>>,
+    running: u64,
+    /// Some block has waited, so from now on blocks start one at a time, in order.
+    ordered: bool,
+    /// The last block taken had been set aside, and waited again.
+    needs_new_block: bool,
+    last_batch: u64,
+    counts: Counts,
+    stop: Option<(Stop, u64)>,
+}
+
+impl Queue {
+    fn unstarted(&self) -> u64 {
+        self.unstarted.iter().map(|(start, end)| end - start).sum()
+    }
+
+    /// Of several faults, the lowest block's is kept, whichever thread was faster.
+    fn record(&mut self, stop: Stop, block: u64) {
+        let replaces = |(old, old_block): &(Stop, u64)| {
+            matches!((old, &stop), (Stop::Fault(_), Stop::Fault(_))) && block < *old_block
+        };
+        if self.stop.as_ref().is_none_or(replaces) {
+            self.stop = Some((stop, block));
+        }
+    }
+}
+
+impl Grid {
+    pub fn new(
+        program: Arc<Program>,
+        environment: Arc<Environment>,
+        machine: Machine,
+        shape: Shape,
+        params: Vec<u8>,
+    ) -> Self {
+        let bank = environment.memory.find(program.kernel().constant_bank.start, 1);
+        let constants = bank.as_deref().map_or(Span::EMPTY, |bank| Span { start: 0, writable: 0, ..Span::of(bank) });
+        let (params, grid_id, stack_bytes) =
+            (Bytes::new(&params), environment.next_grid_id(), environment.stack_bytes());
+        let setup = Setup {
+            program,
+            environment,
+            machine,
+            shape,
+            params,
+            constants,
+            _constant_bank: bank,
+            grid_id,
+            stack_bytes,
+        };
+        let blocks = shape.grid.into_iter().map(u64::from).product();
+        Self {
+            setup,
+            queue: Mutex::new(Queue { unstarted: [(0, blocks)].into(), ..Queue::default() }),
+            stopping: false.into(),
+        }
+    }
+
+    pub fn shape(&self) -> Shape {
+        self.setup.shape
+    }
+
+    pub fn program(&self) -> &Program {
+        &self.setup.program
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.setup.environment
+    }
+
+    fn code(&self) -> &Code {
+        self.setup.program.code(self.setup.shape.threads())
+    }
+
+    fn capacity(&self) -> u64 {
+        u64::from(self.setup.machine.sms) * u64::from(self.setup.machine.blocks_per_sm)
+    }
+
+    fn can_start(&self, queue: &Queue) -> bool {
+        !queue.unstarted.is_empty() && queue.running + (queue.set_aside.len() as u64) < self.capacity()
+    }
+
+    /// How many threads could work on it at once.
+    pub fn parallelism(&self) -> u64 {
+        let queue = self.queue.lock();
+        (queue.running + queue.set_aside.len() as u64 + queue.unstarted()).min(self.capacity())
+    }
+
+    /// Works for a moment, and says whether any block did more than wait in vain.
+    pub fn work(&self) -> bool {
+        let (_floats, code, started) = (DefaultFloats::enter(), self.code(), Instant::now());
+        let (mut progressed, mut idle_turns) = (false, 0);
+        while let Some((block, mut batch, resident)) = self.take() {
+            let resumed = batch.is_empty();
+            let mut block = block.unwrap_or_else(|| Box::new(Block::new(code, &self.setup)));
+            let asleep = resumed && block.wakes_at.is_some_and(|time| Instant::now() < time);
+            let turn = if asleep { Turn::Waiting } else { self.run(code, &mut block, &mut batch) };
+            let idle = matches!(turn, Turn::Waiting) && (asleep || block.stall().is_some());
+            (progressed, idle_turns) = (progressed || !idle, if idle { idle_turns + 1 } else { 0 });
+            self.give_back(block, batch, turn, resumed);
+            if idle_turns > resident || started.elapsed() > SLICE {
+                break;
+            }
+        }
+        progressed
+    }
+
+    /// Gives a block that was set aside a turn, or else runs a batch until one does not finish.
+    fn run(&self, code: &Code, block: &mut Block, batch: &mut Range<u64>) -> Turn {
+        loop {
+            if let Some(number) = batch.next() {
+                block.start(code, &self.setup, number);
+            }
+            let turn = block.turn(code, &self.setup);
+            if batch.is_empty() || !matches!(turn, Turn::Finished) {
+                return turn;
+            }
+        }
+    }
+
+    /// Gives storage if there is any, the blocks to start in it, and how many are set aside.
+    fn take(&self) -> Option<(Option<Box<Block>>, Range<u64>, usize)> {
+        let mut queue = self.queue.lock();
+        let set_aside = queue.set_aside.len();
+        let work = if self.stopping.load(Ordering::Relaxed) {
+            return None;
+        } else if self.can_start(&queue) && (set_aside == 0 || std::mem::take(&mut queue.needs_new_block)) {
+            let (start, end) = queue.unstarted.pop_first()?;
+            let most = if queue.ordered { 1 } else { (2 * queue.last_batch).min(MAX_BATCH) };
+            queue.last_batch = most.min((end - start) / BATCH_SHARE).max(1);
+            let split = start + queue.last_batch;
+            queue.unstarted.extend((split < end).then_some((split, end)));
+            (queue.spare.pop(), start..split, set_aside)
+        } else {
+            (Some(queue.set_aside.pop_front()?), 0..0, set_aside)
+        };
+        queue.running += 1;
+        Some(work)
+    }
+
+    fn give_back(&self, mut block: Box<Block>, rest: Range<u64>, turn: Turn, resumed: bool) {
+        let mut queue = self.queue.lock();
+        queue.running -= 1;
+        queue.counts += block.take_counts();
+        queue.unstarted.extend((!rest.is_empty()).then_some((rest.start, rest.end)));
+        match turn {
+            Turn::Finished => queue.spare.push(block),
+            Turn::Failed(fault) => {
+                // On a card, the other resident blocks would get to report their assertions too.
+                let lets_others_run = matches!(fault.kind, FaultKind::Assert(_));
+                self.stopping.fetch_or(!lets_others_run, Ordering::Relaxed);
+                queue.record(Stop::Fault(fault), block.number());
+                let last = self.capacity().max(block.number());
+                queue.unstarted.retain(|start, end| {
+                    *end = last.min(*end);
+                    start < end
+                });
+            }
+            _ if queue.stop.is_some() && !self.stopping.load(Ordering::Relaxed) => {}
+            Turn::Working => queue.set_aside.push_front(block),
+            Turn::Waiting => {
+                (queue.ordered, queue.needs_new_block) = (true, resumed);
+                queue.set_aside.push_back(block);
+            }
+            Turn::Deadlocked => {
+                self.stopping.store(true, Ordering::Relaxed);
+                queue.record(Stop::Deadlock, block.number());
+                queue.set_aside.push_back(block);
+            }
+        }
+    }
+
+    /// Makes every thread leave it after its current turn. An earlier reason stands.
+    pub fn stop(&self, stop: Stop) {
+        self.queue.lock().record(stop, 0);
+        self.stopping.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether nothing is left to start or resume. After a stop, threads may still be leaving.
+    pub fn is_over(&self) -> bool {
+        self.stopping.load(Ordering::Relaxed) || self.parallelism() == 0
+    }
+
+    /// Whether every block that could run is stalled or asleep.
+    pub fn is_resting(&self) -> bool {
+        let queue = self.queue.lock();
+        !self.can_start(&queue)
+            && queue.set_aside.iter().all(|block| block.stall().is_some() || block.wakes_at.is_some())
+    }
+
+    /// Present if every resident block was stalled when it last ran, and no other can start.
+    pub fn stall(&self) -> Option<Stall> {
+        let queue = self.queue.lock();
+        if queue.running > 0 || self.can_start(&queue) {
+            return None;
+        }
+        let either = |a: Stall, b: Stall| Stall { reads_global_memory: a.reads_global_memory || b.reads_global_memory };
+        queue.set_aside.iter().map(|block| block.stall()).reduce(|a, b| Some(either(a?, b?)))?
+    }
+
+    /// Takes every block through its cycle once more, and says whether all are still stalled. No
+    /// other thread may be working on the grid.
+    pub fn confirm_stall(&self) -> bool {
+        let (_floats, code) = (DefaultFloats::enter(), self.code());
+        let resident = self.queue.lock().set_aside.len();
+        (0..resident).all(|_| {
+            let Some((Some(mut block), _, _)) = self.take() else { return false };
+            let mut turn = Turn::Waiting;
+            let stalled = (0..block.turns_to_confirm()).all(|_| {
+                turn = block.turn(code, &self.setup);
+                matches!(turn, Turn::Waiting) && block.stall().is_some()
+            });
+            self.give_back(block, 0..0, turn, true);
+            stalled
+        })
+    }
+
+    pub fn outcome(&self) -> (Counts, Option<Stop>) {
+        let queue = self.queue.lock();
+        (queue.counts, queue.stop.as_ref().map(|(stop, _)| stop.clone()))
+    }
+
+    /// Where a stopped grid's warps are, and how many of its blocks never started. If some blocks
+    /// have deadlocked by themselves, it gives only those.
+    pub fn waiters(&self) -> (Vec<Waiter>, u64) {
+        let queue = self.queue.lock();
+        let any_deadlocked = queue.set_aside.iter().any(|block| block.deadlocked);
+        let mut blocks: Vec<_> = queue.set_aside.iter().filter(|block| block.deadlocked == any_deadlocked).collect();
+        blocks.sort_by_key(|block| block.number());
+        (
+            blocks.into_iter().flat_map(|block| block.waiters(self.code())).collect(),
+            if any_deadlocked { 0 } else { queue.unstarted() },
+        )
+    }
+}

@@ -1,0 +1,172 @@
+//! Sets of lanes.
+
+use std::ops::{BitAnd, BitOr, BitXor, Not};
+
+/// Lanes are stored and computed in chunks of this many: a warp of 32, or half a wave of 64.
+pub const CHUNK: usize = 32;
+/// The most chunks that one dispatch covers.
+pub const MAX_CHUNKS: usize = 8;
+
+/// One bit for each lane of a gang.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[repr(align(32))]
+pub struct Lanes(pub [u32; MAX_CHUNKS]);
+
+macro_rules! operator {
+    ($name:ident, $method:ident) => {
+        impl $name for Lanes {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(mut self, other: Self) -> Self {
+                for chunk in 0..MAX_CHUNKS {
+                    self.0[chunk] = self.0[chunk].$method(other.0[chunk]);
+                }
+                self
+            }
+        }
+    };
+}
+operator!(BitAnd, bitand);
+operator!(BitOr, bitor);
+operator!(BitXor, bitxor);
+
+impl Not for Lanes {
+    type Output = Self;
+
+    #[inline(always)]
+    fn not(self) -> Self {
+        self ^ Self::ALL
+    }
+}
+
+impl Lanes {
+    pub const NONE: Self = Self([0; MAX_CHUNKS]);
+    pub const ALL: Self = Self([u32::MAX; MAX_CHUNKS]);
+
+    pub fn first(count: usize) -> Self {
+        Self(std::array::from_fn(|chunk| !u32::MAX.unbounded_shl(count.saturating_sub(chunk * CHUNK) as u32)))
+    }
+
+    #[inline(always)]
+    pub fn is_empty(self) -> bool {
+        let mut any = 0;
+        for chunk in self.0 {
+            any |= chunk;
+        }
+        any == 0
+    }
+
+    #[inline(always)]
+    pub fn count(self) -> u32 {
+        (0..MAX_CHUNKS / 2).map(|pair| self.of_warp(pair, 2 * CHUNK).count_ones()).sum()
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, lane: usize) -> bool {
+        self.0[lane / CHUNK] >> (lane % CHUNK) & 1 == 1
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, lane: usize, value: bool) {
+        let chunk = &mut self.0[lane / CHUNK];
+        *chunk = *chunk & !(1 << (lane % CHUNK)) | u32::from(value) << (lane % CHUNK);
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        (0..MAX_CHUNKS).flat_map(move |chunk| Bits(self.0[chunk].into()).map(move |lane| chunk * CHUNK + lane))
+    }
+
+    /// The lanes that pass a test.
+    pub fn filter(self, mut test: impl FnMut(usize) -> bool) -> Self {
+        let mut passed = self;
+        self.iter().for_each(|lane| passed.set(lane, test(lane)));
+        passed
+    }
+
+    /// The lanes of one warp.
+    #[inline(always)]
+    pub fn of_warp(&self, warp: usize, warp_size: usize) -> u64 {
+        if warp_size == CHUNK {
+            self.0[warp].into()
+        } else {
+            u64::from(self.0[2 * warp + 1]) << 32 | u64::from(self.0[2 * warp])
+        }
+    }
+
+    /// Every lane of each warp that has a lane here.
+    #[inline(always)]
+    pub fn whole_warps(self, warp_size: usize) -> Self {
+        let other_half = usize::from(warp_size > CHUNK);
+        let mut warps = self;
+        for chunk in 0..MAX_CHUNKS {
+            warps.0[chunk] = if self.0[chunk] | self.0[chunk ^ other_half] == 0 { 0 } else { u32::MAX };
+        }
+        warps
+    }
+
+    pub fn warps(self, warp_size: usize) -> u32 {
+        Active::new(self).warps(warp_size)
+    }
+}
+
+/// The positions of the set bits, from the lowest.
+#[derive(Clone, Copy)]
+pub struct Bits(pub u64);
+
+impl Bits {
+    #[inline(always)]
+    pub fn first(mut self) -> Option<usize> {
+        self.next()
+    }
+}
+
+impl Iterator for Bits {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let position = std::num::NonZeroU64::new(self.0)?.trailing_zeros();
+        self.0 &= self.0 - 1;
+        Some(position as usize)
+    }
+}
+
+/// The lanes that execute an instruction, with what its handler asks about them.
+#[derive(Clone, Copy)]
+pub struct Active {
+    pub lanes: Lanes,
+    /// One bit for each chunk with an active lane.
+    occupied: u8,
+    /// One bit for each chunk with no inactive lane.
+    pub full: u8,
+}
+
+impl Active {
+    pub const FIRST_CHUNK: Self = Self { lanes: Lanes([u32::MAX, 0, 0, 0, 0, 0, 0, 0]), occupied: 1, full: 1 };
+
+    #[inline(always)]
+    pub fn new(lanes: Lanes) -> Self {
+        let (mut occupied, mut full) = (0, 0);
+        for (chunk, bits) in lanes.0.into_iter().enumerate() {
+            occupied |= u32::from(bits != 0) << chunk;
+            full |= u32::from(bits == u32::MAX) << chunk;
+        }
+        Self { lanes, occupied: occupied as u8, full: full as u8 }
+    }
+
+    #[inline(always)]
+    pub fn warps(&self, warp_size: usize) -> u32 {
+        if warp_size == CHUNK { self.occupied } else { (self.occupied | self.occupied >> 1) & 0x55 }.count_ones()
+    }
+
+    #[inline(always)]
+    pub fn chunks(&self) -> Bits {
+        Bits(self.occupied.into())
+    }
+
+    #[inline(always)]
+    pub fn in_chunk(&self, chunk: usize) -> u32 {
+        self.lanes.0[chunk % MAX_CHUNKS]
+    }
+}

@@ -1,0 +1,33 @@
+//! What each instruction does to warps and to memory, and the fast scheduler that drives them.
+//!
+//! Internal to softwarp: nothing here is a stable interface.
+//!
+//! A [`Program`] is a kernel optimised and decoded into steps. A [`Grid`] is one launch of it, which
+//! any number of host threads work on. Its blocks are made of gangs of up to 256 lanes, and one
+//! step covers all the lanes of a gang that are at the same place.
+
+// A lane's or a chunk's number usually indexes several arrays at once.
+#![allow(clippy::needless_range_loop)]
+
+mod access;
+mod engine;
+mod environment;
+mod fault;
+mod float_environment;
+mod grid;
+mod lanes;
+pub mod memory;
+mod optimize;
+mod program;
+mod registers;
+mod scalar;
+mod service;
+mod step;
+mod vector;
+
+pub use engine::{Counts, Stall, Wait, Waiter};
+pub use environment::Environment;
+pub use fault::{Action, BadAccess, Fault, FaultKind, Problem};
+pub use grid::{Grid, Machine, Shape, Stop};
+pub use program::Program;
+pub use vector::unit::VectorUnit;

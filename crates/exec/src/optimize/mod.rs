@@ -1,0 +1,39 @@
+//! IR-to-IR passes that make a function cheaper to interpret. None changes a result or a count.
+
+mod address;
+mod cleanup;
+mod facts;
+pub mod graph;
+mod layout;
+mod runs;
+mod simplify;
+
+use softwarp_ir::{Function, Inst, Kernel};
+
+pub use facts::Varies;
+pub use runs::ends_run;
+
+/// At most this many rows of a kernel hold values that are computed once for each thread number.
+const MAX_HOISTED_ROWS: usize = 192;
+
+/// A function whose blocks are in the order of reconvergence, and end at each instruction that may
+/// make lanes wait.
+pub struct Optimized {
+    pub function: Function,
+    /// Instructions taken out of the function, in order, whose results vary in at most one way.
+    pub hoisted: Vec<(Inst, Varies)>,
+}
+
+pub fn optimize(kernel: &Kernel) -> Vec<Optimized> {
+    let mut spare_rows = MAX_HOISTED_ROWS;
+    let optimize = |function: &Function| {
+        let mut function = function.clone();
+        layout::arrange(&mut function);
+        let mut hoisted = simplify::simplify(kernel, &mut function, &mut spare_rows);
+        cleanup::remove_dead_code(&mut function, &mut hoisted);
+        cleanup::coalesce_copies(&mut function);
+        runs::split(&mut function);
+        Optimized { function, hoisted }
+    };
+    kernel.functions.iter().map(optimize).collect()
+}

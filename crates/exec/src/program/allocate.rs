@@ -1,0 +1,168 @@
+//! Gives registers storage, reusing it by liveness so that the rows stay in the host's cache.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use softwarp_ir::flow::Liveness;
+use softwarp_ir::{Function, Inst, Op, Reg, RegClass};
+
+use crate::optimize::{Optimized, ends_run, graph};
+
+/// The kinds of storage. Each has its own numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pool {
+    /// Values that never outlast a run. No waiting lane has anything in these rows.
+    Transient,
+    Vector,
+    Mask,
+    HoistedScalar,
+    HoistedVector,
+    HoistedMask,
+}
+
+const POOLS: usize = 6;
+type Sizes = [u32; POOLS];
+
+pub struct Allocation {
+    pub functions: Vec<Assignment>,
+    sizes: Sizes,
+    pub entry_words: u32,
+}
+
+pub struct Assignment {
+    /// By register. `None` for one that nothing mentions.
+    pub places: Vec<Option<(Pool, u32)>>,
+    pub live: Liveness,
+    /// Functions that can reach each other share this number.
+    pub cycle: usize,
+}
+
+impl Allocation {
+    pub fn new(functions: &[Optimized]) -> Self {
+        let (mut assignments, own_sizes): (Vec<_>, Vec<_>) = functions.iter().map(assign).unzip();
+        let callees: Vec<Vec<usize>> = functions
+            .iter()
+            .map(|caller| caller.function.insts().flat_map(|inst| callees(inst, functions)).collect())
+            .collect();
+        let callers = graph::predecessors(&callees);
+        let mut order = graph::components(&graph::reverse_postorder(&callees), &callers);
+        let unreached = {
+            let mut reached = vec![false; functions.len()];
+            order.iter().flatten().for_each(|function| reached[*function] = true);
+            (0..functions.len()).filter(move |function| !reached[*function])
+        };
+        order.extend(unreached.map(|function| vec![function]));
+
+        // A function's rows lie above those of its callers, and hoisted values share with nothing.
+        let (mut sizes, mut ends) = (Sizes::default(), vec![Sizes::default(); functions.len()]);
+        for (cycle, members) in order.iter().enumerate() {
+            let above = members.iter().flat_map(|member| &callers[*member]);
+            let mut next = above
+                .fold(Sizes::default(), |next, caller| std::array::from_fn(|pool| next[pool].max(ends[*caller][pool])));
+            for &member in members {
+                next[Pool::Transient as usize] = 0;
+                next[Pool::HoistedScalar as usize..].copy_from_slice(&sizes[Pool::HoistedScalar as usize..]);
+                assignments[member].cycle = cycle;
+                assignments[member]
+                    .places
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|(pool, index)| *index += next[*pool as usize]);
+                for pool in 0..POOLS {
+                    next[pool] += own_sizes[member][pool];
+                    sizes[pool] = sizes[pool].max(next[pool]);
+                }
+            }
+            members.iter().for_each(|member| ends[*member] = next);
+        }
+        let entry_words = own_sizes[0][Pool::Transient as usize] + own_sizes[0][Pool::Vector as usize];
+        Self { functions: assignments, sizes, entry_words }
+    }
+
+    pub fn size(&self, pool: Pool) -> u32 {
+        self.sizes[pool as usize]
+    }
+}
+
+/// The functions that an instruction may call.
+pub fn callees(inst: &Inst, functions: &[Optimized]) -> Vec<usize> {
+    match inst.op {
+        Op::Call(callee) => vec![callee.0 as usize],
+        Op::CallIndirect => {
+            (0..functions.len()).filter(|callee| functions[*callee].function.address.is_some()).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Interval {
+    start: usize,
+    end: usize,
+    transient: bool,
+}
+
+/// An instruction reads at one position and writes at the next, so a result may take the place of
+/// a source that it outlives.
+fn intervals(function: &Function, live: &Liveness) -> Vec<Option<Interval>> {
+    let mut intervals = vec![None::<Interval>; function.regs.len()];
+    let mut mention = |reg: Reg, at: usize, transient: bool| {
+        let interval = intervals[reg.index()].get_or_insert(Interval { start: at, end: at, transient });
+        (interval.end, interval.transient) = (at, interval.transient && transient);
+    };
+    function.params.iter().chain(&function.results).for_each(|reg| mention(*reg, 0, false));
+    let mut at = 0;
+    for (index, block) in function.blocks.iter().enumerate() {
+        live.live_in[index].iter().for_each(|reg| mention(*reg, at, false));
+        for inst in &block.insts {
+            inst.reads().for_each(|reg| mention(reg, at + 1, !ends_run(&inst.op)));
+            inst.writes().for_each(|reg| mention(reg, at + 2, !ends_run(&inst.op)));
+            at += 2;
+        }
+        function
+            .end_reads(block)
+            .chain(live.live_out[index].iter().copied())
+            .for_each(|reg| mention(reg, at + 1, false));
+        at += 2;
+    }
+    intervals
+}
+
+/// A linear scan, with numbers from 0 in each pool.
+fn assign(Optimized { function, hoisted }: &Optimized) -> (Assignment, Sizes) {
+    let (live, mut places, mut sizes) = (Liveness::of(function), vec![None; function.regs.len()], Sizes::default());
+    let mut fresh = |pool: Pool| {
+        sizes[pool as usize] += 1;
+        sizes[pool as usize] - 1
+    };
+    for reg in hoisted.iter().flat_map(|(inst, _)| inst.writes()) {
+        let pool = match function.regs[reg.index()] {
+            RegClass::Scalar => Pool::HoistedScalar,
+            RegClass::Vector => Pool::HoistedVector,
+            RegClass::Mask => Pool::HoistedMask,
+        };
+        places[reg.index()] = Some((pool, fresh(pool)));
+    }
+
+    let mentioned = intervals(function, &live).into_iter().enumerate().filter(|(reg, _)| places[*reg].is_none());
+    let mut pending: Vec<(usize, Interval)> = mentioned.filter_map(|(reg, interval)| Some((reg, interval?))).collect();
+    pending.sort_by_key(|(_, interval)| interval.start);
+    let (mut free, mut occupied) = (<[Vec<u32>; POOLS]>::default(), BinaryHeap::new());
+    for (reg, interval) in pending {
+        while let Some(&Reverse((end, pool, index))) = occupied.peek()
+            && end < interval.start
+        {
+            free[pool as usize].push(index);
+            occupied.pop();
+        }
+        let pool = match function.regs[reg] {
+            RegClass::Mask => Pool::Mask,
+            _ if interval.transient => Pool::Transient,
+            _ => Pool::Vector,
+        };
+        let index = free[pool as usize].pop().unwrap_or_else(|| fresh(pool));
+        occupied.push(Reverse((interval.end, pool as u8, index)));
+        places[reg] = Some((pool, index));
+    }
+    (Assignment { places, live, cycle: 0 }, sizes)
+}

@@ -1,0 +1,96 @@
+//! Decoded code: what the engine executes.
+
+use softwarp_ir::{BarrierOp, Origin};
+
+use crate::engine::Runner;
+use crate::registers::{Layout, Slot};
+use crate::step::Step;
+
+/// An index into [`Code::runs`]. The entry's is 0.
+pub type Pc = u32;
+
+pub struct Code {
+    pub runs: Vec<Run>,
+    pub functions: Vec<Callee>,
+    pub layout: Layout,
+    /// The value of each of the first scalar registers. Masks 0 and 1 are constants too.
+    pub constants: Vec<u32>,
+    /// Steps for when a gang is made, and for each block that it starts.
+    pub per_launch: Vec<Step>,
+    pub per_block: Vec<Step>,
+    pub sites: usize,
+    pub loops: usize,
+    pub runner: Runner,
+}
+
+/// Steps that lanes go through together, and what follows them.
+pub struct Run {
+    pub steps: Box<[Step]>,
+    pub control: Control,
+    /// How many instructions as written it stands for.
+    pub written: u32,
+    /// Its share of a turn.
+    pub cost: u32,
+    /// Its loop's number, if a jump back leads here.
+    pub loop_number: u32,
+    /// Of `control`.
+    pub origin: Origin,
+}
+
+/// Those that name no target go on to the next run.
+pub enum Control {
+    Jump(Pc),
+    Branch {
+        mask: Slot,
+        if_set: Pc,
+        if_clear: Pc,
+    },
+    Switch {
+        index: Slot,
+        targets: Box<[Pc]>,
+    },
+    Warp(Box<Collective>),
+    Barrier(Box<Barrier>),
+    Call(Box<Call>),
+    /// From the function of this number.
+    Return(usize),
+    Sleep(Slot),
+    Exit,
+    Trap,
+}
+
+pub struct Collective {
+    pub step: Step,
+    /// The same over scratch registers, where lanes from several places can meet.
+    pub gathered: Step,
+}
+
+pub struct Barrier {
+    pub op: BarrierOp,
+    pub id: Slot,
+    pub threads: Slot,
+    /// The source and the result of a reduction.
+    pub reduction: Option<(Slot, Slot)>,
+    /// A plain wait for the whole block, at a constant barrier.
+    pub plain: bool,
+}
+
+pub struct Call {
+    pub target: Target,
+    pub arguments: Box<[Slot]>,
+    pub results: Box<[Slot]>,
+    /// What the caller still needs, if the call may come back into it.
+    pub saved: Box<[Slot]>,
+}
+
+pub enum Target {
+    Function(usize),
+    Address([Slot; 2]),
+}
+
+pub struct Callee {
+    pub entry: Pc,
+    pub address: Option<u64>,
+    pub params: Box<[Slot]>,
+    pub results: Box<[Slot]>,
+}

@@ -1,0 +1,279 @@
+//! From optimised IR to [`Code`], for one width of gang and one vector unit.
+
+use std::marker::PhantomData;
+
+use rustc_hash::FxHashMap;
+use softwarp_ir::*;
+
+use super::allocate::{Assignment, Pool, callees};
+use super::code::*;
+use super::{Program, handlers};
+use crate::engine;
+use crate::optimize::ends_run;
+use crate::registers::{Layout, Slot};
+use crate::step::{Guarded, Handler, Step};
+use crate::vector::unit::{Unit, WithUnit};
+
+/// The most operands that an operation across a warp has.
+const SCRATCH: u32 = 16;
+const CONSTANT_MASKS: u32 = 2;
+/// A loop that polls is likely to be waiting, so its turn is shorter.
+const POLL_COST: u32 = 64;
+
+pub struct Decode<'a> {
+    pub program: &'a Program,
+    pub chunks: usize,
+}
+
+impl WithUnit for Decode<'_> {
+    type Output = Code;
+
+    fn run<S: Unit>(self) -> Code {
+        let Self { program, chunks } = self;
+        let (constants, constant_numbers) = constants(program);
+        let size = |pool| program.allocation.size(pool);
+        let layout = Layout {
+            chunks,
+            scalars: constants.len() as u32 + size(Pool::HoistedScalar),
+            vectors: size(Pool::Transient) + size(Pool::Vector) + size(Pool::HoistedVector) + SCRATCH,
+            masks: CONSTANT_MASKS + size(Pool::Mask) + size(Pool::HoistedMask) + SCRATCH,
+        };
+        let (runs, functions, per_launch, per_block) = Default::default();
+        let code = Code {
+            runs,
+            functions,
+            layout,
+            constants,
+            per_launch,
+            per_block,
+            sites: 0,
+            loops: 0,
+            runner: engine::runner::<S>(),
+        };
+        let mut decoder = Decoder::<S> { program, code, constant_numbers, function: 0, unit: PhantomData };
+        for function in 0..program.functions.len() {
+            decoder.function = function;
+            decoder.decode_function();
+        }
+        decoder.code
+    }
+}
+
+/// Every immediate word, with 0 and 1 first.
+fn constants(program: &Program) -> (Vec<u32>, FxHashMap<u32, u32>) {
+    let (mut values, mut numbers) = (vec![0, 1], FxHashMap::from_iter([(0, 0), (1, 1)]));
+    for optimized in &program.functions {
+        let insts = optimized.function.insts().chain(optimized.hoisted.iter().map(|(inst, _)| inst));
+        let indices = optimized.function.blocks.iter().filter_map(|block| match block.end {
+            End::Switch { index, .. } => Some(index),
+            _ => None,
+        });
+        for word in insts.flat_map(|inst| &inst.sources).flat_map(|source| source.words()).chain(indices) {
+            if let Word::Imm(value) = word {
+                numbers.entry(value).or_insert_with(|| {
+                    values.push(value);
+                    values.len() as u32 - 1
+                });
+            }
+        }
+    }
+    (values, numbers)
+}
+
+struct Decoder<'a, S> {
+    program: &'a Program,
+    code: Code,
+    constant_numbers: FxHashMap<u32, u32>,
+    function: usize,
+    unit: PhantomData<S>,
+}
+
+impl<'a, S: Unit> Decoder<'a, S> {
+    fn assignment(&self) -> &'a Assignment {
+        &self.program.allocation.functions[self.function]
+    }
+
+    fn place(&self, reg: Reg) -> (Pool, u32) {
+        self.assignment().places[reg.index()].expect("every register that is mentioned has a place")
+    }
+
+    fn register(&self, reg: Reg) -> Slot {
+        let (layout, size) = (&self.code.layout, |pool| self.program.allocation.size(pool));
+        match self.place(reg) {
+            (Pool::Transient, index) => layout.vector(index),
+            (Pool::Vector, index) => layout.vector(size(Pool::Transient) + index),
+            (Pool::HoistedVector, index) => layout.vector(size(Pool::Transient) + size(Pool::Vector) + index),
+            (Pool::HoistedScalar, index) => layout.scalar(self.code.constants.len() as u32 + index),
+            (Pool::Mask, index) => layout.mask(CONSTANT_MASKS + index),
+            (Pool::HoistedMask, index) => layout.mask(CONSTANT_MASKS + size(Pool::Mask) + index),
+        }
+    }
+
+    fn word(&self, word: Word) -> Slot {
+        match word {
+            Word::Reg(reg) => self.register(reg),
+            Word::Imm(value @ (0 | 1)) => self.code.layout.scalar(value).with_mask_of(self.code.layout.mask(value)),
+            Word::Imm(value) => self.code.layout.scalar(self.constant_numbers[&value]),
+        }
+    }
+
+    fn slots(&self, values: impl IntoIterator<Item = Source>) -> Box<[Slot]> {
+        let words = values.into_iter().flat_map(|value| value.words().zip([false, true]));
+        words.map(|(word, high)| self.word(word).marked_high(high)).collect()
+    }
+
+    fn registers(&self, regs: &[Reg]) -> Box<[Slot]> {
+        regs.iter().map(|reg| self.register(*reg)).collect()
+    }
+
+    fn step(&mut self, inst: &Inst) -> Step {
+        let slots = self.slots(inst.dests.iter().map(|dest| Source::from(*dest)).chain(inst.sources.iter().copied()));
+        let dest_count = inst.writes().count();
+        let handler =
+            handlers::select::<S>(inst, &slots[..dest_count], &slots[dest_count..], self.program.kernel.warp_size);
+        let overwrites = inst.guard.is_none() && inst.writes().all(|reg| self.place(reg).0 == Pool::Transient);
+        let site = self.code.sites as u32;
+        self.code.sites += usize::from(inst.op.access().is_some() || matches!(inst.op, Op::Service(_)));
+        self.with_handler(
+            handler,
+            inst,
+            Step { handler, slots, dest_count, overwrites, site, guarded: None, op: inst.op, origin: inst.origin },
+        )
+    }
+
+    fn with_handler(&self, handler: Handler, inst: &Inst, step: Step) -> Step {
+        let guarded =
+            inst.guard.map(|guard| Guarded { handler, mask: self.register(guard.mask), negated: guard.negated });
+        Step { handler: if guarded.is_some() { handlers::guarded::<S>() } else { handler }, guarded, ..step }
+    }
+
+    /// Adds an instruction's steps, and gives their cost.
+    fn push_steps(&mut self, inst: &Inst, may_repeat: bool, steps: &mut Vec<Step>) -> u32 {
+        let order = inst.op.access().map_or(Order::Weak, |access| access.order);
+        let fence = Inst::new(Op::Fence(order, Scope::System), &[], &[], inst.origin);
+        if matches!(order, Order::Release | Order::AcquireRelease | Order::Sequential) {
+            steps.push(self.step(&fence));
+        }
+        let step = self.step(inst);
+        let polls =
+            order != Order::Weak || matches!(inst.op, Op::Atomic(..) | Op::Special(Special::Clock | Special::Timer));
+        let poll = (may_repeat && polls && !inst.dests.is_empty())
+            .then(|| self.with_handler(handlers::poll::<S>(), inst, step.clone()));
+        let cost = if poll.is_some() { POLL_COST } else { 1 };
+        steps.push(step);
+        steps.extend(poll);
+        if matches!(order, Order::Acquire | Order::AcquireRelease | Order::Sequential) {
+            steps.push(self.step(&fence));
+        }
+        cost
+    }
+
+    fn decode_function(&mut self) {
+        let optimized = &self.program.functions[self.function];
+        let (function, entry) = (&optimized.function, self.code.runs.len() as Pc);
+        let (params, results) = (self.registers(&function.params), self.registers(&function.results));
+        self.code.functions.push(Callee { entry, address: function.address, params, results });
+        for (inst, varies) in &optimized.hoisted {
+            let step = self.step(inst);
+            if varies.by_block { &mut self.code.per_block } else { &mut self.code.per_launch }.push(step);
+        }
+
+        let mut loop_ends = vec![None; function.blocks.len()];
+        for (index, block) in function.blocks.iter().enumerate() {
+            block
+                .end
+                .successors()
+                .filter(|next| next.index() <= index)
+                .for_each(|head| loop_ends[head.index()] = Some(index));
+        }
+        let (mut in_loop_until, mut origin) = (None, Origin(0));
+        for (index, block) in function.blocks.iter().enumerate() {
+            in_loop_until = in_loop_until.max(loop_ends[index]);
+            let may_repeat = self.function != 0 || in_loop_until >= Some(index);
+            let last = block.insts.last().filter(|inst| ends_run(&inst.op));
+            let mut steps = Vec::new();
+            let plain = &block.insts[..block.insts.len() - usize::from(last.is_some())];
+            let cost = 1 + plain.iter().map(|inst| self.push_steps(inst, may_repeat, &mut steps)).sum::<u32>();
+            let control = match last {
+                Some(inst) => self.control(inst, index),
+                None => self.end(&block.end, entry),
+            };
+            origin = last.map(|inst| inst.origin).or(block.written.clone().last().map(Origin)).unwrap_or(origin);
+            let (written, loop_number) = (block.written.len() as u32, self.code.loops as u32);
+            self.code.loops += usize::from(loop_ends[index].is_some());
+            self.code.runs.push(Run { steps: steps.into(), control, written, cost, loop_number, origin });
+        }
+    }
+
+    fn end(&self, end: &End, entry: Pc) -> Control {
+        match *end {
+            End::Jump(target) => Control::Jump(entry + target.0),
+            End::Branch { condition, taken, otherwise } => {
+                let (if_set, if_clear) = if condition.negated { (otherwise, taken) } else { (taken, otherwise) };
+                Control::Branch {
+                    mask: self.register(condition.mask),
+                    if_set: entry + if_set.0,
+                    if_clear: entry + if_clear.0,
+                }
+            }
+            End::Switch { index, ref targets } => Control::Switch {
+                index: self.word(index),
+                targets: targets.iter().map(|target| entry + target.0).collect(),
+            },
+            End::Return if self.function != 0 => Control::Return(self.function),
+            End::Return | End::Exit => Control::Exit,
+            End::Trap => Control::Trap,
+        }
+    }
+
+    fn control(&mut self, inst: &Inst, block: usize) -> Control {
+        let source = |index: usize| self.word(inst.sources[index].lo);
+        match inst.op {
+            Op::Sleep => Control::Sleep(source(0)),
+            Op::Barrier(op) => {
+                let reduction = inst.dests.first().map(|dest| (source(2), self.register(dest.lo)));
+                let constant = inst.sources[0].constant().is_some_and(|id| id < engine::BARRIERS as u64);
+                let plain = op == BarrierOp::Sync && constant && inst.sources[1].constant() == Some(0);
+                Control::Barrier(Box::new(Barrier { op, id: source(0), threads: source(1), reduction, plain }))
+            }
+            Op::Call(_) | Op::CallIndirect => Control::Call(Box::new(self.call(inst, block))),
+            _ => {
+                let (step, layout) = (self.step(inst), &self.code.layout);
+                let scratch = |(slot, back): (&Slot, u32)| {
+                    let (row, mask) = (layout.vector(layout.vectors - back), layout.mask(layout.masks - back));
+                    row.with_mask_of(if slot.is_mask() { mask } else { row }).marked_high(slot.high)
+                };
+                let gathered =
+                    Step { slots: step.slots.iter().zip(1..=SCRATCH).map(scratch).collect(), ..step.clone() };
+                Control::Warp(Box::new(Collective { step, gathered }))
+            }
+        }
+    }
+
+    fn call(&self, inst: &Inst, block: usize) -> Call {
+        let (target, arguments) = match inst.op {
+            Op::Call(callee) => (Target::Function(callee.0 as usize), &inst.sources[..]),
+            _ => {
+                let address = inst.sources[0];
+                (
+                    Target::Address([address.lo, address.hi.unwrap_or(Word::Imm(0))].map(|word| self.word(word))),
+                    &inst.sources[1..],
+                )
+            }
+        };
+        let (own, all) = (self.assignment(), &self.program.allocation.functions);
+        let recursive = callees(inst, &self.program.functions).into_iter().any(|callee| all[callee].cycle == own.cycle);
+        let at_risk = |reg: &&Reg| {
+            recursive
+                && matches!(self.place(**reg).0, Pool::Vector | Pool::Mask)
+                && inst.writes().all(|result| result != **reg)
+        };
+        let saved = own.live.live_out[block].iter().filter(at_risk).map(|reg| self.register(*reg)).collect();
+        Call {
+            target,
+            arguments: self.slots(arguments.iter().copied()),
+            results: self.slots(inst.dests.iter().map(|dest| Source::from(*dest))),
+            saved,
+        }
+    }
+}

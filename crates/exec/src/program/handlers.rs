@@ -1,0 +1,125 @@
+//! Chooses each instruction's handler, and holds those too small for a module of their own.
+
+use std::sync::atomic::{Ordering, fence};
+
+use fearless_simd::prelude::*;
+use softwarp_ir::{Inst, Op, Order, Scope, Special};
+
+use crate::lanes::{Active, CHUNK};
+use crate::registers::{Row, Slot};
+use crate::step::{Context, Handler, Outcome, Step};
+use crate::vector::unit::Unit;
+use crate::vector::{U, handler, rows};
+use crate::{access, engine, scalar, service, vector};
+
+pub fn select<S: Unit>(inst: &Inst, dests: &[Slot], sources: &[Slot], warp_size: u32) -> Handler {
+    match &inst.op {
+        Op::Alu(alu) => vector::select::<S>(*alu, dests[0].is_mask()).unwrap_or(alu_by_lane),
+        Op::Load { access, .. } | Op::Store(access) | Op::Atomic(access, _) => {
+            access::select::<S>(&inst.op, access, &sources[..inst.sources[0].words().count()])
+        }
+        Op::Warp(op) => {
+            vector::warp::select::<S>(*op).filter(|_| warp_size as usize == CHUNK).unwrap_or(engine::collective_by_lane)
+        }
+        Op::Special(_) | Op::ActiveMask => handler!(|_simd, context, step| special(context, step)),
+        Op::Service(_) => service::run,
+        // One host thread runs a whole block, so only wider scopes need the host's fences.
+        Op::Fence(_, Scope::Block) => |_, _| Ok(()),
+        Op::Fence(..) => host_fence,
+        Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Sleep => {
+            unreachable!("these end a run, and are no steps")
+        }
+    }
+}
+
+pub fn alu_by_lane(context: &mut Context, step: &Step) -> Outcome {
+    let Op::Alu(alu) = step.op else { step.misshapen() };
+    for lane in context.active.lanes.iter() {
+        let results = scalar::evaluate(alu, context.registers.values(step.sources(), lane));
+        context.registers.set_values(step.dests(), lane, &results);
+    }
+    Ok(())
+}
+
+fn host_fence(_: &mut Context, step: &Step) -> Outcome {
+    fence(if matches!(step.op, Op::Fence(Order::Sequential, _)) { Ordering::SeqCst } else { Ordering::AcqRel });
+    Ok(())
+}
+
+pub fn guarded<S: Unit>() -> Handler {
+    handler!(|_simd, context, step| {
+        let Some(guard) = step.guarded else { step.misshapen() };
+        let (all, mask) = (context.active, context.registers.mask(guard.mask));
+        let lanes = all.lanes & if guard.negated { !mask } else { mask };
+        if lanes.is_empty() {
+            return Ok(());
+        }
+        context.active = Active::new(lanes);
+        let outcome = (guard.handler)(context, step);
+        context.active = all;
+        outcome
+    })
+}
+
+/// Follows a step that may be polling, and hashes its operands: see [`crate::step::Watch::polls`].
+pub fn poll<S: Unit>() -> Handler {
+    handler!(|simd, context, step| {
+        let (registers, zero) = (context.registers.rows(), U::splat(simd, 0));
+        let mut hash = 0u64;
+        for slot in step.slots.iter().filter(|slot| !slot.is_uniform()) {
+            let mut sum = zero;
+            for chunk in context.active.chunks() {
+                let [low, high] = rows::blend(
+                    context.active.in_chunk(chunk),
+                    rows::load(simd, registers.get(*slot, chunk)),
+                    [zero; 2],
+                );
+                sum += low + high;
+            }
+            hash = (hash ^ u64::from(sum.reduce_sum())).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        }
+        context.block.watch.polls = context.block.watch.polls.wrapping_add(hash.rotate_left(1) | 1);
+        Ok(())
+    })
+}
+
+#[inline(always)]
+fn special(context: &mut Context, step: &Step) -> Outcome {
+    let (setup, warp_size) = (context.setup, context.setup.program.kernel().warp_size);
+    let mut value = match step.op {
+        Op::Special(Special::BlockSize(axis)) => setup.shape.block[axis as usize].into(),
+        Op::Special(Special::BlockId(axis)) => context.block.id[axis as usize].into(),
+        Op::Special(Special::GridSize(axis)) => setup.shape.grid[axis as usize].into(),
+        Op::Special(Special::WarpsPerSm) => setup.machine.warps_per_sm.into(),
+        Op::Special(Special::SmId) => context.block.number % u64::from(setup.machine.sms),
+        Op::Special(Special::SmCount) => setup.machine.sms.into(),
+        Op::Special(Special::GridId) => setup.grid_id,
+        Op::Special(Special::DynamicSharedBytes) => setup.shape.dynamic_shared_bytes.into(),
+        Op::Special(Special::Clock | Special::Timer) => {
+            context.block.watch.note_change();
+            let per_microsecond = if step.op == Op::Special(Special::Clock) { setup.machine.clock_mhz } else { 1000 };
+            (setup.environment.created.elapsed().as_nanos() * u128::from(per_microsecond) / 1000) as u64
+        }
+        _ => 0,
+    };
+    for chunk in context.active.chunks() {
+        let thread = |lane: usize| context.first_thread + (chunk * CHUNK + lane) as u32;
+        if step.op == Op::ActiveMask {
+            value = context.active.lanes.of_warp(chunk * CHUNK / warp_size as usize, warp_size as usize);
+        }
+        let low = Row(match step.op {
+            Op::Special(Special::ThreadId(axis)) => {
+                std::array::from_fn(|lane| setup.shape.thread_id(thread(lane))[axis as usize])
+            }
+            Op::Special(Special::LaneId) => std::array::from_fn(|lane| thread(lane) & (warp_size - 1)),
+            Op::Special(Special::WarpId) => [thread(0) / warp_size; CHUNK],
+            _ => [value as u32; CHUNK],
+        });
+        let (mut registers, lanes) = (context.registers.rows(), context.active.in_chunk(chunk));
+        registers.get_mut(step.dests()[0], chunk).take(lanes, &low);
+        if let Some(high) = step.dests().get(1) {
+            registers.get_mut(*high, chunk).take(lanes, &Row([(value >> 32) as u32; CHUNK]));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,64 @@
+//! A kernel made ready to run.
+
+mod allocate;
+mod code;
+mod decode;
+mod handlers;
+
+use std::sync::OnceLock;
+
+use softwarp_ir::Kernel;
+
+pub use code::*;
+
+use crate::float_environment::DefaultFloats;
+use crate::lanes::{CHUNK, MAX_CHUNKS};
+use crate::optimize::{Optimized, optimize};
+use crate::registers::Row;
+use crate::vector::unit::VectorUnit;
+use allocate::Allocation;
+
+/// A gang's busy registers should about fit the host's first-level cache.
+const CACHE_BUDGET: usize = 64 << 10;
+
+pub struct Program {
+    kernel: Kernel,
+    functions: Vec<Optimized>,
+    allocation: Allocation,
+    unit: VectorUnit,
+    max_chunks: usize,
+    /// For gangs of 1, 2, 4 and 8 chunks.
+    code: [OnceLock<Code>; 4],
+}
+
+impl Program {
+    pub fn compile(kernel: Kernel, unit: VectorUnit) -> Self {
+        let _floats = DefaultFloats::enter();
+        let functions = optimize(&kernel);
+        let allocation = Allocation::new(&functions);
+        let fitting = CACHE_BUDGET / size_of::<Row>() / allocation.entry_words.max(1) as usize;
+        let max_chunks = 1 << fitting.clamp(MAX_CHUNKS / 2, MAX_CHUNKS).ilog2();
+        Self { kernel, functions, allocation, unit, max_chunks, code: Default::default() }
+    }
+
+    /// Steps one warp at a time. Results and counts stay the same.
+    pub fn with_single_warps(self) -> Self {
+        Self { max_chunks: 1, ..self }
+    }
+
+    /// As the front end gave it.
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
+    }
+
+    /// The most words that a thread of the entry function holds at once, hoisted ones apart.
+    pub fn live_words(&self) -> u32 {
+        self.allocation.entry_words
+    }
+
+    pub(crate) fn code(&self, block_threads: u32) -> &Code {
+        let chunks = (block_threads as usize).div_ceil(CHUNK).next_power_of_two().min(self.max_chunks);
+        let chunks = chunks.max(self.kernel.warp_size as usize / CHUNK);
+        self.code[chunks.ilog2() as usize].get_or_init(|| self.unit.with(decode::Decode { program: self, chunks }))
+    }
+}

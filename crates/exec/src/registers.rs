@@ -1,0 +1,228 @@
+//! A gang's register file, laid out as `[register][chunk][lane]`.
+
+#![allow(unsafe_code)]
+
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+
+use crate::lanes::{Bits, CHUNK, Lanes, MAX_CHUNKS};
+
+/// One word for each lane of a chunk.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C, align(64))]
+pub struct Row(pub [u32; CHUNK]);
+
+impl Row {
+    pub const ZERO: Self = Self([0; CHUNK]);
+
+    /// Copies some lanes from another row.
+    #[inline(always)]
+    pub fn take(&mut self, lanes: u32, other: &Row) {
+        if lanes == u32::MAX {
+            *self = *other;
+        } else {
+            Bits(lanes.into()).for_each(|lane| self.0[lane % CHUNK] = other.0[lane % CHUNK]);
+        }
+    }
+}
+
+/// Where an operand's word or mask is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    /// In bytes, of the first row.
+    offset: u32,
+    /// All ones if each chunk has a row of its own, and zero if they share one.
+    spread: u16,
+    /// The high word of a pair, whose low word is the slot before it.
+    pub high: bool,
+    mask: u32,
+}
+
+const NOT_A_MASK: u32 = u32::MAX;
+
+impl Slot {
+    pub fn is_mask(self) -> bool {
+        self.mask != NOT_A_MASK
+    }
+
+    /// A slot that has this one's row and another's mask. The constants 0 and 1 serve as both.
+    pub fn with_mask_of(self, other: Self) -> Self {
+        Self { mask: other.mask, ..self }
+    }
+
+    pub fn marked_high(self, high: bool) -> Self {
+        Self { high, ..self }
+    }
+
+    /// Whether all lanes hold the same word.
+    #[inline(always)]
+    pub fn is_uniform(self) -> bool {
+        self.spread == 0
+    }
+}
+
+/// How many of each kind of storage a register file has. It is the only source of slots, and a
+/// slot is used only with a file of the layout that made it.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    pub chunks: usize,
+    pub scalars: u32,
+    pub vectors: u32,
+    pub masks: u32,
+}
+
+impl Layout {
+    fn rows(&self) -> usize {
+        // With these spare rows, any chunk number stays inside the file.
+        self.scalars as usize + self.vectors as usize * self.chunks + MAX_CHUNKS
+    }
+
+    fn row(row: usize, spread: u16) -> Slot {
+        let offset = (row * size_of::<Row>()).try_into().expect("a register file is under 4 GiB");
+        Slot { offset, spread, high: false, mask: NOT_A_MASK }
+    }
+
+    pub fn scalar(&self, index: u32) -> Slot {
+        assert!(index < self.scalars);
+        Self::row(index as usize, 0)
+    }
+
+    pub fn vector(&self, index: u32) -> Slot {
+        assert!(index < self.vectors);
+        Self::row(self.scalars as usize + index as usize * self.chunks, u16::MAX)
+    }
+
+    pub fn mask(&self, index: u32) -> Slot {
+        Slot { offset: 0, spread: 0, high: false, mask: index }
+    }
+}
+
+pub struct Registers {
+    rows: Box<[Row]>,
+    masks: Box<[Lanes]>,
+}
+
+impl Hash for Registers {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (&self.rows, &self.masks).hash(state);
+    }
+}
+
+impl Registers {
+    pub fn new(layout: &Layout) -> Self {
+        Self { rows: vec![Row::ZERO; layout.rows()].into(), masks: vec![Lanes::NONE; layout.masks as usize].into() }
+    }
+
+    #[inline(always)]
+    pub fn rows(&mut self) -> Rows<'_> {
+        Rows { start: self.rows.as_mut_ptr(), count: self.rows.len(), registers: PhantomData }
+    }
+
+    /// The rows, together with one mask.
+    #[inline(always)]
+    pub fn rows_and_mask(&mut self, slot: Slot) -> (Rows<'_>, &mut Lanes) {
+        let rows = Rows { start: self.rows.as_mut_ptr(), count: self.rows.len(), registers: PhantomData };
+        (rows, &mut self.masks[slot.mask as usize])
+    }
+
+    #[inline(always)]
+    pub fn mask(&self, slot: Slot) -> Lanes {
+        self.masks[slot.mask as usize]
+    }
+
+    /// Changes only `lanes`.
+    #[inline(always)]
+    pub fn set_mask(&mut self, slot: Slot, lanes: Lanes, value: Lanes) {
+        let mask = &mut self.masks[slot.mask as usize];
+        *mask = *mask & !lanes | value & lanes;
+    }
+
+    /// One lane's word or mask bit.
+    #[inline(always)]
+    pub fn get(&mut self, slot: Slot, lane: usize) -> u32 {
+        if slot.is_mask() {
+            self.masks[slot.mask as usize].contains(lane).into()
+        } else {
+            self.rows().get(slot, lane / CHUNK).0[lane % CHUNK]
+        }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, slot: Slot, lane: usize, value: u32) {
+        if slot.is_mask() {
+            self.masks[slot.mask as usize].set(lane, value & 1 == 1);
+        } else {
+            self.rows().get_mut(slot, lane / CHUNK).0[lane % CHUNK] = value;
+        }
+    }
+
+    /// A chunk of a word, or of a mask as zeros and ones.
+    #[inline]
+    pub fn fetch(&mut self, slot: Slot, chunk: usize) -> Row {
+        if !slot.is_mask() {
+            return *self.rows().get(slot, chunk);
+        }
+        let bits = self.mask(slot).0[chunk];
+        Row(std::array::from_fn(|lane| bits >> lane & 1))
+    }
+
+    /// The inverse of `fetch`, for some of the chunk's lanes.
+    #[inline]
+    pub fn put(&mut self, slot: Slot, chunk: usize, lanes: u32, row: &Row) {
+        if slot.is_mask() {
+            Bits(lanes.into()).for_each(|lane| self.set(slot, chunk * CHUNK + lane, row.0[lane]));
+        }
+        // A slot that is only a mask shares the row of the constant 0.
+        if slot.offset != 0 {
+            self.rows().get_mut(slot, chunk).take(lanes, row);
+        }
+    }
+
+    /// One lane's operands, with pairs joined. Those past the last are zero.
+    #[inline(always)]
+    pub fn values<const N: usize>(&mut self, slots: &[Slot], lane: usize) -> [u64; N] {
+        let (mut values, mut count) = ([0; N], 0);
+        for &slot in slots {
+            count += usize::from(!slot.high);
+            values[count - 1] |= u64::from(self.get(slot, lane)) << if slot.high { 32 } else { 0 };
+        }
+        values
+    }
+
+    #[inline(always)]
+    pub fn set_values(&mut self, slots: &[Slot], lane: usize, values: &[u64]) {
+        let mut count = 0;
+        for &slot in slots {
+            count += usize::from(!slot.high);
+            self.set(slot, lane, (values[count - 1] >> if slot.high { 32 } else { 0 }) as u32);
+        }
+    }
+}
+
+/// The rows of a file, with no bounds checks: they would cost as much as a simple instruction.
+pub struct Rows<'a> {
+    start: *mut Row,
+    count: usize,
+    registers: PhantomData<&'a mut Row>,
+}
+
+impl Rows<'_> {
+    #[inline(always)]
+    fn at(&self, slot: Slot, chunk: usize) -> *mut Row {
+        let offset = slot.offset as usize + ((chunk % MAX_CHUNKS * size_of::<Row>()) & usize::from(slot.spread));
+        debug_assert!(offset / size_of::<Row>() < self.count);
+        self.start.wrapping_byte_add(offset)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, slot: Slot, chunk: usize) -> &Row {
+        // SAFETY: `Layout` checked the slot's first row, and left room for any chunk after it.
+        unsafe { &*self.at(slot, chunk) }
+    }
+
+    #[inline(always)]
+    pub fn get_mut(&mut self, slot: Slot, chunk: usize) -> &mut Row {
+        // SAFETY: as in `get`, and `self` is the file's only borrow.
+        unsafe { &mut *self.at(slot, chunk) }
+    }
+}

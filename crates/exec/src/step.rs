@@ -1,0 +1,112 @@
+//! A decoded instruction, and what it runs against.
+
+use softwarp_ir::{Op, Origin};
+
+use crate::access::{Bytes, Local, Windows};
+use crate::fault::{Fault, FaultKind};
+use crate::grid::Setup;
+use crate::lanes::Active;
+use crate::registers::{Registers, Slot};
+
+pub type Outcome = Result<(), Box<Fault>>;
+
+/// Executes a step for the context's active lanes.
+pub type Handler = fn(&mut Context, &Step) -> Outcome;
+
+#[derive(Clone)]
+pub struct Step {
+    pub handler: Handler,
+    /// The words of the results, and then those of the sources.
+    pub slots: Box<[Slot]>,
+    pub dest_count: usize,
+    /// No inactive lane needs what the results' slots hold, so whole rows may be written.
+    pub overwrites: bool,
+    /// For a memory access: its entry in [`Windows`].
+    pub site: u32,
+    pub guarded: Option<Guarded>,
+    pub op: Op,
+    pub origin: Origin,
+}
+
+/// A guarded step's handler narrows the active lanes, and then calls this one.
+#[derive(Clone, Copy)]
+pub struct Guarded {
+    pub handler: Handler,
+    pub mask: Slot,
+    pub negated: bool,
+}
+
+impl Step {
+    #[inline(always)]
+    pub fn dests(&self) -> &[Slot] {
+        &self.slots[..self.dest_count]
+    }
+
+    #[inline(always)]
+    pub fn sources(&self) -> &[Slot] {
+        &self.slots[self.dest_count..]
+    }
+
+    /// The slots of a step with exactly that many words of results and of sources.
+    #[inline(always)]
+    pub fn operands<const DESTS: usize, const SOURCES: usize>(&self) -> ([Slot; DESTS], [Slot; SOURCES]) {
+        match self.slots.split_first_chunk().map(|(dests, sources)| (dests, sources.try_into())) {
+            Some((dests, Ok(sources))) => (*dests, sources),
+            _ => self.misshapen(),
+        }
+    }
+
+    #[cold]
+    pub fn misshapen(&self) -> ! {
+        panic!("{:?} has the wrong operands", self.op)
+    }
+}
+
+pub struct Context<'a> {
+    pub active: Active,
+    pub registers: &'a mut Registers,
+    pub local: &'a mut Local,
+    pub block: &'a mut BlockState,
+    pub setup: &'a Setup,
+    /// The number within the block of the gang's first lane.
+    pub first_thread: u32,
+}
+
+/// What all the gangs of a block share.
+pub struct BlockState {
+    /// The block's position in the grid, as one number and as three.
+    pub number: u64,
+    pub id: [u32; 3],
+    pub shared: Bytes,
+    pub windows: Windows,
+    pub watch: Watch,
+}
+
+/// What tells a block that works from one that waits.
+#[derive(Default)]
+pub struct Watch {
+    /// Counts whatever another thread might notice, and readings of the clock.
+    pub changes: u64,
+    /// Sums a hash of each address and value that a loop polls.
+    pub polls: u64,
+    /// Until the next change, sends stores down the slow path, where they count only if they change memory.
+    pub exact: bool,
+    /// The block has come back to an earlier state without changing anything.
+    pub stalled: bool,
+    pub read_global_memory: bool,
+}
+
+impl Context<'_> {
+    #[cold]
+    pub fn fault(&self, kind: FaultKind, lane: usize, origin: Origin) -> Box<Fault> {
+        Box::new(Fault { kind, block: self.block.id, thread: self.first_thread + lane as u32, trace: vec![origin] })
+    }
+}
+
+impl Watch {
+    #[inline(always)]
+    pub fn note_change(&mut self) {
+        self.changes += 1;
+        self.exact = false;
+    }
+}

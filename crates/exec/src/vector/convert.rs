@@ -1,0 +1,160 @@
+//! Conversions.
+
+use fearless_simd::prelude::*;
+use softwarp_ir::{Alu, Clamp, Conversion, FloatMode, FloatType, IntType, Op, Rounding, Type};
+
+use super::double::doubles;
+use super::float::{canonical, flush};
+use super::unit::Unit;
+use super::{D, F, I, U, double, each, extend, float, half, int, ones, pair, signs, splat, split, unpair, words};
+use crate::step::{Handler, Step};
+
+fn conversion(step: &Step) -> Conversion {
+    match step.op {
+        Op::Alu(Alu::Convert(conversion)) => conversion,
+        _ => step.misshapen(),
+    }
+}
+
+pub fn select<S: Unit>(Conversion { from, to, mode, whole }: Conversion) -> Option<Handler> {
+    let plain = mode.clamp == Clamp::None;
+    match (from, to) {
+        _ if mode.rounding == Rounding::NearestAway => None,
+        (Type::Int(from), Type::Int(to)) if plain => between_integers::<S>(from, to),
+        (Type::Int(from), Type::Float(to)) if plain && mode.rounding == Rounding::NearestEven => {
+            from_integer::<S>(from, to)
+        }
+        (Type::Float(from), Type::Int(to)) => to_integer::<S>(from, to),
+        (Type::Float(from), Type::Float(to)) => between_floats::<S>(from, to, mode, whole),
+        _ => None,
+    }
+}
+
+/// The word that holds a value of that type, extended.
+#[inline(always)]
+fn as_type<S: Simd>(words: U<S>, ty: Type) -> U<S> {
+    extend(words, ty.bits().min(32), matches!(ty, Type::Int(ty) if ty.signed()))
+}
+
+fn between_integers<S: Unit>(from: IntType, to: IntType) -> Option<Handler> {
+    Some(match (from.bits() == 64, to.bits() == 64) {
+        (false, false) => {
+            words!(with Conversion { from, to, .. } = conversion(step), in step, |a| [as_type(as_type(a, from), to)])
+        }
+        (false, true) if from == IntType::S32 => words!(|a| [a, signs(a)]),
+        (false, true) if from.signed() => words!(with Conversion { from, .. } = conversion(step), in step, |a| {
+            [as_type(a, from), signs(as_type(a, from))]
+        }),
+        (false, true) => {
+            words!(with Conversion { from, .. } = conversion(step), in step, |a| [as_type(a, from), splat(a, 0)])
+        }
+        (true, false) => words!(with Conversion { to, .. } = conversion(step), in step, |lo, _hi| [as_type(lo, to)]),
+        (true, true) => return None,
+    })
+}
+
+fn from_integer<S: Unit>(from: IntType, to: FloatType) -> Option<Handler> {
+    Some(match (from, to) {
+        (IntType::U32, FloatType::F32) => words!(|a| each([a], |[a]| [(a as f32).to_bits()])),
+        (IntType::U64, FloatType::F32) => words!(|lo, hi| each([lo, hi], |[lo, hi]| [(pair(lo, hi) as f32).to_bits()])),
+        (IntType::S64, FloatType::F32) => {
+            words!(|lo, hi| each([lo, hi], |[lo, hi]| [(pair(lo, hi) as i64 as f32).to_bits()]))
+        }
+        (_, FloatType::F32) => words!(with Conversion { from, .. } = conversion(step), in step, |a| {
+            [int(as_type(a, from)).to_float::<F<S>>().bitcast()]
+        }),
+        (IntType::U32, FloatType::F64) => words!(|a| each([a], |[a]| unpair(f64::from(a).to_bits()))),
+        (IntType::S32, FloatType::F64) => words!(|a| each([a], |[a]| unpair(f64::from(a as i32).to_bits()))),
+        (IntType::U64, FloatType::F64) => {
+            words!(|lo, hi| each([lo, hi], |[lo, hi]| unpair((pair(lo, hi) as f64).to_bits())))
+        }
+        (IntType::S64, FloatType::F64) => {
+            words!(|lo, hi| each([lo, hi], |[lo, hi]| unpair((pair(lo, hi) as i64 as f64).to_bits())))
+        }
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+fn round<S: Simd, V: SimdFloat<S>>(value: V, rounding: Rounding) -> V {
+    match rounding {
+        Rounding::Zero => value.trunc(),
+        Rounding::Down => value.floor(),
+        Rounding::Up => value.ceil(),
+        _ => value.round_ties_even(),
+    }
+}
+
+fn to_integer<S: Unit>(from: FloatType, to: IntType) -> Option<Handler> {
+    macro_rules! of_single {
+        (|$whole:ident| $body:expr) => {
+            words!(with Conversion { mode, .. } = conversion(step), in step, |a| {
+                let $whole = round(float(flush(a, mode.flush)), mode.rounding);
+                $body
+            })
+        };
+    }
+    macro_rules! of_double {
+        (|$whole:ident| $body:expr) => {
+            words!(with Conversion { mode, .. } = conversion(step), in step, |lo, hi| {
+                let [even, odd] = double::values([lo, hi]);
+                let rounded = split([round(even, mode.rounding).bitcast(), round(odd, mode.rounding).bitcast()]);
+                each(rounded, #[inline(always)] |[lo, hi]| {
+                    let $whole = f64::from_bits(pair(lo, hi));
+                    $body
+                })
+            })
+        };
+    }
+    Some(match (from, to) {
+        (FloatType::F32, IntType::S32) => of_single!(|whole| [whole.to_int_precise::<I<S>>().bitcast()]),
+        (FloatType::F32, IntType::U32) => of_single!(|whole| [whole.to_int_precise::<U<S>>()]),
+        (FloatType::F64, IntType::S32) => {
+            of_double!(|whole| [if whole.is_nan() { 1 << 31 } else { whole as i32 as u32 }])
+        }
+        (FloatType::F64, IntType::U32) => of_double!(|whole| [if whole.is_nan() { 1 << 31 } else { whole as u32 }]),
+        (FloatType::F64, IntType::S64) => {
+            of_double!(|whole| unpair(if whole.is_nan() { 1 << 63 } else { whole as i64 as u64 }))
+        }
+        (FloatType::F64, IntType::U64) => {
+            of_double!(|whole| unpair(if whole.is_nan() { 1 << 63 } else { whole as u64 }))
+        }
+        _ => return None,
+    })
+}
+
+fn between_floats<S: Unit>(from: FloatType, to: FloatType, mode: FloatMode, whole: bool) -> Option<Handler> {
+    use FloatType::{Bf16, F16, F32, F64};
+    let nearest = mode.rounding == Rounding::NearestEven && !whole;
+    Some(match (from, to, mode.clamp) {
+        (F32, F32, Clamp::None) if whole => words!(with Conversion { mode, .. } = conversion(step), in step, |a| {
+            [canonical(round(float(flush(a, mode.flush)), mode.rounding))]
+        }),
+        (F32, F32, Clamp::Saturate) if !whole => words!(with Conversion { mode, .. } = conversion(step), in step, |a| {
+            let a = flush(a, mode.flush);
+            [a.min(1f32.to_bits()) & ones(float(a).simd_gt(0.0))]
+        }),
+        (F64, F64, Clamp::None) if whole => match mode.rounding {
+            Rounding::Zero => doubles!(a = a0 a1 => a.trunc()),
+            Rounding::Down => doubles!(a = a0 a1 => a.floor()),
+            Rounding::Up => doubles!(a = a0 a1 => a.ceil()),
+            _ => doubles!(a = a0 a1 => a.round_ties_even()),
+        },
+        _ if !nearest || mode.clamp != Clamp::None => return None,
+        (F32, F64, _) => words!(with Conversion { mode, .. } = conversion(step), in step, |a| {
+            let (low, high) = float(flush(a, mode.flush)).widen();
+            let (lo, hi) = low.bitcast::<U<S>>().deinterleave(high.bitcast::<U<S>>());
+            [lo, hi]
+        }),
+        (F64, F32, _) => words!(with Conversion { mode, .. } = conversion(step), in step, |lo, hi| {
+            let (low, high) = lo.interleave(hi);
+            [flush(low.bitcast::<D<S>>().narrow(high.bitcast()).bitcast(), mode.flush)]
+        }),
+        _ if mode.flush => return None,
+        (F16, F32, _) => words!(|a| [canonical(half::widen(a, false))]),
+        (Bf16, F32, _) => words!(|a| [a << 16]),
+        (F32, F16, _) => words!(|a| [half::narrow(float(a), false)]),
+        (F32, Bf16, _) => words!(|a| [half::narrow(float(a), true)]),
+        _ => return None,
+    })
+}

@@ -1,0 +1,95 @@
+//! Double-precision arithmetic.
+
+use fearless_simd::prelude::*;
+use fearless_simd::u64x8;
+use softwarp_ir::{Approx, Clamp, FloatMode, FloatOp, Rounding};
+
+use super::float::SIGN;
+use super::unit::Unit;
+use super::{D, U, each, join, pair, split, unpair, words};
+use crate::scalar::approx;
+use crate::step::Handler;
+
+const QUIET: u64 = 1 << 51;
+const DEFAULT_NAN: u64 = 0xfff8 << 48;
+
+/// A handler's body, from the pairs of its sources and a function of their values.
+macro_rules! doubles {
+    ($($source:ident = $lo:ident $hi:ident),* => $body:expr) => {
+        words!(|$($lo, $hi),*| $crate::vector::double::apply([$([$lo, $hi]),*], #[inline(always)] |[$($source),*]| $body))
+    };
+}
+pub(super) use doubles;
+
+pub fn select<S: Unit>(op: FloatOp, mode: FloatMode) -> Option<Handler> {
+    macro_rules! high_word {
+        ($function:expr) => {
+            words!(|lo, hi| each(
+                [lo, hi],
+                #[inline(always)]
+                |[lo, hi]| unpair(approx::of_high_word($function, pair(lo, hi)))
+            ))
+        };
+    }
+    if mode.rounding != Rounding::NearestEven || mode.clamp != Clamp::None {
+        return None;
+    }
+    Some(match op {
+        FloatOp::Approx(Approx::Rcp) if mode.flush => high_word!(Approx::Rcp),
+        FloatOp::Approx(Approx::Rsqrt) if mode.flush => high_word!(Approx::Rsqrt),
+        _ if mode.flush => return None,
+        FloatOp::Add => doubles!(a = a0 a1, b = b0 b1 => a + b),
+        FloatOp::Sub => doubles!(a = a0 a1, b = b0 b1 => a - b),
+        FloatOp::Mul => doubles!(a = a0 a1, b = b0 b1 => a * b),
+        FloatOp::Div => doubles!(a = a0 a1, b = b0 b1 => a / b),
+        FloatOp::Fma => doubles!(a = a0 a1, b = b0 b1, c = c0 c1 => a.mul_add_precise(b, c)),
+        FloatOp::Sqrt => doubles!(a = a0 a1 => a.sqrt()),
+        FloatOp::Approx(Approx::Rsqrt) => doubles!(a = a0 a1 => D::splat(a.simd, 1.0) / a.sqrt()),
+        FloatOp::Min { keep_nan: false, xor_sign: false } => doubles!(a = a0 a1, b = b0 b1 => extreme(a, b, false)),
+        FloatOp::Max { keep_nan: false, xor_sign: false } => doubles!(a = a0 a1, b = b0 b1 => extreme(a, b, true)),
+        FloatOp::Abs => words!(|lo, hi| {
+            let [even, odd] = values([lo, hi]);
+            split([even.is_nan().select(even, even.abs()).bitcast(), odd.is_nan().select(odd, odd.abs()).bitcast()])
+        }),
+        FloatOp::Neg => words!(|lo, hi| [lo, hi ^ SIGN]),
+        FloatOp::CopySign => words!(|_a0, a1, b0, b1| [b0, a1 & SIGN | b1 & !SIGN]),
+        _ => return None,
+    })
+}
+
+/// The even lanes and the odd lanes.
+#[inline(always)]
+pub fn values<S: Simd>([lo, hi]: [U<S>; 2]) -> [D<S>; 2] {
+    let [even, odd] = join(lo, hi);
+    [even.bitcast(), odd.bitcast()]
+}
+
+#[inline(always)]
+pub fn apply<S: Simd, const N: usize>(sources: [[U<S>; 2]; N], function: impl Fn([D<S>; N]) -> D<S>) -> [U<S>; 2] {
+    let mut parts = [[D::splat(sources[0][0].simd, 0.0); N]; 2];
+    for index in 0..N {
+        [parts[0][index], parts[1][index]] = values(sources[index]);
+    }
+    split([with_payload(function(parts[0]), parts[0]), with_payload(function(parts[1]), parts[1])])
+}
+
+/// Hosts differ in which NaN they give.
+#[inline(always)]
+fn with_payload<S: Simd, const N: usize>(result: D<S>, sources: [D<S>; N]) -> u64x8<S> {
+    if result.is_nan().all_false() {
+        return result.bitcast();
+    }
+    let mut nan = u64x8::splat(result.simd, DEFAULT_NAN);
+    for index in (0..N).rev() {
+        nan = sources[index].is_nan().select(sources[index].bitcast(), nan);
+    }
+    result.is_nan().select(nan | QUIET, result.bitcast())
+}
+
+/// Passes over a NaN, and puts -0 below +0.
+#[inline(always)]
+fn extreme<S: Simd>(a: D<S>, b: D<S>, max: bool) -> D<S> {
+    let (x, y): (u64x8<S>, u64x8<S>) = (a.bitcast(), b.bitcast());
+    let (first, tie) = if max { (a.simd_gt(b), x & y) } else { (a.simd_lt(b), x | y) };
+    a.simd_eq(b).select(tie.bitcast(), (first | b.is_nan()).select(a, b))
+}

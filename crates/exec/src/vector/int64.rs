@@ -1,0 +1,84 @@
+//! Integer operations on pairs.
+
+use fearless_simd::prelude::*;
+use softwarp_ir::IntOp;
+
+use super::int::multiply;
+use super::unit::Unit;
+use super::{M, U, each, int, join, ones, pair, signs, splat, split, unpair, words};
+use crate::step::Handler;
+
+type Pair<S> = [U<S>; 2];
+
+pub fn select<S: Unit>(op: IntOp, signed: bool) -> Option<Handler> {
+    macro_rules! by_lane {
+        (|$a:ident, $b:ident| $body:expr) => {
+            words!(|a0, a1, b0, b1| each([a0, a1, b0, b1], |[a0, a1, b0, b1]| {
+                let ($a, $b) = (pair(a0, a1), pair(b0, b1));
+                unpair($body)
+            }))
+        };
+    }
+    Some(match op {
+        IntOp::Add => words!(|a0, a1, b0, b1| add([a0, a1], [b0, b1])),
+        IntOp::Sub => words!(|a0, a1, b0, b1| [a0 - b0, a1 - b1 + ones(a0.simd_lt(b0))]),
+        IntOp::Neg => words!(|lo, hi| [splat(lo, 0) - lo, !hi - ones(lo.simd_eq(0))]),
+        IntOp::MulLow => words!(|a0, a1, b0, b1| multiply_low([a0, a1], [b0, b1])),
+        IntOp::MadLow => words!(|a0, a1, b0, b1, c0, c1| add(multiply_low([a0, a1], [b0, b1]), [c0, c1])),
+        IntOp::And => words!(|a0, a1, b0, b1| [a0 & b0, a1 & b1]),
+        IntOp::Or => words!(|a0, a1, b0, b1| [a0 | b0, a1 | b1]),
+        IntOp::Xor => words!(|a0, a1, b0, b1| [a0 ^ b0, a1 ^ b1]),
+        IntOp::Not => words!(|lo, hi| [!lo, !hi]),
+        IntOp::Shl => words!(|lo, hi, amount| shift::<S, true>([lo, hi], amount)),
+        IntOp::Shr if signed => words!(|lo, hi, amount| {
+            let sign = signs(hi);
+            let [lo, hi] = shift::<S, false>([lo ^ sign, hi ^ sign], amount);
+            [lo ^ sign, hi ^ sign]
+        }),
+        IntOp::Shr => words!(|lo, hi, amount| shift::<S, false>([lo, hi], amount)),
+        IntOp::Min if signed => words!(|a0, a1, b0, b1| first_if(less([a0, a1], [b0, b1], true), [a0, a1], [b0, b1])),
+        IntOp::Max if signed => words!(|a0, a1, b0, b1| first_if(less([b0, b1], [a0, a1], true), [a0, a1], [b0, b1])),
+        IntOp::Min => words!(|a0, a1, b0, b1| first_if(less([a0, a1], [b0, b1], false), [a0, a1], [b0, b1])),
+        IntOp::Max => words!(|a0, a1, b0, b1| first_if(less([b0, b1], [a0, a1], false), [a0, a1], [b0, b1])),
+        IntOp::PopCount => words!(|lo, hi| [lo.count_ones() + hi.count_ones()]),
+        IntOp::MulHigh if !signed => by_lane!(|a, b| ((u128::from(a) * u128::from(b)) >> 64) as u64),
+        IntOp::MulHigh => by_lane!(|a, b| ((i128::from(a as i64) * i128::from(b as i64)) >> 64) as u64),
+        IntOp::Div if !signed => by_lane!(|a, b| a.checked_div(b).unwrap_or(!0)),
+        IntOp::Rem if !signed => by_lane!(|a, b| a.checked_rem(b).unwrap_or(!0)),
+        IntOp::Div => by_lane!(|a, b| if b == 0 { !0 } else { (a as i64).wrapping_div(b as i64) as u64 }),
+        IntOp::Rem => by_lane!(|a, b| if b == 0 { !0 } else { (a as i64).wrapping_rem(b as i64) as u64 }),
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+pub fn add<S: Simd>(a: Pair<S>, b: Pair<S>) -> Pair<S> {
+    let lo = a[0] + b[0];
+    [lo, a[1] + b[1] - ones(lo.simd_lt(a[0]))]
+}
+
+#[inline(always)]
+pub fn less<S: Simd>(a: Pair<S>, b: Pair<S>, signed: bool) -> M<S> {
+    let by_high = if signed { int(a[1]).simd_lt(int(b[1])) } else { a[1].simd_lt(b[1]) };
+    by_high | a[1].simd_eq(b[1]) & a[0].simd_lt(b[0])
+}
+
+#[inline(always)]
+fn first_if<S: Simd>(condition: M<S>, a: Pair<S>, b: Pair<S>) -> Pair<S> {
+    [condition.select(a[0], b[0]), condition.select(a[1], b[1])]
+}
+
+#[inline(always)]
+fn multiply_low<S: Simd>(a: Pair<S>, b: Pair<S>) -> Pair<S> {
+    let [lo, hi] = multiply::<S, false>(a[0], b[0]);
+    [lo, hi + a[0] * b[1] + a[1] * b[0]]
+}
+
+/// Shifts in zeros.
+#[inline(always)]
+fn shift<S: Simd, const LEFT: bool>([lo, hi]: Pair<S>, amount: U<S>) -> Pair<S> {
+    let ([even, odd], by) = (join(lo, hi), join(amount & 63, splat(lo, 0)));
+    let [lo, hi] = split(if LEFT { [even << by[0], odd << by[1]] } else { [even >> by[0], odd >> by[1]] });
+    let in_range = ones((amount & !63).simd_eq(0));
+    [lo & in_range, hi & in_range]
+}

@@ -1,0 +1,120 @@
+//! Moving rows between the register file and vectors, under the active lanes.
+
+use fearless_simd::prelude::*;
+
+use super::{M, U};
+use crate::registers::{Row, Rows, Slot};
+use crate::step::{Context, Outcome, Step};
+
+/// A row as two vectors.
+pub type Halves<S> = [U<S>; 2];
+
+#[inline(always)]
+pub fn load<S: Simd>(simd: S, row: &Row) -> Halves<S> {
+    [U::from_slice(simd, &row.0[..16]), U::from_slice(simd, &row.0[16..])]
+}
+
+#[inline(always)]
+pub fn store<S: Simd>(row: &mut Row, [low, high]: Halves<S>) {
+    low.store_slice(&mut row.0[..16]);
+    high.store_slice(&mut row.0[16..]);
+}
+
+#[inline(always)]
+pub fn blend<S: Simd>(lanes: u32, new: Halves<S>, old: Halves<S>) -> Halves<S> {
+    let simd = new[0].simd;
+    [
+        M::from_bitmask(simd, lanes.into()).select(new[0], old[0]),
+        M::from_bitmask(simd, (lanes >> 16).into()).select(new[1], old[1]),
+    ]
+}
+
+/// Writes `lanes` of a row.
+#[inline(always)]
+pub fn write<S: Simd>(row: &mut Row, lanes: u32, new: Halves<S>) {
+    if lanes == u32::MAX { store(row, new) } else { store(row, blend(lanes, new, load(new[0].simd, row))) }
+}
+
+#[inline(always)]
+pub fn bits<S: Simd>(low: M<S>, high: M<S>) -> u32 {
+    (low.to_bitmask() | high.to_bitmask() << 16) as u32
+}
+
+/// Added to the active lanes, it gives those that a step may write.
+#[inline(always)]
+pub fn spare_lanes(step: &Step) -> u32 {
+    if step.overwrites { u32::MAX } else { 0 }
+}
+
+#[inline(always)]
+fn half_of<S: Simd, const N: usize>(simd: S, rows: &Rows, slots: &[Slot; N], chunk: usize, half: usize) -> [U<S>; N] {
+    let mut vectors = [U::splat(simd, 0); N];
+    for index in 0..N {
+        vectors[index] = U::from_slice(simd, &rows.get(slots[index], chunk).0[16 * half..][..16]);
+    }
+    vectors
+}
+
+/// Runs a step whose operands are all words.
+#[inline(always)]
+pub fn compute<S: Simd, const SOURCES: usize, const DESTS: usize>(
+    simd: S,
+    context: &mut Context,
+    step: &Step,
+    function: impl Fn([U<S>; SOURCES]) -> [U<S>; DESTS],
+) -> Outcome {
+    let (dests, sources) = step.operands::<DESTS, SOURCES>();
+    let mut rows = context.registers.rows();
+    let whole = u32::from(context.active.full) | spare_lanes(step);
+    for chunk in context.active.chunks() {
+        // The compiler unrolls this where the function is short.
+        for half in 0..2 {
+            let results = function(half_of(simd, &rows, &sources, chunk, half));
+            for index in 0..DESTS {
+                let words = &mut rows.get_mut(dests[index], chunk).0[16 * half..][..16];
+                if whole >> chunk & 1 == 1 {
+                    results[index].store_slice(words);
+                } else {
+                    let lanes = M::from_bitmask(simd, (context.active.in_chunk(chunk) >> (16 * half)).into());
+                    lanes.select(results[index], U::from_slice(simd, words)).store_slice(words);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Runs a step that gives a mask from words. `function` gives one bit for each lane.
+#[inline(always)]
+pub fn test<S: Simd, const SOURCES: usize>(
+    simd: S,
+    context: &mut Context,
+    step: &Step,
+    inverted: bool,
+    function: impl Fn([U<S>; SOURCES]) -> M<S>,
+) -> Outcome {
+    let ([dest], sources) = step.operands::<1, SOURCES>();
+    let (rows, mask) = context.registers.rows_and_mask(dest);
+    let flip = if inverted { u32::MAX } else { 0 };
+    for chunk in context.active.chunks() {
+        let result = bits(
+            function(half_of(simd, &rows, &sources, chunk, 0)),
+            function(half_of(simd, &rows, &sources, chunk, 1)),
+        );
+        let (old, lanes) = (&mut mask.0[chunk % 8], context.active.in_chunk(chunk));
+        *old ^= (*old ^ result ^ flip) & lanes;
+    }
+    Ok(())
+}
+
+/// Runs a `Select`.
+#[inline(always)]
+pub fn choose<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
+    let ([dest], [a, b, condition]) = step.operands();
+    let (mut rows, condition) = context.registers.rows_and_mask(condition);
+    for chunk in context.active.chunks() {
+        let chosen = blend(condition.0[chunk % 8], load(simd, rows.get(a, chunk)), load(simd, rows.get(b, chunk)));
+        write(rows.get_mut(dest, chunk), context.active.in_chunk(chunk) | spare_lanes(step), chosen);
+    }
+    Ok(())
+}

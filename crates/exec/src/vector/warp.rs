@@ -1,0 +1,72 @@
+//! The common operations across a warp of 32.
+
+use fearless_simd::prelude::*;
+use fearless_simd::u32x8;
+use softwarp_ir::{Op, WarpOp};
+
+use super::unit::Unit;
+use super::{U, handler, matrix, rows};
+use crate::lanes::Lanes;
+use crate::registers::Row;
+use crate::step::{Context, Handler, Outcome, Step};
+
+pub fn select<S: Unit>(op: WarpOp) -> Option<Handler> {
+    Some(match op {
+        WarpOp::Permute => handler!(|simd, context, step| permute(simd, context, step)),
+        WarpOp::Ballot => handler!(|simd, context, step| ballot(simd, context, step)),
+        WarpOp::VoteAll | WarpOp::VoteAny => handler!(|simd, context, step| vote(simd, context, step)),
+        WarpOp::Mma16x8x16 => handler!(|simd, context, step| matrix::multiply_add(simd, context, step)),
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+fn permute<S: Unit>(simd: S, context: &mut Context, step: &Step) -> Outcome {
+    let ([dest], [_, value, index]) = step.operands();
+    let mut registers = context.registers.rows();
+    for chunk in context.active.chunks() {
+        let lanes = context.active.in_chunk(chunk);
+        let mut values = *registers.get(value, chunk);
+        rows::write(&mut values, !lanes, [U::splat(simd, 0); 2]);
+        let mut result = Row::ZERO;
+        for (result, indices) in result.0.chunks_exact_mut(8).zip(registers.get(index, chunk).0.chunks_exact(8)) {
+            let indices = u32x8::from_slice(simd, indices);
+            let mut picks = [indices; 4];
+            for (pick, group) in picks.iter_mut().zip(values.0.chunks_exact(8)) {
+                *pick = S::permute(u32x8::from_slice(simd, group), indices);
+            }
+            let (even, low) = ((indices & 8).simd_eq(0), (indices & 16).simd_eq(0));
+            low.select(even.select(picks[0], picks[1]), even.select(picks[2], picks[3])).store_slice(result);
+        }
+        rows::write(registers.get_mut(dest, chunk), lanes, rows::load(simd, &result));
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn ballot<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
+    let ([dest], [members, votes]) = step.operands();
+    let votes = context.registers.mask(votes) & context.active.lanes;
+    let mut registers = context.registers.rows();
+    for chunk in context.active.chunks() {
+        let [low, high] = rows::load(simd, registers.get(members, chunk));
+        let result = [low & votes.0[chunk], high & votes.0[chunk]];
+        rows::write(registers.get_mut(dest, chunk), context.active.in_chunk(chunk), result);
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn vote<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
+    let ([dest], [members, votes]) = step.operands();
+    // All vote yes where none votes no.
+    let flip = if step.op == Op::Warp(WarpOp::VoteAll) { Lanes::ALL } else { Lanes::NONE };
+    let sought = (context.registers.mask(votes) ^ flip) & context.active.lanes;
+    let mut none = Lanes::NONE;
+    for chunk in context.active.chunks() {
+        let [low, high] = rows::load(simd, context.registers.rows().get(members, chunk));
+        none.0[chunk] = rows::bits((low & sought.0[chunk]).simd_eq(0), (high & sought.0[chunk]).simd_eq(0));
+    }
+    context.registers.set_mask(dest, context.active.lanes, !none ^ flip);
+    Ok(())
+}

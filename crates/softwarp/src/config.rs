@@ -1,0 +1,66 @@
+//! How a device is set up.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use softwarp_arch::Gpu;
+use softwarp_report::channel::Record;
+
+use crate::{Error, Result};
+
+/// The settings of a [`crate::Device`]. The default is an H100 on all host threads.
+pub struct Config {
+    pub(crate) gpu: Gpu,
+    pub(crate) threads: usize,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) memory_limit: Option<u64>,
+    pub(crate) report: Box<dyn Fn(Record) + Send + Sync>,
+}
+
+impl Config {
+    pub fn new() -> Self {
+        Self {
+            gpu: Gpu::load(Gpu::DEFAULT).expect("the default preset is valid"),
+            threads: std::thread::available_parallelism().map_or(1, NonZeroUsize::get),
+            timeout: None,
+            memory_limit: None,
+            report: Box::new(drop),
+        }
+    }
+
+    /// Chooses the GPU: a preset's name, or the path of a description.
+    pub fn gpu(self, name_or_path: &str) -> Result<Self> {
+        Ok(self.description(Gpu::load(name_or_path).map_err(|error| Error::InvalidValue(error.to_string()))?))
+    }
+
+    /// The most host threads that run kernels at once.
+    pub fn threads(self, threads: NonZeroUsize) -> Self {
+        Self { threads: threads.get(), ..self }
+    }
+
+    /// Stops a kernel that runs for longer, with [`crate::FaultKind::Timeout`].
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Makes device allocations past this total fail. The default is the GPU's memory.
+    pub fn memory_limit(self, bytes: u64) -> Self {
+        Self { memory_limit: Some(bytes), ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn description(self, gpu: Gpu) -> Self {
+        Self { gpu, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn on_record(self, report: impl Fn(Record) + Send + Sync + 'static) -> Self {
+        Self { report: Box::new(report), ..self }
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}

@@ -1,0 +1,115 @@
+//! The device.
+
+use std::sync::Arc;
+
+use softwarp_arch::Gpu;
+use softwarp_exec::Environment;
+
+use crate::scheduler::Scheduler;
+use crate::{Config, Error, Result, Stream, StreamKind};
+
+/// One simulated GPU. Clones share it, and it stops when the last handle to it is dropped.
+#[derive(Clone)]
+pub struct Device(pub(crate) Arc<Parts>);
+
+pub(crate) struct Parts {
+    pub gpu: Gpu,
+    pub environment: Arc<Environment>,
+    pub scheduler: Arc<Scheduler>,
+}
+
+impl Drop for Parts {
+    fn drop(&mut self) {
+        self.scheduler.shut_down();
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Limit {
+    /// Bytes of stack for each thread of a kernel that recurses.
+    Stack,
+    /// Bytes that kernels can take with `malloc`.
+    Heap,
+}
+
+/// What kernels have printed.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Output {
+    /// From `printf`.
+    pub stdout: Vec<u8>,
+    /// From failed assertions.
+    pub stderr: Vec<u8>,
+}
+
+impl Device {
+    /// The most local memory that a thread can have.
+    pub(crate) const MAX_LOCAL_BYTES: u32 = 512 << 10;
+
+    pub fn new(config: Config) -> Self {
+        let Config { gpu, threads, timeout, memory_limit, report } = config;
+        let environment = Arc::new(Environment::new(memory_limit.unwrap_or(gpu.memory.bytes)));
+        let scheduler = Arc::new(Scheduler::new(threads, timeout, report));
+        Self(Arc::new(Parts { gpu, environment, scheduler }))
+    }
+
+    #[doc(hidden)]
+    pub fn description(&self) -> &Gpu {
+        &self.0.gpu
+    }
+
+    /// The stream that waits for all blocking streams, and that they wait for.
+    pub fn default_stream(&self) -> Stream {
+        Stream::default_of(self)
+    }
+
+    pub fn create_stream(&self, kind: StreamKind) -> Stream {
+        Stream::create(self, kind)
+    }
+
+    /// Waits for the work that has been submitted to every stream.
+    pub fn synchronize(&self) -> Result<()> {
+        self.0.scheduler.wait_for_all()
+    }
+
+    /// The error that has stopped the device, if any. It does not wait.
+    pub fn status(&self) -> Result<()> {
+        self.0.scheduler.status()
+    }
+
+    pub fn take_output(&self) -> Output {
+        let [stdout, stderr] = self.0.environment.console.take();
+        Output { stdout, stderr }
+    }
+
+    pub fn limit(&self, limit: Limit) -> u64 {
+        match limit {
+            Limit::Stack => self.0.environment.stack_bytes().into(),
+            Limit::Heap => self.0.environment.heap.capacity(),
+        }
+    }
+
+    pub fn set_limit(&self, limit: Limit, bytes: u64) -> Result<()> {
+        let environment = &self.0.environment;
+        let refuse = |why: &str| Err(Error::InvalidValue(why.to_owned()));
+        match limit {
+            Limit::Stack if bytes > Self::MAX_LOCAL_BYTES.into() => return refuse("a stack holds at most 512 KiB"),
+            Limit::Stack => environment.set_stack_bytes(bytes.next_multiple_of(16) as u32),
+            Limit::Heap if bytes > self.total_memory() => return Err(Error::OutOfMemory),
+            Limit::Heap if environment.heap.resize(bytes) => {}
+            Limit::Heap => return refuse("the heap cannot change once a kernel has used it"),
+        }
+        Ok(())
+    }
+
+    /// Abandons all work in flight, and ends the device's threads.
+    pub fn shut_down(&self) {
+        self.0.scheduler.shut_down();
+    }
+
+    pub(crate) fn owns(&self, owner: &Device, what: &str) -> Result<()> {
+        let same = Arc::ptr_eq(&self.0, &owner.0);
+        same.then_some(()).ok_or_else(|| Error::InvalidValue(format!("the {what} belongs to another device")))
+    }
+}

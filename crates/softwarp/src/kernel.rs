@@ -1,0 +1,182 @@
+//! Kernels, and the rules for launching them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use softwarp_arch::Gpu;
+use softwarp_exec::{Grid, Machine, Program, Shape, VectorUnit};
+use softwarp_ir as ir;
+
+use crate::module::Variables;
+use crate::{Device, Error, Result, diagnose};
+
+const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
+const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+const MAX_REGISTERS: u32 = 255;
+
+#[derive(Clone)]
+pub struct Kernel {
+    pub(crate) device: Device,
+    pub(crate) compiled: Arc<Compiled>,
+}
+
+pub(crate) struct Compiled {
+    program: Arc<Program>,
+    display_name: Arc<str>,
+    target: u32,
+    max_dynamic_shared_bytes: AtomicU32,
+    variables: Arc<Variables>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelAttributes {
+    /// Static shared memory.
+    pub shared_bytes: u32,
+    pub constant_bytes: u32,
+    pub local_bytes: u32,
+    /// An estimate, from the values that are live at once.
+    pub registers: u32,
+    pub max_threads_per_block: u32,
+    pub max_dynamic_shared_bytes: u32,
+    /// The architecture that the PTX names: 90 for `sm_90`.
+    pub target: u32,
+}
+
+/// The shape of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Launch {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+}
+
+impl Launch {
+    pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
+        Self { grid, block, shared_bytes: 0 }
+    }
+
+    /// Sets the dynamic shared memory of each block.
+    pub fn shared_bytes(self, shared_bytes: u32) -> Self {
+        Self { shared_bytes, ..self }
+    }
+}
+
+impl Compiled {
+    pub fn new(kernel: ir::Kernel, target: u32, variables: Arc<Variables>, gpu: &Gpu) -> Result<Self> {
+        let display_name = diagnose::display_name(&kernel.functions[0].name).into();
+        let max_dynamic_shared_bytes = AtomicU32::new(gpu.block.max_shared_bytes.saturating_sub(kernel.shared_bytes));
+        let unit = VectorUnit::from_environment().map_err(Error::Unsupported)?;
+        let program = Arc::new(Program::compile(kernel, unit));
+        Ok(Self { program, display_name, target, max_dynamic_shared_bytes, variables })
+    }
+}
+
+impl Kernel {
+    fn code(&self) -> &ir::Kernel {
+        self.compiled.program.kernel()
+    }
+
+    pub(crate) fn display_name(&self) -> Arc<str> {
+        self.compiled.display_name.clone()
+    }
+
+    pub fn parameter_sizes(&self) -> Vec<usize> {
+        self.code().params.iter().map(|param| param.bytes as usize).collect()
+    }
+
+    pub fn attributes(&self) -> KernelAttributes {
+        let (code, gpu) = (self.code(), self.device.description());
+        let required = code.bounds.required_block.map(|block| block.into_iter().fold(1, u32::saturating_mul));
+        let max_threads = code.bounds.max_threads.or(required).unwrap_or(u32::MAX).min(gpu.block.max_threads);
+        // The estimate never decides whether a launch fits, so it is capped to one that lets it.
+        let fitting = gpu.sm.registers / max_threads.max(1).next_multiple_of(gpu.sm.warp_size);
+        let cap = code.bounds.max_registers.unwrap_or(MAX_REGISTERS).min(fitting);
+        KernelAttributes {
+            shared_bytes: code.shared_bytes,
+            constant_bytes: (code.constant_bank.end - code.constant_bank.start) as u32,
+            local_bytes: code.local_bytes,
+            registers: self.compiled.program.live_words().max(8).min(cap),
+            max_threads_per_block: max_threads,
+            max_dynamic_shared_bytes: self.compiled.max_dynamic_shared_bytes.load(Ordering::Relaxed),
+            target: self.compiled.target,
+        }
+    }
+
+    /// Opts in to more dynamic shared memory than a block gets by default.
+    pub fn set_max_dynamic_shared_bytes(&self, bytes: u32) -> Result<()> {
+        let most = self.device.description().block.max_shared_bytes_opt_in.saturating_sub(self.code().shared_bytes);
+        if bytes > most {
+            return Err(Error::InvalidValue(format!("the kernel can have {most} bytes of dynamic shared memory")));
+        }
+        self.compiled.max_dynamic_shared_bytes.store(bytes, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub(crate) fn grid(&self, device: &Device, launch: Launch, arguments: &[&[u8]]) -> Result<Grid> {
+        device.owns(&self.device, "kernel")?;
+        let threads = self.validate(launch)?;
+        let gpu = device.description();
+        let blocks_per_sm = gpu.blocks_per_sm(threads, self.code().shared_bytes + launch.shared_bytes);
+        if blocks_per_sm == 0 {
+            return Err(Error::TooManyResources("an SM cannot hold one block of this launch".to_owned()));
+        }
+        let machine =
+            Machine { sms: gpu.sm.count, warps_per_sm: gpu.sm.max_warps, blocks_per_sm, clock_mhz: gpu.sm.clock_mhz };
+        let shape = Shape { grid: launch.grid, block: launch.block, dynamic_shared_bytes: launch.shared_bytes };
+        let (program, environment) = (self.compiled.program.clone(), device.0.environment.clone());
+        Ok(Grid::new(program, environment, machine, shape, self.pack(arguments)?))
+    }
+
+    pub(crate) fn variables(&self) -> Arc<Variables> {
+        self.compiled.variables.clone()
+    }
+
+    /// Gives the threads in a block.
+    fn validate(&self, Launch { grid, block, shared_bytes }: Launch) -> Result<u32> {
+        let (gpu, attributes) = (self.device.description(), self.attributes());
+        let fits = |size: [u32; 3], most: [u32; 3]| size.iter().zip(most).all(|(size, most)| (1..=most).contains(size));
+        if !fits(grid, MAX_GRID) {
+            return Err(Error::InvalidLaunch(format!("a grid of {grid:?} is outside 1 to {MAX_GRID:?}")));
+        }
+        if !fits(block, MAX_BLOCK) || block.iter().product::<u32>() > gpu.block.max_threads {
+            let most = gpu.block.max_threads;
+            return Err(Error::InvalidLaunch(format!(
+                "a block of {block:?} is outside 1 to {MAX_BLOCK:?}, or over {most} threads"
+            )));
+        }
+        let threads = block.iter().product();
+        let required = self.code().bounds.required_block;
+        if threads > attributes.max_threads_per_block || required.is_some_and(|required| required != block) {
+            return Err(Error::InvalidValue(format!("a block of {block:?} is outside the kernel's launch bounds")));
+        }
+        if shared_bytes > attributes.max_dynamic_shared_bytes {
+            let most = attributes.max_dynamic_shared_bytes;
+            return Err(Error::InvalidValue(format!(
+                "the kernel can have {most} bytes of dynamic shared memory, not {shared_bytes}"
+            )));
+        }
+        if attributes.shared_bytes > gpu.block.max_shared_bytes_opt_in
+            || attributes.local_bytes > Device::MAX_LOCAL_BYTES
+        {
+            return Err(Error::TooManyResources("the kernel's shared or local memory is too large".to_owned()));
+        }
+        Ok(threads)
+    }
+
+    fn pack(&self, arguments: &[&[u8]]) -> Result<Vec<u8>> {
+        let params = &self.code().params;
+        if !arguments.iter().map(|argument| argument.len()).eq(params.iter().map(|param| param.bytes as usize)) {
+            return Err(Error::InvalidValue(format!(
+                "the kernel takes arguments of {:?} bytes",
+                self.parameter_sizes()
+            )));
+        }
+        let mut packed = Vec::new();
+        for (param, argument) in params.iter().zip(arguments) {
+            packed.resize(param.offset as usize, 0);
+            packed.extend_from_slice(argument);
+        }
+        Ok(packed)
+    }
+}

@@ -1,0 +1,60 @@
+//! A GPU in software: load PTX, allocate memory and launch kernels, with no card.
+//!
+//! ```
+//! use softwarp::{Config, Device, Launch, MemoryKind, Region};
+//!
+//! const PTX: &str = "
+//!     .version 8.0
+//!     .target sm_90
+//!     .address_size 64
+//!     .entry squares(.param .u64 out) {
+//!         .reg .b32 %i, %square;
+//!         .reg .b64 %at;
+//!         ld.param.u64 %at, [out];
+//!         mov.u32 %i, %tid.x;
+//!         mul.lo.u32 %square, %i, %i;
+//!         mad.wide.u32 %at, %i, 1, %at;
+//!         st.global.u8 [%at], %square;
+//!         ret;
+//!     }";
+//!
+//! let device = Device::new(Config::new());
+//! let kernel = device.load_ptx(PTX)?.kernel("squares")?;
+//! let out = device.allocate(4, MemoryKind::Device)?;
+//! let stream = device.default_stream();
+//! stream.launch(&kernel, Launch::new([1, 1, 1], [4, 1, 1]), &[&out.to_le_bytes()])?;
+//!
+//! let mut squares = [0; 4];
+//! stream.read(Region::linear(out, 4), &mut squares)?;
+//! assert_eq!(squares, [0, 1, 4, 9]);
+//! # Ok::<(), softwarp::Error>(())
+//! ```
+//!
+//! Items hidden from this documentation serve softwarp's own libraries, and may change.
+
+mod config;
+mod device;
+mod diagnose;
+mod error;
+mod host_threads;
+mod job;
+mod kernel;
+mod memory;
+mod module;
+mod queue;
+mod scheduler;
+mod stream;
+mod transfer;
+
+pub use config::Config;
+pub use device::{Device, Limit, Output};
+pub use error::{Error, FaultKind, Result};
+pub use kernel::{Kernel, KernelAttributes, Launch};
+pub use memory::{Allocation, MemoryKind};
+pub use module::Module;
+#[doc(hidden)]
+pub use module::fatbin_length;
+#[doc(hidden)]
+pub use softwarp_exec::memory::is_device_address;
+pub use stream::{Event, Stream, StreamKind};
+pub use transfer::Region;

@@ -1,0 +1,97 @@
+//! Allocating memory that kernels can reach.
+
+use softwarp_exec::memory::{self, Memory, Owner, Storage};
+
+use crate::{Device, Error, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MemoryKind {
+    /// The host cannot dereference its addresses.
+    Device,
+    /// Host memory that kernels can reach at the same address.
+    Pinned,
+    /// Memory of both sides.
+    Managed,
+    /// Memory from [`Device::register_host`].
+    Registered,
+    /// A module's variable.
+    Variable,
+    /// A module's managed variable.
+    ManagedVariable,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Allocation {
+    pub address: u64,
+    pub bytes: u64,
+    pub kind: MemoryKind,
+}
+
+impl From<&memory::Allocation> for Allocation {
+    fn from(allocation: &memory::Allocation) -> Self {
+        let kind = match (allocation.storage, allocation.owner) {
+            (Storage::Device, Owner::Program) => MemoryKind::Device,
+            (Storage::Device, _) => MemoryKind::Variable,
+            (Storage::Managed, Owner::Program) => MemoryKind::Managed,
+            (Storage::Managed, _) => MemoryKind::ManagedVariable,
+            (Storage::Pinned, _) => MemoryKind::Pinned,
+            (Storage::Registered, _) => MemoryKind::Registered,
+        };
+        Self { address: allocation.address, bytes: allocation.bytes, kind }
+    }
+}
+
+impl Device {
+    pub(crate) fn memory(&self) -> &Memory {
+        &self.0.environment.memory
+    }
+
+    /// Gives zeroed `Device`, `Pinned` or `Managed` memory. It takes host memory only where it is written.
+    pub fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<u64> {
+        let storage = match kind {
+            MemoryKind::Device => Storage::Device,
+            MemoryKind::Pinned => Storage::Pinned,
+            MemoryKind::Managed => Storage::Managed,
+            _ => return Err(Error::InvalidValue(format!("{kind:?} memory cannot be allocated"))),
+        };
+        Ok(self.memory().allocate(bytes, storage, Owner::Program).ok_or(Error::OutOfMemory)?.address)
+    }
+
+    /// Frees an allocation, or unregisters host memory. It does not wait for work that uses it.
+    pub fn free(&self, address: u64) -> Result<()> {
+        match self.memory().free(address, Owner::Program) {
+            true => Ok(()),
+            false => Err(Error::InvalidValue(format!("no allocation starts at {address:#x}"))),
+        }
+    }
+
+    /// Lets kernels and copies reach host memory at its own address.
+    ///
+    /// # Safety
+    ///
+    /// The memory must stay readable and writable until it is given to [`Device::free`], and all
+    /// work submitted before that has ended.
+    #[allow(unsafe_code)]
+    pub unsafe fn register_host(&self, start: *mut u8, bytes: usize) -> Result<()> {
+        if start.is_null() || bytes == 0 || start.addr().checked_add(bytes).is_none() {
+            return Err(Error::InvalidValue("host memory to register must have an address and a size".to_owned()));
+        }
+        // SAFETY: the caller makes the same promise.
+        unsafe { self.memory().register(start, bytes) }.then_some(()).ok_or(Error::AlreadyRegistered)
+    }
+
+    /// The allocation that holds an address.
+    pub fn allocation_at(&self, address: u64) -> Option<Allocation> {
+        self.memory().find(address, 1).map(|allocation| Allocation::from(&*allocation))
+    }
+
+    pub fn total_memory(&self) -> u64 {
+        self.memory().capacity()
+    }
+
+    pub fn free_memory(&self) -> u64 {
+        self.memory().available()
+    }
+}

@@ -1,0 +1,109 @@
+//! The order of commands within and between streams.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use crate::job::Job;
+use crate::{Result, StreamKind};
+
+pub const DEFAULT_STREAM: u64 = 0;
+
+pub type HostFunction = Box<dyn FnOnce(Result<()>) + Send>;
+pub type Transfer = Box<dyn FnOnce() + Send>;
+
+pub enum Task {
+    Marker,
+    Await(Arc<Completion>),
+    Kernel(Arc<Job>),
+    Transfer(Transfer),
+    Host(HostFunction),
+    /// Work that the submitting thread does itself, once this is complete.
+    Caller(Arc<Completion>),
+}
+
+#[derive(Default)]
+pub struct Completion(OnceLock<Duration>);
+
+impl Completion {
+    pub fn time(&self) -> Option<Duration> {
+        self.0.get().copied()
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    pub fn complete(&self, time: Duration) {
+        self.0.get_or_init(|| time);
+    }
+}
+
+struct Command {
+    /// `None` once it has started.
+    task: Option<Task>,
+    after: Vec<Arc<Completion>>,
+    completion: Arc<Completion>,
+}
+
+struct Queue {
+    kind: StreamKind,
+    commands: VecDeque<Command>,
+}
+
+/// The streams that have unfinished commands.
+#[derive(Default)]
+pub struct Queues(BTreeMap<u64, Queue>);
+
+impl Queues {
+    pub fn push(&mut self, stream: u64, kind: StreamKind, task: Task) -> Arc<Completion> {
+        let mut after: Vec<_> = self.last_of(|other, other_kind| takes_turns((stream, kind), (other, other_kind)));
+        if let Task::Await(event) = &task {
+            after.push(event.clone());
+        }
+        let completion = Arc::new(Completion::default());
+        let queue = self.0.entry(stream).or_insert_with(|| Queue { kind, commands: VecDeque::new() });
+        queue.commands.push_back(Command { task: Some(task), after, completion: completion.clone() });
+        completion
+    }
+
+    /// The last command of each chosen stream.
+    pub fn last_of(&self, chosen: impl Fn(u64, StreamKind) -> bool) -> Vec<Arc<Completion>> {
+        let queues = self.0.iter().filter(|(stream, queue)| chosen(**stream, queue.kind));
+        queues.filter_map(|(_, queue)| Some(queue.commands.back()?.completion.clone())).collect()
+    }
+
+    /// What a new command of the stream would wait for.
+    pub fn ahead_of(&self, stream: u64, kind: StreamKind) -> Vec<Arc<Completion>> {
+        self.last_of(|other, other_kind| other == stream || takes_turns((stream, kind), (other, other_kind)))
+    }
+
+    pub fn depth(&self, stream: u64) -> usize {
+        self.0.get(&stream).map_or(0, |queue| queue.commands.len())
+    }
+
+    /// Takes a task that may start now, with its stream.
+    pub fn next_ready(&mut self) -> Option<(u64, Task)> {
+        self.0.iter_mut().find_map(|(stream, queue)| {
+            let head = queue.commands.front_mut()?;
+            let ready = head.after.iter().all(|earlier| earlier.is_done());
+            Some((*stream, head.task.take_if(|_| ready)?))
+        })
+    }
+
+    /// Ends the command that the stream has started.
+    pub fn complete(&mut self, stream: u64, time: Duration) {
+        let Some(queue) = self.0.get_mut(&stream) else { return };
+        if let Some(command) = queue.commands.pop_front() {
+            command.completion.complete(time);
+        }
+        if queue.commands.is_empty() {
+            self.0.remove(&stream);
+        }
+    }
+}
+
+/// Whether one of two streams is the default stream, and the other a blocking one.
+fn takes_turns(a: (u64, StreamKind), b: (u64, StreamKind)) -> bool {
+    (a.0 == DEFAULT_STREAM) != (b.0 == DEFAULT_STREAM) && a.1 == StreamKind::Blocking && b.1 == StreamKind::Blocking
+}

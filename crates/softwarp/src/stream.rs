@@ -1,0 +1,136 @@
+//! Streams and events.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::job::Job;
+use crate::queue::{Completion, DEFAULT_STREAM, Task};
+use crate::scheduler::Scheduler;
+use crate::transfer::Checked;
+use crate::{Device, Kernel, Launch, Region, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum StreamKind {
+    /// Takes turns with the default stream.
+    Blocking,
+    NonBlocking,
+}
+
+/// Work that runs in order, while the host and other streams go on.
+#[derive(Clone)]
+pub struct Stream {
+    device: Device,
+    id: u64,
+    kind: StreamKind,
+}
+
+impl Stream {
+    pub(crate) fn default_of(device: &Device) -> Self {
+        Self { device: device.clone(), id: DEFAULT_STREAM, kind: StreamKind::Blocking }
+    }
+
+    pub(crate) fn create(device: &Device, kind: StreamKind) -> Self {
+        Self { device: device.clone(), id: device.0.scheduler.new_stream_id(), kind }
+    }
+
+    /// 0 for the default stream. The others count up from 1.
+    pub fn id(&self) -> u64 {
+        self.id
+    }
+
+    fn scheduler(&self) -> &Arc<Scheduler> {
+        &self.device.0.scheduler
+    }
+
+    fn submit(&self, task: Task) -> Result<()> {
+        self.device.status()?;
+        self.scheduler().submit(self.id, self.kind, task);
+        Ok(())
+    }
+
+    /// Starts a kernel. Each argument has the bytes of one parameter.
+    pub fn launch(&self, kernel: &Kernel, launch: Launch, arguments: &[&[u8]]) -> Result<()> {
+        self.device.status()?;
+        let grid = kernel.grid(&self.device, launch, arguments)?;
+        self.submit(Task::Kernel(Arc::new(Job::new(grid, kernel, self.id))))
+    }
+
+    /// Starts a copy between two regions of the same extent.
+    pub fn copy(&self, to: Region, from: Region) -> Result<()> {
+        let Some((to, from)) = Checked::pair(&self.device, to, from)? else { return self.device.status() };
+        self.submit(Task::Transfer(Box::new(move || to.copy_from(&from))))
+    }
+
+    /// Starts to set every byte of a region.
+    pub fn fill(&self, region: Region, byte: u8) -> Result<()> {
+        let Some(region) = Checked::new(&self.device, region)? else { return self.device.status() };
+        self.submit(Task::Transfer(Box::new(move || region.fill(byte))))
+    }
+
+    /// Copies bytes to a region, after earlier work. It does not wait for that work.
+    pub fn write(&self, to: Region, bytes: &[u8]) -> Result<()> {
+        let Some(to) = Checked::holding(&self.device, to, bytes.len())? else { return self.device.status() };
+        if self.is_idle()? {
+            return self.scheduler().run_here(self.id, self.kind, || to.write(bytes));
+        }
+        let staged = bytes.to_vec();
+        self.submit(Task::Transfer(Box::new(move || to.write(&staged))))
+    }
+
+    /// Waits for earlier work, and then copies a region's bytes out.
+    pub fn read(&self, from: Region, bytes: &mut [u8]) -> Result<()> {
+        let Some(from) = Checked::holding(&self.device, from, bytes.len())? else { return self.device.status() };
+        self.scheduler().run_here(self.id, self.kind, || from.read(bytes))
+    }
+
+    /// Calls a function on another host thread after earlier work, with the device's status.
+    /// Later work waits for it.
+    pub fn call(&self, function: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
+        self.submit(Task::Host(Box::new(function)))
+    }
+
+    /// Marks the end of the work submitted so far.
+    pub fn record(&self) -> Event {
+        let completion = self.scheduler().submit(self.id, self.kind, Task::Marker);
+        Event { device: self.device.clone(), completion }
+    }
+
+    /// Holds later work until an event of the same device is complete.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        self.device.owns(&event.device, "event")?;
+        self.submit(Task::Await(event.completion.clone()))
+    }
+
+    pub fn synchronize(&self) -> Result<()> {
+        self.scheduler().wait_for_stream(self.id, self.kind)
+    }
+
+    pub fn is_idle(&self) -> Result<bool> {
+        self.scheduler().is_idle(self.id, self.kind)
+    }
+}
+
+/// A point in a stream.
+#[derive(Clone)]
+pub struct Event {
+    device: Device,
+    completion: Arc<Completion>,
+}
+
+impl Event {
+    pub fn is_complete(&self) -> Result<bool> {
+        // A fault is stored before the work after it completes, so it has to be read second.
+        let complete = self.completion.time().is_some();
+        self.device.status().map(|()| complete)
+    }
+
+    pub fn wait(&self) -> Result<()> {
+        self.device.0.scheduler.wait_for(&self.completion)
+    }
+
+    /// When the stream reached it, from the device's creation.
+    pub fn time(&self) -> Option<Duration> {
+        self.completion.time()
+    }
+}

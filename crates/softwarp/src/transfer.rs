@@ -1,0 +1,100 @@
+//! Copying and filling regions of memory.
+
+use std::sync::Arc;
+
+use softwarp_exec::memory::Allocation;
+
+use crate::{Device, Error, Result};
+
+/// Bytes inside one allocation: slices of rows, each possibly followed by a gap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    address: u64,
+    extent: [u64; 3],
+    pitches: [u64; 2],
+}
+
+impl Region {
+    pub fn linear(address: u64, bytes: u64) -> Self {
+        Self::pitched(address, [bytes, 1, 1], [bytes, bytes])
+    }
+
+    /// `extent` is the bytes in a row, the rows in a slice, and the slices. `pitches` are the bytes
+    /// from one row to the next, and from one slice to the next.
+    pub fn pitched(address: u64, extent: [u64; 3], pitches: [u64; 2]) -> Self {
+        Self { address, extent, pitches }
+    }
+
+    /// The bytes from the first to the last, unless rows overlap or the sum overflows.
+    fn span(&self) -> Option<u64> {
+        let [width, rows, slices] = self.extent;
+        let repeat = |bytes: u64, count: u64, pitch: u64| {
+            (count == 1 || pitch >= bytes).then(|| (count - 1).checked_mul(pitch)?.checked_add(bytes))?
+        };
+        repeat(repeat(width, rows, self.pitches[0])?, slices, self.pitches[1])
+    }
+}
+
+/// A region that is known to lie in an allocation, which it keeps alive.
+pub(crate) struct Checked {
+    allocation: Arc<Allocation>,
+    region: Region,
+}
+
+impl Checked {
+    /// Gives `None` for a region with no bytes.
+    pub fn new(device: &Device, region: Region) -> Result<Option<Self>> {
+        if region.extent.contains(&0) {
+            return Ok(None);
+        }
+        let span =
+            region.span().ok_or_else(|| Error::InvalidValue("a pitch is less than what it spaces".to_owned()))?;
+        let allocation = device.memory().find(region.address, span).ok_or_else(|| {
+            Error::InvalidValue(format!("the {span} bytes at {:#x} are not inside one allocation", region.address))
+        })?;
+        Ok(Some(Self { allocation, region }))
+    }
+
+    pub fn holding(device: &Device, region: Region, bytes: usize) -> Result<Option<Self>> {
+        let checked = Self::new(device, region)?;
+        let held = checked.as_ref().map_or(0, |_| region.extent.iter().product());
+        if held != bytes as u64 {
+            return Err(Error::InvalidValue(format!("the region has {held} bytes and the slice {bytes}")));
+        }
+        Ok(checked)
+    }
+
+    pub fn pair(device: &Device, to: Region, from: Region) -> Result<Option<(Self, Self)>> {
+        if to.extent != from.extent {
+            return Err(Error::InvalidValue("the regions of a copy differ in extent".to_owned()));
+        }
+        Ok(Self::new(device, to)?.zip(Self::new(device, from)?))
+    }
+
+    fn width(&self) -> usize {
+        self.region.extent[0] as usize
+    }
+
+    fn rows(&self) -> impl Iterator<Item = u64> {
+        let Region { address, extent: [_, rows, slices], pitches: [row_pitch, slice_pitch] } = self.region;
+        (0..slices).flat_map(move |slice| (0..rows).map(move |row| address + slice * slice_pitch + row * row_pitch))
+    }
+
+    pub fn write(&self, bytes: &[u8]) {
+        self.rows().zip(bytes.chunks(self.width())).for_each(|(row, bytes)| self.allocation.write(row, bytes));
+    }
+
+    pub fn read(&self, bytes: &mut [u8]) {
+        self.rows().zip(bytes.chunks_mut(self.width())).for_each(|(row, bytes)| self.allocation.read(row, bytes));
+    }
+
+    pub fn fill(&self, byte: u8) {
+        self.rows().for_each(|row| self.allocation.fill(row, self.width(), byte));
+    }
+
+    pub fn copy_from(&self, source: &Self) {
+        for (to, from) in self.rows().zip(source.rows()) {
+            self.allocation.copy_from(to, &source.allocation, from, self.width());
+        }
+    }
+}
