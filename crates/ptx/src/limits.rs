@@ -4,8 +4,10 @@
 pub const TEXT_BYTES: usize = 1 << 30;
 /// A whole fatbin.
 pub const FATBIN_BYTES: u64 = 1 << 32;
-/// Scopes, brackets, initialisers and expressions within one another.
+/// Scopes, brackets and expressions within one another, and the dimensions of an array.
 pub const NESTING: usize = 128;
+/// The modifiers of one instruction.
+pub const MODIFIERS: usize = 64;
 /// One `.global` variable.
 pub const VARIABLE_BYTES: u64 = 1 << 40;
 /// The initialised parts of all a module's variables.

@@ -3,7 +3,8 @@
 use super::constant::WARP_SIZE_NAME;
 use super::token::Token;
 use super::{Form, Instruction, Labelled, Name, Operand, Parser, Prototype, SourcePosition, Statement};
-use crate::error::Result;
+use crate::error::{Result, unsupported};
+use crate::limits;
 
 impl<'a> Parser<'a> {
     /// Gives each statement within a pair of braces to `accept`.
@@ -96,6 +97,9 @@ impl<'a> Parser<'a> {
     fn instruction(&mut self, at: usize, guard: Option<Operand<'a>>, opcode: Name<'a>) -> Result<Instruction<'a>> {
         let mut modifiers = Vec::new();
         while self.token == Token::Dotted {
+            if modifiers.len() == limits::MODIFIERS {
+                return unsupported(self.at(), format!("modifiers are past the limit of {}", limits::MODIFIERS));
+            }
             modifiers.push(self.advance());
         }
         let mut operands = Vec::new();

@@ -122,6 +122,9 @@ impl<'a> Parser<'a> {
         let count = self.name_count()?;
         let mut shape = Vec::new();
         while self.eat(b'[') {
+            if shape.len() == limits::NESTING {
+                return unsupported(name.at, format!("dimensions are past the limit of {}", limits::NESTING));
+            }
             shape.push(if self.sees(b']') && shape.is_empty() { 0 } else { self.integer()? });
             self.expect(b']')?;
         }
