@@ -1,16 +1,24 @@
-//! The CUDA runtime API, for versions 12 and 13.
+//! The CUDA runtime API, for versions 12 and 13. It only translates: C's arguments into calls on the
+//! `softwarp` crate, and that crate's errors into CUDA's codes.
+//!
+//! The functions are in `api`, and `export` says how they reach a program.
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 #![allow(unsafe_code, reason = "this is the C boundary")]
 
-use std::ffi::{CStr, c_char, c_int};
-
-/// What the shims call for a symbol that has no definition here.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn softwarp_cudart_unsupported(name: *const c_char) -> c_int {
-    const NOT_SUPPORTED: c_int = 801;
-    // SAFETY: the shims pass a string literal.
-    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
-    softwarp_process::unsupported(format!("{name} is not supported yet"));
-    NOT_SUPPORTED
-}
+mod abi;
+mod advice;
+mod api;
+mod attributes;
+mod codes;
+mod context;
+mod events;
+mod export;
+mod handles;
+mod image;
+mod modules;
+mod properties;
+mod registry;
+mod status;
+mod streams;
+mod transfer;

@@ -7,10 +7,12 @@ use std::io;
 use std::os::fd::IntoRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use softwarp_report::Severity;
 use softwarp_report::channel::{Record, SETTINGS_VARIABLE, Settings};
+
+use crate::lock;
 
 const NOT_CONNECTED: i32 = -1;
 
@@ -30,18 +32,27 @@ pub(crate) fn settings() -> &'static Result<Option<Settings>, String> {
     &SETTINGS
 }
 
-pub fn send(record: Record) {
+pub(crate) fn send(record: Record) {
     let lines = Lines::of(&record);
-    let _writing = WRITING.lock().unwrap_or_else(PoisonError::into_inner);
     connect();
+    let _writing = lock(&WRITING);
     deliver(lines.json.as_bytes(), lines.text.as_bytes());
 }
 
-/// Reports that something could not run, unless the same has been said before.
+/// Reports, once, that something could not run.
 pub fn unsupported(message: String) {
+    send_once(Record::Unsupported, message);
+}
+
+/// Reports, once, a fault of ours.
+pub(crate) fn internal(message: String) {
+    send_once(Record::Internal, message);
+}
+
+fn send_once(record: fn(String) -> Record, message: String) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone()) {
-        send(Record::Unsupported(message));
+    if lock(&SAID).insert(message.clone()) {
+        send(record(message));
     }
 }
 
@@ -67,12 +78,22 @@ impl Lines {
     }
 }
 
-fn connect() {
+pub(crate) fn connect() {
+    let _writing = lock(&WRITING);
     if SOCKET.load(Ordering::Relaxed) == NOT_CONNECTED
         && let Ok(Some(settings)) = settings()
         && let Ok(socket) = UnixStream::connect(&settings.socket)
     {
         SOCKET.store(socket.into_raw_fd(), Ordering::Relaxed);
+    }
+}
+
+/// For a forked child, so that the command does not wait for it to close its parent's connection.
+pub(crate) fn disconnect() {
+    let socket = SOCKET.swap(NOT_CONNECTED, Ordering::Relaxed);
+    if socket != NOT_CONNECTED {
+        // SAFETY: `connect` opened this descriptor, and the swap made this call its only owner.
+        unsafe { libc::close(socket) };
     }
 }
 

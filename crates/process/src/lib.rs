@@ -1,8 +1,30 @@
-//! What softwarp's C libraries share within a program's process.
+//! What softwarp's C libraries share within a program's process: its one device, the channel to the
+//! command, and the handlers for exit, `fork` and stray host accesses.
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 #![allow(unsafe_code, reason = "this is the C boundary")]
 
 mod channel;
+mod device;
+mod host_access;
+mod output;
 
-pub use channel::{send, unsupported};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub use channel::unsupported;
+pub use device::{Unavailable, available, device, reset};
+pub use output::flush_output;
+
+/// Runs the body of the C function `name`. A panic is reported, and gives `None`.
+pub fn guard<T>(name: &str, body: impl FnOnce() -> T) -> Option<T> {
+    let report = |panic: Box<dyn std::any::Any + Send>| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        channel::internal(format!("{name} panicked: {}", text.unwrap_or("no message")));
+    };
+    catch_unwind(AssertUnwindSafe(body)).map_err(report).ok()
+}
+
+/// Locks `mutex` even if a panic has poisoned it: that panic has been reported, and the program goes on.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,124 @@
+//! Device memory, and what a pointer points to.
+
+use std::ffi::{c_int, c_long};
+
+use softwarp::MemoryKind;
+use softwarp_process::lock;
+
+use crate::abi::{Address, DEVICE, Extent, Out, PitchedPointer};
+use crate::context::Context;
+use crate::export::export;
+use crate::status::{Result, Status, ensure};
+
+const PITCH_ALIGNMENT: u64 = 512;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct PointerAttributes {
+    kind: PointerKind,
+    device: c_int,
+    on_device: Address,
+    on_host: Address,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct PointerAttributes13 {
+    common: PointerAttributes,
+    locality_domain: c_int,
+    reserved: [c_long; 7],
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+enum PointerKind {
+    Unregistered,
+    Host,
+    Device,
+    Managed,
+}
+
+export!(
+    fn cudaMalloc(pointer: Out<Address>, bytes: u64) -> Result<()> {
+        allocate(pointer, bytes, MemoryKind::Device).map(drop)
+    }
+
+    fn cudaMallocPitch(pointer: Out<Address>, pitch: Out<u64>, width: u64, height: u64) -> Result<()> {
+        let (row_pitch, bytes) = padded(Extent::flat(width, height))?;
+        pitch.set(row_pitch)?;
+        cudaMalloc(pointer, bytes)
+    }
+
+    fn cudaMalloc3D(pointer: Out<PitchedPointer>, extent: Extent) -> Result<()> {
+        pointer.require()?;
+        let (pitch, bytes) = padded(extent)?;
+        let address = allocate_or_null(bytes, MemoryKind::Device)?;
+        pointer.set(PitchedPointer { address, pitch, width: extent.width, height: extent.height })
+    }
+
+    fn cudaFree(address: Address) -> Result<()> {
+        free(address, &[MemoryKind::Device, MemoryKind::Managed])
+    }
+
+    fn cudaMemGetInfo(free: Out<u64>, total: Out<u64>) -> Result<()> {
+        let context = Context::active()?;
+        free.set_if_wanted(context.device.free_memory());
+        total.set_if_wanted(context.device.total_memory());
+        Ok(())
+    }
+
+    fn cudaPointerGetAttributes(out: Out<PointerAttributes13>, address: Address) -> Result<()> {
+        out.set(PointerAttributes13 { common: attributes(address)?, locality_domain: -1, reserved: [0; 7] })
+    }
+
+    fn cudaPointerGetAttributes_in12(out: Out<PointerAttributes>, address: Address) -> Result<()> {
+        out.set(attributes(address)?)
+    }
+);
+
+/// Leaves null in `pointer` if it fails.
+pub fn allocate(pointer: Out<Address>, bytes: u64, kind: MemoryKind) -> Result<Address> {
+    pointer.set(0)?;
+    let address = allocate_or_null(bytes, kind)?;
+    pointer.set(address)?;
+    Ok(address)
+}
+
+fn allocate_or_null(bytes: u64, kind: MemoryKind) -> Result<Address> {
+    let context = Context::active()?;
+    if bytes == 0 { Ok(0) } else { Ok(context.device.allocate(bytes, kind)?) }
+}
+
+/// Waits for the device first, as CUDA does: programs count on that when they free what a kernel still uses.
+pub fn free(address: Address, kinds: &[MemoryKind]) -> Result<()> {
+    let context = Context::active()?;
+    if address == 0 {
+        return Ok(());
+    }
+    let allocation = context.allocation_at(address)?;
+    ensure(allocation.address == address && kinds.contains(&allocation.kind))?;
+    context.synchronize()?;
+    lock(&context.host_flags).remove(&address);
+    if allocation.kind == MemoryKind::Managed {
+        lock(&context.advice).forget(&(address..address + allocation.bytes));
+    }
+    Ok(context.device.free(address)?)
+}
+
+/// The pitch of a row, and the size of the whole.
+fn padded(extent: Extent) -> Result<(u64, u64)> {
+    let pitch = extent.width.checked_next_multiple_of(PITCH_ALIGNMENT);
+    let bytes = pitch.and_then(|pitch| pitch.checked_mul(extent.height)?.checked_mul(extent.depth));
+    pitch.zip(bytes).ok_or(Status::MemoryAllocation)
+}
+
+fn attributes(address: Address) -> Result<PointerAttributes> {
+    const NO_DEVICE: c_int = -2;
+    let (kind, device, on_device, on_host) = match Context::get()?.device.allocation_at(address).map(|at| at.kind) {
+        None => (PointerKind::Unregistered, NO_DEVICE, 0, address),
+        Some(MemoryKind::Pinned | MemoryKind::Registered) => (PointerKind::Host, DEVICE, address, address),
+        Some(MemoryKind::Managed | MemoryKind::ManagedVariable) => (PointerKind::Managed, DEVICE, address, address),
+        Some(_) => (PointerKind::Device, DEVICE, address, 0),
+    };
+    Ok(PointerAttributes { kind, device, on_device, on_host })
+}

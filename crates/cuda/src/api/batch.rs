@@ -1,0 +1,180 @@
+//! Copies in batches and with attributes. They are made one by one, and hints are ignored.
+
+use std::ffi::c_int;
+
+use super::copy::copy_1d;
+use crate::abi::{Address, Extent, In, Out};
+use crate::context::Context;
+use crate::export::export;
+use crate::handles::Handle;
+use crate::status::{Result, Status, ensure, unsupported};
+use crate::transfer::{Direction, Form, Place, copy};
+
+const POINTER: u32 = 1;
+const ARRAY: u32 = 2;
+
+/// A `cudaMemcpyAttributes`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Attributes {
+    access_order: AccessOrder,
+    location_hints: [[c_int; 2]; 2],
+    flags: u32,
+}
+
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+struct AccessOrder(u32);
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Operand {
+    kind: u32,
+    address: Address,
+    /// This and the next are 0 where there are no gaps.
+    row_length: u64,
+    layer_height: u64,
+    location_hint: [c_int; 2],
+}
+
+/// A `cudaMemcpy3DBatchOp`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Operation {
+    from: Operand,
+    to: Operand,
+    extent: Extent,
+    access_order: AccessOrder,
+    flags: u32,
+}
+
+/// The arguments of a batch of linear copies.
+struct Batch {
+    to: In<Address>,
+    from: In<Address>,
+    sizes: In<u64>,
+    count: usize,
+    attributes: In<Attributes>,
+    /// The first copy that each of the attributes applies to.
+    starts: In<usize>,
+    attribute_count: usize,
+}
+
+export!(
+    fn cudaMemcpyBatchAsync(
+        to: In<Address>,
+        from: In<Address>,
+        sizes: In<u64>,
+        count: usize,
+        attributes: In<Attributes>,
+        starts: In<usize>,
+        attribute_count: usize,
+        stream: Handle,
+    ) -> Result<()> {
+        Batch { to, from, sizes, count, attributes, starts, attribute_count }.run(None, stream)
+    }
+
+    fn cudaMemcpyBatchAsync_in12(
+        to: In<Address>,
+        from: In<Address>,
+        sizes: In<u64>,
+        count: usize,
+        attributes: In<Attributes>,
+        starts: In<usize>,
+        attribute_count: usize,
+        failed: Out<usize>,
+        stream: Handle,
+    ) -> Result<()> {
+        failed.set_if_wanted(usize::MAX);
+        Batch { to, from, sizes, count, attributes, starts, attribute_count }.run(Some(failed), stream)
+    }
+
+    fn cudaMemcpy3DBatchAsync(count: usize, operations: In<Operation>, flags: u64, stream: Handle) -> Result<()> {
+        ensure(flags == 0)?;
+        each(count, None, stream, |index| operations.at(index)?.run(stream))
+    }
+
+    fn cudaMemcpy3DBatchAsync_in12(
+        count: usize,
+        operations: In<Operation>,
+        failed: Out<usize>,
+        flags: u64,
+        stream: Handle,
+    ) -> Result<()> {
+        failed.set_if_wanted(usize::MAX);
+        ensure(flags == 0)?;
+        each(count, Some(failed), stream, |index| operations.at(index)?.run(stream))
+    }
+
+    fn cudaMemcpyWithAttributesAsync(
+        to: Address,
+        from: Address,
+        bytes: u64,
+        attributes: In<Attributes>,
+        stream: Handle,
+    ) -> Result<()> {
+        attributes.get()?.access_order.copy(stream, |form| copy_1d(to, from, bytes, Direction::INFERRED, form))
+    }
+
+    fn cudaMemcpy3DWithAttributesAsync(operation: In<Operation>, flags: u64, stream: Handle) -> Result<()> {
+        ensure(flags == 0)?;
+        operation.get()?.run(stream)
+    }
+);
+
+fn each(count: usize, failed: Option<Out<usize>>, stream: Handle, run: impl Fn(usize) -> Result<()>) -> Result<()> {
+    let context = Context::active()?;
+    ensure(count != 0 && !context.streams.is_legacy(&context.streams.get(stream)?))?;
+    let blame = |index| failed.into_iter().for_each(|failed| failed.set_if_wanted(index));
+    (0..count).try_for_each(|index| run(index).inspect_err(|_| blame(index)))
+}
+
+impl Batch {
+    fn run(self, failed: Option<Out<usize>>, stream: Handle) -> Result<()> {
+        ensure((1..=self.count).contains(&self.attribute_count))?;
+        let starts = (0..self.attribute_count).map(|index| self.starts.at(index)).collect::<Result<Vec<_>>>()?;
+        ensure(starts[0] == 0 && starts.is_sorted_by(|a, b| a < b) && starts[starts.len() - 1] < self.count)?;
+        each(self.count, failed, stream, |index| {
+            let attributes = self.attributes.at(starts.partition_point(|&start| start <= index) - 1)?;
+            let (to, from, bytes) = (self.to.at(index)?, self.from.at(index)?, self.sizes.at(index)?);
+            attributes.access_order.copy(stream, |form| copy_1d(to, from, bytes, Direction::INFERRED, form))
+        })
+    }
+}
+
+impl Operation {
+    fn run(self, stream: Handle) -> Result<()> {
+        let (to, from) = (self.to.place(self.extent)?, self.from.place(self.extent)?);
+        self.access_order.copy(stream, |form| copy(to, from, self.extent, Direction::INFERRED, form))
+    }
+}
+
+impl Operand {
+    fn place(self, extent: Extent) -> Result<Place> {
+        let or_tight = |given, tight| if given == 0 { tight } else { given };
+        match self.kind {
+            POINTER => Ok(Place {
+                address: self.address,
+                row_pitch: or_tight(self.row_length, extent.width),
+                rows_per_slice: or_tight(self.layer_height, extent.height),
+            }),
+            ARRAY => Err(unsupported("a copy to or from a CUDA array")),
+            _ => Err(Status::InvalidValue),
+        }
+    }
+}
+
+impl AccessOrder {
+    const STREAM: u32 = 1;
+    const DURING_CALL: u32 = 2;
+    const ANY: u32 = 3;
+
+    fn copy(self, stream: Handle, copy: impl FnOnce(Form) -> Result<()>) -> Result<()> {
+        match self.0 {
+            Self::STREAM => copy(Form::InStreamOrder(stream)),
+            Self::DURING_CALL => copy(Form::Finished(stream)),
+            Self::ANY => copy(Form::Async(stream)),
+            _ => Err(Status::InvalidValue),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Copies in one, two and three dimensions.
+
+use std::ffi::c_int;
+
+use crate::abi::{Address, Extent, In, PitchedPointer, check_device};
+use crate::export::export;
+use crate::handles::Handle;
+use crate::status::{Result, Status, ensure, unsupported};
+use crate::transfer::{Direction, Form, MAX_PITCH, Place, copy};
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Operand {
+    array: Handle,
+    position: [u64; 3],
+    pointer: PitchedPointer,
+}
+
+/// A `cudaMemcpy3DParms`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Copy3D {
+    from: Operand,
+    to: Operand,
+    extent: Extent,
+    direction: Direction,
+}
+
+/// A `cudaMemcpy3DPeerParms`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct PeerCopy3D {
+    from: Operand,
+    from_device: c_int,
+    to: Operand,
+    to_device: c_int,
+    extent: Extent,
+}
+
+export!(
+    fn cudaMemcpy(to: Address, from: Address, bytes: u64, direction: Direction) -> Result<()> {
+        copy_1d(to, from, bytes, direction, Form::Plain)
+    }
+
+    fn cudaMemcpyAsync(to: Address, from: Address, bytes: u64, direction: Direction, stream: Handle) -> Result<()> {
+        copy_1d(to, from, bytes, direction, Form::Async(stream))
+    }
+
+    fn cudaMemcpyPeer(to: Address, to_device: c_int, from: Address, from_device: c_int, bytes: u64) -> Result<()> {
+        copy_1d(to, from, bytes, between(to_device, from_device)?, Form::Plain)
+    }
+
+    fn cudaMemcpyPeerAsync(
+        to: Address,
+        to_device: c_int,
+        from: Address,
+        from_device: c_int,
+        bytes: u64,
+        stream: Handle,
+    ) -> Result<()> {
+        copy_1d(to, from, bytes, between(to_device, from_device)?, Form::Async(stream))
+    }
+
+    fn cudaMemcpy2D(
+        to: Address,
+        to_pitch: u64,
+        from: Address,
+        from_pitch: u64,
+        width: u64,
+        height: u64,
+        direction: Direction,
+    ) -> Result<()> {
+        let extent = Extent::flat(width, height);
+        copy_2d(Place::flat(to, to_pitch), Place::flat(from, from_pitch), extent, direction, Form::Plain)
+    }
+
+    fn cudaMemcpy2DAsync(
+        to: Address,
+        to_pitch: u64,
+        from: Address,
+        from_pitch: u64,
+        width: u64,
+        height: u64,
+        direction: Direction,
+        stream: Handle,
+    ) -> Result<()> {
+        let extent = Extent::flat(width, height);
+        copy_2d(Place::flat(to, to_pitch), Place::flat(from, from_pitch), extent, direction, Form::Async(stream))
+    }
+
+    fn cudaMemcpy3D(parameters: In<Copy3D>) -> Result<()> {
+        copy_3d(parameters.get()?, Form::Plain)
+    }
+
+    fn cudaMemcpy3DAsync(parameters: In<Copy3D>, stream: Handle) -> Result<()> {
+        copy_3d(parameters.get()?, Form::Async(stream))
+    }
+
+    fn cudaMemcpy3DPeer(parameters: In<PeerCopy3D>) -> Result<()> {
+        copy_3d(parameters.get()?.within_device()?, Form::Plain)
+    }
+
+    fn cudaMemcpy3DPeerAsync(parameters: In<PeerCopy3D>, stream: Handle) -> Result<()> {
+        copy_3d(parameters.get()?.within_device()?, Form::Async(stream))
+    }
+);
+
+pub fn copy_1d(to: Address, from: Address, bytes: u64, direction: Direction, form: Form) -> Result<()> {
+    copy(Place::linear(to), Place::linear(from), Extent::linear(bytes), direction, form)
+}
+
+fn copy_2d(to: Place, from: Place, extent: Extent, direction: Direction, form: Form) -> Result<()> {
+    if extent.height > 1 {
+        check_pitch(to.row_pitch, extent.width)?;
+        check_pitch(from.row_pitch, extent.width)?;
+    }
+    copy(to, from, extent, direction, form)
+}
+
+fn copy_3d(Copy3D { from, to, extent, direction }: Copy3D, form: Form) -> Result<()> {
+    copy(to.place(extent)?, from.place(extent)?, extent, direction, form)
+}
+
+fn check_pitch(pitch: u64, width: u64) -> Result<()> {
+    if (width..=MAX_PITCH).contains(&pitch) { Ok(()) } else { Err(Status::InvalidPitchValue) }
+}
+
+fn between(to_device: c_int, from_device: c_int) -> Result<Direction> {
+    check_device(to_device)?;
+    check_device(from_device)?;
+    Ok(Direction::DEVICE_TO_DEVICE)
+}
+
+impl PeerCopy3D {
+    fn within_device(self) -> Result<Copy3D> {
+        let direction = between(self.to_device, self.from_device)?;
+        Ok(Copy3D { from: self.from, to: self.to, extent: self.extent, direction })
+    }
+}
+
+impl Operand {
+    fn place(self, extent: Extent) -> Result<Place> {
+        if self.array != Handle::default() {
+            return Err(unsupported("a copy to or from a CUDA array"));
+        }
+        let ([x, y, z], PitchedPointer { address, pitch, height, .. }) = (self.position, self.pointer);
+        if extent.height > 1 || extent.depth > 1 {
+            check_pitch(pitch, extent.width)?;
+            ensure(x <= pitch - extent.width)?;
+        }
+        ensure(address != 0 && (extent.depth <= 1 || y.saturating_add(extent.height) <= height))?;
+        let first = || z.checked_mul(height)?.checked_add(y)?.checked_mul(pitch)?.checked_add(x)?.checked_add(address);
+        Ok(Place { address: first().ok_or(Status::InvalidValue)?, row_pitch: pitch, rows_per_slice: height })
+    }
+}

@@ -1,0 +1,157 @@
+//! Choosing, describing, waiting for and resetting the device.
+
+use std::ffi::{c_char, c_int};
+
+use softwarp_arch::Gpu;
+use softwarp_process::lock;
+
+use crate::abi::{Address, DEVICE, In, Out, check_device};
+use crate::attributes::Attribute;
+use crate::context::Context;
+use crate::export::export;
+use crate::properties::{Layout, properties};
+use crate::registry::registry;
+use crate::status::{Result, Status, ensure};
+
+const VERSION_12: c_int = 12090;
+const VERSION_13: c_int = 13050;
+
+const SCHEDULE_MASK: u32 = 0x07;
+const MAP_HOST: u32 = 0x08;
+const ALL_FLAGS: u32 = 0xFF;
+const FLAGS_ARE_VALID: u32 = 0x01;
+
+export!(
+    fn cudaDriverGetVersion(version: Out<c_int>) -> Result<()> {
+        version.set(VERSION_13)
+    }
+
+    fn cudaRuntimeGetVersion(version: Out<c_int>) -> Result<()> {
+        version.set(VERSION_13)
+    }
+
+    fn cudaRuntimeGetVersion_in12(version: Out<c_int>) -> Result<()> {
+        version.set(VERSION_12)
+    }
+
+    fn cudaGetDeviceCount(count: Out<c_int>) -> Result<()> {
+        Context::get()?;
+        count.set(1)
+    }
+
+    fn cudaGetDevice(device: Out<c_int>) -> Result<()> {
+        Context::get()?;
+        device.set(DEVICE)
+    }
+
+    fn cudaSetDevice(device: c_int) -> Result<()> {
+        Context::get()?;
+        check_device(device)
+    }
+
+    fn cudaInitDevice(device: c_int, device_flags: u32, flags: u32) -> Result<()> {
+        cudaSetDevice(device)?;
+        ensure(flags & !FLAGS_ARE_VALID == 0)?;
+        if flags == FLAGS_ARE_VALID { cudaSetDeviceFlags(device_flags) } else { Ok(()) }
+    }
+
+    fn cudaChooseDevice(device: Out<c_int>, wanted: Address) -> Result<()> {
+        ensure(wanted != 0)?;
+        cudaGetDevice(device)
+    }
+
+    fn cudaSetValidDevices(devices: In<c_int>, count: c_int) -> Result<()> {
+        ensure(count >= 0)?;
+        (0..count as usize).try_for_each(|index| check_device(devices.at(index)?))
+    }
+
+    fn cudaSetDeviceFlags(flags: u32) -> Result<()> {
+        ensure(flags & !ALL_FLAGS == 0 && (flags & SCHEDULE_MASK).count_ones() <= 1)?;
+        lock(&Context::get()?.preferences).flags = flags;
+        Ok(())
+    }
+
+    fn cudaGetDeviceFlags(flags: Out<u32>) -> Result<()> {
+        flags.set(lock(&Context::get()?.preferences).flags | MAP_HOST)
+    }
+
+    fn cudaGetDeviceProperties(out: Out<u8>, device: c_int) -> Result<()> {
+        describe(out, device, Layout::Cuda13)
+    }
+
+    fn cudaGetDeviceProperties_v2(out: Out<u8>, device: c_int) -> Result<()> {
+        describe(out, device, Layout::Cuda12)
+    }
+
+    fn cudaGetDeviceProperties_in12(out: Out<u8>, device: c_int) -> Result<()> {
+        describe(out, device, Layout::Cuda11)
+    }
+
+    fn cudaDeviceGetAttribute(value: Out<c_int>, attribute: u32, device: c_int) -> Result<()> {
+        check_device(device)?;
+        value.set(Attribute::numbered(attribute).ok_or(Status::InvalidValue)?.of(Context::get()?.gpu()))
+    }
+
+    fn cudaDeviceGetPCIBusId(text: Out<u8>, capacity: c_int, device: c_int) -> Result<()> {
+        check_device(device)?;
+        ensure(capacity > 0)?;
+        let [domain, bus, slot] = pci_address(Context::get()?.gpu());
+        let id = format!("{domain:04X}:{bus:02X}:{slot:02X}.0");
+        text.set_all(id.bytes().take(capacity as usize - 1).chain([0]))?;
+        ensure(id.len() < capacity as usize)
+    }
+
+    fn cudaDeviceGetByPCIBusId(device: Out<c_int>, text: In<c_char>) -> Result<()> {
+        let address = parse_pci_address(&text.text()?.to_string_lossy()).ok_or(Status::InvalidValue)?;
+        if address == pci_address(Context::get()?.gpu()) { device.set(DEVICE) } else { Err(Status::InvalidDevice) }
+    }
+
+    fn cudaDeviceSynchronize() -> Result<()> {
+        Context::active()?.synchronize()
+    }
+
+    fn cudaThreadSynchronize() -> Result<()> {
+        cudaDeviceSynchronize()
+    }
+
+    fn cudaDeviceReset() -> Result<()> {
+        Context::reset()?;
+        // Host code asks for its managed variables only once, so its pointers to them must be renewed now.
+        let managed = registry().managed.clone();
+        // SAFETY: the program registered each of these pointers, and it lasts as long as its image.
+        let mut in_use = managed.iter().filter(|(pointer, _)| unsafe { (**pointer as *const Address).read() } != 0);
+        in_use.try_for_each(|(_, symbol)| Context::get()?.module(symbol.image).map(drop))
+    }
+
+    fn cudaThreadExit() -> Result<()> {
+        cudaDeviceReset()
+    }
+
+    /// No profiler collects anything, so there is nothing to start or stop, as on a card without one.
+    fn cudaProfilerStart() -> Result<()> {
+        Context::active().map(drop)
+    }
+
+    fn cudaProfilerStop() -> Result<()> {
+        Context::active().map(drop)
+    }
+);
+
+fn describe(out: Out<u8>, device: c_int, layout: Layout) -> Result<()> {
+    check_device(device)?;
+    out.set_all(properties(&Context::get()?.device, layout))
+}
+
+fn pci_address(gpu: &Gpu) -> [c_int; 3] {
+    [Attribute::PciDomainId, Attribute::PciBusId, Attribute::PciDeviceId].map(|attribute| attribute.of(gpu))
+}
+
+/// `[domain:]bus:device[.function]`, in hexadecimal.
+fn parse_pci_address(text: &str) -> Option<[c_int; 3]> {
+    let numbers = text.split('.').next()?.split(':').map(|part| c_int::from_str_radix(part, 16).ok());
+    match numbers.collect::<Option<Vec<_>>>()?[..] {
+        [bus, slot] => Some([0, bus, slot]),
+        [domain, bus, slot] => Some([domain, bus, slot]),
+        _ => None,
+    }
+}

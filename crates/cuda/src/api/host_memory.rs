@@ -1,0 +1,92 @@
+//! Pinned and registered host memory. All of it is mapped, at the same address on both sides.
+
+use std::ops::Range;
+
+use softwarp::{Allocation, MemoryKind};
+use softwarp_process::lock;
+
+use super::allocation::{allocate, free};
+use crate::abi::{Address, Out};
+use crate::context::Context;
+use crate::export::export;
+use crate::status::{Result, Status, ensure, unsupported};
+
+const PORTABLE: u32 = 0x01;
+const MAPPED: u32 = 0x02;
+const WRITE_COMBINED: u32 = 0x04;
+const IO_MEMORY: u32 = 0x04;
+const READ_ONLY: u32 = 0x08;
+
+export!(
+    fn cudaMallocHost(pointer: Out<Address>, bytes: u64) -> Result<()> {
+        cudaHostAlloc(pointer, bytes, 0)
+    }
+
+    fn cudaHostAlloc(pointer: Out<Address>, bytes: u64, flags: u32) -> Result<()> {
+        ensure(flags & !(PORTABLE | MAPPED | WRITE_COMBINED) == 0)?;
+        let address = allocate(pointer, bytes, MemoryKind::Pinned)?;
+        lock(&Context::get()?.host_flags).insert(address, flags);
+        Ok(())
+    }
+
+    fn cudaFreeHost(address: Address) -> Result<()> {
+        free(address, &[MemoryKind::Pinned])
+    }
+
+    fn cudaHostRegister(address: Address, bytes: usize, flags: u32) -> Result<()> {
+        let context = Context::active()?;
+        ensure(address != 0 && bytes != 0 && flags & !(PORTABLE | MAPPED | IO_MEMORY | READ_ONLY) == 0)?;
+        if flags & IO_MEMORY != 0 {
+            return Err(unsupported("cudaHostRegisterIoMemory"));
+        }
+        // A kernel's store to such memory would be a segmentation fault of the host.
+        if !is_mapped(address, bytes, "rw")? {
+            ensure(flags & READ_ONLY != 0 && is_mapped(address, bytes, "r")?)?;
+            return Err(unsupported("cudaHostRegister of a read-only mapping"));
+        }
+        // SAFETY: the memory is writable, and the program must keep it so until it unregisters it.
+        unsafe { context.device.register_host(address as *mut u8, bytes) }?;
+        lock(&context.host_flags).insert(address, flags & (PORTABLE | MAPPED));
+        Ok(())
+    }
+
+    fn cudaHostUnregister(address: Address) -> Result<()> {
+        ensure(address != 0)?;
+        match Context::active()?.device.allocation_at(address) {
+            Some(allocation) if allocation.kind == MemoryKind::Registered => free(address, &[allocation.kind]),
+            _ => Err(Status::HostMemoryNotRegistered),
+        }
+    }
+
+    fn cudaHostGetDevicePointer(pointer: Out<Address>, address: Address, flags: u32) -> Result<()> {
+        ensure(flags == 0)?;
+        pinned(&*Context::active()?, address)?;
+        pointer.set(address)
+    }
+
+    fn cudaHostGetFlags(flags: Out<u32>, address: Address) -> Result<()> {
+        let context = Context::active()?;
+        let allocation = pinned(&context, address)?;
+        flags.set(lock(&context.host_flags).get(&allocation.address).ok_or(Status::InvalidValue)? | MAPPED)
+    }
+);
+
+fn pinned(context: &Context, address: Address) -> Result<Allocation> {
+    let allocation = context.allocation_at(address)?;
+    ensure(matches!(allocation.kind, MemoryKind::Pinned | MemoryKind::Registered))?;
+    Ok(allocation)
+}
+
+/// Whether the process has memory at all those addresses, with permissions that start with `wanted`.
+fn is_mapped(address: Address, bytes: usize, wanted: &str) -> Result<bool> {
+    let maps = std::fs::read("/proc/self/maps").map_err(|_| Status::OperatingSystem)?;
+    let range = |line: &str| {
+        let (range, permissions) = line.split_once(' ')?;
+        let (start, end) = range.split_once('-')?;
+        let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
+        permissions.starts_with(wanted).then_some(range)
+    };
+    let maps = String::from_utf8_lossy(&maps);
+    let extend = |reached, range: Range<Address>| if range.contains(&reached) { range.end } else { reached };
+    Ok(maps.lines().filter_map(range).fold(address, extend) - address >= bytes as u64)
+}

@@ -1,0 +1,182 @@
+//! Launches.
+//!
+//! `kernel<<<...>>>(...)` pushes its configuration and calls the kernel's stand-in, which pops it and calls
+//! `__cudaLaunchKernel` (nvcc 13) or `cudaLaunchKernel` (nvcc 12 and clang).
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::sync::LazyLock;
+
+use softwarp::Launch;
+
+use crate::abi::{Address, AttributeValue, Dim3, In, Out};
+use crate::context::Context;
+use crate::export::export;
+use crate::handles::Handle;
+use crate::status::{Result, Status, ensure, unsupported};
+
+/// `cudaLaunchAttributeID`.
+pub mod attribute {
+    pub const IGNORE: u32 = 0;
+    pub const ACCESS_POLICY_WINDOW: u32 = 1;
+    pub const COOPERATIVE: u32 = 2;
+    pub const SYNCHRONIZATION_POLICY: u32 = 3;
+    pub const CLUSTER_DIMENSION: u32 = 4;
+    pub const CLUSTER_SCHEDULING: u32 = 5;
+    pub const PROGRAMMATIC_SERIALIZATION: u32 = 6;
+    pub const PROGRAMMATIC_EVENT: u32 = 7;
+    pub const PRIORITY: u32 = 8;
+    pub const SYNC_DOMAIN_MAP: u32 = 9;
+    pub const SYNC_DOMAIN: u32 = 10;
+    pub const PREFERRED_CLUSTER_DIMENSION: u32 = 11;
+    pub const LAUNCH_COMPLETION_EVENT: u32 = 12;
+    pub const DEVICE_UPDATABLE: u32 = 13;
+    pub const PREFERRED_CARVEOUT: u32 = 14;
+    pub const NVLINK_SCHEDULING: u32 = 16;
+    pub const PORTABLE_CLUSTER_SIZE: u32 = 17;
+    pub const SHARED_MEMORY_MODE: u32 = 18;
+
+    pub const OF_STREAMS: [u32; 5] =
+        [ACCESS_POLICY_WINDOW, SYNCHRONIZATION_POLICY, PRIORITY, SYNC_DOMAIN_MAP, SYNC_DOMAIN];
+}
+
+type Arguments = In<In<u8>>;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Configuration {
+    grid: Dim3,
+    block: Dim3,
+    shared_bytes: u64,
+    stream: Handle,
+}
+
+/// A `cudaLaunchConfig_t`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct ExtendedConfiguration {
+    basic: Configuration,
+    attributes: In<Attribute>,
+    attribute_count: u32,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Attribute {
+    id: u32,
+    value: AttributeValue,
+}
+
+thread_local! {
+    /// A stack, as working out a launch's arguments may launch too. It has no destructor, so that other
+    /// destructors can still launch, and holds no memory when empty.
+    static PUSHED: ManuallyDrop<RefCell<Vec<Configuration>>> = const { ManuallyDrop::new(RefCell::new(Vec::new())) };
+}
+
+static LAUNCH_BLOCKING: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("CUDA_LAUNCH_BLOCKING").is_some_and(|value| value == "1"));
+
+export!(
+    fn __cudaPushCallConfiguration(grid: Dim3, block: Dim3, shared_bytes: u64, stream: Handle) -> Result<()> {
+        PUSHED.with(|pushed| pushed.borrow_mut().push(Configuration { grid, block, shared_bytes, stream }));
+        Ok(())
+    }
+
+    fn __cudaPopCallConfiguration(
+        grid: Out<Dim3>,
+        block: Out<Dim3>,
+        shared: Out<u64>,
+        stream: Out<Handle>,
+    ) -> Result<()> {
+        let popped = PUSHED.with(|pushed| {
+            let mut pushed = pushed.borrow_mut();
+            let popped = pushed.pop();
+            pushed.shrink_to_fit();
+            popped.ok_or(Status::MissingConfiguration)
+        })?;
+        grid.set(popped.grid)?;
+        block.set(popped.block)?;
+        shared.set(popped.shared_bytes)?;
+        stream.set(popped.stream)
+    }
+
+    fn cudaLaunchKernel(
+        function: Address,
+        grid: Dim3,
+        block: Dim3,
+        arguments: Arguments,
+        shared_bytes: u64,
+        stream: Handle,
+    ) -> Result<()> {
+        launch(&*Context::active()?, function, Configuration { grid, block, shared_bytes, stream }, arguments)
+    }
+
+    fn __cudaLaunchKernel(
+        kernel: Address,
+        grid: Dim3,
+        block: Dim3,
+        arguments: Arguments,
+        shared_bytes: u64,
+        stream: Handle,
+    ) -> Result<()> {
+        cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream)
+    }
+
+    fn cudaLaunchKernelExC(
+        configuration: In<ExtendedConfiguration>,
+        function: Address,
+        arguments: Arguments,
+    ) -> Result<()> {
+        let context = Context::active()?;
+        let ExtendedConfiguration { basic, attributes, attribute_count } = configuration.get()?;
+        let mut events = Vec::new();
+        for index in 0..attribute_count as usize {
+            if let Some(event) = attributes.at(index)?.event_to_record()? {
+                events.push(context.events.get(event)?);
+            }
+        }
+        launch(&context, function, basic, arguments)?;
+        let stream = context.streams.queue(basic.stream)?;
+        events.iter().for_each(|event| event.record(&stream));
+        Ok(())
+    }
+);
+
+fn launch(context: &Context, function: Address, configuration: Configuration, arguments: Arguments) -> Result<()> {
+    let Configuration { grid, block, shared_bytes, stream } = configuration;
+    let stream = context.streams.queue(stream)?;
+    let function = context.function(function)?;
+    ensure(shared_bytes <= u32::MAX.into())?;
+    let sizes = function.kernel.parameter_sizes();
+    let pointers = (0..sizes.len()).map(|index| arguments.at(index)).collect::<Result<Vec<_>>>()?;
+    let values = pointers.iter().zip(sizes).map(|(pointer, size)| pointer.bytes(size)).collect::<Result<Vec<_>>>()?;
+
+    context.flush_output();
+    stream.launch(&function.kernel, Launch::new(grid.0, block.0).shared_bytes(shared_bytes as u32), &values)?;
+    if *LAUNCH_BLOCKING { context.after_waiting(stream.synchronize()) } else { Ok(()) }
+}
+
+impl Attribute {
+    /// Checks the attribute. An event that may fire early fires when the kernel ends, which is allowed too.
+    fn event_to_record(self) -> Result<Option<Handle>> {
+        use attribute::*;
+
+        let words = self.value.0;
+        match self.id {
+            PROGRAMMATIC_EVENT | LAUNCH_COMPLETION_EVENT => {
+                Ok(Some(Handle(words[0] as usize | (words[1] as usize) << 32)))
+            }
+            COOPERATIVE if words[0] != 0 => Err(unsupported("a cooperative launch")),
+            CLUSTER_DIMENSION if words[..3].iter().any(|&blocks| blocks > 1) => {
+                Err(unsupported("a launch in clusters"))
+            }
+            DEVICE_UPDATABLE if words[0] != 0 => Err(Status::InvalidValue),
+            SHARED_MEMORY_MODE if words[0] != 0 => Err(unsupported("cudaLaunchAttributeSharedMemoryMode")),
+            COOPERATIVE | CLUSTER_DIMENSION | DEVICE_UPDATABLE | SHARED_MEMORY_MODE | IGNORE => Ok(None),
+            // Hints, which change no result.
+            CLUSTER_SCHEDULING | PREFERRED_CLUSTER_DIMENSION | PORTABLE_CLUSTER_SIZE => Ok(None),
+            PROGRAMMATIC_SERIALIZATION | PREFERRED_CARVEOUT | NVLINK_SCHEDULING => Ok(None),
+            id => ensure(OF_STREAMS.contains(&id)).map(|()| None),
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! Managed memory. Both sides share its pages, so advice and prefetches are only checked and remembered.
+
+use std::ffi::c_int;
+use std::iter::repeat;
+use std::ops::Range;
+
+use softwarp::{Allocation, MemoryKind};
+use softwarp_process::lock;
+
+use super::allocation::allocate;
+use crate::abi::{Address, DEVICE, In, Out, check_device};
+use crate::advice::Location;
+use crate::context::Context;
+use crate::export::export;
+use crate::handles::Handle;
+use crate::status::{Result, Status, ensure};
+
+const ATTACH_GLOBAL: u32 = 1;
+const ATTACH_HOST: u32 = 2;
+const ATTACH_SINGLE: u32 = 4;
+
+const CPU: c_int = -1;
+const NO_DEVICE: c_int = -2;
+
+const SET_READ_MOSTLY: u32 = 1;
+const UNSET_READ_MOSTLY: u32 = 2;
+const SET_PREFERRED_LOCATION: u32 = 3;
+const UNSET_PREFERRED_LOCATION: u32 = 4;
+const SET_ACCESSED_BY: u32 = 5;
+const UNSET_ACCESSED_BY: u32 = 6;
+
+const READ_MOSTLY: u32 = 1;
+const PREFERRED_LOCATION: u32 = 2;
+const ACCESSED_BY: u32 = 3;
+const LAST_PREFETCH_LOCATION: u32 = 4;
+const PREFERRED_LOCATION_TYPE: u32 = 5;
+const PREFERRED_LOCATION_ID: u32 = 6;
+const LAST_PREFETCH_LOCATION_TYPE: u32 = 7;
+const LAST_PREFETCH_LOCATION_ID: u32 = 8;
+
+/// A `cudaMemLocation`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct MemLocation {
+    kind: c_int,
+    id: c_int,
+}
+
+impl MemLocation {
+    const NOWHERE: c_int = 0;
+    const DEVICE: c_int = 1;
+    const HOST: c_int = 2;
+    const NUMA_NODE: c_int = 3;
+    const CURRENT_NUMA_NODE: c_int = 4;
+
+    fn of_ordinal(id: c_int) -> Self {
+        Self { kind: if id == CPU { Self::HOST } else { Self::DEVICE }, id }
+    }
+
+    fn of(location: Option<Location>) -> Self {
+        match location {
+            None => Self { kind: Self::NOWHERE, id: NO_DEVICE },
+            Some(Location::Device) => Self { kind: Self::DEVICE, id: DEVICE },
+            Some(Location::Host) => Self { kind: Self::HOST, id: CPU },
+            Some(Location::NumaNode(id)) => Self { kind: Self::NUMA_NODE, id },
+        }
+    }
+
+    fn ordinal(self) -> c_int {
+        if self.kind == Self::NUMA_NODE { CPU } else { self.id }
+    }
+
+    fn checked(self) -> Result<Location> {
+        match self.kind {
+            Self::DEVICE => check_device(self.id).map(|()| Location::Device),
+            Self::HOST => Ok(Location::Host),
+            Self::NUMA_NODE if self.id >= 0 => Ok(Location::NumaNode(self.id)),
+            Self::CURRENT_NUMA_NODE => Ok(Location::NumaNode(0)),
+            _ => Err(Status::InvalidValue),
+        }
+    }
+}
+
+export!(
+    fn cudaMallocManaged(pointer: Out<Address>, bytes: u64, flags: u32) -> Result<()> {
+        ensure(bytes != 0 && matches!(flags, ATTACH_GLOBAL | ATTACH_HOST))?;
+        allocate(pointer, bytes, MemoryKind::Managed).map(drop)
+    }
+
+    fn cudaStreamAttachMemAsync(stream: Handle, address: Address, bytes: u64, flags: u32) -> Result<()> {
+        let context = Context::active()?;
+        let stream = context.streams.get(stream)?;
+        let allocation = managed(&context, address)?;
+        ensure(address == allocation.address && (bytes == 0 || bytes == allocation.bytes))?;
+        ensure(match flags {
+            ATTACH_GLOBAL | ATTACH_HOST => true,
+            ATTACH_SINGLE => !context.streams.is_legacy(&stream),
+            _ => false,
+        })
+    }
+
+    fn cudaMemAdvise(address: Address, bytes: u64, advice: u32, location: MemLocation) -> Result<()> {
+        let context = Context::active()?;
+        let range = managed_range(&context, address, bytes)?;
+        let mut state = lock(&context.advice);
+        match advice {
+            SET_READ_MOSTLY => state.read_mostly.set(&range, Some(())),
+            UNSET_READ_MOSTLY => state.read_mostly.set(&range, None),
+            SET_PREFERRED_LOCATION => state.preferred.set(&range, Some(location.checked()?)),
+            UNSET_PREFERRED_LOCATION => state.preferred.set(&range, None),
+            SET_ACCESSED_BY | UNSET_ACCESSED_BY => {
+                let pages = match location.checked()? {
+                    Location::Device => &mut state.accessed_by_device,
+                    Location::Host => &mut state.accessed_by_host,
+                    Location::NumaNode(_) => return Err(Status::InvalidValue),
+                };
+                pages.set(&range, (advice == SET_ACCESSED_BY).then_some(()));
+            }
+            _ => return Err(Status::InvalidValue),
+        }
+        Ok(())
+    }
+
+    fn cudaMemAdvise_v2(address: Address, bytes: u64, advice: u32, location: MemLocation) -> Result<()> {
+        cudaMemAdvise(address, bytes, advice, location)
+    }
+
+    fn cudaMemAdvise_in12(address: Address, bytes: u64, advice: u32, device: c_int) -> Result<()> {
+        cudaMemAdvise(address, bytes, advice, MemLocation::of_ordinal(device))
+    }
+
+    fn cudaMemPrefetchAsync(address: Address, bytes: u64, to: MemLocation, flags: u32, stream: Handle) -> Result<()> {
+        let context = Context::active()?;
+        context.streams.get(stream)?;
+        ensure(flags == 0)?;
+        let range = managed_range(&context, address, bytes)?;
+        lock(&context.advice).prefetched.set(&range, Some(to.checked()?));
+        Ok(())
+    }
+
+    fn cudaMemPrefetchAsync_v2(
+        address: Address,
+        bytes: u64,
+        to: MemLocation,
+        flags: u32,
+        stream: Handle,
+    ) -> Result<()> {
+        cudaMemPrefetchAsync(address, bytes, to, flags, stream)
+    }
+
+    fn cudaMemPrefetchAsync_in12(address: Address, bytes: u64, device: c_int, stream: Handle) -> Result<()> {
+        cudaMemPrefetchAsync(address, bytes, MemLocation::of_ordinal(device), 0, stream)
+    }
+
+    fn cudaMemRangeGetAttribute(out: Out<c_int>, size: usize, what: u32, address: Address, bytes: u64) -> Result<()> {
+        let context = Context::active()?;
+        let range = managed_range(&context, address, bytes)?;
+        let state = lock(&context.advice);
+        let count = size / size_of::<c_int>();
+        ensure(count * size_of::<c_int>() == size && (count == 1 || (count > 1 && what == ACCESSED_BY)))?;
+        let preferred = MemLocation::of(state.preferred.common(&range));
+        let prefetched = MemLocation::of(state.prefetched.common(&range));
+        match what {
+            READ_MOSTLY => out.set(state.read_mostly.common(&range).is_some().into()),
+            PREFERRED_LOCATION => out.set(preferred.ordinal()),
+            PREFERRED_LOCATION_TYPE => out.set(preferred.kind),
+            PREFERRED_LOCATION_ID => out.set(preferred.id),
+            LAST_PREFETCH_LOCATION => out.set(prefetched.ordinal()),
+            LAST_PREFETCH_LOCATION_TYPE => out.set(prefetched.kind),
+            LAST_PREFETCH_LOCATION_ID => out.set(prefetched.id),
+            ACCESSED_BY => {
+                let device = state.accessed_by_device.common(&range).map(|()| DEVICE);
+                let host = state.accessed_by_host.common(&range).map(|()| CPU);
+                out.set_all(device.into_iter().chain(host).chain(repeat(NO_DEVICE)).take(count))
+            }
+            _ => Err(Status::InvalidValue),
+        }
+    }
+
+    fn cudaMemRangeGetAttributes(
+        outs: In<Out<c_int>>,
+        sizes: In<usize>,
+        attributes: In<u32>,
+        count: usize,
+        address: Address,
+        bytes: u64,
+    ) -> Result<()> {
+        ensure(count != 0)?;
+        (0..count)
+            .try_for_each(|i| cudaMemRangeGetAttribute(outs.at(i)?, sizes.at(i)?, attributes.at(i)?, address, bytes))
+    }
+);
+
+fn managed(context: &Context, address: Address) -> Result<Allocation> {
+    let allocation = context.allocation_at(address)?;
+    ensure(matches!(allocation.kind, MemoryKind::Managed | MemoryKind::ManagedVariable))?;
+    Ok(allocation)
+}
+
+fn managed_range(context: &Context, address: Address, bytes: u64) -> Result<Range<Address>> {
+    let allocation = managed(context, address)?;
+    ensure(bytes != 0 && bytes <= allocation.address + allocation.bytes - address)?;
+    Ok(address..address + bytes)
+}

@@ -1,0 +1,45 @@
+//! Handles are numbers that are never used twice, so that a stale or wild one is an error and no crash.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use softwarp_process::lock;
+
+use crate::status::{Result, Status};
+
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Handle(pub usize);
+
+impl Handle {
+    /// It looks like an aligned pointer, as programs may keep tags in the low bits of one.
+    pub fn fresh() -> Self {
+        static NEXT: AtomicUsize = AtomicUsize::new(0x1000);
+        Self(NEXT.fetch_add(16, Ordering::Relaxed))
+    }
+}
+
+pub struct Table<T>(Mutex<HashMap<Handle, Arc<T>>>);
+
+impl<T> Default for Table<T> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<T> Table<T> {
+    pub fn insert(&self, value: T) -> Handle {
+        let handle = Handle::fresh();
+        lock(&self.0).insert(handle, Arc::new(value));
+        handle
+    }
+
+    pub fn get(&self, handle: Handle) -> Result<Arc<T>> {
+        lock(&self.0).get(&handle).cloned().ok_or(Status::InvalidResourceHandle)
+    }
+
+    pub fn remove(&self, handle: Handle) -> Result<Arc<T>> {
+        lock(&self.0).remove(&handle).ok_or(Status::InvalidResourceHandle)
+    }
+}

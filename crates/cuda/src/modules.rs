@@ -1,0 +1,85 @@
+//! Loads registered images onto the device, each when it is first needed.
+
+use std::collections::HashMap;
+use std::ffi::c_int;
+use std::sync::atomic::AtomicI32;
+use std::sync::{Arc, Mutex};
+
+use softwarp::{Allocation, Device, MemoryKind, Module};
+use softwarp_process::lock;
+
+use crate::abi::Address;
+use crate::context::Context;
+use crate::handles::Handle;
+use crate::registry::{Symbol, registry};
+use crate::status::{Result, Status};
+
+pub const DEFAULT_CARVEOUT: c_int = -1;
+
+pub struct Function {
+    pub symbol: Symbol,
+    pub kernel: softwarp::Kernel,
+    /// The preferred share of L1 for shared memory, in per cent. It changes no result.
+    pub carveout: AtomicI32,
+}
+
+/// Failures are kept too, so that a loop of launches does not parse a bad image again and again.
+type Cache<K, V> = Mutex<HashMap<K, Result<V>>>;
+
+#[derive(Default)]
+pub struct Modules {
+    images: Cache<Handle, Module>,
+    functions: Cache<(Handle, Address), Arc<Function>>,
+}
+
+impl Modules {
+    pub fn unload(&self, image: Handle) {
+        lock(&self.functions).retain(|(owner, _), _| *owner != image);
+        lock(&self.images).remove(&image);
+    }
+}
+
+impl Context {
+    pub fn module(&self, image: Handle) -> Result<Module> {
+        lock(&self.modules.images).entry(image).or_insert_with(|| load(&self.device, image)).clone()
+    }
+
+    /// The kernel whose stand-in on the host is at `address`.
+    pub fn function(&self, address: Address) -> Result<Arc<Function>> {
+        let symbol = registry().kernels.get(&address).cloned().ok_or(Status::InvalidDeviceFunction)?;
+        let key = (symbol.image, address);
+        let find = || {
+            let kernel = self.module(symbol.image)?.kernel(&symbol.name.to_string_lossy())?;
+            Ok(Arc::new(Function { symbol, kernel, carveout: DEFAULT_CARVEOUT.into() }))
+        };
+        lock(&self.modules.functions).entry(key).or_insert_with(find).clone()
+    }
+
+    /// The variable whose stand-in on the host is at `address`. A managed one is its own stand-in.
+    pub fn variable(&self, address: Address) -> Result<Allocation> {
+        let symbol = registry().variables.get(&address).cloned();
+        let variable = match symbol {
+            Some(symbol) => self.module(symbol.image)?.variable(&symbol.name.to_string_lossy()),
+            None => self
+                .device
+                .allocation_at(address)
+                .filter(|variable| variable.kind == MemoryKind::ManagedVariable && variable.address == address),
+        };
+        variable.ok_or(Status::InvalidSymbol)
+    }
+}
+
+fn load(device: &Device, handle: Handle) -> Result<Module> {
+    // Held throughout, so that another thread's `dlclose` cannot take the image away.
+    let registry = registry();
+    let image = registry.images.get(&handle).ok_or(Status::InvalidResourceHandle)?;
+    // SAFETY: the image is registered.
+    let module = unsafe { image.load(device) }?;
+    for (&pointer, symbol) in registry.managed.iter().filter(|(_, symbol)| symbol.image == handle) {
+        if let Some(variable) = module.variable(&symbol.name.to_string_lossy()) {
+            // SAFETY: the program registered this pointer for us to set, and it lasts as long as the image.
+            unsafe { (pointer as *mut Address).write(variable.address) };
+        }
+    }
+    Ok(module)
+}

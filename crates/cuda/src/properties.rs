@@ -1,0 +1,144 @@
+//! `cudaDeviceProp`, whose layout depends on the version of CUDA.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use softwarp::Device;
+use softwarp_arch::Gpu;
+
+use crate::attributes::Attribute::{self, *};
+use crate::attributes::since;
+
+const NAME_BYTES: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// What CUDA 12 still gives to callers of the name without `_v2`: the start of its own layout.
+    Cuda11,
+    Cuda12,
+    Cuda13,
+}
+
+impl Layout {
+    fn bytes(self) -> usize {
+        match self {
+            Self::Cuda11 => 728,
+            Self::Cuda12 => 1032,
+            Self::Cuda13 => 1008,
+        }
+    }
+}
+
+pub fn properties(device: &Device, layout: Layout) -> Vec<u8> {
+    let gpu = device.description();
+    let mut out = Writer { gpu, layout, bytes: Vec::new() };
+    out.identity();
+    out.size_value(device.total_memory());
+    out.size(MaxSharedMemoryPerBlock);
+    out.ints([MaxRegistersPerBlock, WarpSize]);
+    out.size(MaxPitch);
+    out.ints([MaxThreadsPerBlock, MaxBlockDimX, MaxBlockDimY, MaxBlockDimZ, MaxGridDimX, MaxGridDimY, MaxGridDimZ]);
+    out.until_12(ClockRate);
+    out.size(TotalConstantMemory);
+    out.ints([ComputeCapabilityMajor, ComputeCapabilityMinor]);
+    out.size(TextureAlignment);
+    out.size(TexturePitchAlignment);
+    out.until_12(GpuOverlap);
+    out.ints([MultiProcessorCount]);
+    out.until_12(KernelExecTimeout);
+    out.ints([Integrated, CanMapHostMemory]);
+    out.until_12(ComputeMode);
+    out.texture_limits();
+    out.surface_limits();
+    out.ints([ConcurrentKernels, EccEnabled, PciBusId, PciDeviceId, PciDomainId, TccDriver]);
+    out.ints([AsyncEngineCount, UnifiedAddressing]);
+    out.until_12(MemoryClockRate);
+    out.ints([GlobalMemoryBusWidth, L2CacheSize, MaxPersistingL2CacheSize, MaxThreadsPerMultiProcessor]);
+    out.ints([StreamPrioritiesSupported, GlobalL1CacheSupported, LocalL1CacheSupported]);
+    out.size(MaxSharedMemoryPerMultiprocessor);
+    out.ints([MaxRegistersPerMultiprocessor, ManagedMemory, IsMultiGpuBoard, MultiGpuBoardGroupID]);
+    out.ints([HostNativeAtomicSupported]);
+    out.until_12(SingleToDoublePrecisionPerfRatio);
+    out.ints([PageableMemoryAccess, ConcurrentManagedAccess, ComputePreemptionSupported]);
+    out.ints([CanUseHostPointerForRegisteredMem, CooperativeLaunch]);
+    out.until_12(CooperativeMultiDeviceLaunch);
+    out.size(MaxSharedMemoryPerBlockOptin);
+    out.ints([PageableMemoryAccessUsesHostPageTables, DirectManagedMemAccessFromHost]);
+    out.ints([MaxBlocksPerMultiprocessor, MaxAccessPolicyWindowSize]);
+    out.size(ReservedSharedMemoryPerBlock);
+    out.ints([HostRegisterSupported, SparseCudaArraySupported, HostRegisterReadOnlySupported]);
+    out.ints([TimelineSemaphoreInteropSupported, MemoryPoolsSupported]);
+    out.ints([GPUDirectRDMASupported, GPUDirectRDMAFlushWritesOptions, GPUDirectRDMAWritesOrdering]);
+    out.ints([MemoryPoolSupportedHandleTypes, DeferredMappingCudaArraySupported, IpcEventSupport, ClusterLaunch]);
+    let unified_function_pointers = since(gpu, 9);
+    out.int_value(unified_function_pointers.into());
+    if layout == Layout::Cuda13 {
+        out.ints([NumaConfig, NumaId, MpsEnabled, HostNumaId, GpuPciDeviceId, GpuPciSubsystemId]);
+        out.ints([HostNumaMultinodeIpcSupported]);
+    }
+    out.bytes.resize(layout.bytes(), 0);
+    out.bytes
+}
+
+/// Lays fields out as C does.
+struct Writer<'a> {
+    gpu: &'a Gpu,
+    layout: Layout,
+    bytes: Vec<u8>,
+}
+
+impl Writer<'_> {
+    fn int_value(&mut self, value: i32) {
+        self.bytes.extend(value.to_ne_bytes());
+    }
+
+    fn size_value(&mut self, value: u64) {
+        self.bytes.resize(self.bytes.len().next_multiple_of(size_of::<u64>()), 0);
+        self.bytes.extend(value.to_ne_bytes());
+    }
+
+    fn ints(&mut self, attributes: impl IntoIterator<Item = Attribute>) {
+        attributes.into_iter().for_each(|attribute| self.int_value(attribute.of(self.gpu)));
+    }
+
+    fn size(&mut self, attribute: Attribute) {
+        self.size_value(attribute.of(self.gpu) as u64);
+    }
+
+    /// An `int` that CUDA 13 removed.
+    fn until_12(&mut self, attribute: Attribute) {
+        self.ints((self.layout != Layout::Cuda13).then_some(attribute));
+    }
+
+    /// The name; a UUID that follows from it; and the LUID and its mask, which only Windows has.
+    fn identity(&mut self) {
+        let product = &self.gpu.product;
+        self.bytes.extend(product.bytes().take(NAME_BYTES - 1));
+        self.bytes.resize(NAME_BYTES, 0);
+        let mut hasher = DefaultHasher::new();
+        product.hash(&mut hasher);
+        self.bytes.extend(b"softwarp".iter().chain(&hasher.finish().to_be_bytes()));
+        self.bytes.extend([0; 12]);
+    }
+
+    fn texture_limits(&mut self) {
+        self.ints([MaxTexture1DWidth, MaxTexture1DMipmappedWidth]);
+        self.until_12(MaxTexture1DLinearWidth);
+        self.ints([MaxTexture2DWidth, MaxTexture2DHeight, MaxTexture2DMipmappedWidth, MaxTexture2DMipmappedHeight]);
+        self.ints([MaxTexture2DLinearWidth, MaxTexture2DLinearHeight, MaxTexture2DLinearPitch]);
+        self.ints([MaxTexture2DGatherWidth, MaxTexture2DGatherHeight]);
+        self.ints([MaxTexture3DWidth, MaxTexture3DHeight, MaxTexture3DDepth]);
+        self.ints([MaxTexture3DWidthAlt, MaxTexture3DHeightAlt, MaxTexture3DDepthAlt, MaxTextureCubemapWidth]);
+        self.ints([MaxTexture1DLayeredWidth, MaxTexture1DLayeredLayers]);
+        self.ints([MaxTexture2DLayeredWidth, MaxTexture2DLayeredHeight, MaxTexture2DLayeredLayers]);
+        self.ints([MaxTextureCubemapLayeredWidth, MaxTextureCubemapLayeredLayers]);
+    }
+
+    fn surface_limits(&mut self) {
+        self.ints([MaxSurface1DWidth, MaxSurface2DWidth, MaxSurface2DHeight]);
+        self.ints([MaxSurface3DWidth, MaxSurface3DHeight, MaxSurface3DDepth]);
+        self.ints([MaxSurface1DLayeredWidth, MaxSurface1DLayeredLayers]);
+        self.ints([MaxSurface2DLayeredWidth, MaxSurface2DLayeredHeight, MaxSurface2DLayeredLayers]);
+        self.ints([MaxSurfaceCubemapWidth, MaxSurfaceCubemapLayeredWidth, MaxSurfaceCubemapLayeredLayers]);
+        self.size(SurfaceAlignment);
+    }
+}

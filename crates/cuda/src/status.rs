@@ -1,0 +1,124 @@
+//! Which code each failure gets, and the errors that outlast a call.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use softwarp::{Error, FaultKind};
+use softwarp_process::{self as process, Unavailable};
+
+pub use crate::codes::Status;
+
+pub type Result<T> = std::result::Result<T, Status>;
+
+thread_local! {
+    static LAST: Cell<Status> = const { Cell::new(Status::Success) };
+}
+
+/// The device's fault, from the time that a call returned it until the next reset.
+static STICKY: AtomicU32 = AtomicU32::new(Status::Success.0);
+
+impl Status {
+    pub fn remember(self) {
+        if self != Self::NotReady {
+            LAST.set(self);
+        }
+    }
+
+    pub fn peek_last() -> Self {
+        match LAST.get() {
+            Self::Success => Self(STICKY.load(Ordering::Relaxed)),
+            last => last,
+        }
+    }
+
+    pub fn take_last() -> Self {
+        let last = Self::peek_last();
+        LAST.set(Self::Success);
+        last
+    }
+
+    pub fn forget_all() {
+        LAST.set(Self::Success);
+        STICKY.store(Self::Success.0, Ordering::Relaxed);
+    }
+
+    fn stick(self) -> Self {
+        STICKY.store(self.0, Ordering::Relaxed);
+        self
+    }
+}
+
+/// What a function that returns a code gives after a panic.
+impl Default for Status {
+    fn default() -> Self {
+        Self::Unknown
+    }
+}
+
+/// Also reports what is not the program's own doing, so that no `?` can lose it.
+impl From<Error> for Status {
+    fn from(error: Error) -> Self {
+        if let Err(reason) = process::available() {
+            // An exit has stopped the device under this thread.
+            return reason.into();
+        }
+        let cannot_run = |code| {
+            process::unsupported(error.to_string());
+            code
+        };
+        match &error {
+            Error::InvalidValue(_) => Self::InvalidValue,
+            Error::InvalidLaunch(_) => Self::InvalidConfiguration,
+            Error::TooManyResources(_) => Self::LaunchOutOfResources,
+            Error::OutOfMemory => Self::MemoryAllocation,
+            Error::AlreadyRegistered => Self::HostMemoryAlreadyRegistered,
+            Error::NotFound(_) => cannot_run(Self::InvalidDeviceFunction),
+            Error::NoPtx(_) => cannot_run(Self::NoKernelImageForDevice),
+            Error::Malformed(_) => cannot_run(Self::InvalidPtx),
+            Error::Unsupported(_) => cannot_run(Self::NotSupported),
+            Error::Fault(kind, _) => of_fault(*kind).stick(),
+            // The device reports its faults, and its own bugs, as they happen.
+            _ => Self::Unknown.stick(),
+        }
+    }
+}
+
+fn of_fault(kind: FaultKind) -> Status {
+    match kind {
+        FaultKind::IllegalAddress => Status::IllegalAddress,
+        FaultKind::MisalignedAddress => Status::MisalignedAddress,
+        FaultKind::InvalidAddressSpace => Status::InvalidAddressSpace,
+        FaultKind::IllegalInstruction => Status::IllegalInstruction,
+        FaultKind::InvalidPc => Status::InvalidPc,
+        FaultKind::StackOverflow => Status::HardwareStackError,
+        FaultKind::Assert => Status::Assert,
+        FaultKind::Timeout => Status::LaunchTimeout,
+        _ => Status::LaunchFailure,
+    }
+}
+
+impl From<Unavailable> for Status {
+    fn from(reason: Unavailable) -> Self {
+        match reason {
+            Unavailable::Forked | Unavailable::Failed => Self::InitializationError,
+            Unavailable::Exiting => Self::CudartUnloading,
+        }
+    }
+}
+
+/// Tells the user that `what` is missing here, and gives the code that tells the program.
+pub fn unsupported(what: impl Display) -> Status {
+    if let Err(reason) = process::available() {
+        return reason.into();
+    }
+    process::unsupported(format!(
+        "{what} is not supported yet, so the program got cudaErrorNotSupported; see docs/runtime.md for what is"
+    ));
+    Status::NotSupported
+}
+
+/// An invalid value, unless `condition` holds.
+pub fn ensure(condition: bool) -> Result<()> {
+    if condition { Ok(()) } else { Err(Status::InvalidValue) }
+}
