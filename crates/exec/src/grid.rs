@@ -115,7 +115,7 @@ struct Queue {
     /// The ends of ranges of blocks, by their starts.
     unstarted: BTreeMap<u64, u64>,
     set_aside: VecDeque<Box<Block>>,
-    spare: Vec<Box<Block>>,
+    spare: VecDeque<Box<Block>>,
     running: u64,
     /// Some block has waited, so from now on blocks start one at a time, in order.
     ordered: bool,
@@ -247,7 +247,7 @@ impl Grid {
             queue.last_batch = most.min((end - start) / BATCH_SHARE).max(1);
             let split = start + queue.last_batch;
             queue.unstarted.extend((split < end).then_some((split, end)));
-            (queue.spare.pop(), start..split, set_aside)
+            (queue.spare.pop_back(), start..split, set_aside)
         } else {
             (Some(queue.set_aside.pop_front()?), 0..0, set_aside)
         };
@@ -261,7 +261,7 @@ impl Grid {
         queue.counts += block.take_counts();
         queue.unstarted.extend((!rest.is_empty()).then_some((rest.start, rest.end)));
         match turn {
-            Turn::Finished => queue.spare.push(block),
+            Turn::Finished => queue.spare.push_back(block),
             Turn::Failed(fault) => {
                 // On a card, the other resident blocks would get to report their assertions too.
                 let lets_others_run = matches!(fault.kind, FaultKind::Assert(_));

@@ -23,6 +23,8 @@ mod registers;
 mod scalar;
 mod service;
 mod step;
+#[cfg(test)]
+mod tests;
 mod vector;
 
 pub use engine::{Counts, Stall, Wait, Waiter};

@@ -41,7 +41,7 @@ impl Flow {
             } else {
                 path.lanes.filter(|lane| operands(lane) == [id, threads])
             });
-            if id as usize >= BARRIERS || threads as usize % self.warp_size != 0 {
+            if id as usize >= BARRIERS || !(threads as usize).is_multiple_of(self.warp_size) {
                 return Err(part.fault(context, code, FaultKind::BadBarrier { id, threads }));
             }
             self.at_barriers.push(Arrival { path: part, id, threads });

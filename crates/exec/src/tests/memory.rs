@@ -1,0 +1,241 @@
+//! Accesses of every size, space, address form and pattern, against a plain array of bytes.
+
+use fastrand::Rng;
+use softwarp_ir::*;
+
+use super::builder::{Builder, on_each_unit, random_lanes, run};
+use crate::scalar::low_bits;
+use crate::{FaultKind, Problem, Stop};
+
+const THREADS: usize = 128;
+/// A thread's record: its key, whether it takes part, and its data.
+const DATA: usize = 2;
+const RECORD: usize = 16;
+/// The memory under test follows the records. Each thread's local memory is a copy of its start.
+const ARENA: usize = 2048;
+const LOCAL: usize = 256;
+const ARENA_START: usize = THREADS * RECORD;
+
+#[derive(Clone, Copy, Debug)]
+struct Case {
+    space: Space,
+    generic: bool,
+    op: Op,
+    bytes: usize,
+    /// The address is `scale * key + offset`.
+    scale: u32,
+    offset: i64,
+    /// Whether the optimiser can see that.
+    foldable: bool,
+}
+
+impl Case {
+    fn random(random: &mut Rng) -> Self {
+        let (space, generic) = ([Space::Global, Space::Shared, Space::Local][random.usize(..3)], random.bool());
+        let atomic = space != Space::Local && random.u8(..4) == 0;
+        let bytes = if atomic { 2 << random.u32(..3) } else { [1, 2, 4, 4, 4, 8, 16, 32][random.usize(..8)] };
+        let offset = random.i64(-4..8) * bytes as i64;
+        let order = if random.u8(..8) == 0 { Order::Volatile } else { Order::Weak };
+        let access =
+            Access { offset, order, ..Access::plain(if generic { Space::Generic } else { space }, bytes as u8) };
+        let atomics = [AtomicOp::Add(Type::Int(IntType::U64)), AtomicOp::Xor, AtomicOp::Exchange];
+        let op = match random.bool() {
+            _ if atomic => Op::Atomic(access, atomics[random.usize(..3)]),
+            true => Op::Load { access, signed: random.bool() },
+            false => Op::Store(access),
+        };
+        Self { space, generic, op, bytes, scale: 1 << random.u32(..=bytes.ilog2()), offset, foldable: random.bool() }
+    }
+
+    fn size(&self) -> usize {
+        if self.space == Space::Local { LOCAL } else { ARENA }
+    }
+
+    /// Copies the arena into the space under test, or back.
+    fn copy(&self, builder: &mut Builder, arena: Source, back: bool) {
+        let thread = builder.compute(Op::Special(Special::ThreadId(Axis::X)), &[]);
+        builder.push(Op::Barrier(BarrierOp::Sync), &[], &[Source::imm32(0); 2]);
+        let (first, stride) = if self.space == Space::Shared {
+            (builder.int(IntOp::Shl, &[thread, Source::imm32(2)]), THREADS)
+        } else {
+            (Source::imm32(0), 1)
+        };
+        let global = builder.pair();
+        let own = if self.space == Space::Local && back { LOCAL } else { 4 * usize::from(self.space == Space::Shared) };
+        builder.push(
+            Op::Alu(Alu::Int(IntOp::MadWide, IntType::U32)),
+            &[global],
+            &[thread, Source::imm32(own as u32), arena],
+        );
+        for word in (0..self.size() / 4).step_by(stride).filter(|_| self.space != Space::Global) {
+            let access = Access { offset: 4 * word as i64, ..Access::plain(self.space, 4) };
+            if back {
+                let value = builder.compute(Op::Load { access, signed: false }, &[first]);
+                builder.store(global.into(), word, value);
+            } else {
+                let value = builder.load(global.into(), word);
+                builder.push(Op::Store(access), &[], &[first, value]);
+            }
+        }
+        builder.push(Op::Barrier(BarrierOp::Sync), &[], &[Source::imm32(0); 2]);
+    }
+
+    fn kernel(&self) -> Kernel {
+        let mut builder = Builder::new();
+        let (record, buffer, arena) = (builder.record(RECORD), builder.buffer(), builder.pair());
+        builder.push(
+            Op::Alu(Alu::Int(IntOp::Add, IntType::U64)),
+            &[arena],
+            &[buffer, Source::imm64(4 * ARENA_START as u64)],
+        );
+        self.copy(&mut builder, arena.into(), false);
+
+        let base = match self.space {
+            Space::Global => arena.into(),
+            space => {
+                Source::imm64(u64::from(if space == Space::Shared { window::SHARED } else { window::LOCAL }) << 32)
+            }
+        };
+        let [key, active] = [0, 1].map(|word| builder.load(record, word));
+        let (mut address, scale) = (builder.pair(), Source::imm32(self.scale));
+        let guard = Some(Guard { mask: builder.is_odd(active), negated: false });
+        if self.generic || self.space == Space::Global {
+            builder.push(Op::Alu(Alu::Int(IntOp::MadWide, IntType::S32)), &[address], &[key, scale, base])
+        } else {
+            address.hi = None;
+            builder.push(
+                Op::Alu(Alu::Int(IntOp::Shl, IntType::U32)),
+                &[address],
+                &[key, Source::imm32(self.scale.ilog2())],
+            )
+        }
+        .guard = guard.filter(|_| !self.foldable);
+
+        let words: Vec<Source> = (0..self.bytes.div_ceil(4)).map(|word| builder.load(record, DATA + word)).collect();
+        let data = if matches!(self.op, Op::Atomic(..)) && self.bytes == 8 {
+            vec![Source::pair(words[0].lo, words[1].lo)]
+        } else {
+            words.clone()
+        };
+        let dests: Vec<Dest> = data.iter().map(|value| value.map(|word| word.reg().unwrap())).collect();
+        let sources = [&[address.into()], &data[..]].concat();
+        match self.op {
+            Op::Load { .. } => builder.push(self.op, &dests, &sources[..1]),
+            Op::Store(_) => builder.push(self.op, &[], &sources),
+            _ => builder.push(self.op, &dests, &sources),
+        }
+        .guard = guard;
+        words.iter().enumerate().for_each(|(word, value)| builder.store(record, DATA + word, *value));
+        self.copy(&mut builder, arena.into(), true);
+        Kernel { shared_bytes: ARENA as u32, local_bytes: LOCAL as u32, ..builder.finish() }
+    }
+
+    fn input(&self, random: &mut Rng) -> Vec<u32> {
+        let arena = if self.space == Space::Local { THREADS * LOCAL } else { ARENA };
+        let mut input: Vec<u32> = (0..ARENA_START + arena / 4).map(|_| random.u32(..)).collect();
+        let elements = self.size() / self.bytes;
+        for warp in input[..ARENA_START].chunks_mut(32 * RECORD) {
+            let (lanes, pattern) = (random_lanes(random), random.u8(..8));
+            let start = [0, elements.saturating_sub(32), elements - 1, random.usize(..elements)][random.usize(..4)];
+            for (lane, record) in warp.chunks_mut(RECORD).enumerate() {
+                let distance = match pattern {
+                    0 | 1 => lane,
+                    2 => 0,
+                    3 => lane / 8 * 17 + random.usize(..8) * usize::from(lane % 8 > 0),
+                    4 => lane / 16 * 16,
+                    5 => lane + usize::from(random.u8(..32) == 0),
+                    6 => 2 * lane,
+                    _ => random.usize(..elements),
+                };
+                record[1] = lanes >> lane & 1;
+                if record[1] == 1 || random.bool() {
+                    record[0] = ((((start + distance) % elements * self.bytes) as i64 - self.offset)
+                        / i64::from(self.scale)) as u32;
+                }
+            }
+        }
+        input
+    }
+
+    /// Lanes go in order.
+    fn expected(&self, input: &[u32]) -> Vec<u32> {
+        let mut records = input[..ARENA_START].to_vec();
+        let mut arena: Vec<u8> = input[ARENA_START..].iter().flat_map(|word| word.to_le_bytes()).collect();
+        if self.space == Space::Local {
+            arena = arena[..LOCAL].repeat(THREADS);
+        }
+        let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte));
+        for (thread, record) in records.chunks_mut(RECORD).enumerate().filter(|(_, record)| record[1] == 1) {
+            let at = (i64::from(record[0] as i32) * i64::from(self.scale) + self.offset) as usize;
+            let cell = &mut arena[at + if self.space == Space::Local { thread * LOCAL } else { 0 }..][..self.bytes];
+            let data: Vec<u8> = record[DATA..].iter().flat_map(|word| word.to_le_bytes()).take(self.bytes).collect();
+            if !matches!(self.op, Op::Store(_)) {
+                let negative = matches!(self.op, Op::Load { signed: true, .. }) && cell[self.bytes - 1] >= 0x80;
+                let extension = if negative { !low_bits(8 * self.bytes as u32) } else { 0 };
+                record[DATA..]
+                    .iter_mut()
+                    .zip(cell.chunks(4))
+                    .for_each(|(word, bytes)| *word = (number(bytes) | extension) as u32);
+            }
+            let new = match self.op {
+                Op::Load { .. } => continue,
+                Op::Atomic(_, AtomicOp::Add(_)) => number(cell).wrapping_add(number(&data)).to_le_bytes().into(),
+                Op::Atomic(_, AtomicOp::Xor) => (number(cell) ^ number(&data)).to_le_bytes().into(),
+                _ => data,
+            };
+            cell.copy_from_slice(&new[..self.bytes]);
+        }
+        records.into_iter().chain(arena.chunks(4).map(|bytes| number(bytes) as u32)).collect()
+    }
+}
+
+fn cases(seed: u64) -> impl Iterator<Item = (Case, Vec<u32>)> {
+    let mut random = Rng::with_seed(seed);
+    (0..3000).map(move |_| {
+        let case = Case::random(&mut random);
+        (case, case.input(&mut random))
+    })
+}
+
+#[test]
+fn accesses_match_a_plain_array() {
+    for (case, input) in cases(5) {
+        for (unit, program) in on_each_unit(&case.kernel()) {
+            let ran = run(program, 1, THREADS as u32, &input);
+            assert!(ran.stop.is_none(), "{unit}: {case:?} stopped: {:?}", ran.stop);
+            let wrong = ran.buffer.iter().zip(case.expected(&input)).position(|(got, wanted)| *got != wanted);
+            assert_eq!(wrong, None, "{unit}: {case:?}");
+        }
+    }
+}
+
+#[test]
+fn one_bad_lane_among_good_ones_is_caught() {
+    let mut random = Rng::with_seed(6);
+    for (case, mut input) in cases(7) {
+        let thread = random.usize(..THREADS);
+        let before = if case.space == Space::Global { 4 * ARENA_START as i64 } else { 0 };
+        let misaligned = case.scale < case.bytes as u32 && random.bool();
+        let address = match random.u8(..4) {
+            _ if misaligned => i64::from(case.scale),
+            0 => -before - case.bytes as i64,
+            1 => 1 << 30,
+            _ if case.space == Space::Local => LOCAL as i64,
+            _ => ARENA as i64,
+        };
+        input[thread * RECORD..][..2].copy_from_slice(&[((address - case.offset) / i64::from(case.scale)) as u32, 1]);
+        for (unit, program) in on_each_unit(&case.kernel()) {
+            let ran = run(program, 1, THREADS as u32, &input);
+            let Some(Stop::Fault(fault)) = ran.stop else { panic!("{unit}: {case:?} allowed address {address}") };
+            let FaultKind::Access(access) = fault.kind else { panic!("{fault:?}") };
+            assert_eq!(
+                (fault.thread as usize, access.problem == Problem::Misaligned),
+                (thread, misaligned),
+                "{unit}: {case:?}"
+            );
+            if case.space == Space::Global {
+                assert_eq!(access.address, ran.address.wrapping_add_signed(before + address));
+            }
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Seeded property tests: the engine against a plain interpreter, and arithmetic against oracles.
+
+mod accuracy;
+mod alu;
+mod builder;
+mod memory;
+mod operations;
+mod programs;
+mod rounding;
+mod warps;

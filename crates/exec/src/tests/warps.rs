@@ -1,0 +1,126 @@
+//! Operations across warps of both widths, and the two policies for divergence.
+
+use fastrand::Rng;
+use softwarp_ir::*;
+
+use super::builder::{Builder, on_each_unit, random_lanes, run};
+use crate::Stop;
+
+const THREADS: usize = 256;
+/// A thread's record: its members as a pair, a value, an index, its side of a branch, and a result.
+const RECORD: usize = 7;
+
+/// Lanes on side 0 exit. Those on sides 1 and 2 do the operation, in two different places.
+fn kernel(op: WarpOp, warp_size: u32) -> Kernel {
+    let mut builder = Builder::new();
+    let record = builder.record(RECORD);
+    let [lo, hi, value, index, side] = [0, 1, 2, 3, 4].map(|word| builder.load(record, word));
+    let members = if warp_size == 64 { Source::pair(lo.lo, hi.lo) } else { lo };
+    let vote = builder.is_odd(value).into();
+    let targets = [0; 3].map(|_| builder.new_block());
+    builder.end(End::Switch { index: side.lo, targets: targets.into() }, targets[1]);
+    for next in [targets[2], targets[0]] {
+        let (word, mask) = (builder.word(), builder.mask());
+        let set = if warp_size == 64 { builder.pair() } else { word.into() };
+        let (dest, sources) = match op {
+            WarpOp::Permute => (word.into(), vec![members, value, index]),
+            WarpOp::Reduce(..) => (word.into(), vec![members, value]),
+            WarpOp::MatchAny => (set, vec![members, value]),
+            WarpOp::Ballot => (set, vec![members, vote]),
+            _ => (mask.into(), vec![members, vote]),
+        };
+        builder.push(Op::Warp(op), &[dest], &sources);
+        for (at, reg) in (5..).zip(dest.words()) {
+            let result = if reg == mask { builder.as_word(mask) } else { reg.into() };
+            builder.store(record, at, result);
+        }
+        builder.end(End::Exit, next);
+    }
+    Kernel { warp_size, ..builder.finish() }
+}
+
+fn input(random: &mut Rng, size: usize) -> Vec<u32> {
+    let mut input = vec![0; THREADS * RECORD];
+    for warp in input.chunks_mut(size * RECORD) {
+        let [group, alive, side] =
+            [0; 3].map(|_| u64::from(random_lanes(random)) << 32 | u64::from(random_lanes(random)));
+        let values = 1 << random.u32(..4);
+        for (lane, record) in warp.chunks_mut(RECORD).enumerate() {
+            let members = if group >> lane & 1 == 1 { group } else { !group };
+            let source = (0..size).cycle().skip(random.usize(..size)).find(|other| members >> other & 1 == 1).unwrap();
+            let side = (alive >> lane & 1) << (side >> lane & 1);
+            record[..5].copy_from_slice(&[
+                members as u32,
+                (members >> 32) as u32,
+                5 + random.u32(..values),
+                source as u32,
+                side as u32,
+            ]);
+        }
+    }
+    input
+}
+
+#[test]
+fn warp_operations_wait_for_their_members_and_see_only_them() {
+    use WarpOp::*;
+    let mut random = Rng::with_seed(8);
+    let ops = [Permute, Ballot, VoteAll, VoteAny, VoteUniform, MatchAny, Reduce(IntOp::Add, IntType::U32)];
+    for (op, size) in ops.into_iter().flat_map(|op| [(op, 32), (op, 64)]).flat_map(|case| [case; 40]) {
+        let input = input(&mut random, size);
+        for (unit, program) in on_each_unit(&kernel(op, size as u32)) {
+            for warp in run(program, 1, THREADS as u32, &input).buffer.chunks(size * RECORD) {
+                let lanes: Vec<&[u32]> = warp.chunks(RECORD).collect();
+                for own in lanes.iter().filter(|own| own[4] != 0) {
+                    let peers = || (0..size).filter(|other| lanes[*other][4] != 0 && lanes[*other][..2] == own[..2]);
+                    let set = |test: &dyn Fn(u32) -> bool| {
+                        peers().filter(|other| test(lanes[*other][2])).fold(0, |set, other| set | 1u64 << other)
+                    };
+                    let (odd, even) = (set(&|value| value % 2 == 1), set(&|value| value % 2 == 0));
+                    let wanted = match op {
+                        Permute => {
+                            peers().find(|other| *other == own[3] as usize).map_or(0, |other| lanes[other][2].into())
+                        }
+                        Ballot => odd,
+                        VoteAll => (even == 0).into(),
+                        VoteAny => (odd != 0).into(),
+                        VoteUniform => (odd == 0 || even == 0).into(),
+                        MatchAny => set(&|value| value == own[2]),
+                        _ => peers().map(|other| u64::from(lanes[other][2])).sum(),
+                    };
+                    assert_eq!(
+                        u64::from(own[6]) << 32 | u64::from(own[5]),
+                        wanted,
+                        "{unit}: {op:?} in a warp of {size}"
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// All threads take a lock in turn, and count under it.
+fn contended_lock(divergence: Divergence) -> Kernel {
+    let mut builder = Builder::new();
+    let (buffer, [attempt, locked]) = (builder.buffer(), [0; 2].map(|_| builder.new_block()));
+    let atomic = |op| Op::Atomic(Access::plain(Space::Global, 4), op);
+    builder.end(End::Jump(attempt), attempt);
+    let old = builder.compute(atomic(AtomicOp::CompareSwap), &[buffer, Source::imm32(0), Source::imm32(1)]);
+    let condition = Guard { mask: builder.is_odd(old), negated: false };
+    builder.end(End::Branch { condition, taken: attempt, otherwise: locked }, locked);
+    let count = builder.load(buffer, 1);
+    let count = builder.int(IntOp::Add, &[count, Source::imm32(1)]);
+    builder.store(buffer, 1, count);
+    builder.compute(atomic(AtomicOp::Exchange), &[buffer, Source::imm32(0)]);
+    Kernel { divergence, ..builder.finish() }
+}
+
+#[test]
+fn a_lock_within_a_warp_needs_independent_threads() {
+    for (_, program) in on_each_unit(&contended_lock(Divergence::Independent)) {
+        assert_eq!(run(program, 9, 300, &[0, 0]).buffer, [0, 2700]);
+    }
+    for (_, program) in on_each_unit(&contended_lock(Divergence::Lockstep)) {
+        assert!(matches!(run(program, 1, 32, &[0, 0]).stop, Some(Stop::Deadlock)));
+    }
+}
