@@ -12,14 +12,14 @@ use std::{env, fs};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const LIBRARIES: [&str; 3] = ["libsoftwarp_core.so", "libcudart.so.12", "libcudart.so.13"];
+const LIBRARIES: [&str; 4] = ["libsoftwarp_core.so", "libcudart.so.12", "libcudart.so.13", "libcuda.so.1"];
 
 fn main() -> Result<()> {
     if env::var("CARGO_CFG_TARGET_OS")? != "linux" {
         return Err("softwarp runs on Linux only (WSL 2 included)".into());
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
-    let [core, cudart12, cudart13] = LIBRARIES.map(|name| out.join(name));
+    let [core, cudart12, cudart13, driver] = LIBRARIES.map(|name| out.join(name));
     println!("cargo::rerun-if-changed=build.rs");
 
     if cfg!(clippy) {
@@ -29,6 +29,7 @@ fn main() -> Result<()> {
         fs::copy(core_library::build(&out)?, &core)?;
         shims::build_cudart(12, &core, &cudart12)?;
         shims::build_cudart(13, &core, &cudart13)?;
+        shims::build_driver(&core, &driver)?;
     }
 
     let mut hasher = DefaultHasher::new();

@@ -13,22 +13,23 @@ use object::Object;
 use crate::{Result, run};
 
 const CUDART_SYMBOLS: &str = include_str!("../../cuda/symbols.txt");
+const DRIVER_SYMBOLS: [&str; 3] = ["cuDriverGetVersion", "cuGetExportTable", "cuInit"];
 
 pub fn build_cudart(major: u32, core: &Path, shim: &Path) -> Result<()> {
-    let jump = jump_template()?;
     let defined = exports(core)?;
     let mut source = String::from("int softwarp_cudart_unsupported(const char *name);\n");
     for name in cudart_symbols(major) {
         match implementation(name, major, &defined) {
-            Some(target) => {
-                let body = jump.replace("TARGET", &target);
-                let code = format!(".text; .globl {name}; .type {name}, %function; .p2align 4; {name}: {body}");
-                writeln!(source, "__asm__(\"{code}; .size {name}, . - {name}\");")?;
-            }
+            Some(target) => source += &jump(name, &target)?,
             None => writeln!(source, "int {name}(void) {{ return softwarp_cudart_unsupported(\"{name}\"); }}")?,
         }
     }
     link(&format!("libcudart.so.{major}"), &source, core, shim)
+}
+
+pub fn build_driver(core: &Path, shim: &Path) -> Result<()> {
+    let jumps = DRIVER_SYMBOLS.map(|name| jump(name, &format!("softwarp_{name}")));
+    link("libcuda.so.1", &jumps.into_iter().collect::<Result<String>>()?, core, shim)
 }
 
 fn cudart_symbols(major: u32) -> impl Iterator<Item = &'static str> {
@@ -59,13 +60,15 @@ fn exports(library: &Path) -> Result<HashSet<String>> {
     Ok(exports.iter().map(|export| String::from_utf8_lossy(export.name()).into_owned()).collect())
 }
 
-/// A landing pad and a jump, which passes on whatever arguments there are.
-fn jump_template() -> Result<&'static str> {
-    match env::var("CARGO_CFG_TARGET_ARCH")?.as_str() {
-        "x86_64" => Ok("endbr64; jmp TARGET@PLT"),
-        "aarch64" => Ok("hint 34; b TARGET"),
-        other => Err(format!("softwarp runs on x86-64 and AArch64, and not on {other}").into()),
-    }
+/// Defines `name` as a landing pad and a jump, which passes on whatever arguments there are.
+fn jump(name: &str, target: &str) -> Result<String> {
+    let body = match env::var("CARGO_CFG_TARGET_ARCH")?.as_str() {
+        "x86_64" => format!("endbr64; jmp {target}@PLT"),
+        "aarch64" => format!("hint 34; b {target}"),
+        other => return Err(format!("softwarp runs on x86-64 and AArch64, and not on {other}").into()),
+    };
+    let code = format!(".text; .globl {name}; .type {name}, %function; .p2align 4; {name}: {body}");
+    Ok(format!("__asm__(\"{code}; .size {name}, . - {name}\");\n"))
 }
 
 fn link(soname: &str, source: &str, core: &Path, shim: &Path) -> Result<()> {

@@ -5,6 +5,7 @@
 //!                cuda13/libcudart.so.13       the shim; likewise in cuda12
 //!                cuda13/libcudart.so          a link to it, for -lcudart
 //!                cuda13/libcudart_static.a    a linker script that names it
+//!                driver/libcuda.so.1          what a static runtime loads
 //! ```
 
 use std::ffi::{OsStr, OsString};
@@ -16,6 +17,9 @@ use std::{env, fs, io};
 
 const CORE_NAME: &str = "libsoftwarp_core.so";
 const CORE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libsoftwarp_core.so"));
+const DRIVER_FOLDER: &str = "driver";
+const DRIVER_NAME: &str = "libcuda.so.1";
+const DRIVER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libcuda.so.1"));
 /// Newest first: a lookup that names no version gets the first.
 const CUDARTS: [(u32, &[u8]); 2] = [
     (13, include_bytes!(concat!(env!("OUT_DIR"), "/libcudart.so.13"))),
@@ -62,10 +66,11 @@ impl Libraries {
     pub fn inject(&self, command: &mut Command) {
         let shims = CUDARTS.map(|(major, _)| cuda_folder(&self.loader_folder, major).join(soname(major)));
         let folders = CUDARTS.map(|(major, _)| cuda_folder(&self.loader_folder, major));
+        let folders = [self.loader_folder.join(DRIVER_FOLDER)].into_iter().chain(folders);
 
         // The user's own preloads come first, so that they can wrap CUDA's functions.
         let preload = join(current(command, "LD_PRELOAD").into_iter().chain(shims.map(Into::into)));
-        let path = join(folders.map(Into::into).into_iter().chain(current(command, "LD_LIBRARY_PATH")));
+        let path = join(folders.map(Into::into).chain(current(command, "LD_LIBRARY_PATH")));
         // AddressSanitizer refuses to start behind a preloaded library, unless told otherwise.
         let asan = join(["verify_asan_link_order=0".into()].into_iter().chain(current(command, "ASAN_OPTIONS")));
         command.env("LD_PRELOAD", preload).env("LD_LIBRARY_PATH", path).env("ASAN_OPTIONS", asan);
@@ -85,7 +90,7 @@ fn files() -> impl Iterator<Item = PathBuf> {
     let of_version = |(major, _): (u32, _)| {
         [&soname(major), "libcudart.so", "libcudart_static.a"].map(|name| cuda_folder(Path::new(""), major).join(name))
     };
-    CUDARTS.into_iter().flat_map(of_version).chain([CORE_NAME.into()])
+    CUDARTS.into_iter().flat_map(of_version).chain([Path::new(DRIVER_FOLDER).join(DRIVER_NAME), CORE_NAME.into()])
 }
 
 fn is_whole(folder: &Path) -> bool {
@@ -101,14 +106,17 @@ fn write_all(folder: &Path) -> io::Result<()> {
         symlink(&name, cuda.join("libcudart.so"))?;
         fs::write(cuda.join("libcudart_static.a"), format!("INPUT({name})\n"))?;
     }
+    fs::create_dir_all(folder.join(DRIVER_FOLDER))?;
+    fs::write(folder.join(DRIVER_FOLDER).join(DRIVER_NAME), DRIVER)?;
     fs::write(folder.join(CORE_NAME), CORE)
 }
 
 fn mend(folder: &Path, fresh: &Path) -> io::Result<()> {
-    for (major, _) in CUDARTS {
-        fs::create_dir_all(cuda_folder(folder, major))?;
-    }
-    files().try_for_each(|file| fs::rename(fresh.join(&file), folder.join(&file)))
+    files().try_for_each(|file| {
+        let target = folder.join(&file);
+        fs::create_dir_all(target.parent().unwrap_or(folder))?;
+        fs::rename(fresh.join(&file), target)
+    })
 }
 
 /// The loader splits its variables at spaces, colons and semicolons, expands `$`, and has no quoting.

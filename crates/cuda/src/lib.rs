@@ -12,6 +12,7 @@ mod api;
 mod attributes;
 mod codes;
 mod context;
+mod driver;
 mod events;
 mod export;
 mod handles;
