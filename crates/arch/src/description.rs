@@ -52,9 +52,7 @@ impl Description {
         if let Some(Entry { value, origin, .. }) = take("format")
             && !value.as_integer().is_some_and(|format| (1..=FORMAT).contains(&format))
         {
-            return Err(
-                origin.invalid(format!("`format` = {value}, and this release of softwarp reads format {FORMAT}"))
-            );
+            return Err(origin.invalid(format!("`format` must be {FORMAT} for this release of softwarp, not {value}")));
         }
         if let Some(Entry { value, origin, .. }) = take("base") {
             let name = value.as_str().ok_or_else(|| origin.invalid("`base` takes a preset or a file, in quotes"))?;

@@ -98,5 +98,7 @@ fn read(path: &Path) -> io::Result<String> {
         [0xfe, 0xff, ..] => wide(u16::from_be_bytes),
         _ => String::from_utf8(bytes).ok(),
     };
-    Ok(text.ok_or(io::ErrorKind::InvalidData)?.trim_start_matches('\u{feff}').to_owned())
+    let text = text.ok_or(io::ErrorKind::InvalidData)?;
+    // TOML refuses these, and nobody can see them: other line ends, and the no-break spaces of a web page.
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " "))
 }

@@ -79,9 +79,10 @@ fn a_file_changes_its_base_and_takes_its_own_name() {
 }
 
 #[test]
-fn windows_files_load() {
+fn files_load_however_they_were_saved() {
     let text = "base = \"h100\"\n\n[sm]\ncount = 2 # half\n";
     assert_eq!(load(&format!("\u{feff}{}", text.replace('\n', "\r\n"))).unwrap(), load(text).unwrap());
+    assert_eq!(load(&text.replace('\n', "\r").replace(' ', "\u{a0}")).unwrap(), load(text).unwrap());
     for encode in [u16::to_le_bytes, u16::to_be_bytes] {
         let wide: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(encode).collect();
         assert_eq!(load_files(&[("my.toml", &wide)]).unwrap(), load(text).unwrap());
@@ -108,7 +109,7 @@ fn mistakes_name_the_key_and_the_line() {
         ("block.max_threads = 2048", "my.toml:2: `block.max_threads` = 2048 must be from 1 to 1024"),
         ("sm.max_warps = 16", "my.toml:2: a block of `block.max_threads` = 1024 does not fit in `sm.max_warps` = 16"),
         ("product = ''", "my.toml:2: `product` must be one line of 1 to 255 bytes"),
-        ("format = 2", "my.toml:2: `format` = 2, and this release of softwarp reads format 1"),
+        ("format = 2", "my.toml:2: `format` must be 1 for this release of softwarp, not 2"),
     ];
     for (text, message) in mistakes {
         assert_eq!(load(&format!("base = 'h100'\n{text}")).unwrap_err(), message);
