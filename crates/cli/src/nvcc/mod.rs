@@ -53,10 +53,10 @@ pub fn command(toolkit: &Toolkit, gpu: &Gpu, arguments: &[OsString]) -> Result<C
         tell(format_args!("note: this nvcc no longer builds for {dropped}; building for sm_{oldest} instead"));
     }
 
-    // Our folder comes first, before any -L that leads to NVIDIA's runtime. nvcc hands -Xlinker to a shell.
-    let libraries = toolkit.library_folder();
+    // Our folder comes first, before any -L that leads to NVIDIA's runtime. nvcc splits at commas outside quotes.
+    let libraries = format!("\"{}\"", toolkit.library_folder().display());
     let mut command = toolkit.compiler.command();
-    command.arg("-L").arg(&libraries).arg(format!("-Xlinker=-rpath,\"{}\"", libraries.display()));
+    command.args(["-L", &libraries, &format!("-Xlinker=-rpath,{libraries}")]);
     command.arg(if options.links_runtime { "-cudart=shared" } else { "-cudart=none" });
     command.args(rewritten.flags).args(options.rest);
     Ok(command)

@@ -5,7 +5,7 @@ pub mod install;
 mod overlay;
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -52,6 +52,9 @@ impl Toolkit {
     /// Makes any build that `command` starts use this toolkit, whichever way it looks for one.
     pub fn offer_to(&self, command: &mut Command) {
         command.env(NVCC_VARIABLE, &self.compiler.path).envs(ROOT_VARIABLES.map(|name| (name, &self.root)));
+        // For a build that calls NVIDIA's nvcc by its full path. Its own flags come later, and win.
+        let flags = env::var_os("NVCC_PREPEND_FLAGS").unwrap_or_default();
+        command.env("NVCC_PREPEND_FLAGS", ["-cudart=shared".into(), flags].join(OsStr::new(" ")));
         let lists = [
             ("PATH", [self.root.join("bin")].into_iter().chain(paths_in("PATH")).collect::<Vec<_>>()),
             ("LIBRARY_PATH", [self.library_folder()].into_iter().chain(paths_in("LIBRARY_PATH")).collect()),
@@ -89,7 +92,8 @@ pub fn on_path(name: impl AsRef<Path>) -> impl Iterator<Item = PathBuf> {
 }
 
 fn paths_in(variable: &str) -> Vec<PathBuf> {
-    let list = path_variable(variable).map(OsString::from);
+    // With no PATH, the C library looks in these.
+    let list = path_variable(variable).or((variable == "PATH").then(|| "/bin:/usr/bin".into()));
     list.map(|list| env::split_paths(&list).collect()).unwrap_or_default()
 }
 

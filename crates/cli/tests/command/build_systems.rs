@@ -76,6 +76,11 @@ fn a_makefile_under_run_needs_no_settings() {
 }
 
 #[test]
+fn under_run_even_nvidias_own_nvcc_links_the_shared_runtime() {
+    Project::new(Compiler::Cuda13).build(r#"softwarp run "$SOFTWARP_NVCC" main.cpp scale.cu"#).expect("a.out", 750);
+}
+
+#[test]
 fn cmake_takes_the_command_as_cudacxx_and_writes_makefiles() {
     let script = "export SOFTWARP_GPU=a100
         CUDACXX='softwarp nvcc' cmake -B build -G 'Unix Makefiles' -DCMAKE_CUDA_ARCHITECTURES=native
