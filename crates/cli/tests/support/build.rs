@@ -42,7 +42,7 @@ impl Compiler {
                     "-w",
                     "--cuda-gpu-arch=sm_90",
                     "--cuda-include-ptx=all",
-                    "--ld-path=ld",
+                    "--no-offload-new-driver",
                 ]);
                 command.arg(format!("--cuda-path={}", cuda.display())).arg("-B").arg(tool("cuda12/bin"));
                 command.arg("-I").arg(programs("for-clang")).arg("-L").arg(cuda.join("lib"));
