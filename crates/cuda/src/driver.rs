@@ -8,17 +8,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use softwarp_process::unsupported;
 
+use crate::abi::Out;
+use crate::api::VERSION_13;
+
 const SUCCESS: c_int = 0;
 const INVALID_VALUE: c_int = 1;
 const NOT_SUPPORTED: c_int = 801;
-/// CUDA 13.5. A runtime that takes the driver for too old gives up before it asks for the tables.
-const VERSION: c_int = 13050;
 
 static HAS_NVIDIAS_RUNTIME: AtomicBool = AtomicBool::new(false);
 
+/// A runtime that takes the driver for too old gives up before it asks for the tables.
 #[unsafe(export_name = "softwarp_cuDriverGetVersion")]
-extern "C" fn driver_version(version: Option<&mut std::mem::MaybeUninit<c_int>>) -> c_int {
-    version.map(|version| version.write(VERSION)).map_or(INVALID_VALUE, |_| SUCCESS)
+extern "C" fn driver_version(version: Out<c_int>) -> c_int {
+    version.set(VERSION_13).map_or(INVALID_VALUE, |()| SUCCESS)
 }
 
 #[unsafe(export_name = "softwarp_cuGetExportTable")]

@@ -54,7 +54,12 @@ pub fn fatbin_length(header: &[u8; 16]) -> Result<usize> {
 fn fatbin_error(error: fatbin::Error) -> Error {
     match error {
         fatbin::Error::Malformed { .. } => Error::Malformed(error.to_string()),
-        _ => Error::NoPtx(error.to_string()),
+        fatbin::Error::NoPtx { .. } => Error::NoPtx(format!(
+            "{error}\n  build it again with `softwarp nvcc`, or with `-arch=sm_90` and no `-code`"
+        )),
+        fatbin::Error::TooNew { .. } => {
+            Error::NoPtx(format!("{error}\n  choose a newer `--gpu`, or build it with `softwarp nvcc -arch=native`"))
+        }
     }
 }
 

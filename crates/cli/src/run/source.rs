@@ -20,7 +20,7 @@ const VARIABLES: [&str; 6] =
 
 pub fn compiled(cache: &Cache, toolkit: &Toolkit, gpu: &Gpu, source: &Path, flags: &[OsString]) -> Result<PathBuf> {
     let host_compiler = on_path("gcc").next().and_then(|path| Stamp::of(&path));
-    let compilers = (&toolkit.root, host_compiler, VARIABLES.map(env::var_os));
+    let compilers = (&toolkit.root, Stamp::of(&toolkit.compiler.path), host_compiler, VARIABLES.map(env::var_os));
     let folder = cache.entry("programs", (env::current_dir().ok(), source, flags, compilers, gpu.compute_capability));
     let program = folder.join("bin").join(source.file_stem().unwrap_or_default());
     let record = folder.join("inputs.json");

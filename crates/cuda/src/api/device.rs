@@ -14,7 +14,7 @@ use crate::registry::registry;
 use crate::status::{Result, Status, ensure};
 
 const VERSION_12: c_int = 12090;
-const VERSION_13: c_int = 13050;
+pub const VERSION_13: c_int = 13050;
 
 const SCHEDULE_MASK: u32 = 0x07;
 const MAP_HOST: u32 = 0x08;

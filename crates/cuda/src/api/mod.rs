@@ -16,3 +16,5 @@ mod peer;
 mod registration;
 mod stream;
 mod symbol;
+
+pub use device::VERSION_13;
