@@ -175,6 +175,13 @@ impl Builder {
         }
     }
 
+    /// Clamps a signed word to the range of a narrower integer.
+    pub fn saturate(&mut self, word: Source, bits: u32, signed: bool) -> Source {
+        let most = (1 << (bits - u32::from(signed))) - 1;
+        let raised = self.int(IntOp::Max, IntType::S32, &[word, imm(if signed { !most } else { 0 })]);
+        self.int(IntOp::Min, IntType::S32, &[raised, imm(most)])
+    }
+
     /// The two narrow values in a word, low first. The bits above each are unspecified.
     pub fn halves(&mut self, word: Source, bits: u32) -> [Source; 2] {
         [word, self.word(IntOp::Shr, &[word, imm(bits)])]

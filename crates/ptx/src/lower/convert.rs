@@ -44,8 +44,8 @@ impl Lowering<'_, '_> {
     fn conversion(&mut self, to: Ty, from: Ty) -> Result<Conversion> {
         let to_8_bits = matches!(to, E4m3x2 | E5m2x2);
         self.allow(match to {
-            Tf32 | Bf16x2 => from == F32,
-            F16x2 => matches!(from, F32 | E4m3x2 | E5m2x2),
+            Tf32 => from == F32,
+            F16x2 | Bf16x2 => matches!(from, F32 | E4m3x2 | E5m2x2),
             E4m3x2 | E5m2x2 => matches!(from, F32 | F16x2 | Bf16x2),
             _ => from != Tf32 && from.half().is_none(),
         })?;
@@ -108,12 +108,7 @@ impl Lowering<'_, '_> {
             self.ty(&[B32])?;
             self.typed_operands(U32, [S32, S32, B32])?
         };
-        let (least, most): (i32, i32) =
-            if signed { (-1 << (bits - 1), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) };
-        let clamped = [b, a].map(|value| {
-            let raised = self.code.int(IntOp::Max, IntType::S32, &[value, imm(least as u32)]);
-            self.code.int(IntOp::Min, IntType::S32, &[raised, imm(most as u32)])
-        });
+        let clamped = [b, a].map(|value| self.code.saturate(value, bits, signed));
         let packed = self.code.pack(&clamped, bits);
         self.code.put(dest, Alu::Int(IntOp::Insert, IntType::U32), &[rest, packed, imm(2 * bits), imm(32 - 2 * bits)]);
         Ok(())

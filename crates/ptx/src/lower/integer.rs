@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::syntax::Ty::{self, *};
 
 const INTEGERS: [Ty; 6] = [U16, U32, U64, S16, S32, S64];
-const INTEGERS_OR_PAIRS: [Ty; 8] = [U16, U32, U64, S16, S32, S64, U16x2, S16x2];
+const PLAIN_OR_PACKED: [Ty; 10] = [U16, U32, U64, S16, S32, S64, U16x2, S16x2, U8x4, S8x4];
 
 /// The part of a product to keep.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,28 +39,31 @@ struct Carry {
 
 impl Lowering<'_, '_> {
     pub fn add_or_subtract(&mut self, op: IntOp) -> Result<()> {
-        let ty = self.ty(&INTEGERS_OR_PAIRS)?;
+        let ty = self.ty(&PLAIN_OR_PACKED)?;
         let carry = self.carry_use(ty)?;
-        let saturate = ty == S32 && carry.is_none() && self.has(".sat");
-        let (dest, [a, b]) = self.typed_operands(ty, [ty, ty])?;
-        match (carry, op) {
-            (Some(carry), _) => self.with_carry(op, ty, carry, dest, [a, b]),
-            (None, IntOp::Add) if saturate => self.code.put(dest, Alu::Int(IntOp::AddSaturate, ty.int()), &[a, b]),
-            (None, _) if saturate => self.code.put(dest, Alu::Int(IntOp::SubSaturate, ty.int()), &[a, b]),
-            (None, _) => self.put_each_half(dest, op, ty, [a, b]),
+        let saturate = ty.bits() == 32 && carry.is_none() && self.has(".sat");
+        let (dest, sources) = self.typed_operands(ty, [ty, ty])?;
+        match carry {
+            Some(carry) => self.with_carry(op, ty, carry, dest, sources),
+            None => self.put_elementwise(dest, op, ty, saturate, sources),
         }
         Ok(())
     }
 
-    /// An operation on a plain integer, or on both halves of a packed pair.
-    fn put_each_half(&mut self, dest: Dest, op: IntOp, ty: Ty, [a, b]: [Source; 2]) {
-        if ty.half().is_none() {
-            return self.code.put(dest, Alu::Int(op, ty.int()), &[a, b]);
-        }
-        let half = if ty.signed() { IntType::S16 } else { IntType::U16 };
-        let (a, b) = (self.code.halves(a, 16), self.code.halves(b, 16));
-        let results = [0, 1].map(|index| self.code.int(op, half, &[a[index], b[index]]));
-        let packed = self.code.pack(&results, 16);
+    /// An operation on a plain integer, or on each of those packed in a word. A sum or a difference
+    /// may saturate.
+    fn put_elementwise(&mut self, dest: Dest, op: IntOp, ty: Ty, saturate: bool, sources: [Source; 2]) {
+        let Some(bits) = ty.packed_bits() else {
+            let saturating = if op == IntOp::Add { IntOp::AddSaturate } else { IntOp::SubSaturate };
+            return self.code.put(dest, Alu::Int(if saturate { saturating } else { op }, ty.int()), &sources);
+        };
+        let element = |position| {
+            let elements = sources.map(|word| self.code.extract(word, position, bits, ty.signed()));
+            let result = self.code.int(op, IntType::S32, &elements);
+            if saturate { self.code.saturate(result, bits, ty.signed()) } else { result }
+        };
+        let results: Vec<_> = (0..32).step_by(bits as usize).map(element).collect();
+        let packed = self.code.pack(&results, bits);
         self.code.assign(dest, packed);
     }
 
@@ -163,17 +166,22 @@ impl Lowering<'_, '_> {
     }
 
     pub fn integer_sign(&mut self, op: IntOp) -> Result<()> {
-        let ty = self.ty(&[S16, S32, S64])?;
-        self.direct(Alu::Int(op, ty.int()), ty, [ty])
+        let ty = self.ty(if op == IntOp::Neg { &[S16, S32, S64, S8x4] } else { &[S16, S32, S64] })?;
+        if ty != S8x4 {
+            return self.direct(Alu::Int(op, ty.int()), ty, [ty]);
+        }
+        let (dest, [value]) = self.typed_operands(ty, [ty])?;
+        self.put_elementwise(dest, IntOp::Sub, ty, false, [imm(0), value]);
+        Ok(())
     }
 
     pub fn integer_extreme(&mut self, op: IntOp) -> Result<()> {
-        let ty = self.ty(&INTEGERS_OR_PAIRS)?;
-        let relu = matches!(ty, S32 | S16x2) && self.has(".relu");
+        let ty = self.ty(&PLAIN_OR_PACKED)?;
+        let relu = matches!(ty, S32 | S16x2 | S8x4) && self.has(".relu");
         let (dest, sources) = self.typed_operands(ty, [ty, ty])?;
-        self.put_each_half(dest, op, ty, sources);
+        self.put_elementwise(dest, op, ty, false, sources);
         if relu {
-            self.put_each_half(dest, IntOp::Max, ty, [dest.into(), imm(0)]);
+            self.put_elementwise(dest, IntOp::Max, ty, false, [dest.into(), imm(0)]);
         }
         Ok(())
     }

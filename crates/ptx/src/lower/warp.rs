@@ -1,9 +1,9 @@
 //! Barriers, and the instructions that a warp's lanes execute together.
 
-use softwarp_ir::{BarrierOp, IntOp, IntType, Op, Relation, Source, Special, WarpOp};
+use softwarp_ir::{Alu, BarrierOp, FloatClasses, FloatType, IntOp, IntType, Op, Relation, Source, Special, WarpOp};
 
 use super::WARP_SIZE;
-use super::builder::imm;
+use super::builder::{Builder, imm};
 use super::function::Lowering;
 use crate::error::{Result, malformed};
 use crate::syntax::Operand;
@@ -159,9 +159,34 @@ impl<'a> Lowering<'a, '_> {
             (".or", IntOp::Or),
             (".xor", IntOp::Xor),
         ])?;
-        let ty = self.ty(if matches!(op, IntOp::And | IntOp::Or | IntOp::Xor) { &[B32] } else { &[U32, S32] })?;
+        let ty = self.ty(if matches!(op, IntOp::And | IntOp::Or | IntOp::Xor) { &[B32] } else { &[U32, S32, F32] })?;
+        if ty == F32 {
+            return self.reduce_floats(op);
+        }
         let (dest, [value, members]) = self.typed_operands(ty, [ty, B32])?;
         self.code.effect(Op::Warp(WarpOp::Reduce(op, ty.int())), &[dest], &[members, value]);
+        Ok(())
+    }
+
+    /// Reduces integers that sort as the floats do, with NaN at the end that wins or that loses.
+    fn reduce_floats(&mut self, op: IntOp) -> Result<()> {
+        const CANONICAL_NAN: u32 = 0x7fff_ffff;
+        let (absolute, keep_nan) = (self.has(".abs"), self.has(".NaN"));
+        self.allow(op != IntOp::Add)?;
+        let (dest, [value, members]) = self.typed_operands(F32, [F32, B32])?;
+        let code = &mut self.code;
+        let flip_negatives = |code: &mut Builder, word| {
+            let sign = code.int(IntOp::Shr, IntType::S32, &[word, imm(31)]);
+            let flip = code.word(IntOp::Shr, &[sign, imm(1)]);
+            code.word(IntOp::Xor, &[word, flip])
+        };
+        let nan_key = imm(if keep_nan == (op == IntOp::Max) { i32::MAX } else { i32::MIN } as u32);
+        let is_nan = code.compute(Alu::Classify(FloatClasses::NAN, FloatType::F32), 1, &[value]);
+        let key = if absolute { code.extract(value, 0, 31, false) } else { flip_negatives(code, value) };
+        let key = code.select(is_nan, nan_key, key);
+        let best = code.effect_into_words(Op::Warp(WarpOp::Reduce(op, IntType::S32)), 1, &[members, key])[0];
+        let (gives_nan, number) = (code.compare(Relation::EQ, IntType::U32, best, nan_key), flip_negatives(code, best));
+        code.put(dest, Alu::Select, &[imm(CANONICAL_NAN), number, gives_nan]);
         Ok(())
     }
 

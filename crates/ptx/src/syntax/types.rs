@@ -20,6 +20,8 @@ pub enum Ty {
     S64,
     U16x2,
     S16x2,
+    U8x4,
+    S8x4,
     F16,
     Bf16,
     Tf32,
@@ -53,6 +55,8 @@ impl Ty {
             ".s64" => S64,
             ".u16x2" => U16x2,
             ".s16x2" => S16x2,
+            ".u8x4" => U8x4,
+            ".s8x4" => S8x4,
             ".f16" => F16,
             ".bf16" => Bf16,
             ".tf32" => Tf32,
@@ -77,7 +81,7 @@ impl Ty {
             Pred => 1,
             B8 | U8 | S8 => 8,
             B16 | U16 | S16 | F16 | Bf16 | E4m3x2 | E5m2x2 => 16,
-            B32 | U32 | S32 | U16x2 | S16x2 | Tf32 | F32 | F16x2 | Bf16x2 => 32,
+            B32 | U32 | S32 | U16x2 | S16x2 | U8x4 | S8x4 | Tf32 | F32 | F16x2 | Bf16x2 => 32,
             B64 | U64 | S64 | F64 | F32x2 => 64,
             B128 => 128,
         }
@@ -93,14 +97,21 @@ impl Ty {
     }
 
     pub fn signed(self) -> bool {
-        matches!(self, S8 | S16 | S32 | S64 | S16x2)
+        matches!(self, S8 | S16 | S32 | S64 | S16x2 | S8x4)
     }
 
-    /// The type of each half of a packed pair.
+    /// The width of each of the integers that are packed in a word.
+    pub fn packed_bits(self) -> Option<u32> {
+        match self {
+            U16x2 | S16x2 => Some(16),
+            U8x4 | S8x4 => Some(8),
+            _ => None,
+        }
+    }
+
+    /// The type of each half of a packed pair of floats.
     pub fn half(self) -> Option<Type> {
         Some(match self {
-            U16x2 => Type::Int(IntType::U16),
-            S16x2 => Type::Int(IntType::S16),
             F16x2 => Type::Float(FloatType::F16),
             Bf16x2 => Type::Float(FloatType::Bf16),
             F32x2 => Type::Float(FloatType::F32),
