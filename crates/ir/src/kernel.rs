@@ -18,6 +18,8 @@ pub struct Kernel {
     pub params: Vec<Param>,
     /// Static shared memory, padded to the alignment of the dynamic part, which follows it.
     pub shared_bytes: u32,
+    /// The part of `shared_bytes` that the system reserves, which counts against none of the limits.
+    pub reserved_shared_bytes: u32,
     /// Local memory for each thread, along the deepest chain of calls that does not recurse.
     pub local_bytes: u32,
     /// Recursion or `alloca` may take local memory past `local_bytes`.
@@ -25,6 +27,13 @@ pub struct Kernel {
     /// The global addresses of the constant space.
     pub constant_bank: Range<u64>,
     pub bounds: LaunchBounds,
+}
+
+impl Kernel {
+    /// The static shared memory that the program itself asks for.
+    pub fn declared_shared_bytes(&self) -> u32 {
+        self.shared_bytes - self.reserved_shared_bytes
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -59,6 +59,8 @@ pub(crate) struct SharedVariable {
     /// Where it is declared, which tells it from the others and orders them.
     pub at: usize,
     pub dynamic: bool,
+    /// The system provides it, and the program does not declare it.
+    pub reserved: bool,
     pub bytes: u64,
     pub align: u32,
     pub element_bytes: u32,
@@ -177,7 +179,14 @@ impl Global {
             StateSpace::Shared if external && bytes > 0 => Self::Undefined,
             StateSpace::Shared => {
                 let element_bytes = ty.bytes() * lanes;
-                Self::Shared(SharedVariable { at: name.at, dynamic: external, bytes, align, element_bytes })
+                Self::Shared(SharedVariable {
+                    at: name.at,
+                    dynamic: external,
+                    reserved: false,
+                    bytes,
+                    align,
+                    element_bytes,
+                })
             }
             _ => Self::Unusable("a register, parameter or local variable at module scope"),
         })

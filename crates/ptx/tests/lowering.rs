@@ -81,6 +81,13 @@ fn shared_variables_in_reach_are_laid_out_in_order() {
 }
 
 #[test]
+fn reserved_shared_memory_is_counted_apart() {
+    let kernel =
+        kernel(&entry(".shared .b8 own[5]; bar.sync 0; mov.u32 %r0, %reserved_smem_offset_1; mov.u32 %r0, own;"));
+    assert_eq!((moved_constants(&kernel), kernel.declared_shared_bytes()), (vec![8, 0], 5));
+}
+
+#[test]
 fn the_stack_is_as_deep_as_the_deepest_chain_of_calls() {
     let needs = |leaf: &str| {
         let kernel = kernel(&format!(

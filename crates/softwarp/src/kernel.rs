@@ -65,7 +65,8 @@ impl Launch {
 impl Compiled {
     pub fn new(kernel: ir::Kernel, target: u32, variables: Arc<Variables>, gpu: &Gpu) -> Result<Self> {
         let display_name = diagnose::display_name(&kernel.functions[0].name).into();
-        let max_dynamic_shared_bytes = AtomicU32::new(gpu.block.max_shared_bytes.saturating_sub(kernel.shared_bytes));
+        let max_dynamic_shared_bytes =
+            AtomicU32::new(gpu.block.max_shared_bytes.saturating_sub(kernel.declared_shared_bytes()));
         let unit = VectorUnit::from_environment().map_err(Error::Unsupported)?;
         let program = Arc::new(Program::compile(kernel, unit));
         Ok(Self { program, display_name, target, max_dynamic_shared_bytes, variables })
@@ -93,7 +94,7 @@ impl Kernel {
         let fitting = gpu.sm.registers / max_threads.max(1).next_multiple_of(gpu.sm.warp_size);
         let cap = code.bounds.max_registers.unwrap_or(MAX_REGISTERS).min(fitting);
         KernelAttributes {
-            shared_bytes: code.shared_bytes,
+            shared_bytes: code.declared_shared_bytes(),
             constant_bytes: (code.constant_bank.end - code.constant_bank.start) as u32,
             local_bytes: code.local_bytes,
             registers: self.compiled.program.live_words().max(8).min(cap),
@@ -105,7 +106,8 @@ impl Kernel {
 
     /// Opts in to more dynamic shared memory than a block gets by default.
     pub fn set_max_dynamic_shared_bytes(&self, bytes: u32) -> Result<()> {
-        let most = self.device.description().block.max_shared_bytes_opt_in.saturating_sub(self.code().shared_bytes);
+        let most =
+            self.device.description().block.max_shared_bytes_opt_in.saturating_sub(self.code().declared_shared_bytes());
         if bytes > most {
             return Err(Error::InvalidValue(format!("the kernel can have {most} bytes of dynamic shared memory")));
         }
@@ -117,7 +119,7 @@ impl Kernel {
         device.owns(&self.device, "kernel")?;
         let threads = self.validate(launch)?;
         let gpu = device.description();
-        let blocks_per_sm = gpu.blocks_per_sm(threads, self.code().shared_bytes + launch.shared_bytes);
+        let blocks_per_sm = gpu.blocks_per_sm(threads, self.code().declared_shared_bytes() + launch.shared_bytes);
         if blocks_per_sm == 0 {
             return Err(Error::TooManyResources("an SM cannot hold one block of this launch".to_owned()));
         }

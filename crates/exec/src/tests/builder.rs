@@ -130,6 +130,7 @@ impl Builder {
             divergence: Divergence::Independent,
             params: vec![Param { offset: 0, bytes: 8 }],
             shared_bytes: 0,
+            reserved_shared_bytes: 0,
             local_bytes: 0,
             dynamic_stack: false,
             constant_bank: 0..0,

@@ -91,7 +91,7 @@ pub(crate) fn kernel(module: &Module, entry: usize, placement: &Placement) -> Re
     for id in context.indirect.values().flatten() {
         lowered[id.0 as usize].function.address = Some(placement.function_address(context.reached[id.0 as usize]));
     }
-    let shared_bytes = place_shared_variables(&mut lowered)?;
+    let (shared_bytes, reserved_shared_bytes) = place_shared_variables(&mut lowered)?;
     let (local_bytes, dynamic_stack) = frame::stack_needs(&lowered);
     if local_bytes > limits::ON_CHIP_BYTES {
         return unsupported(entry_at, format!("local memory is past the limit of {} bytes", limits::ON_CHIP_BYTES));
@@ -103,6 +103,7 @@ pub(crate) fn kernel(module: &Module, entry: usize, placement: &Placement) -> Re
         divergence: Divergence::Independent,
         params: context.params,
         shared_bytes,
+        reserved_shared_bytes,
         local_bytes: local_bytes as u32,
         dynamic_stack,
         constant_bank: placement.constant_bank.clone(),
@@ -130,11 +131,11 @@ fn lay_out_params(head: &FunctionHead) -> Result<Vec<Param>> {
 }
 
 /// Gives each shared variable that the kernel uses an offset, in the order of their declarations,
-/// and fills those in. Returns the offset of the dynamic part.
-fn place_shared_variables(lowered: &mut [Lowered]) -> Result<u32> {
+/// and fills those in. Returns the offset of the dynamic part, and how much of that is reserved.
+fn place_shared_variables(lowered: &mut [Lowered]) -> Result<(u32, u32)> {
     let used = lowered.iter().flat_map(|each| each.shared_addresses.values());
     let mut offsets: BTreeMap<SharedVariable, u64> = used.map(|&variable| (variable, 0)).collect();
-    let (mut end, mut dynamic_align) = (0u64, 1);
+    let (mut end, mut declared_end, mut dynamic_align) = (0u64, 0, 1);
     for (variable, offset) in &mut offsets {
         if variable.dynamic {
             // Programs often declare the dynamic part as bytes, and then keep vectors in it.
@@ -143,6 +144,9 @@ fn place_shared_variables(lowered: &mut [Lowered]) -> Result<u32> {
         }
         *offset = end.next_multiple_of(variable.align.into());
         end = *offset + variable.bytes;
+        if !variable.reserved {
+            declared_end = end;
+        }
         if end > limits::ON_CHIP_BYTES {
             return unsupported(
                 variable.at,
@@ -158,5 +162,5 @@ fn place_shared_variables(lowered: &mut [Lowered]) -> Result<u32> {
             }
         }
     }
-    Ok(end as u32)
+    Ok((end as u32, (end - declared_end.next_multiple_of(dynamic_align.into())) as u32))
 }
