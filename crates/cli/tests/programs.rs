@@ -63,8 +63,9 @@ fn small_size(source: &Path) -> String {
     row.rsplit(',').next().unwrap().to_owned()
 }
 
+/// The programs whose PTX differs most from one compiler or mode to another.
 fn workloads_and_semantics() -> Vec<PathBuf> {
-    [vec![programs("cases/semantics.cu")], sources_in("workloads")].concat()
+    [vec![programs("cases/semantics.cu"), programs("cases/instructions_calls.cu")], sources_in("workloads")].concat()
 }
 
 #[test]

@@ -54,8 +54,9 @@ fn packed_bytes_and_saturating_sums() {
 #[test]
 fn float_forms_of_newer_gpus() {
     let inputs = pairs_of([1.5, -0.1, 3e20, -7.0, 1.000_000_1].map(f32::to_bits));
-    let on_floats =
-        |body, op: fn(f32, f32) -> f32| check(body, &inputs, |a, b| op(f32::from_bits(a), f32::from_bits(b)).to_bits());
+    let on_floats = |body: &str, op: fn(f32, f32) -> f32| {
+        check(body, &inputs, |a, b| op(f32::from_bits(a), f32::from_bits(b)).to_bits())
+    };
     on_floats("max.f32 d, a, b, 1.25;", |a, b| a.max(b).max(1.25));
     on_floats("min.abs.f32 d, -2.0, a, b;", |a, b| a.abs().min(b.abs()).min(2.0));
     let pairs = "mov.b64 l0, {a, b}; mov.b64 l1, {b, b}; mul.f32x2 l2, l0, l1; sub.f32x2 l0, l2, l0;";

@@ -106,14 +106,3 @@ CALLED u64 onward(u64 x, u32 left) { return left ? step_for(left)(x + left, left
 CALLED Step step_for(u32 t) { return t % 5 ? onward : twice; }
 BOTH u64 call_through_pointers(u32 t) { return step_for(t)(t, t % 9) * 2 + (step_for(t) == twice); }
 CASE(recursion_through_pointers) { check_against_host<call_through_pointers>(); }
-
-__global__ void aligned_heap(u64* v) {
-  char* block = (char*)__nv_aligned_device_malloc(10, 256);
-  block[9] = threadIdx.x;
-  v[threadIdx.x] = (size_t)block % 256 + ((volatile char*)block)[9];
-  free(block);
-}
-CASE(aligned_malloc) {
-  auto v = on_block(aligned_heap, 40, std::vector<u64>(40));
-  for (u32 thread = 0; thread < 40; thread++) EXPECT(v[thread], thread);
-}

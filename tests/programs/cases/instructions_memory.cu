@@ -139,3 +139,14 @@ CASE(generic_pointers_to_every_space) {
   int want[] = {1001, 202, 304, 408, 501, 602};
   for (int t = 0; t < 12; t++) EXPECT(v[t], want[t % 6] + 10000 * (t / 2 + 1));
 }
+
+__global__ void aligned_heap(u64* v) {
+  char* block = (char*)__nv_aligned_device_malloc(10, 256);
+  block[9] = threadIdx.x;
+  v[threadIdx.x] = (size_t)block % 256 + ((volatile char*)block)[9];
+  free(block);
+}
+CASE(aligned_malloc) {
+  auto v = on_block(aligned_heap, 40, std::vector<u64>(40));
+  for (u32 thread = 0; thread < 40; thread++) EXPECT(v[thread], thread);
+}
