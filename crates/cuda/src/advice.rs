@@ -1,11 +1,9 @@
-//! What the program has said about its managed memory, page by page. It changes no result.
+//! What the program has said about a managed allocation, page by page. It changes no result.
 
 use std::ffi::c_int;
 use std::ops::Range;
 
 use rangemap::RangeMap;
-
-use crate::abi::Address;
 
 const PAGE: u64 = 4096;
 
@@ -25,16 +23,6 @@ pub struct Advice {
     pub prefetched: Pages<Location>,
 }
 
-impl Advice {
-    pub fn forget(&mut self, range: &Range<Address>) {
-        for flags in [&mut self.read_mostly, &mut self.accessed_by_device, &mut self.accessed_by_host] {
-            flags.set(range, None);
-        }
-        self.preferred.set(range, None);
-        self.prefetched.set(range, None);
-    }
-}
-
 pub struct Pages<T>(RangeMap<u64, T>);
 
 impl<T> Default for Pages<T> {
@@ -43,9 +31,9 @@ impl<T> Default for Pages<T> {
     }
 }
 
-/// Ranges are of addresses, and never empty. Each takes in every page that it touches.
+/// Ranges are of bytes from the start of the allocation, and never empty. Each takes in every page that it touches.
 impl<T: Copy + Eq> Pages<T> {
-    pub fn set(&mut self, range: &Range<Address>, value: Option<T>) {
+    pub fn set(&mut self, range: &Range<u64>, value: Option<T>) {
         match value {
             Some(value) => self.0.insert(pages(range), value),
             None => self.0.remove(pages(range)),
@@ -53,12 +41,12 @@ impl<T: Copy + Eq> Pages<T> {
     }
 
     /// The value that all the pages have, if they do.
-    pub fn common(&self, range: &Range<Address>) -> Option<T> {
+    pub fn common(&self, range: &Range<u64>) -> Option<T> {
         let pages = pages(range);
         self.0.get_key_value(&pages.start).filter(|(run, _)| run.end >= pages.end).map(|(_, value)| *value)
     }
 }
 
-fn pages(range: &Range<Address>) -> Range<u64> {
+fn pages(range: &Range<u64>) -> Range<u64> {
     range.start / PAGE..range.end.div_ceil(PAGE)
 }

@@ -27,7 +27,8 @@ pub struct Context {
     pub streams: Streams,
     pub events: Table<Event>,
     pub modules: Modules,
-    pub advice: Mutex<Advice>,
+    /// By the first address of the managed allocation.
+    pub advice: Mutex<HashMap<Address, Advice>>,
     /// The flags of pinned and registered memory, by its first address.
     pub host_flags: Mutex<HashMap<Address, u32>>,
     pub preferences: Mutex<Preferences>,
@@ -54,10 +55,15 @@ impl Context {
 
     /// For a call that uses the device. It fails once a kernel has faulted.
     pub fn active() -> Result<Arc<Self>> {
-        refuse_callbacks()?;
-        let context = Self::get()?;
+        let context = Self::for_waiting()?;
         context.device.status().inspect_err(|_| context.flush_output())?;
         Ok(context)
+    }
+
+    /// For a call that waits. Even after a fault there may be callbacks to wait for.
+    pub fn for_waiting() -> Result<Arc<Self>> {
+        refuse_callbacks()?;
+        Self::get()
     }
 
     /// The context, without starting one.

@@ -99,9 +99,7 @@ pub fn free(address: Address, kinds: &[MemoryKind]) -> Result<()> {
     ensure(allocation.address == address && kinds.contains(&allocation.kind))?;
     context.synchronize()?;
     lock(&context.host_flags).remove(&address);
-    if allocation.kind == MemoryKind::Managed {
-        lock(&context.advice).forget(&(address..address + allocation.bytes));
-    }
+    lock(&context.advice).remove(&address);
     Ok(context.device.free(address)?)
 }
 

@@ -107,7 +107,7 @@ export!(
     }
 
     fn cudaDeviceSynchronize() -> Result<()> {
-        Context::active()?.synchronize()
+        Context::for_waiting()?.synchronize()
     }
 
     fn cudaThreadSynchronize() -> Result<()> {

@@ -46,8 +46,9 @@ export!(
     }
 
     fn cudaEventSynchronize(event: Handle) -> Result<()> {
-        let context = Context::active()?;
-        context.after_waiting(context.events.get(event)?.place().map_or(Ok(()), |place| place.wait()))
+        let context = Context::for_waiting()?;
+        let place = context.events.get(event)?.place();
+        context.after_waiting(place.map_or_else(|| context.device.status(), |place| place.wait()))
     }
 
     fn cudaEventElapsedTime(milliseconds: Out<f32>, start: Handle, end: Handle) -> Result<()> {

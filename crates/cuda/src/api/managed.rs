@@ -101,8 +101,9 @@ export!(
 
     fn cudaMemAdvise(address: Address, bytes: u64, advice: u32, location: MemLocation) -> Result<()> {
         let context = Context::active()?;
-        let range = managed_range(&context, address, bytes)?;
-        let mut state = lock(&context.advice);
+        let (base, range) = managed_range(&context, address, bytes)?;
+        let mut all = lock(&context.advice);
+        let state = all.entry(base).or_default();
         match advice {
             SET_READ_MOSTLY => state.read_mostly.set(&range, Some(())),
             UNSET_READ_MOSTLY => state.read_mostly.set(&range, None),
@@ -133,8 +134,8 @@ export!(
         let context = Context::active()?;
         context.streams.get(stream)?;
         ensure(flags == 0)?;
-        let range = managed_range(&context, address, bytes)?;
-        lock(&context.advice).prefetched.set(&range, Some(to.checked()?));
+        let (base, range) = managed_range(&context, address, bytes)?;
+        lock(&context.advice).entry(base).or_default().prefetched.set(&range, Some(to.checked()?));
         Ok(())
     }
 
@@ -154,8 +155,9 @@ export!(
 
     fn cudaMemRangeGetAttribute(out: Out<c_int>, size: usize, what: u32, address: Address, bytes: u64) -> Result<()> {
         let context = Context::active()?;
-        let range = managed_range(&context, address, bytes)?;
-        let state = lock(&context.advice);
+        let (base, range) = managed_range(&context, address, bytes)?;
+        let mut all = lock(&context.advice);
+        let state = all.entry(base).or_default();
         let count = size / size_of::<c_int>();
         ensure(count * size_of::<c_int>() == size && (count == 1 || (count > 1 && what == ACCESSED_BY)))?;
         let preferred = MemLocation::of(state.preferred.common(&range));
@@ -197,8 +199,10 @@ fn managed(context: &Context, address: Address) -> Result<Allocation> {
     Ok(allocation)
 }
 
-fn managed_range(context: &Context, address: Address, bytes: u64) -> Result<Range<Address>> {
+/// The first address of the allocation, and the range within it.
+fn managed_range(context: &Context, address: Address, bytes: u64) -> Result<(Address, Range<u64>)> {
     let allocation = managed(context, address)?;
-    ensure(bytes != 0 && bytes <= allocation.address + allocation.bytes - address)?;
-    Ok(address..address + bytes)
+    let offset = address - allocation.address;
+    ensure(bytes != 0 && bytes <= allocation.bytes - offset)?;
+    Ok((allocation.address, offset..offset + bytes))
 }

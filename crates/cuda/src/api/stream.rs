@@ -45,7 +45,7 @@ export!(
     }
 
     fn cudaStreamSynchronize(stream: Handle) -> Result<()> {
-        let context = Context::active()?;
+        let context = Context::for_waiting()?;
         context.after_waiting(context.streams.queue(stream)?.synchronize())
     }
 
