@@ -1,0 +1,134 @@
+// The ways to launch, what is refused, and a kernel's attributes and occupancy.
+#include "runtime.h"
+
+struct Odd {
+  char a;
+  double b;
+  short c[3];
+};
+__global__ void mixed(char a, Odd odd, short b, int* out) { *out = a + odd.a + odd.b + odd.c[2] + b; }
+__global__ void shape(int* out) { *out = gridDim.y * 100 + blockDim.z; }
+__global__ void nothing() {}
+__global__ void __launch_bounds__(64) bounded() {}
+__global__ void shared(int* out, int last) {
+  __shared__ volatile int fixed[256];
+  extern __shared__ volatile int dynamic[];
+  fixed[threadIdx.x] = 1, dynamic[last] = 2;
+  *out = fixed[0] + dynamic[last];
+}
+
+CASE(every_way_to_launch) {
+  int* out = zeroed<int>(1);
+  char a = 1;
+  Odd odd = {2, 30, {0, 0, 400}};
+  short b = 5000;
+  void* arguments[] = {&a, &odd, &b, &out};
+  auto took_effect = [&] {
+    EXPECT(value_at(out), 5433);
+    CHECK(cudaMemset(out, 0, 4));
+  };
+  mixed<<<1, 1>>>(a, odd, b, out);
+  took_effect();
+  CHECK(cudaLaunchKernel((void*)mixed, 1, 1, arguments, 0, 0));
+  took_effect();
+  cudaKernel_t kernel;
+  CHECK(cudaGetKernel(&kernel, (void*)mixed));
+  CHECK(cudaLaunchKernel((void*)kernel, 1, 1, arguments, 0, 0));
+  took_effect();
+
+  cudaLaunchAttribute attributes[2] = {{cudaLaunchAttributePriority}, {cudaLaunchAttributeLaunchCompletionEvent}};
+  cudaEvent_t event = attributes[1].val.launchCompletionEvent.event = new_event(cudaEventDisableTiming);
+  cudaLaunchConfig_t config = {1, 1, 0, new_stream(), attributes, 2};
+  Gate gate(config.stream);
+  CHECK(cudaLaunchKernelExC(&config, (void*)mixed, arguments));
+  EXPECT(cudaEventQuery(event), cudaErrorNotReady);
+  // The arguments were taken at the launch.
+  a = 9;
+  gate.open();
+  took_effect();
+  CHECK(cudaLaunchKernel((void*)nothing, 1, 1, nullptr, 0, 0));
+}
+
+CASE(an_argument_may_launch_too) {
+  int* out = zeroed<int>(2);
+  auto second = [&] {
+    shape<<<dim3(1, 2), dim3(1, 1, 3)>>>(out);
+    return out + 1;
+  };
+  shape<<<dim3(1, 4), dim3(1, 1, 5)>>>(second());
+  EXPECT(value_at(out), 203);
+  EXPECT(value_at(out + 1), 405);
+}
+
+CASE(bad_launches_are_refused_and_do_not_stick) {
+  auto launch = [](void (*kernel)(), dim3 grid, dim3 block, size_t shared = 0) {
+    kernel<<<grid, block, shared>>>();
+    return cudaGetLastError();
+  };
+  for (dim3 grid : {dim3(0), dim3(1u << 31), dim3(1, 65536), dim3(1, 1, 65536)})
+    EXPECT(launch(nothing, grid, 1), cudaErrorInvalidConfiguration);
+  for (dim3 block : {dim3(0), dim3(1025), dim3(33, 32), dim3(1, 1, 65), dim3(65536, 65536)})
+    EXPECT(launch(nothing, 1, block), cudaErrorInvalidConfiguration);
+  EXPECT(launch(bounded, 1, 65), cudaErrorInvalidValue);
+  EXPECT(launch(nothing, 1, 1, (48 << 10) + 1), cudaErrorInvalidValue);
+  EXPECT(launch(nothing, 1, 1, 1ull << 32), cudaErrorInvalidValue);
+  REFUSED(cudaLaunchKernel((void*)puts, 1, 1, nullptr, 0, 0), cudaErrorInvalidDeviceFunction);
+  REFUSED(cudaLaunchKernel((void*)shape, 1, 1, nullptr, 0, 0), cudaErrorInvalidValue);
+  REFUSED(cudaLaunchKernelExC(nullptr, (void*)nothing, nullptr), cudaErrorInvalidValue);
+  EXPECT(launch(bounded, 1, 64), cudaSuccess);
+  CHECK(cudaDeviceSynchronize());
+}
+
+CASE(more_shared_memory_needs_an_opt_in) {
+  struct {
+    cudaFuncAttributes a;
+    int after = 1;
+  } guarded;
+  cudaFuncAttributes& a = guarded.a;
+  CHECK(cudaFuncGetAttributes(&a, shared));
+  EXPECT(guarded.after, 1);
+  EXPECT(a.sharedSizeBytes, 1024);
+  EXPECT(a.maxDynamicSharedSizeBytes, 47 << 10);
+  EXPECT(a.preferredShmemCarveout, -1);
+  EXPECT(a.binaryVersion, 90);
+
+  const int most = 226 << 10;
+  REFUSED(cudaFuncSetAttribute(shared, cudaFuncAttributeMaxDynamicSharedMemorySize, most + 1), cudaErrorInvalidValue);
+  REFUSED(cudaFuncSetAttribute(shared, cudaFuncAttributePreferredSharedMemoryCarveout, 101), cudaErrorInvalidValue);
+  CHECK(cudaFuncSetAttribute(shared, cudaFuncAttributeMaxDynamicSharedMemorySize, most));
+  CHECK(cudaFuncSetAttribute(shared, cudaFuncAttributePreferredSharedMemoryCarveout, 50));
+  CHECK(cudaFuncSetCacheConfig(shared, cudaFuncCachePreferShared));
+  CHECK(cudaFuncGetAttributes(&a, shared));
+  EXPECT(a.maxDynamicSharedSizeBytes, most);
+  EXPECT(a.preferredShmemCarveout, 50);
+  int* out = zeroed<int>(1);
+  shared<<<1, 1, most>>>(out, most / 4 - 1);
+  EXPECT(value_at(out), 3);
+
+  CHECK(cudaFuncGetAttributes(&a, bounded));
+  EXPECT(a.maxThreadsPerBlock, 64);
+  const char* name;
+  CHECK(cudaFuncGetName(&name, (void*)bounded));
+  EXPECT(strcmp(name, "_Z7boundedv"), 0);
+}
+
+CASE(occupancy_follows_the_card) {
+  auto blocks = [](auto kernel, int threads, size_t dynamic) {
+    int count;
+    CHECK(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel, threads, dynamic));
+    return count;
+  };
+  EXPECT(blocks(nothing, 32, 0), 32);
+  EXPECT(blocks(nothing, 256, 0), 8);
+  EXPECT(blocks(shared, 32, 36 << 10), 6);
+  EXPECT(blocks(shared, 32, 48 << 10), 0);
+  EXPECT(blocks(bounded, 128, 0), 0);
+
+  size_t bytes;
+  CHECK(cudaOccupancyAvailableDynamicSMemPerBlock(&bytes, shared, 6, 32));
+  EXPECT(bytes, 36 << 10);
+  int grid, block;
+  CHECK(cudaOccupancyMaxPotentialBlockSize(&grid, &block, nothing));
+  EXPECT(block, 1024);
+  EXPECT(grid, 2 * 132);
+}
