@@ -167,3 +167,10 @@ CASE(managed_memory_can_be_attached) {
   CHECK(cudaFree(memory));
   REFUSED(cudaMallocManaged(&memory, 8, 0), cudaErrorInvalidValue);
 }
+
+CASE(a_channel_format_is_returned_by_value) {
+  cudaChannelFormatDesc format = cudaCreateChannelDesc<float2>();
+  EXPECT(format.y, 32);
+  EXPECT(format.z, 0);
+  EXPECT(format.f, cudaChannelFormatKindFloat);
+}

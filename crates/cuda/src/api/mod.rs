@@ -1,6 +1,7 @@
 //! The exported functions, grouped much as CUDA's reference groups them.
 
 mod allocation;
+mod array;
 mod batch;
 mod copy;
 mod device;
