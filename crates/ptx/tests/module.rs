@@ -80,7 +80,8 @@ fn constant_expressions_follow_the_isa() {
 
 #[test]
 fn text_may_have_a_mark_carriage_returns_line_markers_and_a_terminator() {
-    let text = "\u{feff}// é\r\n.version 7.0\r\n.target sm_90a, debug\r\n#line 4 \"x\"\r\n@@DWARF .byte 1\r\n.entry k { ret; }\0";
+    let text = "\u{feff}// é\r\n.version 7.0\r\n.target sm_90a, debug\r\n\
+                #line 4 \"x\"\r\n@@DWARF .byte 1\r\n.entry k { ret; }\0";
     let kernel = lower(&Module::parse(text).unwrap(), "k").unwrap();
     assert_eq!((&*kernel.written[0].text, kernel.written[0].line), ("ret", 6));
 }

@@ -101,7 +101,8 @@ inline Kind floats(const Format& f, int bits) {
                    f.bits(0x1p31), f.bits(0x1p63), f.infinity() - 1, f.infinity()})
     kind.edges.insert(kind.edges.end(), {size, size | f.sign()});
   if (kind.is_pair())
-    for (size_t i = 0; i < kind.edges.size(); i++) kind.edges[i] |= u64(u16(kind.edges[(i + 7) % kind.edges.size()])) << 16;
+    for (size_t i = 0; i < kind.edges.size(); i++)
+      kind.edges[i] |= u64(u16(kind.edges[(i + 7) % kind.edges.size()])) << 16;
   return kind;
 }
 
@@ -177,22 +178,23 @@ inline std::vector<std::vector<void (*)()>>& checks() {
 
 #define GUARDED(text) "{ .reg .pred guard; setp.ne.u32 guard, %4, 0; @guard " text " }"
 #define SOURCES(A, B, C) LETTER(A)((TYPE(A))s.a), LETTER(B)((TYPE(B))s.b), LETTER(C)((TYPE(C))s.c), "r"(s.enabled)
-#define ROW_NUMBERED(number, text, has_guard, first, rest, D, A, B, C, ...)                              \
-  __global__ void row_##number(Sample* samples, int count) {                                             \
-    int index = blockIdx.x * blockDim.x + threadIdx.x;                                                   \
-    if (index >= count) return;                                                                          \
-    Sample& s = samples[index];                                                                          \
-    TYPE(D) d, e = s.a;                                                                                  \
-    asm volatile(text : "=&" LETTER(D)(d) : SOURCES(A, B, C));                                           \
-    if constexpr (has_guard && sizeof(TYPE(D)) == sizeof(TYPE(A)))                                       \
-      asm volatile(GUARDED(first " %0, %0" rest) : "+" LETTER(D)(e) : SOURCES(A, B, C));                 \
-    else if constexpr (has_guard)                                                                        \
-      asm volatile(GUARDED(text) : "+" LETTER(D)(e) : SOURCES(A, B, C));                                 \
-    s.result = d, s.guarded = e;                                                                         \
-  }                                                                                                      \
-  static u64 expected_##number(u64 a, u64 b, u64 c) { return __VA_ARGS__; }                              \
-  static const bool listed_##number =                                                                    \
-      (checks().back().push_back([] { Row{text, row_##number, D, A, B, C, has_guard, expected_##number}.check(); }), true);
+#define ROW_NUMBERED(number, text, has_guard, first, rest, D, A, B, C, ...)                                          \
+  __global__ void row_##number(Sample* samples, int count) {                                                         \
+    int index = blockIdx.x * blockDim.x + threadIdx.x;                                                               \
+    if (index >= count) return;                                                                                      \
+    Sample& s = samples[index];                                                                                      \
+    TYPE(D) d, e = s.a;                                                                                              \
+    asm volatile(text : "=&" LETTER(D)(d) : SOURCES(A, B, C));                                                       \
+    if constexpr (has_guard && sizeof(TYPE(D)) == sizeof(TYPE(A)))                                                   \
+      asm volatile(GUARDED(first " %0, %0" rest) : "+" LETTER(D)(e) : SOURCES(A, B, C));                             \
+    else if constexpr (has_guard)                                                                                    \
+      asm volatile(GUARDED(text) : "+" LETTER(D)(e) : SOURCES(A, B, C));                                             \
+    s.result = d, s.guarded = e;                                                                                     \
+  }                                                                                                                  \
+  static u64 expected_##number(u64 a, u64 b, u64 c) { return __VA_ARGS__; }                                          \
+  static const bool listed_##number =                                                                                \
+      (checks().back().push_back([] { Row{text, row_##number, D, A, B, C, has_guard, expected_##number}.check(); }), \
+          true);
 #define ROW(number, ...) ROW_NUMBERED(number, __VA_ARGS__)
 
 #define OP(op, rest, ...) ROW(__COUNTER__, op " %0, %1" rest, true, op, rest, __VA_ARGS__)
@@ -200,11 +202,12 @@ inline std::vector<std::vector<void (*)()>>& checks() {
 #define OP2(op, D, A, B, ...) OP(op, ", %2;", D, A, B, NONE, __VA_ARGS__)
 #define OP3(op, ...) OP(op, ", %2, %3;", __VA_ARGS__)
 // Any statements, with the result in %0, the sources in %1 to %3, and some registers declared.
-#define PTX(text, ...)                                                                                         \
+#define PTX(text, ...)                                                                                             \
   ROW(__COUNTER__, "{ .reg .pred p, q; .reg .b16 h<4>; .reg .b32 r<4>; .reg .b64 l<4>; " text " }", false, "", "", \
       __VA_ARGS__)
 // Statements that leave a result in p and one in q.
-#define PREDICATES(text, ...) PTX(text " selp.b32 r0, 1, 0, p; selp.b32 r1, 2, 0, q; or.b32 %0, r0, r1;", I32, __VA_ARGS__)
+#define PREDICATES(text, ...) \
+  PTX(text " selp.b32 r0, 1, 0, p; selp.b32 r1, 2, 0, q; or.b32 %0, r0, r1;", I32, __VA_ARGS__)
 
 // Applies a host expression to each half of packed words.
 template <class F> u64 each_half(u64 a, u64 b, u64 c, F f) {

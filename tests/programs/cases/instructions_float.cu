@@ -19,16 +19,16 @@ static u64 finite(const Format& f, u64 bits) { return std::isinf(f.value(bits)) 
 #define UNARY(op, K, ...) OP1(op, K, K, __VA_ARGS__)
 #define BINARY(op, K, ...) OP2(op, K, K, K, __VA_ARGS__)
 #define TERNARY(op, K, ...) OP3(op, K, K, K, K, __VA_ARGS__)
-#define EACH_ROUNDING(row, ...)                                            \
+#define EACH_ROUNDING(row, ...)                                                \
   row(".rn", FE_TONEAREST, __VA_ARGS__) row(".rz", FE_TOWARDZERO, __VA_ARGS__) \
   row(".rm", FE_DOWNWARD, __VA_ARGS__) row(".rp", FE_UPWARD, __VA_ARGS__)
-#define ARITHMETIC(rounding, mode, type, K, f)                         \
-  BINARY("add" rounding type, K, EXACT(f, mode, false, x + y))         \
-  BINARY("sub" rounding type, K, EXACT(f, mode, false, x - y))         \
-  BINARY("mul" rounding type, K, EXACT(f, mode, false, x * y))         \
-  BINARY("div" rounding type, K, EXACT(f, mode, false, x / y))         \
+#define ARITHMETIC(rounding, mode, type, K, f)                          \
+  BINARY("add" rounding type, K, EXACT(f, mode, false, x + y))          \
+  BINARY("sub" rounding type, K, EXACT(f, mode, false, x - y))          \
+  BINARY("mul" rounding type, K, EXACT(f, mode, false, x * y))          \
+  BINARY("div" rounding type, K, EXACT(f, mode, false, x / y))          \
   TERNARY("fma" rounding type, K, EXACT(f, mode, false, fmal(x, y, z))) \
-  UNARY("rcp" rounding type, K, EXACT(f, mode, false, 1 / x))          \
+  UNARY("rcp" rounding type, K, EXACT(f, mode, false, 1 / x))           \
   UNARY("sqrt" rounding type, K, EXACT(f, mode, false, sqrtl(x)))
 
 TABLE(single_precision_in_every_rounding)
@@ -56,13 +56,13 @@ static real least(real x, real y) { return x == y ? std::signbit(x) ? x : y : x 
 static real greatest(real x, real y) { return -least(-x, -y); }
 static real with_xor_sign(real size, real x, real y) { return std::signbit(x) != std::signbit(y) ? -size : size; }
 
-#define SIGNS_AND_EXTREMES(type, K, each, f)          \
-  UNARY("neg" type, K, each(NEAREST(f, -x)))          \
-  UNARY("abs" type, K, each(NEAREST(f, fabsl(x))))    \
+#define SIGNS_AND_EXTREMES(type, K, each, f)           \
+  UNARY("neg" type, K, each(NEAREST(f, -x)))           \
+  UNARY("abs" type, K, each(NEAREST(f, fabsl(x))))     \
   BINARY("min" type, K, each(NEAREST(f, least(x, y)))) \
   BINARY("max" type, K, each(NEAREST(f, greatest(x, y))))
-#define EXTREME_VARIANTS(type, K, each, f)                                              \
-  BINARY("min.NaN" type, K, each(NEAREST(f, x != x || y != y ? NAN : least(x, y))))     \
+#define EXTREME_VARIANTS(type, K, each, f)                                          \
+  BINARY("min.NaN" type, K, each(NEAREST(f, x != x || y != y ? NAN : least(x, y)))) \
   BINARY("max.xorsign.abs" type, K, each(NEAREST(f, with_xor_sign(greatest(fabsl(x), fabsl(y)), x, y))))
 #define WHOLE(...) __VA_ARGS__
 
@@ -74,12 +74,12 @@ BINARY("max.ftz.f32", F32, FLUSHED(f32, greatest(x, y)))
 BINARY("copysign.f32", F32, NEAREST(f32, copysignl(y, x)))
 BINARY("copysign.f64", F64, NEAREST(f64, copysignl(y, x)))
 
-#define HALF_ARITHMETIC(type, K, each, f)                                    \
-  BINARY("add" type, K, each(NEAREST(f, x + y)))                             \
-  BINARY("sub.rn" type, K, each(NEAREST(f, x - y)))                          \
-  BINARY("mul" type, K, each(NEAREST(f, x * y)))                             \
-  TERNARY("fma.rn" type, K, each(NEAREST(f, fmal(x, y, z))))                 \
-  TERNARY("fma.rn.relu" type, K, each(relu(f, NEAREST(f, fmal(x, y, z)))))   \
+#define HALF_ARITHMETIC(type, K, each, f)                                  \
+  BINARY("add" type, K, each(NEAREST(f, x + y)))                           \
+  BINARY("sub.rn" type, K, each(NEAREST(f, x - y)))                        \
+  BINARY("mul" type, K, each(NEAREST(f, x * y)))                           \
+  TERNARY("fma.rn" type, K, each(NEAREST(f, fmal(x, y, z))))               \
+  TERNARY("fma.rn.relu" type, K, each(relu(f, NEAREST(f, fmal(x, y, z))))) \
   SIGNS_AND_EXTREMES(type, K, each, f) EXTREME_VARIANTS(type, K, each, f)
 
 TABLE(half_precision)
@@ -94,19 +94,19 @@ HALF_ARITHMETIC(".bf16x2", BF16X2, HALVES, bf16)
 
 #define HOLDS(f, ...) [](real x, real y) -> bool { return __VA_ARGS__; }(f.value(a), f.value(b))
 #define COMPARE(op, K, f, ...) PREDICATES("setp" op " p|q, %1, %2;", K, K, NONE, HOLDS(f, __VA_ARGS__) ? 1 : 2)
-#define EVERY_RELATION(type, K, f)                                                               \
-  COMPARE(".eq" type, K, f, x == y) COMPARE(".ne" type, K, f, x < y || x > y)                    \
-  COMPARE(".lt" type, K, f, x < y) COMPARE(".le" type, K, f, x <= y)                             \
-  COMPARE(".gt" type, K, f, x > y) COMPARE(".ge" type, K, f, x >= y)                             \
-  COMPARE(".equ" type, K, f, !(x < y || x > y)) COMPARE(".neu" type, K, f, x != y)               \
-  COMPARE(".ltu" type, K, f, !(x >= y)) COMPARE(".leu" type, K, f, !(x > y))                     \
-  COMPARE(".gtu" type, K, f, !(x <= y)) COMPARE(".geu" type, K, f, !(x < y))                     \
+#define EVERY_RELATION(type, K, f)                                                 \
+  COMPARE(".eq" type, K, f, x == y) COMPARE(".ne" type, K, f, x < y || x > y)      \
+  COMPARE(".lt" type, K, f, x < y) COMPARE(".le" type, K, f, x <= y)               \
+  COMPARE(".gt" type, K, f, x > y) COMPARE(".ge" type, K, f, x >= y)               \
+  COMPARE(".equ" type, K, f, !(x < y || x > y)) COMPARE(".neu" type, K, f, x != y) \
+  COMPARE(".ltu" type, K, f, !(x >= y)) COMPARE(".leu" type, K, f, !(x > y))       \
+  COMPARE(".gtu" type, K, f, !(x <= y)) COMPARE(".geu" type, K, f, !(x < y))       \
   COMPARE(".num" type, K, f, x == x && y == y) COMPARE(".nan" type, K, f, x != x || y != y)
 #define TEST(op, K, f, ...) PTX("testp" op " p, %1; selp.b32 %0, 1, 0, p;", I32, K, NONE, NONE, HOLDS(f, __VA_ARGS__))
-#define EVERY_CLASS(type, K, f, least_normal)                                                    \
-  TEST(".finite" type, K, f, std::isfinite(x)) TEST(".infinite" type, K, f, std::isinf(x))       \
-  TEST(".number" type, K, f, x == x) TEST(".notanumber" type, K, f, x != x)                      \
-  TEST(".normal" type, K, f, x == 0 || (std::isfinite(x) && fabsl(x) >= least_normal))           \
+#define EVERY_CLASS(type, K, f, least_normal)                                              \
+  TEST(".finite" type, K, f, std::isfinite(x)) TEST(".infinite" type, K, f, std::isinf(x)) \
+  TEST(".number" type, K, f, x == x) TEST(".notanumber" type, K, f, x != x)                \
+  TEST(".normal" type, K, f, x == 0 || (std::isfinite(x) && fabsl(x) >= least_normal))     \
   TEST(".subnormal" type, K, f, x != 0 && fabsl(x) < least_normal)
 
 TABLE(float_comparisons)
@@ -117,8 +117,8 @@ EVERY_CLASS(".f64", F64, f64, DBL_MIN)
 COMPARE(".eq.ftz.f32", F32, f32, x == y || (fabsl(x) < FLT_MIN && fabsl(y) < FLT_MIN))
 PTX("setp.ltu.f16 p, %1, %2; selp.b32 %0, 1, 0, p;", I32, F16, F16, NONE, HOLDS(f16, !(x >= y)))
 PTX("setp.ge.bf16 p, %1, %2; selp.b32 %0, 1, 0, p;", I32, BF16, BF16, NONE, HOLDS(bf16, x >= y))
-PTX("setp.gt.f16x2 p|q, %1, %2; selp.b16 h0, 1, 0, p; selp.b16 h1, 1, 0, q; mov.b32 %0, {h0, h1};", I32, F16X2, F16X2, NONE,
-    HALVES(HOLDS(f16, x > y)))
+PTX("setp.gt.f16x2 p|q, %1, %2; selp.b16 h0, 1, 0, p; selp.b16 h1, 1, 0, q; mov.b32 %0, {h0, h1};", I32, F16X2, F16X2,
+    NONE, HALVES(HOLDS(f16, x > y)))
 OP2("set.leu.f32.f64", I32, F64, F64, HOLDS(f64, !(x > y)) ? 0x3f800000 : 0)
 OP2("set.lt.f16.f32", I16, F32, F32, HOLDS(f32, x < y) ? 0x3c00 : 0)
 OP2("set.eq.s16.bf16", I16, BF16, BF16, -HOLDS(bf16, x == y))
@@ -127,7 +127,8 @@ OP2("set.neu.bf16x2.bf16x2", I32, BF16X2, BF16X2, HALVES(HOLDS(bf16, x != y) ? 0
 OP2("set.ge.u32.f16x2", I32, F16X2, F16X2, HALVES(-HOLDS(f16, x >= y)))
 
 static real whole(real x, int mode) {
-  return mode == FE_TONEAREST ? nearbyintl(x) : mode == FE_TOWARDZERO ? truncl(x) : mode == FE_UPWARD ? ceill(x) : floorl(x);
+  return mode == FE_TONEAREST ? nearbyintl(x)
+         : mode == FE_TOWARDZERO ? truncl(x) : mode == FE_UPWARD ? ceill(x) : floorl(x);
 }
 
 // NaN gives 0, but the top bit alone if the source is a double or the result has 64 bits.
@@ -137,15 +138,15 @@ template <class T> static u64 to_integer(const Format& f, u64 bits, int mode) {
   return (T)std::clamp<real>(whole(f.value(bits), mode), limits::min(), limits::max());
 }
 
-#define TO_INTEGERS(rounding, mode, type, K, f)                                   \
-  OP1("cvt" rounding "i.s32" type, I32, K, to_integer<s32>(f, a, mode))           \
-  OP1("cvt" rounding "i.u32" type, I32, K, to_integer<u32>(f, a, mode))           \
-  OP1("cvt" rounding "i.s64" type, I64, K, to_integer<s64>(f, a, mode))           \
-  OP1("cvt" rounding "i.u64" type, I64, K, to_integer<u64>(f, a, mode))           \
+#define TO_INTEGERS(rounding, mode, type, K, f)                         \
+  OP1("cvt" rounding "i.s32" type, I32, K, to_integer<s32>(f, a, mode)) \
+  OP1("cvt" rounding "i.u32" type, I32, K, to_integer<u32>(f, a, mode)) \
+  OP1("cvt" rounding "i.s64" type, I64, K, to_integer<s64>(f, a, mode)) \
+  OP1("cvt" rounding "i.u64" type, I64, K, to_integer<u64>(f, a, mode)) \
   UNARY("cvt" rounding "i" type type, K, f.bits(whole(f.value(a), mode)))
-#define FROM_INTEGERS(rounding, mode, type, K, f)              \
+#define FROM_INTEGERS(rounding, mode, type, K, f)               \
   OP1("cvt" rounding type ".s32", K, I32, f.bits(s32(a), mode)) \
-  OP1("cvt" rounding type ".u32", K, I32, f.bits(a, mode))     \
+  OP1("cvt" rounding type ".u32", K, I32, f.bits(a, mode))      \
   OP1("cvt" rounding type ".s64", K, I64, f.bits(s64(a), mode)) \
   OP1("cvt" rounding type ".u64", K, I64, f.bits(a, mode))
 
@@ -191,7 +192,8 @@ UNARY("cvt.sat.f32.f32", F32, saturated(f32, a))
 UNARY("cvt.sat.f64.f64", F64, saturated(f64, a))
 OP1("cvt.rn.relu.f16.f32", F16, F32, relu(f16, f16.bits(f32.value(a))))
 OP1("cvt.rn.satfinite.bf16.f32", BF16, F32, finite(bf16, bf16.bits(f32.value(a))))
-OP2("cvt.rz.bf16x2.f32", BF16X2, F32, F32, bf16.bits(f32.value(a), FE_TOWARDZERO) << 16 | bf16.bits(f32.value(b), FE_TOWARDZERO))
+OP2("cvt.rz.bf16x2.f32", BF16X2, F32, F32,
+    bf16.bits(f32.value(a), FE_TOWARDZERO) << 16 | bf16.bits(f32.value(b), FE_TOWARDZERO))
 OP2("cvt.rn.relu.satfinite.f16x2.f32", F16X2, F32, F32,
     relu(f16, finite(f16, f16.bits(f32.value(a)))) << 16 | relu(f16, finite(f16, f16.bits(f32.value(b)))))
 UNARY("cvt.rn.tf32.f32", F32, tf32(a, FE_TONEAREST))
@@ -213,7 +215,8 @@ SINGLES(PRODUCT "add.rn.f32 %0, r0, %3;", (a = NEAREST(f32, x * y), NEAREST(f32,
 PTX("mul.f64 l0, %1, %2; sub.f64 %0, l0, %3;", F64, F64, F64, F64, NEAREST(f64, fmal(x, y, -z)))
 PTX("mul.f16 h0, %1, %2; sub.f16 %0, %3, h0;", F16, F16, F16, F16, NEAREST(f16, fmal(-x, y, z)))
 PTX("mul.f16x2 r0, %1, %2; sub.f16x2 %0, r0, %3;", F16X2, F16X2, F16X2, F16X2, HALVES(NEAREST(f16, fmal(x, y, -z))))
-PTX("mul.bf16x2 r0, %1, %2; add.bf16x2 %0, r0, %3;", BF16X2, BF16X2, BF16X2, BF16X2, HALVES(NEAREST(bf16, fmal(x, y, z))))
+PTX("mul.bf16x2 r0, %1, %2; add.bf16x2 %0, r0, %3;", BF16X2, BF16X2, BF16X2, BF16X2,
+    HALVES(NEAREST(bf16, fmal(x, y, z))))
 SINGLES(PRODUCT "mul.f32 r1, %3, %3; sub.f32 %0, r0, r1;",
         (c = f32.bits(f32.value(c) * f32.value(c)), NEAREST(f32, fmal(x, y, -z))))
 

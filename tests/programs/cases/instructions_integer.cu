@@ -9,8 +9,9 @@ static s64 saturated(s64 x) { return clamped(x, INT32_MIN, INT32_MAX); }
 static s64 extended(u64 x, int bits) { return s64(x << (64 - bits)) >> (64 - bits); }
 
 // Each of the six integer types, with `x`, `y` and `z` as the sources' values and `n` as the width.
-#define FOR_TYPE(arity, op, suffix, K, T, ...)                                                  \
-  arity(op suffix, K, [](s128 x, s128 y, s128 z, int n) -> u64 { return __VA_ARGS__; }(T(a), T(b), T(c), 8 * sizeof(T)))
+#define FOR_TYPE(arity, op, suffix, K, T, ...)                                                           \
+  arity(op suffix, K, [](s128 x, s128 y, s128 z, int n) -> u64 { return __VA_ARGS__; }(T(a), T(b), T(c), \
+      8 * sizeof(T)))
 #define UNARY(op, K, ...) OP1(op, K, K, __VA_ARGS__)
 #define BINARY(op, K, ...) OP2(op, K, K, K, __VA_ARGS__)
 #define TERNARY(op, K, ...) OP3(op, K, K, K, K, __VA_ARGS__)
@@ -118,7 +119,8 @@ OP3("shf.r.wrap.b32", I32, I32, I32, BITS, (b << 32 | a) >> c % 32)
 OP3("shf.r.clamp.b32", I32, I32, I32, BITS, (b << 32 | a) >> std::min(c, 32ull))
 OP("lop3.b32", ", %2, %3, (0xf0 & 0xcc | 0xaa) ^ 0xf0;", I32, I32, I32, I32, ((a & b) | c) ^ a)
 OP("lop3.b32", ", %2, %3, 0x17;", I32, I32, I32, I32, ~((a & b) | (a & c) | (b & c)))
-PREDICATES("setp.gt.s32 q, %3, 0; lop3.and.b32 _|p, %1, %2, %3, 0xc0, q;", I32, I32, I32, (s32(c) > 0) * (2 + !!(a & b)))
+PREDICATES("setp.gt.s32 q, %3, 0; lop3.and.b32 _|p, %1, %2, %3, 0xc0, q;", I32, I32, I32,
+    (s32(c) > 0) * (2 + !!(a & b)))
 
 static int highest_bit(u64 x) { return x ? 63 - __builtin_clzll(x) : -1; }
 
@@ -135,7 +137,8 @@ static u64 field(u64 x, u8 start, u8 length, int n, bool is_signed) {
 }
 
 static u64 inserted(u64 x, u64 into, u8 start, u8 length, int n) {
-  for (int i = 0; i < length && start + i < n; i++) into = (into & ~(1ull << (start + i))) | (x >> i & 1) << (start + i);
+  for (int i = 0; i < length && start + i < n; i++)
+    into = (into & ~(1ull << (start + i))) | (x >> i & 1) << (start + i);
   return into;
 }
 
@@ -155,7 +158,8 @@ template <class F> static u64 permuted(u64 a, u64 b, F selector_of_byte) {
   }
   return d;
 }
-#define PERMUTE(mode, ...) OP3("prmt.b32" mode, I32, I32, I32, BITS, permuted(a, b, [c, k = int(c & 3)](int i) { return __VA_ARGS__; }))
+#define PERMUTE(mode, ...) \
+  OP3("prmt.b32" mode, I32, I32, I32, BITS, permuted(a, b, [c, k = int(c & 3)](int i) { return __VA_ARGS__; }))
 
 TABLE(bit_fields)
 OP1("popc.b32", I32, I32, __builtin_popcountll(a))
@@ -176,7 +180,8 @@ OP3("bfe.s64", I64, I64, BITS, BITS, field(a, b, c, 64, true))
 OP("bfi.b32", ", 0x5a5a5a5a, %2, %3;", I32, I32, BITS, BITS, inserted(a, 0x5a5a5a5a, b, c, 32))
 OP("bfi.b64", ", 0x5a5a5a5a5a5a5a5a, %2, %3;", I64, I64, BITS, BITS, inserted(a, 0x5a5a5a5a5a5a5a5a, b, c, 64))
 OP("bfi.b32", ", %2, 7, 9;", I32, I32, I32, NONE, inserted(a, b, 7, 9, 32))
-PTX("and.b32 r0, %2, 31; bfe.s32 r1, %3, 0, 5; fns.b32 %0, %1, r0, r1;", I32, I32, BITS, BITS, nth_set(a, b & 31, extended(c, 5)))
+PTX("and.b32 r0, %2, 31; bfe.s32 r1, %3, 0, 5; fns.b32 %0, %1, r0, r1;", I32, I32, BITS, BITS,
+    nth_set(a, b & 31, extended(c, 5)))
 SHIFT("szext.wrap.s32", I32, b % 32 ? extended(a, b % 32) : 0)
 SHIFT("szext.clamp.s32", I32, b >= 32 ? a : b ? extended(a, b) : 0)
 SHIFT("szext.clamp.u32", I32, b >= 32 ? a : a % (1ull << b))
@@ -221,7 +226,7 @@ OP3("slct.ftz.f32.f32", I32, I32, I32, F32, f32.value(f32.flushed(c)) >= 0 ? a :
 
 // A type of 8 bits lives in a wider register, and is extended to fill it.
 #define CVT(to, D, T, from, A, S) OP1("cvt." to "." from, D, A, (T)S(a))
-#define CVT_FROM_ALL(...)                                                                             \
+#define CVT_FROM_ALL(...)                                                                               \
   CVT(__VA_ARGS__, "u8", I32, u8) CVT(__VA_ARGS__, "s8", I16, s8) CVT(__VA_ARGS__, "u16", I16, u16)     \
   CVT(__VA_ARGS__, "s16", I64, s16) CVT(__VA_ARGS__, "u32", I32, u32) CVT(__VA_ARGS__, "s32", I32, s32) \
   CVT(__VA_ARGS__, "s64", I64, s64)
@@ -251,17 +256,20 @@ PTX("mov.b32 %0, {%1, %2};", I32, I16, I16, NONE, b << 16 | a)
 PTX("mov.b32 {_, %0}, %1;", I16, I32, NONE, NONE, a >> 16)
 PTX("mov.b64 {h0, h1, h2, h3}, %1; mov.b64 %0, {h3, 7, h0, h2};", I64, I64, NONE, NONE,
     a >> 48 | 7 << 16 | u64(u16(a)) << 32 | a >> 32 << 48)
-PTX(".reg .b8 b<4>; mov.b32 {b0, b1, b2, b3}, %1; mov.b32 %0, {b3, b2, b1, b0};", I32, I32, NONE, NONE, __builtin_bswap32(a))
+PTX(".reg .b8 b<4>; mov.b32 {b0, b1, b2, b3}, %1; mov.b32 %0, {b3, b2, b1, b0};", I32, I32, NONE, NONE,
+    __builtin_bswap32(a))
 PTX(".reg .b128 wide, copy; mov.b128 wide, {%1, %2}; mov.b128 copy, wide; mov.b128 {l0, l1}, copy; sub.u64 %0, l1, l0;",
     I64, I64, I64, NONE, b - a)
-PTX(".reg .v2 .u32 v; mov.v2.u32 v, {%1, %2}; mov.v2.u32 v, {v.y, v.x}; sub.u32 v.r, v.x, v.g; mov.b64 %0, v;", I64, I32,
-    I32, NONE, a << 32 | u32(b - a))
-PTX("mov.b32 r0, %1; { .reg .b32 r0; mov.b32 r0, %2; { .reg .b32 r<2>; mov.b32 r0, 9; } mov.b32 r1, r0; } sub.u32 %0, r0, r1;",
-    I32, I32, I32, NONE, a - b)
-PTX("add.u32 %0, %1+4, (WARP_SZ << 2) - 017 * 0b11 + (-7 / 2 < 0 ? 0x10U : 1);", I32, I32, NONE, NONE, a + 4 + 128 - 45 + 16)
+PTX(".reg .v2 .u32 v; mov.v2.u32 v, {%1, %2}; mov.v2.u32 v, {v.y, v.x}; sub.u32 v.r, v.x, v.g; mov.b64 %0, v;", I64,
+    I32, I32, NONE, a << 32 | u32(b - a))
+PTX("mov.b32 r0, %1; { .reg .b32 r0; mov.b32 r0, %2; { .reg .b32 r<2>; mov.b32 r0, 9; } mov.b32 r1, r0; "
+    "} sub.u32 %0, r0, r1;", I32, I32, I32, NONE, a - b)
+PTX("add.u32 %0, %1+4, (WARP_SZ << 2) - 017 * 0b11 + (-7 / 2 < 0 ? 0x10U : 1);", I32, I32, NONE, NONE,
+    a + 4 + 128 - 45 + 16)
 PTX("mad.lo.s64 %0, %1, -3, 0x8000000000000001;", I64, I64, NONE, NONE, a * -3 + 0x8000000000000001)
 // The bits above a 16-bit value must not show.
 PTX("add.u16 h0, %1, %2; shr.u16 h1, h0, 3; max.s16 h2, h0, h1; cvt.u32.u16 %0, h2;", I32, I16, I16, NONE,
     u16(std::max<s16>(a + b, u16(a + b) >> 3)))
 PTX("and.b32 r0, %1, 3; mov.b32 %0, 0; list: .branchtargets one, two, one, end; brx.idx r0, list; "
-    "one: add.u32 %0, %0, 1; two: add.u32 %0, %0, 10; end:", I32, I32, NONE, NONE, a % 2 == 0 ? 11 : a % 4 == 1 ? 10 : 0)
+    "one: add.u32 %0, %0, 1; two: add.u32 %0, %0, 10; end:", I32, I32, NONE, NONE,
+    a % 2 == 0 ? 11 : a % 4 == 1 ? 10 : 0)

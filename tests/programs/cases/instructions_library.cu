@@ -21,12 +21,12 @@ static void check_function(const char* name, void (*kernel)(Call<T>*), real (*ex
   }
 }
 
-#define FUNCTION_NUMBERED(number, T, on_device, on_host, ...)                                        \
-  __global__ void function_##number(Call<T>* calls) {                                                \
-    auto& [x, y, result] = calls[threadIdx.x];                                                       \
-    result = on_device;                                                                              \
-  }                                                                                                  \
-  static const bool listed_##number = (checks().back().push_back([] {                                \
+#define FUNCTION_NUMBERED(number, T, on_device, on_host, ...)                                                      \
+  __global__ void function_##number(Call<T>* calls) {                                                              \
+    auto& [x, y, result] = calls[threadIdx.x];                                                                     \
+    result = on_device;                                                                                            \
+  }                                                                                                                \
+  static const bool listed_##number = (checks().back().push_back([] {                                              \
     check_function<T>(#on_device, function_##number, [](real x, real y) -> real { return on_host; }, __VA_ARGS__); \
   }), true);
 #define FUNCTION_AT(number, ...) FUNCTION_NUMBERED(number, __VA_ARGS__)
@@ -72,8 +72,9 @@ DOUBLE(remainder(x * 0x1p40, y), remainderl(x * 0x1p40, y), -9, 9, 0, 0)
 #define APPROXIMATE(op) ON_SINGLE(op ".f32 %0, %0;")
 #define THROUGH(type, op) \
   ON_SINGLE("{ .reg .b16 h; cvt.rn." type ".f32 h, %0; " op "." type " h, h; cvt.f32." type " %0, h; }")
-#define THROUGH_PAIR(type, op) \
-  ON_SINGLE("{ .reg .b32 r; .reg .b16 h; cvt.rn." type "x2.f32 r, %0, %1; " op "." type "x2 r, r; mov.b32 {_, h}, r; cvt.f32." type " %0, h; }")
+#define THROUGH_PAIR(type, op)                                                                                         \
+  ON_SINGLE("{ .reg .b32 r; .reg .b16 h; cvt.rn." type "x2.f32 r, %0, %1; " op "." type "x2 r, r; mov.b32 {_, h}, r; " \
+      "cvt.f32." type " %0, h; }")
 static real nearest(const Format& f, real x) { return f.value(f.bits(x)); }
 
 // The bounds are those of the PTX ISA.

@@ -12,8 +12,9 @@ namespace wmma = nvcuda::wmma;
 
 struct Shuffled { u32 step, control, from[4], in_range[4]; };
 
-#define SHUFFLE(mode, index)                                                                                   \
-  asm volatile("{ .reg .pred p; mov.b32 %0, %%laneid; shfl.sync." mode ".b32 %0|p, %0, %2, %3, -1; selp.b32 %1, 1, 0, p; }" \
+#define SHUFFLE(mode, index)                                                                         \
+  asm volatile("{ .reg .pred p; mov.b32 %0, %%laneid; shfl.sync." mode ".b32 %0|p, %0, %2, %3, -1; " \
+      "selp.b32 %1, 1, 0, p; }"                                                                      \
                : "=&r"(s.from[index]), "=r"(s.in_range[index]) : "r"(s.step), "r"(s.control))
 __global__ void shuffle_each_way(Shuffled* all) {
   Shuffled& s = all[threadIdx.x];
@@ -77,14 +78,16 @@ __global__ void act_together(Collective* threads) {
   c.greatest_unsigned = __reduce_max_sync(c.members, (u32)c.value);
   c.all_bits = __reduce_and_sync(c.members, c.value);
   c.parity = __reduce_xor_sync(c.members, c.value);
-  asm volatile("{ .reg .pred p; elect.sync %0|p, %2; selp.b32 %1, 1, 0, p; }" : "=r"(c.leader), "=r"(c.leads) : "r"(c.members));
+  asm volatile("{ .reg .pred p; elect.sync %0|p, %2; selp.b32 %1, 1, 0, p; }"
+               : "=r"(c.leader), "=r"(c.leads) : "r"(c.members));
 }
 CASE(votes_matches_and_reductions) {
   std::vector<Collective> threads(512);
   for (u32 warp = 0; warp < 16; warp++) {
     u32 split = warp < 4 ? ~0u : next_random();
     for (u32 lane = 0; lane < 32; lane++)
-      threads[32 * warp + lane] = {int(next_random() % (warp % 4 + 1) + warp % 3) - 1, split >> lane & 1 ? split : ~split};
+      threads[32 * warp + lane] = {int(next_random() % (warp % 4 + 1) + warp % 3) - 1,
+                                   split >> lane & 1 ? split : ~split};
   }
   threads = on_block(act_together, threads.size(), threads);
   for (u32 thread = 0; thread < threads.size(); thread++) {
@@ -123,7 +126,8 @@ __global__ void reduce_at_barriers(u32* v) {
   out[1] = __syncthreads_and(threadIdx.x != 70);
   out[2] = __syncthreads_or(threadIdx.x == 70);
   if (threadIdx.x >= 32)
-    asm volatile("{ .reg .pred p; setp.lt.u32 p, %1, 40; barrier.cta.red.popc.u32 %0, 5, 64, !p; }" : "=r"(out[3]) : "r"(threadIdx.x));
+    asm volatile("{ .reg .pred p; setp.lt.u32 p, %1, 40; barrier.cta.red.popc.u32 %0, 5, 64, !p; }"
+                 : "=r"(out[3]) : "r"(threadIdx.x));
 }
 CASE(barriers_that_reduce) {
   auto v = on_block(reduce_at_barriers, 96, std::vector<u32>(4 * 96));
@@ -207,7 +211,8 @@ __global__ void multiply(Matrices<Sum>* global) {
 template <int M, int N, class Sum, bool a_rows, bool b_rows, bool c_rows, bool staged> static void check_product() {
   std::vector<Matrices<Sum>> all(1);
   auto small = [] { return float(next_random() % 15) - 7; };
-  for (int i = 0; i < ELEMENTS; i++) all[0].a[i] = small(), all[0].b[i] = small(), all[0].c[i] = small(), all[0].d[i] = 999.f;
+  for (int i = 0; i < ELEMENTS; i++)
+    all[0].a[i] = small(), all[0].b[i] = small(), all[0].c[i] = small(), all[0].d[i] = 999.f;
   all[0].stride = STRIDE;
   all = on_block(multiply<M, N, Sum, a_rows, b_rows, c_rows, staged>, 32, all);
   auto at = [](auto* matrix, bool by_rows, int row, int column) {
@@ -235,7 +240,8 @@ CASE(wmma_8_by_32) { check_shape<8, 32>(); }
 __global__ void reveal_accumulator(float* v) {
   float* out = v + 256 + 8 * threadIdx.x;
   asm volatile("wmma.load.c.sync.aligned.row.m16n16k16.f32 {%0, %1, %2, %3, %4, %5, %6, %7}, [%8];"
-               : "=f"(out[0]), "=f"(out[1]), "=f"(out[2]), "=f"(out[3]), "=f"(out[4]), "=f"(out[5]), "=f"(out[6]), "=f"(out[7])
+               : "=f"(out[0]), "=f"(out[1]), "=f"(out[2]), "=f"(out[3]),
+                 "=f"(out[4]), "=f"(out[5]), "=f"(out[6]), "=f"(out[7])
                : "l"(v));
 }
 CASE(wmma_fragment_layout) {
@@ -243,5 +249,6 @@ CASE(wmma_fragment_layout) {
   for (int i = 0; i < 256; i++) v[i] = i;
   v = on_block(reveal_accumulator, 32, v);
   for (int lane = 0; lane < 32; lane++)
-    for (int i = 0; i < 8; i++) EXPECT(v[256 + 8 * lane + i], (lane / 4 + i / 2 % 2 * 8) * 16 + lane % 4 * 2 + i % 2 + i / 4 * 8);
+    for (int i = 0; i < 8; i++)
+      EXPECT(v[256 + 8 * lane + i], (lane / 4 + i / 2 % 2 * 8) * 16 + lane % 4 * 2 + i % 2 + i / 4 * 8);
 }
