@@ -91,7 +91,7 @@ fn of_fault(kind: FaultKind) -> Status {
         FaultKind::InvalidAddressSpace => Status::InvalidAddressSpace,
         FaultKind::IllegalInstruction => Status::IllegalInstruction,
         FaultKind::InvalidPc => Status::InvalidPc,
-        FaultKind::StackOverflow => Status::HardwareStackError,
+        FaultKind::StackOverflow => Status::IllegalAddress,
         FaultKind::Assert => Status::Assert,
         FaultKind::Timeout => Status::LaunchTimeout,
         _ => Status::LaunchFailure,

@@ -132,6 +132,23 @@ impl Iterator for Bits {
     }
 }
 
+/// Runs a statement for each lane of a chunk's mask, in a plain loop if that is full.
+macro_rules! for_each_lane {
+    ($lane:ident in $lanes:expr => $body:expr) => {
+        if $lanes == u32::MAX {
+            for $lane in 0..$crate::lanes::CHUNK {
+                $body;
+            }
+        } else {
+            for $lane in $crate::lanes::Bits($lanes.into()) {
+                let $lane = $lane % $crate::lanes::CHUNK;
+                $body;
+            }
+        }
+    };
+}
+pub(crate) use for_each_lane;
+
 /// The lanes that execute an instruction, with what its handler asks about them.
 #[derive(Clone, Copy)]
 pub struct Active {

@@ -2,7 +2,7 @@
 
 use softwarp_ir::{Op, Origin};
 
-use crate::access::{Bytes, Local, Windows};
+use crate::access::{Addressing, Bytes, Local, Remembered, Windows};
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
 use crate::lanes::Active;
@@ -23,6 +23,7 @@ pub struct Step {
     pub overwrites: bool,
     /// For a memory access: its entry in [`Windows`].
     pub site: u32,
+    pub addressing: Option<Box<Addressing>>,
     pub guarded: Option<Guarded>,
     pub op: Op,
     pub origin: Origin,
@@ -47,6 +48,14 @@ impl Step {
         &self.slots[self.dest_count..]
     }
 
+    #[inline(always)]
+    pub fn addressing(&self) -> &Addressing {
+        match &self.addressing {
+            Some(addressing) => addressing,
+            None => self.misshapen(),
+        }
+    }
+
     /// The slots of a step with exactly that many words of results and of sources.
     #[inline(always)]
     pub fn operands<const DESTS: usize, const SOURCES: usize>(&self) -> ([Slot; DESTS], [Slot; SOURCES]) {
@@ -66,10 +75,13 @@ pub struct Context<'a> {
     pub active: Active,
     pub registers: &'a mut Registers,
     pub local: &'a mut Local,
+    pub remembered: &'a mut [Remembered],
     pub block: &'a mut BlockState,
     pub setup: &'a Setup,
     /// The number within the block of the gang's first lane.
     pub first_thread: u32,
+    /// The gang's width.
+    pub chunks: usize,
 }
 
 /// What all the gangs of a block share.

@@ -292,7 +292,9 @@ impl Scheduler {
 }
 
 impl Running {
+    /// One worker is enough to end a grid or to watch it wait, and more would keep it ever busy.
     fn has_room(&self) -> bool {
-        self.workers == 0 || self.job.grid.parallelism() > self.workers as u64
+        let grid = &self.job.grid;
+        self.workers == 0 || grid.parallelism() > self.workers as u64 && !grid.is_over() && !grid.is_resting()
     }
 }

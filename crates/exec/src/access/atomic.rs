@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use fearless_simd::prelude::*;
 use softwarp_ir::{Alu, AtomicOp, FloatMode, FloatOp, FloatType, IntOp, IntType, Op, Space, Type};
 
-use super::Parts;
-use super::plan::{self, Plan};
+use super::plan;
 use crate::fault::Action;
-use crate::lanes::{Bits, CHUNK};
-use crate::registers::{Row, Rows, Slot};
+use crate::lanes::{Bits, CHUNK, for_each_lane};
+use crate::registers::Row;
 use crate::scalar;
 use crate::step::{Context, Outcome, Step};
+use crate::vector::rows;
 
 /// The new value, of which the access's size is kept. `b` is for `CompareSwap`.
 #[inline(always)]
@@ -57,137 +57,159 @@ pub fn combine(op: AtomicOp, space: Space, old: u64, a: u64, b: u64) -> u64 {
 
 #[inline(always)]
 pub fn run<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
-    let (parts, Op::Atomic(_, op)) = (Parts::of(step), step.op) else { step.misshapen() };
     const ADD: AtomicOp = AtomicOp::Add(Type::Int(IntType::U32));
     const ADD_FLOAT: AtomicOp = AtomicOp::Add(Type::Float(FloatType::F32));
+    let Op::Atomic(access, op) = step.op else { step.misshapen() };
     // The commonest operations get loops of their own.
-    let apply: fn(AtomicOp, &mut Batch) -> bool = match (parts.access.bytes, op) {
-        (4, AtomicOp::Add(Type::Int(_))) => |_, batch| batch.apply::<1>(ADD),
-        (4, ADD_FLOAT) => |_, batch| batch.apply::<1>(ADD_FLOAT),
-        (4, AtomicOp::CompareSwap) => |_, batch| batch.apply::<1>(AtomicOp::CompareSwap),
-        (4, _) => |op, batch| batch.apply::<1>(op),
-        _ => |op, batch| batch.apply::<2>(op),
+    let apply: fn(AtomicOp, &Batch, &mut [Row; 2]) -> bool = match (access.bytes, op) {
+        (4, AtomicOp::Add(Type::Int(_))) if step.dest_count == 0 => {
+            |_, batch, _| batch.apply::<1>(ADD, &mut [Row::ZERO; 2])
+        }
+        (4, AtomicOp::Add(Type::Int(_))) => |_, batch, olds| batch.apply::<1>(ADD, olds),
+        (4, ADD_FLOAT) => |_, batch, olds| batch.apply::<1>(ADD_FLOAT, olds),
+        (4, AtomicOp::CompareSwap) => |_, batch, olds| batch.apply::<1>(AtomicOp::CompareSwap, olds),
+        (4, _) => |op, batch, olds| batch.apply::<1>(op, olds),
+        _ => |op, batch, olds| batch.apply::<2>(op, olds),
     };
     plan::for_each_chunk(
         simd,
         context,
         step,
-        &parts,
         Action::Atomic,
         #[inline(always)]
-        |context, plan, chunk| {
-            let (registers, lanes) = (context.registers.rows(), context.active.in_chunk(chunk));
-            let Some(positions) = plan.positions(simd, &registers, chunk, lanes) else { return false };
-            let same_place = positions.strided(0);
-            let Some(positions) = positions.checked() else { return false };
-            let (dests, data) = (step.dests(), parts.data);
-            if apply(op, &mut Batch { plan, positions: &positions, same_place, registers, chunk, lanes, dests, data }) {
-                context.block.watch.note_change();
+        |context, plan, pending| {
+            let (mut registers, data) = (context.registers.rows(), &step.addressing().data);
+            let (mut offsets, mut olds) = (Row::ZERO, [Row::ZERO; 2]);
+            let (words, last) = (usize::from(access.bytes / 4), data.len() - 1);
+            if plan.space == Space::Global {
+                plan.prefetch(&registers, &context.active, *pending);
             }
-            true
+            while let Some(chunk) = pending.first() {
+                let (lanes, keys) = (context.active.in_chunk(chunk), registers.get(plan.key, chunk));
+                if !plan.offsets(simd, keys, lanes, &mut offsets) {
+                    return;
+                }
+                let row = |index: usize| registers.get(data[index], chunk);
+                let (a, b) = ([row(0), row(words - 1)], [row(last + 1 - words), row(last)]);
+                let same_place = plan.strided(simd, keys, lanes, 0);
+                if apply(
+                    op,
+                    &Batch { host: plan.host, space: plan.space, offsets: &offsets, same_place, lanes, a, b },
+                    &mut olds,
+                ) {
+                    context.block.watch.note_change();
+                }
+                for (dest, olds) in step.dests().iter().zip(&olds) {
+                    rows::write(
+                        registers.get_mut(*dest, chunk),
+                        lanes | rows::spare_lanes(step),
+                        rows::load(simd, olds),
+                    );
+                }
+                pending.next();
+            }
         },
     )
 }
 
-/// One chunk's atomics, at positions that the plan allows.
+/// One chunk's atomics, on elements that a plan vouches for.
+#[derive(Clone, Copy)]
 struct Batch<'a> {
-    plan: &'a Plan,
-    positions: &'a Row,
-    same_place: Option<u32>,
-    registers: Rows<'a>,
-    chunk: usize,
+    host: *mut u8,
+    space: Space,
+    offsets: &'a Row,
+    same_place: Option<*mut u8>,
     lanes: u32,
-    dests: &'a [Slot],
-    data: &'a [Slot],
+    /// The low and high words of the operands.
+    a: [&'a Row; 2],
+    b: [&'a Row; 2],
 }
 
 impl Batch<'_> {
-    /// Says whether memory changed.
+    /// Says whether memory changed. An update that changes nothing is just a load.
     #[inline(always)]
-    fn apply<const WORDS: usize>(&mut self, op: AtomicOp) -> bool {
-        let (plan, lanes) = (self.plan, Bits(self.lanes.into()));
-        let rows = |slots: &[Slot]| -> [&Row; WORDS] {
-            std::array::from_fn(|word| self.registers.get(slots[word], self.chunk))
-        };
-        let (a, b) = (rows(self.data), rows(&self.data[self.data.len() - WORDS..]));
-        let join = |rows: [&Row; WORDS], lane: usize| {
-            rows.iter().rev().fold(0, |value, row| value << 32 | u64::from(row.0[lane % CHUNK]))
-        };
-        let mut olds = [Row::ZERO; WORDS];
-        let mut next = |lane: usize, old: u64| {
-            olds.iter_mut().enumerate().for_each(|(word, row)| row.0[lane % CHUNK] = (old >> (32 * word)) as u32);
-            combine(op, plan.space, old, join(a, lane), join(b, lane)) & scalar::low_bits(32 * WORDS as u32)
-        };
-        let (mut changed, host) = (false, |lane: usize| plan.host(self.positions.0[lane % CHUNK]));
-        // SAFETY: the plan allows each position, and only this thread has the block's shared memory.
-        unsafe {
-            if let Some(position) = self.same_place {
-                // The lanes go in order, and the host pays for one atomic.
-                update::<WORDS>(plan.host(position), |first| {
-                    lanes.fold(first, |old, lane| {
-                        let new = next(lane, old);
-                        changed |= new != old;
-                        new
-                    })
-                });
-            } else if plan.space == Space::Shared {
-                let mut each = |lane| changed |= update_alone::<WORDS>(host(lane), |old| next(lane, old));
-                if self.lanes == u32::MAX { (0..CHUNK).for_each(&mut each) } else { lanes.for_each(each) }
-            } else {
-                lanes.for_each(|lane| changed |= update::<WORDS>(host(lane), |old| next(lane, old)));
-            }
-        }
-        for (dest, olds) in self.dests.iter().zip(&olds) {
-            self.registers.get_mut(*dest, self.chunk).take(self.lanes, olds);
-        }
-        changed
-    }
-}
-
-/// Says whether the value changed. An update that changes nothing is just a load.
-///
-/// # Safety
-///
-/// The words must be writable and aligned.
-#[inline(always)]
-unsafe fn update<const WORDS: usize>(host: *mut u8, mut function: impl FnMut(u64) -> u64) -> bool {
-    loop {
-        // SAFETY: the caller's promise.
-        unsafe {
-            let old = if WORDS == 1 {
-                AtomicU32::from_ptr(host.cast()).load(Acquire).into()
-            } else {
-                AtomicU64::from_ptr(host.cast()).load(Acquire)
-            };
-            let new = function(old);
-            let done = new == old
-                || match WORDS {
-                    1 => AtomicU32::from_ptr(host.cast())
-                        .compare_exchange(old as u32, new as u32, AcqRel, Acquire)
-                        .is_ok(),
-                    _ => AtomicU64::from_ptr(host.cast()).compare_exchange(old, new, AcqRel, Acquire).is_ok(),
+    fn apply<const WORDS: usize>(self, op: AtomicOp, olds: &mut [Row; 2]) -> bool {
+        let mut changes = 0;
+        macro_rules! update {
+            ($lane:expr, $old:expr) => {{
+                let old: u64 = $old;
+                let join = |rows: [&Row; 2]| {
+                    u64::from(rows[0].0[$lane]) | if WORDS == 2 { u64::from(rows[1].0[$lane]) << 32 } else { 0 }
                 };
-            if done {
-                return new != old;
+                for word in 0..WORDS {
+                    olds[word].0[$lane] = (old >> (32 * word)) as u32;
+                }
+                let new =
+                    combine(op, self.space, old, join(self.a), join(self.b)) & scalar::low_bits(32 * WORDS as u32);
+                changes |= if matches!(op, AtomicOp::Add(Type::Int(_))) { join(self.a) } else { new ^ old };
+                new
+            }};
+        }
+        // SAFETY: the elements are writable and aligned, and only this thread has the block's shared memory.
+        unsafe {
+            if let Some(element) = self.same_place {
+                // The lanes go in order, and the host pays for one atomic.
+                loop {
+                    let old = load::<WORDS>(element);
+                    let mut value = old;
+                    for lane in Bits(self.lanes.into()) {
+                        value = update!(lane % CHUNK, value);
+                    }
+                    if replace::<WORDS>(element, old, value) {
+                        break;
+                    }
+                }
+            } else if self.space == Space::Shared {
+                for_each_lane!(lane in self.lanes => {
+                    let element = self.host.add(self.offsets.0[lane] as usize);
+                    match WORDS {
+                        1 => *element.cast::<u32>() = update!(lane, (*element.cast::<u32>()).into()) as u32,
+                        _ => *element.cast::<u64>() = update!(lane, *element.cast::<u64>()),
+                    }
+                });
+            } else {
+                for lane in Bits(self.lanes.into()).map(|lane| lane % CHUNK) {
+                    let element = self.host.add(self.offsets.0[lane] as usize);
+                    loop {
+                        let old = load::<WORDS>(element);
+                        if replace::<WORDS>(element, old, update!(lane, old)) {
+                            break;
+                        }
+                    }
+                }
             }
         }
+        changes != 0
     }
 }
 
 /// # Safety
 ///
-/// As for [`update`], and no other thread may use the words.
+/// The element must be writable and aligned.
 #[inline(always)]
-unsafe fn update_alone<const WORDS: usize>(host: *mut u8, function: impl FnOnce(u64) -> u64) -> bool {
+unsafe fn load<const WORDS: usize>(element: *mut u8) -> u64 {
     // SAFETY: the caller's promise.
     unsafe {
-        let old = if WORDS == 1 { host.cast::<u32>().read().into() } else { host.cast::<u64>().read() };
-        let new = function(old);
-        if WORDS == 1 {
-            host.cast::<u32>().write(new as u32)
-        } else {
-            host.cast::<u64>().write(new)
+        match WORDS {
+            1 => AtomicU32::from_ptr(element.cast()).load(Acquire).into(),
+            _ => AtomicU64::from_ptr(element.cast()).load(Acquire),
         }
-        new != old
+    }
+}
+
+/// Says whether nothing else had changed the element.
+///
+/// # Safety
+///
+/// As for [`load`].
+#[inline(always)]
+unsafe fn replace<const WORDS: usize>(element: *mut u8, old: u64, new: u64) -> bool {
+    // SAFETY: the caller's promise.
+    unsafe {
+        match WORDS {
+            _ if new == old => true,
+            1 => AtomicU32::from_ptr(element.cast()).compare_exchange(old as u32, new as u32, AcqRel, Acquire).is_ok(),
+            _ => AtomicU64::from_ptr(element.cast()).compare_exchange(old, new, AcqRel, Acquire).is_ok(),
+        }
     }
 }

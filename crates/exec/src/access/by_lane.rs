@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 use portable_atomic::AtomicU128;
 use softwarp_ir::{AtomicOp, Op, Space};
 
-use super::{Parts, atomic, local, spaces};
+use super::{Addressing, atomic, local, spaces};
 use crate::fault::{Action, BadAccess, Fault, FaultKind, Problem};
 use crate::lanes::{Bits, CHUNK};
 use crate::registers::Slot;
@@ -17,9 +17,9 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
 }
 
 pub fn run_chunk(context: &mut Context, step: &Step, chunk: usize) -> Outcome {
-    let parts = Parts::of(step);
+    let addressing = step.addressing();
     Bits(context.active.in_chunk(chunk).into())
-        .try_for_each(|lane| run_lane(context, step, &parts, chunk * CHUNK + lane))
+        .try_for_each(|lane| run_lane(context, step, addressing, chunk * CHUNK + lane))
 }
 
 /// A checked access's place.
@@ -73,17 +73,17 @@ fn locate(
     Err(context.fault(FaultKind::Access(BadAccess { action, space, address, bytes, problem }), lane, step.origin))
 }
 
-fn run_lane(context: &mut Context, step: &Step, parts: &Parts, lane: usize) -> Outcome {
+fn run_lane(context: &mut Context, step: &Step, addressing: &Addressing, lane: usize) -> Outcome {
     let action = match step.op {
         Op::Load { .. } => Action::Read,
         Op::Store(_) => Action::Write,
         _ => Action::Atomic,
     };
-    let address = (parts.access.space, parts.address(&context.registers.rows(), lane / CHUNK, lane));
-    let (cell, space) = match locate(context, step, lane, action, address, parts.access.bytes.into())? {
+    let address = (addressing.space, addressing.of(&context.registers.rows(), lane / CHUNK, lane));
+    let (cell, space) = match locate(context, step, lane, action, address, addressing.bytes)? {
         Place::Host(cell, space) => (cell, space),
         Place::Local(address) => {
-            local::access_lane(context, step, parts, lane, address);
+            local::access_lane(context, step, addressing, lane, address);
             return Ok(());
         }
     };
@@ -100,8 +100,11 @@ fn run_lane(context: &mut Context, step: &Step, parts: &Parts, lane: usize) -> O
             false
         }
         Op::Atomic(_, op) => {
-            let (a, b) =
-                parts.data.split_at(if op == AtomicOp::CompareSwap { parts.data.len() / 2 } else { parts.data.len() });
+            let (a, b) = addressing.data.split_at(if op == AtomicOp::CompareSwap {
+                addressing.data.len() / 2
+            } else {
+                addressing.data.len()
+            });
             let (a, b) = (cell.truncate(join(a)), cell.truncate(join(b)));
             let (old, new) = cell.update(|old| match op {
                 AtomicOp::Exchange => a,
@@ -111,7 +114,7 @@ fn run_lane(context: &mut Context, step: &Step, parts: &Parts, lane: usize) -> O
             results[0] = old;
             new != old
         }
-        _ => cell.pieces().zip(parts.data.chunks(4)).fold(false, |changed, (piece, slots)| {
+        _ => cell.pieces().zip(addressing.data.chunks(4)).fold(false, |changed, (piece, slots)| {
             let (old, new) = (piece.load(), piece.truncate(join(slots)));
             piece.store(new);
             changed | (old != new)

@@ -4,68 +4,137 @@ use fearless_simd::prelude::*;
 use fearless_simd::u32x8;
 use softwarp_ir::Op;
 
-use super::Parts;
-use super::plan::{self, Plan, Positions};
+use super::plan::{self, Plan};
+use super::remembered;
 use crate::fault::Action;
-use crate::lanes::{Bits, CHUNK};
+use crate::lanes::{Bits, for_each_lane};
 use crate::registers::{Row, Slot};
 use crate::step::{Context, Outcome, Step};
 use crate::vector::U;
 use crate::vector::rows::{self, Halves};
 use crate::vector::unit::Unit;
 
+/// Looking for a pattern among this few costs more than it saves.
+const FEW_LANES: u32 = 6;
+
 #[inline(always)]
 pub fn run<S: Unit, const BYTES: usize, const WORDS: usize>(simd: S, context: &mut Context, step: &Step) -> Outcome {
-    let (Ok(dests), Op::Load { signed, .. }) = (<[Slot; WORDS]>::try_from(step.dests()), step.op) else {
-        step.misshapen()
-    };
-    let spare = rows::spare_lanes(step);
+    if BYTES >= 4 && remembered::load::<S, WORDS>(simd, context, step) {
+        return Ok(());
+    }
     plan::for_each_chunk(
         simd,
         context,
         step,
-        &Parts::of(step),
         Action::Read,
         #[inline(always)]
-        |context, plan, chunk| {
-            let (mut registers, lanes) = (context.registers.rows(), context.active.in_chunk(chunk));
-            let Some(positions) = plan.positions(simd, &registers, chunk, lanes) else { return false };
-            let mut words = [[U::splat(simd, 0); 2]; WORDS];
-            if let Some(start) = positions.contiguous() {
-                // SAFETY: the plan allows all 32 elements.
-                words = unsafe { consecutive::<S, BYTES, WORDS>(simd, plan.host(start), signed) };
-            } else if let Some(position) = positions.strided(0) {
-                for index in 0..WORDS {
-                    // SAFETY: the plan allows the position.
-                    words[index] = [U::splat(simd, unsafe { word::<BYTES>(plan.host(position), index, signed) }); 2];
-                }
-            } else if BYTES == 4
-                && lanes == u32::MAX
-                && let Some(row) = neighbours(simd, plan, &positions)
-            {
-                words[0] = row;
-            } else {
-                let Some(positions) = positions.checked() else { return false };
-                let mut gather = |lane: usize| {
-                    for index in 0..WORDS {
-                        // SAFETY: the plan allows each active lane's position.
-                        let word = unsafe { word::<BYTES>(plan.host(positions.0[lane % CHUNK]), index, signed) };
-                        registers.get_mut(dests[index], chunk).0[lane % CHUNK] = word;
-                    }
-                };
-                if lanes == u32::MAX {
-                    (0..CHUNK).for_each(&mut gather)
-                } else {
-                    Bits(lanes.into()).for_each(gather)
-                }
-                return true;
-            }
-            for index in 0..WORDS {
-                rows::write(registers.get_mut(dests[index], chunk), lanes | spare, words[index]);
-            }
-            true
-        },
+        |context, plan, pending| planned::<S, BYTES, WORDS>(simd, context, step, plan, pending),
     )
+}
+
+#[inline(always)]
+fn planned<S: Unit, const BYTES: usize, const WORDS: usize>(
+    simd: S,
+    context: &mut Context,
+    step: &Step,
+    plan: Plan,
+    pending: &mut Bits,
+) {
+    let (Ok(dests), Op::Load { signed, .. }) = (<[Slot; WORDS]>::try_from(step.dests()), step.op) else {
+        step.misshapen()
+    };
+    let (mut registers, active) = (context.registers.rows(), &context.active);
+    macro_rules! write {
+        ($chunk:expr, $lanes:expr, $words:expr) => {{
+            let words: [Halves<S>; WORDS] = $words;
+            for index in 0..WORDS {
+                rows::write(registers.get_mut(dests[index], $chunk), $lanes, words[index]);
+            }
+            pending.next();
+        }};
+    }
+    // Neighbouring chunks mostly share a pattern, so each pattern has a loop to itself.
+    macro_rules! while_full {
+        (|$keys:ident| $find:expr, |$found:ident| $words:expr) => {
+            while let Some(chunk) = pending.first()
+                && active.full >> chunk & 1 == 1
+                && let $keys = registers.get(plan.key, chunk)
+                && let Some($found) = $find
+            {
+                write!(chunk, u32::MAX, $words);
+            }
+        };
+    }
+    // SAFETY: the plan vouches for every element that is read.
+    unsafe {
+        while let Some(chunk) = pending.first() {
+            let (lanes, keys) = (active.in_chunk(chunk), registers.get(plan.key, chunk));
+            if lanes == u32::MAX {
+                match keys.0[31].wrapping_sub(keys.0[0]) {
+                    0 => while_full!(
+                        |keys| plan.strided(simd, keys, u32::MAX, 0),
+                        |element| repeated::<S, BYTES, WORDS>(simd, element, signed)
+                    ),
+                    span if span == 31 * plan.step => {
+                        while_full!(|keys| plan.strided(simd, keys, u32::MAX, plan.step), |start| consecutive::<
+                            S,
+                            BYTES,
+                            WORDS,
+                        >(
+                            simd, start, signed
+                        ));
+                    }
+                    _ if BYTES == 4 && keys.0[7].wrapping_sub(keys.0[0]) <= 28 >> plan.shift => {
+                        while_full!(|keys| neighbours(simd, &plan, keys), |row| [row; WORDS]);
+                    }
+                    _ => {}
+                }
+            } else if lanes.count_ones() > FEW_LANES {
+                if let Some(start) = plan.contiguous(simd, keys, lanes) {
+                    write!(chunk, lanes | rows::spare_lanes(step), consecutive::<S, BYTES, WORDS>(simd, start, signed));
+                } else if let Some(element) = plan.strided(simd, keys, lanes, 0) {
+                    write!(chunk, lanes | rows::spare_lanes(step), repeated::<S, BYTES, WORDS>(simd, element, signed));
+                }
+            }
+            if pending.first() != Some(chunk) {
+                continue;
+            }
+            let mut offsets = Row::ZERO;
+            if !plan.offsets(simd, registers.get(plan.key, chunk), lanes, &mut offsets) {
+                return;
+            }
+            if WORDS == 1 {
+                let row = registers.get_mut(dests[0], chunk);
+                for_each_lane!(lane in lanes => row.0[lane] = word::<BYTES>(plan.host.add(offsets.0[lane] as usize), 0, signed));
+            }
+            // Eight bytes go as one, since programs that race rely on that.
+            for pair in 0..WORDS / 2 {
+                for_each_lane!(lane in lanes => {
+                    let value = plan.host.add(offsets.0[lane] as usize).cast::<u64>().add(pair).read_volatile();
+                    registers.get_mut(dests[2 * pair], chunk).0[lane] = value as u32;
+                    registers.get_mut(dests[2 * pair + 1], chunk).0[lane] = (value >> 32) as u32;
+                });
+            }
+            pending.next();
+        }
+    }
+}
+
+/// # Safety
+///
+/// The element must be readable.
+#[inline(always)]
+unsafe fn repeated<S: Simd, const BYTES: usize, const WORDS: usize>(
+    simd: S,
+    element: *const u8,
+    signed: bool,
+) -> [Halves<S>; WORDS] {
+    let mut words = [[U::splat(simd, 0); 2]; WORDS];
+    for index in 0..WORDS {
+        // SAFETY: the caller's promise.
+        words[index] = [U::splat(simd, unsafe { word::<BYTES>(element, index, signed) }); 2];
+    }
+    words
 }
 
 /// One word of an element.
@@ -132,24 +201,16 @@ unsafe fn consecutive<S: Simd, const BYTES: usize, const WORDS: usize>(
 /// Reads a row in which each eight lanes stay within the eight words from the first one's, as the
 /// rows and columns of a tile do.
 #[inline(always)]
-fn neighbours<S: Unit>(simd: S, plan: &Plan, positions: &Positions<S>) -> Option<Halves<S>> {
-    let reach = 7 * plan.step;
-    if plan.step == 0 || positions.of(7).wrapping_sub(positions.of(0)) > reach {
-        return None;
-    }
-    let last_start = plan.last.checked_sub(reach)?;
+fn neighbours<S: Unit>(simd: S, plan: &Plan, keys: &Row) -> Option<Halves<S>> {
     let (mut row, mut distances) = (Row::ZERO, u32x8::splat(simd, 0));
     for group in 0..4 {
-        let start = positions.of(8 * group);
-        if start > last_start || start & plan.misalignment != 0 {
-            return None;
-        }
-        let keys = &positions.keys.0[8 * group..][..8];
+        let keys = &keys.0[8 * group..][..8];
+        let first = plan.element(keys[0], (27 >> plan.shift) + 1)?;
         let distance = u32x8::from_slice(simd, keys) - keys[0];
         distances |= distance;
-        // SAFETY: the plan allows the first of the words and the last.
-        let words = u32x8::simd_from(simd, unsafe { plan.host(start).cast::<[u32; 8]>().read_unaligned() });
-        S::permute(words, distance >> (2 - plan.shift)).store_slice(&mut row.0[8 * group..][..8]);
+        // SAFETY: the plan vouches for the first word, and for one that is at least 28 bytes on.
+        let words = u32x8::simd_from(simd, unsafe { first.cast::<[u32; 8]>().read_unaligned() });
+        S::permute(words, distance << plan.shift >> 2).store_slice(&mut row.0[8 * group..][..8]);
     }
-    if (distances & !reach).simd_eq(0).all_true() { Some(rows::load(simd, &row)) } else { None }
+    if (distances & !(28 >> plan.shift)).simd_eq(0).all_true() { Some(rows::load(simd, &row)) } else { None }
 }

@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use softwarp_ir::{Op, Space};
 
 use super::plan::all_zero;
-use super::{Parts, by_lane, spaces};
+use super::{Addressing, by_lane, spaces};
 use crate::lanes::{Bits, CHUNK};
 use crate::registers::Row;
 use crate::step::{Context, Outcome, Step};
@@ -42,9 +42,9 @@ impl Local {
 
 #[inline(always)]
 pub(super) fn run<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
-    let parts = Parts::of(step);
+    let addressing = step.addressing();
     for chunk in context.active.chunks() {
-        if !try_chunk(simd, context, step, &parts, chunk) {
+        if !try_chunk(simd, context, step, addressing, chunk) {
             by_lane::run_chunk(context, step, chunk)?;
         }
     }
@@ -53,24 +53,30 @@ pub(super) fn run<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outco
 
 /// Does a load or store if every lane's is a valid one of local memory, and says whether it did.
 #[inline(always)]
-pub(super) fn try_chunk<S: Simd>(simd: S, context: &mut Context, step: &Step, parts: &Parts, chunk: usize) -> bool {
+pub(super) fn try_chunk<S: Simd>(
+    simd: S,
+    context: &mut Context,
+    step: &Step,
+    addressing: &Addressing,
+    chunk: usize,
+) -> bool {
     let (mut registers, lanes) = (context.registers.rows(), context.active.in_chunk(chunk));
-    let (bytes, limit) = (u64::from(parts.access.bytes), u64::from(context.local.limit));
-    let locate = |lane| match spaces::narrow(parts.access.space, parts.address(&registers, chunk, lane)) {
+    let (bytes, limit) = (u64::from(addressing.bytes), u64::from(context.local.limit));
+    let locate = |lane| match spaces::narrow(addressing.space, addressing.of(&registers, chunk, lane)) {
         (Space::Local, address) if address & (bytes - 1) == 0 && address + bytes <= limit => Some(address as u32),
         _ => None,
     };
     let first = lanes.trailing_zeros() as usize % CHUNK;
     let Some(address) = locate(first).filter(|_| !matches!(step.op, Op::Atomic(..))) else { return false };
     let mut uniform = true;
-    for slot in [Some(parts.low), parts.high, parts.index] {
-        if let Some(slot) = slot.filter(|slot| !slot.is_uniform()) {
+    for slot in [addressing.key, addressing.high] {
+        if !slot.is_uniform() {
             let row = registers.get(slot, chunk);
             let [low, high] = rows::load(simd, row);
             uniform &= all_zero([low ^ row.0[first], high ^ row.0[first]], lanes);
         }
     }
-    let field = Field::new(step, parts);
+    let field = Field::new(step, addressing);
     if uniform {
         let (word, shift) = (address as usize / 4, address % 4 * 8);
         for (index, dest) in step.dests().iter().enumerate() {
@@ -81,7 +87,7 @@ pub(super) fn try_chunk<S: Simd>(simd: S, context: &mut Context, step: &Step, pa
             ];
             rows::write(registers.get_mut(*dest, chunk), lanes | rows::spare_lanes(step), value);
         }
-        for (index, source) in parts.data.iter().enumerate() {
+        for (index, source) in addressing.data.iter().enumerate() {
             let row = context.local.row(word + index, chunk);
             let (old, new, kept) =
                 (rows::load(simd, row), rows::load(simd, registers.get(*source, chunk)), !(field.mask << shift));
@@ -95,7 +101,7 @@ pub(super) fn try_chunk<S: Simd>(simd: S, context: &mut Context, step: &Step, pa
         addresses.0[lane % CHUNK] = address;
     }
     for lane in Bits(lanes.into()) {
-        access_lane(context, step, parts, chunk * CHUNK + lane, addresses.0[lane % CHUNK]);
+        access_lane(context, step, addressing, chunk * CHUNK + lane, addresses.0[lane % CHUNK]);
     }
     true
 }
@@ -109,22 +115,22 @@ struct Field {
 
 impl Field {
     #[inline(always)]
-    fn new(step: &Step, parts: &Parts) -> Self {
-        let mask = u32::MAX >> (32 - 8 * u32::from(parts.access.bytes.min(4)));
+    fn new(step: &Step, addressing: &Addressing) -> Self {
+        let mask = u32::MAX >> (32 - 8 * addressing.bytes.min(4));
         Self { mask, sign: if matches!(step.op, Op::Load { signed: true, .. }) { mask ^ mask >> 1 } else { 0 } }
     }
 }
 
 /// The address has been checked.
 #[inline(always)]
-pub(super) fn access_lane(context: &mut Context, step: &Step, parts: &Parts, lane: usize, address: u32) {
-    let (Field { mask, sign }, mut registers) = (Field::new(step, parts), context.registers.rows());
+pub(super) fn access_lane(context: &mut Context, step: &Step, addressing: &Addressing, lane: usize, address: u32) {
+    let (Field { mask, sign }, mut registers) = (Field::new(step, addressing), context.registers.rows());
     let (word, shift, chunk, lane) = (address as usize / 4, address % 4 * 8, lane / CHUNK, lane % CHUNK);
     for (index, dest) in step.dests().iter().enumerate() {
         let value = context.local.row(word + index, chunk).0[lane] >> shift & mask;
         registers.get_mut(*dest, chunk).0[lane] = (value ^ sign).wrapping_sub(sign);
     }
-    for (index, source) in parts.data.iter().enumerate() {
+    for (index, source) in addressing.data.iter().enumerate() {
         let old = &mut context.local.row(word + index, chunk).0[lane];
         *old ^= (*old ^ registers.get(*source, chunk).0[lane] << shift) & mask << shift;
     }

@@ -3,46 +3,44 @@
 use fearless_simd::prelude::*;
 use softwarp_ir::Space;
 
-use super::{Parts, by_lane, local, spaces};
+use super::{by_lane, local, spaces};
 use crate::fault::Action;
-use crate::lanes::CHUNK;
+use crate::lanes::{Active, Bits, CHUNK};
 use crate::registers::{Row, Rows, Slot};
 use crate::step::{Context, Outcome, Step};
 use crate::vector::U;
 use crate::vector::rows::{self, Halves};
 
-/// A plan covers at most this many keys on each side of the one that it was made from.
-const REACH: u64 = 1 << 29;
+/// A plan covers at most this many bytes on each side of the access that it was made from.
+const REACH: u64 = 1 << 30;
 
-/// Describes the valid accesses near one lane's. The *key* is the word of the address that differs
-/// between lanes, and a lane's *position* is its key less the lowest valid one.
+/// Describes the valid accesses near one lane's, by their keys. A key's *position* is its distance
+/// from the lowest valid one.
+#[derive(Clone, Copy)]
 pub struct Plan {
-    key: Slot,
-    /// The high word that every lane must have, if lanes could differ in it.
-    high: Option<(Slot, u32)>,
+    pub key: Slot,
     lowest_key: u32,
     /// The highest valid position.
-    pub last: u32,
+    last: u32,
     /// The bits that are clear in an aligned position.
-    pub misalignment: u32,
+    misalignment: u32,
     /// From positions to bytes.
     pub shift: u32,
-    /// How far apart the positions of neighbouring elements are. 0 if they cannot be neighbours.
+    /// How far apart the keys of neighbouring elements are. 0 if they cannot be neighbours.
     pub step: u32,
-    host: *mut u8,
+    /// The element at position 0.
+    pub host: *mut u8,
     pub space: Space,
 }
 
 impl Plan {
-    /// Gives `None` unless the chunk's first active lane makes a valid access.
+    /// Gives `None` unless the lane makes a valid access.
     #[inline(always)]
-    fn new(context: &mut Context, step: &Step, parts: &Parts, action: Action, chunk: usize) -> Option<Self> {
-        let lane = context.active.in_chunk(chunk).trailing_zeros() as usize % CHUNK;
-        let registers = context.registers.rows();
-        let (key, bytes) = (parts.index.unwrap_or(parts.low), u64::from(parts.access.bytes));
-        let first_key = registers.get(key, chunk).0[lane];
-        let high = parts.high.filter(|high| !high.is_uniform()).map(|high| (high, registers.get(high, chunk).0[lane]));
-        let (space, address) = spaces::narrow(parts.access.space, parts.address(&registers, chunk, lane));
+    fn new(context: &mut Context, step: &Step, action: Action, chunk: usize, lane: usize) -> Option<Self> {
+        let (addressing, registers) = (step.addressing(), context.registers.rows());
+        let (key, shift, bytes) = (addressing.key, addressing.shift, u64::from(addressing.bytes));
+        let own_key = registers.get(key, chunk).0[lane];
+        let (space, address) = spaces::narrow(addressing.space, addressing.of(&registers, chunk, lane));
 
         let span = spaces::span(context, step.site, space, address);
         let limit = if action == Action::Read { span.readable } else { span.writable };
@@ -52,22 +50,19 @@ impl Plan {
             return None;
         }
 
-        let (shift, signed) =
-            parts.access.index.map_or((0, false), |index| (index.scale.trailing_zeros(), index.signed));
-        let (mut below, mut above) = ((before >> shift).min(REACH) as u32, (after >> shift).min(REACH) as u32);
-        if parts.high.is_some() {
+        let (mut below, mut above) = ((before.min(REACH) >> shift) as u32, (after.min(REACH) >> shift) as u32);
+        if addressing.width == u64::MAX {
             // A 64-bit address does not wrap where its key does.
-            let rank = first_key ^ u32::from(signed) << 31;
+            let rank = own_key ^ addressing.sign;
             (below, above) = (below.min(rank), above.min(!rank));
         }
-        let step = (bytes >> shift) as u32;
+        let step = addressing.bytes >> shift;
         let misalignment = step.saturating_sub(1);
         let below = below & !misalignment;
-        let host = span.host.wrapping_add((before - (u64::from(below) << shift)) as usize);
+        let host = span.host.wrapping_add((before - u64::from(below << shift)) as usize);
         Some(Self {
             key,
-            high,
-            lowest_key: first_key.wrapping_sub(below),
+            lowest_key: own_key.wrapping_sub(below),
             last: below + above,
             misalignment,
             shift,
@@ -77,33 +72,64 @@ impl Plan {
         })
     }
 
-    /// Valid for an access if the position is.
+    /// The element of a key, if it and those of the next `reach` keys are valid.
     #[inline(always)]
-    pub fn host(&self, position: u32) -> *mut u8 {
-        self.host.wrapping_add((position as usize) << self.shift)
+    pub fn element(&self, key: u32, reach: u32) -> Option<*mut u8> {
+        let position = key.wrapping_sub(self.lowest_key);
+        let valid = u64::from(position) + u64::from(reach) <= self.last.into() && position & self.misalignment == 0;
+        if valid { Some(self.host.wrapping_add((position as usize) << self.shift)) } else { None }
     }
 
+    /// Lane 0's element, if the keys of `lanes` are `stride` apart and all 32 such keys are valid.
     #[inline(always)]
-    pub fn allows(&self, position: u32) -> bool {
-        position <= self.last && position & self.misalignment == 0
+    pub fn strided<S: Simd>(&self, simd: S, keys: &Row, lanes: u32, stride: u32) -> Option<*mut u8> {
+        let (first, last) = (lanes.trailing_zeros() % 32, (31 - lanes.leading_zeros()) % 32);
+        let start = keys.0[first as usize].wrapping_sub(first * stride);
+        if keys.0[last as usize] != start.wrapping_add(last * stride) {
+            return None;
+        }
+        let ([low, high], steps) = (rows::load(simd, keys), U::from_fn(simd, |lane| lane as u32) * stride);
+        let regular = all_zero([(low - steps) ^ start, (high - (steps + 16 * stride)) ^ start], lanes);
+        if regular { self.element(start, 31 * stride) } else { None }
     }
 
-    /// Gives `None` if an active lane has another high word.
+    /// Lane 0's element, if the lanes access consecutive ones.
     #[inline(always)]
-    pub fn positions<'a, S: Simd>(
-        &'a self,
-        simd: S,
-        rows: &'a Rows,
-        chunk: usize,
-        lanes: u32,
-    ) -> Option<Positions<'a, S>> {
-        if let Some((slot, word)) = self.high {
-            let [low, high] = rows::load(simd, rows.get(slot, chunk));
-            if !all_zero([low ^ word, high ^ word], lanes) {
-                return None;
+    pub fn contiguous<S: Simd>(&self, simd: S, keys: &Row, lanes: u32) -> Option<*mut u8> {
+        if self.step == 0 { None } else { self.strided(simd, keys, lanes, self.step) }
+    }
+
+    /// Atomics branch on what they load, which keeps the host from overlapping their cache misses.
+    #[inline(always)]
+    pub fn prefetch(&self, registers: &Rows, active: &Active, chunks: Bits) {
+        for chunk in chunks {
+            let keys = registers.get(self.key, chunk);
+            for lane in Bits(active.in_chunk(chunk).into()) {
+                let position = keys.0[lane % CHUNK].wrapping_sub(self.lowest_key) as usize;
+                prefetch(self.host.wrapping_add(position << self.shift));
             }
         }
-        Some(Positions { simd, plan: self, keys: rows.get(self.key, chunk), lanes })
+    }
+
+    /// Gives each element's distance from `host`, and says whether those of `lanes` are valid.
+    #[inline(always)]
+    pub fn offsets<S: Simd>(&self, simd: S, keys: &Row, lanes: u32, offsets: &mut Row) -> bool {
+        let [low, high] = rows::load(simd, keys);
+        let [low, high] = [low - self.lowest_key, high - self.lowest_key];
+        rows::store(offsets, [low << self.shift, high << self.shift]);
+        // Reading them back from memory is faster than picking them out of vectors.
+        std::hint::black_box(offsets);
+        let aligned = !self.misalignment;
+        all_zero([low.min(self.last) & aligned ^ low, high.min(self.last) & aligned ^ high], lanes)
+    }
+}
+
+#[inline(always)]
+fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch cannot fault, and every such host has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
     }
 }
 
@@ -116,81 +142,31 @@ pub fn all_zero<S: Simd>([low, high]: Halves<S>, lanes: u32) -> bool {
     }
 }
 
-/// One chunk's positions.
-pub struct Positions<'a, S> {
-    simd: S,
-    plan: &'a Plan,
-    pub keys: &'a Row,
-    lanes: u32,
-}
-
-impl<S: Simd> Positions<'_, S> {
-    #[inline(always)]
-    pub fn of(&self, lane: usize) -> u32 {
-        self.keys.0[lane % CHUNK].wrapping_sub(self.plan.lowest_key)
-    }
-
-    /// Lane 0's position, if the active lanes are `stride` apart and all 32 such positions are valid.
-    #[inline(always)]
-    pub fn strided(&self, stride: u32) -> Option<u32> {
-        let (first, last) = (self.lanes.trailing_zeros(), 31 - self.lanes.leading_zeros());
-        let start = self.of(first as usize).wrapping_sub(first * stride);
-        if self.of(last as usize) != start.wrapping_add(last * stride)
-            || !self.plan.allows(start)
-            || start + 31 * stride > self.plan.last
-        {
-            return None;
-        }
-        let expected = U::from_fn(self.simd, |lane| lane as u32) * stride + start.wrapping_add(self.plan.lowest_key);
-        let [low, high] = rows::load(self.simd, self.keys);
-        all_zero([low ^ expected, high ^ (expected + 16 * stride)], self.lanes).then_some(start)
-    }
-
-    /// Lane 0's position, if the lanes access consecutive elements.
-    #[inline(always)]
-    pub fn contiguous(&self) -> Option<u32> {
-        if self.plan.step == 0 { None } else { self.strided(self.plan.step) }
-    }
-
-    /// Every lane's position, if those of the active lanes are valid.
-    #[inline(always)]
-    pub fn checked(&self) -> Option<Row> {
-        let [low, high] = rows::load(self.simd, self.keys);
-        let [low, high] = [low - self.plan.lowest_key, high - self.plan.lowest_key];
-        let mut positions = Row::ZERO;
-        rows::store(&mut positions, [low, high]);
-        let aligned = !self.plan.misalignment;
-        all_zero([low.min(self.plan.last) & aligned ^ low, high.min(self.plan.last) & aligned ^ high], self.lanes)
-            .then_some(positions)
-    }
-}
-
-/// Offers each active chunk to `fast`, which does the access and says so, or else does nothing.
+/// Offers the active chunks to `fast`, which does the accesses of the first few and takes those
+/// chunks out. What it leaves gets another plan, or goes lane by lane.
 #[inline(always)]
 pub fn for_each_chunk<S: Simd>(
     simd: S,
     context: &mut Context,
     step: &Step,
-    parts: &Parts,
     action: Action,
-    mut fast: impl FnMut(&mut Context, &Plan, usize) -> bool,
+    fast: impl Fn(&mut Context, Plan, &mut Bits),
 ) -> Outcome {
     let mut pending = context.active.chunks();
     while let Some(first) = pending.first() {
-        let untouched = pending.0;
+        let lane = context.active.in_chunk(first).trailing_zeros() as usize % CHUNK;
         if !(action == Action::Write && context.block.watch.exact)
-            && let Some(plan) = Plan::new(context, step, parts, action, first)
+            && let Some(plan) = Plan::new(context, step, action, first, lane)
         {
-            while let Some(chunk) = pending.first()
-                && fast(context, &plan, chunk)
-            {
-                pending.next();
-            }
+            let offered = with_same_high_word(simd, context, step.addressing().high, pending, first, lane);
+            let mut left = offered;
+            fast(context, plan, &mut left);
+            pending.0 ^= offered.0 ^ left.0;
             if action == Action::Write {
                 context.block.watch.note_change();
             }
         }
-        if pending.0 == untouched {
+        if pending.first() == Some(first) {
             unplanned(simd, context, step, first)?;
             pending.next();
         }
@@ -198,11 +174,36 @@ pub fn for_each_chunk<S: Simd>(
     Ok(())
 }
 
+/// The first few of `chunks`, in which all active lanes have one lane's high word.
+#[inline(always)]
+fn with_same_high_word<S: Simd>(
+    simd: S,
+    context: &mut Context,
+    slot: Slot,
+    chunks: Bits,
+    chunk: usize,
+    lane: usize,
+) -> Bits {
+    if slot.is_uniform() {
+        return chunks;
+    }
+    let registers = context.registers.rows();
+    let word = registers.get(slot, chunk).0[lane];
+    for chunk in chunks {
+        let [low, high] = rows::load(simd, registers.get(slot, chunk));
+        if !all_zero([low ^ word, high ^ word], context.active.in_chunk(chunk)) {
+            return Bits(chunks.0 & ((1 << chunk) - 1));
+        }
+    }
+    chunks
+}
+
 #[inline(never)]
 fn unplanned<S: Simd>(simd: S, context: &mut Context, step: &Step, chunk: usize) -> Outcome {
+    let addressing = step.addressing();
     let done = simd.vectorize(
         #[inline(always)]
-        || local::try_chunk(simd, context, step, &Parts::of(step), chunk),
+        || local::try_chunk(simd, context, step, addressing, chunk),
     );
     if done { Ok(()) } else { by_lane::run_chunk(context, step, chunk) }
 }

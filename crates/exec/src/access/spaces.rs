@@ -61,7 +61,7 @@ impl Bytes {
     }
 
     #[inline(always)]
-    fn for_reading(&self) -> Span {
+    pub(super) fn for_reading(&self) -> Span {
         Span {
             start: 0,
             host: self.padded.as_ptr().cast_mut().cast(),
@@ -71,7 +71,7 @@ impl Bytes {
     }
 
     #[inline(always)]
-    fn for_writing(&mut self) -> Span {
+    pub(super) fn for_writing(&mut self) -> Span {
         let span = self.for_reading();
         Span { host: self.padded.as_mut_ptr().cast(), writable: self.len as u64, ..span }
     }

@@ -2,69 +2,90 @@
 
 use fearless_simd::prelude::*;
 
-use super::{Parts, plan};
+use super::plan::{self, Plan};
+use super::remembered;
 use crate::fault::Action;
-use crate::lanes::{Bits, CHUNK};
-use crate::registers::Slot;
+use crate::lanes::{Bits, for_each_lane};
+use crate::registers::{Row, Slot};
 use crate::step::{Context, Outcome, Step};
 use crate::vector::{U, rows};
 
 #[inline(always)]
 pub fn run<S: Simd, const BYTES: usize, const WORDS: usize>(simd: S, context: &mut Context, step: &Step) -> Outcome {
-    let parts = Parts::of(step);
-    let Ok(data) = <[Slot; WORDS]>::try_from(parts.data) else { step.misshapen() };
+    if BYTES == 4 && remembered::store(context, step) {
+        return Ok(());
+    }
     plan::for_each_chunk(
         simd,
         context,
         step,
-        &parts,
         Action::Write,
         #[inline(always)]
-        |context, plan, chunk| {
-            let (registers, lanes) = (context.registers.rows(), context.active.in_chunk(chunk));
-            let Some(positions) = plan.positions(simd, &registers, chunk, lanes) else { return false };
-            if lanes == u32::MAX
-                && let Some(start) = positions.contiguous()
-            {
-                for half in 0..2 {
-                    let mut words = [U::splat(simd, 0); 4];
-                    for index in 0..WORDS {
-                        words[index] = rows::load(simd, registers.get(data[index], chunk))[half];
-                    }
-                    // SAFETY: the plan allows all 32 elements.
-                    unsafe { consecutive::<S, BYTES, WORDS>(plan.host(start).add(16 * half * BYTES), words) };
-                }
-                return true;
-            }
-            let Some(positions) = positions.checked() else { return false };
-            let scatter = |lane: usize| {
-                for index in 0..WORDS {
-                    let word = registers.get(data[index], chunk).0[lane % CHUNK];
-                    // SAFETY: the plan allows each active lane's position.
-                    unsafe { put_word::<BYTES>(plan.host(positions.0[lane % CHUNK]), index, word) };
-                }
-            };
-            if lanes == u32::MAX {
-                (0..CHUNK).for_each(scatter)
-            } else {
-                Bits(lanes.into()).for_each(scatter)
-            }
-            true
-        },
+        |context, plan, pending| planned::<S, BYTES, WORDS>(simd, context, step, plan, pending),
     )
+}
+
+#[inline(always)]
+fn planned<S: Simd, const BYTES: usize, const WORDS: usize>(
+    simd: S,
+    context: &mut Context,
+    step: &Step,
+    plan: Plan,
+    pending: &mut Bits,
+) {
+    let Ok(data) = <[Slot; WORDS]>::try_from(&*step.addressing().data) else { step.misshapen() };
+    let (registers, active) = (context.registers.rows(), &context.active);
+    while let Some(chunk) = pending.first() {
+        while let Some(chunk) = pending.first()
+            && active.full >> chunk & 1 == 1
+            && let Some(start) = plan.contiguous(simd, registers.get(plan.key, chunk), u32::MAX)
+        {
+            for half in 0..2 {
+                let mut words = [U::splat(simd, 0); 4];
+                for index in 0..WORDS {
+                    words[index] = rows::load(simd, registers.get(data[index], chunk))[half];
+                }
+                // SAFETY: the plan vouches for all 32 elements.
+                unsafe { consecutive::<S, BYTES, WORDS>(start.add(16 * half * BYTES), words) };
+            }
+            pending.next();
+        }
+        if pending.first() != Some(chunk) {
+            continue;
+        }
+        let (lanes, mut offsets) = (active.in_chunk(chunk), Row::ZERO);
+        if !plan.offsets(simd, registers.get(plan.key, chunk), lanes, &mut offsets) {
+            return;
+        }
+        let row = |index: usize| registers.get(data[index], chunk);
+        // SAFETY: the plan vouches for each active lane's element.
+        unsafe {
+            if WORDS == 1 {
+                for_each_lane!(lane in lanes => put_word::<BYTES>(plan.host.add(offsets.0[lane] as usize), row(0).0[lane]));
+            }
+            // Eight bytes go as one, since programs that race rely on that.
+            for pair in 0..WORDS / 2 {
+                for_each_lane!(lane in lanes => {
+                    let value = u64::from(row(2 * pair + 1).0[lane]) << 32 | u64::from(row(2 * pair).0[lane]);
+                    plan.host.add(offsets.0[lane] as usize).cast::<u64>().add(pair).write_volatile(value);
+                });
+            }
+        }
+        pending.next();
+    }
 }
 
 /// # Safety
 ///
 /// The element must be writable.
 #[inline(always)]
-unsafe fn put_word<const BYTES: usize>(element: *mut u8, index: usize, word: u32) {
+unsafe fn put_word<const BYTES: usize>(element: *mut u8, word: u32) {
     // SAFETY: the caller's promise.
     unsafe {
         match BYTES {
             1 => element.write(word as u8),
             2 => element.cast::<u16>().write_unaligned(word as u16),
-            _ => element.cast::<u32>().add(index).write_unaligned(word),
+            _ => element.cast::<u32>().write_unaligned(word),
         }
     }
 }
@@ -85,7 +106,7 @@ unsafe fn consecutive<S: Simd, const BYTES: usize, const WORDS: usize>(start: *m
     unsafe {
         if BYTES < 4 {
             for lane in 0..16 {
-                put_word::<BYTES>(start.add(lane * BYTES), 0, words[0][lane]);
+                put_word::<BYTES>(start.add(lane * BYTES), words[0][lane]);
             }
         } else {
             for index in 0..WORDS {

@@ -8,7 +8,7 @@ use super::barrier::Arrival;
 use super::path::{Path, Ready};
 use super::yielding::Parked;
 use super::{Counts, call, collective};
-use crate::access::Local;
+use crate::access::{Local, Remembered};
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
 use crate::lanes::{Active, CHUNK, Lanes};
@@ -20,6 +20,8 @@ use crate::vector::unit::Unit;
 pub struct Gang {
     pub registers: Registers,
     local: Local,
+    remembered: Box<[Remembered]>,
+    chunks: usize,
     pub first_thread: u32,
     /// The lanes that have a thread.
     present: Lanes,
@@ -72,15 +74,29 @@ impl Gang {
             alone: threads <= chunks * CHUNK,
         };
         let present = Lanes::first((threads - first_thread as usize).min(chunks * CHUNK));
-        let mut gang = Self { registers, local: Local::new(chunks, setup.local_limit()), first_thread, present, flow };
+        let (local, remembered) =
+            (Local::new(chunks, setup.local_limit()), vec![Remembered::default(); code.remembered].into());
+        let mut gang = Self { registers, local, remembered, chunks, first_thread, present, flow };
         gang.run_hoisted(&code.per_launch, setup, block);
         gang
     }
 
     #[inline(always)]
     fn context<'a>(&'a mut self, setup: &'a Setup, block: &'a mut BlockState) -> (&'a mut Flow, Context<'a>) {
-        let Self { registers, local, first_thread, flow, .. } = self;
-        (flow, Context { active: Active::FIRST_CHUNK, registers, local, block, setup, first_thread: *first_thread })
+        let Self { registers, local, remembered, chunks, first_thread, flow, .. } = self;
+        (
+            flow,
+            Context {
+                active: Active::FIRST_CHUNK,
+                registers,
+                local,
+                remembered,
+                block,
+                setup,
+                first_thread: *first_thread,
+                chunks: *chunks,
+            },
+        )
     }
 
     fn run_hoisted(&mut self, steps: &[Step], setup: &Setup, block: &mut BlockState) {

@@ -3,6 +3,7 @@
 
 use softwarp_ir::*;
 
+use super::Varies;
 use super::simplify::Simplifier;
 
 const MAX_DEPTH: u32 = 4;
@@ -37,7 +38,9 @@ impl Simplifier<'_> {
             };
         }
         let mut terms = Terms::default();
-        if self.collect(base, MAX_DEPTH, &mut terms).is_some()
+        // An address that is hoisted whole costs nothing as it is.
+        if (base.hi.is_some() || self.facts.varies(base) == Varies::FREELY)
+            && self.collect(base, MAX_DEPTH, &mut terms).is_some()
             && let Some((word, index)) = terms.index
             && let Some(sum) = self.sum(&terms.uniform, base, inst.origin)
         {

@@ -84,6 +84,7 @@ impl Simplifier<'_> {
         for word in inst.sources.iter_mut().flat_map(Source::words_mut) {
             *word = self.original(*word);
         }
+        read_instead_of_adding_zero(&mut inst);
         self.fold_address(&mut inst);
         self.reduce_strength(&mut inst);
         let results = match inst.op {
@@ -208,6 +209,19 @@ impl Simplifier<'_> {
         self.hoisted.push((inst, varies));
         self.known.insert(key, results.clone());
         Some(results)
+    }
+}
+
+/// `atomicAdd(p, 0)` is how much code spells an atomic load.
+fn read_instead_of_adding_zero(inst: &mut Inst) {
+    if let Op::Atomic(access @ Access { space: Space::Global | Space::Shared, bytes: 4, .. }, op) = inst.op
+        && matches!(op, AtomicOp::Add(Type::Int(_)) | AtomicOp::Or | AtomicOp::Xor)
+        && inst.sources[1].constant() == Some(0)
+        && inst.dests.len() == 1
+    {
+        let order = if access.order == Order::Weak { Order::Relaxed } else { access.order };
+        inst.op = Op::Load { access: Access { order, ..access }, signed: false };
+        inst.sources.remove(1);
     }
 }
 

@@ -18,7 +18,9 @@ pub struct Code {
     /// Steps for when a gang is made, and for each block that it starts.
     pub per_launch: Vec<Step>,
     pub per_block: Vec<Step>,
+    /// How many there are of memory steps, of those among them that are remembered, and of loops.
     pub sites: usize,
+    pub remembered: usize,
     pub loops: usize,
     pub runner: Runner,
 }

@@ -7,11 +7,13 @@ use softwarp_ir::*;
 
 use super::allocate::{Assignment, Pool, callees};
 use super::code::*;
-use super::{Program, handlers};
+use super::{Program, handlers, nans};
+use crate::access::Addressing;
 use crate::engine;
 use crate::optimize::ends_run;
 use crate::registers::{Layout, Slot};
 use crate::step::{Guarded, Handler, Step};
+use crate::vector::Gives;
 use crate::vector::unit::{Unit, WithUnit};
 
 /// The most operands that an operation across a warp has.
@@ -47,10 +49,19 @@ impl WithUnit for Decode<'_> {
             per_launch,
             per_block,
             sites: 0,
+            remembered: 0,
             loops: 0,
             runner: engine::runner::<S>(),
         };
-        let mut decoder = Decoder::<S> { program, code, constant_numbers, function: 0, unit: PhantomData };
+        let mut decoder = Decoder::<S> {
+            program,
+            code,
+            constant_numbers,
+            function: 0,
+            fixed: Vec::new(),
+            payloads_seen: Vec::new(),
+            unit: PhantomData,
+        };
         for function in 0..program.functions.len() {
             decoder.function = function;
             decoder.decode_function();
@@ -85,6 +96,9 @@ struct Decoder<'a, S> {
     code: Code,
     constant_numbers: FxHashMap<u32, u32>,
     function: usize,
+    /// For each of the function's registers, whether it holds the same in every block.
+    fixed: Vec<bool>,
+    payloads_seen: Vec<bool>,
     unit: PhantomData<S>,
 }
 
@@ -129,16 +143,42 @@ impl<'a, S: Unit> Decoder<'a, S> {
     fn step(&mut self, inst: &Inst) -> Step {
         let slots = self.slots(inst.dests.iter().map(|dest| Source::from(*dest)).chain(inst.sources.iter().copied()));
         let dest_count = inst.writes().count();
-        let handler =
-            handlers::select::<S>(inst, &slots[..dest_count], &slots[dest_count..], self.program.kernel.warp_size);
+        let addressing = inst.op.access().map(|access| self.addressing(inst, access, &slots[dest_count..]));
+        let gives = match inst.writes().next() {
+            Some(_) if slots[0].is_mask() => Gives::Mask,
+            Some(reg) if !self.payloads_seen[reg.index()] => Gives::AnyNan,
+            _ => Gives::Words,
+        };
+        let handler = handlers::select::<S>(&inst.op, gives, addressing.as_deref(), self.program.kernel.warp_size);
         let overwrites = inst.guard.is_none() && inst.writes().all(|reg| self.place(reg).0 == Pool::Transient);
         let site = self.code.sites as u32;
         self.code.sites += usize::from(inst.op.access().is_some() || matches!(inst.op, Op::Service(_)));
         self.with_handler(
             handler,
             inst,
-            Step { handler, slots, dest_count, overwrites, site, guarded: None, op: inst.op, origin: inst.origin },
+            Step {
+                handler,
+                slots,
+                dest_count,
+                overwrites,
+                site,
+                addressing,
+                guarded: None,
+                op: inst.op,
+                origin: inst.origin,
+            },
         )
+    }
+
+    fn addressing(&mut self, inst: &Inst, access: &Access, sources: &[Slot]) -> Box<Addressing> {
+        let mut addressing = Addressing::new(access, sources, self.word(Word::Imm(0)));
+        let index = access.index.and(inst.sources.last().copied());
+        let mut registers = index.into_iter().chain([inst.sources[0]]).flat_map(Source::words).filter_map(Word::reg);
+        if access.space == Space::Shared && registers.all(|reg| self.fixed[reg.index()]) {
+            addressing.remembered = Some(self.code.remembered);
+            self.code.remembered += 1;
+        }
+        Box::new(addressing)
     }
 
     fn with_handler(&self, handler: Handler, inst: &Inst, step: Step) -> Step {
@@ -173,7 +213,10 @@ impl<'a, S: Unit> Decoder<'a, S> {
         let (function, entry) = (&optimized.function, self.code.runs.len() as Pc);
         let (params, results) = (self.registers(&function.params), self.registers(&function.results));
         self.code.functions.push(Callee { entry, address: function.address, params, results });
+        (self.fixed, self.payloads_seen) = (vec![false; function.regs.len()], nans::payloads_seen(function));
         for (inst, varies) in &optimized.hoisted {
+            inst.writes()
+                .for_each(|reg| (self.fixed[reg.index()], self.payloads_seen[reg.index()]) = (!varies.by_block, true));
             let step = self.step(inst);
             if varies.by_block { &mut self.code.per_block } else { &mut self.code.per_launch }.push(step);
         }

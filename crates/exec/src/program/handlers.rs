@@ -3,20 +3,21 @@
 use std::sync::atomic::{Ordering, fence};
 
 use fearless_simd::prelude::*;
-use softwarp_ir::{Inst, Op, Order, Scope, Special};
+use softwarp_ir::{Op, Order, Scope, Special};
 
+use crate::access::Addressing;
 use crate::lanes::{Active, CHUNK};
-use crate::registers::{Row, Slot};
+use crate::registers::Row;
 use crate::step::{Context, Handler, Outcome, Step};
 use crate::vector::unit::Unit;
-use crate::vector::{U, handler, rows};
+use crate::vector::{Gives, U, handler, rows};
 use crate::{access, engine, scalar, service, vector};
 
-pub fn select<S: Unit>(inst: &Inst, dests: &[Slot], sources: &[Slot], warp_size: u32) -> Handler {
-    match &inst.op {
-        Op::Alu(alu) => vector::select::<S>(*alu, dests[0].is_mask()).unwrap_or(alu_by_lane),
+pub fn select<S: Unit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, warp_size: u32) -> Handler {
+    match op {
+        Op::Alu(alu) => vector::select::<S>(*alu, gives).unwrap_or(alu_by_lane),
         Op::Load { access, .. } | Op::Store(access) | Op::Atomic(access, _) => {
-            access::select::<S>(&inst.op, access, &sources[..inst.sources[0].words().count()])
+            access::select::<S>(op, access, addressing.expect("an access has an address"))
         }
         Op::Warp(op) => {
             vector::warp::select::<S>(*op).filter(|_| warp_size as usize == CHUNK).unwrap_or(engine::collective_by_lane)

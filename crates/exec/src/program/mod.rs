@@ -4,6 +4,7 @@ mod allocate;
 mod code;
 mod decode;
 mod handlers;
+mod nans;
 
 use std::sync::OnceLock;
 

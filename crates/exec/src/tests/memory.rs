@@ -34,7 +34,9 @@ impl Case {
         let (space, generic) = ([Space::Global, Space::Shared, Space::Local][random.usize(..3)], random.bool());
         let atomic = space != Space::Local && random.u8(..4) == 0;
         let bytes = if atomic { 2 << random.u32(..3) } else { [1, 2, 4, 4, 4, 8, 16, 32][random.usize(..8)] };
-        let offset = random.i64(-4..8) * bytes as i64;
+        let widest = if random.bool() { 64 } else { bytes };
+        let scale = 1 << random.u32(..=usize::ilog2(widest));
+        let offset = random.i64(-4..4) * bytes.max(scale as usize) as i64;
         let order = if random.u8(..8) == 0 { Order::Volatile } else { Order::Weak };
         let access =
             Access { offset, order, ..Access::plain(if generic { Space::Generic } else { space }, bytes as u8) };
@@ -44,7 +46,7 @@ impl Case {
             true => Op::Load { access, signed: random.bool() },
             false => Op::Store(access),
         };
-        Self { space, generic, op, bytes, scale: 1 << random.u32(..=bytes.ilog2()), offset, foldable: random.bool() }
+        Self { space, generic, op, bytes, scale, offset, foldable: random.bool() }
     }
 
     fn size(&self) -> usize {
@@ -218,7 +220,7 @@ fn one_bad_lane_among_good_ones_is_caught() {
         let misaligned = case.scale < case.bytes as u32 && random.bool();
         let address = match random.u8(..4) {
             _ if misaligned => i64::from(case.scale),
-            0 => -before - case.bytes as i64,
+            0 => -before - 64,
             1 => 1 << 30,
             _ if case.space == Space::Local => LOCAL as i64,
             _ => ARENA as i64,
@@ -236,6 +238,52 @@ fn one_bad_lane_among_good_ones_is_caught() {
             if case.space == Space::Global {
                 assert_eq!(access.address, ran.address.wrapping_add_signed(before + address));
             }
+        }
+    }
+}
+
+/// Each thread stores and loads at places that depend on its number alone, under random masks.
+#[test]
+fn tile_accesses_stay_right_once_they_are_remembered() {
+    const BLOCKS: usize = 8;
+    let mut random = Rng::with_seed(9);
+    for _ in 0..300 {
+        let (threads, words, repeated) = ([64, 100, 256, 384][random.usize(..4)], 1 << random.u32(..3), random.bool());
+        let place = |thread: usize| if repeated { thread / 8 * 3 } else { thread ^ 24 };
+        let mut builder = Builder::new();
+        let (record, thread) = (builder.record(8), builder.compute(Op::Special(Special::ThreadId(Axis::X)), &[]));
+        let [stores, loads, value] = [0, 1, 2].map(|word| builder.load(record, word));
+        let [stores, loads] = [stores, loads].map(|flag| Some(Guard { mask: builder.is_odd(flag), negated: false }));
+        let own = builder.int(IntOp::Shl, &[thread, Source::imm32(2)]);
+        builder.push(Op::Store(Access::plain(Space::Shared, 4)), &[], &[own, value]).guard = stores;
+        builder.push(Op::Barrier(BarrierOp::Sync), &[], &[Source::imm32(0); 2]);
+        let (op, operand, factor) = if repeated { (IntOp::Shr, 3, 3) } else { (IntOp::Xor, 24, 1) };
+        let element = builder.int(op, &[thread, Source::imm32(operand)]);
+        let address = builder.int(IntOp::MulLow, &[element, Source::imm32(factor * 4 * words as u32)]);
+        let dests: Vec<Dest> =
+            (0..words).map(|word| builder.load(record, 4 + word).map(|word| word.reg().unwrap())).collect();
+        builder
+            .push(Op::Load { access: Access::plain(Space::Shared, 4 * words as u8), signed: false }, &dests, &[address])
+            .guard = loads;
+        dests.iter().enumerate().for_each(|(word, dest)| builder.store(record, 4 + word, (*dest).into()));
+
+        let mut input: Vec<u32> = (0..BLOCKS * threads * 8).map(|_| random.u32(..)).collect();
+        for block in input.chunks_mut(threads * 8).filter(|_| random.bool()) {
+            block.chunks_mut(8).for_each(|record| record[..2].fill(1));
+        }
+        let mut wanted = input.clone();
+        for block in wanted.chunks_mut(threads * 8) {
+            let mut tile: Vec<u32> = block.chunks(8).map(|record| record[0] % 2 * record[2]).collect();
+            tile.resize(2048, 0);
+            for (thread, record) in block.chunks_mut(8).enumerate().filter(|(_, record)| record[1] % 2 == 1) {
+                record[4..][..words].copy_from_slice(&tile[place(thread) * words..][..words]);
+            }
+        }
+        for (unit, program) in on_each_unit(&Kernel { shared_bytes: 8192, ..builder.finish() }) {
+            assert!(
+                run(program, BLOCKS as u32, threads as u32, &input).buffer == wanted,
+                "{unit}: {threads} threads, {words} words"
+            );
         }
     }
 }

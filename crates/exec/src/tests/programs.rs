@@ -68,7 +68,7 @@ impl Generator {
             })
         };
         let (word, pair, wide) = (Dest::one(lo), Dest::pair(lo, hi), Source::pair(a.lo, b.lo));
-        let (alu, dest, sources) = match self.random.u8(..14) {
+        let (alu, dest, sources) = match self.random.u8(..17) {
             0..=2 => (Alu::Copy, word, vec![a]),
             3..=6 => (
                 Alu::Int([Add, Sub, Xor, MulLow, Shl, Shr, Div, Rem, Or][self.random.usize(..9)], ty),
@@ -84,6 +84,11 @@ impl Generator {
             ),
             10 => (convert(ty, IntType::S64), pair, vec![a]),
             11 => (Alu::Int(Shl, IntType::U64), pair, vec![wide, c]),
+            14 | 15 => {
+                let op = [FloatOp::Add, FloatOp::Sub, FloatOp::Mul, FloatOp::CopySign][self.random.usize(..4)];
+                (Alu::Float(op, FloatType::F32, FloatMode::default()), word, vec![a, b])
+            }
+            16 => (Alu::Float(FloatOp::Fma, FloatType::F32, FloatMode::default()), word, vec![a, b, c]),
             12 => (
                 Alu::Compare { relation: Relation(self.random.u8(1..7)), ty: Type::Int(ty), flush: false },
                 flag.into(),

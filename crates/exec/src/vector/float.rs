@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use softwarp_ir::{Alu, Approx, Clamp, FloatMode, FloatOp, Op, Rounding};
 
 use super::unit::Unit;
-use super::{D, F, M, U, each, float, int, ones, signs, splat, words};
+use super::{D, F, Gives, M, U, each, float, int, ones, signs, splat, words};
 use crate::scalar::approx;
 use crate::step::{Handler, Step};
 
@@ -13,7 +13,24 @@ pub const NAN: u32 = !SIGN;
 pub const INFINITY: u32 = 0xff << 23;
 const ONE: u32 = 1f32.to_bits();
 
-pub fn select<S: Unit>(op: FloatOp, mode: FloatMode) -> Option<Handler> {
+pub fn select<S: Unit>(op: FloatOp, mode: FloatMode, gives: Gives) -> Option<Handler> {
+    macro_rules! raw {
+        (|$($source:ident),*| $body:expr) => {
+            return Some(words!(|$($source),*| {
+                $(let $source = float($source);)*
+                [$body.bitcast()]
+            }))
+        };
+    }
+    match op {
+        _ if gives != Gives::AnyNan || mode != FloatMode::default() => {}
+        FloatOp::Add => raw!(|a, b| a + b),
+        FloatOp::Sub => raw!(|a, b| a - b),
+        FloatOp::Mul => raw!(|a, b| a * b),
+        FloatOp::Fma => raw!(|a, b, c| a.mul_add_precise(b, c)),
+        FloatOp::Neg => raw!(|a| -a),
+        _ => {}
+    }
     match (mode.rounding, mode.clamp) {
         (Rounding::NearestEven, Clamp::None) if mode.flush => nearest::<S, true>(op),
         (Rounding::NearestEven, Clamp::None) => nearest::<S, false>(op),

@@ -57,16 +57,25 @@ macro_rules! words {
 
 pub(crate) use {handler, words};
 
+/// What a step's result has to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Gives {
+    Words,
+    /// A single-precision word in which one NaN is as good as another.
+    AnyNan,
+    Mask,
+}
+
 /// The vector path of an operation, if it has one.
-pub fn select<S: Unit>(alu: Alu, gives_mask: bool) -> Option<Handler> {
+pub fn select<S: Unit>(alu: Alu, gives: Gives) -> Option<Handler> {
     match alu {
-        Alu::Copy if gives_mask => Some(masks::<S>(None)),
+        Alu::Copy if gives == Gives::Mask => Some(masks::<S>(None)),
         Alu::Copy => Some(words!(|a| [a])),
         Alu::Select => Some(handler!(|simd, context, step| rows::choose(simd, context, step))),
         Alu::Mask(op) => Some(masks::<S>(Some(op))),
         Alu::Int(op, ty) if ty.bits() == 64 => int64::select::<S>(op, ty.signed()),
         Alu::Int(op, ty) => int::select::<S>(op, ty),
-        Alu::Float(op, FloatType::F32, mode) => float::select::<S>(op, mode),
+        Alu::Float(op, FloatType::F32, mode) => float::select::<S>(op, mode, gives),
         Alu::Float(op, FloatType::F64, mode) => double::select::<S>(op, mode),
         Alu::Float(op, ty, mode) => half::select::<S>(op, ty, mode),
         Alu::Compare { relation, ty, flush } => compare::select::<S>(relation, ty, flush),

@@ -67,18 +67,14 @@ pub fn compute<S: Simd, const SOURCES: usize, const DESTS: usize>(
     let mut rows = context.registers.rows();
     let whole = u32::from(context.active.full) | spare_lanes(step);
     for chunk in context.active.chunks() {
-        // The compiler unrolls this where the function is short.
-        for half in 0..2 {
-            let results = function(half_of(simd, &rows, &sources, chunk, half));
-            for index in 0..DESTS {
-                let words = &mut rows.get_mut(dests[index], chunk).0[16 * half..][..16];
-                if whole >> chunk & 1 == 1 {
-                    results[index].store_slice(words);
-                } else {
-                    let lanes = M::from_bitmask(simd, (context.active.in_chunk(chunk) >> (16 * half)).into());
-                    lanes.select(results[index], U::from_slice(simd, words)).store_slice(words);
-                }
-            }
+        let low = function(half_of(simd, &rows, &sources, chunk, 0));
+        let high = function(half_of(simd, &rows, &sources, chunk, 1));
+        for index in 0..DESTS {
+            let (row, new) = (rows.get_mut(dests[index], chunk), [low[index], high[index]]);
+            store(
+                row,
+                if whole >> chunk & 1 == 1 { new } else { blend(context.active.in_chunk(chunk), new, load(simd, row)) },
+            );
         }
     }
     Ok(())

@@ -1,0 +1,64 @@
+//! A memory step's address, decoded so that computing it takes no decisions.
+
+use softwarp_ir::{Access, Space};
+
+use crate::lanes::CHUNK;
+use crate::registers::{Rows, Slot};
+
+#[derive(Clone)]
+pub struct Addressing {
+    /// Each is the constant 0 if the access has none.
+    pub low: Slot,
+    pub high: Slot,
+    pub index: Slot,
+    /// The word that differs between lanes: the index if there is one, or else the low word.
+    pub key: Slot,
+    /// The index's top bit, if it is signed.
+    pub sign: u32,
+    scale: u64,
+    /// The base-2 logarithm of what the key is multiplied by.
+    pub shift: u32,
+    offset: u64,
+    /// The bits that an address in this space has.
+    pub width: u64,
+    pub space: Space,
+    pub bytes: u32,
+    /// The sources that are no part of the address.
+    pub data: Box<[Slot]>,
+    /// Whether the key is all that can differ between lanes, apart from the high word.
+    pub keyed: bool,
+    /// Its number among the [`super::Remembered`] accesses, if it is one.
+    pub remembered: Option<usize>,
+}
+
+impl Addressing {
+    pub fn new(access: &Access, sources: &[Slot], zero: Slot) -> Self {
+        let (base, rest) = sources.split_at(if sources.get(1).is_some_and(|slot| slot.high) { 2 } else { 1 });
+        let (data, index) = rest.split_at(rest.len() - usize::from(access.index.is_some()));
+        let (scale, signed) = access.index.map_or((1, false), |index| (index.scale, index.signed));
+        Self {
+            low: base[0],
+            high: base.get(1).copied().unwrap_or(zero),
+            index: index.first().copied().unwrap_or(zero),
+            key: index.first().copied().unwrap_or(base[0]),
+            sign: u32::from(signed) << 31,
+            scale: scale.into(),
+            shift: scale.trailing_zeros(),
+            offset: access.offset as u64,
+            width: if base.len() == 2 { u64::MAX } else { u32::MAX.into() },
+            space: access.space,
+            bytes: access.bytes.into(),
+            data: data.into(),
+            remembered: None,
+            keyed: index.is_empty() || scale.is_power_of_two() && base.iter().all(|slot| slot.is_uniform()),
+        }
+    }
+
+    #[inline(always)]
+    pub fn of(&self, rows: &Rows, chunk: usize, lane: usize) -> u64 {
+        let word = |slot| u64::from(rows.get(slot, chunk).0[lane % CHUNK]);
+        let index = (word(self.index) ^ u64::from(self.sign)).wrapping_sub(self.sign.into());
+        (word(self.high) << 32 | word(self.low)).wrapping_add(index.wrapping_mul(self.scale)).wrapping_add(self.offset)
+            & self.width
+    }
+}
