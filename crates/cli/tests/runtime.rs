@@ -159,11 +159,15 @@ fn a_damaged_image_is_an_error() {
 }
 
 #[test]
-fn relocatable_code_runs_from_one_file_and_is_refused_from_two() {
-    let one_file = process().flags(&["-rdc=true"]);
-    expect_pass(&mut case_of(&one_file, "forks"));
-    let two_files = one_file.flags(&[support::programs("runtime/plugin.cu").to_str().unwrap()]);
-    case_of(&two_files, "launch_blocks").finish().expect_status(CANNOT_RUN).expect_told(&["-rdc=true"]);
+fn relocatable_code_is_linked() {
+    expect_pass(&mut case_of(&process().flags(&["-rdc=true"]), "forks"));
+    let second = support::programs("linked/second.cu");
+    for flag in ["-lineinfo", "-G"] {
+        let linked = Build::new("linked/first.cu").flags(&["-rdc=true", flag, second.to_str().unwrap()]);
+        let outcome = expect_pass(&mut case_of(&linked, "files_share_and_keep_their_symbols"));
+        assert_eq!(outcome.stdout, "first\nsecond\nPASS\n");
+        case_of(&linked, "fault_in_the_other_file").finish().expect_status(0).expect_told(&["second.cu:14 "]);
+    }
 }
 
 #[test]

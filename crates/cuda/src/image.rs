@@ -6,7 +6,7 @@ use std::slice;
 use softwarp::{Device, Error, Module};
 
 use crate::abi::In;
-use crate::status::{Result, Status};
+use crate::status::Result;
 
 const WRAPPER_MAGIC: u32 = 0x4662_43B1;
 /// The version of a wrapper that the device linker made.
@@ -23,53 +23,39 @@ pub struct Wrapper {
 }
 
 /// Nothing is parsed until the image is loaded: most programs register far more than they use.
-#[derive(Clone, Copy)]
-pub enum Image {
-    /// The address of a fatbin, which stays valid until the image is unregistered.
-    Fatbin(usize),
-    /// Relocatable code from this many files.
-    Relocatable(usize),
-    Malformed,
+pub struct Image {
+    /// Their addresses, which stay valid until the image is unregistered. None if it is malformed.
+    fatbins: Vec<usize>,
 }
 
 impl Image {
     pub fn of(wrapper: In<Wrapper>) -> Self {
         let Some(wrapper) = wrapper.get().ok().filter(|wrapper| wrapper.magic == WRAPPER_MAGIC) else {
-            return Self::Malformed;
+            return Self { fatbins: Vec::new() };
         };
         // The linked fatbin has no PTX, but its parts have.
         let parts: Vec<usize> = match wrapper.version {
             LINKED => (0..).map_while(|index| wrapper.parts.at(index).ok().filter(|&part| part != 0)).collect(),
             _ => Vec::new(),
         };
-        match parts[..] {
-            [] if wrapper.fatbin == 0 => Self::Malformed,
-            [] => Self::Fatbin(wrapper.fatbin),
-            [only] => Self::Fatbin(only),
-            _ => Self::Relocatable(parts.len()),
-        }
+        Self { fatbins: if parts.is_empty() && wrapper.fatbin != 0 { vec![wrapper.fatbin] } else { parts } }
     }
 
     /// # Safety
     ///
     /// The image must still be registered.
-    pub unsafe fn load(self, device: &Device) -> Result<Module> {
-        match self {
-            Self::Fatbin(address) => {
-                // SAFETY: a registered fatbin is mapped, and starts with a header of this size.
-                let stated = softwarp::fatbin_length(unsafe { &*(address as *const [u8; 16]) })?;
-                let length = stated.min(bytes_in_segment_from(address).unwrap_or(stated));
-                // SAFETY: as above, and a damaged length cannot reach past the segment that holds it.
-                Ok(device.load_fatbin(unsafe { slice::from_raw_parts(address as *const u8, length) })?)
-            }
-            Self::Relocatable(files) => Err(Status::from(Error::Unsupported(format!(
-                "device code linked from {files} files (-rdc=true, -dc or CUDA_SEPARABLE_COMPILATION) is not \
-                 supported yet; build without that option, with each kernel in the file of the functions it calls"
-            )))),
-            Self::Malformed => {
-                Err(Error::Malformed("the program registered something that is no fatbin".into()).into())
-            }
+    pub unsafe fn load(&self, device: &Device) -> Result<Module> {
+        if self.fatbins.is_empty() {
+            return Err(Error::Malformed("the program registered something that is no fatbin".into()).into());
         }
+        let bytes = |&address: &usize| {
+            // SAFETY: a registered fatbin is mapped, and starts with a header of this size.
+            let stated = softwarp::fatbin_length(unsafe { &*(address as *const [u8; 16]) })?;
+            let length = stated.min(bytes_in_segment_from(address).unwrap_or(stated));
+            // SAFETY: as above, and a damaged length cannot reach past the segment that holds it.
+            Ok(unsafe { slice::from_raw_parts(address as *const u8, length) })
+        };
+        Ok(device.load_fatbins(&self.fatbins.iter().map(bytes).collect::<Result<Vec<_>>>()?)?)
     }
 }
 

@@ -9,9 +9,11 @@
 mod error;
 pub mod fatbin;
 pub mod limits;
+mod link;
 mod lower;
 mod module;
 mod syntax;
 
 pub use error::{Error, ErrorKind};
+pub use link::link;
 pub use module::{Module, Placement, Variable};

@@ -73,7 +73,17 @@ fn ptx_error(error: ptx::Error) -> Error {
 impl Device {
     /// Loads the PTX in a fatbin that best fits the GPU.
     pub fn load_fatbin(&self, image: &[u8]) -> Result<Module> {
-        self.load_ptx(&fatbin::extract_ptx(image, self.description().compute_capability).map_err(fatbin_error)?)
+        self.load_fatbins(&[image])
+    }
+
+    /// Links the fatbins of separately compiled files into one module.
+    #[doc(hidden)]
+    pub fn load_fatbins(&self, images: &[&[u8]]) -> Result<Module> {
+        let extract = |image: &&[u8]| fatbin::extract_ptx(image, self.description().compute_capability);
+        match &images.iter().map(extract).collect::<std::result::Result<Vec<_>, _>>().map_err(fatbin_error)?[..] {
+            [text] => self.load_ptx(text),
+            texts => self.load_ptx(&ptx::link(texts).map_err(ptx_error)?),
+        }
     }
 
     pub fn load_ptx(&self, text: &str) -> Result<Module> {

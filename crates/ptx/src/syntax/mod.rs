@@ -11,5 +11,6 @@ mod types;
 
 pub use constant::Constant;
 pub use parser::Parser;
+pub use token::Token;
 pub use tree::*;
 pub use types::{StateSpace, Ty};

@@ -24,7 +24,7 @@ impl<'a> Parser<'a> {
         parser
     }
 
-    pub(super) fn at(&self) -> usize {
+    pub fn at(&self) -> usize {
         self.lexer.span().start
     }
 
