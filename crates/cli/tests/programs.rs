@@ -16,10 +16,12 @@ struct Variant {
     flags: &'static [&'static str],
     options: &'static [&'static str],
     threads: &'static [&'static str],
+    /// The workloads and cases that report wrong values on a card too, and so must here.
+    failing: &'static [&'static str],
 }
 
 const PLAIN: Variant =
-    Variant { compiler: Compiler::Cuda13, flags: &["-lineinfo"], options: &[], threads: &["1", SEVERAL] };
+    Variant { compiler: Compiler::Cuda13, flags: &["-lineinfo"], options: &[], threads: &["1", SEVERAL], failing: &[] };
 const ONCE: Variant = Variant { flags: &[], threads: &[SEVERAL], ..PLAIN };
 
 impl Variant {
@@ -39,8 +41,13 @@ impl Variant {
         for argument in &arguments {
             for threads in self.threads {
                 let outcome = run(&[self.options, &["--threads", threads]].concat(), &program).arg(argument).finish();
+                let name = if is_workload { source.file_stem().unwrap().to_str().unwrap() } else { argument };
+                let as_expected = match self.failing.contains(&name) {
+                    true => outcome.status == Some(1) && outcome.stdout.contains("FAIL") && outcome.stderr.is_empty(),
+                    false => outcome.passed(),
+                };
                 // A case may provoke a message; a workload may not.
-                if !outcome.passed() || (is_workload && !outcome.stderr.is_empty()) {
+                if !as_expected || (is_workload && !outcome.stderr.is_empty()) {
                     complaints.push(outcome.to_string());
                 }
             }
@@ -80,7 +87,9 @@ fn cases() {
 
 #[test]
 fn built_for_debugging() {
-    Variant { flags: &["-G"], ..ONCE }.check(workloads_and_semantics());
+    // These compare with a fused multiply-add bit for bit, and at -G `ptxas` makes an FMUL and an FADD.
+    let failing = &["saxpy", "sgemm_tiled", "multiply_and_subtract_fuse"];
+    Variant { flags: &["-G"], failing, ..ONCE }.check(workloads_and_semantics());
 }
 
 #[test]

@@ -182,6 +182,15 @@ impl Active {
         Bits(self.occupied.into())
     }
 
+    /// The chunks from the first active one to the last, if all are full or `any_will_do`.
+    #[inline(always)]
+    pub fn span(&self, any_will_do: bool) -> Option<std::ops::Range<usize>> {
+        let occupied = u32::from(self.occupied);
+        let span = occupied.trailing_zeros()..32 - occupied.leading_zeros();
+        let needed = if any_will_do { 2 * occupied.count_ones() } else { self.full.count_ones() };
+        (needed >= span.end.wrapping_sub(span.start)).then_some(span.start as usize..span.end as usize)
+    }
+
     #[inline(always)]
     pub fn in_chunk(&self, chunk: usize) -> u32 {
         self.lanes.0[chunk % MAX_CHUNKS]

@@ -4,6 +4,7 @@
 
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use crate::lanes::{Bits, CHUNK, Lanes, MAX_CHUNKS};
 
@@ -212,6 +213,34 @@ impl Rows<'_> {
         let offset = slot.offset as usize + ((chunk % MAX_CHUNKS * size_of::<Row>()) & usize::from(slot.spread));
         debug_assert!(offset / size_of::<Row>() < self.count);
         self.start.wrapping_byte_add(offset)
+    }
+
+    /// Computes the rows of consecutive chunks, with less work for each than `get` takes.
+    #[inline(always)]
+    pub fn sweep<const N: usize>(
+        &mut self,
+        chunks: Range<usize>,
+        dest: Slot,
+        sources: [Slot; N],
+        function: impl Fn([&Row; N]) -> Row,
+    ) {
+        let stride = |slot: Slot| size_of::<Row>() & usize::from(slot.spread);
+        let (mut to, mut from) = (self.at(dest, chunks.start), [self.start; N]);
+        for index in 0..N {
+            from[index] = self.at(sources[index], chunks.start);
+        }
+        for _ in chunks.start..chunks.end.min(MAX_CHUNKS) {
+            let mut rows = [&Row::ZERO; N];
+            for index in 0..N {
+                // SAFETY: this is the row that `get` would give.
+                rows[index] = unsafe { &*from[index] };
+                from[index] = from[index].wrapping_byte_add(stride(sources[index]));
+            }
+            let result = function(rows);
+            // SAFETY: as for `get_mut`. The sources are no longer borrowed.
+            unsafe { *to = result };
+            to = to.wrapping_byte_add(stride(dest));
+        }
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
@@ -28,6 +28,8 @@ const STALL_PATIENCE: Duration = Duration::from_millis(100);
 
 pub struct Scheduler {
     state: Mutex<State>,
+    /// Threads on their way to the lock, which the system shows as blocked although they are not.
+    entering: AtomicUsize,
     work_arrived: Condvar,
     command_ended: Condvar,
     error: OnceLock<Error>,
@@ -47,6 +49,8 @@ struct State {
     busy_workers: usize,
     /// Our own threads, and the program's while they wait for the device.
     passive_threads: Vec<ThreadId>,
+    /// Waiting threads that have been woken, and have not yet looked whether they can go on.
+    waking: usize,
     /// When a command last started or ended, or a kernel last got something done.
     last_activity: Option<Instant>,
     closing: bool,
@@ -61,9 +65,16 @@ type Locked<'a> = MutexGuard<'a, State>;
 
 impl Scheduler {
     pub fn new(threads: usize, timeout: Option<Duration>, report: Box<dyn Fn(Record) + Send + Sync>) -> Self {
-        let (state, work_arrived, command_ended, error, streams_created) = Default::default();
+        let (state, entering, work_arrived, command_ended, error, streams_created) = Default::default();
         let created = Instant::now();
-        Self { state, work_arrived, command_ended, error, streams_created, created, threads, timeout, report }
+        Self { state, entering, work_arrived, command_ended, error, streams_created, created, threads, timeout, report }
+    }
+
+    fn lock(&self) -> Locked<'_> {
+        self.entering.fetch_add(1, Ordering::SeqCst);
+        let state = self.state.lock();
+        self.entering.fetch_sub(1, Ordering::SeqCst);
+        state
     }
 
     pub fn new_stream_id(&self) -> u64 {
@@ -75,7 +86,7 @@ impl Scheduler {
     }
 
     pub fn submit(self: &Arc<Self>, stream: u64, kind: StreamKind, task: Task) -> Arc<Completion> {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         if state.queues.depth(stream) >= MAX_QUEUE_DEPTH {
             self.wait_until(&mut state, |state| state.queues.depth(stream) < MAX_QUEUE_DEPTH / 2);
         }
@@ -89,12 +100,12 @@ impl Scheduler {
         let turn = Arc::new(Completion::default());
         self.submit(stream, kind, Task::Caller(turn.clone()));
         let result = self.wait_for(&turn).map(|()| work());
-        self.end_command(&mut self.state.lock(), stream);
+        self.end_command(&mut self.lock(), stream);
         result
     }
 
     pub fn wait_for(&self, completion: &Completion) -> Result<()> {
-        self.wait_until(&mut self.state.lock(), |_| completion.is_done());
+        self.wait_until(&mut self.lock(), |_| completion.is_done());
         self.status()
     }
 
@@ -107,13 +118,13 @@ impl Scheduler {
     }
 
     pub fn is_idle(&self, stream: u64, kind: StreamKind) -> Result<bool> {
-        let idle = self.state.lock().queues.ahead_of(stream, kind).is_empty();
+        let idle = self.lock().queues.ahead_of(stream, kind).is_empty();
         self.status().map(|()| idle)
     }
 
     pub fn shut_down(&self) {
         let workers = {
-            let mut state = self.state.lock();
+            let mut state = self.lock();
             self.fail(&mut state, Error::InvalidValue("the device has been shut down".to_owned()));
             state.closing = true;
             std::mem::take(&mut state.workers)
@@ -126,7 +137,7 @@ impl Scheduler {
     }
 
     fn wait_for_each(&self, choose: impl FnOnce(&Queues) -> Vec<Arc<Completion>>) -> Result<()> {
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         let pending = choose(&state.queues);
         self.wait_until(&mut state, |_| pending.iter().all(|completion| completion.is_done()));
         self.status()
@@ -140,6 +151,7 @@ impl Scheduler {
         state.passive_threads.push(me);
         while !done(state) {
             self.command_ended.wait(state);
+            state.waking -= 1;
         }
         state.passive_threads.retain(|thread| *thread != me);
     }
@@ -166,7 +178,7 @@ impl Scheduler {
             }
         }
         state.last_activity = Some(Instant::now());
-        self.command_ended.notify_all();
+        state.waking += self.command_ended.notify_all();
     }
 
     /// Wakes or starts workers for new work, and says whether there is any worker at all.
@@ -190,7 +202,7 @@ impl Scheduler {
         let scheduler = self.clone();
         let spawned = thread::Builder::new().spawn(move || {
             let outcome = catch_unwind(AssertUnwindSafe(|| function(scheduler.status())));
-            let mut state = scheduler.state.lock();
+            let mut state = scheduler.lock();
             if outcome.is_err() {
                 scheduler.fail(&mut state, Error::InvalidValue("a stream's host function panicked".to_owned()));
             }
@@ -214,7 +226,7 @@ impl Scheduler {
 
     fn work(self: Arc<Self>) {
         host_threads::become_worker();
-        let mut state = self.state.lock();
+        let mut state = self.lock();
         state.passive_threads.push(host_threads::current());
         loop {
             if let Some((stream, transfer)) = state.transfers.pop_front() {
@@ -275,7 +287,12 @@ impl Scheduler {
         }
         state.last_activity = Some(Instant::now());
         let grids = || state.kernels.iter().map(|running| &running.job.grid);
-        let sealed = || state.transfers.is_empty() && host_threads::all_blocked(&state.passive_threads);
+        let sealed = || {
+            state.transfers.is_empty()
+                && state.waking == 0
+                && host_threads::all_blocked(&state.passive_threads)
+                && self.entering.load(Ordering::SeqCst) == 0
+        };
         let self_contained = |grid: &&Grid| grid.stall().is_some_and(|stall| !stall.reads_global_memory);
         if let Some(grid) = grids().filter(self_contained).find(|grid| grid.confirm_stall()) {
             grid.stop(Stop::Deadlock);

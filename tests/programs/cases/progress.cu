@@ -144,6 +144,16 @@ CASE(a_kernel_and_the_host_take_turns) {
   EXPECT(*word, 20);
 }
 
+CASE(a_kernel_waits_for_a_host_that_polls_it) {
+  volatile u32* word = mapped_word();
+  answer<<<1, 1>>>(word, 1, 2);
+  auto until = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+  while (std::chrono::steady_clock::now() < until) EXPECT(cudaStreamQuery(0), cudaErrorNotReady);
+  *word = 1;
+  CHECK(cudaDeviceSynchronize());
+  EXPECT(*word, 2);
+}
+
 CASE(a_kernel_waits_for_a_sleeping_host_thread) {
   volatile u32* word = mapped_word();
   std::thread writer([&] { dawdle(), *word = 1; });

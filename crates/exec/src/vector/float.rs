@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use softwarp_ir::{Alu, Approx, Clamp, FloatMode, FloatOp, Op, Rounding};
 
 use super::unit::Unit;
-use super::{D, F, Gives, M, U, each, float, int, ones, signs, splat, words};
+use super::{D, F, Gives, M, U, each, float, int, ones, short, signs, splat, words};
 use crate::scalar::approx;
 use crate::step::{Handler, Step};
 
@@ -14,21 +14,27 @@ pub const INFINITY: u32 = 0xff << 23;
 const ONE: u32 = 1f32.to_bits();
 
 pub fn select<S: Unit>(op: FloatOp, mode: FloatMode, gives: Gives) -> Option<Handler> {
-    macro_rules! raw {
+    macro_rules! basic {
         (|$($source:ident),*| $body:expr) => {
-            return Some(words!(|$($source),*| {
-                $(let $source = float($source);)*
-                [$body.bitcast()]
-            }))
+            return Some(match gives {
+                Gives::AnyNan => short!(|$($source),*| {
+                    $(let $source = float($source);)*
+                    $body.bitcast()
+                }),
+                _ => short!(|$($source),*| {
+                    $(let $source = float($source);)*
+                    canonical($body)
+                }),
+            })
         };
     }
     match op {
-        _ if gives != Gives::AnyNan || mode != FloatMode::default() => {}
-        FloatOp::Add => raw!(|a, b| a + b),
-        FloatOp::Sub => raw!(|a, b| a - b),
-        FloatOp::Mul => raw!(|a, b| a * b),
-        FloatOp::Fma => raw!(|a, b, c| a.mul_add_precise(b, c)),
-        FloatOp::Neg => raw!(|a| -a),
+        _ if mode != FloatMode::default() => {}
+        FloatOp::Add => basic!(|a, b| a + b),
+        FloatOp::Sub => basic!(|a, b| a - b),
+        FloatOp::Mul => basic!(|a, b| a * b),
+        FloatOp::Fma => basic!(|a, b, c| a.mul_add_precise(b, c)),
+        FloatOp::Neg => basic!(|a| -a),
         _ => {}
     }
     match (mode.rounding, mode.clamp) {
@@ -64,14 +70,14 @@ fn nearest<S: Unit, const FLUSH: bool>(op: FloatOp) -> Option<Handler> {
         };
     }
     Some(match op {
-        FloatOp::Add => floats!(|a, b| a + b),
-        FloatOp::Sub => floats!(|a, b| a - b),
-        FloatOp::Mul => floats!(|a, b| a * b),
-        FloatOp::Fma => floats!(|a, b, c| a.mul_add_precise(b, c)),
+        FloatOp::Add if FLUSH => floats!(|a, b| a + b),
+        FloatOp::Sub if FLUSH => floats!(|a, b| a - b),
+        FloatOp::Mul if FLUSH => floats!(|a, b| a * b),
+        FloatOp::Fma if FLUSH => floats!(|a, b, c| a.mul_add_precise(b, c)),
         FloatOp::Div => floats!(|a, b| a / b),
         FloatOp::Sqrt | FloatOp::Approx(Approx::Sqrt) => floats!(|a| a.sqrt()),
         FloatOp::Abs => floats!(|a| a.abs()),
-        FloatOp::Neg => floats!(|a| -a),
+        FloatOp::Neg if FLUSH => floats!(|a| -a),
         FloatOp::Min { keep_nan: false, xor_sign: false } => floats!(|a, b| extreme(a, b, false)),
         FloatOp::Max { keep_nan: false, xor_sign: false } => floats!(|a, b| extreme(a, b, true)),
         FloatOp::CopySign if !FLUSH => words!(|a, b| [a & SIGN | b & !SIGN]),

@@ -5,23 +5,23 @@ use fearless_simd::u64x8;
 use softwarp_ir::{Alu, IntOp, IntType, Op};
 
 use super::unit::Unit;
-use super::{D, LOW_WORD, U, each, extend, int, int64, join, ones, signs, splat, split, words};
+use super::{D, LOW_WORD, U, each, extend, int, int64, join, ones, short, signs, splat, split, words};
 use crate::step::{Handler, Step};
 
 pub fn select<S: Unit>(op: IntOp, ty: IntType) -> Option<Handler> {
     // The low bits of these results depend on the low bits of the sources alone.
     Some(match op {
-        IntOp::Add => words!(|a, b| [a + b]),
-        IntOp::Sub => words!(|a, b| [a - b]),
-        IntOp::MulLow => words!(|a, b| [a * b]),
-        IntOp::MadLow => words!(|a, b, c| [a * b + c]),
+        IntOp::Add => short!(|a, b| a + b),
+        IntOp::Sub => short!(|a, b| a - b),
+        IntOp::MulLow => short!(|a, b| a * b),
+        IntOp::MadLow => short!(|a, b, c| a * b + c),
         IntOp::Neg => words!(|a| [splat(a, 0) - a]),
-        IntOp::And => words!(|a, b| [a & b]),
-        IntOp::Or => words!(|a, b| [a | b]),
-        IntOp::Xor => words!(|a, b| [a ^ b]),
+        IntOp::And => short!(|a, b| a & b),
+        IntOp::Or => short!(|a, b| a | b),
+        IntOp::Xor => short!(|a, b| a ^ b),
         IntOp::Not => words!(|a| [!a]),
-        IntOp::Shl => words!(|a, b| [shift_left(a, b)]),
-        _ if ty.bits() == 16 => return short::<S>(op),
+        IntOp::Shl => short!(|a, b| shift_left(a, b)),
+        _ if ty.bits() == 16 => return sixteen_bit::<S>(op),
         _ if ty.signed() => return word::<S, true>(op).or_else(|| bit_operation::<S>(op)),
         _ => return word::<S, false>(op).or_else(|| bit_operation::<S>(op)),
     })
@@ -35,7 +35,7 @@ fn operation(step: &Step) -> (IntOp, bool) {
 }
 
 /// Extended to a word, 16-bit values of either signedness are signed 32-bit ones.
-fn short<S: Unit>(op: IntOp) -> Option<Handler> {
+fn sixteen_bit<S: Unit>(op: IntOp) -> Option<Handler> {
     macro_rules! extended {
         (|$($source:ident),* $(; $rest:ident)?| $body:expr) => {
             words!(with (_, signed) = operation(step), in step, |$($source),* $(, $rest)?| {
@@ -67,7 +67,7 @@ fn word<S: Unit, const SIGNED: bool>(op: IntOp) -> Option<Handler> {
         IntOp::Abs if SIGNED => words!(|a| [negate_where(a, signs(a))]),
         IntOp::Min => words!(|a, b| [a.min(b)]),
         IntOp::Max => words!(|a, b| [a.max(b)]),
-        IntOp::Shr => words!(|a, b| [shift_right::<S, SIGNED>(a, b)]),
+        IntOp::Shr => short!(|a, b| shift_right::<S, SIGNED>(a, b)),
         IntOp::Extract => words!(|a, position, length| {
             let length = length & 0xff;
             let unused = splat(a, 32) - length.min(32);

@@ -55,7 +55,16 @@ macro_rules! words {
     };
 }
 
-pub(crate) use {handler, words};
+/// As `words!`, for the common operations of one or two host instructions.
+macro_rules! short {
+    (|$($source:ident),*| $body:expr) => {
+        $crate::vector::handler!(|simd, context, step| {
+            $crate::vector::rows::compute_short(simd, context, step, #[inline(always)] |[$($source),*]: [$crate::vector::U<S>; _]| [$body])
+        })
+    };
+}
+
+pub(crate) use {handler, short, words};
 
 /// What a step's result has to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,7 +79,7 @@ pub enum Gives {
 pub fn select<S: Unit>(alu: Alu, gives: Gives) -> Option<Handler> {
     match alu {
         Alu::Copy if gives == Gives::Mask => Some(masks::<S>(None)),
-        Alu::Copy => Some(words!(|a| [a])),
+        Alu::Copy => Some(short!(|a| a)),
         Alu::Select => Some(handler!(|simd, context, step| rows::choose(simd, context, step))),
         Alu::Mask(op) => Some(masks::<S>(Some(op))),
         Alu::Int(op, ty) if ty.bits() == 64 => int64::select::<S>(op, ty.signed()),

@@ -37,6 +37,10 @@ pub fn write<S: Simd>(row: &mut Row, lanes: u32, new: Halves<S>) {
 
 #[inline(always)]
 pub fn bits<S: Simd>(low: M<S>, high: M<S>) -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    if let fearless_simd::Level::Avx2(avx2) = low.to_vector().simd.level() {
+        return super::unit::bits_by_packing(avx2, [low.to_vector().to_array(), high.to_vector().to_array()]);
+    }
     (low.to_bitmask() | high.to_bitmask() << 16) as u32
 }
 
@@ -77,6 +81,33 @@ pub fn compute<S: Simd, const SOURCES: usize, const DESTS: usize>(
             );
         }
     }
+    Ok(())
+}
+
+/// As [`compute`], for a function so short that finding its rows would take as long as it does.
+#[inline(always)]
+pub fn compute_short<S: Simd, const SOURCES: usize>(
+    simd: S,
+    context: &mut Context,
+    step: &Step,
+    function: impl Fn([U<S>; SOURCES]) -> [U<S>; 1],
+) -> Outcome {
+    let Some(chunks) = context.active.span(step.overwrites) else { return compute(simd, context, step, function) };
+    let ([dest], sources) = step.operands::<1, SOURCES>();
+    context.registers.rows().sweep(
+        chunks,
+        dest,
+        sources,
+        #[inline(always)]
+        |rows| {
+            let (mut halves, mut result) = ([[U::splat(simd, 0); SOURCES]; 2], Row::ZERO);
+            for index in 0..SOURCES {
+                [halves[0][index], halves[1][index]] = load(simd, rows[index]);
+            }
+            store(&mut result, [function(halves[0])[0], function(halves[1])[0]]);
+            result
+        },
+    );
     Ok(())
 }
 

@@ -116,3 +116,16 @@ unit!(Avx2, _mm256_permutevar8x32_epi32);
 unit!(Sse2);
 #[cfg(target_arch = "aarch64")]
 unit!(Neon);
+
+/// One bit for each of 32 words that are all ones or all zeros. The general way packs each 16 apart.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub(crate) fn bits_by_packing(_: fearless_simd::Avx2, words: [[i32; 16]; 2]) -> u32 {
+    use std::arch::x86_64::*;
+    // SAFETY: the token shows that the host has AVX2, and both types are 128 bytes of integers.
+    unsafe {
+        let [a, b, c, d] = std::mem::transmute::<[[i32; 16]; 2], [__m256i; 4]>(words);
+        let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+        _mm256_movemask_epi8(_mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))) as u32
+    }
+}
