@@ -182,22 +182,28 @@ impl Registers {
     /// One lane's operands, with pairs joined. Those past the last are zero.
     #[inline(always)]
     pub fn values<const N: usize>(&mut self, slots: &[Slot], lane: usize) -> [u64; N] {
-        let (mut values, mut count) = ([0; N], 0);
-        for &slot in slots {
-            count += usize::from(!slot.high);
-            values[count - 1] |= u64::from(self.get(slot, lane)) << if slot.high { 32 } else { 0 };
+        let mut values = [0; N];
+        for (slot, (operand, shift)) in slots.iter().zip(positions(slots)) {
+            values[operand] |= u64::from(self.get(*slot, lane)) << shift;
         }
         values
     }
 
     #[inline(always)]
     pub fn set_values(&mut self, slots: &[Slot], lane: usize, values: &[u64]) {
-        let mut count = 0;
-        for &slot in slots {
-            count += usize::from(!slot.high);
-            self.set(slot, lane, (values[count - 1] >> if slot.high { 32 } else { 0 }) as u32);
+        for (slot, (operand, shift)) in slots.iter().zip(positions(slots)) {
+            self.set(*slot, lane, (values[operand] >> shift) as u32);
         }
     }
+}
+
+/// For each slot, the operand that it is part of, and its lowest bit there.
+#[inline(always)]
+pub fn positions(slots: &[Slot]) -> impl Iterator<Item = (usize, u32)> {
+    slots.iter().scan(0, |operands, slot| {
+        *operands += usize::from(!slot.high);
+        Some((*operands - 1, if slot.high { 32 } else { 0 }))
+    })
 }
 
 /// The rows of a file, with no bounds checks: they would cost as much as a simple instruction.

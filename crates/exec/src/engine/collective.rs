@@ -24,8 +24,15 @@ pub fn complete(flow: &Flow, context: &mut Context, step: &Step) -> bool {
 }
 
 fn names_none_of(absent: Lanes, registers: &mut Registers, step: &Step, lanes: Lanes, size: usize) -> bool {
-    let at_risk = lanes & absent.whole_warps(size);
-    at_risk.iter().all(|lane| members(registers, step, lane, size) & absent.of_warp(lane / size, size) == 0)
+    let (rows, words) = (registers.rows(), &step.sources()[..size / CHUNK]);
+    Active::new(lanes & absent.whole_warps(size)).chunks().all(|chunk| {
+        let named =
+            |slot| Bits(lanes.0[chunk].into()).fold(0, |named, lane| named | rows.get(slot, chunk).0[lane % CHUNK]);
+        words
+            .iter()
+            .zip(&absent.0[chunk / words.len() * words.len()..])
+            .all(|(slot, absent)| named(*slot) & absent == 0)
+    })
 }
 
 fn collective<'a>(code: &'a Code, path: &Path) -> &'a Collective {

@@ -6,8 +6,8 @@ use fearless_simd::prelude::*;
 use softwarp_ir::{Op, Order, Scope, Special};
 
 use crate::access::Addressing;
-use crate::lanes::{Active, CHUNK};
-use crate::registers::Row;
+use crate::lanes::{Active, Bits, CHUNK};
+use crate::registers::{Row, positions};
 use crate::step::{Context, Handler, Outcome, Step};
 use crate::vector::unit::Unit;
 use crate::vector::{Gives, U, handler, rows};
@@ -33,11 +33,20 @@ pub fn select<S: Unit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, w
     }
 }
 
-pub fn alu_by_lane(context: &mut Context, step: &Step) -> Outcome {
+fn alu_by_lane(context: &mut Context, step: &Step) -> Outcome {
     let Op::Alu(alu) = step.op else { step.misshapen() };
-    for lane in context.active.lanes.iter() {
-        let results = scalar::evaluate(alu, context.registers.values(step.sources(), lane));
-        context.registers.set_values(step.dests(), lane, &results);
+    for chunk in context.active.chunks() {
+        let (lanes, mut values) = (context.active.in_chunk(chunk), [[0; 4]; CHUNK]);
+        for (slot, (operand, shift)) in step.sources().iter().zip(positions(step.sources())) {
+            let row = context.registers.fetch(*slot, chunk);
+            values.iter_mut().zip(row.0).for_each(|(values, word)| values[operand] |= u64::from(word) << shift);
+        }
+        for lane in Bits(lanes.into()) {
+            [values[lane][0], values[lane][1]] = scalar::evaluate(alu, values[lane]);
+        }
+        for (slot, (operand, shift)) in step.dests().iter().zip(positions(step.dests())) {
+            context.registers.put(*slot, chunk, lanes, &Row(values.map(|values| (values[operand] >> shift) as u32)));
+        }
     }
     Ok(())
 }

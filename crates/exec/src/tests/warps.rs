@@ -65,7 +65,16 @@ fn input(random: &mut Rng, size: usize) -> Vec<u32> {
 fn warp_operations_wait_for_their_members_and_see_only_them() {
     use WarpOp::*;
     let mut random = Rng::with_seed(8);
-    let ops = [Permute, Ballot, VoteAll, VoteAny, VoteUniform, MatchAny, Reduce(IntOp::Add, IntType::U32)];
+    let ops = [
+        Permute,
+        Ballot,
+        VoteAll,
+        VoteAny,
+        VoteUniform,
+        MatchAny,
+        Reduce(IntOp::Add, IntType::U32),
+        Reduce(IntOp::Max, IntType::S32),
+    ];
     for (op, size) in ops.into_iter().flat_map(|op| [(op, 32), (op, 64)]).flat_map(|case| [case; 40]) {
         let input = input(&mut random, size);
         for (unit, program) in on_each_unit(&kernel(op, size as u32)) {
@@ -86,6 +95,7 @@ fn warp_operations_wait_for_their_members_and_see_only_them() {
                         VoteAny => (odd != 0).into(),
                         VoteUniform => (odd == 0 || even == 0).into(),
                         MatchAny => set(&|value| value == own[2]),
+                        Reduce(IntOp::Max, _) => peers().map(|other| lanes[other][2].into()).max().unwrap(),
                         _ => peers().map(|other| u64::from(lanes[other][2])).sum(),
                     };
                     assert_eq!(

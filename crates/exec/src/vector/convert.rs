@@ -21,6 +21,9 @@ pub fn select<S: Unit>(Conversion { from, to, mode, whole }: Conversion) -> Opti
     match (from, to) {
         _ if mode.rounding == Rounding::NearestAway => None,
         (Type::Int(from), Type::Int(to)) if plain => between_integers::<S>(from, to),
+        (Type::Int(IntType::S32), Type::Int(to)) if mode.clamp == Clamp::Saturate && to.bits() < 32 => {
+            Some(words!(with Conversion { to, .. } = conversion(step), in step, |a| [saturate(int(a), to)]))
+        }
         (Type::Int(from), Type::Float(to)) if plain && mode.rounding == Rounding::NearestEven => {
             from_integer::<S>(from, to)
         }
@@ -34,6 +37,14 @@ pub fn select<S: Unit>(Conversion { from, to, mode, whole }: Conversion) -> Opti
 #[inline(always)]
 fn as_type<S: Simd>(words: U<S>, ty: Type) -> U<S> {
     extend(words, ty.bits().min(32), matches!(ty, Type::Int(ty) if ty.signed()))
+}
+
+/// To a type that a signed word can hold.
+#[inline(always)]
+fn saturate<S: Simd>(value: I<S>, ty: Type) -> U<S> {
+    let signed = matches!(ty, Type::Int(ty) if ty.signed());
+    let max = (u32::MAX >> (32 - ty.bits() + u32::from(signed))) as i32;
+    value.clamp(if signed { !max } else { 0 }, max).bitcast()
 }
 
 fn between_integers<S: Unit>(from: IntType, to: IntType) -> Option<Handler> {
@@ -63,6 +74,10 @@ fn from_integer<S: Unit>(from: IntType, to: FloatType) -> Option<Handler> {
         (_, FloatType::F32) => words!(with Conversion { from, .. } = conversion(step), in step, |a| {
             [int(as_type(a, from)).to_float::<F<S>>().bitcast()]
         }),
+        // What single precision would round is far too large for half anyway.
+        (IntType::S32 | IntType::S16 | IntType::U16, FloatType::F16) => {
+            words!(with Conversion { from, .. } = conversion(step), in step, |a| [half::narrow(int(as_type(a, from)).to_float(), false)])
+        }
         (IntType::U32, FloatType::F64) => words!(|a| each([a], |[a]| unpair(f64::from(a).to_bits()))),
         (IntType::S32, FloatType::F64) => words!(|a| each([a], |[a]| unpair(f64::from(a as i32).to_bits()))),
         (IntType::U64, FloatType::F64) => {
@@ -109,6 +124,25 @@ fn to_integer<S: Unit>(from: FloatType, to: IntType) -> Option<Handler> {
     Some(match (from, to) {
         (FloatType::F32, IntType::S32) => of_single!(|whole| [whole.to_int_precise::<I<S>>().bitcast()]),
         (FloatType::F32, IntType::U32) => of_single!(|whole| [whole.to_int_precise::<U<S>>()]),
+        (FloatType::F32, IntType::S64) => of_single!(|whole| {
+            each([whole.bitcast()], |[bits]| {
+                unpair(if f32::from_bits(bits).is_nan() { 1 << 63 } else { f32::from_bits(bits) as i64 as u64 })
+            })
+        }),
+        (FloatType::F32, IntType::U64) => of_single!(|whole| {
+            each([whole.bitcast()], |[bits]| {
+                unpair(if f32::from_bits(bits).is_nan() { 1 << 63 } else { f32::from_bits(bits) as u64 })
+            })
+        }),
+        (FloatType::F32 | FloatType::F16 | FloatType::Bf16, _) if to.bits() < 32 || to == IntType::S32 => {
+            words!(with Conversion { from, to, mode, .. } = conversion(step), in step, |a| {
+                let value = match from {
+                    Type::Float(FloatType::F32) => float(flush(a, mode.flush)),
+                    _ => half::widen(a, from == Type::Float(FloatType::Bf16)),
+                };
+                [saturate(round(value, mode.rounding).to_int_precise(), to)]
+            })
+        }
         (FloatType::F64, IntType::S32) => {
             of_double!(|whole| [if whole.is_nan() { 1 << 31 } else { whole as i32 as u32 }])
         }
@@ -130,6 +164,9 @@ fn between_floats<S: Unit>(from: FloatType, to: FloatType, mode: FloatMode, whol
         (F32, F32, Clamp::None) if whole => words!(with Conversion { mode, .. } = conversion(step), in step, |a| {
             [canonical(round(float(flush(a, mode.flush)), mode.rounding))]
         }),
+        (F32, F32, Clamp::None) => {
+            words!(with Conversion { mode, .. } = conversion(step), in step, |a| [canonical(float(flush(a, mode.flush)))])
+        }
         (F32, F32, Clamp::Saturate) if !whole => words!(with Conversion { mode, .. } = conversion(step), in step, |a| {
             let a = flush(a, mode.flush);
             [a.min(1f32.to_bits()) & ones(float(a).simd_gt(0.0))]

@@ -2,12 +2,13 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
-use softwarp_ir::{Approx, Clamp, FloatMode, FloatOp, Rounding};
+use softwarp_ir::{Approx, Clamp, FloatMode, FloatOp, FloatType, Rounding};
 
-use super::float::SIGN;
+use super::float::{SIGN, operation, sum_error};
 use super::unit::Unit;
 use super::{D, U, each, join, pair, split, unpair, words};
-use crate::scalar::approx;
+use crate::lanes::Bits;
+use crate::scalar::{self, approx};
 use crate::step::Handler;
 
 const QUIET: u64 = 1 << 51;
@@ -31,8 +32,18 @@ pub fn select<S: Unit>(op: FloatOp, mode: FloatMode) -> Option<Handler> {
             ))
         };
     }
-    if mode.rounding != Rounding::NearestEven || mode.clamp != Clamp::None {
-        return None;
+    match (op, mode.rounding) {
+        _ if mode.clamp != Clamp::None => return None,
+        (_, Rounding::NearestEven) => {}
+        (FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Div, Rounding::Zero | Rounding::Down | Rounding::Up)
+            if !mode.flush =>
+        {
+            return Some(words!(with (op, mode) = operation(step), in step, |a0, a1, b0, b1| {
+                let (a, b) = (values([a0, a1]), values([b0, b1]));
+                split([directed(op, mode, a[0], b[0]), directed(op, mode, a[1], b[1])])
+            }));
+        }
+        _ => return None,
     }
     Some(match op {
         FloatOp::Approx(Approx::Rcp) if mode.flush => high_word!(Approx::Rcp),
@@ -92,4 +103,41 @@ fn extreme<S: Simd>(a: D<S>, b: D<S>, max: bool) -> D<S> {
     let (x, y): (u64x8<S>, u64x8<S>) = (a.bitcast(), b.bitcast());
     let (first, tie) = if max { (a.simd_gt(b), x & y) } else { (a.simd_lt(b), x | y) };
     a.simd_eq(b).select(tie.bitcast(), (first | b.is_nan()).select(a, b))
+}
+
+/// Rounds to nearest, and steps by the sign of the error, which the host can find exactly. Lanes
+/// where that could underflow or overflow go to the scalar code.
+#[inline(always)]
+fn directed<S: Simd>(op: FloatOp, mode: FloatMode, a: D<S>, b: D<S>) -> u64x8<S> {
+    const TINY: f64 = 1e-250;
+    let (rounded, error, trusted) = match op {
+        FloatOp::Mul => {
+            (a * b, a.mul_add_precise(b, -(a * b)), (a * b).abs().simd_gt(TINY) | a.simd_eq(0.0) | b.simd_eq(0.0))
+        }
+        FloatOp::Div => {
+            let (quotient, sign) = (a / b, D::splat(a.simd, 1.0).copysign(b));
+            (
+                quotient,
+                quotient.mul_add_precise(-b, a) * sign,
+                quotient.abs().simd_gt(TINY) & a.abs().simd_gt(TINY) | a.simd_eq(0.0),
+            )
+        }
+        _ => {
+            let b = if op == FloatOp::Sub { -b } else { b };
+            // Negated twice, a sum that cancels is -0.
+            let sum = if mode.rounding == Rounding::Down { -(-a - b) } else { a + b };
+            (sum, sum_error(a, b, sum), sum.is_finite())
+        }
+    };
+    let (bits, one, zero) = (rounded.bitcast::<u64x8<S>>(), u64x8::splat(a.simd, 1), u64x8::splat(a.simd, 0));
+    let away = rounded.simd_lt(0.0).select(zero - one, one);
+    let mut result = match mode.rounding {
+        Rounding::Up => error.simd_gt(0.0).select(bits + away, bits),
+        Rounding::Down => error.simd_lt(0.0).select(bits - away, bits),
+        _ => (error * D::splat(a.simd, 1.0).copysign(rounded)).simd_lt(0.0).select(bits - one, bits),
+    };
+    for lane in Bits((!(trusted & error.is_finite())).to_bitmask()) {
+        result[lane] = scalar::evaluate_float(op, FloatType::F64, mode, [a[lane].to_bits(), b[lane].to_bits(), 0]);
+    }
+    result
 }

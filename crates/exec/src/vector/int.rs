@@ -50,6 +50,9 @@ fn sixteen_bit<S: Unit>(op: IntOp) -> Option<Handler> {
         IntOp::MulHigh => extended!(|a, b| (a * b) >> 16),
         IntOp::Min => extended!(|a, b| int(a).min(int(b)).bitcast()),
         IntOp::Max => extended!(|a, b| int(a).max(int(b)).bitcast()),
+        IntOp::Abs => extended!(|a| negate_where(a, signs(a))),
+        IntOp::Div => extended!(|a, b| divide::<S, true>(a, b) | ones(b.simd_eq(0))),
+        IntOp::Rem => extended!(|a, b| (a - divide::<S, true>(a, b) * b) | ones(b.simd_eq(0))),
         IntOp::Shr => extended!(|a; b| shift_right::<S, true>(a, b)),
         _ => return None,
     })

@@ -40,6 +40,14 @@ pub fn select<S: Unit>(op: IntOp, signed: bool) -> Option<Handler> {
         IntOp::Max if signed => words!(|a0, a1, b0, b1| first_if(less([b0, b1], [a0, a1], true), [a0, a1], [b0, b1])),
         IntOp::Min => words!(|a0, a1, b0, b1| first_if(less([a0, a1], [b0, b1], false), [a0, a1], [b0, b1])),
         IntOp::Max => words!(|a0, a1, b0, b1| first_if(less([b0, b1], [a0, a1], false), [a0, a1], [b0, b1])),
+        IntOp::Abs if signed => words!(|lo, hi| add([lo ^ signs(hi), hi ^ signs(hi)], [hi >> 31, splat(lo, 0)])),
+        IntOp::AddCarry => words!(|a0, a1, b0, b1, carry| add_with_carry([a0, a1], [b0, b1], carry & 1)),
+        IntOp::SubBorrow => words!(|a0, a1, b0, b1, borrow| {
+            let [lo, hi, carry] = add_with_carry([a0, a1], [!b0, !b1], !borrow & 1);
+            [lo, hi, carry ^ 1]
+        }),
+        IntOp::Reverse => words!(|lo, hi| [hi.reverse_bits(), lo.reverse_bits()]),
+        IntOp::LeadingZeros => words!(|lo, hi| each([lo, hi], |[lo, hi]| [pair(lo, hi).leading_zeros()])),
         IntOp::PopCount => words!(|lo, hi| [lo.count_ones() + hi.count_ones()]),
         IntOp::MulHigh if !signed => by_lane!(|a, b| ((u128::from(a) * u128::from(b)) >> 64) as u64),
         IntOp::MulHigh => by_lane!(|a, b| ((i128::from(a as i64) * i128::from(b as i64)) >> 64) as u64),
@@ -55,6 +63,12 @@ pub fn select<S: Unit>(op: IntOp, signed: bool) -> Option<Handler> {
 pub fn add<S: Simd>(a: Pair<S>, b: Pair<S>) -> Pair<S> {
     let lo = a[0] + b[0];
     [lo, a[1] + b[1] - ones(lo.simd_lt(a[0]))]
+}
+
+#[inline(always)]
+fn add_with_carry<S: Simd>(a: Pair<S>, b: Pair<S>, carry: U<S>) -> [U<S>; 3] {
+    let [lo, hi] = add(add(a, b), [carry, splat(carry, 0)]);
+    [lo, hi, (a[1] & b[1] | (a[1] | b[1]) & !hi) >> 31]
 }
 
 #[inline(always)]

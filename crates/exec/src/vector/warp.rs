@@ -2,11 +2,11 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::u32x8;
-use softwarp_ir::{Op, WarpOp};
+use softwarp_ir::{IntOp, Op, WarpOp};
 
 use super::unit::Unit;
 use super::{U, handler, matrix, rows};
-use crate::lanes::Lanes;
+use crate::lanes::{Bits, CHUNK, Lanes};
 use crate::registers::Row;
 use crate::step::{Context, Handler, Outcome, Step};
 
@@ -15,6 +15,8 @@ pub fn select<S: Unit>(op: WarpOp) -> Option<Handler> {
         WarpOp::Permute => handler!(|simd, context, step| permute(simd, context, step)),
         WarpOp::Ballot => handler!(|simd, context, step| ballot(simd, context, step)),
         WarpOp::VoteAll | WarpOp::VoteAny => handler!(|simd, context, step| vote(simd, context, step)),
+        WarpOp::MatchAny => handler!(|simd, context, step| match_any(simd, context, step)),
+        WarpOp::Reduce(..) => handler!(|simd, context, step| reduce(simd, context, step)),
         WarpOp::Mma16x8x16 => handler!(|simd, context, step| matrix::multiply_add(simd, context, step)),
         _ => return None,
     })
@@ -68,5 +70,59 @@ fn vote<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
         none.0[chunk] = rows::bits((low & sought.0[chunk]).simd_eq(0), (high & sought.0[chunk]).simd_eq(0));
     }
     context.registers.set_mask(dest, context.active.lanes, !none ^ flip);
+    Ok(())
+}
+
+/// The lanes of a row that hold what one of them does.
+#[inline(always)]
+fn alike<S: Simd>(simd: S, row: &Row, lane: usize) -> u32 {
+    let [low, high] = rows::load(simd, row);
+    rows::bits(low.simd_eq(row.0[lane % CHUNK]), high.simd_eq(row.0[lane % CHUNK]))
+}
+
+#[inline(always)]
+fn match_any<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
+    let (&[dest], [members, words @ ..]) = (step.dests(), step.sources()) else { step.misshapen() };
+    let mut registers = context.registers.rows();
+    for chunk in context.active.chunks() {
+        let (lanes, mut result) = (context.active.in_chunk(chunk), *registers.get(*members, chunk));
+        for lane in Bits(lanes.into()) {
+            let mut matching = lanes;
+            for word in words {
+                matching &= alike(simd, registers.get(*word, chunk), lane);
+            }
+            result.0[lane % CHUNK] &= matching;
+        }
+        rows::write(registers.get_mut(dest, chunk), lanes, rows::load(simd, &result));
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn reduce<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
+    let (([dest], [members, value]), Op::Warp(WarpOp::Reduce(op, ty))) = (step.operands(), step.op) else {
+        step.misshapen()
+    };
+    // With the sign flipped, signed words are in unsigned order.
+    let (mut registers, flip) = (context.registers.rows(), u32::from(ty.signed()) << 31);
+    for chunk in context.active.chunks() {
+        let (lanes, members, values) =
+            (context.active.in_chunk(chunk), *registers.get(members, chunk), *registers.get(value, chunk));
+        let mut pending = lanes;
+        while let Some(lane) = Bits(pending.into()).first() {
+            let values = Bits((members.0[lane % CHUNK] & lanes).into()).map(|lane| values.0[lane % CHUNK]);
+            let result = match op {
+                IntOp::Add => values.fold(0, u32::wrapping_add),
+                IntOp::Min => values.fold(!0, |least, value| least.min(value ^ flip)) ^ flip,
+                IntOp::Max => values.fold(0, |most, value| most.max(value ^ flip)) ^ flip,
+                IntOp::And => values.fold(!0, |all, value| all & value),
+                IntOp::Or => values.fold(0, |any, value| any | value),
+                _ => values.fold(0, |odd, value| odd ^ value),
+            };
+            let group = alike(simd, &members, lane) & lanes;
+            rows::write(registers.get_mut(dest, chunk), group, [U::splat(simd, result); 2]);
+            pending &= !group;
+        }
+    }
     Ok(())
 }
