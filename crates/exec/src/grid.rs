@@ -332,7 +332,9 @@ impl Grid {
         })
     }
 
-    pub fn outcome(&self) -> (Counts, Option<Stop>) {
+    /// For a grid that is over and that all threads have left. It hands over what the grid printed.
+    pub fn finish(&self) -> (Counts, Option<Stop>) {
+        self.setup.environment.console.release(self.setup.grid_id);
         let queue = self.queue.lock();
         (queue.counts, queue.stop.as_ref().map(|(stop, _)| stop.clone()))
     }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Op, Origin};
+use crate::{Op, Order, Origin, Special};
 
 /// An index into [`crate::Function::regs`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -138,6 +138,16 @@ impl Inst {
     pub fn reads(&self) -> impl Iterator<Item = Reg> {
         let sources = self.sources.iter().flat_map(|source| source.words()).filter_map(Word::reg);
         sources.chain(self.guard.map(|guard| guard.mask))
+    }
+
+    /// Whether it gives a value that may change while the thread does nothing.
+    pub fn polls(&self) -> bool {
+        match self.op {
+            Op::Load { access, .. } => access.order != Order::Weak,
+            Op::Atomic(..) => !self.dests.is_empty(),
+            Op::Special(special) => matches!(special, Special::Clock | Special::Timer),
+            _ => false,
+        }
     }
 
     pub fn writes(&self) -> impl Iterator<Item = Reg> {

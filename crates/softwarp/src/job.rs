@@ -43,7 +43,7 @@ impl Job {
 
     /// Reports a grid that is over, and that no thread works on.
     pub fn conclude(&self, report: &dyn Fn(Record)) -> Result<()> {
-        let (counts, stop) = self.grid.outcome();
+        let (counts, stop) = self.grid.finish();
         if matches!(stop, Some(Stop::Cancelled)) {
             return Ok(());
         }

@@ -195,10 +195,7 @@ impl<'a, S: Unit> Decoder<'a, S> {
             steps.push(self.step(&fence));
         }
         let step = self.step(inst);
-        let polls =
-            order != Order::Weak || matches!(inst.op, Op::Atomic(..) | Op::Special(Special::Clock | Special::Timer));
-        let poll = (may_repeat && polls && !inst.dests.is_empty())
-            .then(|| self.with_handler(handlers::poll::<S>(), inst, step.clone()));
+        let poll = (may_repeat && inst.polls()).then(|| self.with_handler(handlers::poll::<S>(), inst, step.clone()));
         let cost = if poll.is_some() { POLL_COST } else { 1 };
         steps.push(step);
         steps.extend(poll);

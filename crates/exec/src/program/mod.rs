@@ -8,7 +8,7 @@ mod nans;
 
 use std::sync::OnceLock;
 
-use softwarp_ir::Kernel;
+use softwarp_ir::{Kernel, Space};
 
 pub use code::*;
 
@@ -28,6 +28,7 @@ pub struct Program {
     allocation: Allocation,
     unit: VectorUnit,
     max_chunks: usize,
+    communicates: bool,
     /// For gangs of 1, 2, 4 and 8 chunks.
     code: [OnceLock<Code>; 4],
 }
@@ -39,7 +40,11 @@ impl Program {
         let allocation = Allocation::new(&functions);
         let fitting = CACHE_BUDGET / size_of::<Row>() / allocation.entry_words.max(1) as usize;
         let max_chunks = 1 << fitting.clamp(MAX_CHUNKS / 2, MAX_CHUNKS).ilog2();
-        Self { kernel, functions, allocation, unit, max_chunks, code: Default::default() }
+        let communicates = functions
+            .iter()
+            .flat_map(|optimized| optimized.function.insts())
+            .any(|inst| inst.op.access().is_some_and(|access| access.space != Space::Shared) && inst.polls());
+        Self { kernel, functions, allocation, unit, max_chunks, communicates, code: Default::default() }
     }
 
     /// Steps one warp at a time. Results and counts stay the same.
@@ -55,6 +60,11 @@ impl Program {
     /// The most words that a thread of the entry function holds at once, hoisted ones apart.
     pub fn live_words(&self) -> u32 {
         self.allocation.entry_words
+    }
+
+    /// Whether a block can see what another does while the kernel runs, without a data race.
+    pub(crate) fn communicates(&self) -> bool {
+        self.communicates
     }
 
     pub(crate) fn code(&self, block_threads: u32) -> &Code {

@@ -1,45 +1,23 @@
 //! `printf`, `assert`, `malloc` and `free` in device code.
 
+mod console;
 mod printf;
 
-use parking_lot::Mutex;
 use softwarp_ir::{Op, Service};
 
 use crate::access::read_generic;
 use crate::fault::{Fault, FaultKind};
 use crate::step::{Context, Outcome, Step};
 
-/// The most output that waits for the host to take it.
-const CONSOLE_BYTES: usize = 256 << 20;
+pub use console::Console;
+use console::Stream;
 
-/// What kernels have printed.
-#[derive(Default)]
-pub struct Console(Mutex<Printed>);
-
-#[derive(Default)]
-struct Printed {
-    streams: [Vec<u8>; 2],
-    overflowed: bool,
-}
-
-impl Console {
-    /// Standard output, and standard error.
-    pub fn take(&self) -> [Vec<u8>; 2] {
-        std::mem::take(&mut self.0.lock().streams)
-    }
-
-    /// Whether output has been lost since the last call.
-    pub fn take_overflow(&self) -> bool {
-        std::mem::take(&mut self.0.lock().overflowed)
-    }
-
-    fn print(&self, stream: usize, text: &[u8]) {
-        let mut printed = self.0.lock();
-        if printed.streams[stream].len() + text.len() > CONSOLE_BYTES {
-            printed.overflowed = true;
-        } else {
-            printed.streams[stream].extend_from_slice(text);
-        }
+fn print(context: &Context, stream: Stream, text: &[u8]) {
+    let setup = context.setup;
+    // Where threads can signal each other or the host, the order of time means something.
+    let held_for = (!setup.program.communicates()).then_some((setup.grid_id, context.block.number));
+    if !text.is_empty() {
+        setup.environment.console.print(stream, held_for, text);
     }
 }
 
@@ -65,7 +43,7 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
         context.registers.set_values(step.dests(), lane, &[result]);
         Ok(())
     });
-    environment.console.print(0, &printed);
+    print(context, Stream::Output, &printed);
     served.and(failed.map_or(Ok(()), Err))
 }
 
@@ -88,7 +66,7 @@ impl Caller<'_, '_> {
     /// Up to a NUL, or `limit` bytes.
     fn string(&mut self, address: u64, limit: usize) -> Result<Vec<u8>, Box<Fault>> {
         let mut text = Vec::new();
-        while text.len() < limit.min(CONSOLE_BYTES) {
+        while text.len() < limit.min(console::CAPACITY) {
             match self.read(address.wrapping_add(text.len() as u64), 1)? as u8 {
                 0 => break,
                 byte => text.push(byte),
@@ -110,7 +88,7 @@ impl Caller<'_, '_> {
         let (block, thread) = (commas(block.id), commas(setup.shape.thread_id(first_thread + self.lane as u32)));
         let message =
             format!("{file}:{line}: {function}: block: {block}, thread: {thread} Assertion `{assertion}` failed.\n");
-        setup.environment.console.print(1, message.as_bytes());
+        print(self.context, Stream::Error, message.as_bytes());
         Ok(assertion)
     }
 }

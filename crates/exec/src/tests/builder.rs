@@ -161,7 +161,7 @@ pub fn run(program: Program, blocks: u32, threads: u32, buffer: &[u32]) -> Ran {
         }
     }
     allocation.read(address, &mut bytes);
-    let (counts, stop) = grid.outcome();
+    let (counts, stop) = grid.finish();
     Ran {
         buffer: bytes.chunks(4).map(|word| u32::from_le_bytes(word.try_into().unwrap())).collect(),
         address,
