@@ -23,14 +23,19 @@ pub struct Sm {
     pub warp_size: u32,
     pub max_warps: u32,
     pub max_blocks: u32,
+    pub sub_cores: u32,
     pub registers: u32,
+    /// A warp's registers are given out in multiples of this.
+    pub register_granule: u32,
     pub shared_bytes: u32,
+    pub shared_granule_bytes: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct BlockLimits {
     pub max_threads: u32,
+    pub max_registers_per_thread: u32,
     pub max_shared_bytes: u32,
     pub max_shared_bytes_opt_in: u32,
     /// Shared memory that the system takes for each resident block.
@@ -44,14 +49,4 @@ pub struct Memory {
     pub clock_mhz: u32,
     pub bus_bits: u32,
     pub l2_bytes: u32,
-}
-
-impl Gpu {
-    /// How many blocks an SM holds at once, by its warp slots, block slots and shared memory.
-    pub fn blocks_per_sm(&self, threads: u32, shared_bytes: u32) -> u32 {
-        let by_warps = self.sm.max_warps / threads.div_ceil(self.sm.warp_size).max(1);
-        let shared = shared_bytes.saturating_add(self.block.reserved_shared_bytes);
-        let by_shared = self.sm.shared_bytes.checked_div(shared).unwrap_or(u32::MAX);
-        self.sm.max_blocks.min(by_warps).min(by_shared)
-    }
 }

@@ -7,12 +7,14 @@ mod entry;
 mod error;
 mod gpu;
 mod limits;
+mod occupancy;
 mod presets;
 mod source;
 
 pub use description::Description;
 pub use error::{Error, Origin};
 pub use gpu::*;
+pub use occupancy::{Demand, Occupancy, Resource};
 
 /// The version of the TOML format. A field may be added without raising it, if files that lack the field still load.
 pub const FORMAT: i64 = 1;

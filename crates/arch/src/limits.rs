@@ -25,6 +25,10 @@ pub fn check(gpu: &Gpu) -> Result<(), Violation> {
     within("sm.max_warps", sm.max_warps, 1..=1 << 10)?;
     within("sm.max_blocks", sm.max_blocks, 1..=1 << 10)?;
     within("sm.registers", sm.registers, 1 << 8..=1 << 24)?;
+    within("sm.sub_cores", sm.sub_cores, 1..=64)?;
+    within("sm.register_granule", sm.register_granule, 1..=1 << 16)?;
+    within("sm.shared_granule_bytes", sm.shared_granule_bytes, 1..=1 << 16)?;
+    within("block.max_registers_per_thread", block.max_registers_per_thread, 1..=1 << 16)?;
     within("sm.shared_bytes", sm.shared_bytes, 0..=1 << 24)?;
     within("block.max_threads", block.max_threads, 1..=1024)?;
     within("memory.bytes", memory.bytes, 1 << 20..=1 << 42)?;

@@ -35,8 +35,11 @@ pub fn table(bench: &Bench, workloads: &[Workload]) -> Result<()> {
     println!("|----------------|----------:|------------:|------------:|------:|-------------:|---------:|");
     let (mut ratios, mut speed_ups) = (Vec::new(), Vec::new());
     for workload in workloads {
-        let [plain, one, two] = milliseconds(bench, &baseline, workload)?;
-        let (Workload { name, size }, ratio, speed_up) = (workload, one / plain, one / two);
+        let times = milliseconds(bench, &baseline, workload)?;
+        // The host's speed drifts, so each ratio is of two runs that were next to each other.
+        let over = |a: usize, b: usize| median(times[a].iter().zip(&times[b]).map(|(a, b)| a / b).collect());
+        let (Workload { name, size }, ratio, speed_up) = (workload, over(1, 0), over(1, 2));
+        let [plain, one, two] = times.map(median);
         println!("| {name:14} | {size:>9} | {plain:11.1} | {one:11.1} | {ratio:5.2} | {two:12.1} | {speed_up:8.2} |");
         ratios.push(ratio);
         speed_ups.push(speed_up);
@@ -47,7 +50,7 @@ pub fn table(bench: &Bench, workloads: &[Workload]) -> Result<()> {
 }
 
 /// The baseline, one thread and two threads take turns, so that a busy moment falls on all alike.
-fn milliseconds(bench: &Bench, baseline: &Path, Workload { name, size }: &Workload) -> Result<[f64; 3]> {
+fn milliseconds(bench: &Bench, baseline: &Path, Workload { name, size }: &Workload) -> Result<[Vec<f64>; 3]> {
     let simulated = |threads| {
         let mut command = bench.run();
         command.args(["--threads", threads]).arg(programs().join(format!("workloads/{name}.cu")));
@@ -68,7 +71,7 @@ fn milliseconds(bench: &Bench, baseline: &Path, Workload { name, size }: &Worklo
             times.push(1e3 * seconds.trim().parse::<f64>()?);
         }
     }
-    Ok(contenders.map(|(_, times)| median(times)))
+    Ok(contenders.map(|(_, times)| times))
 }
 
 fn geometric_mean(values: &[f64]) -> f64 {

@@ -41,6 +41,8 @@ pub enum Subcommand {
     },
     #[command(name = DEMO_PROCESS, hide = true)]
     DemoProcess { name: Option<String> },
+    /// Show how many blocks an SM holds, what limits that, and what would change it
+    Occupancy(OccupancyOptions),
     /// List the GPUs, or print one's description as TOML
     Gpus {
         /// A preset or a TOML file
@@ -65,11 +67,8 @@ pub enum ToolkitCommand {
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A preset or a TOML description [default: $SOFTWARP_GPU, or h100]
-    #[arg(long, value_name = "NAME|FILE")]
-    pub gpu: Option<PathBuf>,
     #[command(flatten)]
-    pub changes: GpuChanges,
+    pub gpu: GpuChoice,
     /// Host threads [default: all]
     #[arg(long, value_name = "N", value_parser = threads, allow_negative_numbers = true)]
     pub threads: Option<NonZeroUsize>,
@@ -82,6 +81,39 @@ pub struct Options {
     /// Write the report; `-` is standard output, after the program has ended
     #[arg(long, value_name = "FILE")]
     pub json: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct OccupancyOptions {
+    #[command(flatten)]
+    pub gpu: GpuChoice,
+    /// Threads in a block
+    #[arg(long, value_name = "THREADS", value_parser = clap::value_parser!(u32).range(1..))]
+    pub block: u32,
+    /// Registers for a thread
+    #[arg(long, value_name = "N", default_value = "0")]
+    pub registers: u32,
+    /// A block's whole shared memory, such as 4096 or 48K
+    #[arg(long, value_name = "BYTES", default_value = "0", value_parser = small_size)]
+    pub shared: u32,
+    /// Write the result as JSON; `-` is standard output, in place of the tables
+    #[arg(long, value_name = "FILE")]
+    pub json: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct GpuChoice {
+    /// A preset or a TOML description [default: $SOFTWARP_GPU, or h100]
+    #[arg(long, value_name = "NAME|FILE")]
+    gpu: Option<PathBuf>,
+    #[command(flatten)]
+    changes: GpuChanges,
+}
+
+impl GpuChoice {
+    pub fn describe(&self) -> crate::error::Result<Gpu> {
+        crate::gpus::describe(&self.gpu.clone().unwrap_or_else(default_gpu), &self.changes)
+    }
 }
 
 #[derive(clap::Args)]
@@ -111,6 +143,10 @@ fn threads(text: &str) -> Result<NonZeroUsize, &'static str> {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|seconds| (1e-6..=1e9).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or("expected seconds, from 0.000001 to 1e9")
+}
+
+fn small_size(text: &str) -> Result<u32, &'static str> {
+    size(text)?.try_into().map_err(|_| "too large")
 }
 
 /// Units as in coreutils: `M` and `MiB` are powers of 1024, and `MB` is a power of 1000.

@@ -7,6 +7,8 @@ mod error;
 mod gpus;
 mod libraries;
 mod nvcc;
+mod occupancy;
+mod report_file;
 mod run;
 mod toolkit;
 
@@ -47,6 +49,7 @@ fn dispatch(command: Subcommand) -> Result<u8> {
         Subcommand::Run { options, nvcc_flags, command } => run::main(&options, &nvcc_flags, &command),
         Subcommand::Demo { options, name } => demo::main(&options, name),
         Subcommand::DemoProcess { name } => demo::in_this_process(name),
+        Subcommand::Occupancy(options) => occupancy::main(&options),
         Subcommand::Gpus { gpu, changes } => gpus::main(gpu.as_deref(), &changes),
         Subcommand::Nvcc { arguments } => nvcc::main(&arguments),
         Subcommand::Toolkit(ToolkitCommand::Install) => toolkit::install::main(),

@@ -1,9 +1,10 @@
 //! The container in which nvcc embeds a program's device code.
 
+use std::collections::HashMap;
 use std::fmt::Write;
 use std::io::Read;
 
-use crate::limits;
+use crate::{cubin, limits};
 
 const MAGIC: u64 = 0xba55_ed50;
 const HEADER_BYTES: usize = 16;
@@ -93,6 +94,15 @@ pub fn extract_ptx(image: &[u8], compute_capability: (u32, u32)) -> Result<Strin
     Err(Error::TooNew { available, gpu })
 }
 
+/// The registers of each kernel's threads, from the machine code that the GPU would run. It is
+/// empty if there is none that can be read, since the PTX runs without it.
+pub fn register_counts(image: &[u8], (major, minor): (u32, u32)) -> HashMap<String, u32> {
+    let fits =
+        |entry: &Entry| entry.kind == KIND_CUBIN && entry.arch / 10 == major && entry.runs_on(major * 10 + minor);
+    let best = entries(image).unwrap_or_default().into_iter().filter(fits).max_by_key(|entry| entry.arch);
+    best.and_then(|entry| cubin::register_counts(&entry.bytes().ok()?)).unwrap_or_default()
+}
+
 struct Entry<'a> {
     offset: usize,
     kind: u64,
@@ -153,8 +163,12 @@ impl Entry<'_> {
         format!("sm_{}{suffix}", self.arch)
     }
 
+    fn bytes(&self) -> Result<Vec<u8>, Error> {
+        if self.has(FLAG_LZ4 | FLAG_ZSTD) { self.decompress() } else { Ok(self.payload.to_vec()) }
+    }
+
     fn text(&self) -> Result<String, Error> {
-        let mut bytes = if self.has(FLAG_LZ4 | FLAG_ZSTD) { self.decompress()? } else { self.payload.to_vec() };
+        let mut bytes = self.bytes()?;
         bytes.truncate(bytes.iter().position(|&byte| byte == 0).unwrap_or(bytes.len()));
         // Only comments and file names may be other than ASCII, and those in any encoding.
         Ok(String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))

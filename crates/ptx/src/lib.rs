@@ -6,6 +6,7 @@
 //! [`Module::lower`] reads again the functions that one kernel can reach, so an instruction that
 //! is not supported fails those kernels alone, and the others cost no memory.
 
+mod cubin;
 mod error;
 pub mod fatbin;
 pub mod limits;

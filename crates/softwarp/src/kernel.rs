@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use softwarp_arch::Gpu;
+use softwarp_arch::{Demand, Gpu};
 use softwarp_exec::{Grid, Machine, Program, Shape, VectorUnit};
 use softwarp_ir as ir;
 
@@ -12,7 +12,6 @@ use crate::{Device, Error, Result, diagnose};
 
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65535, 65535];
 const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-const MAX_REGISTERS: u32 = 255;
 
 #[derive(Clone)]
 pub struct Kernel {
@@ -24,6 +23,8 @@ pub(crate) struct Compiled {
     program: Arc<Program>,
     display_name: Arc<str>,
     target: u32,
+    /// What `ptxas` gave a thread, if that is known.
+    registers: Option<u32>,
     max_dynamic_shared_bytes: AtomicU32,
     variables: Arc<Variables>,
 }
@@ -35,7 +36,7 @@ pub struct KernelAttributes {
     pub shared_bytes: u32,
     pub constant_bytes: u32,
     pub local_bytes: u32,
-    /// An estimate, from the values that are live at once.
+    /// From machine code for this GPU, if that came with the PTX. Otherwise an estimate.
     pub registers: u32,
     pub max_threads_per_block: u32,
     pub max_dynamic_shared_bytes: u32,
@@ -63,13 +64,19 @@ impl Launch {
 }
 
 impl Compiled {
-    pub fn new(kernel: ir::Kernel, target: u32, variables: Arc<Variables>, gpu: &Gpu) -> Result<Self> {
+    pub fn new(
+        kernel: ir::Kernel,
+        target: u32,
+        registers: Option<u32>,
+        variables: Arc<Variables>,
+        gpu: &Gpu,
+    ) -> Result<Self> {
         let display_name = diagnose::display_name(&kernel.functions[0].name).into();
         let max_dynamic_shared_bytes =
             AtomicU32::new(gpu.block.max_shared_bytes.saturating_sub(kernel.declared_shared_bytes()));
         let unit = VectorUnit::from_environment().map_err(Error::Unsupported)?;
         let program = Arc::new(Program::compile(kernel, unit));
-        Ok(Self { program, display_name, target, max_dynamic_shared_bytes, variables })
+        Ok(Self { program, display_name, target, registers, max_dynamic_shared_bytes, variables })
     }
 }
 
@@ -86,19 +93,26 @@ impl Kernel {
         self.code().params.iter().map(|param| param.bytes as usize).collect()
     }
 
+    /// The most threads in a block, whatever their registers.
+    fn thread_bound(&self) -> u32 {
+        let bounds = self.code().bounds;
+        let required = bounds.required_block.map(|block| block.into_iter().fold(1, u32::saturating_mul));
+        bounds.max_threads.or(required).unwrap_or(u32::MAX).min(self.device.description().block.max_threads)
+    }
+
     pub fn attributes(&self) -> KernelAttributes {
         let (code, gpu) = (self.code(), self.device.description());
-        let required = code.bounds.required_block.map(|block| block.into_iter().fold(1, u32::saturating_mul));
-        let max_threads = code.bounds.max_threads.or(required).unwrap_or(u32::MAX).min(gpu.block.max_threads);
-        // The estimate never decides whether a launch fits, so it is capped to one that lets it.
-        let fitting = gpu.sm.registers / max_threads.max(1).next_multiple_of(gpu.sm.warp_size);
-        let cap = code.bounds.max_registers.unwrap_or(MAX_REGISTERS).min(fitting);
+        let max_threads = self.thread_bound();
+        // An estimate never decides whether a launch fits, so it is capped to one that lets it.
+        let fits = |registers: &u32| threads_by_registers(gpu, *registers) >= max_threads;
+        let estimate = self.compiled.program.live_words().max(8).min(code.bounds.max_registers.unwrap_or(u32::MAX));
+        let registers = self.compiled.registers.or_else(|| (0..=estimate).rev().find(fits)).unwrap_or(0);
         KernelAttributes {
             shared_bytes: code.declared_shared_bytes(),
             constant_bytes: (code.constant_bank.end - code.constant_bank.start) as u32,
             local_bytes: code.local_bytes,
-            registers: self.compiled.program.live_words().max(8).min(cap),
-            max_threads_per_block: max_threads,
+            registers,
+            max_threads_per_block: max_threads.min(threads_by_registers(gpu, registers)),
             max_dynamic_shared_bytes: self.compiled.max_dynamic_shared_bytes.load(Ordering::Relaxed),
             target: self.compiled.target,
         }
@@ -119,7 +133,9 @@ impl Kernel {
         device.owns(&self.device, "kernel")?;
         let threads = self.validate(launch)?;
         let gpu = device.description();
-        let blocks_per_sm = gpu.blocks_per_sm(threads, self.code().declared_shared_bytes() + launch.shared_bytes);
+        let (registers_per_thread, shared_bytes) =
+            (self.compiled.registers.unwrap_or(0), self.code().declared_shared_bytes() + launch.shared_bytes);
+        let blocks_per_sm = gpu.occupancy(Demand { threads, registers_per_thread, shared_bytes }).blocks_per_sm;
         if blocks_per_sm == 0 {
             return Err(Error::TooManyResources("an SM cannot hold one block of this launch".to_owned()));
         }
@@ -149,7 +165,7 @@ impl Kernel {
         }
         let threads = block.iter().product();
         let required = self.code().bounds.required_block;
-        if threads > attributes.max_threads_per_block || required.is_some_and(|required| required != block) {
+        if threads > self.thread_bound() || required.is_some_and(|required| required != block) {
             return Err(Error::InvalidValue(format!("a block of {block:?} is outside the kernel's launch bounds")));
         }
         if shared_bytes > attributes.max_dynamic_shared_bytes {
@@ -181,4 +197,8 @@ impl Kernel {
         }
         Ok(packed)
     }
+}
+
+fn threads_by_registers(gpu: &Gpu, registers: u32) -> u32 {
+    gpu.warps_by_registers(registers).map_or(u32::MAX, |warps| warps.saturating_mul(gpu.sm.warp_size))
 }

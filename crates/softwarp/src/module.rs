@@ -19,6 +19,8 @@ struct Loaded {
     device: Device,
     code: ptx::Module,
     placement: Placement,
+    /// By kernel, where machine code for this GPU came with the PTX.
+    registers: HashMap<String, u32>,
     variables: Arc<Variables>,
     kernels: Mutex<HashMap<String, Result<Arc<Compiled>>>>,
 }
@@ -81,12 +83,16 @@ impl Device {
     pub fn load_fatbins(&self, images: &[&[u8]]) -> Result<Module> {
         let extract = |image: &&[u8]| fatbin::extract_ptx(image, self.description().compute_capability);
         match &images.iter().map(extract).collect::<std::result::Result<Vec<_>, _>>().map_err(fatbin_error)?[..] {
-            [text] => self.load_ptx(text),
+            [text] => self.load(text, fatbin::register_counts(images[0], self.description().compute_capability)),
             texts => self.load_ptx(&ptx::link(texts).map_err(ptx_error)?),
         }
     }
 
     pub fn load_ptx(&self, text: &str) -> Result<Module> {
+        self.load(text, HashMap::new())
+    }
+
+    fn load(&self, text: &str, registers: HashMap<String, u32>) -> Result<Module> {
         /// Each module's functions get addresses of their own.
         static NEXT_CODE_BASE: AtomicU32 = AtomicU32::new(16);
 
@@ -120,7 +126,14 @@ impl Device {
             }
         }
         let variables = Arc::new(variables);
-        Ok(Module(Arc::new(Loaded { device: self.clone(), code, placement, variables, kernels: Mutex::default() })))
+        Ok(Module(Arc::new(Loaded {
+            device: self.clone(),
+            code,
+            placement,
+            registers,
+            variables,
+            kernels: Mutex::default(),
+        })))
     }
 }
 
@@ -128,13 +141,14 @@ impl Module {
     /// Finds a kernel by its name in the PTX. An unsupported instruction is an error here, for the
     /// kernels that can reach it.
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
-        let Loaded { device, code, placement, variables, kernels } = &*self.0;
+        let Loaded { device, code, placement, registers, variables, kernels } = &*self.0;
         let compile = || {
             if !code.kernel_names().any(|kernel| kernel == name) {
                 return Err(Error::NotFound(format!("the module has no kernel called `{name}`")));
             }
             let lowered = code.lower(name, placement).map_err(ptx_error)?;
-            Compiled::new(lowered, code.target(), variables.clone(), device.description()).map(Arc::new)
+            Compiled::new(lowered, code.target(), registers.get(name).copied(), variables.clone(), device.description())
+                .map(Arc::new)
         };
         let compiled = kernels.lock().entry(name.to_owned()).or_insert_with(compile).clone()?;
         Ok(Kernel { device: device.clone(), compiled })

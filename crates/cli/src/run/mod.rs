@@ -2,7 +2,6 @@
 
 mod collector;
 mod program;
-mod report_file;
 mod server;
 mod source;
 mod supervisor;
@@ -13,12 +12,11 @@ use std::process::Command;
 use softwarp_arch::Gpu;
 use softwarp_report::channel::{SETTINGS_VARIABLE, Settings};
 
-use crate::args::{Options, default_gpu};
+use crate::args::Options;
 use crate::cache::Cache;
 use crate::error::{Context, Result};
-use crate::gpus;
+use crate::report_file::ReportFile;
 use collector::Collector;
-use report_file::ReportFile;
 use server::Server;
 use supervisor::Supervisor;
 
@@ -38,7 +36,7 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     /// Refuses bad options, before anything is compiled or started.
     pub fn prepare(options: &'a Options) -> Result<Self> {
-        let gpu = gpus::describe(&options.gpu.clone().unwrap_or_else(default_gpu), &options.changes)?;
+        let gpu = options.gpu.describe()?;
         let report_file = options.json.as_deref().map(ReportFile::check).transpose()?;
         Ok(Self { options, gpu, report_file, cache: Cache::open()? })
     }

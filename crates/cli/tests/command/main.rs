@@ -3,6 +3,7 @@
 mod arguments;
 mod build_systems;
 mod compiler;
+mod occupancy;
 mod records;
 mod running;
 mod signals;

@@ -5,6 +5,8 @@
 use std::ffi::{c_char, c_int};
 use std::sync::atomic::Ordering;
 
+use softwarp_arch::Demand;
+
 use super::limits::{LAST_BANK_SIZE, LAST_CACHE_CONFIG};
 use crate::abi::{Address, Out, check_device};
 use crate::attributes::saturate;
@@ -162,6 +164,8 @@ fn occupancy(function: Address, threads: c_int) -> Result<impl Fn(u64) -> u32> {
     Ok(move |dynamic_bytes: u64| {
         let launches =
             threads <= kernel.max_threads_per_block && dynamic_bytes <= kernel.max_dynamic_shared_bytes.into();
-        if launches { context.gpu().blocks_per_sm(threads, kernel.shared_bytes + dynamic_bytes as u32) } else { 0 }
+        let shared_bytes = kernel.shared_bytes.saturating_add(dynamic_bytes as u32);
+        let demand = Demand { threads, registers_per_thread: kernel.registers, shared_bytes };
+        if launches { context.gpu().occupancy(demand).blocks_per_sm } else { 0 }
     })
 }

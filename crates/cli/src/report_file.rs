@@ -5,7 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
-use softwarp_report::Report;
+use serde::Serialize;
 
 use crate::error::{Context, Result, USAGE, print};
 
@@ -24,7 +24,7 @@ impl ReportFile {
         Ok(Self::Path(path.to_owned()))
     }
 
-    pub fn write(&self, report: &Report) -> Result<()> {
+    pub fn write(&self, report: &impl Serialize) -> Result<()> {
         let mut json = serde_json::to_vec_pretty(report).cannot("put the report in JSON")?;
         json.push(b'\n');
         match self {

@@ -1,0 +1,93 @@
+//! Occupancy, against NVIDIA's calculator and its register counts.
+
+use std::fs::{self, File};
+use std::process::Command;
+
+use serde_json::json;
+use softwarp_arch::{Demand, Gpu};
+
+use crate::support::{Build, Finish, programs, run, scratch, softwarp, tool};
+
+#[test]
+fn every_preset_agrees_with_nvidias_calculator() {
+    let (mut random, mut questions, mut answers) = (fastrand::Rng::with_seed(1), String::new(), Vec::new());
+    for gpu in Gpu::preset_names().map(|name| Gpu::load(name).unwrap()) {
+        let Gpu { compute_capability: (major, minor), sm, block, .. } = &gpu;
+        for _ in 0..5000 {
+            let threads = if random.bool() { 32 * random.u32(1..=33) } else { random.u32(1..=1100) };
+            let registers_per_thread = random.u32(..256) >> random.u32(..4);
+            let shared_bytes = match random.u8(..4) {
+                0 => (sm.shared_bytes / random.u32(1..33) - block.reserved_shared_bytes)
+                    .wrapping_add_signed(random.i32(-300..300)),
+                _ => random.u32(..sm.shared_bytes + 9000) >> random.u32(..20),
+            };
+            let numbers = [
+                *major,
+                *minor,
+                32 * sm.max_warps,
+                sm.registers,
+                sm.shared_bytes,
+                block.max_shared_bytes,
+                block.max_shared_bytes_opt_in,
+                block.reserved_shared_bytes,
+                threads,
+                registers_per_thread,
+                shared_bytes,
+            ];
+            questions += &(numbers.map(|number| number.to_string()).join(" ") + "\n");
+            let ours = gpu.occupancy(Demand { threads, registers_per_thread, shared_bytes });
+            answers
+                .push(ours.limited_by.iter().fold(ours.blocks_per_sm.to_string(), |text, by| format!("{text} {by:?}")));
+        }
+    }
+    let folder = scratch();
+    let [input, calculator] = ["questions", "calculator"].map(|name| folder.path().join(name));
+    fs::write(&input, &questions).unwrap();
+    Command::new("g++")
+        .arg("-I")
+        .arg(tool("cuda13/include"))
+        .arg(programs("command/occupancy.cpp"))
+        .arg("-o")
+        .arg(&calculator)
+        .finish()
+        .expect_status(0);
+    let theirs = Command::new(calculator).stdin(File::open(input).unwrap()).finish().expect_status(0).stdout;
+    assert_eq!(theirs.lines().count(), answers.len());
+    for ((question, ours), theirs) in questions.lines().zip(answers).zip(theirs.lines()) {
+        assert_eq!(ours, theirs, "for {question}");
+    }
+}
+
+#[test]
+fn the_command_gives_json_and_tables() {
+    let ask = |arguments: &str| softwarp().arg("occupancy").args(arguments.split(' ')).finish();
+    let json = |arguments: &str| -> serde_json::Value {
+        serde_json::from_str(&ask(&format!("{arguments} --json -")).expect_quiet_success().stdout).unwrap()
+    };
+    let half = json!({"blocks_per_sm": 32, "warps_per_sm": 32, "occupancy": 0.5, "limited_by": ["blocks"]});
+    assert_eq!(json("--gpu h100 --block 32 --registers 32 --shared 0"), half);
+    assert_eq!(json("--block 1024 --registers 65")["blocks_per_sm"], 0);
+    assert_eq!(json("--gpu a100 --block 64 --shared 4294967295")["limited_by"], json!(["shared"]));
+
+    let text = ask("--block 256 --registers 48 --shared 16K").expect_quiet_success().stdout;
+    for part in
+        ["62.5%, limited by registers", "\n       32  100.0% #", "\n>      48   62.5% #", "\n    45568   62.5% #"]
+    {
+        assert!(text.contains(part), "no `{part}` in {text}");
+    }
+    ask("--block 0").expect_status(2);
+}
+
+#[test]
+fn registers_come_from_the_machine_code_and_can_refuse_a_launch() {
+    for compression in ["--no-compress", "-Xfatbin=-compress-all"] {
+        let program = Build::new("command/registers.cu").flags(&[compression]).program();
+        let usage = Command::new(tool("cuda13/bin/cuobjdump")).arg("-res-usage").arg(&program).finish().stdout;
+        let printed = run(&[], &program).finish().expect_quiet_success().stdout;
+        let (registers, rest) = printed.split_once(' ').unwrap();
+        assert!(usage.contains(&format!("{registers} ")), "{registers} is not in {usage}");
+        assert_eq!(rest, "512 4 cudaSuccess cudaErrorLaunchOutOfResources");
+    }
+    let ptx_alone = Build::new("command/registers.cu").flags(&["-arch=compute_90"]).program();
+    assert!(run(&[], ptx_alone).finish().expect_quiet_success().stdout.ends_with("cudaSuccess cudaSuccess"));
+}

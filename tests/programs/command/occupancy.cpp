@@ -1,0 +1,26 @@
+// Answers occupancy questions, one a line on standard input, with NVIDIA's own calculator.
+#include <cuda_occupancy.h>
+
+#include <cstdio>
+
+int main() {
+  cudaOccDeviceProp gpu;
+  cudaOccFuncAttributes kernel;
+  int threads;
+  while (scanf("%d %d %d %d %zu %zu %zu %zu %d %d %zu", &gpu.computeMajor, &gpu.computeMinor,
+               &gpu.maxThreadsPerMultiprocessor, &gpu.regsPerMultiprocessor, &gpu.sharedMemPerMultiprocessor,
+               &gpu.sharedMemPerBlock, &gpu.sharedMemPerBlockOptin, &gpu.reservedSharedMemPerBlock, &threads,
+               &kernel.numRegs, &kernel.maxDynamicSharedSizeBytes) == 11) {
+    gpu.maxThreadsPerBlock = kernel.maxThreadsPerBlock = 1024;
+    gpu.regsPerBlock = gpu.regsPerMultiprocessor;
+    gpu.warpSize = 32;
+    gpu.numSms = 1;
+    kernel.shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN;
+    cudaOccDeviceState state;
+    cudaOccResult result;
+    if (cudaOccMaxActiveBlocksPerMultiprocessor(&result, &gpu, &kernel, &state, threads, kernel.maxDynamicSharedSizeBytes)) return 1;
+    auto by = [&](unsigned factor, const char* name) { return result.limitingFactors & factor ? name : ""; };
+    printf("%d%s%s%s%s\n", result.activeBlocksPerMultiprocessor, by(OCC_LIMIT_WARPS, " Warps"),
+           by(OCC_LIMIT_BLOCKS, " Blocks"), by(OCC_LIMIT_REGISTERS, " Registers"), by(OCC_LIMIT_SHARED_MEMORY, " Shared"));
+  }
+}
