@@ -150,6 +150,8 @@ impl Grid {
         shape: Shape,
         params: Vec<u8>,
     ) -> Self {
+        // Decoded by a worker, the code could share cache lines with what that worker keeps writing.
+        program.code(shape.threads());
         let bank = environment.memory.find(program.kernel().constant_bank.start, 1);
         let constants = bank.as_deref().map_or(Span::EMPTY, |bank| Span { start: 0, writable: 0, ..Span::of(bank) });
         let (params, grid_id, stack_bytes) =

@@ -101,6 +101,8 @@ pub struct Watch {
     pub changes: u64,
     /// Sums a hash of each address and value that a loop polls.
     pub polls: u64,
+    /// How many more polls go unhashed. Most blocks with volatile loads or atomics never wait.
+    pub free_polls: u32,
     /// Until the next change, sends stores down the slow path, where they count only if they change memory.
     pub exact: bool,
     /// The block has come back to an earlier state without changing anything.

@@ -152,6 +152,7 @@ fn describe_access(
                 let side = match address {
                     _ if address < range.start => format!("is {} bytes before", range.start - address),
                     _ if address < range.end => "reaches past the end of".to_owned(),
+                    _ if address == range.end => "is just past the end of".to_owned(),
                     _ => format!("is {} bytes after", address - range.end),
                 };
                 format!("the access {side} an allocation of {} bytes at {:#x}", range.end - range.start, range.start)

@@ -18,6 +18,7 @@ use crate::step::{BlockState, Watch};
 
 /// A block that never polls still lets others start now and then, in case it waits with plain loads.
 const TURNS_IN_A_ROW: u32 = 256;
+const FREE_POLLS: u32 = 48;
 
 /// The storage of a block. It serves one block of a launch after another.
 pub struct Block {
@@ -84,7 +85,7 @@ impl Block {
         (self.state.number, self.state.id) = (number, setup.shape.block_id(number));
         // What a kernel reads before it writes should not depend on which block came before.
         self.state.shared.clear();
-        (self.state.watch.exact, self.state.watch.stalled) = (false, false);
+        (self.state.watch.exact, self.state.watch.stalled, self.state.watch.free_polls) = (false, false, FREE_POLLS);
         (self.barriers, self.probe, self.turns, self.wakes_at) = Default::default();
         self.gangs.iter_mut().for_each(|gang| gang.start(code, setup, &mut self.state));
     }

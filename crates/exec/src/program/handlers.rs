@@ -74,6 +74,10 @@ pub fn guarded<S: Unit>() -> Handler {
 /// Follows a step that may be polling, and hashes its operands: see [`crate::step::Watch::polls`].
 pub fn poll<S: Unit>() -> Handler {
     handler!(|simd, context, step| {
+        if context.block.watch.free_polls > 0 {
+            context.block.watch.free_polls -= 1;
+            return Ok(());
+        }
         let (registers, zero) = (context.registers.rows(), U::splat(simd, 0));
         let mut hash = 0u64;
         for slot in step.slots.iter().filter(|slot| !slot.is_uniform()) {
