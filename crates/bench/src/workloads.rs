@@ -1,8 +1,8 @@
 //! Kernel time against the same computation in plain C++.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::{fs, thread};
 
 use anyhow::{Context, Result};
 
@@ -31,47 +31,55 @@ pub fn table(bench: &Bench, workloads: &[Workload]) -> Result<()> {
     let source = programs().join("workloads/baseline.cpp");
     output_of(Command::new("g++").args(BASELINE_FLAGS).arg(source).arg("-o").arg(&baseline))?;
 
-    println!("\n| Workload       |      Size | Baseline ms | 1 thread ms | Ratio | 2 threads ms | Speed-up |");
-    println!("|----------------|----------:|------------:|------------:|------:|-------------:|---------:|");
-    let (mut ratios, mut speed_ups) = (Vec::new(), Vec::new());
-    for workload in workloads {
-        let times = milliseconds(bench, &baseline, workload)?;
-        // The host's speed drifts, so each ratio is of two runs that were next to each other.
-        let over = |a: usize, b: usize| median(times[a].iter().zip(&times[b]).map(|(a, b)| a / b).collect());
-        let (Workload { name, size }, ratio, speed_up) = (workload, over(1, 0), over(1, 2));
-        let [plain, one, two] = times.map(median);
-        println!("| {name:14} | {size:>9} | {plain:11.1} | {one:11.1} | {ratio:5.2} | {two:12.1} | {speed_up:8.2} |");
-        ratios.push(ratio);
-        speed_ups.push(speed_up);
+    println!(
+        "\n| Workload       |      Size | Baseline ms | 1 thread ms | Ratio | 2 threads ms | Speed-up | Ceiling |"
+    );
+    println!("|----------------|----------:|------------:|------------:|------:|-------------:|---------:|--------:|");
+    let mut columns = [const { Vec::new() }; 3];
+    for workload @ Workload { name, size } in workloads {
+        let rounds = (0..bench.repeats).map(|_| round(bench, &baseline, workload)).collect::<Result<Vec<_>>>()?;
+        let typical = |figure: fn(&Round) -> f64| median(rounds.iter().map(figure).collect());
+        let [plain, one, two] = [typical(|round| round.plain), typical(|round| round.one), typical(|round| round.two)];
+        // The host's speed drifts, so each ratio is of runs that were next to each other.
+        let ratio = typical(|round| round.one / round.plain);
+        let speed_up = typical(|round| round.one / round.two);
+        let ceiling = typical(|round| round.apart.iter().map(|apart| round.one / apart).sum());
+        print!("| {name:14} | {size:>9} | {plain:11.1} | {one:11.1} | {ratio:5.2} ");
+        println!("| {two:12.1} | {speed_up:8.2} | {ceiling:7.2} |");
+        columns.iter_mut().zip([ratio, speed_up, ceiling]).for_each(|(column, figure)| column.push(figure));
     }
-    let (ratio, speed_up) = (geometric_mean(&ratios), geometric_mean(&speed_ups));
-    println!("| geometric mean | {0:9} | {0:11} | {0:11} | {ratio:5.2} | {0:12} | {speed_up:8.2} |", "");
+    let [ratio, speed_up, ceiling] = columns.map(|column| geometric_mean(&column));
+    println!(
+        "| geometric mean | {0:9} | {0:11} | {0:11} | {ratio:5.2} | {0:12} | {speed_up:8.2} | {ceiling:7.2} |",
+        ""
+    );
     Ok(())
 }
 
-/// The baseline, one thread and two threads take turns, so that a busy moment falls on all alike.
-fn milliseconds(bench: &Bench, baseline: &Path, Workload { name, size }: &Workload) -> Result<[Vec<f64>; 3]> {
-    let simulated = |threads| {
-        let mut command = bench.run();
-        command.args(["--threads", threads]).arg(programs().join(format!("workloads/{name}.cu")));
-        command
+/// Milliseconds of kernel time.
+struct Round {
+    plain: f64,
+    one: f64,
+    two: f64,
+    /// Two one-thread processes at once, which show what a second thread can give on this host.
+    apart: [f64; 2],
+}
+
+fn round(bench: &Bench, baseline: &Path, Workload { name, size }: &Workload) -> Result<Round> {
+    let time = |command: &mut Command| -> Result<f64> {
+        // A workload that computes a wrong result fails here, with its status.
+        let output = output_of(command.arg(size))?;
+        let (_, seconds) = output.rsplit_once("kernel_seconds=").with_context(|| format!("no time in `{output}`"))?;
+        Ok(1e3 * seconds.trim().parse::<f64>()?)
     };
-    let mut plain = Command::new(baseline);
-    plain.arg(name);
-    let mut contenders = [plain, simulated("1"), simulated("2")].map(|mut command| {
-        command.arg(size);
-        (command, Vec::new())
+    let source = programs().join(format!("workloads/{name}.cu"));
+    let simulated = |threads| time(bench.run().args(["--threads", threads]).arg(&source));
+    let (plain, one, two) = (time(Command::new(baseline).arg(name))?, simulated("1")?, simulated("2")?);
+    let (first, second) = thread::scope(|scope| {
+        let other = scope.spawn(|| simulated("1"));
+        (simulated("1"), other.join().expect("timing a command does not panic"))
     });
-    for _ in 0..bench.repeats {
-        for (command, times) in &mut contenders {
-            // A workload that computes a wrong result fails here, with its status.
-            let output = output_of(command)?;
-            let (_, seconds) =
-                output.rsplit_once("kernel_seconds=").with_context(|| format!("no time in `{output}`"))?;
-            times.push(1e3 * seconds.trim().parse::<f64>()?);
-        }
-    }
-    Ok(contenders.map(|(_, times)| times))
+    Ok(Round { plain, one, two, apart: [first?, second?] })
 }
 
 fn geometric_mean(values: &[f64]) -> f64 {
