@@ -9,7 +9,7 @@ const SINGLE: Format = Format::of(FloatType::F32);
 const DOUBLE: Format = Format::of(FloatType::F64);
 pub const QUIET_DOUBLE: u64 = 1 << 51;
 /// The result of an invalid double-precision operation.
-const DEFAULT_DOUBLE_NAN: u64 = 0xfff8 << 48;
+pub const DEFAULT_DOUBLE_NAN: u64 = 0xfff8 << 48;
 
 /// Every format fits in an `f64` exactly.
 pub fn value(ty: FloatType, flush: bool, bits: u64) -> f64 {

@@ -9,7 +9,7 @@ pub mod soft;
 
 use softwarp_ir::{Alu, MaskOp, Relation, Type};
 
-pub use float::evaluate as evaluate_float;
+pub use float::{DEFAULT_DOUBLE_NAN, QUIET_DOUBLE, evaluate as evaluate_float};
 
 /// Words, pairs and masks all come and go as `u64`. Only a carry is a second result.
 pub fn evaluate(alu: Alu, [a, b, c, d]: [u64; 4]) -> [u64; 2] {

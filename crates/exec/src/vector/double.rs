@@ -11,9 +11,6 @@ use crate::lanes::Bits;
 use crate::scalar::{self, approx};
 use crate::step::Handler;
 
-const QUIET: u64 = 1 << 51;
-const DEFAULT_NAN: u64 = 0xfff8 << 48;
-
 /// A handler's body, from the pairs of its sources and a function of their values.
 macro_rules! doubles {
     ($($source:ident = $lo:ident $hi:ident),* => $body:expr) => {
@@ -90,11 +87,11 @@ fn with_payload<S: Simd, const N: usize>(result: D<S>, sources: [D<S>; N]) -> u6
     if result.is_nan().all_false() {
         return result.bitcast();
     }
-    let mut nan = u64x8::splat(result.simd, DEFAULT_NAN);
+    let mut nan = u64x8::splat(result.simd, scalar::DEFAULT_DOUBLE_NAN);
     for index in (0..N).rev() {
         nan = sources[index].is_nan().select(sources[index].bitcast(), nan);
     }
-    result.is_nan().select(nan | QUIET, result.bitcast())
+    result.is_nan().select(nan | scalar::QUIET_DOUBLE, result.bitcast())
 }
 
 /// Passes over a NaN, and puts -0 below +0.
