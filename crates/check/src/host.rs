@@ -1,8 +1,8 @@
 //! The host's allocations, frees and failed calls.
 
 use softwarp_exec::Action;
-use softwarp_exec::memory::{Allocation, Owner, Storage, Watcher};
 use softwarp_ir::source;
+use softwarp_memory::{Allocation, Owner, Storage, Watcher};
 use softwarp_report::{FindingKind, Location, Severity};
 
 use crate::findings::Draft;

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use softwarp_exec::Program;
-use softwarp_exec::optimize::{arrange, ends_run, split};
 use softwarp_ir::{Function, Inst, Kernel, Location, Op, source};
+use softwarp_opt::{arrange, ends_run, split};
 
 pub struct Code {
     pub program: Arc<Program>,

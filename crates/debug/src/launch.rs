@@ -5,9 +5,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use softwarp_exec::stepping::{DefaultFloats, Footprint, Verdict};
+use softwarp_exec::stepping::{Footprint, Verdict};
 use softwarp_exec::{Fault, Grid, Stop};
 use softwarp_ir::Param;
+use softwarp_ir::scalar::DefaultFloats;
 use softwarp_report::debug::{Breakpoint, Event, Goal, Order};
 
 use crate::code::Code;

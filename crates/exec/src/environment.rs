@@ -3,7 +3,8 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Instant;
 
-use crate::memory::{Heap, Memory};
+use softwarp_memory::{Heap, Memory};
+
 use crate::service::{Console, HostCalls};
 
 const DEFAULT_STACK_BYTES: u32 = 1024;

@@ -13,7 +13,6 @@ use crate::fault::Action;
 pub use crate::grid::Setup;
 pub use crate::lanes::{Active, CHUNK, Lanes, MAX_CHUNKS};
 pub use crate::registers::{Registers, Row, Slot, positions};
-pub use crate::scalar::evaluate;
 pub use crate::step::{Context, Outcome, Step};
 
 /// Watches one launch.

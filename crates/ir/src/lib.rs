@@ -14,6 +14,7 @@ mod matrix;
 mod memory;
 mod native;
 mod op;
+pub mod scalar;
 pub mod source;
 pub mod tensor_map;
 mod texture;

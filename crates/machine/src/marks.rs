@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
-use softwarp_exec::optimize::ends_run;
 use softwarp_ir::*;
+use softwarp_opt::ends_run;
 
 /// Its lanes pass the instructions as written between its two sources.
 pub const TALLY: Op = Op::Call(FunctionId(u32::MAX));

@@ -1,7 +1,7 @@
 //! The form of a kernel that came as machine code: one issue for each instruction, in the order written.
 
-use softwarp_exec::optimize::{ends_run, for_stepping};
 use softwarp_ir::{Block, Function, Kernel, NativeReg, Origin, Reg, Work};
+use softwarp_opt::{ends_run, for_stepping};
 
 use crate::{Class, Issue, MachineFunction};
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use softwarp_arch::Gpu;
 use softwarp_check::Checker;
-use softwarp_exec::memory::AddressSpace;
+use softwarp_memory::AddressSpace;
 use softwarp_report::channel::{Profiling, Record};
 use softwarp_timing::{SchedulerMaker, WarpScheduler};
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use softwarp_arch::Gpu;
 use softwarp_exec::Environment;
-use softwarp_exec::memory::Memory;
+use softwarp_memory::Memory;
 
 use crate::queue::Completion;
 use crate::scheduler::Scheduler;

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use cpp_demangle::{DemangleOptions, Symbol};
-use softwarp_exec::memory::{Permission, Vicinity};
 use softwarp_exec::{self as exec, Action, BadAccess, Fault, Grid, LeftOut, Problem, Stop, Wait, Waiter};
 use softwarp_ir::source::own_line;
 use softwarp_ir::{Origin, Space};
+use softwarp_memory::{Permission, Vicinity};
 use softwarp_report::channel::Record;
 use softwarp_report::{Finding, FindingKind, Location, Severity};
 
@@ -241,7 +241,7 @@ fn describe_access(
                 format!("the access {side} an allocation of {} bytes at {:#x}", range.end - range.start, range.start)
             }
             Vicinity::Nothing if address < 1 << 20 => "the pointer is null, or near it".to_owned(),
-            Vicinity::Nothing if exec::memory::is_reserved_address(address) => {
+            Vicinity::Nothing if softwarp_memory::is_reserved_address(address) => {
                 "no allocation is near the address".to_owned()
             }
             Vicinity::Nothing => {

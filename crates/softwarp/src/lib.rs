@@ -68,7 +68,7 @@ pub use module::{Instances, fatbin_length};
 #[doc(hidden)]
 pub use selection::Selection;
 #[doc(hidden)]
-pub use softwarp_exec::memory::{self as address_space, AddressSpace, is_device_address, is_reserved_address};
+pub use softwarp_memory::{self as address_space, AddressSpace, is_device_address, is_reserved_address};
 pub use softwarp_timing::{WarpScheduler, Warps};
 pub use stream::{Event, Stream, StreamKind};
 #[doc(hidden)]

@@ -1,6 +1,6 @@
 //! Allocating memory that kernels can reach.
 
-use softwarp_exec::memory::{self, Memory, Owner, Permission, Policy, Storage};
+use softwarp_memory::{self as memory, Memory, Owner, Permission, Policy, Storage};
 
 use crate::{Device, Error, Result};
 

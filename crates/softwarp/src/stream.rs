@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use softwarp_check::{Checker, StreamId};
-use softwarp_exec::memory::Permission::{Read, ReadWrite};
+use softwarp_memory::Permission::{Read, ReadWrite};
 use softwarp_timing::Place;
 
 use crate::queue::{Completion, DEFAULT_STREAM, Task, Traffic};

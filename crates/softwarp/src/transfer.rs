@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use softwarp_check::Transfer;
-use softwarp_exec::memory::{Allocation, Permission, Storage, physical};
+use softwarp_memory::{Allocation, Permission, Storage, physical};
 use softwarp_timing::Place;
 
 use crate::queue::Traffic;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use softwarp_arch::{Allotment, Demand, Gpu, Occupancy};
 use softwarp_exec::Grid;
-use softwarp_exec::memory::physical::Region;
+use softwarp_memory::physical::Region;
 use softwarp_report::RegisterSource;
 
 use crate::code::TimedKernel;

@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use softwarp_exec::memory::is_device_address;
 use softwarp_exec::observe::{CHUNK, Lanes, MAX_CHUNKS, narrow};
 use softwarp_exec::{Action, Bits};
 use softwarp_ir::{Op, Space, window};
+use softwarp_memory::is_device_address;
 use softwarp_report::{FindingKind, Severity};
 
 use super::Check;

@@ -1,6 +1,6 @@
 //! Which bits of an operation's results depend on the undefined bits of its sources.
 
-use softwarp_exec::observe::evaluate;
+use softwarp_ir::scalar::evaluate;
 use softwarp_ir::{Alu, Clamp, Conversion, FloatOp, FloatType, IntOp, IntType, MaskOp, Relation, Type};
 
 const ALL: u64 = u64::MAX;

@@ -4,13 +4,13 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use fearless_simd::prelude::*;
+use softwarp_ir::scalar;
 use softwarp_ir::{Alu, AtomicOp, FloatMode, FloatOp, FloatType, IntOp, IntType, Op, Space, Type};
 
 use super::plan;
 use super::scattered::Scattered;
 use crate::fault::Action;
 use crate::registers::{Row, Rows, Slot};
-use crate::scalar;
 use crate::step::{Context, Outcome, Step};
 use crate::vector::rows;
 

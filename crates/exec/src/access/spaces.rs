@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use softwarp_ir::{Space, window};
+use softwarp_memory::{Allocation, Memory, Permission};
 
-use crate::memory::{Allocation, Memory, Permission};
 use crate::step::Context;
 
 /// Addresses with host memory behind them, which something else keeps alive for the launch.

@@ -1,12 +1,12 @@
 //! Integer operations and comparisons on forms.
 
+use softwarp_ir::scalar;
 use softwarp_ir::{Alu, IntOp, IntType, Op, Relation, Type};
 
 use super::pattern::PatternId;
 use super::{Affine, Forms, Held, on_rows};
 use crate::lanes::Lanes;
 use crate::registers::{Slot, positions};
-use crate::scalar;
 use crate::step::{Context, Handler, Outcome, Step};
 use crate::vector::handler;
 use crate::vector::unit::Unit;

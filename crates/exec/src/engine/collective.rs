@@ -1,5 +1,6 @@
 //! Operations across a warp: who waits for whom, and what they compute.
 
+use softwarp_ir::scalar;
 use softwarp_ir::{Alu, IntOp, IntType, Op, WarpOp};
 
 use super::gang::Flow;
@@ -9,7 +10,6 @@ use crate::lanes::{Active, Bits, CHUNK, Lanes};
 use crate::observe::FrameChange;
 use crate::program::{Code, Collective, Control};
 use crate::registers::Registers;
-use crate::scalar;
 use crate::step::{Context, Outcome, Step};
 
 fn members(registers: &mut Registers, step: &Step, lane: usize, warp_size: usize) -> u64 {

@@ -23,10 +23,10 @@ use crate::bad_accesses::LeftOut;
 use crate::engine::{Counts, Stall, Team, Turn, Waiter};
 use crate::environment::Environment;
 use crate::fault::{Fault, FaultKind};
-use crate::float_environment::DefaultFloats;
 use crate::observe::Observer;
 use crate::program::{Code, Program};
 use shuffle::Shuffle;
+use softwarp_ir::scalar::DefaultFloats;
 
 /// How long a thread works on a grid before it looks for other work.
 const SLICE: Duration = Duration::from_millis(2);

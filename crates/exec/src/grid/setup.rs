@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use softwarp_ir::Divergence;
+use softwarp_memory::{Allocation, Owner, Storage};
 
 use crate::access::{Bytes, Span};
 use crate::bad_accesses::BadAccesses;
 use crate::engine::cluster::Forming;
 use crate::environment::Environment;
-use crate::memory::{Allocation, Owner, Storage};
 use crate::observe::Observer;
 use crate::program::Program;
 

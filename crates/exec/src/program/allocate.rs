@@ -5,10 +5,10 @@ use std::collections::BinaryHeap;
 
 use softwarp_ir::flow::Liveness;
 use softwarp_ir::{Function, Inst, Op, Reg, RegClass};
+use softwarp_opt::{Optimized, ends_run, graph};
 
 use super::Purpose;
 use super::forms::Formed;
-use crate::optimize::{Optimized, ends_run, graph};
 
 /// The kinds of storage. Each has its own numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

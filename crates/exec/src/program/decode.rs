@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use rustc_hash::FxHashMap;
 use softwarp_ir::*;
+use softwarp_opt::ends_run;
 
 use super::allocate::{Assignment, Pool, callees};
 use super::code::*;
@@ -12,7 +13,6 @@ use super::{Program, Purpose, handlers, logic, nans};
 use crate::access::Addressing;
 use crate::engine;
 use crate::observe::Moment;
-use crate::optimize::ends_run;
 use crate::registers::{Layout, Slot};
 use crate::step::{Guarded, Handler, Step};
 use crate::vector::Gives;

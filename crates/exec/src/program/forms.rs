@@ -2,9 +2,9 @@
 
 use softwarp_ir::flow::{Liveness, single_definitions};
 use softwarp_ir::*;
+use softwarp_opt::Optimized;
 
 use crate::access;
-use crate::optimize::Optimized;
 
 /// One that outlasts a run has rows to itself, so that writing it out disturbs no waiting lane.
 const MAX_LASTING: usize = 128;

@@ -3,6 +3,7 @@
 use std::sync::atomic::{Ordering, fence};
 
 use fearless_simd::prelude::*;
+use softwarp_ir::scalar;
 use softwarp_ir::{Op, Order, Scope, Special};
 
 use crate::access::Addressing;
@@ -12,7 +13,7 @@ use crate::registers::{Row, Slot, positions};
 use crate::step::{Context, Handler, Outcome, Step};
 use crate::vector::unit::Unit;
 use crate::vector::{Gives, U, handler, rows};
-use crate::{access, bulk, engine, scalar, service, texture, vector};
+use crate::{access, bulk, engine, service, texture, vector};
 
 pub fn select<S: Unit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, warp_size: u32) -> Handler {
     match op {

@@ -17,12 +17,12 @@ pub use code::*;
 pub use logic::Gate;
 
 use crate::engine::BARRIERS;
-use crate::float_environment::DefaultFloats;
 use crate::lanes::{CHUNK, MAX_CHUNKS};
-use crate::optimize::{Optimized, optimize};
 use crate::registers::Row;
 use crate::vector::unit::VectorUnit;
 use allocate::Allocation;
+use softwarp_ir::scalar::DefaultFloats;
+use softwarp_opt::{Optimized, optimize};
 
 /// A gang's busy registers should about fit the host's first-level cache.
 const CACHE_BUDGET: usize = 64 << 10;

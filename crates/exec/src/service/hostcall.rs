@@ -8,11 +8,11 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use softwarp_memory::{Allocation, Memory, Owner, Storage};
 
 use super::console::{self, Console, Stream};
 use super::printf;
 use crate::lanes::Bits;
-use crate::memory::{Allocation, Memory, Owner, Storage};
 
 // Offsets in the buffer. It starts with the addresses of the headers, the payloads and the doorbell, and its two stacks.
 const READY_STACK: u64 = 32;

@@ -15,7 +15,6 @@ pub use execute::{Hold, Port};
 pub use repetition::Verdict;
 
 pub use crate::access::{Deferred, Footprint, MAX_LANES, Trail};
-pub use crate::float_environment::DefaultFloats;
 
 use crate::engine::{Block, Counts, Flow, Path};
 use crate::grid::Grid;

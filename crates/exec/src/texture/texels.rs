@@ -1,10 +1,10 @@
 //! Reading one texel.
 
+use softwarp_ir::scalar::soft::Format;
 use softwarp_ir::{ChannelKind, FloatType, Image, Rounding, Texture};
 
 use crate::access::Trail;
 use crate::access::stretch::Stretch;
-use crate::scalar::soft::Format;
 
 pub struct Texels<'a> {
     pub texture: &'a Texture,

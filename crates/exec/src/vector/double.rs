@@ -2,13 +2,13 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
+use softwarp_ir::scalar::{self, approx};
 use softwarp_ir::{Approx, Clamp, FloatMode, FloatOp, FloatType, Rounding};
 
 use super::float::{SIGN, operation, sum_error};
 use super::unit::Unit;
 use super::{D, U, each, join, pair, split, unpair, words};
 use crate::lanes::Bits;
-use crate::scalar::{self, approx};
 use crate::step::Handler;
 
 /// A handler's body, from the pairs of its sources and a function of their values.

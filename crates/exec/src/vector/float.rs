@@ -1,11 +1,11 @@
 //! Single-precision arithmetic.
 
 use fearless_simd::prelude::*;
+use softwarp_ir::scalar::approx;
 use softwarp_ir::{Alu, Approx, Clamp, FloatMode, FloatOp, Op, Rounding};
 
 use super::unit::Unit;
 use super::{D, F, Gives, M, U, each, float, int, ones, short, signs, splat, words};
-use crate::scalar::approx;
 use crate::step::{Handler, Step};
 
 pub const SIGN: u32 = 1 << 31;

@@ -1,13 +1,13 @@
 //! The steps of AMD's division and maths library.
 
 use fearless_simd::prelude::*;
+use softwarp_ir::scalar::math;
+use softwarp_ir::scalar::soft::Format;
 use softwarp_ir::{FloatMode, FloatType, MathStep, Rounding};
 
 use super::float::canonical;
 use super::unit::Unit;
 use super::{each, float, pair, unpair, words};
-use crate::scalar::math;
-use crate::scalar::soft::Format;
 use crate::step::Handler;
 
 const SINGLE: Format = Format::of(FloatType::F32);

@@ -1,7 +1,7 @@
 //! Handlers that run on the host's vector units.
 //!
 //! They are written once, over vectors of 16 lanes, and compiled for each kind of unit. Each must
-//! give the same bits as [`crate::scalar`].
+//! give the same bits as [`softwarp_ir::scalar`].
 
 mod compare;
 mod convert;
@@ -20,10 +20,10 @@ pub mod wave;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8, i32x16, mask32x16, u32x16, u64x8};
 use softwarp_ir::{Alu, FloatType, MaskOp};
+use unit::Unit;
 
 use crate::lanes::Lanes;
 use crate::step::Handler;
-use unit::Unit;
 
 pub type U<S> = u32x16<S>;
 pub type I<S> = i32x16<S>;

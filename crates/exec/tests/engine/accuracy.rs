@@ -3,8 +3,7 @@
 use std::f64::consts::PI;
 
 use softwarp_ir::Approx;
-
-use softwarp_exec::scalar::approx;
+use softwarp_ir::scalar::approx;
 
 /// A prime number of steps apart, so that every exponent and all sorts of fraction come up.
 fn samples() -> impl Iterator<Item = f32> {

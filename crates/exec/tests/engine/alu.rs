@@ -1,11 +1,11 @@
 //! Every vector path gives the bits of the scalar reference, and leaves inactive lanes alone.
 
 use fastrand::Rng;
+use softwarp_ir::scalar::{self, low_bits};
 use softwarp_ir::*;
 
 use crate::builder::{Builder, on_each_unit, random_lanes, run};
 use crate::operations::{self, Operation, random_value};
-use softwarp_exec::scalar::{self, low_bits};
 
 const THREADS: usize = 2048;
 /// A thread's record: four sources and two results, as pairs, and whether the thread takes part.

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use softwarp_ir::*;
-
-use softwarp_exec::memory::{Owner, Storage};
 use softwarp_exec::{Counts, Environment, Grid, Machine, Program, Shape, Stop, VectorUnit};
+use softwarp_ir::*;
+use softwarp_memory::{Owner, Storage};
 
 pub struct Builder {
     pub function: Function,
@@ -148,7 +147,7 @@ pub struct Ran {
 }
 
 pub fn run(program: Program, blocks: u32, threads: u32, buffer: &[u32]) -> Ran {
-    let environment = Arc::new(Environment::new(softwarp_exec::memory::Memory::new(1 << 30)));
+    let environment = Arc::new(Environment::new(softwarp_memory::Memory::new(1 << 30)));
     let mut bytes: Vec<u8> = buffer.iter().flat_map(|word| word.to_le_bytes()).collect();
     let allocation = environment.memory.allocate(bytes.len() as u64, Storage::Device, Owner::Program).unwrap();
     let address = allocation.address;

@@ -1,8 +1,8 @@
 //! Tensor-core products on each vector unit, against the scalar definition and the PTX ISA's layouts.
 
 use fastrand::Rng;
-use softwarp_exec::scalar::dot::{Dot, Term};
-use softwarp_exec::scalar::soft::Format;
+use softwarp_ir::scalar::dot::{Dot, Term};
+use softwarp_ir::scalar::soft::Format;
 use softwarp_ir::*;
 
 use crate::builder::{Builder, on_each_unit, run};

@@ -1,11 +1,11 @@
 //! Accesses of every size, space, address form and pattern, against a plain array of bytes.
 
 use fastrand::Rng;
+use softwarp_exec::{FaultKind, Problem, Stop};
+use softwarp_ir::scalar::low_bits;
 use softwarp_ir::*;
 
 use crate::builder::{Builder, on_each_unit, random_lanes, run};
-use softwarp_exec::scalar::low_bits;
-use softwarp_exec::{FaultKind, Problem, Stop};
 
 const THREADS: usize = 128;
 /// A thread's record: its key, whether it takes part, and its data.

@@ -3,10 +3,9 @@
 use fastrand::Rng;
 use softwarp_ir::FloatType::*;
 use softwarp_ir::IntType::*;
+use softwarp_ir::scalar::low_bits;
+use softwarp_ir::scalar::soft::Format;
 use softwarp_ir::*;
-
-use softwarp_exec::scalar::low_bits;
-use softwarp_exec::scalar::soft::Format;
 
 pub const IEEE_ROUNDINGS: [Rounding; 4] = [Rounding::NearestEven, Rounding::Zero, Rounding::Down, Rounding::Up];
 pub const INTEGERS: [IntType; 8] = [U8, S8, U16, S16, U32, S32, U64, S64];

@@ -2,10 +2,10 @@
 //! register allocator and divergence together.
 
 use fastrand::Rng;
+use softwarp_exec::{Program, VectorUnit};
 use softwarp_ir::*;
 
 use crate::builder::{Builder, on_each_unit, run};
-use softwarp_exec::{Program, VectorUnit, scalar};
 
 const VARIABLES: usize = 6;
 const BLOCKS: u32 = 3;

@@ -3,10 +3,10 @@
 use fastrand::Rng;
 use rustc_apfloat::ieee::{BFloat, Double, Float8E4M3FN, Float8E5M2, Half, Quad, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
+use softwarp_ir::scalar::{evaluate, low_bits};
 use softwarp_ir::*;
 
 use crate::operations::{IEEE_ROUNDINGS, INTEGERS, random_float, random_integer};
-use softwarp_exec::scalar::{evaluate, low_bits};
 
 const CASES: usize = 20_000;
 

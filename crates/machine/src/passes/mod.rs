@@ -8,8 +8,8 @@ mod merge;
 mod unroll;
 mod values;
 
-use softwarp_exec::optimize;
 use softwarp_ir::*;
+use softwarp_opt as optimize;
 
 use crate::marks::{self, Notes};
 use crate::target::Target;
@@ -44,7 +44,7 @@ fn straighten(kernel: &Kernel, function: &mut Function) {
         optimize::simplify_in_place(kernel, function);
         optimize::clean_up(function);
     };
-    softwarp_exec::optimize::webs::separate(function);
+    softwarp_opt::webs::separate(function);
     tidy(function);
     values::share(function);
     tidy(function);

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use softwarp_exec::optimize::{Facts, Varies};
 use softwarp_ir::*;
+use softwarp_opt::{Facts, Varies};
 
 use super::{copy, is_movable};
 use crate::analysis::{KnownBits, Shape, singles, use_counts};

@@ -11,17 +11,17 @@ mod memory;
 mod operands;
 mod recipes;
 
+use operands::Constants;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use softwarp_exec::optimize::Facts;
 use softwarp_ir::*;
+use softwarp_opt::Facts;
 
 use crate::analysis::{Shape, Spread, Uniformity, singles, use_counts};
 use crate::code::{Code, Node};
 use crate::marks::{Notes, TALLY, UNDEFINED};
 use crate::target::Target;
 use crate::{Class, Issue};
-use operands::Constants;
 
 /// What selection has learnt of a register.
 #[derive(Clone, Default)]

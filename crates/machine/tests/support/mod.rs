@@ -8,11 +8,11 @@ pub mod sass;
 use std::sync::Arc;
 
 use softwarp_arch::Gpu;
-use softwarp_exec::memory::{Owner, Storage};
-use softwarp_exec::optimize::ends_run;
 use softwarp_exec::{Counts, Environment, Grid, Machine, Program, Shape, Stop, VectorUnit};
 use softwarp_ir::{End, Inst, Kernel, Role};
 use softwarp_machine::{Class, Form, Issue, MachineFunction};
+use softwarp_memory::{Owner, Storage};
+use softwarp_opt::ends_run;
 use softwarp_ptx::{Module, Placement, Variable};
 
 const CONSTANT_BANK: u64 = 0x7000_0000_1000;
@@ -146,7 +146,7 @@ impl Launch {
     }
 
     fn run(&self, program: Program) -> Result<Ran, Stop> {
-        let environment = Arc::new(Environment::new(softwarp_exec::memory::Memory::new(1 << 30)));
+        let environment = Arc::new(Environment::new(softwarp_memory::Memory::new(1 << 30)));
         let mut bytes: Vec<u8> = self.buffer.iter().flat_map(|word| word.to_le_bytes()).collect();
         let memory = environment.memory.allocate(bytes.len() as u64, Storage::Device, Owner::Program).unwrap();
         memory.write(memory.address, &bytes);

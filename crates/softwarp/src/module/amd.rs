@@ -3,8 +3,8 @@
 use softwarp_amdgpu::code_object::{self, ArgumentKind, WorkGroupMode};
 use softwarp_amdgpu::{self as amdgpu, CodeObject, Dispatch, Processor, Target, bundle};
 use softwarp_arch::Demand;
-use softwarp_exec::memory::{self, Owner, Storage};
 use softwarp_ir::{Origin, Param};
+use softwarp_memory::{self as memory, Owner, Storage};
 use softwarp_report::RegisterSource;
 
 use super::{Code, Lowered, Module, Variables};

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use softwarp_exec::memory::{self, Owner, Policy, Storage};
+use softwarp_memory::{self as memory, Owner, Policy, Storage};
 
 pub(crate) use amd::AmdKernel;
 pub use ptx::fatbin_length;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use softwarp_exec::memory::{self, Owner, Storage};
 use softwarp_ir::Divergence;
+use softwarp_memory::{self as memory, Owner, Storage};
 use softwarp_ptx::{self as ptx, ErrorKind, Placement, fatbin, image};
 
 use super::tensor_cores::set_summations;

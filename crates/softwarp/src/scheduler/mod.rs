@@ -12,8 +12,8 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use softwarp_exec::memory::Storage;
 use softwarp_exec::{Environment, Stop};
+use softwarp_memory::Storage;
 use softwarp_report::channel::Record;
 use softwarp_timing::Model;
 

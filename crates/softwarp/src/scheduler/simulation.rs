@@ -137,7 +137,7 @@ impl Scheduler {
             return false;
         }
         let (goes_around, visible) = (timeline.outside.values().any(|outside| !outside.waits), |storage| {
-            storage != softwarp_exec::memory::Storage::Device
+            storage != softwarp_memory::Storage::Device
         });
         if timeline.waiters == 0 && !timeline.running_free {
             if !timeline.host_is_silent() || timeline.host_functions == 0 && !self.environment.memory.has(visible) {

@@ -10,12 +10,16 @@ mod workers;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use dispatch::Dispatcher;
 use rustc_hash::FxHashMap;
+use sample::Sample;
+use search::Search;
 use softwarp_arch::Gpu;
-use softwarp_exec::stepping::DefaultFloats;
 use softwarp_exec::{Stall, Stop, VectorUnit};
+use softwarp_ir::scalar::DefaultFloats;
 use softwarp_report::picture::{BlockSpan, Picture};
 use softwarp_report::{Estimate, Profile};
+use workers::{ThreadHook, Workers};
 
 use crate::launch::{Launch, Submission};
 use crate::memory::{MemorySystem, Place};
@@ -25,10 +29,6 @@ use crate::sm::{MAX_SLOTS, Sm, Window, slots_per_sub_core};
 use crate::summary::{self, Locate};
 use crate::tally::MemoryCounts;
 use crate::time::{Clock, Cycle, NEVER};
-use dispatch::Dispatcher;
-use sample::Sample;
-use search::Search;
-use workers::{ThreadHook, Workers};
 
 pub struct Model {
     gpu: Gpu,

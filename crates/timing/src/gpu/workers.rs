@@ -2,7 +2,7 @@
 
 use parking_lot::Mutex;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
-use softwarp_exec::stepping::DefaultFloats;
+use softwarp_ir::scalar::DefaultFloats;
 
 use crate::code::TimedKernel;
 use crate::sm::{Sm, Window};

@@ -1,9 +1,9 @@
 //! Global and local accesses, which go through L1. It writes through, and keeps what is written.
 
-use softwarp_exec::memory::physical::Region;
 use softwarp_exec::stepping::{Footprint, MAX_LANES};
 use softwarp_exec::{Action, Bits};
 use softwarp_ir::{AtomicOp, Caching, Order, Scope, Type};
+use softwarp_memory::physical::Region;
 use softwarp_report::Space;
 
 use super::banks::{self, Sharing, WORD_BYTES};

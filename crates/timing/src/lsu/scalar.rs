@@ -1,9 +1,9 @@
 //! AMD's scalar loads, which have a cache of their own and pass the vector pipeline by.
 
 use softwarp_exec::Bits;
-use softwarp_exec::memory::physical::Region;
 use softwarp_exec::stepping::Footprint;
 use softwarp_ir::Order;
+use softwarp_memory::physical::Region;
 use softwarp_report::Space;
 
 use super::global::{read_line, request};

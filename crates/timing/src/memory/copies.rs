@@ -2,7 +2,7 @@
 //! within the device. They do not compete with kernels for DRAM.
 
 use softwarp_arch::Gpu;
-use softwarp_exec::memory::physical::Region;
+use softwarp_memory::physical::Region;
 
 use super::MemorySystem;
 use crate::time::{Clock, Cycle, TICKS};

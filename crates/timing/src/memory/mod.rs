@@ -12,7 +12,7 @@ mod l2;
 mod link;
 
 use softwarp_arch::Gpu;
-use softwarp_exec::memory::physical::Region;
+use softwarp_memory::physical::Region;
 
 pub use copies::Place;
 

@@ -6,12 +6,12 @@
 use fearless_simd::i16x32;
 use fearless_simd::prelude::*;
 use smallvec::SmallVec;
+use softwarp_ir::scalar::dot::{Dot, Term};
 use softwarp_ir::{Product, Sum, Summation};
 
 use super::factors::Factors;
 use super::{Arithmetic, COLUMNS, COLUMNS_AT_ONCE, Depth, Sums};
 use crate::lanes::Bits;
-use crate::scalar::dot::{Dot, Term};
 use crate::vector::float::{NAN, SIGN, canonical};
 use crate::vector::{F, I, M, U, float, half, int, ones};
 

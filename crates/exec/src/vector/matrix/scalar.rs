@@ -1,12 +1,12 @@
 //! The products that are written lane by lane, and left to the compiler to vectorise.
 
+use softwarp_ir::scalar;
+use softwarp_ir::scalar::dot::{self, Dot};
 use softwarp_ir::{Alu, Conversion, Factor, FloatMode, FloatOp, FloatType, Op, Rounding, Sum, Type, WarpOp};
 
 use super::Operands;
 use crate::lanes::CHUNK;
 use crate::registers::{Row, Slot};
-use crate::scalar;
-use crate::scalar::dot::{self, Dot};
 use crate::step::{Context, Outcome, Step};
 
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! IEEE 754 arithmetic in integers, for every format and rounding mode.
 
-use softwarp_ir::{FloatType, Rounding};
+use crate::{FloatType, Rounding};
 
 use super::low_bits;
 

@@ -4,13 +4,15 @@
 pub mod approx;
 mod convert;
 pub mod dot;
+mod environment;
 mod float;
 mod int;
 pub mod math;
 pub mod soft;
 
-use softwarp_ir::{Alu, MaskOp, Relation, Type};
+use crate::{Alu, MaskOp, Relation, Type};
 
+pub use environment::DefaultFloats;
 pub use float::{DEFAULT_DOUBLE_NAN, QUIET_DOUBLE, evaluate as evaluate_float};
 
 /// Words, pairs and masks all come and go as `u64`. Only a carry is a second result.

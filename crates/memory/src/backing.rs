@@ -4,9 +4,9 @@ use std::alloc::{self, Layout};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::arena::WIDE_GAP;
-use super::host_arena::HostClaim;
-use super::pages;
+use crate::arena::WIDE_GAP;
+use crate::host_arena::HostClaim;
+use crate::pages;
 
 /// From this size on, the storage of device memory is a mapping of its own.
 const MAPPED_FROM: u64 = 64 << 10;

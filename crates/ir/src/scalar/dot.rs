@@ -2,7 +2,7 @@
 //!
 //! Every step is exact in an `f64`. The rule is that of Khattak and Mikaitis, "Accurate Models of NVIDIA Tensor Cores".
 
-use softwarp_ir::{Factor, Sum, Summation};
+use crate::{Factor, Sum, Summation};
 
 const F32_FRACTION_BITS: i32 = 23;
 const F32_MIN_EXPONENT: i32 = -126;

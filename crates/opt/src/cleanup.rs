@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use softwarp_ir::flow::{Liveness, single_definitions};
 use softwarp_ir::*;
 
-use super::Varies;
+use crate::Varies;
 
 /// Each round follows dead values back through one more loop or join. Stopping early is harmless.
 const MAX_ROUNDS: usize = 4;
@@ -62,7 +62,7 @@ fn keep(inst: &mut Inst, needed: &mut FxHashSet<Reg>) -> bool {
 }
 
 /// Shared and local addresses are often computed in 64 bits, of which only the low word is used.
-pub(super) fn drop_high_word(inst: &mut Inst) {
+pub(crate) fn drop_high_word(inst: &mut Inst) {
     use IntOp::*;
     let narrow = match inst.op {
         Op::Alu(Alu::Int(op @ (Add | Sub | MulLow | MadLow | Neg | And | Or | Xor | Not | Shl), _)) => {

@@ -1,9 +1,8 @@
 //! Conversions.
 
-use softwarp_ir::{Clamp, Conversion, FloatType, Type};
-
 use super::soft::{Format, Number};
 use super::{float, int, low_bits};
+use crate::{Clamp, Conversion, FloatType, Type};
 
 pub fn evaluate(Conversion { from, to, mode, whole }: Conversion, bits: u64) -> u64 {
     let flush = |ty, bits| if mode.flush && ty == FloatType::F32 { Format::of(ty).flush(bits) } else { bits };

@@ -49,7 +49,7 @@ pub fn optimize(kernel: &Kernel) -> Vec<Optimized> {
 
 /// Propagates copies and constants in an arranged function, and leaves every instruction in its block.
 pub fn simplify_in_place(kernel: &Kernel, function: &mut Function) {
-    let _floats = crate::float_environment::DefaultFloats::enter();
+    let _floats = softwarp_ir::scalar::DefaultFloats::enter();
     simplify::simplify(kernel, function, None);
 }
 
@@ -59,7 +59,7 @@ pub fn clean_up(function: &mut Function) {
     cleanup::coalesce_copies(function);
 }
 
-/// The functions of a kernel in machine code, for [`crate::Program::stepped`]. Every access stays, and instructions
+/// The functions of a kernel in machine code, for stepping. Every access stays, and instructions
 /// keep the order of their origins.
 pub fn for_stepping(kernel: &Kernel) -> Vec<Function> {
     let prepare = |function: &Function| {

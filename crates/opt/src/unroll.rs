@@ -3,9 +3,8 @@
 
 use rustc_hash::FxHashMap;
 use softwarp_ir::flow::Liveness;
+use softwarp_ir::scalar;
 use softwarp_ir::*;
-
-use crate::scalar;
 
 const MAX_TRIPS: usize = 8;
 const MAX_INSTS: usize = 128;

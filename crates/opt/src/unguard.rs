@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 use softwarp_ir::*;
 
-use super::cleanup::drop_high_word;
+use crate::cleanup::drop_high_word;
 
 /// A longer list counts as all lanes.
 const MAX_MASKS: usize = 12;

@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use softwarp_ir::scalar;
 use softwarp_ir::*;
 
-use super::facts::{Facts, Varies};
-use crate::scalar;
+use crate::facts::{Facts, Varies};
 
 /// Gives the hoisted instructions. Without `spare_rows` it hoists nothing, and gives no access an index.
 pub fn simplify(kernel: &Kernel, function: &mut Function, spare_rows: Option<&mut usize>) -> Vec<(Inst, Varies)> {

@@ -3,8 +3,8 @@
 
 use softwarp_ir::*;
 
-use super::Varies;
-use super::simplify::Simplifier;
+use crate::Varies;
+use crate::simplify::Simplifier;
 
 const MAX_DEPTH: u32 = 4;
 

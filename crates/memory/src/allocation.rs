@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::arena::Claim;
-use super::backing::{Backing, Lender};
-use super::{MODULE_ALIGNMENT, Permission, Permissions};
+use crate::arena::Claim;
+use crate::backing::{Backing, Lender};
+use crate::{MODULE_ALIGNMENT, Permission, Permissions};
 
 /// The program's allocations start at a multiple of this, as on a card.
 const ALIGNMENT: u64 = 512;
@@ -42,7 +42,7 @@ pub struct Policy {
     /// Without these, host memory is open to all devices, and device memory to its own and to those with peer access.
     pub permissions: Option<Permissions>,
     pub outlives_reset: bool,
-    /// It takes none of the device's capacity, so its owner holds a [`super::Charge`] while it is in use.
+    /// It takes none of the device's capacity, so its owner holds a [`crate::Charge`] while it is in use.
     pub is_charged_apart: bool,
 }
 
@@ -50,12 +50,12 @@ pub struct Allocation {
     /// Unique for the life of the process.
     pub id: u64,
     pub address: u64,
-    /// Where a model of the caches finds it: see [`super::physical`].
+    /// Where a model of the caches finds it: see [`crate::physical`].
     pub physical: u64,
     pub bytes: u64,
     /// The one that made it.
     pub device: u32,
-    /// See [`super::Memory::context`].
+    /// See [`crate::Memory::context`].
     pub context: u32,
     pub storage: Storage,
     pub owner: Owner,
@@ -103,13 +103,13 @@ impl Allocation {
 
     /// # Safety
     ///
-    /// As for [`super::Memory::register`].
+    /// As for [`crate::Memory::register`].
     pub(super) unsafe fn registered(start: *mut u8, bytes: usize) -> Self {
         let backing = Backing::of_program(start);
         Self::over(backing, start.addr() as u64, [bytes as u64; 2], Storage::Registered, Owner::Program)
     }
 
-    /// Device memory made of the lender's storage, for [`super::Memory::add`].
+    /// Device memory made of the lender's storage, for [`crate::Memory::add`].
     ///
     /// # Safety
     ///
@@ -148,7 +148,7 @@ impl Allocation {
     }
 
     /// The storage, and how many of its bytes a kernel may read and may write.
-    pub(crate) fn kernel_view(&self) -> (*mut u8, u64, u64) {
+    pub fn kernel_view(&self) -> (*mut u8, u64, u64) {
         (self.backing.start(), self.readable, if self.owner == Owner::Constants { 0 } else { self.bytes })
     }
 
@@ -172,7 +172,7 @@ impl Allocation {
     }
 
     /// Replaces eight aligned bytes at once, and gives what they held.
-    pub(crate) fn exchange(&self, address: u64, value: u64) -> u64 {
+    pub fn exchange(&self, address: u64, value: u64) -> u64 {
         let host = self.host(address, size_of::<u64>()).cast::<u64>();
         assert!(host.is_aligned());
         // SAFETY: `host` checks the range, and the alignment has just been checked.

@@ -251,7 +251,7 @@ impl Memory {
     }
 
     /// With the range in which the device has one permission, which is not `None`.
-    pub(crate) fn reachable_at_or_before(&self, address: u64) -> Option<(Arc<Allocation>, Range<u64>, Permission)> {
+    pub fn reachable_at_or_before(&self, address: u64) -> Option<(Arc<Allocation>, Range<u64>, Permission)> {
         let allocation = self.at_or_before(address)?;
         let (range, permission) = self.permission_in(&allocation, address)?;
         (permission != Permission::None).then_some((allocation, range, permission))

@@ -3,7 +3,7 @@
 
 use softwarp_ir::*;
 
-use super::facts::Facts;
+use crate::facts::Facts;
 
 /// The scaled operands of a division.
 struct Division<'a> {

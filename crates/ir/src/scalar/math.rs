@@ -1,10 +1,9 @@
 //! The steps of AMD's division and maths library. Those that take a [`Format`] need no soft floats, so the vector
 //! paths apply them to whole rows.
 
-use softwarp_ir::{FloatMode, FloatType, MathStep, Rounding};
-
 use super::low_bits;
 use super::soft::{Format, Number};
+use crate::{FloatMode, FloatType, MathStep, Rounding};
 
 /// The first 1201 bits of the fraction of 2/π.
 const TWO_OVER_PI: [u64; 19] = [

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::Mutex;
 
-use super::{MODULE_ALIGNMENT, Memory, Owner, Storage};
+use crate::{MODULE_ALIGNMENT, Memory, Owner, Storage};
 
 const DEFAULT_CAPACITY: u64 = 8 << 20;
 const ALIGNMENT: u64 = 16;
@@ -57,7 +57,7 @@ impl Heap {
         state.capacity == capacity
     }
 
-    pub(crate) fn allocate(&self, memory: &Memory, bytes: u64, align: u64) -> Option<u64> {
+    pub fn allocate(&self, memory: &Memory, bytes: u64, align: u64) -> Option<u64> {
         let mut state = self.0.lock();
         if memory.is_watched() {
             let taken = state.taken_apart.checked_add(bytes).filter(|taken| *taken <= state.capacity)?;
@@ -84,7 +84,7 @@ impl Heap {
     }
 
     /// Says whether `allocate` gave that address.
-    pub(crate) fn free(&self, memory: &Memory, address: u64) -> bool {
+    pub fn free(&self, memory: &Memory, address: u64) -> bool {
         let mut state = self.0.lock();
         let Some(bytes) = state.taken.remove(&address) else { return false };
         if memory.is_watched() {

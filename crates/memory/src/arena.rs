@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 
-use super::pages;
+use crate::pages;
 
 const LARGEST: u64 = 1 << 40;
 const SMALLEST: u64 = 1 << 24;

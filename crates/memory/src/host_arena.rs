@@ -9,8 +9,8 @@ use std::sync::LazyLock;
 use parking_lot::Mutex;
 use rangemap::RangeSet;
 
-use super::arena::HOST;
-use super::pages::{self, intersect, round_in, round_out};
+use crate::arena::HOST;
+use crate::pages::{self, intersect, round_in, round_out};
 
 const CHUNK: u64 = 64 << 20;
 /// From this size on, freed storage is closed at once, so that the host's stale pointers fault too.

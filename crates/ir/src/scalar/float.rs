@@ -1,9 +1,8 @@
 //! Floating-point operations, with PTX's modifiers and NVIDIA's NaNs.
 
-use softwarp_ir::{Approx, Clamp, FloatClasses, FloatMode, FloatOp, FloatType, Rounding};
-
 use super::soft::Format;
 use super::{approx, low_bits};
+use crate::{Approx, Clamp, FloatClasses, FloatMode, FloatOp, FloatType, Rounding};
 
 const SINGLE: Format = Format::of(FloatType::F32);
 const DOUBLE: Format = Format::of(FloatType::F64);

@@ -6,7 +6,7 @@
 
 use softwarp_ir::{Block, BlockId, End, Function};
 
-use super::graph;
+use crate::graph;
 
 /// Deeper loops keep their reverse postorder, which bounds the work and only reconverges later.
 const MAX_NESTING: usize = 64;

@@ -1,7 +1,7 @@
 //! Simulated physical addresses. They are given out in the order of allocation and never again, so
 //! they are the same on every run, wherever the host puts the storage.
 
-use super::{Allocation, Storage};
+use crate::{Allocation, Storage};
 
 /// Of a small allocation. An address has the same remainder by half of this as its physical one.
 const ALIGNMENT: u64 = 512;

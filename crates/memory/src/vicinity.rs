@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Allocation, Memory, Permission, is_device_address, is_reserved_address};
+use crate::{Allocation, Memory, Permission, is_device_address, is_reserved_address};
 
 /// What lies at or near an address that an access may not use.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,8 +1,7 @@
 //! Integer operations, computed without overflow in 128 bits and then cut to size.
 
-use softwarp_ir::{IntOp, IntType};
-
 use super::low_bits;
+use crate::{IntOp, IntType};
 
 /// The number that the low bits stand for.
 pub fn value(ty: IntType, bits: u64) -> i128 {

@@ -5,7 +5,7 @@
 
 use std::f32::consts::{LN_2, LOG2_E, TAU};
 
-use softwarp_ir::Approx;
+use crate::Approx;
 
 /// Adding this to a small number rounds it to a whole one, which lands in the low bits.
 const ROUNDER: f32 = 12_582_912.0;
