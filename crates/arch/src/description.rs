@@ -1,10 +1,11 @@
 //! A description that is being put together from its bases, its own text and the command line.
 
+use std::mem::discriminant;
 use std::path::{Path, PathBuf};
 
-use crate::entry::{Entry, FAMILY_TABLES, FIELDS, assemble};
-use crate::source::Source;
-use crate::{Error, FORMAT, Gpu, Origin, limits};
+use crate::document::Document;
+use crate::entry::{Entry, FIELDS, OPTIONAL_TABLES, assemble};
+use crate::{Error, FORMAT, Gpu, Provenance, limits};
 
 const MAX_BASES: usize = 16;
 const VALIDATION: &str = "validation";
@@ -13,7 +14,7 @@ const KEEP_VALIDATION: [&str; 5] = [VALIDATION, "name", "product", "sm.clock_mhz
 
 #[derive(Debug)]
 pub struct Description {
-    origin: Origin,
+    provenance: Provenance,
     /// In the order given: the last one for a key holds.
     entries: Vec<Entry>,
     files: Vec<PathBuf>,
@@ -22,9 +23,9 @@ pub struct Description {
 impl Description {
     /// The preset of that name, or else the description in that file.
     pub fn load(name: &Path) -> Result<Self, Error> {
-        let source = Source::open(name, None)?;
-        let mut description = Self { origin: source.origin(), entries: Vec::new(), files: Vec::new() };
-        description.add(&source, 0)?;
+        let document = Document::open(name, None)?;
+        let mut description = Self { provenance: document.provenance(), entries: Vec::new(), files: Vec::new() };
+        description.add(&document, 0)?;
         Ok(description)
     }
 
@@ -35,7 +36,7 @@ impl Description {
 
     /// Changes one field. `option` is what the user typed, for messages.
     pub fn set(&mut self, key: &str, value: &str, option: String) -> Result<(), Error> {
-        let entry = Entry::from_text(key.trim(), value.trim(), Origin::Option(option)).checked()?;
+        let entry = Entry::from_text(key.trim(), value.trim(), Provenance::Option(option)).checked()?;
         self.withdraw_validation(std::slice::from_ref(&entry));
         self.entries.push(entry);
         Ok(())
@@ -53,7 +54,7 @@ impl Description {
         let Err(violation) = limits::check(&gpu) else { return Ok(gpu) };
         // Where two fields conflict, the one given last is the likelier mistake.
         let culprit = self.entries.iter().rfind(|entry| violation.keys.contains(&entry.key.as_str()));
-        Err(culprit.map_or(&self.origin, |entry| &entry.origin).invalid(violation.problem))
+        Err(culprit.map_or(&self.provenance, |entry| &entry.provenance).invalid(violation.problem))
     }
 
     /// Takes the optional fields that are missing from the preset that is most alike.
@@ -80,30 +81,34 @@ impl Description {
         let base = missing.iter().copied().find_map(example).unwrap_or(Gpu::DEFAULT);
         let missing: Vec<_> = missing.iter().map(|field| format!("`{}`", field.key)).collect();
         let mend = format!("give each, or start from a preset with `base = \"{base}\"`");
-        self.origin.invalid(format!("no value for {}; {mend}", missing.join(", ")))
+        self.provenance.invalid(format!("no value for {}; {mend}", missing.join(", ")))
     }
 
-    fn add(&mut self, source: &Source, depth: usize) -> Result<(), Error> {
-        self.files.extend(source.path.clone());
-        let mut entries = source.entries()?;
+    fn add(&mut self, document: &Document, depth: usize) -> Result<(), Error> {
+        self.files.extend(document.path.clone());
+        let mut entries = document.entries()?;
         let mut take = |key| entries.iter().position(|entry| entry.key == key).map(|index| entries.remove(index));
-        if let Some(Entry { value, origin, .. }) = take("format")
+        if let Some(Entry { value, provenance, .. }) = take("format")
             && !value.as_integer().is_some_and(|format| (1..=FORMAT).contains(&format))
         {
-            return Err(origin.invalid(format!("`format` must be {FORMAT} for this release of softwarp, not {value}")));
+            return Err(
+                provenance.invalid(format!("`format` must be {FORMAT} for this release of softwarp, not {value}"))
+            );
         }
-        if let Some(Entry { value, origin, .. }) = take("base") {
-            let name = value.as_str().ok_or_else(|| origin.invalid("`base` takes a preset or a file, in quotes"))?;
-            if depth == MAX_BASES && source.path.is_some() {
-                return Err(origin.invalid(format!("`base` goes in a circle, or more than {MAX_BASES} files deep")));
+        if let Some(Entry { value, provenance, .. }) = take("base") {
+            let name =
+                value.as_str().ok_or_else(|| provenance.invalid("`base` takes a preset or a file, in quotes"))?;
+            if depth == MAX_BASES && document.path.is_some() {
+                return Err(provenance.invalid(format!("`base` goes in a circle, or more than {MAX_BASES} files deep")));
             }
-            let base = Source::open(name.as_ref(), source.path.as_deref()).map_err(|error| origin.invalid(error))?;
+            let base =
+                Document::open(name.as_ref(), document.path.as_deref()).map_err(|error| provenance.invalid(error))?;
             self.add(&base, depth + 1)?;
         }
         self.withdraw_validation(&entries);
         for entry in entries {
             // The tests check the presets, which spares every start the time.
-            self.entries.push(if source.path.is_some() { entry.checked()? } else { entry });
+            self.entries.push(if document.path.is_some() { entry.checked()? } else { entry });
         }
         Ok(())
     }
@@ -117,7 +122,7 @@ fn is_optional(field: &Entry) -> bool {
 
 /// A preset that has the field, if only some GPUs do.
 fn example(field: &Entry) -> Option<&'static str> {
-    FAMILY_TABLES.into_iter().find(|(table, _)| field.table() == Some(table)).map(|(_, preset)| preset)
+    OPTIONAL_TABLES.into_iter().find(|(table, _)| field.table() == Some(table)).map(|(_, preset)| preset)
 }
 
 /// By family first, and then by compute capability. Among cards of one chip, the memory says the most about timing.
@@ -125,9 +130,8 @@ fn distance(a: &Gpu, b: &Gpu) -> impl Ord + Copy + use<> {
     let ((a_major, a_minor), (b_major, b_minor)) = (a.compute_capability, b.compute_capability);
     let number = |major: u32, minor: u32| 10 * u64::from(major) + u64::from(minor);
     let rate = |gpu: &Gpu| u64::from(gpu.memory.clock_mhz) * u64::from(gpu.memory.bus_bits);
-    let family = |gpu: &Gpu| (gpu.amd.is_some(), gpu.historical.is_some());
     (
-        family(a) != family(b),
+        discriminant(&a.family()) != discriminant(&b.family()),
         a_major != b_major,
         number(a_major, a_minor).abs_diff(number(b_major, b_minor)),
         rate(a).abs_diff(rate(b)),

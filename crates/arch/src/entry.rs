@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use toml::{Table, Value};
 
+use crate::document::Document;
 use crate::nearest::{nearest, nearest_key, same_name};
-use crate::source::Source;
 use crate::timing::SchedulerPolicy;
-use crate::{Error, Gpu, Origin, TensorCores};
+use crate::{Error, Gpu, Provenance, TensorCores};
 
 const VERSION: &str = "compute_capability";
 const TENSOR_CORES: &str = "tensor_cores";
@@ -18,11 +18,11 @@ pub struct Entry {
     /// With its table: `sm.count`.
     pub key: String,
     pub value: Value,
-    pub origin: Origin,
+    pub provenance: Provenance,
 }
 
 /// The tables that only some GPUs have, each with a preset whose own text gives all of it.
-pub const FAMILY_TABLES: [(&str, &str); 5] = [
+pub const OPTIONAL_TABLES: [(&str, &str); 5] = [
     ("amd", "rx-6900-xt"),
     ("simd", "rx-6900-xt"),
     ("array_cache", "rx-6900-xt"),
@@ -33,12 +33,13 @@ pub const FAMILY_TABLES: [(&str, &str); 5] = [
 /// The default preset has every other field, but for the tensor cores'. Together they show which keys exist and what
 /// each holds.
 pub static FIELDS: LazyLock<Vec<Entry>> = LazyLock::new(|| {
-    let entries = |name: &str| Source::open(name.as_ref(), None).and_then(|source| source.entries()).expect("a preset");
+    let entries =
+        |name: &str| Document::open(name.as_ref(), None).and_then(|document| document.entries()).expect("a preset");
     let of_table = |(table, preset)| entries(preset).into_iter().filter(move |entry| entry.table() == Some(table));
-    let origin = Origin::File(Gpu::DEFAULT.to_owned());
-    let entry = |(name, value)| Entry { key: format!("{TENSOR_CORES}.{name}"), value, origin: origin.clone() };
+    let provenance = Provenance::File(Gpu::DEFAULT.to_owned());
+    let entry = |(name, value)| Entry { key: format!("{TENSOR_CORES}.{name}"), value, provenance: provenance.clone() };
     let common = entries(Gpu::DEFAULT).into_iter().chain(tensor_cores((9, 0)).into_iter().map(entry));
-    common.chain(FAMILY_TABLES.into_iter().flat_map(of_table)).collect()
+    common.chain(OPTIONAL_TABLES.into_iter().flat_map(of_table)).collect()
 });
 
 impl Entry {
@@ -47,10 +48,10 @@ impl Entry {
     }
 
     /// The entry that `key=text` means on a command line, where text needs no quotes.
-    pub fn from_text(key: &str, text: &str, origin: Origin) -> Self {
+    pub fn from_text(key: &str, text: &str, provenance: Provenance) -> Self {
         let wants_text = FIELDS.iter().any(|field| field.key == key && field.value.is_str());
         let value = text.parse().ok().filter(|value: &Value| value.is_str() || !wants_text);
-        Self { key: key.to_owned(), value: value.unwrap_or_else(|| text.into()), origin }
+        Self { key: key.to_owned(), value: value.unwrap_or_else(|| text.into()), provenance }
     }
 
     /// Checks that the key exists, and that its field can hold the value.
@@ -58,9 +59,10 @@ impl Entry {
         let key = &self.key;
         let Some(field) = FIELDS.iter().find(|field| field.key == *key) else {
             let keys = FIELDS.iter().map(|field| field.key.as_str());
-            let whole_file_keys = ["base", "format"].into_iter().filter(|_| !matches!(self.origin, Origin::Option(_)));
+            let whole_file_keys =
+                ["base", "format"].into_iter().filter(|_| !matches!(self.provenance, Provenance::Option(_)));
             let nearest = nearest_key(key, keys.chain(whole_file_keys));
-            return Err(self.origin.invalid(format!("there is no key `{key}`; the nearest is `{nearest}`")));
+            return Err(self.provenance.invalid(format!("there is no key `{key}`; the nearest is `{nearest}`")));
         };
         if key == VERSION {
             self.value = version_pair(&self.value).unwrap_or(self.value);
@@ -68,7 +70,7 @@ impl Entry {
         if key == POLICY
             && let Some(text) = self.value.as_str()
         {
-            self.value = policy(text).map_err(|problem| self.origin.invalid(problem))?.into();
+            self.value = policy(text).map_err(|problem| self.provenance.invalid(problem))?.into();
         }
         // A pair would take the start of a longer list.
         let too_long = key == VERSION && self.value.as_array().is_some_and(|parts| parts.len() > 2);
@@ -76,7 +78,7 @@ impl Entry {
             return Ok(self);
         }
         let (value, example) = (&self.value, &field.value);
-        Err(self.origin.invalid(match value.as_integer() {
+        Err(self.provenance.invalid(match value.as_integer() {
             Some(number) if example.is_integer() => {
                 format!("`{key}` = {value} is {}", if number < 0 { "negative" } else { "too large" })
             }

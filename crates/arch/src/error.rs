@@ -4,14 +4,14 @@ use std::fmt;
 
 /// Where a value was given.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum Provenance {
     File(String),
     Line(String, usize),
     /// An option of the command line, as it was typed.
     Option(String),
 }
 
-impl fmt::Display for Origin {
+impl fmt::Display for Provenance {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::File(text) | Self::Option(text) => f.write_str(text),
@@ -24,12 +24,12 @@ impl fmt::Display for Origin {
 pub enum Error {
     #[error("`{name}` is neither a preset nor a file; the nearest preset is `{nearest}`")]
     Unknown { name: String, nearest: String },
-    #[error("{origin}: {problem}")]
-    Invalid { origin: Origin, problem: String },
+    #[error("{provenance}: {problem}")]
+    Invalid { provenance: Provenance, problem: String },
 }
 
-impl Origin {
+impl Provenance {
     pub(crate) fn invalid(&self, problem: impl fmt::Display) -> Error {
-        Error::Invalid { origin: self.clone(), problem: problem.to_string() }
+        Error::Invalid { provenance: self.clone(), problem: problem.to_string() }
     }
 }

@@ -2,9 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::TensorCores;
-use crate::families::*;
 use crate::timing::*;
+use crate::{Amd, ArrayCache, Historical, InfinityCache, Simd, TensorCores};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -33,7 +32,8 @@ pub struct Gpu {
     pub l2: L2,
     pub dram: Dram,
     pub link: Link,
-    pub launch: Launch,
+    pub launch: LaunchCosts,
+    /// This or `historical` makes its [`crate::Family`].
     pub amd: Option<Amd>,
     pub simd: Option<Simd>,
     pub array_cache: Option<ArrayCache>,

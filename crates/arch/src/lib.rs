@@ -3,24 +3,26 @@
 //! Internal to softwarp: the TOML format is stable, and these types are not.
 
 mod description;
+mod document;
 mod entry;
 mod error;
-mod families;
+mod family;
 mod gpu;
 mod limits;
 mod nearest;
 mod occupancy;
+mod optional;
 mod presets;
-mod source;
 mod tensor_cores;
 mod terms;
 pub mod timing;
 
 pub use description::Description;
-pub use error::{Error, Origin};
-pub use families::*;
+pub use error::{Error, Provenance};
+pub use family::{Amd, Design, Family, Feature, Historical, MemoryDesign};
 pub use gpu::*;
 pub use occupancy::{Allotment, Demand, Occupancy, Resource};
+pub use optional::{ArrayCache, InfinityCache, Simd};
 pub use tensor_cores::TensorCores;
 pub use terms::Terms;
 
@@ -43,6 +45,6 @@ impl Gpu {
     pub fn to_toml(&self) -> String {
         let fields = toml::to_string(self).expect("a valid description holds only what TOML can");
         let note = "# This GPU runs today's PTX, which the real chip never could. What the chip lacked is emulated.\n";
-        format!("{}format = {FORMAT}\n{fields}", if self.historical.is_some() { note } else { "" })
+        format!("{}format = {FORMAT}\n{fields}", if matches!(self.family(), Family::Historical(_)) { note } else { "" })
     }
 }

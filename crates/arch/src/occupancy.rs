@@ -50,18 +50,18 @@ pub struct Occupancy {
     pub carveout_bytes: u32,
 }
 
-/// What a block takes of an SM, as it is given out.
+/// What a block takes of an SM, rounded up to the granules of allocation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allotment {
     pub warps: u32,
-    /// From the files of each warp's sub-core.
+    /// From the register files of each warp's sub-core.
     pub warp_registers: u32,
     pub warp_scalar_registers: u32,
-    /// From the whole SM's, where registers go to blocks.
+    /// From the whole SM's registers, on a GPU that gives them to blocks.
     pub block_registers: u32,
     pub shared_bytes: u32,
     pub barriers: u32,
-    /// The equal parts of the SM, of which the block has to fit in one.
+    /// The block has to fit in one of this many equal parts of the SM: its compute units, or else 1.
     pub parts: u32,
 }
 
@@ -90,35 +90,35 @@ impl Gpu {
     }
 
     pub fn allotment(&self, demand: Demand) -> Allotment {
-        let (lanes, granule) = (self.wave_size(demand), self.sm.register_granule);
+        let (design, lanes, granule) = (self.design(), self.wave_size(demand), self.sm.register_granule);
         let warps = demand.threads.div_ceil(lanes).max(1);
         let registers = |warps: u32| {
             let words = demand.registers_per_thread.saturating_mul(lanes).saturating_mul(warps);
             words.checked_next_multiple_of(granule).unwrap_or(u32::MAX)
         };
-        let (warp_registers, block_registers) = match self.warp_granule() {
+        let (warp_registers, block_registers) = match design.warp_granule {
             0 => (registers(1), 0),
             together => (0, registers(warps.next_multiple_of(together))),
         };
-        let counts_scalars = self.amd.as_ref().is_some_and(|amd| amd.scalar_registers > 0);
         Allotment {
             warps,
             warp_registers,
-            warp_scalar_registers: if counts_scalars { demand.scalar_registers } else { 0 },
+            warp_scalar_registers: if design.scalar_registers > 0 { demand.scalar_registers } else { 0 },
             block_registers,
             shared_bytes: self.shared_for_block(demand),
-            barriers: if self.amd.is_some() { u32::from(warps > 1) } else { demand.barriers },
-            parts: if demand.compute_unit_mode { self.compute_units() } else { 1 },
+            barriers: if design.has_named_barriers { demand.barriers } else { u32::from(warps > 1) },
+            parts: if demand.compute_unit_mode { design.compute_units } else { 1 },
         }
     }
 
     /// The blocks that each resource has room for, if the block uses any of it.
     pub fn block_limits(&self, demand: Demand) -> Vec<(Resource, Option<u32>)> {
-        let (sm, needs) = (&self.sm, self.allotment(demand));
+        let (sm, design, needs) = (&self.sm, self.design(), self.allotment(demand));
         let fitting = |total: u32, each: u32| Some((total / needs.parts).checked_div(each)? * needs.parts);
-        let by_barriers = self.barriers_per_sm().and_then(|barriers| fitting(barriers, needs.barriers));
-        // A work-group never takes more than one, so AMD's barriers count as slots for blocks.
-        let (by_slots, by_named_barriers) = if self.amd.is_some() { (by_barriers, None) } else { (None, by_barriers) };
+        let by_barriers = design.barriers.and_then(|barriers| fitting(barriers, needs.barriers));
+        // Where a block never takes more than one, barriers count as slots for blocks.
+        let (by_slots, by_named_barriers) =
+            if design.has_named_barriers { (None, by_barriers) } else { (by_barriers, None) };
         let by_registers = match self.warps_for_registers(demand) {
             Some(1..) if needs.block_registers > 0 => fitting(sm.registers, needs.block_registers),
             room => room.map(|warps| warps / needs.warps * needs.parts),
@@ -139,33 +139,24 @@ impl Gpu {
         limits
     }
 
-    /// `None` where they never limit occupancy. NVIDIA's are those of its calculator, `cuda_occupancy.h`.
-    pub fn barriers_per_sm(&self) -> Option<u32> {
-        match (&self.amd, self.compute_capability) {
-            (Some(amd), _) => Some(amd.barriers),
-            (_, (..9, _)) => None,
-            // One block can always have all 16.
-            (_, (9, _) | (10, 0) | (11, 1..)) => Some((2 * self.sm.max_blocks).max(Demand::MAX_BARRIERS)),
-            _ => Some(self.sm.max_blocks.max(Demand::MAX_BARRIERS)),
-        }
-    }
-
     /// The most warps that one block has registers for, if it needs any. `demand.threads` plays no part.
     pub fn warps_for_registers(&self, demand: Demand) -> Option<u32> {
         if demand.registers_per_thread > self.block.max_registers_per_thread {
             return Some(0);
         }
-        let (sm, needs) = (&self.sm, self.allotment(demand));
-        let together = self.warp_granule();
+        let (sm, design, needs) = (&self.sm, self.design(), self.allotment(demand));
+        let together = design.warp_granule;
         if together > 0 {
             let words = sm.registers - sm.registers % sm.register_granule;
             return Some(
                 words.checked_div(demand.registers_per_thread * self.wave_size(demand) * together)? * together,
             );
         }
-        // Each warp's lie within one sub-core.
-        let scalars = self.amd.as_ref().map_or(0, |amd| amd.scalar_registers);
-        let files = [(sm.registers / sm.sub_cores, needs.warp_registers), (scalars, needs.warp_scalar_registers)];
+        // A warp's registers lie within one sub-core.
+        let files = [
+            (sm.registers / sm.sub_cores, needs.warp_registers),
+            (design.scalar_registers, needs.warp_scalar_registers),
+        ];
         Some(files.into_iter().filter_map(|(file, each)| file.checked_div(each)).min()? * (sm.sub_cores / needs.parts))
     }
 
@@ -174,17 +165,13 @@ impl Gpu {
         self.warps_for_registers(Demand { registers_per_thread, ..Demand::default() })
     }
 
-    fn warp_granule(&self) -> u32 {
-        self.historical.as_ref().map_or(0, |old| old.warp_granule)
-    }
-
     /// What a block takes of the SM's shared memory.
     fn shared_for_block(&self, demand: Demand) -> u32 {
         let bytes = demand.shared_bytes.saturating_add(self.block.reserved_shared_bytes);
         bytes.checked_next_multiple_of(self.sm.shared_granule_bytes).unwrap_or(u32::MAX)
     }
 
-    /// The most shared memory that a launch gets. A preference gives way to the needs of one block, and no more.
+    /// The most shared memory that a launch gets: its preferred carve-out, or what one block needs if that is more.
     fn shared_room(&self, demand: Demand) -> u32 {
         let preferred = demand.preferred_carveout.unwrap_or(100).min(100) * self.sm.shared_bytes / 100;
         self.carveout_for(preferred.max(self.shared_for_block(demand)))

@@ -1,12 +1,12 @@
 //! What each vendor calls the parts of a GPU.
 
-use crate::{Gpu, Resource};
+use crate::Resource;
 
 /// Nouns are singular, and take an `s`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Terms {
     pub sm: &'static str,
-    /// The one that `sm` takes.
+    /// The indefinite article of `sm`.
     pub article: &'static str,
     pub sub_core: &'static str,
     pub block: &'static str,
@@ -28,16 +28,6 @@ impl Terms {
         registers: "registers",
         shared: "shared memory",
     };
-    const AMD: Self = Self {
-        sm: "compute unit",
-        article: "a",
-        sub_core: "SIMD",
-        block: "work-group",
-        warp: "wave",
-        thread: "work-item",
-        registers: "VGPRs",
-        shared: "LDS",
-    };
 
     /// Such as "warps and registers".
     pub fn resources(&self, resources: &[Resource]) -> String {
@@ -50,18 +40,5 @@ impl Terms {
             Resource::Barriers => "named barriers".to_owned(),
         };
         resources.iter().map(name).collect::<Vec<_>>().join(" and ")
-    }
-}
-
-impl Gpu {
-    pub fn terms(&self) -> Terms {
-        match (&self.amd, &self.historical) {
-            (Some(amd), _) if amd.compute_units > 1 => Terms { sm: "work-group processor", ..Terms::AMD },
-            (Some(_), _) => Terms::AMD,
-            (_, Some(old)) if old.vliw_slots > 1 => {
-                Terms { sm: "SIMD", article: "a", sub_core: "SIMD", warp: "wavefront", ..Terms::NVIDIA }
-            }
-            _ => Terms::NVIDIA,
-        }
     }
 }

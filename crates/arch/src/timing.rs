@@ -52,11 +52,11 @@ tables! {
         pub special: Pipe,
         /// A lane does one half-precision multiply-add, summed in single precision.
         pub tensor: Pipe,
-        /// The same lanes as `wgmma` uses them. Its latency is from the end of a product until a wait sees that.
+        /// The same lanes as `wgmma` uses them. Its latency is from the end of a product until `wgmma.wait_group` returns.
         pub warpgroup: Pipe,
         /// A lane filters one sample of up to 32 bits. Its latency adds to that of a load.
         pub texture: Pipe,
-        /// The way into the memory pipeline. Its latency is that of a shuffle.
+        /// The entry to the memory pipeline. Its latency is that of a shuffle.
         pub load_store: Pipe,
     }
 
@@ -149,11 +149,11 @@ tables! {
         pub slice_bytes_per_cycle: u32,
         /// What a hit takes beyond a hit in L1.
         pub latency_cycles: u32,
-        /// An SM reads through its own partition, which keeps a copy of what another is home to.
+        /// An SM reads through its own partition, which keeps a copy of lines that belong to another.
         pub partitions: u32,
-        /// Addresses have the same home for this long a stretch.
+        /// Addresses are interleaved among the partitions in pieces of this size.
         pub partition_stretch_bytes: u32,
-        /// What the way to another partition adds.
+        /// What an access to another partition adds.
         pub far_latency_cycles: u32,
         /// Into each partition from the others.
         pub far_bytes_per_cycle: u32,
@@ -167,7 +167,7 @@ tables! {
     /// Its peak rate is two transfers of `memory.bus_bits` in each cycle of `memory.clock_mhz`.
     pub struct Dram {
         pub channels: u32,
-        /// Addresses have the same channel for this long a stretch.
+        /// Addresses are interleaved among the channels in pieces of this size.
         pub channel_stretch_bytes: u32,
         /// A smaller access takes as long as one of this size.
         pub burst_bytes: u32,
@@ -188,7 +188,7 @@ tables! {
         pub megabytes_per_second: u32,
         /// For memory that is not pinned, which the host has to stage.
         pub pageable_megabytes_per_second: u32,
-        /// There and back.
+        /// Of a round trip.
         pub latency_ns: u32,
         /// What any copy or fill takes beyond its bytes.
         pub copy_ns: u32,
@@ -198,7 +198,7 @@ tables! {
         pub fault_ns: u32,
     }
 
-    pub struct Launch {
+    pub struct LaunchCosts {
         /// The host's time for a call that submits work or waits for it.
         pub host_call_ns: u32,
         /// From the end of a stream's last command until a kernel begins.

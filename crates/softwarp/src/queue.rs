@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use softwarp_check::{Clock, StreamId};
-use softwarp_timing::{Cycle, Place};
+use softwarp_timing::{Cycle, Endpoint};
 
 use crate::checking::Checking;
 use crate::job::Job;
@@ -58,8 +58,8 @@ pub enum Traffic {
     None,
     /// A fill has no source.
     Copy {
-        to: Place,
-        from: Option<Place>,
+        to: Endpoint,
+        from: Option<Endpoint>,
         bytes: u64,
     },
     Prefetch {

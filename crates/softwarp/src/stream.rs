@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use softwarp_check::{Checker, StreamId};
 use softwarp_memory::Permission::{Read, ReadWrite};
-use softwarp_timing::Place;
+use softwarp_timing::Endpoint;
 
 use crate::queue::{Completion, DEFAULT_STREAM, Task, Traffic};
 use crate::scheduler::Scheduler;
@@ -118,7 +118,7 @@ impl Stream {
     /// Copies bytes to a region, after earlier work. It does not wait for that work.
     pub fn write(&self, to: Region, bytes: &[u8]) -> Result<()> {
         let Some(to) = Checked::holding(&self.device, to, bytes.len(), ReadWrite)? else { return self.device.status() };
-        let (traffic, to) = (to.traffic(to.place(), Some(Place::Pageable)), self.watched(to));
+        let (traffic, to) = (to.traffic(to.place(), Some(Endpoint::Pageable)), self.watched(to));
         if self.scheduler().has_nothing_ahead(self.id, self.kind) {
             return self.scheduler().run_here(self.id, self.kind, traffic, || to.write(bytes));
         }
@@ -129,7 +129,7 @@ impl Stream {
     /// Waits for earlier work, and then copies a region's bytes out.
     pub fn read(&self, from: Region, bytes: &mut [u8]) -> Result<()> {
         let Some(from) = Checked::holding(&self.device, from, bytes.len(), Read)? else { return self.device.status() };
-        let (traffic, from) = (from.traffic(Place::Pageable, Some(from.place())), self.watched(from));
+        let (traffic, from) = (from.traffic(Endpoint::Pageable, Some(from.place())), self.watched(from));
         self.scheduler().run_here(self.id, self.kind, traffic, || from.read(bytes))?;
         self.scheduler().learn_of_stream(self.id, self.kind);
         Ok(())
@@ -139,7 +139,7 @@ impl Stream {
     #[doc(hidden)]
     pub fn write_later(&self, to: Region, source: impl FnOnce() -> Vec<u8> + Send + 'static) -> Result<()> {
         let Some(to) = Checked::new(&self.device, to, ReadWrite)? else { return self.device.status() };
-        let (traffic, to) = (to.traffic(to.place(), Some(Place::Pageable)), self.watched(to));
+        let (traffic, to) = (to.traffic(to.place(), Some(Endpoint::Pageable)), self.watched(to));
         self.submit(Task::Transfer(Box::new(move || to.write(&source())), traffic))
     }
 
@@ -147,7 +147,7 @@ impl Stream {
     #[doc(hidden)]
     pub fn read_later(&self, from: Region, sink: impl FnOnce(Vec<u8>) + Send + 'static) -> Result<()> {
         let Some(from) = Checked::new(&self.device, from, Read)? else { return self.device.status() };
-        let (traffic, from) = (from.traffic(Place::Pageable, Some(from.place())), self.watched(from));
+        let (traffic, from) = (from.traffic(Endpoint::Pageable, Some(from.place())), self.watched(from));
         let read = move || {
             let mut bytes = vec![0; from.bytes() as usize];
             from.read(&mut bytes);

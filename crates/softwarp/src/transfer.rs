@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use softwarp_check::Transfer;
 use softwarp_memory::{Allocation, Permission, Storage, physical};
-use softwarp_timing::Place;
+use softwarp_timing::Endpoint;
 
 use crate::queue::Traffic;
 use crate::{Device, Error, Result};
@@ -95,13 +95,13 @@ impl Checked {
         self.allocation.physical + (self.region.address - self.allocation.address)
     }
 
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> Endpoint {
         // Another device is across the link, as the host is.
-        Place::Physical(self.physical() + if self.is_on_peer { physical::Region::Host.start() } else { 0 })
+        Endpoint::Physical(self.physical() + if self.is_on_peer { physical::Region::Host.start() } else { 0 })
     }
 
     /// For a copy or a fill of this extent.
-    pub fn traffic(&self, to: Place, from: Option<Place>) -> Traffic {
+    pub fn traffic(&self, to: Endpoint, from: Option<Endpoint>) -> Traffic {
         Traffic::Copy { to, from, bytes: self.bytes() }
     }
 

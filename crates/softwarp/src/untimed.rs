@@ -7,7 +7,7 @@ use softwarp_arch::Gpu;
 use softwarp_exec::{Grid, Shape};
 use softwarp_report::metrics::MIGRATED_BYTES;
 use softwarp_report::{Profile, TimeSource};
-use softwarp_timing::{Clock, Cycle, roofline};
+use softwarp_timing::{Cycle, launch_overhead, roofline};
 
 /// A twin's time is scaled to another count of instructions only within this factor.
 const SIMILAR_WORK: f64 = 2.0;
@@ -24,17 +24,11 @@ pub struct Supplied {
     pub exclusive: Cycle,
 }
 
-fn fixed_cost(gpu: &Gpu, is_in_graph: bool) -> Cycle {
-    let clock = Clock { mhz: gpu.sm.clock_mhz };
-    clock.cycles(if is_in_graph { gpu.launch.graph_start_ns } else { gpu.launch.start_ns })
-        + clock.cycles(gpu.launch.end_ns)
-}
-
 impl Twins {
     /// From a timed launch. One that waited for managed pages is no guide, since the next finds them on the GPU.
     pub fn learn(&self, gpu: &Gpu, shape: Shape, instructions: u64, profile: &Profile, is_in_graph: bool) {
         if profile.metrics.get(MIGRATED_BYTES).is_none_or(|bytes| bytes.as_u64() == Some(0)) {
-            self.add(shape, instructions, profile.cycles.saturating_sub(fixed_cost(gpu, is_in_graph)));
+            self.add(shape, instructions, profile.cycles.saturating_sub(launch_overhead(gpu, is_in_graph)));
         }
     }
 
@@ -61,7 +55,7 @@ impl Twins {
             None => (roofline::cycles(gpu, grid), TimeSource::Estimate),
         };
         let exclusive = (cycles as f64 * grid.waves().min(1.0)) as Cycle;
-        Supplied { cycles: cycles + fixed_cost(gpu, is_in_graph), from, exclusive }
+        Supplied { cycles: cycles + launch_overhead(gpu, is_in_graph), from, exclusive }
     }
 }
 

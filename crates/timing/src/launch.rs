@@ -9,12 +9,28 @@ use softwarp_report::RegisterSource;
 
 use crate::code::TimedKernel;
 use crate::picture::Detail;
+use crate::time::{Clock, Cycle};
 
 /// The local memory that a thread with a stack of unknown depth is laid out with.
 const STACK_BYTES: u32 = 16 << 10;
 /// Each kernel's code gets a range of this size.
 const RANGE_BYTES: u64 = 1 << 28;
 const PARAM_BYTES: u64 = 1 << 16;
+
+/// What a launch takes before its first block is handed out.
+pub(crate) fn start_cycles(gpu: &Gpu, is_in_graph: bool) -> Cycle {
+    Clock::of(gpu).cycles(if is_in_graph { gpu.launch.graph_start_ns } else { gpu.launch.start_ns })
+}
+
+/// What it takes after its last block and its last write have ended.
+pub(crate) fn end_cycles(gpu: &Gpu) -> Cycle {
+    Clock::of(gpu).cycles(gpu.launch.end_ns)
+}
+
+/// The part of a launch's cycles that does not depend on its kernel.
+pub fn launch_overhead(gpu: &Gpu, is_in_graph: bool) -> Cycle {
+    start_cycles(gpu, is_in_graph) + end_cycles(gpu)
+}
 
 pub struct Submission {
     pub kernel: Arc<TimedKernel>,
@@ -29,7 +45,7 @@ pub struct Submission {
     pub is_in_graph: bool,
 }
 
-pub struct Launch {
+pub struct TimedLaunch {
     pub kernel: Arc<TimedKernel>,
     pub grid: Arc<Grid>,
     pub demand: Demand,
@@ -52,7 +68,7 @@ pub struct Launch {
     local_bytes_per_warp: u64,
 }
 
-impl Launch {
+impl TimedLaunch {
     /// `kernel_number` counts kernels in the order of their first launches.
     pub fn new(submission: Submission, gpu: &Gpu, slot: usize, number: u64, kernel_number: u64) -> Self {
         let Submission { kernel, grid, demand, registers_from, detail, .. } = submission;

@@ -24,8 +24,8 @@ mod time;
 
 pub use code::TimedKernel;
 pub use gpu::{Ended, Model, Progress, unsupported};
-pub use launch::Submission;
-pub use memory::Place;
+pub use launch::{Submission, launch_overhead};
+pub use memory::Endpoint;
 pub use picture::Detail;
 pub use policy::{SchedulerMaker, WarpScheduler, Warps};
 pub use time::{Clock, Cycle, NEVER};

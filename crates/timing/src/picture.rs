@@ -8,7 +8,7 @@ use softwarp_exec::stepping::{Footprint, MAX_LANES};
 use softwarp_report::picture::{BlockSpan, Instruction, Phase, Picture, WarpTrack};
 use softwarp_report::{Location, Stall};
 
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::sm::Seat;
 use crate::summary::{self, Locate};
 use crate::tally::Tally;
@@ -85,7 +85,7 @@ pub fn has_room(blocks: &[BlockSpan]) -> bool {
 }
 
 pub fn draw(
-    launch: &Launch,
+    launch: &TimedLaunch,
     start: Cycle,
     (blocks, sms): (Vec<BlockSpan>, u32),
     tally: Tally,
@@ -110,7 +110,7 @@ pub fn draw(
     picture
 }
 
-fn instructions(launch: &Launch, tally: &Tally, locate: Locate) -> Vec<Instruction> {
+fn instructions(launch: &TimedLaunch, tally: &Tally, locate: Locate) -> Vec<Instruction> {
     let (kernel, mut sums) = (&launch.kernel, summary::sums(launch, tally, |origin| origin));
     let of = |(number, written): (usize, &softwarp_ir::Written)| {
         let line = sums.remove(&softwarp_ir::Origin(number as u32)).unwrap_or_default();

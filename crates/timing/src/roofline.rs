@@ -40,7 +40,7 @@ struct Cost {
 
 /// For a grid that has kept a census. Gives all but the launch's fixed cost.
 pub fn cycles(gpu: &Gpu, grid: &Grid) -> Cycle {
-    let (census, shape, clock) = (grid.census(), grid.shape(), Clock { mhz: gpu.sm.clock_mhz });
+    let (census, shape, clock) = (grid.census(), grid.shape(), Clock::of(gpu));
     let warp_size = grid.program().kernel().warp_size;
     let requested = global_bytes(&census, warp_size);
     // Each byte leaves L2 at least once, and DRAM too if the launch's data does not fit in L2.

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use softwarp_arch::Gpu;
+
 /// Of the SM's clock, from the device's creation.
 pub type Cycle = u64;
 pub const NEVER: Cycle = Cycle::MAX;
@@ -21,6 +23,11 @@ pub struct Clock {
 }
 
 impl Clock {
+    /// That of the SMs.
+    pub fn of(gpu: &Gpu) -> Self {
+        Self { mhz: gpu.sm.clock_mhz }
+    }
+
     pub fn cycles(self, nanoseconds: u32) -> Cycle {
         (u64::from(nanoseconds) * u64::from(self.mhz) + 500) / 1000
     }

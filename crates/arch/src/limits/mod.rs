@@ -1,13 +1,17 @@
 //! Which descriptions are possible, and within what the engine can run.
 
-mod families;
+mod optional;
 mod timing;
 
 use std::ops::RangeInclusive;
 
-use crate::{Gpu, TensorCores};
+use crate::{Gpu, TensorCores, family};
 
 const CLOCKS: RangeInclusive<u64> = 1..=1_000_000;
+pub const COUNT: RangeInclusive<u64> = 1..=1 << 16;
+pub const LATENCY: RangeInclusive<u64> = 1..=1_000_000;
+/// A time that adds to another, and so may be nothing.
+pub const EXTRA: RangeInclusive<u64> = 0..=1_000_000;
 
 pub struct Violation {
     pub keys: Vec<&'static str>,
@@ -25,8 +29,7 @@ pub fn check(gpu: &Gpu) -> Result<(), Violation> {
     // The upper bounds keep CUDA's `int` properties, clocks in kHz among them, from overflowing.
     within("sm.count", sm.count, 1..=1 << 16)?;
     within("sm.clock_mhz", sm.clock_mhz, CLOCKS)?;
-    let widest = if gpu.has_independent_threads() { 32 } else { 64 };
-    power_of_two("sm.warp_size", sm.warp_size, 32..=widest)?;
+    power_of_two("sm.warp_size", sm.warp_size, 32..=gpu.design().max_warp_size.into())?;
     within("sm.max_warps", sm.max_warps, 1..=1 << 10)?;
     within("sm.max_blocks", sm.max_blocks, 1..=1 << 10)?;
     within("sm.registers", sm.registers, 1 << 8..=1 << 24)?;
@@ -57,7 +60,8 @@ pub fn check(gpu: &Gpu) -> Result<(), Violation> {
     })?;
     tensor_cores(&gpu.tensor_cores)?;
     timing::check(gpu)?;
-    families::check(gpu)
+    family::check(gpu)?;
+    optional::check(gpu)
 }
 
 fn tensor_cores(cores: &TensorCores) -> Result<(), Violation> {
@@ -71,11 +75,11 @@ fn tensor_cores(cores: &TensorCores) -> Result<(), Violation> {
     })
 }
 
-fn require(keys: &[&'static str], holds: bool, problem: impl FnOnce() -> String) -> Result<(), Violation> {
+pub fn require(keys: &[&'static str], holds: bool, problem: impl FnOnce() -> String) -> Result<(), Violation> {
     if holds { Ok(()) } else { Err(Violation { keys: keys.to_vec(), problem: problem() }) }
 }
 
-fn within(key: &'static str, value: impl Into<u64>, range: RangeInclusive<u64>) -> Result<(), Violation> {
+pub fn within(key: &'static str, value: impl Into<u64>, range: RangeInclusive<u64>) -> Result<(), Violation> {
     let value = value.into();
     require(&[key], range.contains(&value), || match range.into_inner() {
         (low, high) if low == high => format!("`{key}` = {value} must be {low}"),
@@ -83,7 +87,7 @@ fn within(key: &'static str, value: impl Into<u64>, range: RangeInclusive<u64>) 
     })
 }
 
-fn power_of_two(key: &'static str, value: u32, range: RangeInclusive<u64>) -> Result<(), Violation> {
+pub fn power_of_two(key: &'static str, value: u32, range: RangeInclusive<u64>) -> Result<(), Violation> {
     if range.start() == range.end() {
         return within(key, value, range);
     }

@@ -4,13 +4,9 @@
 
 use std::ops::RangeInclusive;
 
-use super::{CLOCKS, Violation, at_most, power_of_two, require, within};
+use super::{CLOCKS, COUNT, EXTRA, LATENCY, Violation, at_most, power_of_two, require, within};
 use crate::Gpu;
 
-pub const COUNT: RangeInclusive<u64> = 1..=1 << 16;
-pub const LATENCY: RangeInclusive<u64> = 1..=1_000_000;
-/// A time that adds to another, and so may be nothing.
-pub const EXTRA: RangeInclusive<u64> = 0..=1_000_000;
 pub const RATE: RangeInclusive<u64> = 1..=1 << 24;
 pub const SM_CACHE: RangeInclusive<u64> = 0..=1 << 24;
 pub const WAYS: RangeInclusive<u64> = 1..=64;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use softwarp_arch::Gpu;
-use softwarp_arch::timing::Launch as Costs;
+use softwarp_arch::timing::LaunchCosts;
 use softwarp_timing::{Clock, Cycle, Model, NEVER};
 
 use crate::host_threads::ThreadId;
@@ -34,7 +34,7 @@ pub enum Event {
 
 pub struct Timeline {
     pub clock: Clock,
-    costs: Costs,
+    costs: LaunchCosts,
     pub flush_caches: bool,
     pub estimates: bool,
     pub skips_blocks: bool,

@@ -45,7 +45,7 @@ impl NativeOp {
         match work {
             Work::ScalarMemory | Work::Clock | Work::Lds | Work::LdsPermute => counted[LDS_AND_SCALAR] = true,
             Work::VectorMemory { flat, returns } => {
-                let apart = !returns && gpu.amd.as_ref().is_some_and(|amd| amd.counts_stores_apart());
+                let apart = !returns && gpu.amd.as_ref().is_some_and(|amd| amd.has_vscnt());
                 (counted[if apart { STORES } else { LOADS }], counted[LDS_AND_SCALAR]) = (true, flat);
             }
             _ => {}

@@ -10,7 +10,7 @@ use softwarp_arch::Gpu;
 
 use super::room::Room;
 use super::sample::Sample;
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::sm::{Arrival, Retirement, Seats, Window};
 use crate::time::{Clock, Cycle, NEVER, Server, TICKS, Ticks};
 
@@ -78,7 +78,7 @@ impl Dispatcher {
         }
     }
 
-    pub fn release(&mut self, launch: &Launch, sm: usize, retirement: &Retirement) {
+    pub fn release(&mut self, launch: &TimedLaunch, sm: usize, retirement: &Retirement) {
         self.rooms[sm].give_back(launch, &retirement.seats);
         self.samples[launch.slot].iter_mut().for_each(|sample| sample.retire(retirement.instructions));
         self.offer(sm);
@@ -122,7 +122,7 @@ impl Dispatcher {
     }
 
     /// Takes room for all of a cluster's blocks, on different SMs where it can, or else for none.
-    fn seat_cluster(&mut self, gpu: &Gpu, launch: &Launch) -> Option<SmallVec<[(usize, Seats); 1]>> {
+    fn seat_cluster(&mut self, gpu: &Gpu, launch: &TimedLaunch) -> Option<SmallVec<[(usize, Seats); 1]>> {
         let (blocks, mut places) = (launch.grid.shape().cluster_blocks() as usize, SmallVec::<[_; 1]>::new());
         while places.len() < blocks
             && let Some(Reverse((.., sm))) = self.openings.pop()

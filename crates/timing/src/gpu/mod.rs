@@ -21,8 +21,8 @@ use softwarp_report::picture::{BlockSpan, Picture};
 use softwarp_report::{Estimate, Profile};
 use workers::{ThreadHook, Workers};
 
-use crate::launch::{Launch, Submission};
-use crate::memory::{MemorySystem, Place};
+use crate::launch::{Submission, TimedLaunch, end_cycles, start_cycles};
+use crate::memory::{Endpoint, MemorySystem};
 use crate::picture::{self, Detail};
 use crate::policy::{self, SchedulerMaker};
 use crate::sm::{MAX_SLOTS, Sm, Window, slots_per_sub_core};
@@ -32,7 +32,6 @@ use crate::time::{Clock, Cycle, NEVER};
 
 pub struct Model {
     gpu: Gpu,
-    clock: Clock,
     unit: VectorUnit,
     sms: Vec<Sm>,
     /// By SM: when it next has something to do.
@@ -42,7 +41,7 @@ pub struct Model {
     workers: Workers,
     search: Search,
     /// By slot.
-    launches: Vec<Option<Launch>>,
+    launches: Vec<Option<TimedLaunch>>,
     progress: Vec<Progress>,
     launched: u64,
     /// Kernels' numbers by their identities.
@@ -110,10 +109,9 @@ impl Model {
         scheduler: Option<SchedulerMaker>,
     ) -> Self {
         let described = gpu.scheduler.clone();
-        let clock = Clock { mhz: gpu.sm.clock_mhz };
+        let clock = Clock::of(&gpu);
         let memory = MemorySystem::new(&gpu, clock);
         Self {
-            clock,
             unit: VectorUnit::available()[0],
             sms: Vec::new(),
             agenda: vec![NEVER; gpu.sm.count as usize],
@@ -164,18 +162,17 @@ impl Model {
         (self.launched, self.unit) = (self.launched + 1, submission.kernel.program.vector_unit());
         let sms_shown =
             if submission.detail == Detail::None { 0 } else { picture::sms_shown(blocks, self.gpu.sm.count) };
-        let (estimates, costs) = (submission.estimates, &self.gpu.launch);
-        let start_ns = if submission.is_in_graph { costs.graph_start_ns } else { costs.start_ns };
-        let launch = self.launches[slot].insert(Launch::new(submission, &self.gpu, slot, self.launched, kernel));
+        let (estimates, start_cycles) = (submission.estimates, start_cycles(&self.gpu, submission.is_in_graph));
+        let launch = self.launches[slot].insert(TimedLaunch::new(submission, &self.gpu, slot, self.launched, kernel));
         let sample = estimates.then(|| Sample::new(&self.gpu, launch, blocks));
         self.progress[slot] = Progress { launch: self.launched, start: time, blocks, sms_shown, ..Progress::default() };
-        self.dispatcher.add(slot, time + self.clock.cycles(start_ns), blocks, sample);
+        self.dispatcher.add(slot, time + start_cycles, blocks, sample);
         self.search.restart(&mut self.sms, time);
         self.launched
     }
 
     /// Gives when a copy ends that can start at `time`. A fill has no source.
-    pub fn copy(&mut self, time: Cycle, to: Place, from: Option<Place>, bytes: u64) -> Cycle {
+    pub fn copy(&mut self, time: Cycle, to: Endpoint, from: Option<Endpoint>, bytes: u64) -> Cycle {
         self.memory.copy(&self.gpu, time, to, from, bytes)
     }
 
@@ -271,7 +268,7 @@ impl Model {
 
     /// Stops the launches that have resident blocks, as being in a deadlock.
     pub fn stop_stalled(&mut self) {
-        let resident = |launch: &&Launch| self.sms.iter().any(|sm| sm.blocks.has(launch.slot));
+        let resident = |launch: &&TimedLaunch| self.sms.iter().any(|sm| sm.blocks.has(launch.slot));
         self.launches.iter().flatten().filter(resident).for_each(|launch| launch.grid.stop(Stop::Deadlock));
     }
 
@@ -284,8 +281,7 @@ impl Model {
         let has_finished = self.has_finished(slot);
         let sample = self.dispatcher.samples[slot].take().filter(|_| has_finished);
         let (Some(launch), progress) = (self.launches[slot].take(), &mut self.progress[slot]) else { return };
-        let mut time =
-            (progress.last + self.clock.cycles(self.gpu.launch.end_ns)).max(self.now).max(progress.start + 1);
+        let mut time = (progress.last + end_cycles(&self.gpu)).max(self.now).max(progress.start + 1);
         let mut tally = self.workers.take_tally(slot, &launch.kernel);
         let mut work = 1.0;
         let estimate = sample.and_then(|sample| sample.extrapolate(tally.issued())).map(|rest| {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use softwarp_arch::{Allotment, Gpu};
 
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::sm::{Seat, Seats, slots_per_sub_core};
 
 pub struct Room {
@@ -89,7 +89,7 @@ impl Room {
     }
 
     /// Seats a whole block, if it fits. Each warp goes to the sub-core with the most room.
-    pub fn take(&mut self, gpu: &Gpu, launch: &Launch) -> Option<Seats> {
+    pub fn take(&mut self, gpu: &Gpu, launch: &TimedLaunch) -> Option<Seats> {
         let needs = &launch.allotment;
         let carveout_bytes = if self.taken.blocks == 0 { launch.occupancy.carveout_bytes } else { self.carveout_bytes };
         if !self.taken.admits(needs, gpu, carveout_bytes, 1) {
@@ -119,7 +119,7 @@ impl Room {
         (0..needs.warps).map(seat).collect()
     }
 
-    pub fn give_back(&mut self, launch: &Launch, seats: &Seats) {
+    pub fn give_back(&mut self, launch: &TimedLaunch, seats: &Seats) {
         let needs = &launch.allotment;
         self.count(usize::from(seats[0].sub_core) / self.sub_cores_of(0, needs).len(), needs, u32::saturating_sub);
         for seat in seats {

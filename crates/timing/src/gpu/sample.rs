@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use softwarp_arch::Gpu;
 
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::tally::MemoryCounts;
 use crate::time::Cycle;
 
@@ -80,7 +80,7 @@ struct Measurement {
 }
 
 impl Sample {
-    pub fn new(gpu: &Gpu, launch: &Launch, blocks: u64) -> Self {
+    pub fn new(gpu: &Gpu, launch: &TimedLaunch, blocks: u64) -> Self {
         let cluster = u64::from(launch.grid.shape().cluster_blocks());
         let resident = u64::from(gpu.sm.count) * u64::from(launch.occupancy.blocks_per_sm);
         let cache_bytes = gpu.infinity_cache.as_ref().map_or(0, |cache| u64::from(cache.bytes));

@@ -21,7 +21,7 @@ use softwarp_report::{self as report, Space};
 
 use crate::cache::Cache;
 use crate::code::Op;
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::picture::Notes;
 use crate::tally::{AccessTally, SPACES, SmCounts, Tally};
 use crate::time::Cycle;
@@ -49,7 +49,7 @@ pub struct Lsu {
 /// One instruction on its way through.
 pub struct Job<'a> {
     pub gpu: &'a Gpu,
-    pub launch: &'a Launch,
+    pub launch: &'a TimedLaunch,
     pub now: Cycle,
     /// The warp's compute unit.
     unit: usize,
@@ -71,7 +71,7 @@ impl<'a> Job<'a> {
     #[inline(always)]
     pub fn new(
         gpu: &'a Gpu,
-        launch: &'a Launch,
+        launch: &'a TimedLaunch,
         (unit, place): (usize, u64),
         op: &Op,
         now: Cycle,

@@ -13,13 +13,13 @@ const WITHIN: usize = 2;
 
 /// One end of a copy.
 #[derive(Clone, Copy, Debug)]
-pub enum Place {
+pub enum Endpoint {
     Physical(u64),
     /// Host memory that the device does not know.
     Pageable,
 }
 
-impl Place {
+impl Endpoint {
     pub fn on_device(self) -> Option<u64> {
         match self {
             Self::Physical(address) if Region::of(address) != Region::Host => Some(address),
@@ -30,14 +30,14 @@ impl Place {
 
 impl MemorySystem {
     /// Gives when a copy that can start at `now` ends. A fill has no source.
-    pub fn copy(&mut self, gpu: &Gpu, now: Cycle, to: Place, from: Option<Place>, bytes: u64) -> Cycle {
+    pub fn copy(&mut self, gpu: &Gpu, now: Cycle, to: Endpoint, from: Option<Endpoint>, bytes: u64) -> Cycle {
         let link = &gpu.link;
-        let pageable = [Some(to), from].iter().any(|place| matches!(place, Some(Place::Pageable)));
+        let pageable = [Some(to), from].iter().any(|end| matches!(end, Some(Endpoint::Pageable)));
         let link_rate = if pageable { link.pageable_megabytes_per_second } else { link.megabytes_per_second }.into();
         let interval = u64::from(gpu.dram.refresh_interval_ns);
         let dram_rate =
             gpu.memory.megabytes_per_second() * interval.saturating_sub(gpu.dram.refresh_ns.into()) / interval;
-        let (engine, rate) = match (to.on_device(), from.map(Place::on_device)) {
+        let (engine, rate) = match (to.on_device(), from.map(Endpoint::on_device)) {
             (Some(_), None) => (WITHIN, dram_rate),
             (Some(_), Some(Some(_))) => (WITHIN, dram_rate / 2),
             (Some(_), Some(None)) => (TO_DEVICE, link_rate),
@@ -62,7 +62,7 @@ impl MemorySystem {
     }
 
     fn use_engine(&mut self, gpu: &Gpu, now: Cycle, engine: usize, bytes: u64, rate: u64) -> Cycle {
-        let (clock, engine) = (Clock { mhz: gpu.sm.clock_mhz }, &mut self.copy_engines[engine]);
+        let (clock, engine) = (Clock::of(gpu), &mut self.copy_engines[engine]);
         engine.serve(now * TICKS, clock.ticks_for(bytes, rate));
         engine.free.div_ceil(TICKS) + clock.cycles(gpu.link.copy_ns)
     }

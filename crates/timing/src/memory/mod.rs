@@ -14,7 +14,7 @@ mod link;
 use softwarp_arch::Gpu;
 use softwarp_memory::physical::Region;
 
-pub use copies::Place;
+pub use copies::Endpoint;
 
 use crate::tally::MemoryCounts;
 use crate::time::{Clock, Cycle, Server, TICKS, Ticks, ticks_for};

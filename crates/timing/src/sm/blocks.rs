@@ -11,7 +11,7 @@ use super::pair::Pair;
 use super::transfers::Unfinished;
 use super::warp::{Entry, Warp};
 use super::{Pass, Seat, Sm, Window};
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::picture::{Detail, WATCHED_ISSUES};
 use crate::time::Cycle;
 
@@ -231,7 +231,7 @@ impl Sm {
     }
 
     /// Drops all that it has of a launch. Unfinished blocks go back to their grid.
-    pub fn evict(&mut self, launch: &Launch, window: Window) {
+    pub fn evict(&mut self, launch: &TimedLaunch, window: Window) {
         self.commit(window);
         self.blocks.spare.retain(|(owner, _)| *owner != launch.slot);
         self.arrivals.retain(|arrival| arrival.launch != launch.slot);

@@ -46,7 +46,7 @@ impl Pass<'_> {
                 warp.delay(block.barrier_release(control), Stall::Barrier, end, tally);
             }
             if transfer.sleep_nanoseconds > 0 {
-                let sleep = Clock { mhz: self.window.gpu.sm.clock_mhz }.cycles(transfer.sleep_nanoseconds);
+                let sleep = Clock::of(self.window.gpu).cycles(transfer.sleep_nanoseconds);
                 warp.delay(now + sleep, Stall::Sleeping, end, tally);
             }
             let Position { run, lanes } = match transfer.next {

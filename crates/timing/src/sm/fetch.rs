@@ -7,7 +7,7 @@ use softwarp_arch::Gpu;
 
 use crate::cache::Cache;
 use crate::code::Op;
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::tally::SmCounts;
 use crate::time::Cycle;
 
@@ -47,7 +47,7 @@ impl InstructionCache {
     }
 
     #[inline(always)]
-    pub fn line_of(&self, launch: &Launch, op: &Op) -> u64 {
+    pub fn line_of(&self, launch: &TimedLaunch, op: &Op) -> u64 {
         (launch.code + u64::from(op.address)) >> self.line_bits
     }
 

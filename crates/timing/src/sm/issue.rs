@@ -7,7 +7,7 @@ use softwarp_report::Stall;
 
 use super::{Pass, Seat};
 use crate::code::{LDS_QUEUE, Op};
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::lsu::{Awaited, Job};
 use crate::picture::Detail;
 use crate::time::{Cycle, TICKS};
@@ -142,7 +142,7 @@ impl Pass<'_> {
         &mut self,
         seat: Seat,
         now: Cycle,
-        launch: &Launch,
+        launch: &TimedLaunch,
         op: &Op,
     ) -> (Cycle, Awaited) {
         let (sm, tally) = (&mut *self.sm, &mut self.tallies[launch.slot]);

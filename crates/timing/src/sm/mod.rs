@@ -21,7 +21,7 @@ pub use blocks::{Arrival, Failure, Retirement, Seats};
 pub use sub_core::{MAX_SLOTS, slots_per_sub_core};
 
 use crate::code::GLOBAL_QUEUE;
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::lsu::Lsu;
 use crate::policy::SchedulerMaker;
 use crate::tally::Tally;
@@ -83,7 +83,7 @@ impl Warps {
 pub struct Window<'a> {
     pub gpu: &'a Gpu,
     /// By their slots.
-    pub launches: &'a [Option<Launch>],
+    pub launches: &'a [Option<TimedLaunch>],
     pub unit: VectorUnit,
     pub start: Cycle,
     pub end: Cycle,
@@ -91,7 +91,7 @@ pub struct Window<'a> {
 
 impl<'a> Window<'a> {
     #[inline(always)]
-    pub fn launch(&self, slot: usize) -> &'a Launch {
+    pub fn launch(&self, slot: usize) -> &'a TimedLaunch {
         self.launches[slot].as_ref().expect("a launch outlasts its blocks")
     }
 }

@@ -8,7 +8,7 @@ use softwarp_machine::Class;
 use super::warp::{Entry, PENDING};
 use super::{Pass, Seat};
 use crate::code::{COUNTERS, FENCE_SLOT, LDS_AND_SCALAR, NativeOp, Op, Reach};
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::lsu::{Awaited, Job};
 use crate::time::Cycle;
 
@@ -55,7 +55,7 @@ impl Pass<'_> {
         &mut self,
         seat: Seat,
         now: Cycle,
-        launch: &Launch,
+        launch: &TimedLaunch,
         op: &Op,
         native: &NativeOp,
     ) -> Cycle {
@@ -83,7 +83,7 @@ impl Pass<'_> {
         &mut self,
         seat: Seat,
         now: Cycle,
-        launch: &Launch,
+        launch: &TimedLaunch,
         op: &Op,
         native: &NativeOp,
     ) -> (Cycle, Awaited) {
@@ -111,7 +111,7 @@ impl Pass<'_> {
     }
 
     #[inline(never)]
-    fn invalidate(&mut self, seat: Seat, now: Cycle, launch: &Launch, cache: NativeCache) {
+    fn invalidate(&mut self, seat: Seat, now: Cycle, launch: &TimedLaunch, cache: NativeCache) {
         let unit = self.sm.unit_of(seat);
         match cache {
             NativeCache::Scalar => self.sm.lsu.clear_scalar_cache(),

@@ -8,7 +8,7 @@ use softwarp_machine::{Class, Transfer};
 
 use super::{Pass, Seat};
 use crate::code::Op;
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::lsu::Lsu;
 use crate::time::{Cycle, TICKS};
 
@@ -53,7 +53,7 @@ impl Groups {
 impl Pass<'_> {
     /// Gives the time for the scoreboard.
     #[inline(never)]
-    pub(super) fn asynchronous(&mut self, seat: Seat, now: Cycle, launch: &Launch, op: &Op) -> Cycle {
+    pub(super) fn asynchronous(&mut self, seat: Seat, now: Cycle, launch: &TimedLaunch, op: &Op) -> Cycle {
         match op.class {
             Some(Class::Transfer(transfer)) => self.transfer(seat, now, launch, op, transfer),
             Some(Class::Warpgroup { shared_bytes, .. }) => {
@@ -85,7 +85,7 @@ impl Pass<'_> {
         now + 1
     }
 
-    fn transfer(&mut self, seat: Seat, now: Cycle, launch: &Launch, op: &Op, transfer: Transfer) -> Cycle {
+    fn transfer(&mut self, seat: Seat, now: Cycle, launch: &TimedLaunch, op: &Op, transfer: Transfer) -> Cycle {
         let footprint = self.sm.warps.at(seat).footprint.as_deref().unwrap_or(&self.sm.port.footprint);
         let barrier = match &footprint.trail {
             Some(trail) => trail.barrier,

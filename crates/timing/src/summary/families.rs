@@ -7,12 +7,12 @@ use softwarp_machine::Class;
 use softwarp_report::{Action, Line, Space, metrics};
 
 use super::Sheet;
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::tally::{IssueCounts, MemoryCounts, SmCounts, Tally};
 use crate::time::TICKS;
 
 impl Sheet<'_> {
-    pub(super) fn bundles(&mut self, launch: &Launch, tally: &Tally) {
+    pub(super) fn bundles(&mut self, launch: &TimedLaunch, tally: &Tally) {
         let Some(slots) = self.gpu.vliw_slots() else { return };
         let (mut bundles, mut operations) = (0, 0);
         for (op, counted) in launch.kernel.ops.iter().zip(&tally.ops) {
@@ -26,7 +26,7 @@ impl Sheet<'_> {
         self.percent(metrics::SLOT_USE, operations, bundles as f64 * f64::from(slots));
     }
 
-    pub(super) fn amd_instructions(&mut self, launch: &Launch, tally: &Tally) {
+    pub(super) fn amd_instructions(&mut self, launch: &TimedLaunch, tally: &Tally) {
         if self.gpu.amd.is_none() {
             return;
         }
@@ -76,7 +76,7 @@ impl Sheet<'_> {
 }
 
 /// What the launch executed of the features that its GPU lacks.
-pub fn emulated(gpu: &Gpu, launch: &Launch, tally: &Tally, lines: &[Line]) -> Vec<Feature> {
+pub fn emulated(gpu: &Gpu, launch: &TimedLaunch, tally: &Tally, lines: &[Line]) -> Vec<Feature> {
     let issued = || launch.kernel.ops.iter().zip(&tally.ops).filter(|(_, counted)| counted.counts.instructions > 0);
     let issues = |wanted: fn(Class) -> bool| issued().any(|(op, _)| op.class.is_some_and(wanted));
     let accesses = || lines.iter().flat_map(|line| &line.accesses);

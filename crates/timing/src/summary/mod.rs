@@ -11,7 +11,7 @@ use softwarp_ir::{Location, Origin, Written};
 use softwarp_machine::Class;
 use softwarp_report::{Accesses, Action, Line, Pipe, Precision, Profile, Space, Stall, metrics};
 
-use crate::launch::Launch;
+use crate::launch::TimedLaunch;
 use crate::tally::{AccessCounts, AccessTally, MemoryCounts, SPACES, Tally};
 use crate::time::{Clock, Cycle, TICKS};
 
@@ -20,7 +20,7 @@ pub type Locate = fn(&Written) -> Option<&Location>;
 
 pub fn profile(
     gpu: &Gpu,
-    launch: &Launch,
+    launch: &TimedLaunch,
     time: Range<Cycle>,
     tally: &Tally,
     memory: &MemoryCounts,
@@ -50,7 +50,7 @@ pub fn profile(
     }
 }
 
-fn lines(launch: &Launch, tally: &Tally, locate: Locate) -> Vec<Line> {
+fn lines(launch: &TimedLaunch, tally: &Tally, locate: Locate) -> Vec<Line> {
     let place = |origin: Origin| match launch.kernel.program.kernel().written.get(origin.0 as usize) {
         Some(written) => {
             locate(written).map_or((None, written.line, Some(&*written.text)), |at| (Some(&*at.file), at.line, None))
@@ -65,7 +65,7 @@ fn lines(launch: &Launch, tally: &Tally, locate: Locate) -> Vec<Line> {
 }
 
 /// The counts of the instructions that have the same place.
-pub fn sums<P: Ord>(launch: &Launch, tally: &Tally, place: impl Fn(Origin) -> P) -> BTreeMap<P, Line> {
+pub fn sums<P: Ord>(launch: &TimedLaunch, tally: &Tally, place: impl Fn(Origin) -> P) -> BTreeMap<P, Line> {
     let (kernel, mut lines) = (&launch.kernel, BTreeMap::new());
     #[derive(Default)]
     struct Sums {
@@ -132,7 +132,7 @@ impl Sheet<'_> {
         self.percent(name, busy_cycles, self.cycles as f64 * f64::from(parts))
     }
 
-    fn occupancy(&mut self, launch: &Launch, tally: &Tally) {
+    fn occupancy(&mut self, launch: &TimedLaunch, tally: &Tally) {
         let (sm, shape, occupancy) = (&self.gpu.sm, launch.grid.shape(), &launch.occupancy);
         self.count(metrics::REGISTERS, launch.demand.registers_per_thread);
         self.count(metrics::STATIC_SHARED, launch.demand.shared_bytes - shape.dynamic_shared_bytes);
@@ -147,7 +147,7 @@ impl Sheet<'_> {
         self.ratio(metrics::ACTIVE_CYCLES, active, sm.count.into());
     }
 
-    fn compute(&mut self, launch: &Launch, tally: &Tally, lines: &[Line]) {
+    fn compute(&mut self, launch: &TimedLaunch, tally: &Tally, lines: &[Line]) {
         let sum = |part: &dyn Fn(&Line) -> u64| lines.iter().map(part).sum::<u64>();
         let (instructions, lanes) = (sum(&|line| line.instructions), sum(&|line| line.thread_instructions));
         self.count(metrics::INSTRUCTIONS, instructions);

@@ -9,11 +9,11 @@ use toml::{Table, Value};
 
 use crate::entry::Entry;
 use crate::nearest::nearest;
-use crate::{Error, Gpu, Origin, presets};
+use crate::{Error, Gpu, Provenance, presets};
 
 const MAX_BYTES: u64 = 1 << 20;
 
-pub struct Source {
+pub struct Document {
     /// What the GPU is called, unless the text says.
     name: String,
     /// `None` for a preset.
@@ -22,7 +22,7 @@ pub struct Source {
     text: String,
 }
 
-impl Source {
+impl Document {
     /// Opens the preset `name`, or else that file, which lies relative to the file `beside`.
     pub fn open(name: &Path, beside: Option<&Path>) -> Result<Self, Error> {
         if let Some(preset) = name.to_str().and_then(presets::find) {
@@ -36,15 +36,15 @@ impl Source {
                 let nearest = nearest(&name.file_stem().unwrap_or_default().to_string_lossy(), Gpu::preset_names());
                 Error::Unknown { name: label.clone(), nearest: nearest.to_owned() }
             }
-            io::ErrorKind::InvalidData => Origin::File(label.clone()).invalid("not UTF-8 text; save it as UTF-8"),
-            _ => Origin::File(label.clone()).invalid(error),
+            io::ErrorKind::InvalidData => Provenance::File(label.clone()).invalid("not UTF-8 text; save it as UTF-8"),
+            _ => Provenance::File(label.clone()).invalid(error),
         })?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Self { name, path: Some(path), label, text })
     }
 
-    pub fn origin(&self) -> Origin {
-        Origin::File(self.label.clone())
+    pub fn provenance(&self) -> Provenance {
+        Provenance::File(self.label.clone())
     }
 
     /// The default name, and then every value of the text with its line.
@@ -53,12 +53,12 @@ impl Source {
             let offset = error.span().map_or(0, |span| span.start);
             let line = self.text.lines().nth(self.line_at(offset) - 1).unwrap_or_default();
             let shown: String = line.trim().chars().take(80).collect();
-            self.origin_at(offset).invalid(format!("not valid TOML ({}): {shown}", error.message()))
+            self.provenance_at(offset).invalid(format!("not valid TOML ({}): {shown}", error.message()))
         };
         let positions = DeTable::parse(&self.text).map_err(malformed)?;
         let values: Table = self.text.parse().map_err(malformed)?;
         let mut entries =
-            vec![Entry { key: "name".to_owned(), value: self.name.as_str().into(), origin: self.origin() }];
+            vec![Entry { key: "name".to_owned(), value: self.name.as_str().into(), provenance: self.provenance() }];
         self.flatten("", positions.get_ref(), &values, &mut entries);
         Ok(entries)
     }
@@ -69,14 +69,14 @@ impl Source {
             match (position.get_ref().as_table(), &values[name.get_ref().as_ref()]) {
                 (Some(positions), Value::Table(values)) => self.flatten(&format!("{key}."), positions, values, entries),
                 (_, value) => {
-                    entries.push(Entry { key, value: value.clone(), origin: self.origin_at(name.span().start) })
+                    entries.push(Entry { key, value: value.clone(), provenance: self.provenance_at(name.span().start) })
                 }
             }
         }
     }
 
-    fn origin_at(&self, offset: usize) -> Origin {
-        Origin::Line(self.label.clone(), self.line_at(offset))
+    fn provenance_at(&self, offset: usize) -> Provenance {
+        Provenance::Line(self.label.clone(), self.line_at(offset))
     }
 
     fn line_at(&self, offset: usize) -> usize {
