@@ -1,4 +1,4 @@
-// Drives the pages that crates/cli/tests/command/page.rs has written to the folder in PAGES.
+// Drives the pages that crates/cli/tests/e2e/command/page.rs has written to the folder in PAGES.
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
 import { launch, open } from "./browser.js";

@@ -1,6 +1,6 @@
 //! The library that `profile` preloads, so that a program's clocks show simulated time for its waits for the device.
 //!
-//! It stands in front of the C library's clocks, and of every call that sleeps or waits until a time on them. The core
+//! It stands in front of the C library's clocks, and of every call that sleeps or waits until a time on them. The preload
 //! library drives it through the three `softwarp_clock_` functions. Until it first does, every call passes through.
 //!
 //! Internal to softwarp: nothing here is a stable interface.

@@ -1,0 +1,75 @@
+//! The decoder against `llvm-objdump`, on every instruction that hipcc makes of real kernels.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use crate::support::{device_code, disassemble, expect_none};
+use softwarp_amdgpu::{CodeObject, Processor};
+
+const WORKLOADS: &[&str] =
+    &["bfs", "histogram", "mandelbrot", "nbody", "reduce", "saxpy", "sgemm_tiled", "softmax", "stencil"];
+const VARIETY: &[&str] = &["libm", "integers", "atomics", "shuffles", "half_precision", "calls", "scratch", "prints"];
+
+/// Gives the mnemonics seen. Each of `names` must be part of a kernel's.
+fn compare(source: &str, names: &[&str], processor: Processor, flags: &[&str]) -> BTreeSet<&'static str> {
+    let path = device_code(source, processor.name(), flags);
+    let bytes = fs::read(&path).unwrap();
+    let object = CodeObject::parse(&bytes).unwrap();
+    for name in names {
+        assert!(object.kernels.iter().any(|kernel| kernel.code.name.contains(name)), "{source} has no {name}");
+    }
+    let first = &object.kernels[0];
+    let mut listing = disassemble(&path, first.descriptor.wave);
+
+    let (mut complaints, mut mnemonics, mut count) = (Vec::new(), BTreeSet::new(), 0);
+    for function in object.kernels.iter().map(|kernel| &kernel.code).chain(&object.functions) {
+        for ours in first.decoder.decode_all(object.code(function).unwrap(), function.address) {
+            let ours = ours.unwrap_or_else(|error| panic!("{error}"));
+            let theirs = listing.remove(&ours.address).map(|listed| listed.text);
+            if theirs != Some(ours.to_string()) {
+                complaints.push(format!("{:#x}: `{ours}`, not {theirs:?}", ours.address));
+            }
+            mnemonics.insert(ours.mnemonic());
+            count += 1;
+        }
+    }
+    let missed =
+        listing.iter().filter(|(_, listed)| listed.words != [0] && !["s_nop 0", "s_code_end"].contains(&&*listed.text));
+    complaints.extend(missed.map(|(address, listed)| format!("{address:#x}: `{}` is in no function", listed.text)));
+    println!("{source}, {processor}, {flags:?}: {count} instructions");
+    expect_none(&complaints);
+    mnemonics
+}
+
+fn compare_all(processor: Processor, flags: &[&str]) {
+    compare("workloads.hip", WORKLOADS, processor, flags);
+    let seen = compare("variety.hip", VARIETY, processor, flags);
+    for expected in
+        ["v_fma_f64", "v_pk_fma_f16", "ds_bpermute_b32", "atomic_cmpswap", "s_swappc_b64", "buffer_store_dword"]
+    {
+        assert!(seen.contains(expected), "variety.hip no longer yields {expected}");
+    }
+}
+
+macro_rules! builds {
+    ($($name:ident: $processor:ident $($flag:literal)*;)*) => {$(
+        #[test]
+        fn $name() {
+            compare_all(Processor::$processor, &[$($flag),*]);
+        }
+    )*};
+}
+
+builds! {
+    hipcc_gfx900_unoptimised: Gfx900 "-O0";
+    hipcc_gfx900_optimised: Gfx900 "-O3";
+    hipcc_gfx906_unoptimised: Gfx906 "-O0";
+    hipcc_gfx906_optimised: Gfx906 "-O3";
+    hipcc_gfx1010_unoptimised: Gfx1010 "-O0";
+    hipcc_gfx1010_optimised: Gfx1010 "-O3";
+    hipcc_gfx1030_unoptimised: Gfx1030 "-O0";
+    hipcc_gfx1030_optimised: Gfx1030 "-O3";
+    // HIP's headers refuse a wave of 64 on RDNA, unless they are told that it is 32.
+    hipcc_gfx1030_wave64_version5: Gfx1030 "-O3" "-mwavefrontsize64"
+        "-D__AMDGCN_WAVEFRONT_SIZE=32" "-mcode-object-version=5";
+}

@@ -1,0 +1,10 @@
+//! The crate's tests, in one binary.
+
+mod bundle;
+mod code_object;
+mod compiled;
+mod mutation;
+mod running;
+mod support;
+mod sweep;
+mod typed;

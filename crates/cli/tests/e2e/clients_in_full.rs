@@ -1,0 +1,63 @@
+//! Libraries and clients that take long to install, build or run. `scripts/test-clients` runs these.
+
+use std::process::Command;
+
+use crate::support::clients::{expect_pass, python};
+use crate::support::{Build, Finish, check_every_case, programs, tool, under};
+
+const MODES: [&str; 3] = ["run", "profile", "check"];
+
+#[test]
+#[ignore = "scripts/test-clients runs it"]
+fn thrust_and_cub() {
+    let program = Build::new("clients/thrust_and_cub.cu").program();
+    for mode in MODES {
+        check_every_case(|| under(mode, &[], &program));
+    }
+}
+
+#[test]
+#[ignore = "scripts/test-clients runs it"]
+fn cub_selects_in_place_with_a_race_that_is_suppressed() {
+    let program = Build::new("clients/thrust_and_cub.cu").program();
+    let select = |options: &[&str]| under("check", options, &program).arg("select_in_place").finish();
+    select(&["--seed", "1"]).expect_status(0).expect_told(&["suppressed"]);
+    select(&["--seed", "1", "--no-default-suppressions"]).expect_status(1).expect_told(&["error[data-race]"]);
+}
+
+#[test]
+#[ignore = "scripts/test-clients runs it"]
+fn cutlass() {
+    let headers = tool("cutlass/cutlass_library/source/include");
+    for (gpu, flags) in [("a100", &["-arch=sm_80"][..]), ("h100", &["-arch=sm_90a", "-DHOPPER"])] {
+        let build =
+            Build::new("clients/cutlass_gemm.cu").flags(&["--expt-relaxed-constexpr", "-I", headers.to_str().unwrap()]);
+        let program = build.flags(flags).program();
+        MODES.into_iter().for_each(|mode| drop(expect_pass(&mut under(mode, &["--gpu", gpu], &program))));
+    }
+}
+
+#[test]
+#[ignore = "scripts/test-clients runs it"]
+fn triton() {
+    let kernels = ["add", "softmax", "layer_norm", "matmul", "matmul_types", "described", "attention"];
+    for (mode, gpu) in MODES.into_iter().flat_map(|mode| [(mode, "a100"), (mode, "h100")]) {
+        expect_pass(python(mode, &["--gpu", gpu], "triton_kernels.py").args(kernels));
+    }
+}
+
+#[test]
+#[ignore = "scripts/test-clients runs it"]
+fn pycuda() {
+    expect_pass(python("run", &[], "pycuda_kernels.py").env("PYTHONPATH", tool("pycuda")));
+}
+
+#[test]
+#[ignore = "scripts/test-clients runs it"]
+fn cudarc() {
+    let target = tool("").join("cudarc");
+    let mut build = Command::new(env!("CARGO"));
+    build.args(["build", "--locked", "--target-dir"]).arg(&target).current_dir(programs("clients/cudarc"));
+    build.finish().expect_status(0);
+    expect_pass(&mut under("run", &[], target.join("debug/cudarc-client")));
+}

@@ -1,0 +1,14 @@
+//! End-to-end tests: programs that ordinary compilers have built, under the built command.
+
+mod clients;
+mod clients_in_full;
+mod command;
+mod driver;
+mod extreme_gpus;
+mod faults;
+mod hip;
+mod programs;
+mod runtime;
+mod support;
+mod timing;
+mod validation;

@@ -1,0 +1,51 @@
+//! A few cheap rows of each benchmark in `validation/`, against what cards measured. `scripts/validate` runs them all.
+
+use regex_lite::Regex;
+use softwarp_validate::simulate::simulate;
+use softwarp_validate::table::Comparison;
+use softwarp_validate::{figure, published};
+
+/// Tighter than for a whole benchmark, since these rows are away from the knees of their curves.
+const TARGET_PERCENT: f64 = 15.0;
+
+fn check(benchmark: &str, gpu: &str, rows: &str, count: usize) {
+    let (mut figures, rows) = (figure::read(&published()).unwrap(), Regex::new(rows).unwrap());
+    figures.retain(|figure| figure.benchmark == benchmark && figure.gpu == gpu && rows.is_match(&figure.parameters));
+    assert_eq!(figures.len(), count);
+    let simulate = |figure| {
+        let mut profile = crate::support::softwarp();
+        profile.arg("profile");
+        simulate(profile, figure).unwrap()
+    };
+    let simulated = figures.iter().map(simulate).collect();
+    let comparison = Comparison::new(figures, simulated);
+    assert!(comparison.meets(TARGET_PERCENT), "{}", comparison.table());
+}
+
+#[test]
+fn latency_at_each_level() {
+    check("rrze.latency", "gh200", r"=(63.2|256.9|1026.2)$", 3);
+    check("rrze.latency", "a40", r"=(63.2|1026.2|8298.0)$", 3);
+    check("nvl.latency", "h100-nvl", "shared|near|far", 5);
+}
+
+#[test]
+fn bandwidth_rises_with_occupancy() {
+    check("rrze.stream", "v100", "(read|triad);block=(64|768);blocks_per_sm=2", 4);
+}
+
+#[test]
+fn strides_cost_their_wavefronts() {
+    check("rrze.strides", "gh200", "stride=(1|8|13)(;|$)", 18);
+}
+
+#[test]
+fn each_link_has_its_bandwidth() {
+    check("nvl.bandwidth", "h100-nvl", "load 16B|one SM alone|store 16B;one SM|partition link", 5);
+}
+
+#[test]
+fn hipcc_amd_caches_and_banks() {
+    check("rrze.latency", "rx-6900-xt", r"=(63.2|256.9)$", 2);
+    check("shm.conflicts", "mi50", "float;pattern=(broadcast|conflict_16_way)", 2);
+}

@@ -1,0 +1,129 @@
+//! The demos, and what each pair has to teach. Their host code is in the preload library.
+
+use softwarp_arch::Gpu;
+use softwarp_report::{Action, Space, metrics};
+
+use crate::explain::numbers::{counted, percent, ratio};
+use crate::explain::{Nouns, Totals};
+
+pub struct Demo {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub source: &'static str,
+    pub pair: Option<Pair>,
+}
+
+/// Two kernels that do the same job.
+pub struct Pair {
+    /// The slow one first.
+    pub kernels: [&'static str; 2],
+    /// The measure that explains the difference.
+    pub measure: fn(&Totals, &Gpu) -> String,
+    pub lesson: &'static str,
+}
+
+impl Demo {
+    pub fn path(&self) -> String {
+        format!("examples/{}.cu", self.name)
+    }
+}
+
+pub static DEMOS: [Demo; 10] = [
+    Demo {
+        name: "divergence",
+        source: include_str!("../../../../examples/divergence.cu"),
+        about: "a warp splits at a branch, and its paths run in turn",
+        pair: Some(Pair {
+            kernels: ["mixed_warps", "sorted_warps"],
+            measure: |totals, _| format!("{} lanes active", ratio(totals.active_lanes())),
+            lesson: "A warp's lanes share one stream of instructions, so give a warp items that branch alike.",
+        }),
+    },
+    Demo {
+        name: "coalescing",
+        source: include_str!("../../../../examples/coalescing.cu"),
+        about: "a matrix, read down its columns and along its rows",
+        pair: Some(Pair {
+            kernels: ["down_columns", "along_rows"],
+            measure: |totals, gpu| {
+                format!("{} for each load", for_each_load(totals, Space::Global, Nouns::of(gpu).sector))
+            },
+            lesson: "Memory moves in whole sectors, so let neighbouring lanes use neighbouring addresses.",
+        }),
+    },
+    Demo {
+        name: "bank-conflicts",
+        source: include_str!("../../../../examples/bank-conflicts.cu"),
+        about: "a tile in shared memory, without and with padding",
+        pair: Some(Pair {
+            kernels: ["unpadded_tile", "padded_tile"],
+            measure: |totals, _| {
+                format!("{} over the banks for each load", for_each_load(totals, Space::Shared, "pass"))
+            },
+            lesson: "Lanes that need the same bank take turns, and one more word in each row spreads them out.",
+        }),
+    },
+    Demo {
+        name: "occupancy",
+        source: include_str!("../../../../examples/occupancy.cu"),
+        about: "the same code, with few and with many warps on each SM",
+        pair: Some(Pair {
+            kernels: ["few_warps", "many_warps"],
+            measure: |totals, gpu| {
+                format!("{} of {} slots in use", percent(totals.share(metrics::ACHIEVED_OCCUPANCY)), gpu.terms().warp)
+            },
+            lesson: "An SM hides a wait for memory behind other warps, unless greedy blocks keep them out.",
+        }),
+    },
+    Demo {
+        name: "special-functions",
+        source: include_str!("../../../../examples/special-functions.cu"),
+        about: "sines from the library, and from the special-function units",
+        pair: Some(Pair {
+            kernels: ["library_sines", "hardware_sines"],
+            measure: Totals::instructions,
+            lesson: "`sinf` works out a polynomial, where `__sinf` asks the hardware for a less exact answer.",
+        }),
+    },
+    Demo {
+        name: "throughput",
+        source: include_str!("../../../../examples/throughput.cu"),
+        about: "one thread against many: latency against throughput",
+        pair: Some(Pair {
+            kernels: ["one_thread", "many_threads"],
+            measure: |totals, _| {
+                let each = totals.get(metrics::THREAD_INSTRUCTIONS) / totals.get(metrics::CYCLES).max(1.0);
+                format!("{each:.2} thread instructions a cycle")
+            },
+            lesson: "One thread waits for every load. A GPU is fast because thousands wait at the same time.",
+        }),
+    },
+    Demo {
+        name: super::generations::NAME,
+        source: include_str!("../../../../examples/generations.cu"),
+        about: "one kernel on every generation of GPU, side by side",
+        pair: None,
+    },
+    Demo {
+        name: "mandelbrot",
+        source: include_str!("../../../../examples/mandelbrot.cu"),
+        about: "the Mandelbrot set, with one thread for each character",
+        pair: None,
+    },
+    Demo {
+        name: "saxpy",
+        source: include_str!("../../../../examples/saxpy.cu"),
+        about: "y = a * x + y over a million elements",
+        pair: None,
+    },
+    Demo {
+        name: "reduce",
+        source: include_str!("../../../../examples/reduce.cu"),
+        about: "one warp adds 32 numbers by shuffles",
+        pair: None,
+    },
+];
+
+fn for_each_load(totals: &Totals, space: Space, unit: &str) -> String {
+    counted(totals.transactions(space, Action::Load).map_or(0.0, |(actual, _)| actual.round()) as u64, unit)
+}

@@ -1,0 +1,123 @@
+//! `softwarp demo`: the preload library's built-in kernels, run like any program in a second process of our own.
+
+mod catalogue;
+mod comparison;
+mod generations;
+
+use std::ffi::{CString, c_char, c_int};
+use std::io;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use softwarp_report::channel::Profiling;
+
+use crate::args::{DEMO_PROCESS, Options};
+use crate::cache::Cache;
+use crate::error::{CANNOT_RUN, Context, Error, FAILED, Result, USAGE, print};
+use crate::explain::Sources;
+use crate::explain::terminal::Page;
+use crate::profile;
+use crate::run::{Outcome, Run};
+use catalogue::{DEMOS, Demo};
+
+pub fn main(options: &Options, html: Option<&Path>, name: Option<String>) -> Result<u8> {
+    if name.as_deref() == Some(generations::NAME) {
+        if html.is_some() {
+            return Err(Error::new(USAGE, format!("a page is of one GPU, so `{}` has none", generations::NAME)));
+        }
+        return generations::main(options);
+    }
+    let mut run = Run::prepare(options)?;
+    let page_file = run.outputs.add_optional("--html", html)?;
+    if page_file.is_some() {
+        run.keep_launches();
+    }
+    let demos = choose(name.as_deref())?;
+    let is_tour = name.is_none();
+    let mut command = command(&demos.iter().map(|demo| demo.name).collect::<Vec<_>>())?;
+    if is_tour {
+        command.stdout(Stdio::null());
+    }
+    let profiling = Profiling { pictures: page_file.is_some(), ..cold_profiling() };
+    let mut outcome = run
+        .execute(command, (profiling.pictures || demos.iter().any(|demo| demo.pair.is_some())).then_some(profiling))?;
+    if let Some(file) = page_file {
+        let command = format!("demo {}", name.as_deref().unwrap_or_default());
+        file.write_with(|output| profile::page::write(output, &mut outcome, &command, &mut sources()))?;
+    }
+
+    let mut page = Page::for_stream(io::stdout());
+    let examples = match demos[..] {
+        [] => return print(list()).and_then(|()| outcome.write_json()).map(|()| outcome.status),
+        [demo] => {
+            comparison::in_full(&mut page, demo, &outcome);
+            demo.path()
+        }
+        _ => {
+            comparison::tour(&mut page, &demos, &outcome);
+            format!("{} examples", demos.len())
+        }
+    };
+    conclude(page.finish(), &format!("{examples} on a simulated {}", outcome.gpu.product), &mut outcome)
+}
+
+pub fn for_debugging(name: &str) -> Result<(Command, Sources)> {
+    choose(Some(name)).and_then(|demos| {
+        if demos.is_empty() { Err(Error::new(USAGE, list().trim_end())) } else { Ok((command(&[name])?, sources())) }
+    })
+}
+
+fn sources() -> Sources {
+    Sources::built_in(DEMOS.iter().map(|demo| (demo.path(), demo.source)))
+}
+
+fn command(names: &[&str]) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe().cannot("find softwarp itself")?);
+    command.args([DEMO_PROCESS, "--"]).args(names);
+    Ok(command)
+}
+
+/// With empty caches, a launch gains nothing from the one before.
+fn cold_profiling() -> Profiling {
+    Profiling { flush_caches: true, ..Profiling::default() }
+}
+
+/// Prints `text` and the verdict on what `ran`, and gives the status.
+fn conclude(text: String, ran: &str, outcome: &mut Outcome) -> Result<u8> {
+    if let 0 | FAILED = outcome.status {
+        let verdict = if outcome.status == 0 { "PASS" } else { "FAIL" };
+        print(format!("{text}\n{verdict}: {ran}\n"))?;
+    }
+    outcome.write_json().map(|()| outcome.status)
+}
+
+fn choose(name: Option<&str>) -> Result<Vec<&'static Demo>> {
+    let Some(name) = name else { return Ok(DEMOS.iter().filter(|demo| demo.pair.is_some()).collect()) };
+    match DEMOS.iter().find(|demo| demo.name == name) {
+        Some(demo) => Ok(vec![demo]),
+        None if name == "list" => Ok(Vec::new()),
+        None => Err(Error::new(USAGE, format!("error: no demo is called `{name}`; try:\n{}", list().trim_end()))),
+    }
+}
+
+fn list() -> String {
+    DEMOS.iter().map(|demo| format!("{:19}{}\n", demo.name, demo.about)).collect()
+}
+
+/// Stops at the first that fails.
+#[allow(unsafe_code)]
+pub fn in_this_process(names: &[String]) -> Result<u8> {
+    let preload = Cache::open()?.libraries.load_preload()?;
+    // SAFETY: the library was built with this command, and defines the function with this type.
+    let demo = unsafe { preload.get::<unsafe extern "C" fn(*const c_char) -> c_int>(b"softwarp_demo") };
+    let demo = demo.cannot("find the demos")?;
+    for name in names {
+        let name = CString::new(name.as_str()).cannot("pass the name on")?;
+        // SAFETY: the argument is a C string that outlives the call.
+        let status = unsafe { demo(name.as_ptr()) };
+        if status != 0 {
+            return Ok(u8::try_from(status).unwrap_or(CANNOT_RUN));
+        }
+    }
+    Ok(0)
+}

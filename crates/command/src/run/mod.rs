@@ -1,0 +1,180 @@
+//! `softwarp run`.
+
+mod bottom_row;
+mod claims;
+mod collector;
+mod dependencies;
+mod gpus;
+mod outcome;
+pub mod program;
+mod progress;
+mod recipe;
+mod register_service;
+mod server;
+mod source;
+mod spool;
+mod supervisor;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use regex_lite::Regex;
+use softwarp_arch::Gpu;
+use softwarp_report::channel::{Change, Checking, Profiling, SETTINGS_VARIABLE, Settings};
+
+use crate::args::{HostClock, Options, Program};
+use crate::cache::Cache;
+use crate::check::Merger;
+use crate::clients;
+use crate::error::{Context, Result};
+use crate::outputs::Outputs;
+use crate::report_file::ReportFile;
+use crate::toolkit::{Compiler, Ptxas, Toolkit};
+use collector::Collector;
+pub use dependencies::BUILD_FILES_VARIABLE;
+pub use outcome::Outcome;
+use register_service::RegisterService;
+use server::Server;
+pub use server::private_folder;
+pub use spool::{PictureAt, Spool, Stored};
+use supervisor::Supervisor;
+pub use supervisor::{spawn, spawn_tied};
+
+pub fn main(options: &Options, keep_going: bool, program: &Program) -> Result<u8> {
+    let mut run = Run::prepare(options)?;
+    run.keeps_going = keep_going;
+    let command = run.command(program)?;
+    let mut outcome = run.execute(command, None)?;
+    outcome.write_json().map(|()| outcome.status)
+}
+
+pub struct Run<'a> {
+    options: &'a Options,
+    /// Changes that do not suit the default GPU may yet suit the program's.
+    gpu: Result<Gpu>,
+    changes_to_default: Option<Vec<Change>>,
+    pub outputs: Outputs,
+    json_file: Option<ReportFile>,
+    keeps_launches: bool,
+    pub keeps_going: bool,
+    pub host_clock: HostClock,
+    cache: Cache,
+    compiler: Option<Compiler>,
+    checking: Option<(Checking, Merger)>,
+    debug_socket: Option<PathBuf>,
+}
+
+impl<'a> Run<'a> {
+    /// Refuses bad options, before anything is compiled or started.
+    pub fn prepare(options: &'a Options) -> Result<Self> {
+        let changes_to_default = options.gpu.changes_to_default();
+        let gpu = if changes_to_default.is_some() { options.gpu.describe() } else { Ok(options.gpu.describe()?) };
+        let mut outputs = Outputs::default();
+        outputs.protect(options.gpu.files())?;
+        outputs.protect([Path::new("/dev/stdin")])?;
+        let json_file = outputs.add_optional("--json", options.json.as_deref())?;
+        let keeps_launches = json_file.is_some();
+        Ok(Self {
+            options,
+            gpu,
+            changes_to_default,
+            keeps_launches,
+            outputs,
+            keeps_going: false,
+            host_clock: HostClock::Real,
+            json_file,
+            cache: Cache::open()?,
+            compiler: None,
+            checking: None,
+            debug_socket: None,
+        })
+    }
+
+    /// In place of the GPU that the options give.
+    pub fn on(self, gpu: Gpu) -> Self {
+        Self { gpu: Ok(gpu), changes_to_default: None, ..self }
+    }
+
+    /// Gives the outcome a spool, even without `--json`.
+    pub fn keep_launches(&mut self) {
+        self.keeps_launches = true;
+    }
+
+    pub fn check(&mut self, checking: Checking, merger: Merger) {
+        self.checking = Some((checking, merger));
+    }
+
+    pub fn debug(&mut self, socket: PathBuf) {
+        self.debug_socket = Some(socket);
+    }
+
+    /// Looks for the toolkit, and compiles the program if it is a source file. All outputs must have been added.
+    pub fn command(&mut self, program: &Program) -> Result<Command> {
+        if !self.outputs.is_empty() {
+            self.outputs.protect(program.named_files())?;
+        }
+        if self.changes_to_default.is_some() && program.is_hip_source() {
+            (self.gpu, self.changes_to_default) = (self.options.gpu.describe_for_hip(), None);
+        } else if self.gpu.is_err() && program.has_hip_code() {
+            self.gpu = self.options.gpu.describe_for_hip();
+        }
+        let gpu = self.gpu.clone()?;
+        let toolkit = Toolkit::find(&self.cache);
+        let (mut command, dependencies) = program::command(&self.cache, &toolkit, &gpu, program)?;
+        if !self.outputs.is_empty() {
+            self.outputs.protect(&dependencies.read)?;
+        }
+        dependencies.tell_sweep()?;
+        command.env_remove(BUILD_FILES_VARIABLE);
+        self.compiler = toolkit.ok().map(|toolkit| toolkit.compiler);
+        Ok(command)
+    }
+
+    /// Runs `command` on the simulated GPU.
+    pub fn execute(self, mut command: Command, profiling: Option<Profiling>) -> Result<Outcome> {
+        let gpu = self.gpu.clone()?;
+        // Signals are caught first, so that none can leave the socket behind.
+        let mut supervisor = Supervisor::new().cannot("catch signals")?;
+        let mut server = Server::bind().cannot("make a socket in the temporary folder")?;
+        let registers =
+            profiling.as_ref().and_then(|profiling| self.serve_registers(&gpu, profiling, &server)).transpose()?;
+        let ptxas_socket = registers.as_ref().map(|service| service.socket.clone());
+        let (checking, merger) = self.checking.unzip();
+        let settings = Settings {
+            socket: server.path(),
+            gpu,
+            changes_to_default: self.changes_to_default,
+            devices: self.options.devices,
+            threads: self.options.threads,
+            timeout: self.options.timeout,
+            memory_limit: self.options.memory_limit,
+            keep_going: self.keeps_going,
+            launches: self.keeps_launches || profiling.is_some() || checking.is_some(),
+            checking,
+            debug_socket: self.debug_socket,
+            profiling: profiling.map(|profiling| Profiling { ptxas_socket, ..profiling }),
+        };
+        command.env(SETTINGS_VARIABLE, serde_json::to_string(&settings).cannot("pass the settings on")?);
+        if settings.profiling.as_ref().is_some_and(|profiling| profiling.pictures) {
+            command.env("NVTX_INJECTION64_PATH", self.cache.libraries.preload());
+        }
+        self.cache.libraries.inject(&mut command);
+        if self.host_clock == HostClock::Simulated {
+            self.cache.libraries.inject_clock(&mut command);
+        }
+        clients::offer_to(&mut command, &self.cache)?;
+
+        let spool = self.keeps_launches.then(|| Spool::new(&self.cache.folder));
+        let mut collector = Collector::new(settings.gpu, spool, registers, merger);
+        let child = spawn(&mut command).map_err(|error| program::cannot_start(&command, &error))?;
+        let ending = supervisor.wait(child, &mut server, &mut collector).cannot("wait for the program")?;
+        server.close(&mut collector);
+        Ok(collector.finish(ending, self.json_file))
+    }
+
+    fn serve_registers(&self, gpu: &Gpu, profiling: &Profiling, server: &Server) -> Option<Result<RegisterService>> {
+        let ptxas = Ptxas::of(self.compiler.as_ref().filter(|_| gpu.amd_target().is_none())?, gpu, &self.cache)?;
+        let timed = profiling.kernel.as_deref().and_then(|pattern| Regex::new(pattern).ok());
+        Some(RegisterService::start(ptxas, timed, server.folder()).cannot("make a socket in the temporary folder"))
+    }
+}

@@ -1,0 +1,45 @@
+//! Builds modules from fragments of PTX, and checks all IR that comes of them.
+
+mod shapes;
+
+use softwarp_ir::{Kernel, Op};
+use softwarp_ptx::{Error, Module, Placement};
+
+pub const EVERY_FORM: &str = include_str!("../../every_form.ptx");
+pub const CONSTANT_BANK: u64 = 0x7000_0000_1000;
+
+/// The items start on line 2.
+pub fn parse(items: &str) -> Result<Module, Error> {
+    Module::parse(&format!(".version 8.8 .target sm_90 .address_size 64\n{items}"))
+}
+
+/// A kernel `k` with registers of each type. Its body starts on the line after its own first.
+pub fn entry(body: &str) -> String {
+    let registers = ".reg .pred %p<9>; .reg .b16 %h<9>; .reg .b32 %r<20>; .reg .b64 %l<9>;";
+    format!(".entry k() {{ {registers}\n{body}\n}}")
+}
+
+pub fn placement(module: &Module) -> Placement {
+    let address = |(index, variable): (usize, &softwarp_ptx::Variable)| match variable.constant_offset {
+        Some(offset) => CONSTANT_BANK + u64::from(offset),
+        None => 0x5000_0000_0000 + 0x1100 * index as u64,
+    };
+    Placement {
+        addresses: module.variables().iter().enumerate().map(address).collect(),
+        constant_bank: CONSTANT_BANK..CONSTANT_BANK + u64::from(module.constant_bytes()),
+        code_base: 0x100,
+    }
+}
+
+pub fn lower(module: &Module, kernel: &str) -> Result<Kernel, Error> {
+    module.lower(kernel, &placement(module)).inspect(shapes::check)
+}
+
+/// The kernel `k` of these items.
+pub fn kernel(items: &str) -> Kernel {
+    parse(items).and_then(|module| lower(&module, "k")).unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub fn ops(kernel: &Kernel) -> impl Iterator<Item = Op> {
+    kernel.functions.iter().flat_map(|function| function.insts()).map(|inst| inst.op)
+}
