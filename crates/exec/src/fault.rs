@@ -1,6 +1,7 @@
 //! The ways in which a thread can fail.
 
-use softwarp_ir::{Op, Origin, Space};
+pub use softwarp_ir::Action;
+use softwarp_ir::{Origin, Space};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
@@ -53,13 +54,6 @@ pub struct BadAccess {
     pub problem: Problem,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Action {
-    Read,
-    Write,
-    Atomic,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Problem {
     /// With the size of the space, unless it is global memory.
@@ -69,15 +63,4 @@ pub enum Problem {
     Forbidden,
     /// In the shared memory of a block of the cluster that is no longer there.
     ExitedBlock,
-}
-
-impl Action {
-    /// Of an operation that accesses memory.
-    pub(crate) fn of(op: &Op) -> Self {
-        match op {
-            Op::Load { .. } => Self::Read,
-            Op::Store(_) => Self::Write,
-            _ => Self::Atomic,
-        }
-    }
 }

@@ -1,6 +1,6 @@
 //! Which registers are live where.
 
-use crate::{Block, End, Function, Inst, Reg};
+use crate::{Function, Reg};
 
 /// A sorted set. Few of a function's registers are live at once, so sparse sets stay linear in
 /// its size where bit sets would be quadratic.
@@ -12,25 +12,7 @@ pub struct Liveness {
     pub live_out: Vec<RegList>,
 }
 
-impl Inst {
-    /// The registers whose old values no lane keeps.
-    pub fn kills(&self) -> impl Iterator<Item = Reg> {
-        self.writes().filter(|_| !self.is_partial())
-    }
-
-    /// Whether some lanes may keep what its results' registers held.
-    pub fn is_partial(&self) -> bool {
-        self.guard.is_some() && !self.op.access().is_some_and(|access| access.spoils)
-    }
-}
-
 impl Function {
-    /// The registers that a block's end reads.
-    pub fn end_reads(&self, block: &Block) -> impl Iterator<Item = Reg> {
-        let results: &[Reg] = if block.end == End::Return { &self.results } else { &[] };
-        block.end.read().into_iter().chain(results.iter().copied())
-    }
-
     pub fn predecessors(&self) -> Vec<Vec<usize>> {
         let mut predecessors = vec![Vec::new(); self.blocks.len()];
         for (index, block) in self.blocks.iter().enumerate() {

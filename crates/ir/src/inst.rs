@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::{Op, Order, Origin, Special};
+use crate::{Op, Origin};
 
 /// An index into [`crate::Function::regs`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -158,17 +158,17 @@ impl Inst {
         self.dests.iter_mut().flat_map(Dest::words_mut)
     }
 
-    /// Whether it gives a value that may change while the thread does nothing.
-    pub fn polls(&self) -> bool {
-        match self.op {
-            Op::Load { access, .. } => access.order != Order::Weak,
-            Op::Atomic(..) => !self.dests.is_empty(),
-            Op::Special(special) => matches!(special, Special::Clock | Special::Timer),
-            op => op == Op::ClusterTest,
-        }
-    }
-
     pub fn writes(&self) -> impl Iterator<Item = Reg> {
         self.dests.iter().flat_map(|dest| dest.words())
+    }
+
+    /// The registers whose old values no lane keeps.
+    pub fn kills(&self) -> impl Iterator<Item = Reg> {
+        self.writes().filter(|_| !self.is_partial())
+    }
+
+    /// Whether some lanes may keep what its results' registers held.
+    pub fn is_partial(&self) -> bool {
+        self.guard.is_some() && !self.op.access().is_some_and(|access| access.spoils)
     }
 }

@@ -171,6 +171,12 @@ impl Function {
         Reg(self.regs.len() as u32 - 1)
     }
 
+    /// The registers that a block's end reads.
+    pub fn end_reads(&self, block: &Block) -> impl Iterator<Item = Reg> {
+        let results: &[Reg] = if block.end == End::Return { &self.results } else { &[] };
+        block.end.read().into_iter().chain(results.iter().copied())
+    }
+
     pub fn insts(&self) -> impl Iterator<Item = &Inst> {
         self.blocks.iter().flat_map(|block| &block.insts)
     }

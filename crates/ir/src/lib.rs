@@ -5,8 +5,12 @@
 //! Every register holds one 32-bit word or one mask bit for each lane. A 64-bit value is a pair of
 //! any two registers, and a narrower one sits in the low bits of a word whose other bits are
 //! unspecified. Registers may be written many times, and inactive lanes keep their values.
+//!
+//! Each [`Op`] has [signatures](Op::signatures), which [`verify()`] holds instructions to, and [effects](Op::effects).
+//! [`scalar`] defines the arithmetic, and a [`Function`] prints as text.
 
 mod alu;
+mod effects;
 pub mod flow;
 mod inst;
 mod kernel;
@@ -14,20 +18,27 @@ mod matrix;
 mod memory;
 mod native;
 mod op;
+mod print;
 pub mod scalar;
+mod signature;
 pub mod source;
 pub mod tensor_map;
 mod texture;
 mod transfer;
 mod types;
+mod verify;
 
 pub use alu::*;
+pub use effects::*;
 pub use inst::*;
 pub use kernel::*;
 pub use matrix::*;
 pub use memory::*;
 pub use native::*;
 pub use op::*;
+pub use print::Shown;
+pub use signature::*;
 pub use texture::*;
 pub use transfer::*;
 pub use types::*;
+pub use verify::*;

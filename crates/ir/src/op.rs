@@ -1,8 +1,8 @@
 //! What an instruction does.
 
 use crate::{
-    Access, Alu, AsyncOp, AtomicOp, Bulk, FunctionId, IntOp, IntType, Order, Product, QuadProduct, Regroup, Scope,
-    TextureOp,
+    Access, Action, Alu, AsyncOp, AtomicOp, Bulk, FunctionId, IntOp, IntType, Order, Product, QuadProduct, Regroup,
+    Scope, TextureOp,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,6 +18,9 @@ pub enum Op {
     /// Sources after the address: one word for every four bytes, or the low bits of one word.
     Store(Access),
     Atomic(Access, AtomicOp),
+    /// Faults as an access at its source would if that is misaligned, and touches nothing. It goes before an instruction
+    /// that was lowered to narrower accesses.
+    CheckAlignment(Access, Action),
     Fence(Order, Scope),
     /// The first source names the member lanes: a word, or a pair in a warp of 64. A lane waits
     /// until every member that has not exited is at the same operation with the same members.
@@ -44,6 +47,23 @@ pub enum Op {
     ClusterArrive,
     /// Gives a word: 1 if all the cluster's live threads have arrived as often as this one.
     ClusterTest,
+    Pseudo(Pseudo),
+}
+
+/// What a compiler adds for its own use, and removes or replaces before the code runs. No front end gives one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Pseudo {
+    /// Its lanes count the instructions as written from `start` up to `end`. Unlike [`crate::Block::written`], it
+    /// follows the code wherever that is merged, guarded or copied.
+    Tally { start: u32, end: u32 },
+    /// Defines its results with no value, so that they are not live before a guarded instruction writes them.
+    Undefined,
+    /// Reads its sources, and does nothing with them.
+    Use,
+    /// [`WarpOp::Permute`], followed by the operands of the shuffle as written, which a card's instruction reads.
+    Shuffle,
+    /// [`WarpOp::VoteAll`] that only keeps lanes together, and that a card does not issue.
+    FreeVote,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -167,16 +187,8 @@ pub enum Service {
 }
 
 impl Op {
-    /// Whether an instance whose results are unused can be dropped.
-    pub fn is_pure(&self) -> bool {
-        matches!(self, Self::Alu(_) | Self::Special(_) | Self::ActiveMask | Self::Wave(_))
-    }
-
-    /// Whether it is an access, or reads memory in a pattern of its own.
-    pub fn uses_memory_pipeline(&self) -> bool {
-        self.access().is_some() || matches!(self, Self::Bulk(_) | Self::Texture(TextureOp::Sample(_)))
-    }
-
+    /// Present if each lane accesses memory at one address of its own.
+    #[inline]
     pub fn access(&self) -> Option<&Access> {
         match self {
             Self::Load { access, .. } | Self::Store(access) | Self::Atomic(access, _) => Some(access),

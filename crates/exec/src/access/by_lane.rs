@@ -163,7 +163,7 @@ fn run_lane(context: &mut Context, step: &Step, addressing: &Addressing, lane: u
 }
 
 #[cold]
-fn leave_out(context: &mut Context, step: &Step, lane: usize, fault: Box<Fault>) -> Outcome {
+pub(super) fn leave_out(context: &mut Context, step: &Step, lane: usize, fault: Box<Fault>) -> Outcome {
     let Some(bad_accesses) = &context.setup.bad_accesses else { return Err(fault) };
     step.dests().iter().for_each(|dest| context.registers.set(*dest, lane, 0));
     bad_accesses.leave_out(fault)

@@ -7,6 +7,7 @@
 #![allow(unsafe_code)]
 
 mod addressing;
+mod alignment;
 mod atomic;
 mod by_lane;
 mod deferred;
@@ -24,6 +25,7 @@ mod subword;
 use softwarp_ir::{Access, Op, Order, Space};
 
 pub use addressing::Addressing;
+pub use alignment::check_alignment;
 pub use by_lane::{check, outside_shared_memory, read_generic};
 pub use deferred::{Deferred, Ticket};
 pub use footprint::{Footprint, MAX_LANES, Trail};

@@ -57,8 +57,7 @@ fn operations(run: &Run) -> Vec<Executed> {
         word.high = false;
         word
     };
-    // A sleep ends its run, so a step that says `Sleep` is the interpreter's own bookkeeping.
-    for step in run.steps.iter().chain(collective).filter(|step| step.op != Op::Sleep) {
+    for step in run.steps.iter().chain(collective).filter(|step| !matches!(step.op, Op::Pseudo(_))) {
         let reads = step.sources().iter().filter_map(|slot| writers.get(&word(slot)).copied()).collect();
         writers.extend(step.dests().iter().map(|slot| (word(slot), all.len())));
         all.push(Executed { op: step.op, reads });

@@ -284,7 +284,7 @@ impl<'a, S: Unit> Decoder<'a, S> {
 
     /// Tells an observer how a run ends.
     fn leaving(&self, block: &Block, origin: Origin) -> Option<Step> {
-        let using = |sources: &[Source]| Inst::new(Op::Sleep, &[], sources, origin);
+        let using = |sources: &[Source]| Inst::new(Op::Pseudo(Pseudo::Use), &[], sources, origin);
         let last = block.insts.last().filter(|inst| ends_run(&inst.op));
         let (moment, inst) = match (last.map(|inst| (inst.op, inst)), &block.end) {
             _ if !self.program.observed => return None,

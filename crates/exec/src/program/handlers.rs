@@ -21,6 +21,7 @@ pub fn select<S: Unit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, w
         Op::Load { access, .. } | Op::Store(access) | Op::Atomic(access, _) => {
             access::select::<S>(op, access, addressing.expect("an access has an address"))
         }
+        Op::CheckAlignment(..) => access::check_alignment,
         Op::Warp(op) => {
             vector::warp::select::<S>(*op).filter(|_| warp_size as usize == CHUNK).unwrap_or(engine::collective_by_lane)
         }
@@ -54,6 +55,7 @@ pub fn select<S: Unit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, w
         Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Sleep => {
             unreachable!("these end a run, and are no steps")
         }
+        Op::Pseudo(_) => unreachable!("the compiler that adds one removes it"),
     }
 }
 

@@ -1,7 +1,7 @@
 //! Decodes the steps that work on forms, and those that write forms out for all the others.
 
 use rustc_hash::FxHashSet;
-use softwarp_ir::{Inst, Op, Origin, Reg, Source, Word};
+use softwarp_ir::{Inst, Op, Origin, Pseudo, Reg, Source, Word};
 
 use super::decode::Decoder;
 use crate::access;
@@ -61,6 +61,5 @@ impl<S: Unit> Decoder<'_, S> {
 }
 
 fn writing_out<S: Unit>(slots: Box<[Slot]>) -> Step {
-    // Its operation only has to be none that joins a series on masks.
-    Step::new(affine::write_out::<S>(), slots, Op::Sleep, Origin(0))
+    Step::new(affine::write_out::<S>(), slots, Op::Pseudo(Pseudo::Use), Origin(0))
 }
