@@ -1,4 +1,4 @@
-// What the command puts in the page. crates/command/src/profile/page writes it.
+// What the command puts in the page. crates/explain/src/page writes it.
 
 export interface Data {
   command: string;

@@ -5,6 +5,8 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use clap::ValueEnum;
+use clap::builder::PossibleValuesParser;
 use regex_lite::Regex;
 use softwarp_arch::{Description, Gpu};
 use softwarp_report::channel::Change;
@@ -192,12 +194,19 @@ pub struct ProfileOptions {
     pub trace: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum HostClock {
     /// The time that the GPU would take
     Simulated,
     /// The time that the simulation takes
     Real,
+}
+
+impl HostClock {
+    /// Accepts the values as text, for a command that only passes them on.
+    pub fn names() -> PossibleValuesParser {
+        Self::value_variants().iter().filter_map(Self::to_possible_value).map(|value| value.help(None)).into()
+    }
 }
 
 #[derive(clap::Args)]

@@ -1,61 +1,40 @@
 //! Refuses an output that would replace one of the command's inputs, or another of its outputs.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use softwarp_files::{Destination, FileIdentity, follow_links};
+
 use crate::error::{Error, Result, USAGE};
-use crate::replace::folder_of;
-use crate::report_file::{ReportFile, follow_links};
+use crate::report_file::ReportFile;
 
 /// A program can load or run code that no argument names, so a report replaces no file of these kinds.
 const CODE_EXTENSIONS: [&str; 15] =
     ["c", "cc", "cpp", "cu", "cuh", "cxx", "h", "hh", "hip", "hpp", "inc", "inl", "ptx", "py", "sh"];
 const CODE_STARTS: [&[u8]; 3] = [b"\x7fELF", b"!<arch>\n", b"#!"];
 
-/// It is the same for every path that leads to a file, through symbolic and hard links too.
-#[derive(PartialEq, Eq, Hash)]
-enum Identity {
-    File { device: u64, inode: u64 },
-    Missing(PathBuf),
-}
-
-impl Identity {
-    /// A terminal and `/dev/null` have none, since a write replaces nothing there.
-    fn of(path: &Path) -> Option<Self> {
-        match fs::metadata(path) {
-            Ok(file) if file.file_type().is_char_device() || file.file_type().is_socket() => None,
-            Ok(file) => Some(Self::File { device: file.dev(), inode: file.ino() }),
-            Err(_) => {
-                let target = follow_links(path);
-                Some(Self::Missing(folder_of(&target).canonicalize().ok()?.join(target.file_name()?)))
-            }
-        }
-    }
-}
-
 /// Outputs and inputs may be added in any order.
 #[derive(Default)]
 pub struct Outputs {
     outputs: Vec<Output>,
-    inputs: HashMap<Identity, PathBuf>,
+    inputs: HashMap<FileIdentity, PathBuf>,
 }
 
 struct Output {
     option: &'static str,
-    file: ReportFile,
-    identity: Option<Identity>,
+    destination: Destination,
+    identity: Option<FileIdentity>,
 }
 
 impl Outputs {
     pub fn add(&mut self, option: &'static str, path: &Path) -> Result<ReportFile> {
         let file = ReportFile::check(path)?;
-        let output = Output { option, identity: Identity::of(file.path()), file: file.clone() };
+        let output = Output { option, identity: FileIdentity::of(file.0.path()), destination: file.0.clone() };
         if let Some(other) = self.outputs.iter().find(|other| other.clashes_with(&output)) {
             return Err(Error::new(USAGE, format!("{} and {option} need different files", other.option)));
-        } else if matches!(&file, ReportFile::Regular(path) if is_code(path)) {
+        } else if matches!(&file.0, Destination::Regular(path) if is_code(path)) {
             let message = format!("{option} would replace {}, which is a program or source code", path.display());
             return Err(Error::new(USAGE, message + "; give it another file"));
         }
@@ -69,7 +48,7 @@ impl Outputs {
 
     /// Adds inputs. They need not exist yet.
     pub fn protect<P: AsRef<Path>>(&mut self, inputs: impl IntoIterator<Item = P>) -> Result<()> {
-        let identified = |path: P| Some((Identity::of(path.as_ref())?, path.as_ref().to_owned()));
+        let identified = |path: P| Some((FileIdentity::of(path.as_ref())?, path.as_ref().to_owned()));
         self.inputs.extend(inputs.into_iter().filter_map(identified));
         self.refuse_inputs()
     }
@@ -80,7 +59,10 @@ impl Outputs {
 
     fn refuse_inputs(&self) -> Result<()> {
         // Writing to a pipe replaces nothing, even if the program has it too.
-        let files = self.outputs.iter().filter(|output| output.file.path().is_file() || !output.file.path().exists());
+        let files = self
+            .outputs
+            .iter()
+            .filter(|output| output.destination.path().is_file() || !output.destination.path().exists());
         let mut clashes = files.filter_map(|output| Some((output, self.inputs.get(output.identity.as_ref()?)?)));
         match clashes.find(|(output, input)| !output.is_shared_stream(input)) {
             Some((Output { option, .. }, input)) => {
@@ -94,8 +76,8 @@ impl Outputs {
 
 impl Output {
     fn clashes_with(&self, other: &Self) -> bool {
-        use ReportFile::{StandardError, StandardOutput};
-        match (&self.file, &other.file) {
+        use Destination::{StandardError, StandardOutput};
+        match (&self.destination, &other.destination) {
             (StandardOutput, StandardOutput) | (StandardError, StandardError) => true,
             (StandardOutput, StandardError) | (StandardError, StandardOutput) => false,
             _ => self.identity.is_some() && self.identity == other.identity,
@@ -104,7 +86,8 @@ impl Output {
 
     /// As in `--json - ./app /dev/stdout`, where the report only follows what the program writes.
     fn is_shared_stream(&self, input: &Path) -> bool {
-        !matches!(self.file, ReportFile::Regular(_)) && ["/dev", "/proc"].iter().any(|folder| input.starts_with(folder))
+        !matches!(self.destination, Destination::Regular(_))
+            && ["/dev", "/proc"].iter().any(|folder| input.starts_with(folder))
     }
 }
 

@@ -1,8 +1,7 @@
 //! `scripts/validate` builds the command and starts this.
 
 use std::num::NonZeroUsize;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::{env, fs};
 
@@ -10,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use rayon::prelude::*;
 use regex_lite::Regex;
+use softwarp_files::{Destination, FileIdentity};
 use softwarp_validate::figure::{self, Figure};
 use softwarp_validate::simulate::simulate;
 use softwarp_validate::table::{self, Comparison};
@@ -73,11 +73,9 @@ fn validate(arguments: &Arguments) -> Result<bool> {
         command.arg("profile").args(arguments.set.iter().flat_map(|change| ["--set", change]));
         command
     };
-    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    let plot_file = FileIdentity::of(&arguments.plot);
     let inputs = [arguments.figures.clone().unwrap_or_else(softwarp_validate::published), softwarp.clone()];
-    if let Some(input) =
-        inputs.iter().find(|input| identity(input).is_some_and(|own| identity(&arguments.plot) == Some(own)))
-    {
+    if let Some(input) = inputs.iter().find(|input| plot_file.is_some() && FileIdentity::of(input) == plot_file) {
         bail!("--plot would replace {}, which is an input", input.display());
     }
     rayon::ThreadPoolBuilder::new().num_threads(arguments.jobs.map_or(0, NonZeroUsize::get)).build_global()?;
@@ -100,22 +98,12 @@ fn validate(arguments: &Arguments) -> Result<bool> {
     // Touching a preset would have everything built again.
     files.retain(|(path, text)| !(path.is_file() && fs::read_to_string(path).is_ok_and(|old| old == *text)));
     for (path, text) in files {
-        replace(&path, &text).with_context(|| format!("cannot write {}", path.display()))?;
+        let written = Destination::check(&path).and_then(|file| file.write(|output| output.write_all(text.as_bytes())));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     println!("The plot is {}.", arguments.plot.display());
     Ok(comparisons.iter().all(|comparison| comparison.meets(arguments.target))
         && table::kinds(&comparisons).all(|(_, _, mean, target)| mean <= target))
-}
-
-/// In one step, so that a failed write leaves the manual and the presets whole.
-fn replace(path: &Path, text: &str) -> Result<()> {
-    let Some(target) = path.canonicalize().ok().filter(|target| target.is_file()) else {
-        return Ok(fs::write(path, text)?);
-    };
-    let draft = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(&target))?;
-    fs::write(&draft, text)?;
-    fs::set_permissions(&draft, fs::metadata(&target)?.permissions())?;
-    Ok(draft.persist(target).map(drop)?)
 }
 
 fn chosen(arguments: &Arguments) -> Result<Vec<Figure>> {

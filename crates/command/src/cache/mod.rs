@@ -10,10 +10,10 @@ use std::{env, io};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use softwarp_files::{PLAIN, draft_in, folder_of};
 
 use crate::error::{CANNOT_RUN, Context, Error, Result};
 use crate::libraries::Libraries;
-use crate::replace::{self, folder_of};
 
 const VARIABLE: &str = "SOFTWARP_CACHE";
 
@@ -88,7 +88,7 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Option<T> {
 pub fn store(path: &Path, value: &impl Serialize) -> io::Result<()> {
     let json = serde_json::to_string(value)?;
     fs::create_dir_all(folder_of(path))?;
-    let mut draft = replace::draft_in(folder_of(path), replace::PLAIN)?;
+    let mut draft = draft_in(folder_of(path), PLAIN)?;
     draft.write_all(format!("{}\n{json}", hash_of(&json)).as_bytes())?;
     Ok(draft.persist(path).map(drop)?)
 }

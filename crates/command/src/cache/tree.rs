@@ -7,7 +7,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 
-use crate::replace::{self, folder_of};
+use softwarp_files::{EXECUTABLE, PLAIN, draft_in, folder_of};
+
 use crate::stamp::Stamp;
 
 /// The stamps of the files, from when they were last found right. While those hold, no file has to be read.
@@ -63,12 +64,12 @@ impl Content {
     /// In one step.
     fn put_at(&self, path: &Path, root: &Path) -> io::Result<()> {
         let file = |bytes: &[u8], mode| {
-            let mut draft = replace::draft_in(root, mode)?;
+            let mut draft = draft_in(root, mode)?;
             draft.write_all(bytes).map(|()| draft.into_temp_path())
         };
         let draft = match self {
-            Self::Bytes(bytes) => file(bytes, replace::PLAIN)?,
-            Self::Script(bytes) => file(bytes, replace::EXECUTABLE)?,
+            Self::Bytes(bytes) => file(bytes, PLAIN)?,
+            Self::Script(bytes) => file(bytes, EXECUTABLE)?,
             Self::Link(target) => {
                 tempfile::Builder::new().make_in(root, |link| symlink(target, link))?.into_temp_path()
             }

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use softwarp_explain::Sources;
+use softwarp_explain::numbers::whole;
 use softwarp_report::{Detail, Finding, Location, Place, Severity};
 
-use crate::explain::Sources;
-use crate::explain::numbers::whole;
 use crate::text::escaped;
 
 pub fn code_of(finding: &Finding) -> String {

@@ -11,13 +11,13 @@ use softwarp_report::channel::Checking;
 use softwarp_report::{Finding, Severity};
 
 pub use merge::Merger;
+use softwarp_explain::Sources;
+use softwarp_explain::numbers::counted;
 
 use crate::args::{CheckOptions, Options, Program};
 use crate::error::{Result, tell};
-use crate::explain::Sources;
-use crate::explain::numbers::counted;
-use crate::explain::terminal::has_colour;
 use crate::run::Run;
+use crate::terminal::has_colour;
 use suppressions::Suppressions;
 
 pub fn main(options: &Options, check: &CheckOptions, program: &Program) -> Result<u8> {

@@ -14,10 +14,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use rustix::process::{Signal, getpid, kill_process};
+use softwarp_explain::Sources;
 
 use crate::args::{DebugOptions, Options, Program};
 use crate::error::{Context, Error, Result, USAGE, print};
-use crate::explain::Sources;
 use crate::run::Run;
 use crate::{demo, run, text};
 use command::Command;

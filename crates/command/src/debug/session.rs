@@ -1,11 +1,11 @@
 //! The state of a debugging session, and what each command does to it.
 
+use softwarp_explain::{Sources, printable};
 use softwarp_report::debug::{Address, Breakpoint, Event, Listing, Order, Register, Trigger, View};
 
 use super::command::{Command, Expression, Filter, Format, HELP, Place, number};
 use super::connections::{Connection, Connections};
 use super::words;
-use crate::explain::{Sources, printable};
 
 const MOST_BYTES: u32 = 1 << 16;
 const GONE: &str = "the process has gone";

@@ -2,11 +2,11 @@
 
 use std::path::Path as FilePath;
 
+use softwarp_explain::{Sources, printable, short_name};
 use softwarp_report::debug::{Address, Breakpoint, Listed, Path, PathState, Register, Trigger, Warp};
 
 use super::command::Format;
 use super::session::Stop;
-use crate::explain::{Sources, printable, short_name};
 
 const NAME_COLUMNS: usize = 60;
 

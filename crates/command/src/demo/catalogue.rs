@@ -3,8 +3,8 @@
 use softwarp_arch::Gpu;
 use softwarp_report::{Action, Space, metrics};
 
-use crate::explain::numbers::{counted, percent, ratio};
-use crate::explain::{Nouns, Totals};
+use softwarp_explain::numbers::{counted, percent, ratio};
+use softwarp_explain::{Nouns, Totals};
 
 pub struct Demo {
     pub name: &'static str,

@@ -4,16 +4,16 @@ use std::io;
 use std::process::Stdio;
 
 use softwarp_arch::Gpu;
+use softwarp_explain::Totals;
+use softwarp_explain::numbers::{percent, ratio, share};
 use softwarp_report::channel::{self, Change};
 use softwarp_report::{Launch, metrics};
 
 use super::{cold_profiling, command, conclude};
 use crate::args::Options;
 use crate::error::{Context, Error, Result, USAGE};
-use crate::explain::Totals;
-use crate::explain::numbers::{percent, ratio, share};
-use crate::explain::terminal::Page;
 use crate::run::{Outcome, Run};
+use crate::terminal::layout_for;
 
 pub const NAME: &str = "generations";
 
@@ -121,17 +121,17 @@ fn design(gpu: &Gpu) -> &'static str {
 }
 
 fn explained(rows: &[Vec<String>]) -> String {
-    let mut page = Page::for_stream(io::stdout());
-    page.blank();
-    page.table(2, rows, &[0, 1]);
-    page.blank();
-    page.paragraph(
+    let mut layout = layout_for(io::stdout());
+    layout.blank();
+    layout.table(2, rows, &[0, 1]);
+    layout.blank();
+    layout.paragraph(
         2,
         "A wave, or warp, is the threads that share an instruction. A SIMD's lanes take it in so many clocks, and it has \
          slots for so many waves. The shares are of the ALUs' time, spent on those multiply-adds, in one simulated \
          compute unit. GCN and RDNA run AMD's machine code, and the others today's PTX.",
     );
-    page.blank();
-    LESSONS.iter().for_each(|(name, lesson)| page.row(name, lesson));
-    page.finish()
+    layout.blank();
+    LESSONS.iter().for_each(|(name, lesson)| layout.row(name, lesson));
+    layout.finish()
 }

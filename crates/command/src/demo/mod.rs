@@ -9,15 +9,15 @@ use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use softwarp_explain::Sources;
 use softwarp_report::channel::Profiling;
 
 use crate::args::{DEMO_PROCESS, Options};
 use crate::cache::Cache;
 use crate::error::{CANNOT_RUN, Context, Error, FAILED, Result, USAGE, print};
-use crate::explain::Sources;
-use crate::explain::terminal::Page;
 use crate::profile;
 use crate::run::{Outcome, Run};
+use crate::terminal::layout_for;
 use catalogue::{DEMOS, Demo};
 
 pub fn main(options: &Options, html: Option<&Path>, name: Option<String>) -> Result<u8> {
@@ -43,22 +43,22 @@ pub fn main(options: &Options, html: Option<&Path>, name: Option<String>) -> Res
         .execute(command, (profiling.pictures || demos.iter().any(|demo| demo.pair.is_some())).then_some(profiling))?;
     if let Some(file) = page_file {
         let command = format!("demo {}", name.as_deref().unwrap_or_default());
-        file.write_with(|output| profile::page::write(output, &mut outcome, &command, &mut sources()))?;
+        file.write_with(|output| profile::html::write(output, &mut outcome, &command, &mut sources()))?;
     }
 
-    let mut page = Page::for_stream(io::stdout());
+    let mut layout = layout_for(io::stdout());
     let examples = match demos[..] {
         [] => return print(list()).and_then(|()| outcome.write_json()).map(|()| outcome.status),
         [demo] => {
-            comparison::in_full(&mut page, demo, &outcome);
+            comparison::in_full(&mut layout, demo, &outcome);
             demo.path()
         }
         _ => {
-            comparison::tour(&mut page, &demos, &outcome);
+            comparison::tour(&mut layout, &demos, &outcome);
             format!("{} examples", demos.len())
         }
     };
-    conclude(page.finish(), &format!("{examples} on a simulated {}", outcome.gpu.product), &mut outcome)
+    conclude(layout.finish(), &format!("{examples} on a simulated {}", outcome.gpu.product), &mut outcome)
 }
 
 pub fn for_debugging(name: &str) -> Result<(Command, Sources)> {

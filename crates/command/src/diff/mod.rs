@@ -9,13 +9,13 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use softwarp_explain::numbers::{bytes, counted, duration, percent, ratio, whole};
+use softwarp_explain::{Kernels, Totals, printable, short_name};
 use softwarp_report::{Action, Launch, Profile, Report, Space, metrics};
 
 use crate::args::DiffOptions;
 use crate::error::{Error, FAILED, Result, USAGE, print, tell};
-use crate::explain::numbers::{bytes, counted, duration, percent, ratio, whole};
-use crate::explain::terminal::Page;
-use crate::explain::{Kernels, Totals, printable, short_name};
+use crate::terminal::layout_for;
 use crate::text;
 use pairs::{Names, Pair};
 
@@ -74,7 +74,7 @@ fn launch_in(json: &str) -> serde_json::Result<Launch> {
 }
 
 pub fn main(options: &DiffOptions) -> Result<u8> {
-    let (paths, mut page) = ([&options.before, &options.after], Page::for_stream(io::stdout()));
+    let (paths, mut layout) = ([&options.before, &options.after], layout_for(io::stdout()));
     let [old, new] = [Side::load(paths[0])?, Side::load(paths[1])?];
     let [old_path, new_path] = paths.map(|path| printable(&path.to_string_lossy()));
     let (mut only_old, mut only_new) = (old.names(), new.names());
@@ -96,19 +96,21 @@ pub fn main(options: &DiffOptions) -> Result<u8> {
 
     let [old_gpu, new_gpu] = [&old.gpu, &new.gpu].map(|name| printable(name));
     let sides = format!("A is {old_path} on {old_gpu}, and B is {new_path} on {new_gpu}");
-    page.paragraph(0, &format!("{sides}. Figures are of the average launch."));
+    layout.paragraph(0, &format!("{sides}. Figures are of the average launch."));
     for (growth, label, rows) in &changed {
-        page.blank();
+        layout.blank();
         let unit = if is_one_gpu { "cycles" } else { "time" };
-        page.paragraph(0, &format!("{}: {growth:+.1}% {unit}", page.bold(label)));
-        page.table(2, &[&[["", "A", "B"].map(str::to_owned).to_vec()], &rows[..]].concat(), &[0]);
+        layout.paragraph(0, &format!("{}: {growth:+.1}% {unit}", layout.bold(label)));
+        layout.table(2, &[&[["", "A", "B"].map(str::to_owned).to_vec()], &rows[..]].concat(), &[0]);
     }
-    page.blank();
+    layout.blank();
     for (path, names) in [(&old_path, &only_old), (&new_path, &only_new)] {
-        names.iter().for_each(|name| page.paragraph(0, &format!("Only in {path}: {}", short_name(name, NAME_COLUMNS))));
+        names
+            .iter()
+            .for_each(|name| layout.paragraph(0, &format!("Only in {path}: {}", short_name(name, NAME_COLUMNS))));
     }
-    page.paragraph(0, &format!("{} changed, and {same} did not.", counted(changed.len() as u64, "kernel")));
-    print(page.finish())?;
+    layout.paragraph(0, &format!("{} changed, and {same} did not.", counted(changed.len() as u64, "kernel")));
+    print(layout.finish())?;
 
     let Some(limit) = options.fail_above else { return Ok(0) };
     // A growth of just the limit must not fail by rounding.

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use softwarp_explain::name_list;
+
 use crate::error::{Error, Result, USAGE};
-use crate::explain::name_list;
 
 pub type Names<'a> = BTreeSet<&'a str>;
 pub type Pair<'a> = (&'a str, &'a str);

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use softwarp_arch::Gpu;
+use softwarp_explain::numbers::counted;
 use softwarp_report::examination::{Examination, Request};
 
 use super::{Level, Remark};
 use crate::cache::Cache;
 use crate::error::{CANNOT_RUN, Context, Error, Result};
-use crate::explain::numbers::counted;
 
 const SHIMS: [&str; 3] = ["libcudart.so.13", "libcuda.so.1", "libamdhip64.so.5"];
 const PER_THREAD_SUFFIXES: [&str; 3] = ["_ptsz", "_ptds", "_spt"];

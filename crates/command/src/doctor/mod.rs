@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::Deserialize;
+use softwarp_explain::numbers::counted;
 
 use crate::args::{GpuChoice, Program};
 use crate::cache::Cache;
 use crate::error::{Error, FAILED, NO_SUCH_PROGRAM, Result, print};
-use crate::explain::numbers::counted;
 use crate::run::program;
 use crate::text::escaped;
 use crate::toolkit::{self, Hipcc, Toolkit, on_path};

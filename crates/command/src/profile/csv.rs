@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 
 use softwarp_arch::Gpu;
+use softwarp_explain::diagnosis::bottlenecks;
+use softwarp_explain::{Nouns, Totals};
 use softwarp_report::{Estimate, Launch};
 
-use crate::explain::diagnosis::bottlenecks;
-use crate::explain::{Nouns, Totals};
 use crate::run::Spool;
 use crate::text::escaped;
 

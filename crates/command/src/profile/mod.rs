@@ -1,20 +1,21 @@
 //! `softwarp profile`.
 
 pub mod csv;
-pub mod page;
+pub mod html;
 mod perfetto;
 mod trace;
 
 use std::io::{self, Write};
 
+use softwarp_explain::numbers::{counted, duration};
+use softwarp_explain::terminal;
+use softwarp_explain::{Kernel, Kernels, Sources, name_list, short_name};
 use softwarp_report::channel::Profiling;
 
 use crate::args::{Options, ProfileOptions, Program};
 use crate::error::{CANNOT_RUN, Result, tell};
-use crate::explain::numbers::{counted, duration};
-use crate::explain::terminal::{self, Page};
-use crate::explain::{Kernel, Kernels, Sources, name_list, short_name};
 use crate::run::Run;
+use crate::terminal::layout_for;
 
 const NAME_COLUMNS: usize = 96;
 
@@ -42,10 +43,10 @@ pub fn main(options: &Options, profile: &ProfileOptions, program: &Program) -> R
     let mut outcome = run.execute(command, Some(profiling))?;
     outcome.report.validation = Some(outcome.gpu.validation.clone());
 
-    let mut page = Page::for_stream(io::stderr());
-    terminal::report(&mut page, &outcome.kernels, &outcome.gpu, &mut Sources::default());
+    let mut layout = layout_for(io::stderr());
+    terminal::report(&mut layout, &outcome.kernels, &outcome.gpu, &mut Sources::default());
     // With standard error closed there is nobody to tell, and the files and the status still count.
-    let _ = io::stderr().write_all(page.finish().as_bytes());
+    let _ = io::stderr().write_all(layout.finish().as_bytes());
     if outcome.kernels.timed().is_empty() && outcome.status != CANNOT_RUN {
         tell(format_args!("note: {}", why_nothing_was_timed(&outcome.kernels, profile)));
     }
@@ -62,7 +63,7 @@ pub fn main(options: &Options, profile: &ProfileOptions, program: &Program) -> R
             file.write_with(|output| csv::write(output, spool, &outcome.gpu, profile.estimate))
         }),
         page_file.map_or(Ok(()), |file| {
-            file.write_with(|output| page::write(output, &mut outcome, &command, &mut Sources::default()))
+            file.write_with(|output| html::write(output, &mut outcome, &command, &mut Sources::default()))
         }),
         trace_file.map_or(Ok(()), |file| file.write_with(|output| trace::write(output, &mut outcome))),
     ];

@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use softwarp_explain::diagnosis::bottlenecks;
+use softwarp_explain::numbers::counted;
+use softwarp_explain::terminal::chevrons;
+use softwarp_explain::{Nouns, Totals, capitalized, short_name};
 use softwarp_report::picture::{Span, SpanPlace};
 
 use super::perfetto::{Fact, Slice, Writer};
 use crate::error::tell;
-use crate::explain::diagnosis::bottlenecks;
-use crate::explain::numbers::counted;
-use crate::explain::terminal::chevrons;
-use crate::explain::{Nouns, Totals, short_name};
-use crate::occupancy::capitalized;
 use crate::run::{Outcome, Stored};
 
 const NAME_COLUMNS: usize = 120;

@@ -5,6 +5,7 @@ use std::process::ExitStatus;
 
 use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM};
 use softwarp_arch::Gpu;
+use softwarp_explain::{Kernels, Sources};
 use softwarp_report::channel::Record;
 use softwarp_report::{Failure, FailureKind, Finding, FindingKind, Launch, Report, Severity};
 
@@ -15,7 +16,6 @@ use super::register_service::RegisterService;
 use super::{Outcome, Spool};
 use crate::check::{Merger, diagnostic};
 use crate::error::{CANNOT_RUN, FAILED, USAGE, tell};
-use crate::explain::{Kernels, Sources};
 use crate::report_file::ReportFile;
 
 pub struct Collector {

@@ -6,10 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Output;
 
+use softwarp_files::folder_of;
+
 use crate::cache::path_variable;
 use crate::error::{Context, Result};
 use crate::named_files::{NamedFiles, path_of};
-use crate::replace::folder_of;
 use crate::stamp::ChangeTime;
 use crate::toolkit::paths_in;
 

@@ -36,7 +36,7 @@ pub use outcome::Outcome;
 use register_service::RegisterService;
 use server::Server;
 pub use server::private_folder;
-pub use spool::{PictureAt, Spool, Stored};
+pub use spool::{Spool, Stored};
 use supervisor::Supervisor;
 pub use supervisor::{spawn, spawn_tied};
 

@@ -5,13 +5,13 @@ use std::cell::RefCell;
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 use softwarp_arch::Gpu;
+use softwarp_explain::diagnosis::{Bottleneck, bottlenecks};
+use softwarp_explain::{Kernels, Totals};
 use softwarp_report::{Launch, Report};
 
 use super::Spool;
 use super::gpus::Gpus;
 use crate::error::Result;
-use crate::explain::diagnosis::{Bottleneck, bottlenecks};
-use crate::explain::{Kernels, Totals};
 use crate::report_file::ReportFile;
 
 pub struct Outcome {

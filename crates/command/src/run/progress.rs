@@ -3,10 +3,10 @@
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use softwarp_explain::numbers::{counted, whole};
+use softwarp_explain::short_name;
 
 use super::bottom_row::BottomRow;
-use crate::explain::numbers::{counted, whole};
-use crate::explain::short_name;
 
 /// Work that is over sooner shows no bar.
 const DELAY: Duration = Duration::from_millis(500);

@@ -30,7 +30,7 @@ pub struct Spool {
 #[derive(Clone)]
 pub struct PictureAt {
     bytes: Range<u64>,
-    pub is_whole: bool,
+    pub has_instructions: bool,
 }
 
 pub struct Stored {
@@ -76,8 +76,8 @@ impl Spool {
     }
 
     pub fn push_picture(&mut self, submitted: u64, connection: usize, picture: &Picture) {
-        let (bytes, is_whole) = (self.append(picture), !picture.instructions.is_empty());
-        self.pictures.extend(bytes.map(|bytes| ((connection, submitted), PictureAt { bytes, is_whole })));
+        let (bytes, has_instructions) = (self.append(picture), !picture.instructions.is_empty());
+        self.pictures.extend(bytes.map(|bytes| ((connection, submitted), PictureAt { bytes, has_instructions })));
     }
 
     pub fn push_span(&mut self, connection: usize, span: Span) {

@@ -21,11 +21,11 @@ use std::thread;
 
 pub use options::SweepOptions;
 pub use slurm::task;
+use softwarp_explain::numbers::counted;
 
 use crate::cache::Cache;
 use crate::check::diagnostic::shown_path;
 use crate::error::{FAILED, Result, tell};
-use crate::explain::numbers::counted;
 use digests::Digests;
 use inputs::Recorder;
 use plan::{Plan, Point};

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use crate::args::{seconds, size};
+use crate::args::{HostClock, seconds, size};
 
 #[derive(clap::Args)]
 pub struct SweepOptions {
@@ -86,7 +86,7 @@ pub struct Passed {
     #[arg(long, requires = "estimate")]
     skip_blocks: bool,
     /// What the program's own clocks show of a wait for the device [default: simulated]
-    #[arg(long, value_name = "CLOCK", value_parser = ["simulated", "real"])]
+    #[arg(long, value_name = "CLOCK", value_parser = HostClock::names())]
     host_clock: Option<String>,
     /// Leave a bad access out, and go on
     #[arg(long)]

@@ -19,14 +19,13 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use softwarp_files::{folder_of, follow_links, replace_durably};
 
 use super::digests::digest;
 use super::inputs::{Inputs, List};
 use super::plan::Point;
 use crate::cache::lock_file;
 use crate::error::{Context, Error, Result, USAGE};
-use crate::replace::{folder_of, replace};
-use crate::report_file::follow_links;
 
 /// Fields may be added under the same number, and never changed or removed.
 pub const FORMAT: u32 = 1;
@@ -155,7 +154,7 @@ impl Store {
 }
 
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    replace(path, |file| file.write_all(bytes).and_then(|()| file.sync_all())).cannot_write(path)
+    replace_durably(path, |file| file.write_all(bytes)).cannot_write(path)
 }
 
 /// `None` if the file is missing or damaged.

@@ -5,11 +5,11 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+use softwarp_explain::{Kernels, Totals};
 use softwarp_report::{Report, metrics};
 
 use super::plan::Plan;
 use super::store::{FORMAT, Finished};
-use crate::explain::{Kernels, Totals};
 use crate::profile::csv::{as_text, unwrapped};
 use crate::text::escaped;
 

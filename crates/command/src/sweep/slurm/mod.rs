@@ -12,6 +12,8 @@ use std::process::Command;
 use serde::{Deserialize, Serialize};
 
 pub use queue::wait;
+use softwarp_explain::numbers::counted;
+use softwarp_files::replace;
 
 use super::digests::{Digests, digest};
 use super::inputs::Recorder;
@@ -22,8 +24,6 @@ use super::store::{Store, read_json};
 use crate::args::SWEEP_TASK;
 use crate::cache::Cache;
 use crate::error::{CANNOT_RUN, Context, Error, Result, USAGE, tell};
-use crate::explain::numbers::counted;
-use crate::replace::replace;
 
 /// With more points than this, or than the cluster allows, each task takes several.
 const MOST_TASKS: usize = 1000;

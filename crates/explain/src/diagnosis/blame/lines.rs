@@ -1,0 +1,163 @@
+//! Splits a line's time between its faults and the work that it has to do.
+
+use softwarp_report::{Accesses, Action, Line, Space, Stall, metrics};
+
+use super::units::busiest_pipe;
+use super::{Ledger, nanoseconds};
+use crate::diagnosis::Cause;
+use crate::diagnosis::waste::{FOR_MEMORY, active_lanes, cost, goes_past_l1, lds_cost, outer_cost, waste};
+use crate::numbers::share;
+use crate::totals::{stalled, traffic};
+
+/// A request that takes longer than this many trips to DRAM has stood in a queue.
+const UNQUEUED_TRIPS: f64 = 1.5;
+
+impl Ledger<'_> {
+    /// How much of the accesses' waste reaches a level. Caches absorb it where other accesses use the rest of a sector.
+    pub(super) fn needless_traffic(&self, level: Cause) -> f64 {
+        let Self { totals, gpu, .. } = *self;
+        let sum = |count: fn(&Accesses) -> u64| {
+            let outer = totals.accesses().filter(|(_, each)| goes_past_l1(each));
+            outer.map(|(_, each)| count(each) as f64).sum::<f64>() / totals.launches as f64
+        };
+        let (asked, ideal) = (sum(|each| each.transactions), sum(|each| each.ideal_transactions));
+        let moved = match level {
+            Cause::DramBandwidth => totals.dram_bytes() / f64::from(gpu.l1.sector_bytes),
+            Cause::InfinityCacheBandwidth => totals.get(metrics::INFINITY_CACHE_SECTORS),
+            _ => totals.get(metrics::L2_SECTORS),
+        };
+        share(share(moved - ideal, moved), share(asked - ideal, asked)).clamp(0.0, 1.0)
+    }
+
+    /// Splits `time` by `weight` among the accesses of one line, or of all. What is not waste goes to `rest`.
+    pub(super) fn accesses(
+        &mut self,
+        only: Option<usize>,
+        time: f64,
+        rest: Cause,
+        felt: f64,
+        weight: impl Fn(&Accesses) -> f64,
+    ) {
+        let lines = &self.totals.lines;
+        let chosen = only.map_or(0..lines.len(), |at| at..at + 1);
+        let all: f64 = lines[chosen.clone()].iter().flat_map(|line| &line.accesses).map(&weight).sum();
+        if all == 0.0 {
+            return self.add(rest, only, time);
+        }
+        for (at, each) in chosen.flat_map(|at| lines[at].accesses.iter().map(move |each| (at, each))) {
+            let (time, (fault, wasted)) = (time * weight(each) / all, waste(&lines[at], each));
+            let wasted = if fault == Cause::Uncoalesced { wasted * felt } else { wasted };
+            self.add(fault, Some(at), time * wasted);
+            self.add(rest, Some(at), time * (1.0 - wasted));
+        }
+    }
+
+    /// Time that grows with the instructions issued, so that idle lanes waste their part of it.
+    pub(super) fn issued(&mut self, cause: Cause, at: usize, time: f64) {
+        // AMD's waves never split: they turn lanes off.
+        let diverges = self.totals.shape.is_amd_code() || self.totals.get(metrics::DIVERGENT_BRANCHES) > 0.0;
+        let used = if diverges { share(active_lanes(&self.totals.lines[at]), self.lanes()).min(1.0) } else { 1.0 };
+        self.add(Cause::Divergence, Some(at), time * (1.0 - used));
+        self.add(cause, Some(at), time * used);
+    }
+
+    /// Whether this is a wait for instructions, parameters or constants, which every launch begins without.
+    fn is_fetch(&self, line: &Line, reason: Stall) -> bool {
+        matches!(reason, Stall::NoInstruction | Stall::ImcMiss) || self.is_scalar_load(line, reason)
+    }
+
+    fn is_scalar_load(&self, line: &Line, reason: Stall) -> bool {
+        let is_scalar = || traffic(line, Space::Constant) > traffic(line, Space::Shared);
+        reason == Stall::ShortScoreboard && self.totals.shape.is_amd_code() && is_scalar()
+    }
+
+    /// The cycles of all such waits.
+    pub(super) fn fetching(&self) -> f64 {
+        let stalls = self.totals.lines.iter().flat_map(|line| line.stalls.iter().map(move |stall| (line, stall)));
+        stalls.filter(|(line, (reason, _))| self.is_fetch(line, **reason)).map(|(_, (_, &cycles))| cycles as f64).sum()
+    }
+
+    /// `warm` is the share of instruction and constant misses that the launch's overhead does not cover.
+    pub(super) fn stalls(&mut self, time: f64, warm: f64) {
+        let lines = &self.totals.lines;
+        let counted = |ledger: &Self, line, reason, cycles: u64| match reason {
+            _ if ledger.is_fetch(line, reason) => warm * cycles as f64,
+            Stall::NotSelected => 0.0,
+            _ => cycles as f64,
+        };
+        let stalls = lines.iter().flat_map(|line| line.stalls.iter().map(move |stall| (line, stall)));
+        let stalls = stalls.map(|(line, (&reason, &cycles))| counted(self, line, reason, cycles));
+        let per_cycle = share(time, stalls.chain(lines.iter().map(|line| line.instructions as f64)).sum());
+        let felt = self.needless_traffic(Cause::L2Bandwidth);
+        for (at, line) in lines.iter().enumerate() {
+            self.issued(Cause::InstructionIssue, at, per_cycle * line.instructions as f64);
+            for (&reason, &cycles) in &line.stalls {
+                self.stall(at, reason, per_cycle * counted(self, line, reason, cycles), felt);
+            }
+        }
+    }
+
+    fn stall(&mut self, at: usize, reason: Stall, time: f64, felt: f64) {
+        let line = &self.totals.lines[at];
+        let inner_cost = |each: &Accesses| cost(each) - outer_cost(each);
+        match reason {
+            Stall::LongScoreboard | Stall::LgThrottle => {
+                let time = self.away_from_the_host(at, time);
+                let queued =
+                    time * share(self.queueing(line), FOR_MEMORY.iter().map(|&reason| stalled(line, reason)).sum());
+                self.accesses(Some(at), time - queued, Cause::MemoryLatency, felt, outer_cost);
+                // A queue fills because of all that is in it, not because of the instruction that finds it full.
+                self.accesses(None, queued, self.busiest_level().0, 1.0, outer_cost);
+            }
+            Stall::MioThrottle if self.gpu.amd.is_some() => {
+                self.accesses(None, time, Cause::LdsBandwidth, 1.0, lds_cost)
+            }
+            Stall::ShortScoreboard if self.is_scalar_load(line, reason) => {
+                self.add(Cause::ScalarLatency, Some(at), time)
+            }
+            Stall::MioThrottle => self.accesses(None, time, Cause::L1Bandwidth, 1.0, inner_cost),
+            Stall::ShortScoreboard if line.accesses.iter().any(|each| each.space == Space::Shared) => {
+                self.accesses(Some(at), time, Cause::SharedLatency, 1.0, inner_cost);
+            }
+            Stall::ShortScoreboard => self.accesses(Some(at), time, Cause::DependentChain, 1.0, inner_cost),
+            Stall::Wait => self.issued(Cause::DependentChain, at, time),
+            Stall::BranchResolving => self.issued(Cause::Branches, at, time),
+            Stall::MathPipeThrottle => {
+                let pipe = busiest_pipe(|pipe| line.pipe_cycles.get(&pipe).map_or(0.0, |&cycles| cycles as f64));
+                self.issued(if pipe.1 > 0.0 { pipe.0 } else { Cause::InstructionIssue }, at, time);
+            }
+            Stall::Barrier => self.add(Cause::Barriers, Some(at), time),
+            Stall::Membar => self.add(Cause::Fences, Some(at), time),
+            Stall::NoInstruction => self.add(Cause::InstructionMisses, Some(at), time),
+            Stall::ImcMiss => self.add(Cause::ConstantMisses, Some(at), time),
+            Stall::Sleeping => self.add(Cause::Sleeping, Some(at), time),
+            Stall::Misc => self.add(Cause::Services, Some(at), time),
+            Stall::NotSelected => {}
+        }
+    }
+
+    /// The cycles of a line's waits for memory that the distance does not explain.
+    pub(super) fn queueing(&self, line: &Line) -> f64 {
+        let awaited = line.accesses.iter().filter(|each| goes_past_l1(each) && each.action != Action::Store);
+        let trip_cycles = self.trip_ns() / nanoseconds(self.gpu, 1.0);
+        let unqueued = UNQUEUED_TRIPS * trip_cycles * awaited.map(|each| each.requests as f64).sum::<f64>();
+        stalled(line, Stall::LgThrottle) + (stalled(line, Stall::LongScoreboard) - unqueued).max(0.0)
+    }
+
+    /// Takes out of a wait for memory the part that is for the host's, and gives the rest.
+    fn away_from_the_host(&mut self, at: usize, time: f64) -> f64 {
+        let Self { totals, gpu, .. } = *self;
+        let (link, migrated) = (&gpu.link, totals.get(metrics::MIGRATED_BYTES));
+        let faults = (migrated / f64::from(link.page_bytes)).ceil() * f64::from(link.fault_ns);
+        let paging = (self.of_duration(faults) + self.time_at_rate(migrated, link.megabytes_per_second)).min(1.0);
+
+        let sectors = (totals.get(metrics::LINK_READ_BYTES) + totals.get(metrics::LINK_WRITE_BYTES))
+            / f64::from(gpu.l1.sector_bytes);
+        let far = sectors * f64::from(link.latency_ns);
+        let near = (totals.get(metrics::L1_SECTORS) - sectors).max(0.0) * f64::from(gpu.dram.latency_ns);
+        let mapped = (1.0 - paging) * share(far, far + near);
+        self.add(Cause::PageMigration, Some(at), time * paging);
+        self.add(Cause::MappedMemory, Some(at), time * mapped);
+        time * (1.0 - paging - mapped)
+    }
+}

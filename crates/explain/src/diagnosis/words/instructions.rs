@@ -1,0 +1,178 @@
+//! Causes that lie in the instructions, and in the order that they must keep.
+
+use softwarp_report::{Pipe, Stall, metrics};
+
+use super::{Case, Words};
+use crate::Nouns;
+use crate::diagnosis::waste::active_lanes;
+use crate::numbers::{bytes, percent, ratio, share, whole};
+
+/// With fewer of a VLIW GPU's slots in use, filling them gains more than saving operations.
+const WELL_PACKED: f64 = 0.7;
+
+impl Case<'_> {
+    pub(super) fn divergence(self) -> Words {
+        let (lines, shape, warp) = (&self.totals.lines, &self.totals.shape, self.nouns.warp);
+        let how = if shape.is_amd_code() {
+            "and EXEC turns the others off while each path runs".to_owned()
+        } else {
+            // The branch that splits a warp is seldom the line that pays for it.
+            let branch = Self { line: lines.iter().max_by_key(|line| line.divergent_branches), ..self }.place();
+            format!("most often at {branch}, and each path runs in turn")
+        };
+        let (place, active, lanes) = (self.place(), ratio(self.line.map_or(0.0, active_lanes)), shape.lanes(self.gpu));
+        (
+            format!("lanes of a {warp} take different paths, {how}: {place} has {active} of {lanes} lanes active."),
+            format!(
+                "Arrange the work so that a {warp}'s lanes branch alike and loop as long: sort or group it, or branch on \
+                 the {warp}'s number."
+            ),
+        )
+    }
+
+    pub(super) fn pipe(self, pipe: Pipe) -> Words {
+        let (pipes, nouns) = (&self.gpu.pipes, self.nouns);
+        let fp32_lanes = pipes.fp32.lanes * self.gpu.vliw_slots().unwrap_or(1);
+        let slower = |lanes: u32| ratio(share(fp32_lanes.into(), lanes.into()));
+        let slots = self.totals.share(metrics::SLOT_USE);
+        let (aside, advice) = match pipe {
+            Pipe::Fp64 => (
+                format!(" This GPU does FP64 at 1/{} of its FP32 rate.", slower(pipes.fp64.lanes)),
+                "Use `float` where its precision will do. Look for accidents: `0.5` and `sqrt` of an integer are doubles, \
+                 where `0.5f` and `sqrtf` are not.",
+            ),
+            Pipe::Special if nouns.is_amd => (
+                format!(" Roots, exponentials and sines go at 1/{} of the FP32 rate.", slower(pipes.special.lanes)),
+                "Use fewer of them: take them out of loops, and multiply by a reciprocal.",
+            ),
+            Pipe::Special => (
+                format!(
+                    " It does roots, exponentials, sines and conversions at 1/{} of the FP32 rate.",
+                    slower(pipes.special.lanes)
+                ),
+                "Use fewer of them: take them out of loops, multiply by a reciprocal, and avoid converting between \
+                 integers and floats.",
+            ),
+            Pipe::IntegerMultiply if nouns.is_amd => (
+                format!(" Products of 32 bits go at 1/{} of the FP32 rate.", slower(pipes.integer_multiply.lanes)),
+                "Use `__mul24` where the factors fit, step an index in place of multiplying it, and divide only by constants.",
+            ),
+            Pipe::Integer | Pipe::IntegerMultiply => (
+                String::new(),
+                "Cut the integer arithmetic: use 32-bit indices, divide only by constants, and unroll loops.",
+            ),
+            Pipe::Scalar => (
+                " It counts loops, masks lanes and works out uniform values.".to_owned(),
+                "Unroll short loops, turn small branches into selections, and take uniform arithmetic out of loops.",
+            ),
+            Pipe::Vector if self.gpu.vliw_slots().is_some() && slots < WELL_PACKED => (
+                format!(" Its instructions fill only {} of their slots.", percent(slots)),
+                "Only independent operations share an instruction: give each thread several chains, such as partial sums \
+                 or the four parts of a `float4`.",
+            ),
+            Pipe::Fp32 | Pipe::Fp16 | Pipe::Vector => (
+                String::new(),
+                match (&self.gpu.amd, &self.gpu.historical) {
+                    (_, Some(_)) => {
+                        "The kernel is bound by its arithmetic, so only less of it will help: reuse results."
+                    }
+                    (Some(_), _) => {
+                        "The kernel is bound by its arithmetic, so only less of it will help: reuse results, or use `half2` \
+                         where it fits."
+                    }
+                    _ => {
+                        "The kernel is bound by its arithmetic, so only less of it will help: reuse results, or use `half2` \
+                         or the tensor cores where they fit."
+                    }
+                },
+            ),
+            Pipe::Tensor if !self.gpu.has_independent_threads() => {
+                (" This GPU has no tensor cores.".to_owned(), "Only fewer products will help.")
+            }
+            Pipe::Tensor => {
+                (String::new(), "The tensor cores are the fastest units, so only fewer products will help.")
+            }
+            Pipe::LoadStore => (
+                String::new(),
+                "Issue fewer loads, stores and shuffles: keep values in registers, and use wide accesses such as `float4`.",
+            ),
+        };
+        let (unit, busy) = (super::Cause::Pipe(pipe).label(nouns), self.load_in_an_sm(&metrics::pipe_share(pipe)));
+        (format!("the {unit} is busy {busy}, most of all for {}.{aside}", self.place()), advice.to_owned())
+    }
+
+    pub(super) fn instruction_issue(self) -> Words {
+        let all = self.totals.lines.iter().map(|line| line.instructions as f64).sum();
+        let part = percent(share(self.line.map_or(0.0, |line| line.instructions as f64), all));
+        let (busy, place) = (self.load_in_an_sm(metrics::ISSUE_SHARE), self.place());
+        (
+            format!("the schedulers are busy {busy}, and {place} has {part} of the instructions that they issue."),
+            "Only fewer instructions will help: unroll loops, take repeated work out of them, and use intrinsics such as \
+             `__sinf` and `__fdividef` where their precision will do."
+                .to_owned(),
+        )
+    }
+
+    pub(super) fn dependent_chain(self) -> Words {
+        let Nouns { thread, warp, .. } = self.nouns;
+        let reasons = if self.nouns.is_amd { &[Stall::Wait][..] } else { &[Stall::Wait, Stall::ShortScoreboard] };
+        (
+            self.waits("for the result of an earlier instruction", reasons),
+            format!(
+                "Give each {thread} independent work to interleave, such as several partial sums, or run more {warp}s."
+            ),
+        )
+    }
+
+    pub(super) fn instruction_misses(self) -> Words {
+        let Nouns { article, sm, warp, .. } = self.nouns;
+        let misses = whole(self.totals.get(metrics::INSTRUCTION_MISSES));
+        let size = bytes(self.gpu.instruction_cache.bytes.into());
+        (
+            format!(
+                "{warp}s wait for their next instruction in {}: the instruction cache misses {misses} times.",
+                self.stalls_for(&[Stall::NoInstruction])
+            ),
+            format!("Make the code smaller, with less unrolling and inlining: {article} {sm} caches {size} of it."),
+        )
+    }
+
+    pub(super) fn branches(self) -> Words {
+        (
+            self.waits("for a branch to be resolved", &[Stall::BranchResolving]),
+            "Unroll short loops with `#pragma unroll`, and turn small branches into selections.".to_owned(),
+        )
+    }
+
+    pub(super) fn barriers(self) -> Words {
+        let Nouns { block, warp, .. } = self.nouns;
+        let aside = if self.has_shuffles() { " (shuffles need none)" } else { "" };
+        (
+            self.waits(&format!("at a barrier for the rest of their {block}"), &[Stall::Barrier]),
+            format!(
+                "Even out the {warp}s' work between barriers, use fewer barriers{aside}, or use smaller {block}s so that \
+                 others can run meanwhile."
+            ),
+        )
+    }
+
+    pub(super) fn fences(self) -> Words {
+        (
+            self.waits("at a fence for their writes to arrive", &[Stall::Membar]),
+            "Fence once after a batch of writes, and no wider than the readers need: `__threadfence_block` is cheap."
+                .to_owned(),
+        )
+    }
+
+    pub(super) fn sleeping(self) -> Words {
+        let place = if self.nouns.is_amd { "in `s_sleep`" } else { "in `__nanosleep`" };
+        (self.waits(place, &[Stall::Sleeping]), "Sleep for less time, or less often.".to_owned())
+    }
+
+    pub(super) fn services(self) -> Words {
+        (
+            self.waits("for `printf`, `malloc` or `free`", &[Stall::Misc]),
+            "Print from the host, and allocate before the launch.".to_owned(),
+        )
+    }
+}

@@ -1,0 +1,168 @@
+//! Causes that lie in the shape of the launch.
+
+use softwarp_arch::{Demand, Resource};
+use softwarp_report::RegisterSource;
+
+use super::{Case, Words};
+use crate::Nouns;
+use crate::numbers::{bytes, counted, duration, percent};
+
+impl Case<'_> {
+    pub(super) fn launch_overhead(self) -> Words {
+        let took = duration(self.totals.mean_ns());
+        (
+            format!(
+                "the kernel takes only {took}, and much of that goes on starting it with cold caches and ending it."
+            ),
+            "Give each launch more work, or fuse it with the kernels around it. To judge the code itself, profile a \
+             larger input."
+                .to_owned(),
+        )
+    }
+
+    pub(super) fn too_few_blocks(self) -> Words {
+        let Nouns { sm, short_sm, block, warp, thread, .. } = self.nouns;
+        let (shape, sms) = (&self.totals.shape, u64::from(self.gpu.sm.count));
+        let (blocks, room) = (shape.blocks(), shape.blocks_per_sm(self.gpu) * sms);
+        let grid = format!("the grid has {} of {}", counted(blocks, block), counted(shape.threads().into(), thread));
+        let mut advice = format!("Launch more {thread}s with less work for each");
+        let text = if blocks <= sms * 3 / 4 {
+            if shape.warps(self.gpu) > 2 {
+                advice += &format!(", or the same {thread}s in smaller {block}s");
+            }
+            let idle = sms - blocks;
+            format!("{grid}, and a {block} runs on one {sm}: {idle} of the {sms} {short_sm}s have nothing to do.")
+        } else {
+            let filled = percent(shape.waves(self.gpu) * shape.theoretical_occupancy);
+            format!("{grid}. That fills {filled} of the {warp} slots: too few {warp}s to hide their waits.")
+        };
+        (text, format!("{advice}. This GPU holds {} of this size at once.", counted(room, block)))
+    }
+
+    pub(super) fn tail_wave(self) -> Words {
+        let Nouns { sm, block, round, .. } = self.nouns;
+        let (shape, sms) = (&self.totals.shape, u64::from(self.gpu.sm.count));
+        let wave = if shape.waves(self.gpu) > 1.0 { shape.blocks_per_sm(self.gpu) * sms } else { sms };
+        let (blocks, left) = (counted(shape.blocks(), block), (shape.blocks() - 1) % wave + 1);
+        (
+            format!(
+                "{blocks} are shared out {wave} at a time, so {sm}s stand idle while the last {round}, of only {left}, runs."
+            ),
+            format!("Make the grid a multiple of {wave} {block}s, or cut the work into many more, shorter {block}s."),
+        )
+    }
+
+    pub(super) fn uneven_blocks(self) -> Words {
+        let (Nouns { sm, block, .. }, active) = (self.nouns, percent(self.totals.active_share()));
+        (
+            format!(
+                "the average {sm} has work for only {active} of the time, because some {block}s end long after the rest."
+            ),
+            format!("Even out the work among the {block}s, or use more and smaller ones, with the longest first."),
+        )
+    }
+
+    pub(super) fn short_blocks(self) -> Words {
+        let Nouns { block, thread, .. } = self.nouns;
+        let blocks = counted(self.totals.shape.blocks(), block);
+        let rate = counted(self.gpu.launch.blocks_per_microsecond.into(), block);
+        (
+            format!("the {blocks} end faster than the GPU can start them, at {rate} a microsecond."),
+            format!("Use fewer, larger {block}s, or give each {thread} several elements in a grid-stride loop."),
+        )
+    }
+
+    pub(super) fn partial_warps(self) -> Words {
+        let (Nouns { block, warp, thread, .. }, shape) = (self.nouns, &self.totals.shape);
+        let (threads, lanes) = (shape.threads(), shape.lanes(self.gpu));
+        let taken = shape.warps(self.gpu) * lanes;
+        (
+            format!(
+                "a {block} of {} takes whole {warp}s, so {} of their {taken} lanes never work.",
+                counted(threads.into(), thread),
+                taken - threads
+            ),
+            format!("Make the {block} a multiple of {lanes} {thread}s, such as {} or {}.", 4 * lanes, 8 * lanes),
+        )
+    }
+
+    pub(super) fn low_occupancy(self) -> Words {
+        let (Nouns { article, sm, warp, .. }, shape, gpu) = (self.nouns, &self.totals.shape, self.gpu);
+        let limiters = shape.limited_by.iter().map(|&resource| self.limiter(resource));
+        let (limits, mut advice): (Vec<_>, Vec<_>) = limiters.unzip();
+        advice.dedup();
+        let warps = shape.blocks_per_sm(gpu) * u64::from(shape.warps(gpu));
+        let text = format!(
+            "{article} {sm} holds only {warps} of its {} {warp}s, because {}. That is too few to hide the wait on {}, {}.",
+            gpu.sm.max_warps,
+            limits.join(" and "),
+            self.place(),
+            self.line_stalls()
+        );
+        (text, advice.join(" "))
+    }
+
+    fn limiter(self, resource: Resource) -> Words {
+        let Nouns { article, short_sm, block, warp, thread, registers, shared, is_amd, .. } = self.nouns;
+        let (shape, gpu) = (&self.totals.shape, self.gpu);
+        let (threads, blocks) = (shape.threads(), shape.blocks_per_sm(gpu) as u32);
+        let alone = Demand { threads, wave_size: shape.wave_size, ..Demand::default() };
+        let wanted = (2 * blocks).min(gpu.occupancy(alone).blocks_per_sm).max(blocks + 1);
+        let fits = |demand| gpu.occupancy(demand).blocks_per_sm >= wanted;
+        let gain = format!("{article} {short_sm} would hold {wanted} {block}s in place of {blocks}");
+        let resize = || format!("Try another size of {block}: `softwarp occupancy` shows what each gives.");
+        let with_vectors = |registers_per_thread| Demand { registers_per_thread, ..alone };
+        let with_scalars = |scalar_registers| Demand { scalar_registers, ..alone };
+        match resource {
+            Resource::Registers if gpu.occupancy(with_vectors(shape.registers)).blocks_per_sm > blocks && is_amd => {
+                let fitting = (1..shape.scalar_registers).rfind(|&count| fits(with_scalars(count)));
+                let advice =
+                    |count| format!("With {count} SGPRs {gain}: keep fewer arguments and uniform values live.");
+                (format!("each {warp} has {} SGPRs", shape.scalar_registers), fitting.map_or_else(resize, advice))
+            }
+            Resource::Registers => {
+                let fitting = (1..shape.registers).rfind(|&count| fits(with_vectors(count)));
+                let about = if shape.registers_from == RegisterSource::Estimate { "an estimated " } else { "" };
+                // HIP's second bound counts the waves of a SIMD, where CUDA's counts the blocks of an SM.
+                let bound = if is_amd { (wanted * shape.warps(gpu)).div_ceil(gpu.sm.sub_cores) } else { wanted };
+                let advice = |count| {
+                    format!(
+                        "With {count} {registers} {gain}: keep fewer values live, or try `__launch_bounds__({threads}, {bound})`."
+                    )
+                };
+                (
+                    format!("each {thread} has {about}{} {registers}", shape.registers),
+                    fitting.map_or_else(resize, advice),
+                )
+            }
+            Resource::Shared => {
+                let mut sizes = (1..shape.shared_bytes.div_ceil(1024)).map(|kibibytes| 1024 * kibibytes);
+                let fitting = sizes.rfind(|&shared_bytes| fits(Demand { shared_bytes, ..alone }));
+                let advice = |size: u32| {
+                    format!(
+                        "With {} of {shared} {gain}. Or let more {thread}s share each {block}'s.",
+                        bytes(size.into())
+                    )
+                };
+                let taken = bytes(shape.shared_bytes.into());
+                (format!("each {block} takes {taken} of {shared}"), fitting.map_or_else(resize, advice))
+            }
+            Resource::Barriers => {
+                let fitting = (1..shape.barriers).rfind(|&barriers| fits(Demand { barriers, ..alone }));
+                let advice = |count| format!("With barrier numbers that are constants below {count}, {gain}.");
+                let taken = counted(shape.barriers.into(), "named barrier");
+                (format!("each {block} takes {taken}"), fitting.map_or_else(resize, advice))
+            }
+            Resource::Blocks => {
+                let enough = gpu.sm.max_warps.div_ceil(blocks) * shape.lanes(gpu);
+                (
+                    format!("it has slots for {blocks} {block}s and each has {}", counted(threads.into(), thread)),
+                    format!("Use {block}s of at least {enough} {thread}s."),
+                )
+            }
+            Resource::Warps => {
+                (format!("another {block} of {threads} {thread}s would not fit in its {warp} slots"), resize())
+            }
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Causes that lie in how far away the data is, and how much of it there is.
+
+use softwarp_report::{Space, Stall, metrics};
+
+use super::{Case, Words};
+use crate::Nouns;
+use crate::diagnosis::waste::FOR_MEMORY;
+use crate::numbers::{bandwidth, bytes, share};
+
+impl Case<'_> {
+    /// "12 MiB at 2,400 GB/s"
+    fn flow(self, count: f64) -> String {
+        format!("{} at {}", bytes(count), bandwidth(share(count, self.totals.mean_ns())))
+    }
+
+    /// Says how a level that is far from its peak can be the limit.
+    fn crowding(self, metric: &str) -> &'static str {
+        let is_far = self.totals.share(metric) < 0.5 * self.under_way();
+        if is_far { " Requests queue all the same: they come in bursts, or crowd a part of the way there." } else { "" }
+    }
+
+    pub(super) fn dram_bandwidth(self) -> Words {
+        let (flow, busy) = (self.flow(self.totals.dram_bytes()), self.load(metrics::DRAM_SHARE));
+        let (cache, shared) = (if self.gpu.historical.is_some() { "" } else { "a cache or in " }, self.nouns.shared);
+        (
+            format!(
+                "the kernel moves {flow} to and from DRAM, which is busy {busy}.{}",
+                self.crowding(metrics::DRAM_SHARE)
+            ),
+            format!(
+                "Only moving fewer bytes will help much: use smaller types, reuse data while it is in {cache}{shared}, or \
+                 fuse kernels that pass over the same data."
+            ),
+        )
+    }
+
+    pub(super) fn infinity_cache_bandwidth(self) -> Words {
+        let (metric, hits) = (metrics::INFINITY_CACHE_SHARE, self.percent(metrics::L2_HIT_RATE));
+        let text = format!("the Infinity Cache is busy {}, with {hits} hits in L2.", self.load(metric));
+        (text + self.crowding(metric), self.move_fewer_bytes())
+    }
+
+    fn move_fewer_bytes(self) -> String {
+        let Nouns { block, shared, .. } = self.nouns;
+        format!(
+            "Move fewer bytes: keep what a {block} uses more than once in {shared} or registers, or use smaller types."
+        )
+    }
+
+    pub(super) fn l2_bandwidth(self) -> Words {
+        let flow = self.flow(self.totals.get(metrics::L2_SECTORS) * f64::from(self.gpu.l1.sector_bytes));
+        let (busy, hits) = (self.load(metrics::L2_SHARE), self.percent(metrics::L1_HIT_RATE));
+        (
+            format!(
+                "L2 serves {flow} and is busy {busy}, with {hits} hits in {}.{}",
+                self.nouns.l1,
+                self.crowding(metrics::L2_SHARE)
+            ),
+            self.move_fewer_bytes(),
+        )
+    }
+
+    pub(super) fn l1_bandwidth(self) -> Words {
+        let is_shared = self.line.is_some_and(|line| line.accesses.iter().any(|each| each.space == Space::Shared));
+        let what = match is_shared && !self.nouns.is_amd {
+            true if self.gpu.historical.is_some() => "shared memory",
+            true => "shared memory, which has L1's banks,",
+            false if self.gpu.historical.is_some() => "the way to memory",
+            false => self.nouns.l1,
+        };
+        self.nearby_bandwidth(what, metrics::L1_SHARE)
+    }
+
+    pub(super) fn lds_bandwidth(self) -> Words {
+        self.nearby_bandwidth("LDS", metrics::LDS_SHARE)
+    }
+
+    fn nearby_bandwidth(self, what: &str, metric: &str) -> Words {
+        let thread = self.nouns.thread;
+        (
+            format!("{what} is busy {}, most of all for {}.", self.load_in_an_sm(metric), self.place()),
+            format!(
+                "Do more arithmetic for each load: let each {thread} work out several results from values that it keeps \
+                 in registers, and use wide loads such as `float4`."
+            ),
+        )
+    }
+
+    pub(super) fn memory_latency(self) -> Words {
+        let (waits, thread) = (self.waits_for_loads("global memory", Stall::LongScoreboard), self.nouns.thread);
+        (
+            format!(
+                "{waits} Bandwidth is not the limit: memory is at {} of its peak.",
+                self.percent(metrics::MEMORY_SHARE)
+            ),
+            format!(
+                "Have more bytes in flight: let each {thread} load several independent values before it uses any, or use \
+                 wide loads such as `float4`."
+            ),
+        )
+    }
+
+    pub(super) fn shared_latency(self) -> Words {
+        (
+            self.waits_for_loads(&format!("results from {}", self.nouns.shared), Stall::ShortScoreboard),
+            "Load several independent values before using any, or keep them in registers.".to_owned(),
+        )
+    }
+
+    pub(super) fn scalar_latency(self) -> Words {
+        (
+            self.waits_for_loads("scalar loads", Stall::ShortScoreboard),
+            "A wave loads its arguments, and whatever has one address in all lanes, through the scalar cache. Give each wave \
+             more work, and load such values before a loop or several at once."
+                .to_owned(),
+        )
+    }
+
+    fn waits_for_loads(self, what: &str, reason: Stall) -> String {
+        let place = if self.totals.shape.is_amd_code() { "at `s_waitcnt` " } else { "" };
+        self.waits(&format!("{place}for {what}"), &[reason])
+    }
+
+    pub(super) fn mapped_memory(self) -> Words {
+        let flow = self.flow(self.totals.get(metrics::LINK_READ_BYTES) + self.totals.get(metrics::LINK_WRITE_BYTES));
+        let peak = bandwidth(f64::from(self.gpu.link.megabytes_per_second) / 1000.0);
+        (
+            format!(
+                "the kernel reaches the host's memory over the link, moving {flow}. The link carries {peak} each way."
+            ),
+            "Copy the data to device memory first, above all if it is used more than once.".to_owned(),
+        )
+    }
+
+    pub(super) fn page_migration(self) -> Words {
+        let (migrated, stalls) = (bytes(self.totals.get(metrics::MIGRATED_BYTES)), self.stalls_for(&FOR_MEMORY));
+        (
+            format!("page faults bring {migrated} of managed memory from the host while the kernel runs: {stalls}."),
+            format!("Call `{}MemPrefetchAsync` before the launch, or fill the data on the device.", self.nouns.runtime),
+        )
+    }
+
+    pub(super) fn constant_misses(self) -> Words {
+        let size = bytes(self.gpu.constant_cache.bytes.into());
+        (
+            self.waits("for constants that missed in their cache", &[Stall::ImcMiss]),
+            format!(
+                "Keep the constants in use at one time within the cache's {size}, or move large tables to {}.",
+                self.nouns.shared
+            ),
+        )
+    }
+}

@@ -1,0 +1,23 @@
+//! Says what profiles mean: folds launches together, finds their bottlenecks, and makes the terminal report and the
+//! data of the HTML page.
+//!
+//! Internal to softwarp: nothing here is a stable interface.
+
+pub mod diagnosis;
+mod kernels;
+mod names;
+mod nouns;
+pub mod numbers;
+pub mod occupancy;
+pub mod page;
+mod shape;
+mod sources;
+pub mod terminal;
+mod totals;
+
+pub use kernels::{Kernel, Kernels};
+pub use names::{capitalized, name_list, printable, short_name};
+pub use nouns::Nouns;
+pub use shape::Shape;
+pub use sources::Sources;
+pub use totals::Totals;

@@ -1,0 +1,216 @@
+//! The data of the HTML page. `web/src/data.ts` describes it, and the rest of `web/src` draws it.
+
+mod detail;
+mod memory;
+mod pool;
+mod roofline;
+mod summary;
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::io;
+
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use serde_json::{Value, json};
+use softwarp_arch::Gpu;
+use softwarp_report::picture::Picture;
+use softwarp_report::{Launch, Report};
+
+use crate::diagnosis::bottlenecks;
+use crate::numbers::{counted, whole};
+use crate::{Kernel, Kernels, Nouns, Sources, Totals, short_name};
+use pool::Pool;
+
+/// With the page's own code, these limits keep it under 10 MB.
+const MOST_LAUNCHES: usize = 30_000;
+const MOST_KERNELS: usize = 1_000;
+const SUMMARY_BYTES: usize = 2_000_000;
+const DETAIL_BYTES: usize = 4_000_000;
+const MOST_MESSAGES: usize = 20;
+const MESSAGE_CHARACTERS: usize = 4000;
+const NAME_COLUMNS: usize = 72;
+const WHOLE_NAME_COLUMNS: usize = 400;
+
+/// Takes the launches one at a time. Pictures are large, so it holds a `Handle` for each, and loads them at the end.
+pub struct PageData<'a, Handle> {
+    json: Json,
+    /// The kernels that the page lists, by name, each with its index in the list.
+    listed: HashMap<&'a str, (usize, &'a Kernel)>,
+    candidates: Vec<Candidate<'a, Handle>>,
+    /// Launches that the list has no room for, and launches that were not timed.
+    unlisted: u64,
+    untimed: u64,
+}
+
+/// A launch whose lines and timelines the page shows, if they fit.
+struct Candidate<'a, Handle> {
+    row: usize,
+    launch: Launch,
+    gpu: &'a Gpu,
+    picture: Handle,
+}
+
+#[derive(Default, Serialize)]
+struct Json {
+    command: String,
+    gpu: Value,
+    messages: Vec<String>,
+    omitted: Vec<String>,
+    kernels: Vec<Value>,
+    launches: Vec<Row>,
+    labels: Pool,
+    summaries: Pool,
+    curves: Pool,
+    details: Vec<Box<RawValue>>,
+}
+
+/// A launch in the list. `kernel`, `label` and `summary` are indices.
+#[derive(Clone, Copy, Serialize)]
+#[serde(into = "Value")]
+struct Row {
+    number: usize,
+    kernel: usize,
+    stream: u64,
+    start_ns: u64,
+    duration_ns: u64,
+    label: Option<usize>,
+    summary: Option<usize>,
+}
+
+/// An array, which is smaller than an object.
+impl From<Row> for Value {
+    fn from(Row { number, kernel, stream, start_ns, duration_ns, label, summary }: Row) -> Self {
+        json!([number, kernel, stream, start_ns, duration_ns, label, summary])
+    }
+}
+
+impl<'a, Handle> PageData<'a, Handle> {
+    /// `kernels` has all the launches that will be added.
+    pub fn new(command: &str, report: &Report, gpu: &Gpu, kernels: &'a Kernels) -> Self {
+        let failures = report.failures.iter().map(|failure| &failure.message);
+        let messages = failures.chain(report.findings.iter().map(|finding| &finding.message)).chain(&report.notes);
+        let mut listed = kernels.timed();
+        listed.truncate(MOST_KERNELS);
+        let json = Json {
+            command: short_name(command, WHOLE_NAME_COLUMNS),
+            gpu: describe_gpu(gpu),
+            messages: messages
+                .take(MOST_MESSAGES)
+                .map(|text| text.chars().take(MESSAGE_CHARACTERS).collect())
+                .collect(),
+            kernels: listed.iter().copied().map(describe_kernel).collect(),
+            ..Json::default()
+        };
+        let listed = listed.into_iter().enumerate().map(|(index, kernel)| (&*kernel.name, (index, kernel))).collect();
+        let untimed = kernels.all().map(|kernel| kernel.untimed).sum();
+        Self { json, listed, candidates: Vec::new(), unlisted: 0, untimed }
+    }
+
+    /// `picture` is present if the launch has one with instructions.
+    pub fn add(&mut self, number: usize, launch: Launch, gpu: &'a Gpu, picture: Option<Handle>) {
+        let Some(profile) = &launch.profile else { return };
+        let row = self.json.launches.len();
+        let Some(&(kernel, _)) = self.listed.get(&*launch.kernel).filter(|_| row < MOST_LAUNCHES || picture.is_some())
+        else {
+            self.unlisted += 1;
+            return;
+        };
+        let (label, summary) = self.json.summarise(&launch, gpu, SUMMARY_BYTES);
+        let (stream, start_ns, duration_ns) = (launch.stream, profile.start_ns, profile.duration_ns);
+        self.json.launches.push(Row { number, kernel, stream, start_ns, duration_ns, label, summary });
+        self.candidates.extend(picture.map(|picture| Candidate { row, launch, gpu, picture }));
+    }
+
+    /// Gives JSON that is safe within a `<script>` element.
+    pub fn finish(
+        mut self,
+        load: impl FnMut(&Handle) -> io::Result<Picture>,
+        sources: &mut Sources,
+    ) -> io::Result<Box<RawValue>> {
+        self.add_details(load, sources)?;
+        self.json.omitted = self.omissions();
+        Ok(encoded(&self.json))
+    }
+
+    /// Each kernel's best candidate comes before any kernel's second: its costliest shape, and of that the last launch.
+    fn add_details(
+        &mut self,
+        mut load: impl FnMut(&Handle) -> io::Result<Picture>,
+        sources: &mut Sources,
+    ) -> io::Result<()> {
+        let Self { json, listed, candidates, .. } = self;
+        candidates.sort_by_cached_key(|Candidate { row, launch, .. }| {
+            let (index, kernel) = listed[&*launch.kernel];
+            let has_its_shape =
+                |totals: &&Totals| (totals.shape.grid, totals.shape.block) == (launch.grid, launch.block);
+            (index, kernel.shapes().iter().position(has_its_shape).unwrap_or(usize::MAX), Reverse(*row))
+        });
+        let by_kernel = candidates.chunk_by(|a, b| a.launch.kernel == b.launch.kernel);
+        let mut ranked = Vec::from_iter(by_kernel.flat_map(|own| own.iter().enumerate()));
+        ranked.sort_by_key(|(rank, _)| *rank);
+        let mut room = DETAIL_BYTES;
+        for (rank, Candidate { row, launch, gpu, picture }) in ranked {
+            // Leaves room for the later kernels, so that each gets its lines, if not its timelines.
+            let sharers = if rank == 0 { listed.len() - json.launches[*row].kernel } else { 1 };
+            let own_room = (room / sharers).max(room / 4);
+            let Some(detail) = detail::of(*row, launch, load(picture)?, (gpu, sources), own_room) else { continue };
+            let before = json.summaries.bytes + json.curves.bytes;
+            json.launches[*row].summary = json.summarise(launch, gpu, usize::MAX).1;
+            room = room.saturating_sub(detail.get().len() + json.summaries.bytes + json.curves.bytes - before);
+            json.details.push(detail);
+        }
+        Ok(())
+    }
+
+    /// Tells the reader what the limits left out.
+    fn omissions(&self) -> Vec<String> {
+        let Self { json: Json { launches, details, .. }, unlisted, untimed, .. } = self;
+        let without_summary = launches.iter().filter(|row| row.summary.is_none()).count() as u64;
+        let some = |count: u64| (count > 0).then(|| counted(count, "launch"));
+        let omissions = [
+            (launches.len() > details.len()).then(|| {
+                let (shown, all) = (whole(details.len() as f64), counted(launches.len() as u64, "launch"));
+                format!(
+                    "Lines and timelines are kept for {shown} of {all}, and left out for the others. --launch-skip and \
+                     --launch-count choose any."
+                )
+            }),
+            some(without_summary).map(|count| format!("All but the time and the bottleneck is left out for {count}.")),
+            some(*unlisted).map(|count| format!("The list leaves out {count}. --json and --csv have all.")),
+            some(*untimed).map(|count| format!("The options left out {count} from the timing.")),
+        ];
+        omissions.into_iter().flatten().collect()
+    }
+}
+
+impl Json {
+    /// Gives the indices of the launch's bottleneck label and of its summary.
+    fn summarise(&mut self, launch: &Launch, gpu: &Gpu, most_bytes: usize) -> (Option<usize>, Option<usize>) {
+        let Some(totals) = Totals::of(launch) else { return (None, None) };
+        let causes = bottlenecks(&totals, gpu);
+        let label = self.labels.add(&json!(causes[0].cause.label(Nouns::of(gpu))), usize::MAX);
+        let curves = self.curves.add(&summary::curves(&totals.shape, gpu), most_bytes / 4);
+        (label, curves.and_then(|curves| self.summaries.add(&summary::of(&totals, &causes, gpu, curves), most_bytes)))
+    }
+}
+
+/// Escapes `<`, which could end the `<script>` element that holds the data.
+fn encoded(value: &impl Serialize) -> Box<RawValue> {
+    let text = to_raw_value(value).expect("the page's data is plain").get().replace('<', "\\u003c");
+    RawValue::from_string(text).expect("JSON has that character only in strings")
+}
+
+fn describe_gpu(gpu: &Gpu) -> Value {
+    let Nouns { sm, block, warp, shared, sector, .. } = Nouns::of(gpu);
+    json!({
+        "product": gpu.product, "validation": gpu.validation, "sms": gpu.sm.count, "banks": gpu.shared.banks,
+        "sector_bytes": gpu.l1.sector_bytes, "line_bytes": gpu.l1.line_bytes,
+        "nouns": { "sm": sm, "block": block, "warp": warp, "shared": shared, "sector": sector },
+    })
+}
+
+fn describe_kernel(kernel: &Kernel) -> Value {
+    let [name, short_name] = [WHOLE_NAME_COLUMNS, NAME_COLUMNS].map(|columns| short_name(&kernel.name, columns));
+    json!({ "name": name, "short_name": short_name, "launches": kernel.launches(), "duration_ns": kernel.duration_ns() })
+}

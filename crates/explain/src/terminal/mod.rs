@@ -1,0 +1,96 @@
+//! The report for a terminal: a table of the kernels, and a screen for each.
+
+mod layout;
+mod lines;
+mod measures;
+mod memory;
+mod summary;
+mod waits;
+
+use softwarp_arch::Gpu;
+
+use super::diagnosis::bottlenecks;
+use super::numbers::{counted, duration, percent};
+use super::{Kernel, Kernels, Nouns, Shape, Sources, printable, short_name};
+pub use layout::Layout;
+pub use measures::{Measure, all as measures};
+pub use waits::waits;
+
+/// The costliest this many kernels are shown.
+const MOST_KERNELS: usize = 20;
+const MOST_LINES: usize = 4;
+/// The second cause is explained too if it has this much of the first one's share.
+const CLOSE_SECOND: f64 = 0.6;
+
+/// Adds nothing if no launch was timed.
+pub fn report(layout: &mut Layout, kernels: &Kernels, gpu: &Gpu, sources: &mut Sources) {
+    let timed = kernels.timed();
+    let (shown, others) = timed.split_at(timed.len().min(MOST_KERNELS));
+    let Some(first) = shown.first() else { return };
+    let launches = counted(timed.iter().map(|kernel| kernel.launches()).sum(), "launch");
+    let total = duration(timed.iter().map(|kernel| kernel.duration_ns() as f64).sum());
+    let untimed = match kernels.all().map(|kernel| kernel.untimed).sum() {
+        0 => String::new(),
+        count => format!("; {} not timed", counted(count, "launch")),
+    };
+    layout.blank();
+    layout.paragraph(0, &format!("softwarp: {launches} took {total} on a simulated {}{untimed}", gpu.name));
+    layout.paragraph(2, &format!("Its timing: {}", printable(&gpu.validation)));
+    if shown.len() > 1 || first.shapes().len() > 1 {
+        layout.blank();
+        summary::table(layout, shown, others, gpu);
+    }
+    for kernel in shown {
+        layout.blank();
+        screen(layout, kernel, gpu, sources);
+    }
+}
+
+/// Of the kernel's costliest shape.
+pub fn screen(layout: &mut Layout, kernel: &Kernel, gpu: &Gpu, sources: &mut Sources) {
+    let shapes = kernel.shapes();
+    let Some(totals) = shapes.first() else { return };
+    let aside = match shapes.len() {
+        _ if kernel.has_many_shapes => ", the longest of many shapes".to_owned(),
+        1 => String::new(),
+        count => format!(", the costliest of {count} shapes"),
+    };
+    let shape = format!(" {}{aside}", chevrons(&totals.shape));
+    let name = short_name(&kernel.name, layout.columns.saturating_sub(shape.len()).max(layout.columns / 2));
+    layout.paragraph(0, &(layout.bold(&name) + &shape));
+    if kernel.was_stopped {
+        layout.paragraph(
+            2,
+            &layout.alarming("An error stopped a launch of this kernel, so the figures may be of part of its work."),
+        );
+        layout.paragraph(2, "If that was a harmless stray access, --keep-going leaves it out.");
+    }
+    measures::rows(layout, totals, gpu);
+    let (bottlenecks, nouns) = (bottlenecks(totals, gpu), Nouns::of(gpu));
+    let [first, others @ ..] = &bottlenecks[..] else { return };
+    let second = others.first().filter(|second| second.share >= CLOSE_SECOND * first.share);
+    lines::costliest(layout, totals, nouns, MOST_LINES - usize::from(second.is_some()), sources);
+
+    let mut heading =
+        format!("{}, about {} of the time", layout.alarming(&first.cause.label(nouns)), percent(first.share));
+    for (other, lead) in others.iter().zip(["; then", " and"]) {
+        heading += &format!("{lead} {} ({})", other.cause.label(nouns), percent(other.share));
+    }
+    layout.blank();
+    layout.row("Bottleneck", &heading);
+    layout.row("", &first.text);
+    layout.row("Try", &first.advice);
+    if let Some(second) = second {
+        layout.row("Also", &format!("{} {}", second.text, second.advice));
+    }
+}
+
+/// As the launch is written in CUDA and HIP.
+pub fn chevrons(shape: &Shape) -> String {
+    let size = |size: [u32; 3]| match size {
+        [x, 1, 1] => format!("{x}"),
+        [x, y, 1] => format!("({x},{y})"),
+        [x, y, z] => format!("({x},{y},{z})"),
+    };
+    format!("<<<{}, {}>>>", size(shape.grid), size(shape.block))
+}
