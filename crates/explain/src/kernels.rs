@@ -1,9 +1,9 @@
 //! Folds launches together as they arrive, so that memory does not grow with their number.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use softwarp_report::{Launch, SuppliedTime, TimeSource};
+use softwarp_report::{Launch, Metric, SuppliedTime, TimeSource};
 
 use super::Totals;
 
@@ -16,9 +16,9 @@ pub struct Kernels(BTreeMap<String, Kernel>);
 #[derive(Default)]
 pub struct Kernel {
     pub name: String,
-    /// Launches that the filters passed over.
+    /// Launches that were not timed, because of `--kernel`, `--launch-skip` or `--launch-count`.
     pub untimed: u64,
-    /// The simulated time that those took from their timed twins, and from estimates.
+    /// The simulated time given to untimed launches: copied from a timed launch of the same shape, and estimated.
     pub twin_ns: u64,
     pub estimated_ns: u64,
     /// One for each grid, block and size of shared memory.
@@ -54,7 +54,16 @@ impl Kernels {
         self.0.values()
     }
 
-    /// Those with a timed launch, the costliest first.
+    /// The metrics that any launch has.
+    pub fn metrics(&self) -> BTreeSet<Metric> {
+        self.all()
+            .flat_map(|kernel| &kernel.shapes)
+            .flat_map(|totals| totals.metrics.values())
+            .map(|(metric, _)| metric)
+            .collect()
+    }
+
+    /// The kernels with a timed launch, the costliest first.
     pub fn timed(&self) -> Vec<&Kernel> {
         let mut timed: Vec<_> = self.all().filter(|kernel| !kernel.shapes.is_empty()).collect();
         timed.sort_by_key(|kernel| Reverse(kernel.duration_ns()));
@@ -90,6 +99,6 @@ impl Kernel {
     }
 }
 
-fn key(totals: &Totals) -> ([u32; 3], [u32; 3], u32) {
+fn key(totals: &Totals) -> ([u32; 3], [u32; 3], Option<u32>) {
     (totals.shape.grid, totals.shape.block, totals.shape.shared_bytes)
 }

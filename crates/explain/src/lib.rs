@@ -3,6 +3,7 @@
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 
+pub mod comparison;
 pub mod diagnosis;
 mod kernels;
 mod names;
@@ -13,11 +14,13 @@ pub mod page;
 mod shape;
 mod sources;
 pub mod terminal;
+#[cfg(test)]
+mod tests;
 mod totals;
 
 pub use kernels::{Kernel, Kernels};
 pub use names::{capitalized, name_list, printable, short_name};
 pub use nouns::Nouns;
-pub use shape::Shape;
+pub use shape::{Residency, Shape};
 pub use sources::Sources;
 pub use totals::Totals;

@@ -1,5 +1,24 @@
 //! Numbers as people read them.
 
+use softwarp_report::metrics::Unit;
+
+/// Stands for a value that was not measured.
+pub const MISSING: &str = "n/a";
+
+pub fn or_missing<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
+    value.map_or_else(|| MISSING.to_owned(), show)
+}
+
+pub fn in_unit(value: f64, unit: Unit) -> String {
+    match unit {
+        Unit::Count | Unit::Cycles => whole(value),
+        Unit::Nanoseconds => duration(value),
+        Unit::Bytes => bytes(value),
+        Unit::Percent => percent(value / 100.0),
+        Unit::Ratio => ratio(value),
+    }
+}
+
 /// With commas between the thousands.
 pub fn whole(value: f64) -> String {
     let digits = format!("{value:.0}");
@@ -16,12 +35,12 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", whole(count as f64))
 }
 
-/// Of a share from 0 to 1.
+/// `share` is from 0 to 1.
 pub fn percent(share: f64) -> String {
     if share > 0.0 && share < 0.005 { "<1%".to_owned() } else { format!("{:.0}%", 100.0 * share.max(0.0)) }
 }
 
-/// To one decimal, unless that is zero or a fourth figure.
+/// With one decimal below 100, unless that decimal is 0.
 pub fn ratio(value: f64) -> String {
     let text = if value < 100.0 { format!("{value:.1}") } else { whole(value) };
     text.strip_suffix(".0").unwrap_or(&text).to_owned()
@@ -39,7 +58,7 @@ pub fn bandwidth(bytes_per_nanosecond: f64) -> String {
     format!("{} GB/s", if bytes_per_nanosecond < 10.0 { ratio } else { whole }(bytes_per_nanosecond))
 }
 
-/// To three figures, in the largest unit that leaves at least one.
+/// To three significant figures, in the largest unit in which the value is at least 1.
 fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value.round() >= step && unit + 1 < units.len() {
@@ -54,7 +73,7 @@ fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     format!("{value:.decimals$} {}", units[unit])
 }
 
-/// Zero where there is no whole.
+/// `part / whole`, or 0 if `whole` is 0.
 pub fn share(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }
 }

@@ -1,51 +1,62 @@
-//! What is settled before a launch begins.
+//! A launch's grid, block and resources.
 
 use softwarp_arch::{Gpu, Resource};
-use softwarp_report::{Launch, Profile, RegisterSource, metrics};
+use softwarp_report::{Launch, Metric, Profile, RegisterSource};
 
 use super::numbers::share;
-use super::totals::value;
 
+/// A resource is `None` if the profile lacks its metric.
 #[derive(Clone, Debug)]
 pub struct Shape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
-    pub registers: u32,
+    pub registers: Option<u32>,
     pub registers_from: RegisterSource,
-    /// Of each wave, on an AMD GPU.
-    pub scalar_registers: u32,
+    /// Per wave, on an AMD GPU.
+    pub scalar_registers: Option<u32>,
     pub wave_size: Option<u32>,
     /// Static and dynamic.
-    pub shared_bytes: u32,
-    pub barriers: u32,
+    pub shared_bytes: Option<u32>,
+    pub barriers: Option<u32>,
+    /// From 0 to 1.
+    theoretical_occupancy: Option<f64>,
+    pub limited_by: Vec<Resource>,
+}
+
+/// How a launch's blocks fit on the GPU.
+#[derive(Clone, Copy, Debug)]
+pub struct Residency {
     /// From 0 to 1.
     pub theoretical_occupancy: f64,
-    pub limited_by: Vec<Resource>,
+    pub blocks_per_sm: u64,
+    /// How many times over the grid fills the GPU.
+    pub waves: f64,
 }
 
 impl Shape {
     pub fn of(launch: &Launch, profile: &Profile) -> Self {
-        let get = |name| value(profile, name);
+        let count = |metric| Some(profile.metrics.get(metric)? as u32);
+        let shared_bytes = count(Metric::StaticShared).zip(count(Metric::DynamicShared));
         Self {
             grid: launch.grid,
             block: launch.block,
-            registers: get(metrics::REGISTERS) as u32,
+            registers: count(Metric::Registers),
             registers_from: profile.registers_from,
-            scalar_registers: get(metrics::SCALAR_REGISTERS) as u32,
-            wave_size: Some(get(metrics::WAVE_SIZE) as u32).filter(|&lanes| lanes > 0),
-            shared_bytes: (get(metrics::STATIC_SHARED) + get(metrics::DYNAMIC_SHARED)) as u32,
-            barriers: get(metrics::BARRIER_COUNT) as u32,
-            theoretical_occupancy: get(metrics::THEORETICAL_OCCUPANCY) / 100.0,
+            scalar_registers: count(Metric::ScalarRegisters),
+            wave_size: count(Metric::WaveSize),
+            shared_bytes: shared_bytes.map(|(fixed, dynamic)| fixed.saturating_add(dynamic)),
+            barriers: count(Metric::Barriers),
+            theoretical_occupancy: profile.metrics.get(Metric::TheoreticalOccupancy).map(|percent| percent / 100.0),
             limited_by: profile.limited_by.clone(),
         }
     }
 
-    /// Otherwise it is PTX, whatever the GPU.
+    /// Whether the kernel is AMD's machine code. Otherwise it is PTX, whatever the GPU.
     pub fn is_amd_code(&self) -> bool {
         self.registers_from == RegisterSource::CodeObject
     }
 
-    /// Of a warp.
+    /// The lanes of a warp.
     pub fn lanes(&self, gpu: &Gpu) -> u32 {
         self.wave_size.unwrap_or(gpu.sm.warp_size)
     }
@@ -62,18 +73,16 @@ impl Shape {
         self.threads().div_ceil(self.lanes(gpu))
     }
 
-    pub fn blocks_per_sm(&self, gpu: &Gpu) -> u64 {
-        let warps = self.theoretical_occupancy * f64::from(gpu.sm.max_warps);
-        (share(warps, self.warps(gpu).into()).round() as u64).max(1)
+    pub fn residency(&self, gpu: &Gpu) -> Option<Residency> {
+        let theoretical_occupancy = self.theoretical_occupancy?;
+        let warps_per_sm = theoretical_occupancy * f64::from(gpu.sm.max_warps);
+        let blocks_per_sm = (share(warps_per_sm, self.warps(gpu).into()).round() as u64).max(1);
+        let waves = self.blocks() as f64 / (blocks_per_sm * u64::from(gpu.sm.count)) as f64;
+        Some(Residency { theoretical_occupancy, blocks_per_sm, waves })
     }
 
-    /// Those that get a block.
+    /// The share of the SMs that get a block.
     pub fn share_of_sms(&self, gpu: &Gpu) -> f64 {
         (self.blocks() as f64 / f64::from(gpu.sm.count)).min(1.0)
-    }
-
-    /// How many times over the grid fills the GPU.
-    pub fn waves(&self, gpu: &Gpu) -> f64 {
-        self.blocks() as f64 / (self.blocks_per_sm(gpu) * u64::from(gpu.sm.count)) as f64
     }
 }

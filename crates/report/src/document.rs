@@ -70,4 +70,19 @@ mod tests {
         assert_eq!(report.launches[0].profile, None);
         assert_eq!(serde_json::to_value(report).unwrap(), json);
     }
+
+    /// The file has the first launch of a report of the first release, for an NVIDIA, an AMD and a historical GPU.
+    #[test]
+    fn the_profiles_of_the_first_release_are_read_whole() {
+        let launches: Vec<serde_json::Value> =
+            serde_json::from_str(include_str!("../tests/frozen/launches-1.json")).unwrap();
+        assert_eq!(launches.len(), 3);
+        for mut json in launches {
+            assert!(json["metrics"].as_object().unwrap().keys().all(|name| crate::Metric::parse(name).is_some()));
+            // The command adds this field as it writes.
+            json.as_object_mut().unwrap().remove("bottlenecks");
+            let launch: Launch = serde_json::from_value(json.clone()).unwrap();
+            assert_eq!(serde_json::to_value(launch).unwrap(), json);
+        }
+    }
 }

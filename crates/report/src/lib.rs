@@ -13,5 +13,6 @@ mod profile;
 pub mod registers;
 
 pub use document::*;
+pub use metrics::{Metric, Metrics};
 pub use model::*;
 pub use profile::*;

@@ -5,14 +5,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use softwarp_arch::{Feature, Resource};
 
+use crate::Metrics;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
     pub cycles: u64,
     /// On the process's simulated clock.
     pub start_ns: u64,
     pub duration_ns: u64,
-    /// By the names in [`crate::metrics`]. Counts are whole numbers.
-    pub metrics: BTreeMap<String, serde_json::Number>,
+    pub metrics: Metrics,
     /// What limits the theoretical occupancy.
     pub limited_by: Vec<Resource>,
     pub registers_from: RegisterSource,
@@ -176,4 +177,8 @@ pub enum Action {
     Load,
     Store,
     Atomic,
+}
+
+impl Action {
+    pub const ALL: [Self; 3] = [Self::Load, Self::Store, Self::Atomic];
 }

@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use parking_lot::Mutex;
 use softwarp_arch::Gpu;
 use softwarp_exec::{Grid, Shape};
-use softwarp_report::metrics::MIGRATED_BYTES;
-use softwarp_report::{Profile, TimeSource};
+use softwarp_report::{Metric, Profile, TimeSource};
 use softwarp_timing::{Cycle, launch_overhead, roofline};
 
 /// A twin's time is scaled to another count of instructions only within this factor.
@@ -27,7 +26,7 @@ pub struct Supplied {
 impl Twins {
     /// From a timed launch. One that waited for managed pages is no guide, since the next finds them on the GPU.
     pub fn learn(&self, gpu: &Gpu, shape: Shape, instructions: u64, profile: &Profile, is_in_graph: bool) {
-        if profile.metrics.get(MIGRATED_BYTES).is_none_or(|bytes| bytes.as_u64() == Some(0)) {
+        if profile.metrics.get(Metric::MigratedBytes).is_none_or(|bytes| bytes == 0.0) {
             self.add(shape, instructions, profile.cycles.saturating_sub(launch_overhead(gpu, is_in_graph)));
         }
     }

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use softwarp_report::{Action, Space, metrics};
+use softwarp_report::{Action, Metric, Report};
 
 use crate::figure::{self, Figure};
 
@@ -33,7 +33,7 @@ pub fn simulate(mut profile: Command, figure: &Figure) -> Result<f64> {
     let output = profile.output().with_context(|| format!("cannot start {profile:?}"))?;
     ensure!(output.status.success(), "{profile:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
     if let Some(counter) = counter {
-        return for_each_load(&serde_json::from_slice(&fs::read(report)?)?, counter);
+        return per_load(&serde_json::from_slice(&fs::read(report)?)?, counter);
     }
     let printed = String::from_utf8_lossy(&output.stdout);
     match &figure::parse(&printed).with_context(|| format!("{profile:?} printed\n{printed}"))?[..] {
@@ -42,9 +42,11 @@ pub fn simulate(mut profile: Command, figure: &Figure) -> Result<f64> {
     }
 }
 
-/// In the program's last launch.
-fn for_each_load(report: &serde_json::Value, counter: &str) -> Result<f64> {
-    let launch = report["launches"].as_array().and_then(|launches| launches.last()).context("nothing was launched")?;
-    let metric = |name: String| launch["metrics"][&name].as_f64().with_context(|| format!("no metric `{name}`"));
-    Ok(metric(format!("{counter}.sum"))? / metric(metrics::requests(Space::Global, Action::Load))?)
+/// The counter per global load request, in the program's last launch.
+fn per_load(report: &Report, counter: &str) -> Result<f64> {
+    let profile = report.launches.last().and_then(|launch| launch.profile.as_ref()).context("nothing was launched")?;
+    let value = |metric: Metric| profile.metrics.get(metric).with_context(|| format!("no metric `{}`", metric.name()));
+    let name = format!("{counter}.sum");
+    let counter = Metric::parse(&name).with_context(|| format!("no metric `{name}`"))?;
+    Ok(value(counter)? / value(Metric::GlobalRequests(Action::Load))?)
 }

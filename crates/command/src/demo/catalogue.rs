@@ -1,9 +1,9 @@
 //! The demos, and what each pair has to teach. Their host code is in the preload library.
 
 use softwarp_arch::Gpu;
-use softwarp_report::{Action, Space, metrics};
+use softwarp_report::{Action, Metric, Space};
 
-use softwarp_explain::numbers::{counted, percent, ratio};
+use softwarp_explain::numbers::{counted, or_missing, ratio};
 use softwarp_explain::{Nouns, Totals};
 
 pub struct Demo {
@@ -35,7 +35,7 @@ pub static DEMOS: [Demo; 10] = [
         about: "a warp splits at a branch, and its paths run in turn",
         pair: Some(Pair {
             kernels: ["mixed_warps", "sorted_warps"],
-            measure: |totals, _| format!("{} lanes active", ratio(totals.active_lanes())),
+            measure: |totals, _| format!("{} lanes active", or_missing(totals.active_lanes(), ratio)),
             lesson: "A warp's lanes share one stream of instructions, so give a warp items that branch alike.",
         }),
     },
@@ -70,7 +70,7 @@ pub static DEMOS: [Demo; 10] = [
         pair: Some(Pair {
             kernels: ["few_warps", "many_warps"],
             measure: |totals, gpu| {
-                format!("{} of {} slots in use", percent(totals.share(metrics::ACHIEVED_OCCUPANCY)), gpu.terms().warp)
+                format!("{} of {} slots in use", totals.show(Metric::AchievedOccupancy), gpu.terms().warp)
             },
             lesson: "An SM hides a wait for memory behind other warps, unless greedy blocks keep them out.",
         }),
@@ -92,8 +92,8 @@ pub static DEMOS: [Demo; 10] = [
         pair: Some(Pair {
             kernels: ["one_thread", "many_threads"],
             measure: |totals, _| {
-                let each = totals.get(metrics::THREAD_INSTRUCTIONS) / totals.get(metrics::CYCLES).max(1.0);
-                format!("{each:.2} thread instructions a cycle")
+                let each = totals.ratio(Metric::ThreadInstructions, Metric::Cycles);
+                or_missing(each, |each| format!("{each:.2}")) + " thread instructions a cycle"
             },
             lesson: "One thread waits for every load. A GPU is fast because thousands wait at the same time.",
         }),

@@ -5,9 +5,9 @@ use std::process::Stdio;
 
 use softwarp_arch::Gpu;
 use softwarp_explain::Totals;
-use softwarp_explain::numbers::{percent, ratio, share};
+use softwarp_explain::numbers::{or_missing, percent, ratio, share};
 use softwarp_report::channel::{self, Change};
-use softwarp_report::{Launch, metrics};
+use softwarp_report::{Launch, Metric};
 
 use super::{cold_profiling, command, conclude};
 use crate::args::Options;
@@ -110,7 +110,7 @@ fn row(outcome: &mut Outcome) -> Result<Vec<String>> {
     let alus = f64::from(gpu.pipes.fp32.lanes * slots.unwrap_or(1));
     row.extend(launches.iter().filter_map(Totals::of).map(|totals| {
         let work = STEPS * totals.shape.blocks() as f64 * f64::from(totals.shape.threads());
-        percent(share(work, alus * totals.get(metrics::ACTIVE_CYCLES)))
+        or_missing(totals.get(Metric::ActiveCycles), |cycles| percent(share(work, alus * cycles)))
     }));
     row.resize(6 + LESSONS.len(), String::new());
     Ok(row)

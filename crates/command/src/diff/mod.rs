@@ -9,9 +9,10 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use softwarp_explain::numbers::{bytes, counted, duration, percent, ratio, whole};
+use softwarp_explain::comparison::differences;
+use softwarp_explain::numbers::counted;
 use softwarp_explain::{Kernels, Totals, printable, short_name};
-use softwarp_report::{Action, Launch, Profile, Report, Space, metrics};
+use softwarp_report::{Launch, Metric, Profile, Report};
 
 use crate::args::DiffOptions;
 use crate::error::{Error, FAILED, Result, USAGE, print, tell};
@@ -39,11 +40,10 @@ impl Side {
         for (text, number) in report.launches.iter().zip(1..) {
             let mut launch = launch_in(text.get())
                 .map_err(|error| refuse(format!("has a wrong launch, number {number}: {error}")))?;
-            // The gate goes by this field.
-            launch
-                .profile
-                .iter_mut()
-                .for_each(|profile| _ = profile.metrics.insert(metrics::CYCLES.to_owned(), profile.cycles.into()));
+            // `--fail-above` goes by the launch's `cycles` field, whatever its metrics say.
+            if let Some(profile) = &mut launch.profile {
+                profile.metrics.set(Metric::Cycles, profile.cycles);
+            }
             kernels.add(&launch);
         }
         if kernels.timed().is_empty() {
@@ -62,9 +62,9 @@ impl Side {
     }
 }
 
-/// A launch whose profile cannot be read must not pass for one that was not timed.
+/// Refuses a launch whose profile is malformed, which serde would read as a launch that was not timed.
 fn launch_in(json: &str) -> serde_json::Result<Launch> {
-    // Read as a value, its errors have no position, which would not be that in the file.
+    // Errors from a `Value` have no position. One within the launch's text would mislead.
     let value: Value = serde_json::from_str(json)?;
     let launch = Launch::deserialize(&value)?;
     if launch.profile.is_none() && value.get("cycles").is_some() {
@@ -81,13 +81,13 @@ pub fn main(options: &DiffOptions) -> Result<u8> {
     let pairs = pairs::pairs(&options.pair, &only_old, &only_new)?;
     // Cycles of different GPUs do not compare.
     let is_one_gpu = old.gpu == new.gpu;
-    let cost = |totals: &Totals| if is_one_gpu { totals.get(metrics::CYCLES) } else { totals.mean_ns() };
+    let cost = |totals: &Totals| totals.get(Metric::Cycles).filter(|_| is_one_gpu).unwrap_or(totals.mean_ns());
     let (mut changed, mut same) = (Vec::new(), 0);
     for pair @ (old_name, new_name) in pairs {
         only_old.remove(old_name);
         only_new.remove(new_name);
         let (before, after) = (old.totals(old_name), new.totals(new_name));
-        match rows(&before, &after) {
+        match differences(&before, &after) {
             rows if rows.is_empty() && cost(&before) == cost(&after) => same += 1,
             rows => changed.push((100.0 * (cost(&after) / cost(&before) - 1.0), label(pair), rows)),
         }
@@ -117,7 +117,7 @@ pub fn main(options: &DiffOptions) -> Result<u8> {
     let slower = changed.iter().filter(|(growth, ..)| *growth > limit + 1e-9);
     let slower =
         slower.map(|(growth, label, _)| format!("`{label}` is {growth:.2}% slower, which is more than {limit}%"));
-    // A has a kernel, so a gate with no pair at all fails here too.
+    // A has at least one kernel, so `--fail-above` also fails if no kernels were paired.
     let missing = only_old
         .iter()
         .map(|name| format!("`{name}` has no timed launch in {new_path}; if it has a new name, give --pair OLD=NEW"));
@@ -129,43 +129,4 @@ pub fn main(options: &DiffOptions) -> Result<u8> {
 fn label((old, new): Pair) -> String {
     let [old_name, new_name] = [old, new].map(|name| short_name(name, NAME_COLUMNS));
     if old == new { old_name } else { format!("{old_name} -> {new_name}") }
-}
-
-/// The measures that read differently.
-fn rows(before: &Totals, after: &Totals) -> Vec<Vec<String>> {
-    let shown = |totals: &Totals| {
-        let each =
-            |space, action| totals.transactions(space, action).map_or("-".to_owned(), |(actual, _)| ratio(actual));
-        let conflicts =
-            [Action::Load, Action::Store, Action::Atomic].map(|action| totals.get(&metrics::bank_conflicts(action)));
-        [
-            ("launches", whole(totals.launches as f64)),
-            ("cycles", whole(totals.get(metrics::CYCLES))),
-            ("time", duration(totals.mean_ns())),
-            ("blocks", whole(totals.shape.blocks() as f64)),
-            ("threads in a block", whole(totals.shape.threads().into())),
-            ("registers", whole(totals.shape.registers.into())),
-            ("shared memory", bytes(totals.shape.shared_bytes.into())),
-            ("occupancy", percent(totals.share(metrics::ACHIEVED_OCCUPANCY))),
-            ("instructions", whole(totals.get(metrics::INSTRUCTIONS))),
-            ("active lanes", ratio(totals.active_lanes())),
-            ("sectors for each load", each(Space::Global, Action::Load)),
-            ("sectors for each store", each(Space::Global, Action::Store)),
-            (
-                "local requests",
-                whole(
-                    [Action::Load, Action::Store]
-                        .map(|action| totals.get(&metrics::requests(Space::Local, action)))
-                        .iter()
-                        .sum(),
-                ),
-            ),
-            ("bank conflicts", whole(conflicts.iter().sum())),
-            ("L1 hit rate", percent(totals.share(metrics::L1_HIT_RATE))),
-            ("L2 hit rate", percent(totals.share(metrics::L2_HIT_RATE))),
-            ("DRAM traffic", bytes(totals.dram_bytes())),
-        ]
-    };
-    let differing = shown(before).into_iter().zip(shown(after)).filter(|(before, after)| before != after);
-    differing.map(|((label, before), (_, after))| vec![label.to_owned(), before, after]).collect()
 }

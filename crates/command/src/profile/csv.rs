@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use softwarp_arch::Gpu;
 use softwarp_explain::diagnosis::bottlenecks;
-use softwarp_explain::{Nouns, Totals};
-use softwarp_report::{Estimate, Launch};
+use softwarp_explain::{Kernels, Nouns, Totals};
+use softwarp_report::{Estimate, Launch, Metric};
 
 use crate::run::Spool;
 use crate::text::escaped;
@@ -28,17 +28,23 @@ const LAUNCH_COLUMNS: [&str; 14] = [
 ];
 const PROFILE_COLUMNS: [&str; 7] =
     ["cycles", "start_ns", "duration_ns", "limited_by", "registers_from", "bottleneck", "bottleneck_share"];
-/// After the metrics, where the GPU has words or a history of its own.
+/// After the metrics, for AMD's and historical GPUs.
 const FAMILY_COLUMNS: [&str; 3] = ["limited_by_in_words", "bottleneck_in_words", "emulated"];
 /// Last, under `--estimate`. They are empty for a launch that was timed whole.
 const ESTIMATE_COLUMNS: [&str; 3] = ["timed_blocks", "skipped_blocks", "steady"];
 
-pub fn write(output: &mut dyn Write, spool: &mut Spool, gpu: &Gpu, estimates: bool) -> io::Result<()> {
-    // Every profile has the same metrics.
-    let profile = spool.launches().find_map(|launch| launch.map(|launch| launch.profile).transpose()).transpose()?;
-    let metrics: Vec<_> = profile.into_iter().flat_map(|profile| profile.metrics.into_keys()).collect();
+/// It has a column for each metric that any launch of `kernels` has. A launch that lacks one gets an empty cell.
+pub fn write(
+    output: &mut dyn Write,
+    spool: &mut Spool,
+    kernels: &Kernels,
+    gpu: &Gpu,
+    estimates: bool,
+) -> io::Result<()> {
+    let mut metrics = Vec::from_iter(kernels.metrics());
+    metrics.sort_by_key(|metric| metric.name());
     let mut heading: Vec<_> =
-        LAUNCH_COLUMNS.into_iter().chain(PROFILE_COLUMNS).chain(metrics.iter().map(String::as_str)).collect();
+        LAUNCH_COLUMNS.into_iter().chain(PROFILE_COLUMNS).chain(metrics.iter().map(|metric| metric.name())).collect();
     if !gpu.has_independent_threads() {
         heading.extend(FAMILY_COLUMNS);
     }
@@ -58,7 +64,7 @@ pub fn write(output: &mut dyn Write, spool: &mut Spool, gpu: &Gpu, estimates: bo
     table.flush()
 }
 
-/// Keeps the kind of the system's error, by which a closed pipe is known.
+/// Keeps the kind of an I/O error, so that a closed pipe is still recognised.
 pub fn unwrapped(error: csv::Error) -> io::Error {
     match error.kind() {
         csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
@@ -77,20 +83,27 @@ fn launch_cells(number: usize, launch: &Launch) -> Vec<String> {
         .collect()
 }
 
-fn profile_cells(launch: &Launch, metrics: &[String], gpu: &Gpu) -> Option<Vec<String>> {
-    let (profile, bottleneck) = (launch.profile.as_ref()?, bottlenecks(&Totals::of(launch)?, gpu).remove(0));
+fn profile_cells(launch: &Launch, metrics: &[Metric], gpu: &Gpu) -> Option<Vec<String>> {
+    let (profile, bottlenecks) = (launch.profile.as_ref()?, bottlenecks(&Totals::of(launch)?, gpu));
+    let first = bottlenecks.first();
     let mut cells = [profile.cycles, profile.start_ns, profile.duration_ns].map(|count| count.to_string()).to_vec();
     cells.push(profile.limited_by.iter().map(as_in_json).collect::<Vec<_>>().join(" "));
-    cells.extend([as_in_json(&profile.registers_from), bottleneck.cause.name(), bottleneck.share.to_string()]);
-    cells.extend(metrics.iter().map(|name| profile.metrics.get(name).map(ToString::to_string).unwrap_or_default()));
+    cells.push(as_in_json(&profile.registers_from));
+    cells.extend([cell(first.map(|first| first.cause.name())), cell(first.map(|first| first.share))]);
+    cells.extend(metrics.iter().map(|&metric| cell(profile.metrics.exact(metric))));
     if !gpu.has_independent_threads() {
+        let label = cell(first.map(|first| first.cause.label(Nouns::of(gpu))));
         let emulated = profile.emulated.iter().map(as_in_json).collect::<Vec<_>>().join(" ");
-        cells.extend([gpu.terms().resources(&profile.limited_by), bottleneck.cause.label(Nouns::of(gpu)), emulated]);
+        cells.extend([gpu.terms().resources(&profile.limited_by), label, emulated]);
     }
     if let Some(Estimate { timed_blocks, skipped_blocks, steady }) = profile.estimate {
         cells.extend([timed_blocks.to_string(), skipped_blocks.to_string(), steady.to_string()]);
     }
     Some(cells)
+}
+
+fn cell(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 fn as_in_json(name: &impl serde::Serialize) -> String {

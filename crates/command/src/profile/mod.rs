@@ -60,7 +60,7 @@ pub fn main(options: &Options, profile: &ProfileOptions, program: &Program) -> R
     let written = [
         outcome.write_json(),
         csv_file.zip(outcome.spool.as_mut()).map_or(Ok(()), |(file, spool)| {
-            file.write_with(|output| csv::write(output, spool, &outcome.gpu, profile.estimate))
+            file.write_with(|output| csv::write(output, spool, &outcome.kernels, &outcome.gpu, profile.estimate))
         }),
         page_file.map_or(Ok(()), |file| {
             file.write_with(|output| html::write(output, &mut outcome, &command, &mut Sources::default()))

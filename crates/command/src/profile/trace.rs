@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use softwarp_explain::diagnosis::bottlenecks;
+use softwarp_explain::diagnosis::{bottlenecks, headline};
 use softwarp_explain::numbers::counted;
 use softwarp_explain::terminal::chevrons;
 use softwarp_explain::{Nouns, Totals, capitalized, short_name};
@@ -44,7 +44,7 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome) -> io::Result<()> {
         let (gpu, Some(profile), Some(totals)) = (gpus.of(connection), &launch.profile, Totals::of(&launch)) else {
             continue;
         };
-        let bottleneck = bottlenecks(&totals, gpu).remove(0).cause.label(Nouns::of(gpu));
+        let bottleneck = headline(&bottlenecks(&totals, gpu), gpu);
         let facts = vec![
             number("launch", index as u64),
             text("shape", chevrons(&totals.shape)),

@@ -8,7 +8,7 @@ use std::{io, thread};
 
 use regex_lite::Regex;
 use softwarp_report::registers::Question;
-use softwarp_report::{Launch, RegisterSource, metrics};
+use softwarp_report::{Launch, Metric, RegisterSource};
 
 use crate::toolkit::Ptxas;
 
@@ -48,12 +48,12 @@ impl RegisterService {
     /// Says why a launch was not timed with the count that `ptxas` gives.
     pub fn note_on(&self, launch: &Launch) -> Option<String> {
         let (kernel, profile) = (&launch.kernel, launch.profile.as_ref()?);
-        let used = profile.metrics.get(metrics::REGISTERS)?.as_u64()?;
+        let used = profile.metrics.get(Metric::Registers)? as u32;
         match (profile.registers_from, lock(&self.answers).get(kernel)?) {
             (RegisterSource::Estimate, Err(why)) => {
                 Some(format!("ptxas cannot assemble some kernels, so their registers are estimated: {why}"))
             }
-            (RegisterSource::Ptxas, &Ok(count)) if used < count.into() => {
+            (RegisterSource::Ptxas, &Ok(count)) if used < count => {
                 let threads: u32 = launch.block.iter().product();
                 Some(format!(
                     "ptxas gives `{kernel}` {count} registers, with which a card would refuse a block of {threads} \

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use softwarp_explain::{Kernels, Totals};
-use softwarp_report::{Report, metrics};
+use softwarp_report::{Metric, Report};
 
 use super::plan::Plan;
 use super::store::{FORMAT, Finished};
@@ -31,7 +31,7 @@ pub const COLUMNS: [&str; 12] = [
     TOTAL,
 ];
 
-/// No text of the user's gets into these.
+/// Columns that never hold the user's text, and so need no escaping.
 const OWN_WORDS: [&str; 3] = ["point", "grid", "block"];
 
 type Row = Map<String, Value>;
@@ -44,11 +44,8 @@ pub struct Table {
 }
 
 pub fn kernels(report: &Report) -> Vec<Row> {
-    let (mut kernels, mut names) = (Kernels::default(), BTreeSet::new());
-    for launch in &report.launches {
-        kernels.add(launch);
-        names.extend(launch.profile.iter().flat_map(|profile| profile.metrics.keys()));
-    }
+    let mut kernels = Kernels::default();
+    report.launches.iter().for_each(|launch| kernels.add(launch));
     let row = |name: &str, totals: &Totals| {
         let size = |size: [u32; 3]| json!(size.map(|extent| extent.to_string()).join("x"));
         let cells = [
@@ -57,11 +54,11 @@ pub fn kernels(report: &Report) -> Vec<Row> {
             ("block", size(totals.shape.block)),
             ("launches", json!(totals.launches)),
             ("estimated", json!(totals.estimate.is_some())),
-            ("cycles", number(totals.get(metrics::CYCLES))),
+            ("cycles", json!(totals.get(Metric::Cycles).map(number))),
             ("duration_ns", number(totals.mean_ns())),
             (TOTAL, json!(totals.duration_ns)),
         ];
-        let metrics = names.iter().map(|name| (name.as_str(), number(totals.get(name))));
+        let metrics = totals.metrics.values().map(|(metric, value)| (metric.name(), number(value)));
         cells.into_iter().chain(metrics).map(|(name, cell)| (name.to_owned(), cell)).collect()
     };
     kernels.all().flat_map(|kernel| kernel.shapes().into_iter().map(|totals| row(&kernel.name, totals))).collect()

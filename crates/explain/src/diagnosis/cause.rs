@@ -1,4 +1,4 @@
-//! The things that can hold a kernel back.
+//! The possible bottlenecks of a kernel.
 
 use serde::{Serialize, Serializer};
 use softwarp_report::Pipe;
@@ -44,7 +44,7 @@ pub enum Cause {
 }
 
 impl Cause {
-    /// In the words of one GPU.
+    /// In the terms of the GPU's vendor.
     pub fn label(self, nouns: Nouns) -> String {
         let Nouns { block, warp, local, l1, round, is_amd, .. } = nouns;
         match self {

@@ -2,6 +2,7 @@
 
 mod blame;
 mod cause;
+mod evidence;
 mod waste;
 mod words;
 
@@ -9,8 +10,10 @@ use serde::Serialize;
 use softwarp_arch::Gpu;
 use softwarp_report::Location;
 
+use super::numbers::or_missing;
 use super::{Nouns, Totals};
 pub use cause::Cause;
+use evidence::Evidence;
 
 /// A cause after the first is named only if it explains this much of the time.
 const LEAST_SHARE: f64 = 0.15;
@@ -19,7 +22,7 @@ const MOST_CAUSES: usize = 3;
 #[derive(Debug, Serialize)]
 pub struct Bottleneck {
     pub cause: Cause,
-    /// Of the kernel's time. Two causes can explain the same cycle, so shares may add up to more than 1.
+    /// The share of the kernel's time that it explains. Two causes can explain the same cycle, so shares may add up to more than 1.
     pub share: f64,
     pub text: String,
     pub advice: String,
@@ -28,13 +31,19 @@ pub struct Bottleneck {
     pub location: Option<Location>,
 }
 
-/// The greatest first. It is never empty.
+/// The greatest first. There is at least one, unless the profile lacks a metric that the diagnosis needs.
 pub fn bottlenecks(totals: &Totals, gpu: &Gpu) -> Vec<Bottleneck> {
-    let ranked = blame::ranked(totals, gpu).into_iter().enumerate().take(MOST_CAUSES);
+    let Some(evidence) = &Evidence::of(totals, gpu) else { return Vec::new() };
+    let ranked = blame::ranked(totals, evidence, gpu).into_iter().enumerate().take(MOST_CAUSES);
     let explain = |(_, blame::Blame { cause, share, line })| {
-        let (text, advice) = words::Case { totals, gpu, nouns: Nouns::of(gpu), line }.words(cause);
+        let (text, advice) = words::Case { totals, evidence, gpu, nouns: Nouns::of(gpu), line }.words(cause);
         let location = line.and_then(|line| Some(Location { file: line.file.clone()?, line: line.line }));
         Bottleneck { cause, share: (share.min(1.0) * 1000.0).round() / 1000.0, text, advice, location }
     };
     ranked.filter(|(rank, blame)| *rank == 0 || blame.share >= LEAST_SHARE).map(explain).collect()
+}
+
+/// The label of the greatest of `bottlenecks`.
+pub fn headline(bottlenecks: &[Bottleneck], gpu: &Gpu) -> String {
+    or_missing(bottlenecks.first(), |first| first.cause.label(Nouns::of(gpu)))
 }

@@ -1,4 +1,4 @@
-//! The part of a line's work that a better pattern of addresses would spare.
+//! The part of a line's work that a better access pattern would save.
 
 use softwarp_report::{Accesses, Action, Line, Space, Stall};
 
@@ -12,12 +12,12 @@ pub fn goes_past_l1(accesses: &Accesses) -> bool {
     matches!(accesses.space, Space::Global | Space::Local)
 }
 
-/// The lanes of the line's average instruction.
+/// The active lanes of the line's average instruction.
 pub fn active_lanes(line: &Line) -> f64 {
     share(line.thread_instructions as f64, line.instructions as f64)
 }
 
-/// Why some of these accesses' cost is needless, and what share of it is.
+/// The cause of these accesses' excess cost, and the share of their cost that is excess.
 pub fn waste(line: &Line, accesses: &Accesses) -> (Cause, f64) {
     let excess = share(accesses.transactions.saturating_sub(accesses.ideal_transactions) as f64, cost(accesses));
     let colliding = share(accesses.collisions as f64, accesses.requests as f64 * active_lanes(line)).min(1.0);
@@ -37,6 +37,7 @@ pub fn cost(accesses: &Accesses) -> f64 {
     accesses.transactions as f64
 }
 
+/// The cost in global and local memory.
 pub fn outer_cost(accesses: &Accesses) -> f64 {
     if goes_past_l1(accesses) { cost(accesses) } else { 0.0 }
 }

@@ -1,105 +1,88 @@
-//! The levels of memory, with what reaches each.
+//! The page's memory diagram: each level, and the traffic that reaches it.
 
-use serde_json::{Value, json};
+use serde::Serialize;
 use softwarp_arch::Gpu;
-use softwarp_report::{Action, Space, metrics};
+use softwarp_report::{Action, Metric, Space};
 
-use super::summary::rounded;
-use crate::numbers::{bandwidth, bytes, counted, percent, share};
+use super::rounded;
+use crate::numbers::{bytes, counted, or_missing};
 use crate::{Nouns, Totals, capitalized};
 
-fn level(totals: &Totals, name: &str, traffic: &[String], facts: &[String], busy: Option<&str>) -> Value {
-    json!({ "name": capitalized(name), "traffic": traffic, "facts": facts, "busy": busy.map(|metric| rounded(totals.share(metric))) })
+#[derive(Serialize)]
+pub struct Level {
+    name: String,
+    /// Labels the arrow that leads to it.
+    traffic: Vec<String>,
+    facts: Vec<String>,
+    /// Its throughput, as a share of the peak.
+    busy: Option<f64>,
+}
+
+impl Level {
+    fn new(name: &str, traffic: Vec<String>, facts: Vec<String>, busy: Option<f64>) -> Self {
+        Self { name: capitalized(name), traffic, facts, busy: busy.map(rounded) }
+    }
+}
+
+/// From the nearest cache to DRAM.
+pub fn levels(totals: &Totals, gpu: &Gpu) -> Vec<Level> {
+    let moved = |sectors| or_missing(totals.get(sectors), |count| bytes(count * f64::from(gpu.l1.sector_bytes)));
+    let cache = |name, traffic, lookups, hit_rate, throughput: Option<Metric>| {
+        let is_unused = totals.get(lookups) == Some(0.0);
+        let fact = if is_unused { "not used".to_owned() } else { format!("{} hit", totals.show(hit_rate)) };
+        Level::new(name, traffic, vec![fact], throughput.and_then(|metric| totals.share(metric)))
+    };
+    let traffic = vec![counted(requests(totals, &[Space::Global, Space::Local]), "request"), moved(Metric::L1Sectors)];
+    let mut levels =
+        vec![cache(Nouns::of(gpu).l1, traffic, Metric::L1Sectors, Metric::L1HitRate, Some(Metric::L1Throughput))];
+    if gpu.array_cache.is_some() {
+        let traffic = vec![count(totals.get(Metric::ArrayCacheRequests), "read")];
+        levels.push(cache("L1", traffic, Metric::ArrayCacheRequests, Metric::ArrayCacheHitRate, None));
+    }
+    if gpu.historical.is_none() {
+        let traffic = vec![moved(Metric::L2Sectors)];
+        levels.push(cache("L2", traffic, Metric::L2Sectors, Metric::L2HitRate, Some(Metric::L2Throughput)));
+    }
+    if gpu.infinity_cache.is_some() {
+        let (sectors, hit_rate) = (Metric::InfinityCacheSectors, Metric::InfinityCacheHitRate);
+        let traffic = vec![moved(sectors) + " read"];
+        levels.push(cache("Infinity Cache", traffic, sectors, hit_rate, Some(Metric::InfinityCacheThroughput)));
+    }
+    let traffic = both_ways(totals, Metric::DramReadBytes, Metric::DramWriteBytes);
+    levels.push(Level::new("DRAM", traffic, vec![totals.dram_bandwidth()], totals.share(Metric::DramThroughput)));
+    levels
+}
+
+/// Shared memory, the constant cache and host memory, where the launch used them.
+pub fn sides(totals: &Totals, gpu: &Gpu) -> Vec<Level> {
+    let mut sides = Vec::new();
+    if let shared @ 1.. = requests(totals, &[Space::Shared]) {
+        let wavefronts = totals.sum(Action::ALL.map(Metric::SharedWavefronts));
+        let facts = vec![count(wavefronts, "pass"), count(totals.bank_conflicts(), "bank conflict")];
+        let busy = totals.share(Metric::LdsThroughput);
+        sides.push(Level::new(Nouns::of(gpu).shared, vec![counted(shared, "request")], facts, busy));
+    }
+    if let constant @ 1.. = requests(totals, &[Space::Constant]) {
+        let facts = vec![count(totals.get(Metric::ConstantMisses), "miss")];
+        sides.push(Level::new("constant cache", vec![counted(constant, "request")], facts, None));
+    }
+    let host_traffic = [Metric::LinkReadBytes, Metric::LinkWriteBytes, Metric::MigratedBytes];
+    if host_traffic.into_iter().any(|metric| totals.is_positive(metric)) {
+        let traffic = both_ways(totals, Metric::LinkReadBytes, Metric::LinkWriteBytes);
+        let facts = vec![format!("{} migrated", totals.show(Metric::MigratedBytes))];
+        sides.push(Level::new("host memory", traffic, facts, None));
+    }
+    sides
 }
 
 fn requests(totals: &Totals, spaces: &[Space]) -> u64 {
-    totals
-        .accesses()
-        .filter(|(_, accesses)| spaces.contains(&accesses.space))
-        .map(|(_, accesses)| accesses.requests)
-        .sum()
+    totals.accesses().filter(|(_, each)| spaces.contains(&each.space)).map(|(_, each)| each.requests).sum()
 }
 
-fn both_ways(totals: &Totals, read: &str, written: &str) -> [String; 2] {
-    [format!("{} read", bytes(totals.get(read))), format!("{} written", bytes(totals.get(written)))]
+fn count(value: Option<f64>, noun: &str) -> String {
+    or_missing(value, |value| counted(value as u64, noun))
 }
 
-pub fn levels(totals: &Totals, gpu: &Gpu) -> Vec<Value> {
-    let moved = |sectors: &str| bytes(totals.get(sectors) * f64::from(gpu.l1.sector_bytes));
-    let cache = |name, traffic: &[String], sectors: &str, hits: &str, busy| {
-        let fact = if totals.get(sectors) > 0.0 {
-            format!("{} hit", percent(totals.share(hits)))
-        } else {
-            "not used".to_owned()
-        };
-        level(totals, name, traffic, &[fact], busy)
-    };
-    let first = [counted(requests(totals, &[Space::Global, Space::Local]), "request"), moved(metrics::L1_SECTORS)];
-    let to_array = [counted(totals.get(metrics::ARRAY_CACHE_REQUESTS) as u64, "read")];
-    let rate = [bandwidth(share(totals.dram_bytes(), totals.mean_ns()))];
-    let levels = [
-        Some(cache(Nouns::of(gpu).l1, &first, metrics::L1_SECTORS, metrics::L1_HIT_RATE, Some(metrics::L1_SHARE))),
-        gpu.array_cache
-            .as_ref()
-            .map(|_| cache("L1", &to_array, metrics::ARRAY_CACHE_REQUESTS, metrics::ARRAY_CACHE_HIT_RATE, None)),
-        gpu.historical.is_none().then(|| {
-            cache(
-                "L2",
-                &[moved(metrics::L2_SECTORS)],
-                metrics::L2_SECTORS,
-                metrics::L2_HIT_RATE,
-                Some(metrics::L2_SHARE),
-            )
-        }),
-        gpu.infinity_cache.as_ref().map(|_| {
-            let (sectors, hits) = (metrics::INFINITY_CACHE_SECTORS, metrics::INFINITY_CACHE_HIT_RATE);
-            cache("Infinity Cache", &[moved(sectors) + " read"], sectors, hits, Some(metrics::INFINITY_CACHE_SHARE))
-        }),
-        Some(level(
-            totals,
-            "DRAM",
-            &both_ways(totals, metrics::DRAM_READ_BYTES, metrics::DRAM_WRITE_BYTES),
-            &rate,
-            Some(metrics::DRAM_SHARE),
-        )),
-    ];
-    levels.into_iter().flatten().collect()
-}
-
-/// Those that the launch used.
-pub fn sides(totals: &Totals, gpu: &Gpu) -> Vec<Value> {
-    let sum = |metric: fn(Action) -> String| {
-        [Action::Load, Action::Store, Action::Atomic].map(|action| totals.get(&metric(action))).iter().sum::<f64>()
-            as u64
-    };
-    let (shared, constant) = (requests(totals, &[Space::Shared]), requests(totals, &[Space::Constant]));
-    let passes =
-        [counted(sum(metrics::shared_wavefronts), "pass"), counted(sum(metrics::bank_conflicts), "bank conflict")];
-    let host =
-        [metrics::LINK_READ_BYTES, metrics::LINK_WRITE_BYTES, metrics::MIGRATED_BYTES].map(|metric| totals.get(metric));
-    let sides = [
-        (shared > 0).then(|| {
-            level(
-                totals,
-                Nouns::of(gpu).shared,
-                &[counted(shared, "request")],
-                &passes,
-                gpu.amd.as_ref().map(|_| metrics::LDS_SHARE),
-            )
-        }),
-        (constant > 0).then(|| {
-            level(
-                totals,
-                "constant cache",
-                &[counted(constant, "request")],
-                &[counted(totals.get(metrics::CONSTANT_MISSES) as u64, "miss")],
-                None,
-            )
-        }),
-        (host != [0.0; 3]).then(|| {
-            let traffic = both_ways(totals, metrics::LINK_READ_BYTES, metrics::LINK_WRITE_BYTES);
-            level(totals, "host memory", &traffic, &[format!("{} migrated", bytes(host[2]))], None)
-        }),
-    ];
-    sides.into_iter().flatten().collect()
+fn both_ways(totals: &Totals, read: Metric, written: Metric) -> Vec<String> {
+    vec![format!("{} read", totals.show(read)), format!("{} written", totals.show(written))]
 }

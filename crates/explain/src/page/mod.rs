@@ -1,5 +1,6 @@
 //! The data of the HTML page. `web/src/data.ts` describes it, and the rest of `web/src` draws it.
 
+mod curves;
 mod detail;
 mod memory;
 mod pool;
@@ -17,7 +18,7 @@ use softwarp_arch::Gpu;
 use softwarp_report::picture::Picture;
 use softwarp_report::{Launch, Report};
 
-use crate::diagnosis::bottlenecks;
+use crate::diagnosis::{bottlenecks, headline};
 use crate::numbers::{counted, whole};
 use crate::{Kernel, Kernels, Nouns, Sources, Totals, short_name};
 use pool::Pool;
@@ -189,9 +190,10 @@ impl Json {
     fn summarise(&mut self, launch: &Launch, gpu: &Gpu, most_bytes: usize) -> (Option<usize>, Option<usize>) {
         let Some(totals) = Totals::of(launch) else { return (None, None) };
         let causes = bottlenecks(&totals, gpu);
-        let label = self.labels.add(&json!(causes[0].cause.label(Nouns::of(gpu))), usize::MAX);
-        let curves = self.curves.add(&summary::curves(&totals.shape, gpu), most_bytes / 4);
-        (label, curves.and_then(|curves| self.summaries.add(&summary::of(&totals, &causes, gpu, curves), most_bytes)))
+        let label = self.labels.add(&json!(headline(&causes, gpu)), usize::MAX);
+        let curves = curves::of(&totals.shape, gpu).and_then(|curves| self.curves.add(&json!(curves), most_bytes / 4));
+        let summary = curves.and_then(|curves| summary::of(&totals, &causes, gpu, curves));
+        (label, summary.and_then(|summary| self.summaries.add(&summary, most_bytes)))
     }
 }
 
@@ -199,6 +201,11 @@ impl Json {
 fn encoded(value: &impl Serialize) -> Box<RawValue> {
     let text = to_raw_value(value).expect("the page's data is plain").get().replace('<', "\\u003c");
     RawValue::from_string(text).expect("JSON has that character only in strings")
+}
+
+/// To four significant figures.
+fn rounded(value: f64) -> f64 {
+    format!("{value:.3e}").parse().unwrap_or(value)
 }
 
 fn describe_gpu(gpu: &Gpu) -> Value {

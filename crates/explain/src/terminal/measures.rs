@@ -1,19 +1,19 @@
 //! A kernel's measures, a row for each topic.
 
 use softwarp_arch::Gpu;
-use softwarp_report::{Pipe, RegisterSource, Space, metrics};
+use softwarp_report::{Metric, Pipe, RegisterSource, Space};
 
 use super::waits::waits;
 use super::{Layout, memory};
-use crate::numbers::{bytes, counted, duration, percent, ratio, share, whole};
-use crate::{Nouns, Totals};
+use crate::numbers::{MISSING, bytes, counted, duration, or_missing, percent, ratio, share, whole};
+use crate::{Nouns, Residency, Totals};
 
-/// Of the stall reasons and of the pipes, those below this share are left out.
+/// Stall reasons and pipes below this share are left out.
 const LEAST_SHARE: f64 = 0.05;
 
 pub struct Measure {
     pub label: &'static str,
-    /// Of the peak, if it has one.
+    /// The share of the peak, for a row with a bar.
     pub share: Option<f64>,
     pub text: String,
 }
@@ -28,21 +28,20 @@ pub fn rows(layout: &mut Layout, totals: &Totals, gpu: &Gpu) {
 }
 
 pub fn all(totals: &Totals, gpu: &Gpu) -> Vec<Measure> {
-    let gauge = |label, metric, text| Measure { label, share: Some(totals.share(metric)), text };
+    let gauge = |label, metric, text: String| match totals.share(metric) {
+        None if !text.is_empty() => Measure { label, share: None, text: format!("{MISSING} {text}") },
+        share => Measure { label, share, text },
+    };
     let plain = |label, text| Measure { label, share: None, text };
     let nouns = Nouns::of(gpu);
     let rows = [
         plain("Code", code(totals, gpu)),
         plain("Time", time(totals)),
         plain("Estimated", estimate(totals)),
-        gauge("Compute", metrics::COMPUTE_SHARE, compute(totals, nouns)),
-        gauge(
-            "VLIW slots",
-            metrics::SLOT_USE,
-            gpu.vliw_slots().map(|slots| bundles(totals, slots)).unwrap_or_default(),
-        ),
-        gauge("Memory", metrics::MEMORY_SHARE, memory::levels(totals, gpu)),
-        gauge("Occupancy", metrics::ACHIEVED_OCCUPANCY, occupancy(totals, gpu)),
+        gauge("Compute", Metric::ComputeThroughput, compute(totals, nouns)),
+        gauge("VLIW slots", Metric::SlotUtilisation, bundles(totals, gpu).unwrap_or_default()),
+        gauge("Memory", Metric::MemoryThroughput, memory::levels(totals, gpu)),
+        gauge("Occupancy", Metric::AchievedOccupancy, occupancy(totals, gpu)),
         plain("Resources", resources(totals, gpu)),
         plain("Lanes", lanes(totals, gpu)),
         plain("Issued", amd_instructions(totals)),
@@ -80,7 +79,7 @@ fn estimate(totals: &Totals) -> String {
 }
 
 fn time(totals: &Totals) -> String {
-    let each = format!("{}, {} cycles", duration(totals.mean_ns()), whole(totals.get(metrics::CYCLES)));
+    let each = format!("{}, {} cycles", duration(totals.mean_ns()), totals.show(Metric::Cycles));
     let [all, shortest, longest] =
         [totals.duration_ns, totals.shortest_ns, totals.longest_ns].map(|ns| duration(ns as f64));
     let launches = counted(totals.launches, "launch");
@@ -91,79 +90,86 @@ fn time(totals: &Totals) -> String {
     }
 }
 
-/// The greatest always, and up to `most` if they are worth a mention.
-fn greatest(shares: impl Iterator<Item = (&'static str, f64)>, most: usize) -> String {
-    let mut shares: Vec<_> = shares.filter(|(_, share)| *share > 0.0).collect();
+/// Lists the greatest share, and the others of at least `LEAST_SHARE`, up to `most` in all.
+fn greatest(shares: impl Iterator<Item = (&'static str, Option<f64>)>, most: usize) -> String {
+    let mut shares: Vec<_> =
+        shares.filter_map(|(name, share)| Some((name, share.filter(|share| *share > 0.0)?))).collect();
     shares.sort_by(|a, b| b.1.total_cmp(&a.1));
     let shown = shares.iter().enumerate().take(most).filter(|(rank, (_, share))| *rank == 0 || *share >= LEAST_SHARE);
     shown.map(|(_, (name, share))| format!("{name} {}", percent(*share))).collect::<Vec<_>>().join(", ")
 }
 
 fn compute(totals: &Totals, nouns: Nouns) -> String {
-    let pipes = Pipe::ALL.into_iter().map(|pipe| (nouns.pipe(pipe), totals.share(&metrics::pipe_share(pipe))));
-    let issue = (!nouns.is_amd).then(|| ("issue slots", totals.share(metrics::ISSUE_SHARE)));
+    let pipes = Pipe::ALL.into_iter().map(|pipe| (nouns.pipe(pipe), totals.share(Metric::PipeUtilisation(pipe))));
+    let issue = (!nouns.is_amd).then(|| ("issue slots", totals.share(Metric::IssueUtilisation)));
     let units = greatest(pipes.chain(issue), 3);
     if units.is_empty() { "of peak".to_owned() } else { format!("of peak: {units}") }
 }
 
-fn bundles(totals: &Totals, slots: u32) -> String {
-    let operations = ratio(totals.share(metrics::SLOT_USE) * f64::from(slots));
-    format!("in use: {operations} of {slots} in {}", counted(totals.get(metrics::BUNDLES).round() as u64, "bundle"))
+fn bundles(totals: &Totals, gpu: &Gpu) -> Option<String> {
+    let (slots, bundles) = (gpu.vliw_slots()?, totals.get(Metric::Bundles)?);
+    let operations = ratio(totals.share(Metric::SlotUtilisation)? * f64::from(slots));
+    Some(format!("in use: {operations} of {slots} in {}", counted(bundles.round() as u64, "bundle")))
 }
 
 fn occupancy(totals: &Totals, gpu: &Gpu) -> String {
-    let (theory, limiters) = (totals.shape.theoretical_occupancy, gpu.terms().resources(&totals.shape.limited_by));
-    let waves = ratio(theory * f64::from(gpu.sm.max_warps) / f64::from(gpu.sm.sub_cores));
-    let aside = if gpu.amd.is_some() { format!(" ({waves} a SIMD)") } else { String::new() };
-    format!("achieved; {} in theory{aside}, limited by {limiters}", percent(theory))
+    let theory = or_missing(totals.shape.residency(gpu), |Residency { theoretical_occupancy: theory, .. }| {
+        let waves = ratio(theory * f64::from(gpu.sm.max_warps) / f64::from(gpu.sm.sub_cores));
+        let aside = if gpu.amd.is_some() { format!(" ({waves} a SIMD)") } else { String::new() };
+        format!("{} in theory{aside}", percent(theory))
+    });
+    format!("achieved; {theory}, limited by {}", gpu.terms().resources(&totals.shape.limited_by))
 }
 
 fn resources(totals: &Totals, gpu: &Gpu) -> String {
     let shape = &totals.shape;
     let Nouns { article, short_sm, block, registers, round, is_amd, .. } = Nouns::of(gpu);
+    let count = |registers: Option<u32>| or_missing(registers, |count| count.to_string());
     let aside = match shape.registers_from {
         RegisterSource::Cubin => " (from the cubin)",
-        RegisterSource::CodeObject => &format!(", {} SGPRs", shape.scalar_registers),
+        RegisterSource::CodeObject => &format!(", {} SGPRs", count(shape.scalar_registers)),
         RegisterSource::Ptxas => " (from ptxas)",
         RegisterSource::Estimate => " (estimated)",
     };
-    let waves = if shape.waves(gpu) < 0.01 { "<0.01".to_owned() } else { format!("{:.2}", shape.waves(gpu)) };
-    let shared = format!("{} {}", bytes(shape.shared_bytes.into()), if is_amd { "LDS" } else { "shared" });
-    let room = format!("{} {article} {short_sm}", counted(shape.blocks_per_sm(gpu), block));
-    format!("{} {registers}{aside}, {shared}; room for {room}, {waves} {round}s", shape.registers)
+    let shared = or_missing(shape.shared_bytes.map(f64::from), bytes) + if is_amd { " LDS" } else { " shared" };
+    let room = or_missing(shape.residency(gpu), |Residency { blocks_per_sm, waves, .. }| {
+        let waves = if waves < 0.01 { "<0.01".to_owned() } else { format!("{waves:.2}") };
+        format!("{} {article} {short_sm}, {waves} {round}s", counted(blocks_per_sm, block))
+    });
+    format!("{} {registers}{aside}, {shared}; room for {room}", count(shape.registers))
 }
 
 fn lanes(totals: &Totals, gpu: &Gpu) -> String {
     let lanes = totals.shape.lanes(gpu);
     let instructions = totals.instructions(gpu);
+    let active = format!("{} of {lanes} active", or_missing(totals.active_lanes(), ratio));
     if totals.shape.is_amd_code() {
-        return format!("{} of {lanes} active in the VALU; {instructions} in all", ratio(totals.active_lanes()));
+        return format!("{active} in the VALU; {instructions} in all");
     }
-    let active = format!("{} of {lanes} active", ratio(totals.active_lanes()));
-    let diverging = match share(totals.get(metrics::DIVERGENT_BRANCHES), totals.get(metrics::BRANCHES)) {
-        0.0 => "no branch diverges".to_owned(),
-        part => format!("{} of branches diverge", percent(part)),
+    let diverging = match totals.ratio(Metric::DivergentBranches, Metric::Branches) {
+        Some(0.0) => "no branch diverges".to_owned(),
+        part => format!("{} of branches diverge", or_missing(part, percent)),
     };
     format!("{active} in {instructions}; {diverging}")
 }
 
-/// By the unit that takes them.
+/// The instruction mix, by the unit that executes them.
 fn amd_instructions(totals: &Totals) -> String {
     let kinds = [
-        ("VALU", metrics::VALU_INSTRUCTIONS),
-        ("SALU", metrics::SALU_INSTRUCTIONS),
-        ("VMEM", metrics::VMEM_INSTRUCTIONS),
-        ("SMEM", metrics::SMEM_INSTRUCTIONS),
-        ("LDS", metrics::LDS_INSTRUCTIONS),
-        ("branches", metrics::BRANCHES),
-        ("s_waitcnt", metrics::WAIT_INSTRUCTIONS),
+        ("VALU", Metric::ValuInstructions),
+        ("SALU", Metric::SaluInstructions),
+        ("VMEM", Metric::VmemInstructions),
+        ("SMEM", Metric::SmemInstructions),
+        ("LDS", Metric::LdsInstructions),
+        ("branches", Metric::Branches),
+        ("s_waitcnt", Metric::WaitInstructions),
     ];
-    let shares = kinds.map(|(name, metric)| (name, share(totals.get(metric), totals.get(metrics::INSTRUCTIONS))));
+    let shares = kinds.map(|(name, metric)| (name, totals.ratio(metric, Metric::Instructions)));
     if totals.shape.is_amd_code() { greatest(shares.into_iter(), kinds.len()) } else { String::new() }
 }
 
 fn stalls(totals: &Totals, nouns: Nouns) -> String {
     let all = totals.stall_cycles();
-    let waits = waits(&totals.lines, nouns).into_iter().map(|(name, cycles)| (name, share(cycles as f64, all)));
+    let waits = waits(&totals.lines, nouns).into_iter().map(|(name, cycles)| (name, Some(share(cycles as f64, all))));
     greatest(waits, 4)
 }

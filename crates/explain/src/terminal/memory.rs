@@ -1,32 +1,32 @@
 //! The rows about a kernel's accesses, and the levels that they pass.
 
 use softwarp_arch::Gpu;
-use softwarp_report::{Action, Space, metrics};
+use softwarp_report::{Action, Metric, Space};
 
-use crate::numbers::{bandwidth, bytes, counted, percent, ratio, share};
+use crate::numbers::{MISSING, counted, ratio};
 use crate::{Nouns, Totals};
 
 const ACTIONS: [(Action, &str); 3] = [(Action::Load, "load"), (Action::Store, "store"), (Action::Atomic, "atomic")];
 
 pub fn levels(totals: &Totals, gpu: &Gpu) -> String {
-    let nouns = Nouns::of(gpu);
+    let (nouns, uses_lds) = (Nouns::of(gpu), totals.is_positive(Metric::LdsThroughput));
     let nearest = match (&gpu.amd, &gpu.historical) {
         (None, None) => "L1 and shared",
         (None, _) => "shared and texture",
-        // The metric is that of the busier of the two.
-        _ if totals.get(metrics::LDS_SHARE) >= totals.get(metrics::L1_SHARE).max(f64::MIN_POSITIVE) => "LDS",
+        // On AMD's GPUs, L1's throughput is the higher of the vector cache's and LDS's.
+        _ if uses_lds && totals.get(Metric::LdsThroughput) >= totals.get(Metric::L1Throughput) => "LDS",
         _ => nouns.l1,
     };
     let levels = [
-        (nearest, metrics::L1_SHARE, true),
-        ("LDS", metrics::LDS_SHARE, nearest != "LDS" && totals.get(metrics::LDS_SHARE) > 0.0),
-        ("L2", metrics::L2_SHARE, gpu.historical.is_none()),
-        ("Infinity Cache", metrics::INFINITY_CACHE_SHARE, gpu.infinity_cache.is_some()),
-        ("DRAM", metrics::DRAM_SHARE, true),
+        (nearest, Metric::L1Throughput, true),
+        ("LDS", Metric::LdsThroughput, nearest != "LDS" && uses_lds),
+        ("L2", Metric::L2Throughput, gpu.historical.is_none()),
+        ("Infinity Cache", Metric::InfinityCacheThroughput, gpu.infinity_cache.is_some()),
+        ("DRAM", Metric::DramThroughput, true),
     ];
     let shown = levels.iter().filter(|(.., is_shown)| *is_shown);
-    let shares: Vec<_> = shown.map(|(name, metric, _)| format!("{name} {}", percent(totals.share(metric)))).collect();
-    format!("of peak: {} ({})", shares.join(", "), bandwidth(share(totals.dram_bytes(), totals.mean_ns())))
+    let shares: Vec<_> = shown.map(|(name, metric, _)| format!("{name} {}", totals.show(*metric))).collect();
+    format!("of peak: {} ({})", shares.join(", "), totals.dram_bandwidth())
 }
 
 /// In global or local memory.
@@ -49,39 +49,39 @@ fn transactions(totals: &Totals, space: Space, unit: &str) -> String {
 
 pub fn shared(totals: &Totals) -> String {
     let passes = transactions(totals, Space::Shared, "passes");
-    let conflicts: f64 = ACTIONS.iter().map(|&(action, _)| totals.get(&metrics::bank_conflicts(action))).sum();
-    match conflicts.ceil() as u64 {
+    match totals.bank_conflicts().map(|count| count.ceil() as u64) {
         _ if passes.is_empty() => passes,
-        0 => format!("no bank conflicts; {passes}"),
-        count => format!("{}; {passes}", counted(count, "bank conflict")),
+        None => format!("{MISSING} bank conflicts; {passes}"),
+        Some(0) => format!("no bank conflicts; {passes}"),
+        Some(count) => format!("{}; {passes}", counted(count, "bank conflict")),
     }
 }
 
 pub fn caches(totals: &Totals, gpu: &Gpu) -> String {
     let levels = [
-        (Nouns::of(gpu).l1, metrics::L1_SECTORS, metrics::L1_HIT_RATE),
-        ("L1", metrics::ARRAY_CACHE_REQUESTS, metrics::ARRAY_CACHE_HIT_RATE),
-        ("L2", metrics::L2_SECTORS, metrics::L2_HIT_RATE),
-        ("Infinity Cache", metrics::INFINITY_CACHE_SECTORS, metrics::INFINITY_CACHE_HIT_RATE),
+        (Nouns::of(gpu).l1, Metric::L1Sectors, Metric::L1HitRate),
+        ("L1", Metric::ArrayCacheRequests, Metric::ArrayCacheHitRate),
+        ("L2", Metric::L2Sectors, Metric::L2HitRate),
+        ("Infinity Cache", Metric::InfinityCacheSectors, Metric::InfinityCacheHitRate),
     ];
-    let used = |metric: &str| totals.get(metric) > 0.0;
-    // On a historical GPU most accesses pass the caches by, so a level with no hits says nothing.
+    let used = |metric| totals.is_positive(metric);
+    // On a historical GPU most accesses bypass the caches, so a level with no hits is left out.
     let shown = levels.iter().filter(|level| used(if gpu.historical.is_some() { level.2 } else { level.1 }));
-    let rates = shown.enumerate().map(|(place, (level, _, rate))| {
-        let what = if place == 0 || gpu.array_cache.is_none() { " hit rate" } else { "" };
-        format!("{level}{what} {}", percent(totals.share(rate)))
+    let rates = shown.enumerate().map(|(index, (level, _, rate))| {
+        let what = if index == 0 || gpu.array_cache.is_none() { " hit rate" } else { "" };
+        format!("{level}{what} {}", totals.show(*rate))
     });
     let flows = [
-        (metrics::DRAM_READ_BYTES, "read from DRAM"),
-        (metrics::DRAM_WRITE_BYTES, "written to DRAM"),
-        (metrics::LINK_READ_BYTES, "read from the host"),
-        (metrics::LINK_WRITE_BYTES, "written to the host"),
-        (metrics::MIGRATED_BYTES, "migrated"),
+        (Metric::DramReadBytes, "read from DRAM"),
+        (Metric::DramWriteBytes, "written to DRAM"),
+        (Metric::LinkReadBytes, "read from the host"),
+        (Metric::LinkWriteBytes, "written to the host"),
+        (Metric::MigratedBytes, "migrated"),
     ];
     let flows =
-        flows.iter().filter(|flow| used(flow.0)).map(|(name, what)| format!("{} {what}", bytes(totals.get(name))));
-    let loads = used(&metrics::sectors(Space::Global, Action::Load));
-    let was_warm = loads && !used(metrics::DRAM_READ_BYTES) && !used(metrics::LINK_READ_BYTES);
+        flows.iter().filter(|flow| used(flow.0)).map(|(metric, what)| format!("{} {what}", totals.show(*metric)));
+    let loads = used(Metric::GlobalSectors(Action::Load));
+    let was_warm = loads && totals.sum([Metric::DramReadBytes, Metric::LinkReadBytes]) == Some(0.0);
     let hint = match (was_warm, &gpu.infinity_cache) {
         (false, _) => "",
         (true, None) => "; L2 was warm (see --flush-caches)",

@@ -4,9 +4,9 @@ use softwarp_arch::Gpu;
 
 use super::layout::column_widths;
 use super::{Layout, chevrons};
-use crate::diagnosis::bottlenecks;
+use crate::diagnosis::{bottlenecks, headline};
 use crate::numbers::{counted, duration, percent, share, whole};
-use crate::{Kernel, Nouns, short_name};
+use crate::{Kernel, short_name};
 
 const LEAST_NAME_COLUMNS: usize = 16;
 
@@ -25,7 +25,7 @@ pub fn table(layout: &mut Layout, shown: &[&Kernel], others: &[&Kernel], gpu: &G
                 duration(time),
                 whole(totals.launches as f64),
                 duration(totals.mean_ns()),
-                bottlenecks(totals, gpu)[0].cause.label(Nouns::of(gpu)),
+                headline(&bottlenecks(totals, gpu), gpu),
                 String::new(),
             ]);
             let shape = if shapes.len() > 1 { format!(" {}", chevrons(&totals.shape)) } else { String::new() };

@@ -4,9 +4,9 @@ use rustc_hash::FxHashSet;
 use softwarp_arch::{Feature, Gpu};
 use softwarp_ir::{Op, WarpOp, Work};
 use softwarp_machine::Class;
-use softwarp_report::{Action, Line, Space, metrics};
+use softwarp_report::{Action, Line, Metric, Space};
 
-use super::Sheet;
+use super::metrics::Sheet;
 use crate::launch::TimedLaunch;
 use crate::tally::{IssueCounts, MemoryCounts, SmCounts, Tally};
 use crate::time::TICKS;
@@ -21,9 +21,9 @@ impl Sheet<'_> {
                 operations += counted.counts.instructions * u64::from(used);
             }
         }
-        self.count(metrics::BUNDLES, bundles);
-        self.count(metrics::BUNDLED_OPERATIONS, operations);
-        self.percent(metrics::SLOT_USE, operations, bundles as f64 * f64::from(slots));
+        self.count(Metric::Bundles, bundles);
+        self.count(Metric::BundledOperations, operations);
+        self.percent(Metric::SlotUtilisation, operations, bundles as f64 * f64::from(slots));
     }
 
     pub(super) fn amd_instructions(&mut self, launch: &TimedLaunch, tally: &Tally) {
@@ -31,14 +31,14 @@ impl Sheet<'_> {
             return;
         }
         let mut sums = [
-            metrics::VALU_INSTRUCTIONS,
-            metrics::SALU_INSTRUCTIONS,
-            metrics::SMEM_INSTRUCTIONS,
-            metrics::VMEM_INSTRUCTIONS,
-            metrics::LDS_INSTRUCTIONS,
-            metrics::WAIT_INSTRUCTIONS,
+            Metric::ValuInstructions,
+            Metric::SaluInstructions,
+            Metric::SmemInstructions,
+            Metric::VmemInstructions,
+            Metric::LdsInstructions,
+            Metric::WaitInstructions,
         ]
-        .map(|name| (name, IssueCounts::default()));
+        .map(|metric| (metric, IssueCounts::default()));
         let [valu, salu, smem, vmem, lds, waits] = &mut sums;
         for (native, counted) in launch.kernel.natives.iter().zip(&tally.ops) {
             match native.work {
@@ -52,26 +52,25 @@ impl Sheet<'_> {
             }
         }
         let lanes = self.gpu.wave_size(launch.demand);
-        self.percent(metrics::VALU_LANE_USE, valu.1.lanes, valu.1.instructions as f64 * f64::from(lanes));
-        sums.into_iter().for_each(|(name, sum)| self.count(name, sum.instructions));
-        self.count(metrics::WAVE_SIZE, lanes);
-        self.count(metrics::SCALAR_REGISTERS, launch.demand.scalar_registers);
+        self.percent(Metric::ValuLaneUtilisation, valu.1.lanes, valu.1.instructions as f64 * f64::from(lanes));
+        sums.into_iter().for_each(|(metric, sum)| self.count(metric, sum.instructions));
+        self.count(Metric::WaveSize, lanes);
+        self.count(Metric::ScalarRegisters, launch.demand.scalar_registers);
     }
 
-    /// Gives the Infinity Cache's share.
-    pub(super) fn amd_memory(&mut self, sm: &SmCounts, memory: &MemoryCounts) -> f64 {
+    pub(super) fn amd_memory(&mut self, sm: &SmCounts, memory: &MemoryCounts) {
         let gpu = self.gpu;
         if gpu.amd.is_some() {
-            self.share(metrics::LDS_SHARE, sm.lds_cycles, gpu.sm.count * gpu.compute_units());
+            self.share(Metric::LdsThroughput, sm.lds_cycles, gpu.sm.count * gpu.compute_units());
         }
         if gpu.array_cache.is_some() {
-            self.count(metrics::ARRAY_CACHE_REQUESTS, memory.array_requests);
-            self.percent(metrics::ARRAY_CACHE_HIT_RATE, memory.array_hits, memory.array_requests as f64);
+            self.count(Metric::ArrayCacheRequests, memory.array_requests);
+            self.percent(Metric::ArrayCacheHitRate, memory.array_hits, memory.array_requests as f64);
         }
-        let Some(cache) = &gpu.infinity_cache else { return 0.0 };
-        self.count(metrics::INFINITY_CACHE_SECTORS, memory.infinity_sectors);
-        self.percent(metrics::INFINITY_CACHE_HIT_RATE, memory.infinity_hits, memory.infinity_sectors as f64);
-        self.share(metrics::INFINITY_CACHE_SHARE, memory.infinity_busy_ticks / TICKS, cache.slices)
+        let Some(cache) = &gpu.infinity_cache else { return };
+        self.count(Metric::InfinityCacheSectors, memory.infinity_sectors);
+        self.percent(Metric::InfinityCacheHitRate, memory.infinity_hits, memory.infinity_sectors as f64);
+        self.share(Metric::InfinityCacheThroughput, memory.infinity_busy_ticks / TICKS, cache.slices);
     }
 }
 

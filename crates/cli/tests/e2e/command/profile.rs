@@ -133,26 +133,9 @@ fn the_csv_has_a_row_for_each_launch_that_agrees_with_the_json() {
         let profile = launch.profile.as_ref().unwrap();
         assert_eq!([&row["kernel"], &row["cycles"]], [&launch.kernel, &profile.cycles.to_string()]);
         assert_eq!(json["launches"][index]["bottlenecks"][0]["cause"], row["bottleneck"]);
-        assert!(profile.metrics.iter().all(|(name, value)| row[name].parse().ok() == value.as_f64()), "{row:?}");
+        let metrics = json["launches"][index]["metrics"].as_object().unwrap();
+        assert!(metrics.iter().all(|(name, value)| row[name].parse().ok() == value.as_f64()), "{row:?}");
     }
     let printed = profiled(&["--csv", "-"], &["2"]).stdout;
     assert!(printed.starts_with("cudaSuccess\nlaunch,kernel,") && printed.lines().count() == 4, "{printed}");
-}
-
-#[test]
-fn the_manual_explains_every_metric_of_nvcc_and_hipcc_programs() {
-    let manual = std::fs::read_to_string(crate::support::repository().join("docs/metrics.md")).unwrap();
-    let pattern = |name: &str| {
-        let name = name.replace("PEAK", ".avg.pct_of_peak_sustained_elapsed").replace("REASON", r"\w+");
-        format!("^{}$", name.replace('{', "(").replace('}', ")").replace(',', "|"))
-    };
-    let explained: Vec<_> =
-        manual.split('`').skip(1).step_by(2).filter(|name| name.contains("__")).map(pattern).collect();
-    let explained = regex_lite::Regex::new(&explained.join("|")).unwrap();
-    for gpu in ["h100", "radeon-r600", "rx-6900-xt"] {
-        let saxpy = crate::support::programs("workloads/saxpy.cu");
-        let report = profile(&["--json=-", "--gpu", gpu], saxpy).arg("100").finish().report();
-        let metrics = report["launches"][0]["metrics"].as_object().unwrap();
-        assert_eq!(Vec::from_iter(metrics.keys().filter(|name| !explained.is_match(name))), [""; 0]);
-    }
 }

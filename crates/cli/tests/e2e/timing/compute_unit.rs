@@ -1,6 +1,6 @@
 //! AMD's compute units, on real machine code.
 
-use softwarp_report::{Action, Pipe, Stall, metrics};
+use softwarp_report::{Action, Metric, Pipe, Stall};
 
 use super::{Probe, assert_near};
 use crate::support::{Build, Compiler, without_host_time};
@@ -33,12 +33,12 @@ fn hipcc_gcn_issues_once_in_four_clocks_to_each_unit() {
     probe.expect("root_among_sums.full", 4 * (2 * 16 + 4 * 4), 0.02);
 
     let repeats = 2.0 * 512.0 * 16.0;
-    assert_near("VALU", probe.metric(6, metrics::VALU_INSTRUCTIONS), 2.0 * repeats, 0.03);
-    assert_near("SALU", probe.metric(6, metrics::SALU_INSTRUCTIONS), 2.0 * repeats, 0.03);
-    let busy = [Pipe::Vector, Pipe::Scalar].map(|pipe| probe.metric(6, &metrics::pipe_share(pipe)));
+    assert_near("VALU", probe.metric(6, Metric::ValuInstructions), 2.0 * repeats, 0.03);
+    assert_near("SALU", probe.metric(6, Metric::SaluInstructions), 2.0 * repeats, 0.03);
+    let busy = [Pipe::Vector, Pipe::Scalar].map(|pipe| probe.metric(6, Metric::PipeUtilisation(pipe)));
     assert_near("the scalar unit's share", busy[1], busy[0], 0.03);
     // A work-group of 32 fills half a wave.
-    assert_near("the lanes", probe.metric(0, metrics::VALU_LANE_USE), 50.0, 0.01);
+    assert_near("the lanes", probe.metric(0, Metric::ValuLaneUtilisation), 50.0, 0.01);
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn hipcc_waves_of_64_take_two_clocks_on_rdna() {
     let probe = probe_with(RDNA, "issue", &[], &flags, &[]);
     probe.expect("six_sums", 2 * 6, 0.05);
     probe.expect("three_roots", 2 * 3 * 4, 0.05);
-    assert_eq!(probe.metric(0, metrics::WAVE_SIZE), 64.0);
+    assert_eq!(probe.metric(0, Metric::WaveSize), 64.0);
 }
 
 #[test]
@@ -73,7 +73,7 @@ fn hipcc_each_compute_unit_makes_one_pass_over_lds_in_a_clock() {
             probe.expect(&format!("stride.{stride}"), 1024 / 32 * ways / units, 0.05);
         }
         probe.expect("pairs", 2 * 1024 / 32 / units, 0.05);
-        let conflicts = [1, 3].map(|launch| probe.metric(launch, &metrics::bank_conflicts(Action::Load)));
+        let conflicts = [1, 3].map(|launch| probe.metric(launch, Metric::BankConflicts(Action::Load)));
         assert_eq!(conflicts, [0.0, 7.0 * 32.0 * 2.0 * 512.0]);
     }
 }
@@ -93,7 +93,7 @@ fn hipcc_a_wave_waits_only_for_the_counter_that_it_names() {
             GCN => probe.expect("store_waits", 400 + probe.gpu.l2.latency_cycles, 0.03),
             _ => assert!(probe.told["store_waits"] < 12.0, "{:?}", probe.told),
         }
-        assert!(probe.metric(2, &metrics::stall(Stall::LongScoreboard)) > 150.0);
+        assert!(probe.metric(2, Metric::Stall(Stall::LongScoreboard)) > 150.0);
     }
 }
 
@@ -111,8 +111,8 @@ fn hipcc_a_chain_of_loads_costs_the_latency_of_each_of_rdnas_levels() {
     {
         probe.expect(&format!("kib.{kib}"), latency, 0.03);
     }
-    assert_near("the hit rate", probe.metric(1, metrics::ARRAY_CACHE_HIT_RATE), 50.0, 0.02);
-    assert_eq!([3, 4].map(|launch| probe.metric(launch, metrics::INFINITY_CACHE_HIT_RATE).round()), [100.0, 0.0]);
+    assert_near("the hit rate", probe.metric(1, Metric::ArrayCacheHitRate), 50.0, 0.02);
+    assert_eq!([3, 4].map(|launch| probe.metric(launch, Metric::InfinityCacheHitRate).round()), [100.0, 0.0]);
 }
 
 #[test]
@@ -121,8 +121,8 @@ fn hipcc_a_racy_kernel_repeats_on_any_number_of_threads() {
         let [one, three] =
             ["1", "3"].map(|threads| probe_with(preset, "race", &[], BOTH_TARGETS, &["--threads", threads]));
         let launch = &one.launches[0];
-        assert_eq!(launch["metrics"][metrics::INSTRUCTIONS], launch["warp_instructions"]);
-        assert_eq!(launch["metrics"][metrics::THREAD_INSTRUCTIONS], launch["thread_instructions"]);
+        assert_eq!(launch["metrics"][Metric::Instructions.name()], launch["warp_instructions"]);
+        assert_eq!(launch["metrics"][Metric::ThreadInstructions.name()], launch["thread_instructions"]);
         assert_eq!((one.told, without_host_time(&one.launches)), (three.told, without_host_time(&three.launches)));
     }
 }

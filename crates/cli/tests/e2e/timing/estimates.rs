@@ -1,6 +1,7 @@
 //! `profile --estimate` against the full simulation, on a GPU so small that modest grids are large for it.
 
 use serde_json::Value;
+use softwarp_report::Metric;
 
 use crate::support::{Build, Finish, Outcome, check_each, profile, without_host_time};
 
@@ -35,7 +36,7 @@ fn estimates_are_within_three_per_cent_and_keep_the_results() {
     check_each(&cases, |(name, size)| {
         let [full, estimated] = [&[][..], &["--estimate"]]
             .map(|options| last_launch(&run(options, &format!("workloads/{name}.cu"), size).expect_status(0)));
-        let instructions = |launch: &Value| launch["metrics"]["smsp__inst_executed.sum"].clone();
+        let instructions = |launch: &Value| launch["metrics"][Metric::Instructions.name()].clone();
         let is_right = estimated["estimate"]["skipped_blocks"] == 0
             && full["estimate"].is_null()
             && estimated["warp_instructions"] == full["warp_instructions"]

@@ -1,7 +1,7 @@
 //! The GeForce 8800 and R600.
 
 use serde_json::json;
-use softwarp_report::{Action, Space, metrics};
+use softwarp_report::{Action, Metric};
 
 use super::{Probe, assert_near};
 
@@ -21,7 +21,7 @@ fn on_the_8800_a_warps_instruction_takes_four_clocks() {
 #[test]
 fn on_the_8800_a_half_warp_coalesces_only_in_order_and_aligned() {
     let probe = Probe::on(G80, "historical:coalescing", &[]);
-    let sectors = [0, 1, 2].map(|launch| probe.metric(launch, &metrics::sectors(Space::Global, Action::Load)));
+    let sectors = [0, 1, 2].map(|launch| probe.metric(launch, Metric::GlobalSectors(Action::Load)));
     assert_eq!(sectors, [4.0, 32.0, 32.0]);
 }
 
@@ -29,7 +29,7 @@ fn on_the_8800_a_half_warp_coalesces_only_in_order_and_aligned() {
 fn on_the_8800_each_half_warp_has_16_banks() {
     let probe = Probe::on(G80, "historical:banks", &[]);
     assert_eq!(
-        [0, 1, 2, 3].map(|launch| probe.metric(launch, &metrics::shared_wavefronts(Action::Load))),
+        [0, 1, 2, 3].map(|launch| probe.metric(launch, Metric::SharedWavefronts(Action::Load))),
         [2.0, 4.0, 32.0, 2.0]
     );
 }
@@ -39,7 +39,7 @@ fn only_read_only_loads_are_cached() {
     for preset in [G80, R600] {
         let probe = Probe::on(preset, "historical:caches", &[]);
         assert_eq!(
-            [0, 1].map(|launch| probe.metric(launch, metrics::DRAM_READ_BYTES)),
+            [0, 1].map(|launch| probe.metric(launch, Metric::DramReadBytes)),
             [if preset == G80 { 6400.0 } else { 3200.0 }, 32.0]
         );
         assert!(probe.cycles(1) < 0.7 * probe.cycles(0));
@@ -52,7 +52,7 @@ fn on_r600_a_chain_fills_one_slot_of_five_and_independent_work_more() {
     // Eight wavefronts, each four clocks on the 16 units.
     for (launch, (name, slots)) in [("one", 1.0), ("two", 2.0), ("many", 5.0), ("special", 1.0)].into_iter().enumerate()
     {
-        assert_near(name, probe.metric(launch, metrics::SLOT_USE), 20.0 * slots, 0.06);
+        assert_near(name, probe.metric(launch, Metric::SlotUtilisation), 20.0 * slots, 0.06);
         probe.expect(name, 8.0 * 4.0 / slots, 0.08);
     }
 }
@@ -60,12 +60,12 @@ fn on_r600_a_chain_fills_one_slot_of_five_and_independent_work_more() {
 #[test]
 fn on_r600_two_warps_are_one_wavefront() {
     let probe = Probe::on(R600, "historical:wavefronts", &[]);
-    let [half, whole, split] = [0, 1, 2].map(|launch| probe.metric(launch, metrics::INSTRUCTIONS));
+    let [half, whole, split] = [0, 1, 2].map(|launch| probe.metric(launch, Metric::Instructions));
     assert_eq!(half, whole);
     assert_near("the instructions", split, 2.0 * whole, 0.02);
     assert_near("the cycles", probe.cycles(1), probe.cycles(0), 0.05);
-    assert_eq!([0, 1, 2].map(|launch| probe.metric(launch, metrics::ACTIVE_LANES).round()), [32.0, 64.0, 32.0]);
-    assert_eq!([0, 1, 2].map(|launch| probe.metric(launch, metrics::DIVERGENT_BRANCHES)), [0.0, 0.0, 1.0]);
+    assert_eq!([0, 1, 2].map(|launch| probe.metric(launch, Metric::ActiveLanes).round()), [32.0, 64.0, 32.0]);
+    assert_eq!([0, 1, 2].map(|launch| probe.metric(launch, Metric::DivergentBranches)), [0.0, 0.0, 1.0]);
     Probe::on(R600, "historical:waiting", &[]).expect("flag", 7, 0.0);
 }
 

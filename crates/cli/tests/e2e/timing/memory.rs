@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use softwarp_report::{Action, Space, metrics};
+use softwarp_report::{Action, Metric};
 
 use super::{Probe, assert_near};
 
@@ -14,8 +14,8 @@ fn sectors_are_exact_for_known_strides() {
         for (bytes, launch) in [1, 4, 8, 16].into_iter().zip(&mut launches) {
             let sectors: BTreeSet<u32> = (0..32).map(|lane| (lane * stride + offset) * bytes / 32).collect();
             for action in [Action::Load, Action::Store] {
-                let counted = [metrics::requests, metrics::sectors]
-                    .map(|name| probe.metric(launch, &name(Space::Global, action)));
+                let counted =
+                    [Metric::GlobalRequests, Metric::GlobalSectors].map(|metric| probe.metric(launch, metric(action)));
                 assert_eq!(
                     counted,
                     [1.0, sectors.len() as f64],
@@ -32,7 +32,7 @@ fn bank_conflicts_are_exact_for_known_strides() {
     for banks in [32u32, 16] {
         let probe = Probe::of("memory:shared_strides", &[&format!("shared.banks={banks}")]);
         let conflicts =
-            |launch| [Action::Load, Action::Store].map(|action| probe.metric(launch, &metrics::bank_conflicts(action)));
+            |launch| [Action::Load, Action::Store].map(|action| probe.metric(launch, Metric::BankConflicts(action)));
         let cases = [1u32, 2, 3, 4, 6, 8, 16, 24, 32, 33].into_iter().flat_map(|stride| [(stride, 1), (stride, 2)]);
         for (launch, (stride, words)) in cases.enumerate() {
             let (groups, ways) = (32 * words / banks, (banks / words).min(1 << stride.trailing_zeros()));
@@ -74,7 +74,7 @@ fn a_chain_of_loads_costs_the_latency_of_its_level() {
 /// In bytes for each cycle in which the SMs were at work.
 fn read_rates(changes: &[&str]) -> (Probe, Vec<f64>) {
     let probe = Probe::with("memory:bandwidth", changes, &["--flush-caches"], &[]);
-    let rate = |launch| probe.metric(launch, metrics::DRAM_READ_BYTES) / probe.metric(launch, metrics::ACTIVE_CYCLES);
+    let rate = |launch| probe.metric(launch, Metric::DramReadBytes) / probe.metric(launch, Metric::ActiveCycles);
     let rates = (0..probe.launches.len()).map(rate).collect();
     (probe, rates)
 }
@@ -103,9 +103,9 @@ fn misses_in_flight_limit_bandwidth() {
 fn l2_stays_warm_between_kernels_unless_it_is_flushed() {
     let [warm, flushed] =
         [&[][..], &["--flush-caches"]].map(|options| Probe::with("memory:twice", &["l2.partitions=1"], options, &[]));
-    assert_eq!([metrics::DRAM_READ_BYTES, metrics::L2_HIT_RATE].map(|name| warm.metric(1, name)), [0.0, 100.0]);
-    assert_eq!([metrics::DRAM_READ_BYTES, metrics::L2_HIT_RATE].map(|name| flushed.metric(1, name)), [4194304.0, 0.0]);
-    assert_eq!(warm.metric(1, metrics::L1_HIT_RATE), 0.0);
+    assert_eq!([Metric::DramReadBytes, Metric::L2HitRate].map(|metric| warm.metric(1, metric)), [0.0, 100.0]);
+    assert_eq!([Metric::DramReadBytes, Metric::L2HitRate].map(|metric| flushed.metric(1, metric)), [4194304.0, 0.0]);
+    assert_eq!(warm.metric(1, Metric::L1HitRate), 0.0);
     assert_eq!(flushed.cycles(0), flushed.cycles(1));
     assert!(warm.cycles(1) < flushed.cycles(1));
 }
@@ -113,13 +113,11 @@ fn l2_stays_warm_between_kernels_unless_it_is_flushed() {
 #[test]
 fn local_memory_interleaves_lanes_and_atomics_on_one_word_take_turns() {
     let probe = Probe::of("memory:local_and_atomics", &[]);
-    let sectors = |action| {
-        probe.metric(0, &metrics::sectors(Space::Local, action))
-            / probe.metric(0, &metrics::requests(Space::Local, action))
-    };
+    let sectors =
+        |action| probe.metric(0, Metric::LocalSectors(action)) / probe.metric(0, Metric::LocalRequests(action));
     assert_eq!([sectors(Action::Store), sectors(Action::Load)], [4.0, 32.0]);
     let turns_ns = 65536.0 * f64::from(probe.gpu.l2.float_atomic_ps) / 1000.0;
-    assert_near("the time", probe.metric(2, metrics::DURATION), turns_ns, 0.05);
+    assert_near("the time", probe.metric(2, Metric::Duration), turns_ns, 0.05);
     assert!(probe.cycles(1) < probe.cycles(2) / 20.0);
 }
 
@@ -133,8 +131,8 @@ fn host_memory_comes_over_the_link() {
         probe.expect(name, microseconds, 0.03);
     }
     probe.expect("pageable", BYTES / f64::from(link.pageable_megabytes_per_second), 0.03);
-    assert_eq!(probe.metric(0, metrics::LINK_READ_BYTES), BYTES);
-    assert_eq!([1, 2, 3].map(|launch| probe.metric(launch, metrics::MIGRATED_BYTES)), [BYTES, 0.0, 0.0]);
+    assert_eq!(probe.metric(0, Metric::LinkReadBytes), BYTES);
+    assert_eq!([1, 2, 3].map(|launch| probe.metric(launch, Metric::MigratedBytes)), [BYTES, 0.0, 0.0]);
     assert!(probe.told["faulting"] > microseconds + f64::from(link.fault_ns) / 1000.0);
     assert!(probe.told["migrated"].max(probe.told["prefetched"]) < microseconds / 10.0);
 }

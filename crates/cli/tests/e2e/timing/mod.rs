@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use crate::support::{Build, Finish, Outcome, profile};
 use serde_json::Value;
 use softwarp_arch::{Description, Gpu};
+use softwarp_report::Metric;
 
 /// One case, profiled.
 struct Probe {
@@ -63,8 +64,8 @@ impl Probe {
     }
 
     #[track_caller]
-    fn metric(&self, launch: usize, name: &str) -> f64 {
-        self.launches[launch]["metrics"][name].as_f64().unwrap_or_else(|| panic!("no {name}"))
+    fn metric(&self, launch: usize, metric: Metric) -> f64 {
+        self.launches[launch]["metrics"][metric.name()].as_f64().unwrap_or_else(|| panic!("no {metric:?}"))
     }
 
     fn cycles(&self, launch: usize) -> f64 {

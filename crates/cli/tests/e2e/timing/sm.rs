@@ -1,6 +1,6 @@
 //! Pipes, branches, barriers and the small caches.
 
-use softwarp_report::{Stall, metrics};
+use softwarp_report::{Metric, Stall};
 
 use super::{Probe, assert_near};
 
@@ -61,19 +61,19 @@ fn every_warp_scheduler_fills_the_pipes_and_they_differ() {
 #[test]
 fn a_divergent_branch_issues_both_paths() {
     let probe = Probe::of("sm:divergence", &[]);
-    let [one, other, both] = [0, 1, 2].map(|launch| probe.metric(launch, metrics::INSTRUCTIONS));
+    let [one, other, both] = [0, 1, 2].map(|launch| probe.metric(launch, Metric::Instructions));
     assert_near("the instructions", both, one + other, 0.005);
-    let [one, other, both] = [0, 1, 2].map(|launch| probe.metric(launch, metrics::ACTIVE_CYCLES));
+    let [one, other, both] = [0, 1, 2].map(|launch| probe.metric(launch, Metric::ActiveCycles));
     assert_near("the cycles", both, one + other, 0.04);
-    assert_eq!([0, 1, 2].map(|launch| probe.metric(launch, metrics::ACTIVE_LANES).round()), [32.0, 32.0, 16.0]);
-    assert_eq!([0, 1, 2].map(|launch| probe.metric(launch, metrics::DIVERGENT_BRANCHES)), [0.0, 0.0, 1.0]);
+    assert_eq!([0, 1, 2].map(|launch| probe.metric(launch, Metric::ActiveLanes).round()), [32.0, 32.0, 16.0]);
+    assert_eq!([0, 1, 2].map(|launch| probe.metric(launch, Metric::DivergentBranches)), [0.0, 0.0, 1.0]);
 }
 
 #[test]
 fn a_taken_branch_costs_what_the_description_says() {
     let [cheap, dear] =
         ["10", "110"].map(|cycles| Probe::of("sm:divergence", &[&format!("control.taken_branch_cycles={cycles}")]));
-    let branches = cheap.metric(0, metrics::BRANCHES);
+    let branches = cheap.metric(0, Metric::Branches);
     assert_near("the added cycles", dear.cycles(0) - cheap.cycles(0), 100.0 * branches, 0.05);
 }
 
@@ -84,20 +84,20 @@ fn a_barrier_takes_its_warps_in_turn_and_waits_for_the_last() {
         probe.expect(&format!("barrier.{threads}"), 40 + 3 * (threads / 32 - 1), 0.1);
     }
     probe.expect("late", 50_000 + 100 * 61, 0.02);
-    assert!(probe.metric(3, &metrics::stall(Stall::Barrier)) > probe.metric(3, &metrics::stall(Stall::Wait)));
+    assert!(probe.metric(3, Metric::Stall(Stall::Barrier)) > probe.metric(3, Metric::Stall(Stall::Wait)));
 }
 
 #[test]
 fn a_warps_life_is_all_issue_or_stall() {
     let probe = Probe::of("sm:constants", &[]);
     for launch in 0..2 {
-        let stalls: f64 = Stall::ALL.into_iter().map(|reason| probe.metric(launch, &metrics::stall(reason))).sum();
-        let (sm, active) = (&probe.gpu.sm, probe.metric(launch, metrics::ACTIVE_CYCLES));
+        let stalls: f64 = Stall::ALL.into_iter().map(|reason| probe.metric(launch, Metric::Stall(reason))).sum();
+        let (sm, active) = (&probe.gpu.sm, probe.metric(launch, Metric::ActiveCycles));
         let warp_cycles =
-            probe.metric(launch, metrics::ACHIEVED_OCCUPANCY) / 100.0 * active * f64::from(sm.count * sm.max_warps);
+            probe.metric(launch, Metric::AchievedOccupancy) / 100.0 * active * f64::from(sm.count * sm.max_warps);
         assert_near(
             "the warps' cycles",
-            (1.0 + stalls) * probe.metric(launch, metrics::INSTRUCTIONS),
+            (1.0 + stalls) * probe.metric(launch, Metric::Instructions),
             warp_cycles,
             0.001,
         );
@@ -107,7 +107,7 @@ fn a_warps_life_is_all_issue_or_stall() {
 #[test]
 fn the_constant_cache_serves_one_address_a_cycle() {
     let probe = Probe::of("sm:constants", &[]);
-    let busy = |launch| probe.metric(launch, metrics::ACTIVE_CYCLES) * f64::from(probe.gpu.sm.count);
+    let busy = |launch| probe.metric(launch, Metric::ActiveCycles) * f64::from(probe.gpu.sm.count);
     assert_near("the cycles", busy(1), 1024.0 * 256.0, 0.02);
     assert!(busy(0) < busy(1) / 8.0);
 }
@@ -119,7 +119,7 @@ fn code_that_outgrows_the_instruction_cache_stalls() {
         &["instruction_cache.bytes=2048", "instruction_cache.l0_bytes=1024", "instruction_cache.prefetch_lines=2"],
     ]
     .map(|changes| Probe::of("sm:pipes", changes));
-    assert!(small.metric(0, metrics::INSTRUCTION_MISSES) > 4.0 * large.metric(0, metrics::INSTRUCTION_MISSES));
+    assert!(small.metric(0, Metric::InstructionMisses) > 4.0 * large.metric(0, Metric::InstructionMisses));
     assert!(small.told["fp32.latency"] > 1.2 * large.told["fp32.latency"]);
 }
 

@@ -1,6 +1,6 @@
 //! Texture units, warpgroup products, asynchronous copies and graphs.
 
-use softwarp_report::metrics;
+use softwarp_report::Metric;
 
 use super::Probe;
 use crate::support::Build;
@@ -14,7 +14,7 @@ fn texture_units_filter_at_their_rate() {
     for lanes in [4, 2] {
         let probe = probe("textures", &[&format!("pipes.texture.lanes={lanes}")]);
         probe.expect("lanes", lanes, 0.05);
-        assert_eq!(probe.metric(0, metrics::TEXTURE_REQUESTS), 256.0 * 32.0);
+        assert_eq!(probe.metric(0, Metric::TextureRequests), 256.0 * 32.0);
     }
 }
 

@@ -4,21 +4,21 @@ use super::Ledger;
 use crate::diagnosis::Cause;
 use crate::numbers::share;
 
-/// The waits that other warps could fill.
+/// The latencies that more warps could hide.
 const LATENCIES: [Cause; 5] =
     [Cause::MemoryLatency, Cause::SharedLatency, Cause::ScalarLatency, Cause::DependentChain, Cause::Branches];
 
-/// In a small grid, a chain with this much of the waiting keeps the blame, as each thread can cure it by itself.
+/// In a small grid, a dependent chain with this share of the latency stays the cause: it can be fixed without more warps.
 const MOSTLY: f64 = 2.0 / 3.0;
 
 impl Ledger<'_> {
-    /// Time for which an SM that had blocks has none.
+    /// Attributes the time in which an SM that is used has no resident block.
     pub(super) fn idle(&mut self, time: f64, body: f64) {
         let (shape, gpu) = (&self.totals.shape, self.gpu);
-        let (blocks, waves) = (shape.blocks() as f64, shape.waves(gpu));
-        // The first blocks are handed out one by one, and the last stores have to arrive.
+        let (blocks, waves) = (shape.blocks() as f64, self.evidence.residency.waves);
+        // Ramp-up and ramp-down: the first blocks are dispatched one by one, and the last stores have to complete.
         let ramps = self.time_at_rate(blocks / waves.max(1.0), gpu.launch.blocks_per_microsecond) / 2.0;
-        let ramps = time.min(ramps + self.of_duration(self.trip_ns()));
+        let ramps = time.min(ramps + self.of_duration(self.dram_latency_ns()));
         let unused = |rounds: f64| if rounds > 1.0 { 1.0 - rounds / rounds.ceil() } else { 0.0 };
         let tail = (time - ramps).min(body * unused(waves).max(unused(blocks / f64::from(gpu.sm.count))));
         self.add(Cause::LaunchOverhead, None, ramps);
@@ -26,12 +26,13 @@ impl Ledger<'_> {
         self.add(Cause::UnevenBlocks, None, time - ramps - tail);
     }
 
-    /// Latency is the fault of the missing warps, as far as they are missing.
+    /// If occupancy is low, part of the latency is attributed to low occupancy.
     pub(super) fn unhidden_latency(&mut self, headroom: f64) {
         let (shape, gpu) = (&self.totals.shape, self.gpu);
+        let blocks_per_sm = self.evidence.residency.blocks_per_sm;
         let offered = shape.blocks().div_ceil(gpu.sm.count.into());
-        let is_full = offered >= shape.blocks_per_sm(gpu);
-        let warps = offered.min(shape.blocks_per_sm(gpu)) * u64::from(shape.warps(gpu));
+        let is_full = offered >= blocks_per_sm;
+        let warps = offered.min(blocks_per_sm) * u64::from(shape.warps(gpu));
         let waiting: f64 = LATENCIES.iter().map(|&cause| self.blame(cause).share).sum();
         if !is_full && self.blame(Cause::DependentChain).share >= MOSTLY * waiting {
             return;
@@ -44,7 +45,7 @@ impl Ledger<'_> {
             }
         }
         if !is_full {
-            // Idle SMs and thinly filled ones have one cause, and one cure.
+            // Here the small grid causes both the idle SMs and the low occupancy.
             let (thin, idle) = (self.blame(Cause::LowOccupancy).share, self.blame(Cause::TooFewBlocks).share);
             self.shares.remove(&Cause::LowOccupancy);
             self.add(Cause::TooFewBlocks, None, thin * share(headroom - idle, headroom));

@@ -1,6 +1,6 @@
-//! Splits a line's time between its faults and the work that it has to do.
+//! Splits a line's time between avoidable causes and the work that it has to do.
 
-use softwarp_report::{Accesses, Action, Line, Space, Stall, metrics};
+use softwarp_report::{Accesses, Action, Line, Metric, Space, Stall};
 
 use super::units::busiest_pipe;
 use super::{Ledger, nanoseconds};
@@ -9,22 +9,22 @@ use crate::diagnosis::waste::{FOR_MEMORY, active_lanes, cost, goes_past_l1, lds_
 use crate::numbers::share;
 use crate::totals::{stalled, traffic};
 
-/// A request that takes longer than this many trips to DRAM has stood in a queue.
+/// A request that takes longer than this many DRAM latencies has waited in a queue.
 const UNQUEUED_TRIPS: f64 = 1.5;
 
 impl Ledger<'_> {
-    /// How much of the accesses' waste reaches a level. Caches absorb it where other accesses use the rest of a sector.
-    pub(super) fn needless_traffic(&self, level: Cause) -> f64 {
-        let Self { totals, gpu, .. } = *self;
+    /// The share of the excess sectors that reaches a level. A cache absorbs those whose other bytes are used later.
+    pub(super) fn unabsorbed_waste(&self, level: Cause) -> f64 {
+        let Self { totals, evidence, gpu, .. } = *self;
         let sum = |count: fn(&Accesses) -> u64| {
             let outer = totals.accesses().filter(|(_, each)| goes_past_l1(each));
             outer.map(|(_, each)| count(each) as f64).sum::<f64>() / totals.launches as f64
         };
         let (asked, ideal) = (sum(|each| each.transactions), sum(|each| each.ideal_transactions));
-        let moved = match level {
-            Cause::DramBandwidth => totals.dram_bytes() / f64::from(gpu.l1.sector_bytes),
-            Cause::InfinityCacheBandwidth => totals.get(metrics::INFINITY_CACHE_SECTORS),
-            _ => totals.get(metrics::L2_SECTORS),
+        let moved = match (level, totals.get(Metric::InfinityCacheSectors)) {
+            (Cause::DramBandwidth, _) => evidence.dram_bytes / f64::from(gpu.l1.sector_bytes),
+            (Cause::InfinityCacheBandwidth, Some(sectors)) => sectors,
+            _ => evidence.l2_sectors,
         };
         share(share(moved - ideal, moved), share(asked - ideal, asked)).clamp(0.0, 1.0)
     }
@@ -35,7 +35,7 @@ impl Ledger<'_> {
         only: Option<usize>,
         time: f64,
         rest: Cause,
-        felt: f64,
+        unabsorbed: f64,
         weight: impl Fn(&Accesses) -> f64,
     ) {
         let lines = &self.totals.lines;
@@ -46,22 +46,22 @@ impl Ledger<'_> {
         }
         for (at, each) in chosen.flat_map(|at| lines[at].accesses.iter().map(move |each| (at, each))) {
             let (time, (fault, wasted)) = (time * weight(each) / all, waste(&lines[at], each));
-            let wasted = if fault == Cause::Uncoalesced { wasted * felt } else { wasted };
+            let wasted = if fault == Cause::Uncoalesced { wasted * unabsorbed } else { wasted };
             self.add(fault, Some(at), time * wasted);
             self.add(rest, Some(at), time * (1.0 - wasted));
         }
     }
 
-    /// Time that grows with the instructions issued, so that idle lanes waste their part of it.
+    /// Attributes time that grows with the instructions issued. The inactive lanes' part goes to divergence.
     pub(super) fn issued(&mut self, cause: Cause, at: usize, time: f64) {
-        // AMD's waves never split: they turn lanes off.
-        let diverges = self.totals.shape.is_amd_code() || self.totals.get(metrics::DIVERGENT_BRANCHES) > 0.0;
+        // AMD's profiles count no divergent branches, since waves mask lanes with EXEC.
+        let diverges = self.totals.shape.is_amd_code() || self.evidence.divergent_branches > 0.0;
         let used = if diverges { share(active_lanes(&self.totals.lines[at]), self.lanes()).min(1.0) } else { 1.0 };
         self.add(Cause::Divergence, Some(at), time * (1.0 - used));
         self.add(cause, Some(at), time * used);
     }
 
-    /// Whether this is a wait for instructions, parameters or constants, which every launch begins without.
+    /// Whether this stall is for instructions, parameters or constants, whose caches are cold when a launch starts.
     fn is_fetch(&self, line: &Line, reason: Stall) -> bool {
         matches!(reason, Stall::NoInstruction | Stall::ImcMiss) || self.is_scalar_load(line, reason)
     }
@@ -71,7 +71,7 @@ impl Ledger<'_> {
         reason == Stall::ShortScoreboard && self.totals.shape.is_amd_code() && is_scalar()
     }
 
-    /// The cycles of all such waits.
+    /// The cycles of all stalls for instructions, parameters and constants.
     pub(super) fn fetching(&self) -> f64 {
         let stalls = self.totals.lines.iter().flat_map(|line| line.stalls.iter().map(move |stall| (line, stall)));
         stalls.filter(|(line, (reason, _))| self.is_fetch(line, **reason)).map(|(_, (_, &cycles))| cycles as f64).sum()
@@ -88,24 +88,24 @@ impl Ledger<'_> {
         let stalls = lines.iter().flat_map(|line| line.stalls.iter().map(move |stall| (line, stall)));
         let stalls = stalls.map(|(line, (&reason, &cycles))| counted(self, line, reason, cycles));
         let per_cycle = share(time, stalls.chain(lines.iter().map(|line| line.instructions as f64)).sum());
-        let felt = self.needless_traffic(Cause::L2Bandwidth);
+        let unabsorbed = self.unabsorbed_waste(Cause::L2Bandwidth);
         for (at, line) in lines.iter().enumerate() {
             self.issued(Cause::InstructionIssue, at, per_cycle * line.instructions as f64);
             for (&reason, &cycles) in &line.stalls {
-                self.stall(at, reason, per_cycle * counted(self, line, reason, cycles), felt);
+                self.stall(at, reason, per_cycle * counted(self, line, reason, cycles), unabsorbed);
             }
         }
     }
 
-    fn stall(&mut self, at: usize, reason: Stall, time: f64, felt: f64) {
+    fn stall(&mut self, at: usize, reason: Stall, time: f64, unabsorbed: f64) {
         let line = &self.totals.lines[at];
         let inner_cost = |each: &Accesses| cost(each) - outer_cost(each);
         match reason {
             Stall::LongScoreboard | Stall::LgThrottle => {
-                let time = self.away_from_the_host(at, time);
+                let time = self.without_host_memory(at, time);
                 let queued =
                     time * share(self.queueing(line), FOR_MEMORY.iter().map(|&reason| stalled(line, reason)).sum());
-                self.accesses(Some(at), time - queued, Cause::MemoryLatency, felt, outer_cost);
+                self.accesses(Some(at), time - queued, Cause::MemoryLatency, unabsorbed, outer_cost);
                 // A queue fills because of all that is in it, not because of the instruction that finds it full.
                 self.accesses(None, queued, self.busiest_level().0, 1.0, outer_cost);
             }
@@ -123,8 +123,8 @@ impl Ledger<'_> {
             Stall::Wait => self.issued(Cause::DependentChain, at, time),
             Stall::BranchResolving => self.issued(Cause::Branches, at, time),
             Stall::MathPipeThrottle => {
-                let pipe = busiest_pipe(|pipe| line.pipe_cycles.get(&pipe).map_or(0.0, |&cycles| cycles as f64));
-                self.issued(if pipe.1 > 0.0 { pipe.0 } else { Cause::InstructionIssue }, at, time);
+                let pipe = busiest_pipe(|pipe| Some(*line.pipe_cycles.get(&pipe)? as f64)).filter(|pipe| pipe.1 > 0.0);
+                self.issued(pipe.map_or(Cause::InstructionIssue, |(pipe, _)| pipe), at, time);
             }
             Stall::Barrier => self.add(Cause::Barriers, Some(at), time),
             Stall::Membar => self.add(Cause::Fences, Some(at), time),
@@ -136,25 +136,24 @@ impl Ledger<'_> {
         }
     }
 
-    /// The cycles of a line's waits for memory that the distance does not explain.
+    /// A line's memory stall cycles beyond what latency alone explains.
     pub(super) fn queueing(&self, line: &Line) -> f64 {
         let awaited = line.accesses.iter().filter(|each| goes_past_l1(each) && each.action != Action::Store);
-        let trip_cycles = self.trip_ns() / nanoseconds(self.gpu, 1.0);
+        let trip_cycles = self.dram_latency_ns() / nanoseconds(self.gpu, 1.0);
         let unqueued = UNQUEUED_TRIPS * trip_cycles * awaited.map(|each| each.requests as f64).sum::<f64>();
         stalled(line, Stall::LgThrottle) + (stalled(line, Stall::LongScoreboard) - unqueued).max(0.0)
     }
 
-    /// Takes out of a wait for memory the part that is for the host's, and gives the rest.
-    fn away_from_the_host(&mut self, at: usize, time: f64) -> f64 {
-        let Self { totals, gpu, .. } = *self;
-        let (link, migrated) = (&gpu.link, totals.get(metrics::MIGRATED_BYTES));
+    /// Attributes the part of a memory stall that is due to page migration and mapped memory, and gives the rest.
+    fn without_host_memory(&mut self, at: usize, time: f64) -> f64 {
+        let Self { evidence, gpu, .. } = *self;
+        let (link, migrated) = (&gpu.link, evidence.migrated_bytes);
         let faults = (migrated / f64::from(link.page_bytes)).ceil() * f64::from(link.fault_ns);
         let paging = (self.of_duration(faults) + self.time_at_rate(migrated, link.megabytes_per_second)).min(1.0);
 
-        let sectors = (totals.get(metrics::LINK_READ_BYTES) + totals.get(metrics::LINK_WRITE_BYTES))
-            / f64::from(gpu.l1.sector_bytes);
+        let sectors = (evidence.link_read_bytes + evidence.link_write_bytes) / f64::from(gpu.l1.sector_bytes);
         let far = sectors * f64::from(link.latency_ns);
-        let near = (totals.get(metrics::L1_SECTORS) - sectors).max(0.0) * f64::from(gpu.dram.latency_ns);
+        let near = (evidence.l1_sectors - sectors).max(0.0) * f64::from(gpu.dram.latency_ns);
         let mapped = (1.0 - paging) * share(far, far + near);
         self.add(Cause::PageMigration, Some(at), time * paging);
         self.add(Cause::MappedMemory, Some(at), time * mapped);

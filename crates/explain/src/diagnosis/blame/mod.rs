@@ -1,8 +1,8 @@
-//! Shares a kernel's time out among causes. Every time here is a share of its duration.
+//! Attributes a kernel's time to causes. Every time here is a share of the kernel's duration.
 //!
-//! First come the fixed cost of a launch, and the time for which SMs stand idle. If a unit is then close to its peak,
-//! its busy time goes to the lines that keep it busy. The rest is latency, and is split as the warps' stalls are. At
-//! each step, work that a better access pattern or converged lanes would spare goes to that fault.
+//! First come the fixed cost of a launch and the time in which SMs are idle. If a unit is then close to its peak, its
+//! busy time is attributed to the lines that keep it busy. The rest is latency, which is split in proportion to the
+//! warps' stalls. At each step, work that a better access pattern or converged lanes would save is attributed to that.
 
 mod grid;
 mod lines;
@@ -13,12 +13,12 @@ use std::collections::BTreeMap;
 use softwarp_arch::Gpu;
 use softwarp_report::{Line, Stall};
 
-use super::Cause;
+use super::{Cause, Evidence};
 use crate::Totals;
 use crate::numbers::share;
 use crate::totals::stall_cycles;
 
-/// Below this share of its peak, Nsight Compute too takes a unit not to be the limit.
+/// A unit below this share of its peak is not the limiter. Nsight Compute uses the same threshold.
 const SATURATED: f64 = 0.6;
 /// Every launch misses on its first instructions and its parameters. This many trips to DRAM count as its overhead.
 const COLD_TRIPS: f64 = 3.0;
@@ -30,9 +30,9 @@ pub struct Blame<'a> {
 }
 
 /// The greatest first.
-pub fn ranked<'a>(totals: &'a Totals, gpu: &'a Gpu) -> Vec<Blame<'a>> {
-    let mut ledger = Ledger { totals, gpu, shares: BTreeMap::new() };
-    ledger.share_out();
+pub fn ranked<'a>(totals: &'a Totals, evidence: &'a Evidence, gpu: &'a Gpu) -> Vec<Blame<'a>> {
+    let mut ledger = Ledger { totals, evidence, gpu, shares: BTreeMap::new() };
+    ledger.attribute();
     let mut ranked: Vec<_> = ledger.shares.keys().map(|&cause| ledger.blame(cause)).collect();
     ranked.sort_by(|a, b| b.share.total_cmp(&a.share));
     ranked
@@ -49,6 +49,7 @@ fn nanoseconds(gpu: &Gpu, cycles: f64) -> f64 {
 
 struct Ledger<'a> {
     totals: &'a Totals,
+    evidence: &'a Evidence,
     gpu: &'a Gpu,
     /// By cause, and then by the index of the line.
     shares: BTreeMap<Cause, BTreeMap<Option<usize>, f64>>,
@@ -66,27 +67,27 @@ impl<'a> Ledger<'a> {
         Blame { cause, share: by_line().map(|(_, share)| share).sum(), line }
     }
 
-    fn share_out(&mut self) {
+    fn attribute(&mut self) {
         let Self { totals, gpu, .. } = *self;
         let used_sms = totals.shape.share_of_sms(gpu);
         let body = (1.0 - self.of_duration(fixed_ns(gpu))).max(0.0);
-        // For how long an SM that gets blocks has any.
-        let resident = share(totals.active_share(), used_sms).min(body);
-        let missing = resident * self.of_warp_cycles(self.fetching());
-        let cold = missing.min(self.of_duration(COLD_TRIPS * self.trip_ns()));
+        // The time in which an SM that is used has resident blocks.
+        let resident = share(self.evidence.active_share, used_sms).min(body);
+        let fetching = resident * self.of_warp_cycles(self.fetching());
+        let cold = fetching.min(self.of_duration(COLD_TRIPS * self.dram_latency_ns()));
         let (body, resident) = (body - cold, resident - cold);
         self.add(Cause::LaunchOverhead, None, 1.0 - body);
 
         let (mut outer, inner) = (self.busiest_outside_the_sms(body), self.busiest_within_an_sm(used_sms));
         if outer.1.max(inner.1) < SATURATED * body {
-            outer = units::busiest([outer, (Cause::AtomicContention, self.queueing_of_atomics(body, resident))]);
+            outer = units::busier(outer, (Cause::AtomicContention, self.queueing_of_atomics(body, resident)));
         }
         let ((unit, load), window) = if outer.1 > inner.1 { (outer, body) } else { (inner, resident) };
         let load = if load >= SATURATED * window { load.min(window) } else { 0.0 };
         self.saturated(unit, load);
-        self.stalls((resident - load).max(0.0), 1.0 - share(cold, missing));
+        self.stalls((resident - load).max(0.0), 1.0 - share(cold, fetching));
 
-        // More SMs or warps at work would not speed up what they all share.
+        // More SMs or warps cannot save the time that a shared unit, such as DRAM, is busy.
         let headroom = (body - outer.1.max(self.blame(Cause::PageMigration).share)).max(0.0);
         self.add(Cause::TooFewBlocks, None, (body * (1.0 - used_sms)).min(headroom));
         self.idle((body - resident).min(headroom), body);
@@ -99,20 +100,20 @@ impl<'a> Ledger<'a> {
         share(nanoseconds, self.totals.mean_ns())
     }
 
-    /// Of the cycles in which warps issued, or could not.
+    /// `cycles` as a share of the cycles in which warps issued or stalled.
     fn of_warp_cycles(&self, cycles: f64) -> f64 {
         let all: f64 = self.totals.lines.iter().map(|line| line.instructions as f64 + stall_cycles(line)).sum();
         share(cycles, all - self.totals.stalled(Stall::NotSelected))
     }
 
-    /// To DRAM and back, with no queue on the way.
-    fn trip_ns(&self) -> f64 {
+    /// The latency of a DRAM access that meets no queue.
+    fn dram_latency_ns(&self) -> f64 {
         let l2 = &self.gpu.l2;
         let beyond_l2 = self.gpu.dram.latency_ns + self.gpu.infinity_cache.as_ref().map_or(0, |cache| cache.latency_ns);
         f64::from(beyond_l2) + nanoseconds(self.gpu, (l2.latency_cycles + l2.far_latency_cycles).into())
     }
 
-    /// In the average warp of a block.
+    /// The threads in the average warp of a block.
     fn lanes(&self) -> f64 {
         share(self.totals.shape.threads().into(), self.totals.shape.warps(self.gpu).into())
     }

@@ -1,61 +1,59 @@
 //! Which unit is the busiest, and which lines keep it so.
 
-use softwarp_report::{Accesses, Action, Line, Pipe, Space, metrics};
+use softwarp_report::{Accesses, Action, Line, Metric, Pipe, Space};
 
 use super::Ledger;
 use crate::diagnosis::Cause;
 use crate::diagnosis::waste::{cost, lds_cost, outer_cost};
 use crate::numbers::share;
 
-/// A pipe that is this close to the issue slots' load says more about the kernel than they do.
+/// A pipe with this share of the issue slots' utilisation is named in their place, since it is more specific.
 const NEAR_ISSUE: f64 = 0.8;
 const AT_PEAK: f64 = 0.9;
-/// Slow arithmetic that takes this much of a vector ALU's time says more about the kernel than the ALU does.
+/// A slow pipe with this share of a vector ALU's time is named in place of the ALU.
 const MOST_OF_THE_ALU: f64 = 0.5;
 
+/// A unit, and the share of the time in which it is busy.
+type Load = (Cause, f64);
+
 impl Ledger<'_> {
-    pub(super) fn busiest_outside_the_sms(&self, body: f64) -> (Cause, f64) {
-        let Self { totals, gpu, .. } = *self;
-        let over_link = totals.get(metrics::LINK_READ_BYTES).max(totals.get(metrics::LINK_WRITE_BYTES));
-        // Unlike the others, the hand-out of blocks slows nothing until it is at its peak, up to the last block's trips.
+    pub(super) fn busiest_outside_the_sms(&self, body: f64) -> Load {
+        let Self { totals, evidence, gpu, .. } = *self;
+        let link_bytes = evidence.link_read_bytes.max(evidence.link_write_bytes);
+        let link = (Cause::MappedMemory, self.time_at_rate(link_bytes, gpu.link.megabytes_per_second));
+        // Block dispatch limits the kernel only if it takes all of the time but for the last block's memory latency.
         let dispatch = self.time_at_rate(totals.shape.blocks() as f64, gpu.launch.blocks_per_microsecond);
-        let sets_the_pace = dispatch + self.of_duration(2.0 * self.trip_ns()) >= AT_PEAK * body;
-        busiest([
-            self.busiest_level(),
-            (Cause::MappedMemory, self.time_at_rate(over_link, gpu.link.megabytes_per_second)),
-            (Cause::ShortBlocks, if sets_the_pace { dispatch } else { 0.0 }),
-        ])
+        let is_limiter = dispatch + self.of_duration(2.0 * self.dram_latency_ns()) >= AT_PEAK * body;
+        busiest(self.busiest_level(), [Some(link), is_limiter.then_some((Cause::ShortBlocks, dispatch))])
     }
 
-    pub(super) fn busiest_level(&self) -> (Cause, f64) {
-        let levels = [
-            (Cause::DramBandwidth, metrics::DRAM_SHARE),
-            (Cause::InfinityCacheBandwidth, metrics::INFINITY_CACHE_SHARE),
-            (Cause::L2Bandwidth, metrics::L2_SHARE),
+    pub(super) fn busiest_level(&self) -> Load {
+        let infinity_cache = self.totals.share(Metric::InfinityCacheThroughput);
+        let others = [
+            infinity_cache.map(|load| (Cause::InfinityCacheBandwidth, load)),
+            Some((Cause::L2Bandwidth, self.evidence.l2_throughput)),
         ];
-        busiest(levels.map(|(level, metric)| (level, self.totals.share(metric))))
+        busiest((Cause::DramBandwidth, self.evidence.dram_throughput), others)
     }
 
     pub(super) fn time_at_rate(&self, count: f64, per_microsecond: u32) -> f64 {
         self.of_duration(1000.0 * count / f64::from(per_microsecond))
     }
 
-    pub(super) fn busiest_within_an_sm(&self, used_sms: f64) -> (Cause, f64) {
-        let load = |metric: &str| share(self.totals.share(metric), used_sms);
-        let (pipe, pipe_load) = busiest_pipe(|pipe| load(&metrics::pipe_share(pipe)));
-        // AMD's SIMDs issue to several units in one turn, so a turn that is taken is no limit.
-        let issue = if self.gpu.amd.is_some() { 0.0 } else { load(metrics::ISSUE_SHARE) };
-        let arithmetic =
-            if pipe_load >= NEAR_ISSUE * issue { (pipe, pipe_load) } else { (Cause::InstructionIssue, issue) };
-        busiest([
-            arithmetic,
-            (Cause::LdsBandwidth, load(metrics::LDS_SHARE)),
-            (Cause::L1Bandwidth, load(metrics::L1_SHARE)),
-        ])
+    pub(super) fn busiest_within_an_sm(&self, used_sms: f64) -> Load {
+        let load = |metric| Some(share(self.totals.share(metric)?, used_sms));
+        // AMD's SIMDs can issue to several units in one cycle, so a used issue slot does not limit them.
+        let issue = if self.gpu.amd.is_some() { 0.0 } else { share(self.evidence.issue_utilisation, used_sms) };
+        let pipe = busiest_pipe(|pipe| load(Metric::PipeUtilisation(pipe))).filter(|pipe| pipe.1 >= NEAR_ISSUE * issue);
+        let others = [
+            load(Metric::LdsThroughput).map(|load| (Cause::LdsBandwidth, load)),
+            Some((Cause::L1Bandwidth, share(self.evidence.l1_throughput, used_sms))),
+        ];
+        busiest(pipe.unwrap_or((Cause::InstructionIssue, issue)), others)
     }
 
-    /// Atomics on a few addresses fill a few of L2's slices, which its average load does not show. They get the blame
-    /// if they could fill one for long enough, and requests stand in queues or outlive their warps.
+    /// Atomics on a few addresses saturate a few L2 slices, which L2's average throughput does not show. They are a
+    /// cause if, serialised, they would take most of the time, and requests do queue or outlive their warps.
     pub(super) fn queueing_of_atomics(&self, body: f64, resident: f64) -> f64 {
         let Self { totals, gpu, .. } = *self;
         let turns: f64 = totals.accesses().map(|(_, each)| atomic_turns(each)).sum();
@@ -70,7 +68,7 @@ impl Ledger<'_> {
     pub(super) fn saturated(&mut self, unit: Cause, load: f64) {
         match unit {
             Cause::DramBandwidth | Cause::InfinityCacheBandwidth | Cause::L2Bandwidth => {
-                self.accesses(None, load, unit, self.needless_traffic(unit), outer_cost);
+                self.accesses(None, load, unit, self.unabsorbed_waste(unit), outer_cost);
             }
             Cause::AtomicContention => self.accesses(None, load, unit, 0.0, atomic_turns),
             Cause::LdsBandwidth => self.accesses(None, load, unit, 1.0, lds_cost),
@@ -97,24 +95,28 @@ impl Ledger<'_> {
     }
 }
 
-/// A vector ALU's load includes that of the arithmetic pipes, which are only its rates.
-pub fn busiest_pipe(load: impl Fn(Pipe) -> f64) -> (Cause, f64) {
-    let among = |pipes: &[Pipe]| busiest(pipes.iter().map(|&pipe| (Cause::Pipe(pipe), load(pipe))));
-    let (all, slow) = (among(&Pipe::ALL), among(&[Pipe::Fp64, Pipe::Special, Pipe::IntegerMultiply, Pipe::Tensor]));
-    let is_alu = all.1 > 0.0 && load(Pipe::Vector) >= all.1;
-    match (is_alu, slow.1 >= MOST_OF_THE_ALU * all.1) {
-        (true, true) => (slow.0, all.1),
-        (true, false) => (Cause::Pipe(Pipe::Vector), all.1),
-        (false, _) => all,
+/// `load` is `None` for a pipe that is not there. A vector ALU's load includes that of the arithmetic pipes.
+pub fn busiest_pipe(load: impl Fn(Pipe) -> Option<f64>) -> Option<Load> {
+    let among = |pipes: &[Pipe]| pipes.iter().filter_map(|&pipe| Some((Cause::Pipe(pipe), load(pipe)?))).reduce(busier);
+    let (pipe, highest) = among(&Pipe::ALL)?;
+    if highest == 0.0 || load(Pipe::Vector) != Some(highest) {
+        return Some((pipe, highest));
     }
+    let slow = among(&[Pipe::Fp64, Pipe::Special, Pipe::IntegerMultiply, Pipe::Tensor]);
+    let slow = slow.filter(|slow| slow.1 >= MOST_OF_THE_ALU * highest);
+    Some((slow.map_or(Cause::Pipe(Pipe::Vector), |(pipe, _)| pipe), highest))
 }
 
-/// The first, of equals.
-pub fn busiest(units: impl IntoIterator<Item = (Cause, f64)>) -> (Cause, f64) {
-    units.into_iter().reduce(|most, unit| if unit.1 > most.1 { unit } else { most }).expect("there are units")
+/// The first wins a tie.
+pub fn busier(first: Load, second: Load) -> Load {
+    if second.1 > first.1 { second } else { first }
 }
 
-/// L2 updates a sector's words together, and one word's lanes in turn.
+fn busiest(first: Load, others: impl IntoIterator<Item = Option<Load>>) -> Load {
+    others.into_iter().flatten().fold(first, busier)
+}
+
+/// The serial steps of atomics in L2, which updates a sector's words together and one word's lanes in turn.
 fn atomic_turns(accesses: &Accesses) -> f64 {
     let is_in_l2 = (accesses.space, accesses.action) == (Space::Global, Action::Atomic);
     if is_in_l2 { (accesses.transactions + accesses.collisions) as f64 } else { 0.0 }

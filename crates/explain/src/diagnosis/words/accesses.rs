@@ -1,4 +1,4 @@
-//! Causes that lie in the addresses that a warp's lanes use.
+//! Causes in a warp's access pattern.
 
 use softwarp_report::{Accesses, Action, Space};
 
@@ -10,17 +10,17 @@ use crate::numbers::{percent, ratio, share, whole};
 
 /// The width of a bank.
 const WORD_BYTES: i64 = 4;
-/// A stride up to this is taken for that of a structure, and a longer one for that of a row.
+/// A stride up to this suggests an array of structures, and a longer one a walk down a matrix's column.
 const STRUCTURE_BYTES: i64 = 64;
 
 /// The blamed line's worst accesses.
 #[derive(Default)]
 struct Pattern {
     verb: &'static str,
-    /// Transactions for each request.
+    /// Transactions per request.
     actual: f64,
     ideal: f64,
-    /// Lanes for each request.
+    /// Lanes per request that wait for another lane's atomic.
     colliding: f64,
     stride_bytes: Option<i64>,
     lane_bytes: u32,

@@ -1,13 +1,13 @@
-//! Causes that lie in the instructions, and in the order that they must keep.
+//! Causes in the instructions and their dependencies.
 
-use softwarp_report::{Pipe, Stall, metrics};
+use softwarp_report::{Metric, Pipe, Stall};
 
 use super::{Case, Words};
 use crate::Nouns;
 use crate::diagnosis::waste::active_lanes;
-use crate::numbers::{bytes, percent, ratio, share, whole};
+use crate::numbers::{bytes, percent, ratio, share};
 
-/// With fewer of a VLIW GPU's slots in use, filling them gains more than saving operations.
+/// Below this VLIW slot utilisation, the advice is to fill the slots rather than to save operations.
 const WELL_PACKED: f64 = 0.7;
 
 impl Case<'_> {
@@ -16,7 +16,7 @@ impl Case<'_> {
         let how = if shape.is_amd_code() {
             "and EXEC turns the others off while each path runs".to_owned()
         } else {
-            // The branch that splits a warp is seldom the line that pays for it.
+            // The divergent branch is seldom on the line that takes the time.
             let branch = Self { line: lines.iter().max_by_key(|line| line.divergent_branches), ..self }.place();
             format!("most often at {branch}, and each path runs in turn")
         };
@@ -34,7 +34,7 @@ impl Case<'_> {
         let (pipes, nouns) = (&self.gpu.pipes, self.nouns);
         let fp32_lanes = pipes.fp32.lanes * self.gpu.vliw_slots().unwrap_or(1);
         let slower = |lanes: u32| ratio(share(fp32_lanes.into(), lanes.into()));
-        let slots = self.totals.share(metrics::SLOT_USE);
+        let slots = self.totals.share(Metric::SlotUtilisation);
         let (aside, advice) = match pipe {
             Pipe::Fp64 => (
                 format!(" This GPU does FP64 at 1/{} of its FP32 rate.", slower(pipes.fp64.lanes)),
@@ -65,8 +65,8 @@ impl Case<'_> {
                 " It counts loops, masks lanes and works out uniform values.".to_owned(),
                 "Unroll short loops, turn small branches into selections, and take uniform arithmetic out of loops.",
             ),
-            Pipe::Vector if self.gpu.vliw_slots().is_some() && slots < WELL_PACKED => (
-                format!(" Its instructions fill only {} of their slots.", percent(slots)),
+            Pipe::Vector if slots.is_some_and(|used| used < WELL_PACKED) => (
+                format!(" Its instructions fill only {} of their slots.", self.totals.show(Metric::SlotUtilisation)),
                 "Only independent operations share an instruction: give each thread several chains, such as partial sums \
                  or the four parts of a `float4`.",
             ),
@@ -97,14 +97,14 @@ impl Case<'_> {
                 "Issue fewer loads, stores and shuffles: keep values in registers, and use wide accesses such as `float4`.",
             ),
         };
-        let (unit, busy) = (super::Cause::Pipe(pipe).label(nouns), self.load_in_an_sm(&metrics::pipe_share(pipe)));
+        let (unit, busy) = (super::Cause::Pipe(pipe).label(nouns), self.load_in_an_sm(Metric::PipeUtilisation(pipe)));
         (format!("the {unit} is busy {busy}, most of all for {}.{aside}", self.place()), advice.to_owned())
     }
 
     pub(super) fn instruction_issue(self) -> Words {
         let all = self.totals.lines.iter().map(|line| line.instructions as f64).sum();
         let part = percent(share(self.line.map_or(0.0, |line| line.instructions as f64), all));
-        let (busy, place) = (self.load_in_an_sm(metrics::ISSUE_SHARE), self.place());
+        let (busy, place) = (self.load_in_an_sm(Metric::IssueUtilisation), self.place());
         (
             format!("the schedulers are busy {busy}, and {place} has {part} of the instructions that they issue."),
             "Only fewer instructions will help: unroll loops, take repeated work out of them, and use intrinsics such as \
@@ -126,7 +126,7 @@ impl Case<'_> {
 
     pub(super) fn instruction_misses(self) -> Words {
         let Nouns { article, sm, warp, .. } = self.nouns;
-        let misses = whole(self.totals.get(metrics::INSTRUCTION_MISSES));
+        let misses = self.totals.show(Metric::InstructionMisses);
         let size = bytes(self.gpu.instruction_cache.bytes.into());
         (
             format!(

@@ -1,11 +1,11 @@
-//! Causes that lie in the shape of the launch.
+//! Causes in the launch configuration.
 
 use softwarp_arch::{Demand, Resource};
 use softwarp_report::RegisterSource;
 
 use super::{Case, Words};
-use crate::Nouns;
 use crate::numbers::{bytes, counted, duration, percent};
+use crate::{Nouns, Residency};
 
 impl Case<'_> {
     pub(super) fn launch_overhead(self) -> Words {
@@ -23,7 +23,8 @@ impl Case<'_> {
     pub(super) fn too_few_blocks(self) -> Words {
         let Nouns { sm, short_sm, block, warp, thread, .. } = self.nouns;
         let (shape, sms) = (&self.totals.shape, u64::from(self.gpu.sm.count));
-        let (blocks, room) = (shape.blocks(), shape.blocks_per_sm(self.gpu) * sms);
+        let Residency { blocks_per_sm, waves, theoretical_occupancy } = self.evidence.residency;
+        let (blocks, room) = (shape.blocks(), blocks_per_sm * sms);
         let grid = format!("the grid has {} of {}", counted(blocks, block), counted(shape.threads().into(), thread));
         let mut advice = format!("Launch more {thread}s with less work for each");
         let text = if blocks <= sms * 3 / 4 {
@@ -33,7 +34,7 @@ impl Case<'_> {
             let idle = sms - blocks;
             format!("{grid}, and a {block} runs on one {sm}: {idle} of the {sms} {short_sm}s have nothing to do.")
         } else {
-            let filled = percent(shape.waves(self.gpu) * shape.theoretical_occupancy);
+            let filled = percent(waves * theoretical_occupancy);
             format!("{grid}. That fills {filled} of the {warp} slots: too few {warp}s to hide their waits.")
         };
         (text, format!("{advice}. This GPU holds {} of this size at once.", counted(room, block)))
@@ -42,7 +43,8 @@ impl Case<'_> {
     pub(super) fn tail_wave(self) -> Words {
         let Nouns { sm, block, round, .. } = self.nouns;
         let (shape, sms) = (&self.totals.shape, u64::from(self.gpu.sm.count));
-        let wave = if shape.waves(self.gpu) > 1.0 { shape.blocks_per_sm(self.gpu) * sms } else { sms };
+        let Residency { blocks_per_sm, waves, .. } = self.evidence.residency;
+        let wave = if waves > 1.0 { blocks_per_sm * sms } else { sms };
         let (blocks, left) = (counted(shape.blocks(), block), (shape.blocks() - 1) % wave + 1);
         (
             format!(
@@ -53,7 +55,7 @@ impl Case<'_> {
     }
 
     pub(super) fn uneven_blocks(self) -> Words {
-        let (Nouns { sm, block, .. }, active) = (self.nouns, percent(self.totals.active_share()));
+        let (Nouns { sm, block, .. }, active) = (self.nouns, percent(self.evidence.active_share));
         (
             format!(
                 "the average {sm} has work for only {active} of the time, because some {block}s end long after the rest."
@@ -88,10 +90,12 @@ impl Case<'_> {
 
     pub(super) fn low_occupancy(self) -> Words {
         let (Nouns { article, sm, warp, .. }, shape, gpu) = (self.nouns, &self.totals.shape, self.gpu);
-        let limiters = shape.limited_by.iter().map(|&resource| self.limiter(resource));
+        let vague =
+            |resource| (format!("of its {}", gpu.terms().resources(&[resource])), self.try_another_block_size());
+        let limiters = shape.limited_by.iter().map(|&each| self.limiter(each).unwrap_or_else(|| vague(each)));
         let (limits, mut advice): (Vec<_>, Vec<_>) = limiters.unzip();
         advice.dedup();
-        let warps = shape.blocks_per_sm(gpu) * u64::from(shape.warps(gpu));
+        let warps = self.evidence.residency.blocks_per_sm * u64::from(shape.warps(gpu));
         let text = format!(
             "{article} {sm} holds only {warps} of its {} {warp}s, because {}. That is too few to hide the wait on {}, {}.",
             gpu.sm.max_warps,
@@ -102,26 +106,29 @@ impl Case<'_> {
         (text, advice.join(" "))
     }
 
-    fn limiter(self, resource: Resource) -> Words {
+    /// Why the resource limits occupancy, and what to try. `None` if the profile lacks its amount.
+    fn limiter(self, resource: Resource) -> Option<Words> {
         let Nouns { article, short_sm, block, warp, thread, registers, shared, is_amd, .. } = self.nouns;
         let (shape, gpu) = (&self.totals.shape, self.gpu);
-        let (threads, blocks) = (shape.threads(), shape.blocks_per_sm(gpu) as u32);
+        let (threads, blocks) = (shape.threads(), self.evidence.residency.blocks_per_sm as u32);
         let alone = Demand { threads, wave_size: shape.wave_size, ..Demand::default() };
         let wanted = (2 * blocks).min(gpu.occupancy(alone).blocks_per_sm).max(blocks + 1);
         let fits = |demand| gpu.occupancy(demand).blocks_per_sm >= wanted;
         let gain = format!("{article} {short_sm} would hold {wanted} {block}s in place of {blocks}");
-        let resize = || format!("Try another size of {block}: `softwarp occupancy` shows what each gives.");
+        let resize = || self.try_another_block_size();
         let with_vectors = |registers_per_thread| Demand { registers_per_thread, ..alone };
         let with_scalars = |scalar_registers| Demand { scalar_registers, ..alone };
-        match resource {
-            Resource::Registers if gpu.occupancy(with_vectors(shape.registers)).blocks_per_sm > blocks && is_amd => {
-                let fitting = (1..shape.scalar_registers).rfind(|&count| fits(with_scalars(count)));
+        Some(match resource {
+            Resource::Registers if is_amd && gpu.occupancy(with_vectors(shape.registers?)).blocks_per_sm > blocks => {
+                let used = shape.scalar_registers?;
+                let fitting = (1..used).rfind(|&count| fits(with_scalars(count)));
                 let advice =
                     |count| format!("With {count} SGPRs {gain}: keep fewer arguments and uniform values live.");
-                (format!("each {warp} has {} SGPRs", shape.scalar_registers), fitting.map_or_else(resize, advice))
+                (format!("each {warp} has {used} SGPRs"), fitting.map_or_else(resize, advice))
             }
             Resource::Registers => {
-                let fitting = (1..shape.registers).rfind(|&count| fits(with_vectors(count)));
+                let used = shape.registers?;
+                let fitting = (1..used).rfind(|&count| fits(with_vectors(count)));
                 let about = if shape.registers_from == RegisterSource::Estimate { "an estimated " } else { "" };
                 // HIP's second bound counts the waves of a SIMD, where CUDA's counts the blocks of an SM.
                 let bound = if is_amd { (wanted * shape.warps(gpu)).div_ceil(gpu.sm.sub_cores) } else { wanted };
@@ -130,13 +137,11 @@ impl Case<'_> {
                         "With {count} {registers} {gain}: keep fewer values live, or try `__launch_bounds__({threads}, {bound})`."
                     )
                 };
-                (
-                    format!("each {thread} has {about}{} {registers}", shape.registers),
-                    fitting.map_or_else(resize, advice),
-                )
+                (format!("each {thread} has {about}{used} {registers}"), fitting.map_or_else(resize, advice))
             }
             Resource::Shared => {
-                let mut sizes = (1..shape.shared_bytes.div_ceil(1024)).map(|kibibytes| 1024 * kibibytes);
+                let used = shape.shared_bytes?;
+                let mut sizes = (1..used.div_ceil(1024)).map(|kibibytes| 1024 * kibibytes);
                 let fitting = sizes.rfind(|&shared_bytes| fits(Demand { shared_bytes, ..alone }));
                 let advice = |size: u32| {
                     format!(
@@ -144,13 +149,13 @@ impl Case<'_> {
                         bytes(size.into())
                     )
                 };
-                let taken = bytes(shape.shared_bytes.into());
-                (format!("each {block} takes {taken} of {shared}"), fitting.map_or_else(resize, advice))
+                (format!("each {block} takes {} of {shared}", bytes(used.into())), fitting.map_or_else(resize, advice))
             }
             Resource::Barriers => {
-                let fitting = (1..shape.barriers).rfind(|&barriers| fits(Demand { barriers, ..alone }));
+                let used = shape.barriers?;
+                let fitting = (1..used).rfind(|&barriers| fits(Demand { barriers, ..alone }));
                 let advice = |count| format!("With barrier numbers that are constants below {count}, {gain}.");
-                let taken = counted(shape.barriers.into(), "named barrier");
+                let taken = counted(used.into(), "named barrier");
                 (format!("each {block} takes {taken}"), fitting.map_or_else(resize, advice))
             }
             Resource::Blocks => {
@@ -163,6 +168,10 @@ impl Case<'_> {
             Resource::Warps => {
                 (format!("another {block} of {threads} {thread}s would not fit in its {warp} slots"), resize())
             }
-        }
+        })
+    }
+
+    fn try_another_block_size(self) -> String {
+        format!("Try another size of {}: `softwarp occupancy` shows what each gives.", self.nouns.block)
     }
 }

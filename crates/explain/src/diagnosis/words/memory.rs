@@ -1,6 +1,6 @@
-//! Causes that lie in how far away the data is, and how much of it there is.
+//! Causes in memory latency and bandwidth.
 
-use softwarp_report::{Space, Stall, metrics};
+use softwarp_report::{Metric, Space, Stall};
 
 use super::{Case, Words};
 use crate::Nouns;
@@ -13,19 +13,19 @@ impl Case<'_> {
         format!("{} at {}", bytes(count), bandwidth(share(count, self.totals.mean_ns())))
     }
 
-    /// Says how a level that is far from its peak can be the limit.
-    fn crowding(self, metric: &str) -> &'static str {
-        let is_far = self.totals.share(metric) < 0.5 * self.under_way();
+    /// Explains how a level can be the bottleneck although its throughput is far from the peak.
+    fn crowding(self, metric: Metric) -> &'static str {
+        let is_far = self.totals.share(metric).is_some_and(|load| load < 0.5 * self.under_way());
         if is_far { " Requests queue all the same: they come in bursts, or crowd a part of the way there." } else { "" }
     }
 
     pub(super) fn dram_bandwidth(self) -> Words {
-        let (flow, busy) = (self.flow(self.totals.dram_bytes()), self.load(metrics::DRAM_SHARE));
+        let (flow, busy) = (self.flow(self.evidence.dram_bytes), self.load(Metric::DramThroughput));
         let (cache, shared) = (if self.gpu.historical.is_some() { "" } else { "a cache or in " }, self.nouns.shared);
         (
             format!(
                 "the kernel moves {flow} to and from DRAM, which is busy {busy}.{}",
-                self.crowding(metrics::DRAM_SHARE)
+                self.crowding(Metric::DramThroughput)
             ),
             format!(
                 "Only moving fewer bytes will help much: use smaller types, reuse data while it is in {cache}{shared}, or \
@@ -35,7 +35,7 @@ impl Case<'_> {
     }
 
     pub(super) fn infinity_cache_bandwidth(self) -> Words {
-        let (metric, hits) = (metrics::INFINITY_CACHE_SHARE, self.percent(metrics::L2_HIT_RATE));
+        let (metric, hits) = (Metric::InfinityCacheThroughput, self.totals.show(Metric::L2HitRate));
         let text = format!("the Infinity Cache is busy {}, with {hits} hits in L2.", self.load(metric));
         (text + self.crowding(metric), self.move_fewer_bytes())
     }
@@ -48,13 +48,13 @@ impl Case<'_> {
     }
 
     pub(super) fn l2_bandwidth(self) -> Words {
-        let flow = self.flow(self.totals.get(metrics::L2_SECTORS) * f64::from(self.gpu.l1.sector_bytes));
-        let (busy, hits) = (self.load(metrics::L2_SHARE), self.percent(metrics::L1_HIT_RATE));
+        let flow = self.flow(self.evidence.l2_sectors * f64::from(self.gpu.l1.sector_bytes));
+        let (busy, hits) = (self.load(Metric::L2Throughput), self.totals.show(Metric::L1HitRate));
         (
             format!(
                 "L2 serves {flow} and is busy {busy}, with {hits} hits in {}.{}",
                 self.nouns.l1,
-                self.crowding(metrics::L2_SHARE)
+                self.crowding(Metric::L2Throughput)
             ),
             self.move_fewer_bytes(),
         )
@@ -68,14 +68,14 @@ impl Case<'_> {
             false if self.gpu.historical.is_some() => "the way to memory",
             false => self.nouns.l1,
         };
-        self.nearby_bandwidth(what, metrics::L1_SHARE)
+        self.nearby_bandwidth(what, Metric::L1Throughput)
     }
 
     pub(super) fn lds_bandwidth(self) -> Words {
-        self.nearby_bandwidth("LDS", metrics::LDS_SHARE)
+        self.nearby_bandwidth("LDS", Metric::LdsThroughput)
     }
 
-    fn nearby_bandwidth(self, what: &str, metric: &str) -> Words {
+    fn nearby_bandwidth(self, what: &str, metric: Metric) -> Words {
         let thread = self.nouns.thread;
         (
             format!("{what} is busy {}, most of all for {}.", self.load_in_an_sm(metric), self.place()),
@@ -91,7 +91,7 @@ impl Case<'_> {
         (
             format!(
                 "{waits} Bandwidth is not the limit: memory is at {} of its peak.",
-                self.percent(metrics::MEMORY_SHARE)
+                self.totals.show(Metric::MemoryThroughput)
             ),
             format!(
                 "Have more bytes in flight: let each {thread} load several independent values before it uses any, or use \
@@ -122,7 +122,7 @@ impl Case<'_> {
     }
 
     pub(super) fn mapped_memory(self) -> Words {
-        let flow = self.flow(self.totals.get(metrics::LINK_READ_BYTES) + self.totals.get(metrics::LINK_WRITE_BYTES));
+        let flow = self.flow(self.evidence.link_read_bytes + self.evidence.link_write_bytes);
         let peak = bandwidth(f64::from(self.gpu.link.megabytes_per_second) / 1000.0);
         (
             format!(
@@ -133,7 +133,7 @@ impl Case<'_> {
     }
 
     pub(super) fn page_migration(self) -> Words {
-        let (migrated, stalls) = (bytes(self.totals.get(metrics::MIGRATED_BYTES)), self.stalls_for(&FOR_MEMORY));
+        let (migrated, stalls) = (self.totals.show(Metric::MigratedBytes), self.stalls_for(&FOR_MEMORY));
         (
             format!("page faults bring {migrated} of managed memory from the host while the kernel runs: {stalls}."),
             format!("Call `{}MemPrefetchAsync` before the launch, or fill the data on the device.", self.nouns.runtime),

@@ -8,11 +8,11 @@ mod memory;
 use std::path::Path;
 
 use softwarp_arch::{Feature, Gpu};
-use softwarp_report::{Line, Stall};
+use softwarp_report::{Line, Metric, Stall};
 
-use super::Cause;
 use super::blame::fixed_ns;
-use crate::numbers::{percent, share};
+use super::{Cause, Evidence};
+use crate::numbers::{MISSING, percent, share};
 use crate::totals::stall_cycles;
 use crate::{Nouns, Totals};
 
@@ -21,12 +21,14 @@ const NOTABLE_GAP: f64 = 0.08;
 /// The finding, and the advice.
 type Words = (String, String);
 
+/// A kernel whose bottleneck is being described.
 #[derive(Clone, Copy)]
 pub struct Case<'a> {
     pub totals: &'a Totals,
+    pub evidence: &'a Evidence,
     pub gpu: &'a Gpu,
     pub nouns: Nouns,
-    /// The one most to blame.
+    /// The line that is most to blame.
     pub line: Option<&'a Line>,
 }
 
@@ -106,18 +108,18 @@ impl Case<'_> {
     }
 
     /// "85% of the time", for a unit that all SMs share.
-    fn load(self, metric: &str) -> String {
+    fn load(self, metric: Metric) -> String {
         self.of_the_time(metric, self.under_way(), "once the launch is under way")
     }
 
-    fn load_in_an_sm(self, metric: &str) -> String {
+    fn load_in_an_sm(self, metric: Metric) -> String {
         let Nouns { article, short_sm, block, .. } = self.nouns;
-        self.of_the_time(metric, self.totals.active_share(), &format!("while {article} {short_sm} has {block}s"))
+        self.of_the_time(metric, self.evidence.active_share, &format!("while {article} {short_sm} has {block}s"))
     }
 
-    /// Adds the load within the `part` of the time in which there can be any, if that is much higher.
-    fn of_the_time(self, metric: &str, part: f64, when: &str) -> String {
-        let load = self.totals.share(metric);
+    /// Also gives the utilisation within the `part` of the time in which the unit can work, if that is much higher.
+    fn of_the_time(self, metric: Metric, part: f64, when: &str) -> String {
+        let Some(load) = self.totals.share(metric) else { return format!("{MISSING} of the time") };
         let within = share(load, part).min(1.0);
         let aside = if within - load >= NOTABLE_GAP { format!(" ({} {when})", percent(within)) } else { String::new() };
         format!("{} of the time{aside}", percent(load))
@@ -130,9 +132,5 @@ impl Case<'_> {
 
     fn has_shuffles(self) -> bool {
         self.gpu.historical.as_ref().is_none_or(|old| !old.emulated.contains(&Feature::Shuffles))
-    }
-
-    fn percent(self, metric: &str) -> String {
-        percent(self.totals.share(metric))
     }
 }

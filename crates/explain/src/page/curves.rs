@@ -1,0 +1,48 @@
+//! The page's occupancy charts: occupancy as the block size, the registers or the shared memory changes alone.
+
+use serde_json::{Value, json};
+use softwarp_arch::{Demand, Gpu, Terms};
+
+use super::rounded;
+use crate::occupancy::steps;
+use crate::{Shape, capitalized};
+
+/// `None` if the profile lacks the kernel's registers, shared memory or occupancy.
+pub fn of(shape: &Shape, gpu: &Gpu) -> Option<[Value; 3]> {
+    let Terms { block, thread, registers, shared, .. } = gpu.terms();
+    let own_occupancy = rounded(shape.residency(gpu)?.theoretical_occupancy);
+    let own = Demand {
+        threads: shape.threads(),
+        registers_per_thread: shape.registers?,
+        shared_bytes: shape.shared_bytes?,
+        barriers: shape.barriers?,
+        scalar_registers: if gpu.amd.is_some() { shape.scalar_registers? } else { 0 },
+        wave_size: shape.wave_size.filter(|_| shape.is_amd_code()),
+        ..Demand::default()
+    };
+    let curve = |title: String, unit: f64, value: u32, values: Vec<u32>, demand: &dyn Fn(u32) -> Demand| {
+        let point = |value: u32| [f64::from(value) / unit, gpu.occupancy(demand(value)).occupancy].map(rounded);
+        let points = Vec::from_iter(values.into_iter().map(point));
+        json!({ "title": capitalized(&title), "own": [rounded(f64::from(value) / unit), own_occupancy], "points": points })
+    };
+    let staircase = |title: String, unit: f64, value: u32, most: u32, demand: &dyn Fn(u32) -> Demand| {
+        let corners = steps(gpu, most, demand).into_iter().flat_map(|last| [last, most.min(last + 1)]);
+        curve(title, unit, value, [0].into_iter().chain(corners).collect(), demand)
+    };
+    let with_threads = |threads| Demand { threads, ..own };
+    let with_registers = |registers_per_thread| Demand { registers_per_thread, ..own };
+    let with_shared = |shared_bytes| Demand { shared_bytes, ..own };
+    let sizes = (1..=gpu.block.max_threads / shape.lanes(gpu)).map(|warps| warps * shape.lanes(gpu)).collect();
+    let (most_registers, most_shared) = (gpu.block.max_registers_per_thread, gpu.block.max_shared_bytes_opt_in);
+    Some([
+        curve(format!("{thread}s in a {block}"), 1.0, own.threads, sizes, &with_threads),
+        staircase(
+            format!("{registers} for a {thread}"),
+            1.0,
+            own.registers_per_thread,
+            most_registers,
+            &with_registers,
+        ),
+        staircase(format!("{shared} for a {block}, KiB"), 1024.0, own.shared_bytes, most_shared, &with_shared),
+    ])
+}

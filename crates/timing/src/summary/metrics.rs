@@ -1,0 +1,171 @@
+//! Computes a launch's metrics from its counts. `softwarp_report::Metric` says what each one means.
+
+use serde_json::Number;
+use softwarp_arch::Gpu;
+use softwarp_machine::Class;
+use softwarp_report::{Action, Line, Metric, Metrics, Pipe, Precision, Space, Stall};
+
+use crate::launch::TimedLaunch;
+use crate::tally::{MemoryCounts, Tally};
+use crate::time::{Clock, Cycle, TICKS};
+
+pub fn compute(
+    gpu: &Gpu,
+    launch: &TimedLaunch,
+    cycles: Cycle,
+    tally: &Tally,
+    memory: &MemoryCounts,
+    lines: &[Line],
+) -> Metrics {
+    let mut sheet = Sheet { gpu, cycles, values: Metrics::default() };
+    sheet.count(Metric::Cycles, cycles);
+    sheet.count(Metric::Duration, Clock { mhz: gpu.sm.clock_mhz }.nanoseconds(cycles));
+    sheet.occupancy(launch, tally);
+    sheet.instructions(launch, tally, lines);
+    sheet.accesses(lines);
+    sheet.memory(tally, memory);
+    sheet.bundles(launch, tally);
+    sheet.amd_instructions(launch, tally);
+    sheet.values
+}
+
+/// The metrics of one launch, as they are filled in.
+pub struct Sheet<'a> {
+    pub gpu: &'a Gpu,
+    cycles: Cycle,
+    values: Metrics,
+}
+
+impl Sheet<'_> {
+    pub fn count(&mut self, metric: Metric, count: impl Into<u64>) {
+        self.values.set(metric, count.into());
+    }
+
+    /// Rounded to four decimals. It is 0 if `whole` is.
+    fn ratio(&mut self, metric: Metric, part: f64, whole: f64) -> f64 {
+        let ratio = if whole == 0.0 { 0.0 } else { (part / whole * 1e4).round() / 1e4 };
+        self.values.set(metric, Number::from_f64(ratio).expect("counts are finite"));
+        ratio
+    }
+
+    pub fn percent(&mut self, metric: Metric, part: u64, whole: f64) -> f64 {
+        self.ratio(metric, 100.0 * part as f64, whole)
+    }
+
+    /// The utilisation of `units` identical units, which were busy for `busy_cycles` in all.
+    pub fn share(&mut self, metric: Metric, busy_cycles: u64, units: u32) -> f64 {
+        self.percent(metric, busy_cycles, self.cycles as f64 * f64::from(units))
+    }
+
+    fn occupancy(&mut self, launch: &TimedLaunch, tally: &Tally) {
+        let (sm, shape, occupancy) = (&self.gpu.sm, launch.grid.shape(), &launch.occupancy);
+        self.count(Metric::Registers, launch.demand.registers_per_thread);
+        self.count(Metric::StaticShared, launch.demand.shared_bytes - shape.dynamic_shared_bytes);
+        self.count(Metric::DynamicShared, shape.dynamic_shared_bytes);
+        self.count(Metric::Barriers, launch.demand.barriers);
+        self.count(Metric::Carveout, occupancy.carveout_bytes);
+        let blocks: f64 = shape.grid.into_iter().map(f64::from).product();
+        self.ratio(Metric::Waves, blocks, f64::from(sm.count * occupancy.blocks_per_sm));
+        self.percent(Metric::TheoreticalOccupancy, occupancy.warps_per_sm.into(), sm.max_warps.into());
+        let active = tally.sm.active_cycles as f64;
+        self.percent(Metric::AchievedOccupancy, tally.sm.warp_cycles, active * f64::from(sm.max_warps));
+        self.ratio(Metric::ActiveCycles, active, sm.count.into());
+    }
+
+    fn instructions(&mut self, launch: &TimedLaunch, tally: &Tally, lines: &[Line]) {
+        let sum = |part: &dyn Fn(&Line) -> u64| lines.iter().map(part).sum::<u64>();
+        let (instructions, lanes) = (sum(&|line| line.instructions), sum(&|line| line.thread_instructions));
+        self.count(Metric::Instructions, instructions);
+        self.count(Metric::ThreadInstructions, lanes);
+        self.ratio(Metric::ActiveLanes, lanes as f64, instructions as f64);
+        let branches = launch.kernel.ops.iter().zip(&tally.ops);
+        let branches = branches.filter(|(op, _)| matches!(op.class, Some(Class::Branch | Class::HiddenBranch { .. })));
+        self.count(Metric::Branches, branches.map(|(_, counted)| counted.counts.instructions).sum::<u64>());
+        self.count(Metric::DivergentBranches, sum(&|line| line.divergent_branches));
+        for precision in Precision::ALL {
+            let chosen = launch.kernel.arithmetic.iter().filter(|(_, own, _)| *own == precision);
+            let operations = chosen.map(|(op, _, each)| tally.ops[*op as usize].counts.lanes * u64::from(*each));
+            self.count(Metric::Operations(precision), operations.sum::<u64>());
+        }
+        for reason in Stall::ALL {
+            let cycles = sum(&|line| line.stalls.get(&reason).copied().unwrap_or(0));
+            self.ratio(Metric::Stall(reason), cycles as f64, instructions as f64);
+        }
+        let sub_cores = self.gpu.sm.count * self.gpu.sm.sub_cores;
+        let is_amd = self.gpu.amd.is_some();
+        let turns = if is_amd { tally.sm.turns } else { instructions };
+        let issue = self.share(Metric::IssueUtilisation, turns * u64::from(self.gpu.issue_cycles()), sub_cores);
+        // AMD's SIMDs can issue to several units in one cycle, so a used issue slot does not limit them.
+        let mut highest = if is_amd { 0.0 } else { issue };
+        let exists = |pipe: &Pipe| match pipe {
+            Pipe::Vector => self.gpu.simd.is_some() || !self.gpu.has_independent_threads(),
+            Pipe::Scalar => is_amd,
+            _ => true,
+        };
+        for pipe in Pipe::ALL.into_iter().filter(exists).collect::<Vec<_>>() {
+            let cycles = sum(&|line| line.pipe_cycles.get(&pipe).copied().unwrap_or(0));
+            highest = highest.max(self.share(Metric::PipeUtilisation(pipe), cycles, sub_cores));
+        }
+        self.ratio(Metric::ComputeThroughput, highest, 1.0);
+    }
+
+    fn accesses(&mut self, lines: &[Line]) {
+        for action in Action::ALL {
+            let sums = |space: Space| {
+                let chosen = lines.iter().flat_map(|line| &line.accesses);
+                let chosen = chosen.filter(|accesses| (accesses.space, accesses.action) == (space, action));
+                chosen.fold([0; 3], |[requests, taken, ideal], more| {
+                    [requests + more.requests, taken + more.transactions, ideal + more.ideal_transactions]
+                })
+            };
+            let [requests, sectors, _] = sums(Space::Global);
+            self.count(Metric::GlobalRequests(action), requests);
+            self.count(Metric::GlobalSectors(action), sectors);
+            if action != Action::Atomic {
+                let [requests, sectors, _] = sums(Space::Local);
+                self.count(Metric::LocalRequests(action), requests);
+                self.count(Metric::LocalSectors(action), sectors);
+            }
+            let [requests, wavefronts, ideal] = sums(Space::Shared);
+            self.count(Metric::SharedRequests(action), requests);
+            self.count(Metric::SharedWavefronts(action), wavefronts);
+            self.count(Metric::BankConflicts(action), wavefronts - ideal);
+        }
+    }
+
+    fn memory(&mut self, Tally { sm, .. }: &Tally, memory: &MemoryCounts) {
+        let gpu = self.gpu;
+        for (metric, count) in [
+            (Metric::L1Sectors, sm.l1_sectors),
+            (Metric::L1DataWavefronts, sm.data_wavefronts),
+            (Metric::L1LoadTagWavefronts, sm.load_tag_wavefronts),
+            (Metric::InstructionMisses, sm.instruction_misses),
+            (Metric::ConstantMisses, sm.constant_misses),
+            (Metric::L2Sectors, memory.l2_sectors),
+            (Metric::DramReadBytes, memory.dram_read_bytes),
+            (Metric::DramWriteBytes, memory.dram_write_bytes),
+            (Metric::LinkReadBytes, memory.link_read_bytes),
+            (Metric::LinkWriteBytes, memory.link_write_bytes),
+            (Metric::MigratedBytes, memory.migrated_bytes),
+        ] {
+            self.count(metric, count);
+        }
+        if sm.texture_requests > 0 {
+            self.count(Metric::TextureRequests, sm.texture_requests);
+            self.count(Metric::TextureSectors, sm.texture_sectors);
+            self.count(Metric::FilterCycles, sm.filter_cycles);
+        }
+        self.percent(Metric::L1HitRate, sm.l1_hits, sm.l1_sectors as f64);
+        self.percent(Metric::L2HitRate, memory.l2_hits, memory.l2_sectors as f64);
+        let dram_peak = gpu.memory.megabytes_per_second() as f64 * self.cycles as f64 / f64::from(gpu.sm.clock_mhz);
+        let l1_cycles = sm.data_wavefronts.max(sm.tag_wavefronts).max(sm.lds_cycles).max(sm.filter_cycles);
+        let throughputs = [
+            self.share(Metric::L1Throughput, l1_cycles, gpu.sm.count * gpu.compute_units()),
+            self.share(Metric::L2Throughput, memory.l2_busy_ticks / TICKS, gpu.l2.slices),
+            self.percent(Metric::DramThroughput, memory.dram_read_bytes + memory.dram_write_bytes, dram_peak),
+        ];
+        self.amd_memory(sm, memory);
+        let throughputs = throughputs.into_iter().chain(self.values.get(Metric::InfinityCacheThroughput));
+        self.ratio(Metric::MemoryThroughput, throughputs.fold(0.0, f64::max), 1.0);
+    }
+}
