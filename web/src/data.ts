@@ -46,14 +46,14 @@ export interface Summary {
   bottlenecks: { label: string; share: number; text: string; advice: string; location: Location | null }[];
   measures: { label: string; share: number | null; text: string }[];
   roofline: Roofline;
-  /** From the lanes outwards. */
+  /** From the nearest cache to DRAM. */
   levels: Level[];
-  /** Shared memory, and the host. */
+  /** Shared memory, the constant cache and host memory, where they are used. */
   sides: Level[];
   curves: number;
 }
 
-/** Rates are for each nanosecond. */
+/** Rates are per nanosecond. */
 export interface Roofline {
   work: string;
   unit: string;
@@ -64,7 +64,7 @@ export interface Roofline {
 
 export interface Level {
   name: string;
-  /** On the way to it. */
+  /** Labels the arrow that leads to it. */
   traffic: string[];
   facts: string[];
   busy: number | null;

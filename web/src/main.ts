@@ -16,7 +16,7 @@ const links = element("nav", { "aria-label": "Views" });
 const list = launchList(show);
 let current = 0;
 
-/** The launch of a kernel that has the most to show, of those that took longest in all. */
+/** The launch that opens for a kernel: the first with details, which is of its costliest shape, or else its first. */
 function bestOf(kernel: number): number {
   const own = data.details.find((detail) => at(data.launches, detail.launch)[1] === kernel);
   return own?.launch ?? data.launches.findIndex((launch) => launch[1] === kernel);

@@ -8,7 +8,7 @@ import { capitalised, fileName, percent, short, sum } from "./format";
 export interface SourceView {
   source: HTMLElement;
   access: HTMLElement | undefined;
-  /** For when it is in the page. */
+  /** Call it once the element is in the document. */
   start(): void;
   reveal(location: Location): void;
 }

@@ -25,10 +25,10 @@ export interface Plan<T extends Interval> {
   rows: Row<T>[];
   rowHeight: number;
   range: [number, number];
-  /** What shows at first. */
+  /** The range of cycles that is shown at first. */
   view: [number, number];
   paint(context: CanvasRenderingContext2D, interval: T, box: [x: number, y: number, width: number, height: number]): void;
-  /** Those that it says yes to are painted last, so that they show even where intervals share a pixel. */
+  /** Intervals for which it is true are painted last, so that they show even where intervals share a pixel. */
   isOnTop?(interval: T): boolean;
   describe(interval: T): Child[];
 }

@@ -29,7 +29,7 @@ pub enum Subcommand {
     #[command(override_usage = "softwarp run [OPTIONS] PROGRAM [ARGS]...")]
     Run {
         #[command(flatten)]
-        options: Options,
+        options: ModeOptions,
         /// Report a bad access, leave it out, and go on
         #[arg(long)]
         keep_going: bool,
@@ -40,7 +40,7 @@ pub enum Subcommand {
     #[command(override_usage = "softwarp profile [OPTIONS] PROGRAM [ARGS]...")]
     Profile {
         #[command(flatten)]
-        options: Options,
+        options: ModeOptions,
         #[command(flatten)]
         profile: ProfileOptions,
         #[command(flatten)]
@@ -50,7 +50,7 @@ pub enum Subcommand {
     #[command(override_usage = "softwarp check [OPTIONS] PROGRAM [ARGS]...")]
     Check {
         #[command(flatten)]
-        options: Options,
+        options: ModeOptions,
         #[command(flatten)]
         check: CheckOptions,
         #[command(flatten)]
@@ -63,7 +63,7 @@ pub enum Subcommand {
     #[command(mut_arg("command", |program| program.required(false).required_unless_present("demo").conflicts_with("demo")))]
     Debug {
         #[command(flatten)]
-        options: Options,
+        options: ModeOptions,
         #[command(flatten)]
         debug: DebugOptions,
         #[command(flatten)]
@@ -90,7 +90,7 @@ pub enum Subcommand {
     /// Tour slow and fast kernels side by side, or run one demo; needs no toolkit
     Demo {
         #[command(flatten)]
-        options: Options,
+        options: ModeOptions,
         /// Write its profile as a page
         #[arg(long, value_name = "FILE")]
         html: Option<PathBuf>,
@@ -123,8 +123,9 @@ pub enum ToolkitCommand {
     Path,
 }
 
+// The options that all modes share. A doc comment here would become help text.
 #[derive(clap::Args)]
-pub struct Options {
+pub struct ModeOptions {
     #[command(flatten)]
     pub gpu: GpuChoice,
     /// How many of that GPU the program finds
@@ -309,7 +310,7 @@ impl GpuChoice {
     /// The newest AMD preset, for a HIP program when no GPU is named.
     pub fn describe_for_hip(&self) -> crate::error::Result<Gpu> {
         let presets = Gpu::preset_names().filter_map(|name| Gpu::load(name).ok());
-        let newest = presets.filter(|gpu| gpu.amd_target().is_some()).max_by_key(|gpu| gpu.compute_capability);
+        let newest = presets.filter(|gpu| gpu.design().amd_target.is_some()).max_by_key(|gpu| gpu.compute_capability);
         crate::gpus::describe(newest.expect("there are AMD presets").name.as_ref(), &self.changes)
     }
 

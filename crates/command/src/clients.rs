@@ -28,7 +28,8 @@ const PLUGINS: [(&str, &str); 10] = carried!(
     "softwarp_plugins/triton_backend/driver.py"
 );
 
-/// Their usual ones may hold cubins that have no PTX, and what is tuned here must not reach a real card.
+/// Each client gets a cache of its own: its usual one may hold cubins without PTX, and autotuning
+/// results from the simulator must not be used on a real card.
 const CACHES: [(&str, &str); 2] = [("PYCUDA_CACHE_DIR", "pycuda"), ("TRITON_CACHE_DIR", "triton")];
 
 pub fn offer_to(command: &mut Command, cache: &Cache) -> Result<()> {
@@ -36,7 +37,7 @@ pub fn offer_to(command: &mut Command, cache: &Cache) -> Result<()> {
     tree::ensure(&plugins, || Ok(plugin_files())).cannot_write(&plugins)?;
     command.env("PYTHONPATH", join([plugins.into()].into_iter().chain(current(command, "PYTHONPATH"))));
     let caches = CACHES.map(|(variable, name)| (variable, cache.folder.join("clients").join(name).into_os_string()));
-    // PyCUDA does not make its folder. One that cannot be made is the client's to report.
+    // PyCUDA does not make its folder. If that fails here, the client reports it.
     caches.iter().for_each(|(_, folder)| drop(fs::create_dir_all(folder)));
     let triton =
         [("TRITON_DEFAULT_BACKEND", "softwarp".into()), ("TRITON_LIBCUDA_PATH", cache.libraries.driver_dir().into())];
@@ -51,7 +52,7 @@ fn plugin_files() -> Tree {
     for (path, text) in PLUGINS {
         files.insert(path.into(), Content::Bytes(text.as_bytes().into()));
         if path.ends_with(".py") {
-            // A file in the place of this folder keeps Python from caching bytecode, whose damage nothing would mend.
+            // A file in the place of this folder keeps Python from caching bytecode, which nothing would repair if damaged.
             files.insert(Path::new(path).with_file_name("__pycache__"), Content::Bytes(Vec::new().into()));
         }
     }

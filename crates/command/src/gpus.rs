@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use softwarp_arch::Gpu;
+use softwarp_arch::{Family, Gpu};
 
 use crate::args::GpuChanges;
 use crate::error::{Error, Result, USAGE, print};
@@ -28,10 +28,14 @@ fn table() -> Result<String> {
     for name in Gpu::preset_names() {
         let gpu = Gpu::load(name)?;
         let Gpu { product, compute_capability: (major, minor), sm, memory, .. } = &gpu;
-        let processor = gpu.amd_target().and_then(|target| target.split(':').next());
+        let processor = gpu.design().amd_target.and_then(|target| target.split(':').next());
         let capability = processor.map_or_else(|| format!("{major}.{minor}"), str::to_owned);
         let gib = format!("{:.1}", memory.bytes as f64 / f64::from(1 << 30));
-        let product = if gpu.historical.is_some() { &format!("{product}, running today's PTX") } else { product };
+        let product = if matches!(gpu.family(), Family::Historical(_)) {
+            &format!("{product}, running today's PTX")
+        } else {
+            product
+        };
         table += &row([name, &capability, &sm.count.to_string(), &sm.clock_mhz.to_string(), &gib, product]);
     }
     Ok(table)

@@ -9,6 +9,7 @@ mod demo;
 mod diff;
 mod doctor;
 mod error;
+mod execution;
 mod gpus;
 mod libraries;
 mod named_files;

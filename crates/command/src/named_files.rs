@@ -1,6 +1,6 @@
 //! The files that a program's arguments or a compiler's flags may name.
 //!
-//! Only the program knows what its words mean, so each piece that could be a path counts, whether or not it exists.
+//! Only the program knows what its arguments mean, so each piece that could be a path counts, whether or not it exists.
 
 use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
@@ -16,7 +16,7 @@ const MOST_OPTIONS_FILE_BYTES: u64 = 16 << 20;
 
 #[derive(Default)]
 pub struct NamedFiles {
-    /// With the options files.
+    /// Includes the options files.
     pub all: BTreeSet<PathBuf>,
     /// Those that hold more arguments or flags.
     pub options_files: BTreeSet<PathBuf>,
@@ -67,7 +67,7 @@ impl NamedFiles {
             };
             let items = || list.split(|&byte| byte == b',');
             if flag == b"-D" {
-                // A macro is a path only as a string.
+                // Only a string literal in a macro's value can be a path.
                 list.split(|&byte| byte == b'"').skip(1).step_by(2).for_each(|text| self.add(text));
             } else if is_for_another_tool(flag) {
                 self.add_flags(&Vec::from_iter(items().filter_map(shlex::bytes::split).flatten()));
@@ -117,7 +117,7 @@ fn split_once(word: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
     word.iter().position(|&byte| byte == separator).map(|at| (&word[..at], &word[at + 1..]))
 }
 
-/// Of a one-letter option, as in `-iFILE`. Any other word has none.
+/// The value of a one-letter option, as in `-iFILE`. It is empty for any other word.
 fn attached_value(word: &[u8]) -> &[u8] {
     match word {
         [b'-', letter, value @ ..] if letter.is_ascii_alphabetic() => value,

@@ -11,12 +11,13 @@ use crate::report_file::ReportFile;
 
 pub fn main(options: &OccupancyOptions) -> Result<u8> {
     let gpu = options.gpu.describe()?;
-    if gpu.amd.is_none() && (options.sgprs.is_some() || options.wave64 || options.cu_mode) {
+    let runs_amd_code = gpu.design().amd_target.is_some();
+    if !runs_amd_code && (options.sgprs.is_some() || options.wave64 || options.cu_mode) {
         let problem =
             format!("--sgprs, --wave64 and --cu-mode are for GPUs that run AMD's code, which {} does not", gpu.name);
         return Err(Error::new(USAGE, problem));
     }
-    if gpu.amd.is_some() && options.barriers.is_some() {
+    if runs_amd_code && options.barriers.is_some() {
         return Err(Error::new(USAGE, format!("--barriers is for GPUs that run PTX, which {} does not", gpu.name)));
     }
     let mut outputs = Outputs::default();

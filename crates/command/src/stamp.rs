@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// A file as it is now. Every write moves the change time, even one that puts the modification time back.
+/// A file's current metadata. Every write updates its ctime, even one that resets its mtime.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stamp {
     pub path: PathBuf,

@@ -5,7 +5,7 @@ use console::{measure_text_width, truncate_str};
 const CUT: &str = "...";
 const MOST_NAMES: usize = 20;
 
-/// Drops what says least first: nested template arguments, then namespaces, then the end.
+/// Shortens a name to fit. It drops nested template arguments, then namespaces, then the end.
 pub fn short_name(name: &str, columns: usize) -> String {
     let name = printable(name);
     let candidates = [name.clone(), nested_at_most(&name, 2), nested_at_most(&name, 1)];

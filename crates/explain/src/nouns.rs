@@ -1,6 +1,6 @@
 //! What a report calls the parts of its GPU.
 
-use softwarp_arch::{Gpu, Terms};
+use softwarp_arch::{Family, Gpu, Terms};
 use softwarp_report::Pipe;
 
 /// The vendor's [`Terms`], and those that only reports need. Nouns are singular, and take an `s`.
@@ -9,7 +9,7 @@ pub struct Nouns {
     pub sm: &'static str,
     /// For a row that has little room.
     pub short_sm: &'static str,
-    /// The one that both take.
+    /// "a" or "an", for `sm` and `short_sm`.
     pub article: &'static str,
     pub block: &'static str,
     pub warp: &'static str,
@@ -19,22 +19,25 @@ pub struct Nouns {
     pub local: &'static str,
     /// The data cache that is nearest to the lanes.
     pub l1: &'static str,
-    /// The least that it moves.
+    /// That cache's unit of transfer.
     pub sector: &'static str,
-    /// As many blocks as the GPU holds at once.
+    /// A wave of blocks: as many as the GPU holds at once. AMD uses "wave" for a warp.
     pub round: &'static str,
-    /// What the runtime's calls begin with.
+    /// The prefix of the runtime's calls.
     pub runtime: &'static str,
+    /// For the sentences that differ by family.
     pub is_amd: bool,
+    pub is_historical: bool,
 }
 
 impl Nouns {
     pub fn of(gpu: &Gpu) -> Self {
-        let Terms { sm, article, block, warp, thread, registers, shared, .. } = gpu.terms();
-        let is_amd = gpu.amd.is_some();
+        let Terms { sm, article, block, warp, thread, registers, shared, .. } = gpu.design().terms;
+        let (is_amd, is_historical) =
+            (matches!(gpu.family(), Family::Amd(_)), matches!(gpu.family(), Family::Historical(_)));
         Self {
             sm,
-            short_sm: match gpu.compute_units() {
+            short_sm: match gpu.design().compute_units {
                 _ if !is_amd => sm,
                 1 => "CU",
                 _ => "WGP",
@@ -46,8 +49,8 @@ impl Nouns {
             registers,
             shared,
             local: if is_amd { "scratch" } else { "local memory" },
-            l1: match (&gpu.historical, &gpu.array_cache) {
-                (Some(_), _) => "texture L1",
+            l1: match (gpu.design().memory.has_data_cache, &gpu.array_cache) {
+                (false, _) => "texture L1",
                 (_, Some(_)) => "L0",
                 _ => "L1",
             },
@@ -55,6 +58,7 @@ impl Nouns {
             round: if warp == Terms::NVIDIA.warp { "wave" } else { "round" },
             runtime: if is_amd { "hip" } else { "cuda" },
             is_amd,
+            is_historical,
         }
     }
 
@@ -69,7 +73,7 @@ impl Nouns {
     }
 }
 
-/// The same on every GPU.
+/// A pipe's name on any GPU.
 pub fn pipe_name(pipe: Pipe) -> &'static str {
     match pipe {
         Pipe::Fp32 => "FP32",

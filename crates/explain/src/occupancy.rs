@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use softwarp_arch::{Demand, Gpu, Occupancy, Terms};
 
-use crate::capitalized;
+use crate::{Nouns, capitalized};
 
 const BAR_WIDTH: f64 = 20.0;
 /// GCN's 102, with VCC, FLAT_SCRATCH and XNACK_MASK.
@@ -17,7 +17,7 @@ pub fn report(gpu: &Gpu, demand: Demand) -> String {
 
 fn summary(gpu: &Gpu, demand: Demand) -> String {
     let Occupancy { blocks_per_sm, warps_per_sm, occupancy, limited_by, carveout_bytes } = gpu.occupancy(demand);
-    let terms @ Terms { article, sm, block, warp, .. } = gpu.terms();
+    let terms @ Terms { article, sm, block, warp, .. } = gpu.design().terms;
     let limiters = terms.resources(&limited_by);
     let mut text = match blocks_per_sm {
         0 => format!("On {}, this {block} cannot launch: it is limited by {limiters}.\n", gpu.name),
@@ -28,10 +28,10 @@ fn summary(gpu: &Gpu, demand: Demand) -> String {
             gpu.sm.max_warps
         ),
     };
-    if blocks_per_sm > 0 && gpu.amd.is_some() {
+    if blocks_per_sm > 0 && Nouns::of(gpu).is_amd {
         let (waves, lanes) = (f64::from(warps_per_sm) / f64::from(gpu.sm.sub_cores), gpu.wave_size(demand));
         _ = writeln!(text, "That is {waves} waves of {lanes} for each SIMD.");
-    } else if blocks_per_sm > 0 && gpu.historical.is_none() {
+    } else if blocks_per_sm > 0 && gpu.design().memory.carves_out_l1 {
         _ = writeln!(text, "Its shared memory is set to {carveout_bytes} of {} bytes.", gpu.sm.shared_bytes);
     }
     _ = writeln!(text, "\n{}s that fit, by", capitalized(block));
@@ -44,7 +44,7 @@ fn summary(gpu: &Gpu, demand: Demand) -> String {
 
 /// Occupancy as each part of the demand changes alone.
 fn alternatives(gpu: &Gpu, demand: Demand) -> String {
-    let Terms { block, thread, registers, shared, .. } = gpu.terms();
+    let Terms { block, thread, registers, shared, .. } = gpu.design().terms;
     let sizes =
         [32, 64, 96, 128, 192, 256, 384, 512, 768, 1024].into_iter().filter(|size| *size <= gpu.block.max_threads);
     let with_threads = |threads| Demand { threads, ..demand };
@@ -56,11 +56,11 @@ fn alternatives(gpu: &Gpu, demand: Demand) -> String {
     let title = format!("{} for a {thread}, up to", capitalized(registers));
     let counts = steps(gpu, gpu.block.max_registers_per_thread, with_registers);
     text += &table(gpu, &title, counts, demand.registers_per_thread, with_registers);
-    if gpu.amd.as_ref().is_some_and(|amd| amd.scalar_registers > 0) {
+    if gpu.design().scalar_registers > 0 {
         let counts = steps(gpu, MAX_SCALAR_REGISTERS, with_scalars);
         text += &table(gpu, "SGPRs for a wave, up to", counts, demand.scalar_registers, with_scalars);
     }
-    if demand.barriers > 0 && gpu.barriers_per_sm().is_some() {
+    if demand.barriers > 0 && gpu.design().barriers.is_some() {
         let with_barriers = |barriers| Demand { barriers, ..demand };
         let counts = steps(gpu, Demand::MAX_BARRIERS, with_barriers);
         text += &table(gpu, "Named barriers, up to", counts, demand.barriers, with_barriers);

@@ -110,7 +110,7 @@ impl Totals {
 
     /// As "1,024 warp instructions".
     pub fn instructions(&self, gpu: &Gpu) -> String {
-        let noun = format!("{} instruction", gpu.terms().warp);
+        let noun = format!("{} instruction", gpu.design().terms.warp);
         or_missing(self.get(Metric::Instructions), |count| counted(count.round() as u64, &noun))
     }
 

@@ -31,7 +31,7 @@ pub struct Settings {
     pub memory_limit: Option<u64>,
     /// A bad access is reported and left out, and the program gets no error.
     pub keep_going: bool,
-    /// Whether the command has a use for [`Record::Launch`].
+    /// Whether the command wants [`Record::Launch`].
     pub launches: bool,
     /// Present under `profile`.
     pub profiling: Option<Profiling>,
@@ -70,7 +70,7 @@ pub fn describe(gpu: &std::path::Path, changes: &[Change]) -> Result<Gpu, softwa
 pub struct Profiling {
     /// A regular expression. Only kernels with a match in their name are timed.
     pub kernel: Option<String>,
-    /// Of each process's launches of those kernels, how many to pass over, and how many to time after them.
+    /// Of each process's launches of those kernels, how many to skip, and how many to time after them.
     pub skip: u64,
     pub count: Option<u64>,
     /// Whether each timed launch finds the caches empty.
@@ -78,7 +78,7 @@ pub struct Profiling {
     /// Whether only some blocks of a large launch are timed, and whether the others then do not run at all.
     pub estimate: bool,
     pub skip_blocks: bool,
-    /// Whether the command has a use for [`crate::picture`].
+    /// Whether the command wants the records of [`crate::picture`].
     #[serde(default)]
     pub pictures: bool,
     /// Where the command answers a [`crate::registers::Question`], if it has found `ptxas`.
@@ -89,7 +89,7 @@ pub struct Profiling {
 pub enum Record {
     /// The value of [`OWNER_VARIABLE`]. It comes first.
     Owner(String),
-    /// From a test runner, which gets a line back: the text of that owner's errors since it last asked, as a JSON list.
+    /// From a test runner, which gets a line back: a JSON list of that owner's errors since it last asked.
     Claim(String),
     /// The process has chosen this GPU in place of the default. It comes before any launch.
     Gpu(Box<Gpu>),

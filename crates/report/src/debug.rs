@@ -70,7 +70,7 @@ pub struct Breakpoint {
 pub enum Trigger {
     /// The start of a kernel whose name has this in it.
     Kernel(String),
-    /// In the file whose path ends so.
+    /// A line of the file whose path has this suffix.
     Line(String, u32),
     /// By [`Listed::line`].
     Instruction(u32),
@@ -92,17 +92,17 @@ pub struct Listing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Listed {
     pub text: String,
-    /// Of the PTX, or its address.
+    /// Its line in the PTX, or its address in machine code.
     pub line: u32,
     pub location: Option<Location>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct View {
-    /// Of the blocks that have started and not ended.
+    /// The warps of the blocks that have started and not ended.
     pub warps: Vec<Warp>,
     pub selected: usize,
-    /// The selected warp's, from those of its next instruction back.
+    /// The selected warp's registers: those of its next instruction, and then those of earlier ones.
     pub registers: Vec<Register>,
 }
 
@@ -117,7 +117,7 @@ pub struct Warp {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Path {
     pub lanes: u64,
-    /// The next, as an index into the listing.
+    /// The next instruction, as an index into the listing.
     pub instruction: u32,
     pub state: PathState,
 }
@@ -125,9 +125,9 @@ pub struct Path {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum PathState {
     Running,
-    /// For its turn after a branch.
+    /// Diverged, and waiting for another path to run.
     Waiting,
-    /// For the other lanes of a shuffle or the like.
+    /// Waiting for the other lanes of a warp-synchronous instruction, such as a shuffle.
     Meeting,
     AtBarrier(u32),
     /// AMD's EXEC leaves its lanes out.
@@ -137,6 +137,6 @@ pub enum PathState {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Register {
     pub name: String,
-    /// For each lane, as its type reads and as bits.
+    /// Each lane's value, as text and as bits.
     pub values: Vec<(String, u64)>,
 }

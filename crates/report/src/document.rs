@@ -1,4 +1,4 @@
-//! The whole report of one run.
+//! The whole report of one program.
 
 use serde::{Deserialize, Serialize};
 

@@ -17,7 +17,7 @@ pub struct Request {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Examination {
     pub gpu: String,
-    /// Those that would run.
+    /// The number of kernels that would run.
     pub kernels: u64,
     pub problems: BTreeSet<String>,
     pub imports: Vec<String>,

@@ -1,4 +1,4 @@
-//! What a run reports, and how it reaches the command.
+//! What a program's processes report, and how it reaches the command.
 //!
 //! Internal to softwarp: the JSON that these types give is stable, and the types are not.
 

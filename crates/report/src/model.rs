@@ -21,7 +21,7 @@ pub struct Launch {
     /// Present if the launch was profiled.
     #[serde(flatten)]
     pub profile: Option<Box<Profile>>,
-    /// Present under `profile` if it was not.
+    /// Present under `profile` if the launch was not timed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub supplied: Option<SuppliedTime>,
 }
@@ -36,9 +36,9 @@ pub struct SuppliedTime {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TimeSource {
-    /// A timed launch of the same kernel and shape.
+    /// Copied from a timed launch of the same kernel and shape, its "twin".
     Twin,
-    /// Its instructions and bytes.
+    /// Estimated from its instructions and bytes.
     Estimate,
 }
 
@@ -68,7 +68,7 @@ pub struct Detail {
     pub help: Option<String>,
 }
 
-/// Something that the program did, in the first case that was seen.
+/// A place in the user's source that a finding refers to, from the finding's first occurrence.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Place {
     pub label: String,

@@ -9,25 +9,25 @@ use crate::{Accesses, Location, Pipe, Stall};
 /// Of one timed launch. Times are in cycles from its start.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Picture {
-    /// All those of the first `sms`, unless those are too many.
+    /// The blocks that ran on the first `sms` SMs, up to a limit.
     pub blocks: Vec<BlockSpan>,
     pub sms: u32,
     /// Empty unless it is among the first launches of its kernel and shape.
     pub instructions: Vec<Instruction>,
     /// The warps of the first SM, until enough instructions have issued there.
     pub warps: Vec<WarpTrack>,
-    /// Whether that came before the launch's end.
+    /// Whether `warps` stops before the launch's end.
     pub warps_are_cut: bool,
 }
 
-/// Its number, its SM, its start and its end.
+/// A block's number, SM, start and end.
 pub type BlockSpan = (u64, u32, u64, u64);
 
-/// As written.
+/// An instruction of the PTX or of AMD's machine code, with its counts.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Instruction {
     pub text: String,
-    /// Of the PTX, or its address.
+    /// Its line in the PTX, or its address in machine code.
     pub line: u32,
     pub location: Option<Location>,
     pub issued: u64,
@@ -35,7 +35,7 @@ pub struct Instruction {
     pub stalls: BTreeMap<Stall, u64>,
     pub pipe_cycles: BTreeMap<Pipe, u64>,
     pub accesses: Vec<Accesses>,
-    /// Its costliest request: each lane's address in the first of `accesses`' spaces, from a line's start.
+    /// Each lane's address in its costliest request, in the space of `accesses[0]`, relative to a cache line's start.
     pub addresses: Vec<Option<u64>>,
     pub transactions: u64,
 }
@@ -55,7 +55,7 @@ pub struct Phase {
     pub end: u64,
     /// `None` while it issues.
     pub stall: Option<Stall>,
-    /// The one that issues, or that is waited for.
+    /// The instruction that issues, or whose result the warp waits for.
     pub instruction: u32,
     pub lanes: u64,
 }
@@ -76,8 +76,8 @@ pub enum SpanPlace {
         device: u32,
         stream: u64,
     },
-    /// NVTX's ranges that nest, and its marks. Threads are numbered as they first use it.
+    /// A host thread's NVTX marks and push/pop ranges. Threads are numbered in the order of their first use of NVTX.
     Thread(u32),
-    /// Those that may overlap in any way.
+    /// NVTX's start/end ranges, which may overlap in any way.
     Ranges,
 }

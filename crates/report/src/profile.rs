@@ -30,9 +30,9 @@ pub struct Profile {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Estimate {
     pub timed_blocks: u64,
-    /// Those that never ran, so that the launch's results are incomplete.
+    /// Blocks that never ran, so that the launch's results are incomplete.
     pub skipped_blocks: u64,
-    /// Whether the timed blocks kept a pace that the others can be trusted to keep.
+    /// Whether the timed blocks completed at a steady rate, so that the extrapolation can be trusted.
     pub steady: bool,
 }
 
@@ -61,7 +61,7 @@ pub struct Line {
     /// The cycles for which its instructions kept a pipe busy.
     pub pipe_cycles: BTreeMap<Pipe, u64>,
     pub divergent_branches: u64,
-    /// The cycles that warps waited. Waiting for a result counts against the line that gives it.
+    /// Stall cycles. A stall for a result is attributed to the line that produces the result.
     pub stalls: BTreeMap<Stall, u64>,
     pub accesses: Vec<Accesses>,
 }
@@ -125,7 +125,7 @@ listed!(
         Special = "xu",
         Tensor = "tensor",
         LoadStore = "lsu",
-        /// The one ALU of a GPU that has a `simd` table. Its cycles include those of the arithmetic above.
+        /// The vector ALU of AMD's and historical GPUs. Its cycles include those of the arithmetic above.
         Vector = "valu",
         /// AMD's scalar unit, with its loads.
         Scalar = "salu",
@@ -133,7 +133,7 @@ listed!(
 );
 
 listed!(
-    /// Of arithmetic. That of tensor cores counts whatever its type.
+    /// The precision of arithmetic. All tensor core arithmetic is `Tensor`, whatever its type.
     Precision {
         Fp16 = "fp16",
         Fp32 = "fp32",
@@ -147,16 +147,15 @@ listed!(
 pub struct Accesses {
     pub space: Space,
     pub action: Action,
-    /// Of each lane.
+    /// The bytes that each lane accesses.
     pub bytes: u32,
     /// One for each warp that executed one.
     pub requests: u64,
-    /// Sectors in global and local memory, passes over the banks in shared memory, and different
-    /// addresses in constant memory.
+    /// Sectors in global and local memory, wavefronts in shared memory, and distinct addresses in constant memory.
     pub transactions: u64,
-    /// The fewest that the same bytes could take.
+    /// The fewest transactions that the same bytes could take.
     pub ideal_transactions: u64,
-    /// From the first active lane's address to the second's, in the most wasteful request, if most lanes are as far apart.
+    /// The distance between neighbouring lanes' addresses in the worst request, if most lanes have that stride.
     pub stride_bytes: Option<i64>,
     /// For atomics: the lanes that waited for another on the same address.
     pub collisions: u64,

@@ -95,7 +95,7 @@ fn validate(arguments: &Arguments) -> Result<bool> {
 
     let mut files = if arguments.record { record::files(&comparisons)? } else { Vec::new() };
     files.push((arguments.plot.clone(), plot::draw(&comparisons)?));
-    // Touching a preset would have everything built again.
+    // Unchanged files are not written, since touching a preset would rebuild the workspace.
     files.retain(|(path, text)| !(path.is_file() && fs::read_to_string(path).is_ok_and(|old| old == *text)));
     for (path, text) in files {
         let written = Destination::check(&path).and_then(|file| file.write(|output| output.write_all(text.as_bytes())));
@@ -115,7 +115,7 @@ fn chosen(arguments: &Arguments) -> Result<Vec<Figure>> {
     Ok(figures)
 }
 
-/// No names keeps every figure.
+/// Keeps the figures whose `column` is one of `names`, or all of them if there are no names.
 fn keep(figures: &mut Vec<Figure>, names: &[String], column: fn(&Figure) -> &str) -> Result<()> {
     let known = std::collections::BTreeSet::from_iter(figures.iter().map(column));
     for name in names {

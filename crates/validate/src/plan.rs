@@ -5,7 +5,7 @@ use crate::figure::Figure;
 /// No preset is fitted to these. They run with `--estimate --skip-blocks`.
 const WHOLE_KERNELS: [&str; 5] = ["babelstream", "fastcu.sum", "siboehm.sgemm", "study.sgemm", "study.transpose"];
 
-/// Curves whose points are costly, and how many rows apart those are that run.
+/// Benchmarks whose rows are slow to simulate, each with N: only every Nth row runs.
 const THINNED: [(&str, usize); 4] =
     [("rrze.stream", 3), ("rrze.stream_v2023", 3), ("rrze.small_kernels", 2), ("rrze.l2cache", 2)];
 

@@ -8,7 +8,7 @@ use softwarp_report::{Action, Metric, Report};
 
 use crate::figure::{self, Figure};
 
-/// Ends the parameters of a figure that a profiler counted, for each load of a warp.
+/// Ends the parameters of a figure that is a profiler's counter, per global load request.
 const COUNTER: &str = ";counter=";
 
 /// Each figure has a process of its own, so that it does not depend on which others were chosen.

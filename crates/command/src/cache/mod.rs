@@ -24,7 +24,7 @@ pub struct Cache {
 }
 
 impl Cache {
-    /// Finds the cache, and sees that the libraries are in it.
+    /// Finds the cache, and unpacks the libraries into it if they are missing.
     pub fn open() -> Result<Self> {
         let folder = path_variable(VARIABLE)
             .or_else(|| {
@@ -58,19 +58,19 @@ pub fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// Makes `folder`, and waits until no other process holds it. Dropping the result lets it go.
+/// Makes `folder`, and waits until no other process holds it. Dropping the result releases the lock.
 pub fn lock(folder: &Path) -> io::Result<File> {
     fs::create_dir_all(folder)?;
     let file = lock_file(folder)?;
     file.lock().map(|()| file)
 }
 
-/// It is never written, so a file of that name keeps what it has.
+/// The lock file is never written, so an existing file of that name is not harmed.
 pub fn lock_file(folder: &Path) -> io::Result<File> {
     File::options().append(true).create(true).open(folder.join(".lock"))
 }
 
-/// An empty folder for work in progress, for the holder of the lock on `folder`. What a killed process left goes.
+/// An empty scratch folder for the holder of the lock on `folder`. It removes what a killed process left.
 pub fn workspace(folder: &Path) -> Result<tempfile::TempDir> {
     const NAME: &str = ".softwarp-work";
     let _ = fs::remove_dir_all(folder.join(NAME));

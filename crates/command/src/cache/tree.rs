@@ -11,7 +11,7 @@ use softwarp_files::{EXECUTABLE, PLAIN, draft_in, folder_of};
 
 use crate::stamp::Stamp;
 
-/// The stamps of the files, from when they were last found right. While those hold, no file has to be read.
+/// Holds the files' stamps from when they were last verified. While those match, no file has to be read.
 const VERIFIED: &str = ".verified";
 
 /// By relative path.
@@ -23,7 +23,7 @@ pub enum Content {
     Link(PathBuf),
 }
 
-/// Makes or mends `folder`. Several processes may do so at once, and a folder that is right may be read-only.
+/// Creates or repairs `folder`. Several processes may do so at once, and an intact folder may be read-only.
 pub fn ensure(folder: &Path, tree: impl FnOnce() -> io::Result<Tree>) -> io::Result<()> {
     let holds = |stamp: &Stamp| stamp.path.starts_with(folder) && Stamp::of_link(&stamp.path).as_ref() == Some(stamp);
     if super::load::<Vec<Stamp>>(&folder.join(VERIFIED)).is_some_and(|stamps| stamps.iter().all(holds)) {
@@ -36,7 +36,7 @@ pub fn ensure(folder: &Path, tree: impl FnOnce() -> io::Result<Tree>) -> io::Res
             make_folder(folder, folder)?;
             lock = Some(super::lock(folder)?);
         }
-        // Another process may have mended it meanwhile, and be using it.
+        // Another process may have repaired it meanwhile, and be using it.
         if lock.is_some() && !content.is_at(&path) {
             content.put_at(&path, folder)?;
         }
@@ -61,7 +61,7 @@ impl Content {
         }
     }
 
-    /// In one step.
+    /// Replaces the file atomically.
     fn put_at(&self, path: &Path, root: &Path) -> io::Result<()> {
         let file = |bytes: &[u8], mode| {
             let mut draft = draft_in(root, mode)?;
@@ -82,10 +82,10 @@ impl Content {
     }
 }
 
-/// A file that stands in the place of a folder goes, if it is within `root`.
+/// Removes any file within `root` that has the name of a folder on the way.
 fn make_folder(folder: &Path, root: &Path) -> io::Result<()> {
     for part in folder.ancestors().take_while(|part| part.starts_with(root)).filter(|part| !part.is_dir()) {
-        // Mostly nothing is there. Any other failure shows below.
+        // Usually there is no such file. Any other failure is reported below.
         let _ = fs::remove_file(part);
     }
     fs::create_dir_all(folder)

@@ -13,7 +13,7 @@ pub fn code_of(finding: &Finding) -> String {
     serde_json::json!(finding.kind).as_str().unwrap_or_default().to_owned()
 }
 
-/// From the working folder, if it lies in that.
+/// Relative to the working folder, if the file is inside it.
 pub fn shown_path(file: &str) -> String {
     let within = std::env::current_dir()
         .ok()
@@ -56,7 +56,7 @@ fn excerpts<'a>(finding: &Finding, places: &'a [Place], sources: &mut Sources) -
 
 pub fn render(finding: &Finding, sources: &mut Sources, has_colour: bool) -> String {
     let Detail { count, places, notes, help } = &finding.detail.clone().unwrap_or_default();
-    // What stopped a kernel has only its message, as under `run`.
+    // A fault that stopped a kernel has only a message, as under `run`.
     let unlabelled = |at: &Location| Place { label: String::new(), location: Some(at.clone()), code: String::new() };
     let bare = Vec::from_iter(finding.locations.iter().filter(|_| help.is_none()).map(unlabelled));
     let level = if finding.severity == Severity::Error { Level::ERROR } else { Level::WARNING };

@@ -1,4 +1,4 @@
-//! Makes one finding of all that name the same lines, whichever instruction, kernel or process they come from.
+//! Merges the findings that name the same lines, whichever instruction, kernel or process they come from.
 
 use std::collections::HashMap;
 
@@ -10,10 +10,10 @@ pub struct Merger {
     suppressions: Suppressions,
     /// Each with whether it is suppressed.
     findings: Vec<(Finding, bool)>,
-    places: HashMap<(FindingKind, Vec<String>, bool), usize>,
+    indices: HashMap<(FindingKind, Vec<String>, bool), usize>,
 }
 
-/// Its lines, or without any, its kernel and instructions.
+/// What makes two findings the same: their source lines, or without those, their kernel and instructions.
 fn identity(finding: &Finding) -> Vec<String> {
     let mut parts: Vec<_> = match &finding.detail {
         _ if !finding.locations.is_empty() && finding.kind != FindingKind::ApiError => {
@@ -39,7 +39,7 @@ fn identity(finding: &Finding) -> Vec<String> {
 
 impl Merger {
     pub fn new(suppressions: Suppressions) -> Self {
-        Self { suppressions, findings: Vec::new(), places: HashMap::new() }
+        Self { suppressions, findings: Vec::new(), indices: HashMap::new() }
     }
 
     pub fn suppresses(&self, finding: &Finding) -> bool {
@@ -48,10 +48,10 @@ impl Merger {
 
     pub fn add(&mut self, mut finding: Finding) {
         let is_suppressed = self.suppressions.cover(&finding);
-        let place =
-            *self.places.entry((finding.kind, identity(&finding), is_suppressed)).or_insert(self.findings.len());
+        let index =
+            *self.indices.entry((finding.kind, identity(&finding), is_suppressed)).or_insert(self.findings.len());
         let added = finding.detail.get_or_insert_with(|| Detail { count: 1, ..Detail::default() }).count;
-        let Some((known, _)) = self.findings.get_mut(place) else {
+        let Some((known, _)) = self.findings.get_mut(index) else {
             return self.findings.push((finding, is_suppressed));
         };
         let count = added + known.detail.as_ref().map_or(0, |detail| detail.count);

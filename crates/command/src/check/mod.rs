@@ -14,20 +14,20 @@ pub use merge::Merger;
 use softwarp_explain::Sources;
 use softwarp_explain::numbers::counted;
 
-use crate::args::{CheckOptions, Options, Program};
+use crate::args::{CheckOptions, ModeOptions, Program};
 use crate::error::{Result, tell};
-use crate::run::Run;
+use crate::execution::Execution;
 use crate::terminal::has_colour;
 use suppressions::Suppressions;
 
-pub fn main(options: &Options, check: &CheckOptions, program: &Program) -> Result<u8> {
-    let mut run = Run::prepare(options)?;
-    let sarif_file = run.outputs.add_optional("--sarif", check.sarif.as_deref())?;
-    run.outputs.protect(&check.suppressions)?;
+pub fn main(options: &ModeOptions, check: &CheckOptions, program: &Program) -> Result<u8> {
+    let mut execution = Execution::prepare(options)?;
+    let sarif_file = execution.outputs.add_optional("--sarif", check.sarif.as_deref())?;
+    execution.outputs.protect(&check.suppressions)?;
     let suppressions = Suppressions::load(&check.suppressions, !check.no_default_suppressions)?;
-    run.check(Checking { seed: check.seed, keep_going: check.keep_going }, Merger::new(suppressions));
-    let command = run.command(program)?;
-    let mut outcome = run.execute(command, None)?;
+    execution.check(Checking { seed: check.seed, keep_going: check.keep_going }, Merger::new(suppressions));
+    let command = execution.command(program)?;
+    let mut outcome = execution.execute(command, None)?;
 
     let (report, mut sources) = (&outcome.report, Sources::default());
     for finding in &report.findings {

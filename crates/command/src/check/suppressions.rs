@@ -17,7 +17,7 @@ pub struct Suppressions {
     suppress: Vec<Rule>,
 }
 
-/// It covers a finding that agrees with each field that it has.
+/// A rule suppresses a finding that matches all of its fields.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Rule {

@@ -25,7 +25,7 @@ quit, q              end the program";
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
     Resume(Goal),
-    Break(Place, Filter),
+    Break(BreakTarget, Filter),
     Watch(Expression, u32, Filter),
     Breakpoints,
     Delete(Option<u32>),
@@ -42,7 +42,7 @@ pub enum Command {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Place {
+pub enum BreakTarget {
     /// With no name, any kernel.
     Kernel(String),
     /// With no file, the current one.
@@ -50,7 +50,7 @@ pub enum Place {
     Instruction(u32),
 }
 
-/// Each is one number, or up to three with commas.
+/// Limits a command to a block or a thread. Each is a linear index, or up to three coordinates.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
     pub block: Option<Vec<u64>>,
@@ -85,7 +85,7 @@ fn count(word: Option<&&str>, default: u32) -> Result<u32, String> {
     }
 }
 
-/// Takes `block` and `thread` off the end.
+/// Parses and removes `block B` and `thread T` at the end of `words`.
 fn filter(words: &mut Vec<&str>) -> Result<Filter, String> {
     let mut filter = Filter::default();
     while let [.., key @ ("block" | "thread"), value] = words[..] {
@@ -99,7 +99,7 @@ fn filter(words: &mut Vec<&str>) -> Result<Filter, String> {
     Ok(filter)
 }
 
-/// Takes it off the start.
+/// Parses and removes an address at the start of `words`.
 fn expression(words: &mut Vec<&str>) -> Result<Expression, String> {
     let is_shared = words.first() == Some(&"shared");
     let text = words
@@ -110,14 +110,14 @@ fn expression(words: &mut Vec<&str>) -> Result<Expression, String> {
     Ok(Expression { is_shared, base: base.to_owned(), offset: number(offset)? })
 }
 
-fn place(text: &str) -> Result<Place, String> {
+fn target(text: &str) -> Result<BreakTarget, String> {
     let is_number = |text: &str| text.starts_with(|first: char| first.is_ascii_digit());
     Ok(match (text.strip_prefix('*'), text.rsplit_once(':')) {
-        (Some(line), _) => Place::Instruction(number(line)?),
-        (_, Some((file, line))) if is_number(line) => Place::Line(Some(file.to_owned()), number(line)?),
-        _ if is_number(text) => Place::Line(None, number(text)?),
+        (Some(line), _) => BreakTarget::Instruction(number(line)?),
+        (_, Some((file, line))) if is_number(line) => BreakTarget::Line(Some(file.to_owned()), number(line)?),
+        _ if is_number(text) => BreakTarget::Line(None, number(text)?),
         _ if ["block", "thread"].contains(&text) => return Err(format!("`{text}` needs a number")),
-        _ => Place::Kernel(text.to_owned()),
+        _ => BreakTarget::Kernel(text.to_owned()),
     })
 }
 
@@ -135,7 +135,7 @@ impl FromStr for Command {
             "continue" | "c" => (Self::Resume(Goal::Continue), 0),
             "break" | "b" => {
                 let filter = filter(&mut words)?;
-                (Self::Break(place(&words.join(" "))?, filter), words.len())
+                (Self::Break(target(&words.join(" "))?, filter), words.len())
             }
             "watch" => {
                 let (filter, address) = (filter(&mut words)?, expression(&mut words)?);

@@ -23,7 +23,7 @@ impl Connection {
         self.0.read_line(&mut line).ok().and_then(|_| serde_json::from_str(&line).ok())
     }
 
-    /// A process that has gone shows at the next read.
+    /// A failure is ignored here: the next read finds that the process has ended.
     pub fn send(&mut self, order: &Order) {
         _ = self
             .0
@@ -42,7 +42,7 @@ impl Connections {
         Ok(Self { listener: UnixListener::bind(path)?, idle: Vec::new() })
     }
 
-    /// Waits a moment for an event. Its connection has to come back once it has its order.
+    /// Waits a moment for an event. The caller hands the connection back after replying.
     pub fn next(&mut self) -> Option<(Connection, Event)> {
         let streams = self.idle.iter().map(|connection| PollFd::new(connection.0.get_ref(), PollFlags::IN));
         let mut sockets: Vec<_> = streams.chain([PollFd::new(&self.listener, PollFlags::IN)]).collect();

@@ -16,47 +16,47 @@ use std::thread;
 use rustix::process::{Signal, getpid, kill_process};
 use softwarp_explain::Sources;
 
-use crate::args::{DebugOptions, Options, Program};
+use crate::args::{DebugOptions, ModeOptions, Program};
 use crate::error::{Context, Error, Result, USAGE, print};
-use crate::run::Run;
-use crate::{demo, run, text};
+use crate::execution::Execution;
+use crate::{demo, execution, text};
 use command::Command;
 use connections::Connections;
 use screen::Screen;
 use session::Session;
 
-pub fn main(options: &Options, debug: &DebugOptions, program: &Program) -> Result<u8> {
-    let mut run = Run::prepare(options)?;
-    run.outputs.protect(&debug.script)?;
+pub fn main(options: &ModeOptions, debug: &DebugOptions, program: &Program) -> Result<u8> {
+    let mut execution = Execution::prepare(options)?;
+    execution.outputs.protect(&debug.script)?;
     let is_interactive = debug.script.is_none() && io::stdin().is_terminal() && io::stdout().is_terminal();
     let script = (!is_interactive).then(|| read_script(debug.script.as_deref())).transpose()?;
     let (mut command, sources) = match &debug.demo {
         Some(name) => demo::for_debugging(name)?,
-        None => (run.command(program)?, Sources::default()),
+        None => (execution.command(program)?, Sources::default()),
     };
-    let folder = run::private_folder().cannot("make a socket in the temporary folder")?;
+    let folder = execution::private_folder().cannot("make a socket in the temporary folder")?;
     let socket = folder.path().join("debug");
     let mut session =
         Session::new(Connections::bind(&socket).cannot("make a socket in the temporary folder")?, sources);
-    run.debug(socket);
+    execution.debug(socket);
     let screen = is_interactive.then(|| Screen::open(&mut command)).transpose().cannot("use the terminal")?;
 
     let has_ended = &AtomicBool::new(false);
     let (outcome, has_quit) = thread::scope(|scope| {
         let talk = scope.spawn(move || {
             let has_quit = match screen {
-                Some(screen) => screen.run(&mut session, has_ended).cannot("use the terminal"),
+                Some(screen) => screen.interact(&mut session, has_ended).cannot("use the terminal"),
                 None => follow(script.unwrap_or_default(), &mut session, has_ended),
             };
             let has_quit = has_quit.map(|has_quit| has_quit && !has_ended.load(Ordering::Relaxed));
             if !matches!(has_quit, Ok(false)) {
-                // The supervisor passes it on. Until then the launch stays stopped.
+                // The supervisor forwards the signal to the program. Until then the launch stays stopped.
                 _ = kill_process(getpid(), Signal::TERM);
                 thread::park_timeout(connections::MOMENT * 10);
             }
             has_quit
         });
-        let outcome = run.execute(command, None);
+        let outcome = execution.execute(command, None);
         has_ended.store(true, Ordering::Relaxed);
         talk.thread().unpark();
         (outcome, talk.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
@@ -78,7 +78,7 @@ fn read_script(path: Option<&Path>) -> Result<Vec<(String, Command)>> {
     lines.filter(|(line, _)| !line.is_empty()).map(parse).collect()
 }
 
-/// Says whether the script quits. After its end the program runs on by itself.
+/// Gives true if the script quits. Otherwise the program continues after the script's end.
 fn follow(script: Vec<(String, Command)>, session: &mut Session, has_ended: &AtomicBool) -> Result<bool> {
     let settle = |session: &mut Session| {
         while session.stop.is_none() && !has_ended.load(Ordering::Relaxed) {

@@ -96,7 +96,7 @@ pub fn draw(frame: &mut Frame, session: &mut Session, controls: &Controls, outpu
     );
     pane(frame, paths, "Paths, with lane 0 on the left", path_lines(stop));
     pane(frame, registers, "Registers", register_lines(stop, controls, registers));
-    // Until the user asks for some, it shows the shared memory, or else what an argument points to.
+    // Until the first `memory` command, the pane shows shared memory, or else what an argument points to.
     let pointers = stop.listing.arguments.clone().into_iter().map(Address::Global);
     let choices = shown_memory
         .iter()
@@ -116,9 +116,9 @@ fn path_lines(stop: &Stop) -> Vec<Line<'static>> {
     };
     let paths = stop.warp().paths.iter().enumerate();
     paths
-        .flat_map(|(place, path)| {
+        .flat_map(|(index, path)| {
             [
-                Line::from(format!("{} {}", if place == 0 { '>' } else { '+' }, stop.state(path))),
+                Line::from(format!("{} {}", if index == 0 { '>' } else { '+' }, stop.state(path))),
                 Line::from(format!("  {}", lanes(path.lanes))),
             ]
         })
@@ -149,7 +149,7 @@ fn register_lines(stop: &Stop, controls: &Controls, area: Rect) -> Vec<Line<'sta
     [heading].into_iter().chain(stop.view.registers.iter().skip(controls.first_register).map(values)).collect()
 }
 
-/// Addresses differ in their last digits.
+/// Fits a value in a column. A long address keeps its end, since addresses differ in their last digits.
 fn shortened(value: &str) -> String {
     match value.parse::<f64>() {
         _ if value.len() < VALUE_COLUMNS => value.to_owned(),

@@ -18,7 +18,7 @@ use super::panes::{self, Controls};
 use super::session::Session;
 
 const MOST_OUTPUT_BYTES: usize = 1 << 20;
-/// A step is over before the screen would say that the program is running.
+/// Longer than a step takes, so that stepping does not flash "running" on the screen.
 const REDRAW: Duration = Duration::from_millis(150);
 
 /// While it is open, our own messages and the program's output go to a terminal of their own, so that they come line by line.
@@ -44,7 +44,7 @@ impl Screen {
     }
 
     /// Until the user quits.
-    pub fn run(mut self, session: &mut Session, has_ended: &AtomicBool) -> io::Result<bool> {
+    pub fn interact(mut self, session: &mut Session, has_ended: &AtomicBool) -> io::Result<bool> {
         let outcome = ratatui::try_init().and_then(|mut terminal| {
             let mut due = Some(Instant::now());
             loop {
@@ -78,7 +78,7 @@ impl Screen {
 
     fn read_output(&mut self) -> bool {
         let before = self.output.len();
-        // It ends in an error once there is nothing more for now.
+        // The read does not block, so it ends with an error once the output is drained.
         _ = Read::by_ref(&mut self.pane).take(MOST_OUTPUT_BYTES as u64).read_to_end(&mut self.output);
         let has_grown = self.output.len() > before;
         self.output.drain(..self.output.len().saturating_sub(MOST_OUTPUT_BYTES));
@@ -93,7 +93,7 @@ impl Screen {
             .collect()
     }
 
-    /// Says whether it quits.
+    /// Gives true if the key quits.
     fn press(&mut self, key: KeyEvent, session: &mut Session) -> bool {
         let (controls, has_control) = (&mut self.controls, key.modifiers.contains(KeyModifiers::CONTROL));
         let (lanes, registers) = session

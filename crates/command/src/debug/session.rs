@@ -3,7 +3,7 @@
 use softwarp_explain::{Sources, printable};
 use softwarp_report::debug::{Address, Breakpoint, Event, Listing, Order, Register, Trigger, View};
 
-use super::command::{Command, Expression, Filter, Format, HELP, Place, number};
+use super::command::{BreakTarget, Command, Expression, Filter, Format, HELP, number};
 use super::connections::{Connection, Connections};
 use super::words;
 
@@ -15,7 +15,7 @@ pub struct Session {
     pub stop: Option<Stop>,
     pub breakpoints: Vec<Breakpoint>,
     last_number: u32,
-    /// The next launch to go on will stop.
+    /// The next launch that starts or continues will stop.
     pub pauses: bool,
     /// What to tell the user.
     pub log: Vec<String>,
@@ -30,7 +30,7 @@ pub struct Stop {
     pub view: View,
 }
 
-/// With x first.
+/// The linear index of these coordinates, with x varying fastest.
 fn linear(numbers: &[u64], sizes: [u32; 3]) -> u64 {
     numbers
         .iter()
@@ -127,12 +127,12 @@ impl Session {
                 self.stop.take().into_iter().for_each(|stop| self.connections.give_back(stop.connection));
                 Vec::new()
             }
-            Command::Break(place, filter) => {
+            Command::Break(target, filter) => {
                 let stop = stop?;
-                let trigger = match place {
-                    Place::Kernel(name) => Trigger::Kernel(name),
-                    Place::Instruction(line) => Trigger::Instruction(line),
-                    Place::Line(file, line) => Trigger::Line(
+                let trigger = match target {
+                    BreakTarget::Kernel(name) => Trigger::Kernel(name),
+                    BreakTarget::Instruction(line) => Trigger::Instruction(line),
+                    BreakTarget::Line(file, line) => Trigger::Line(
                         file.or_else(|| stop.file().map(str::to_owned))
                             .ok_or("this kernel has no lines; build it with -lineinfo")?,
                         line,

@@ -22,7 +22,7 @@ impl Stop {
         self.listing.instructions.get(path.instruction as usize)
     }
 
-    /// That of the selected warp's line, or else the kernel's first.
+    /// The source file of the selected warp's line, or else the kernel's first file.
     pub fn file(&self) -> Option<&str> {
         let own = self.warp().paths.iter().filter_map(|path| self.instruction(path));
         own.chain(&self.listing.instructions).find_map(|listed| Some(&*listed.location.as_ref()?.file))
@@ -109,10 +109,10 @@ impl Stop {
 
     /// `>` marks the path that runs, and `+` one that waits.
     fn mark(&self, is_there: impl Fn(&Path) -> bool) -> char {
-        self.warp().paths.iter().position(is_there).map_or(' ', |place| if place == 0 { '>' } else { '+' })
+        self.warp().paths.iter().position(is_there).map_or(' ', |index| if index == 0 { '>' } else { '+' })
     }
 
-    /// So many lines around the selected warp's, moved by `scroll`.
+    /// `count` lines around the selected warp's, moved by `scroll`.
     pub fn source(&self, sources: &mut Sources, scroll: i64, count: usize) -> Vec<Marked> {
         let next =
             self.warp().paths.first().map_or(0, |path| path.instruction as usize).min(self.listing.instructions.len());
@@ -191,7 +191,7 @@ pub fn size_of(format: Format) -> usize {
     }
 }
 
-/// Rows of so many values.
+/// A memory dump, with `columns` values in each row.
 pub fn memory(at: Address, bytes: &[u8], format: Format, columns: usize) -> Vec<String> {
     let value = |bytes: &[u8]| {
         let bits = bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte));

@@ -10,11 +10,11 @@ pub struct Demo {
     pub name: &'static str,
     pub about: &'static str,
     pub source: &'static str,
-    pub pair: Option<Pair>,
+    pub pair: Option<Contrast>,
 }
 
 /// Two kernels that do the same job.
-pub struct Pair {
+pub struct Contrast {
     /// The slow one first.
     pub kernels: [&'static str; 2],
     /// The measure that explains the difference.
@@ -33,7 +33,7 @@ pub static DEMOS: [Demo; 10] = [
         name: "divergence",
         source: include_str!("../../../../examples/divergence.cu"),
         about: "a warp splits at a branch, and its paths run in turn",
-        pair: Some(Pair {
+        pair: Some(Contrast {
             kernels: ["mixed_warps", "sorted_warps"],
             measure: |totals, _| format!("{} lanes active", or_missing(totals.active_lanes(), ratio)),
             lesson: "A warp's lanes share one stream of instructions, so give a warp items that branch alike.",
@@ -43,7 +43,7 @@ pub static DEMOS: [Demo; 10] = [
         name: "coalescing",
         source: include_str!("../../../../examples/coalescing.cu"),
         about: "a matrix, read down its columns and along its rows",
-        pair: Some(Pair {
+        pair: Some(Contrast {
             kernels: ["down_columns", "along_rows"],
             measure: |totals, gpu| {
                 format!("{} for each load", for_each_load(totals, Space::Global, Nouns::of(gpu).sector))
@@ -55,7 +55,7 @@ pub static DEMOS: [Demo; 10] = [
         name: "bank-conflicts",
         source: include_str!("../../../../examples/bank-conflicts.cu"),
         about: "a tile in shared memory, without and with padding",
-        pair: Some(Pair {
+        pair: Some(Contrast {
             kernels: ["unpadded_tile", "padded_tile"],
             measure: |totals, _| {
                 format!("{} over the banks for each load", for_each_load(totals, Space::Shared, "pass"))
@@ -67,10 +67,10 @@ pub static DEMOS: [Demo; 10] = [
         name: "occupancy",
         source: include_str!("../../../../examples/occupancy.cu"),
         about: "the same code, with few and with many warps on each SM",
-        pair: Some(Pair {
+        pair: Some(Contrast {
             kernels: ["few_warps", "many_warps"],
             measure: |totals, gpu| {
-                format!("{} of {} slots in use", totals.show(Metric::AchievedOccupancy), gpu.terms().warp)
+                format!("{} of {} slots in use", totals.show(Metric::AchievedOccupancy), gpu.design().terms.warp)
             },
             lesson: "An SM hides a wait for memory behind other warps, unless greedy blocks keep them out.",
         }),
@@ -79,7 +79,7 @@ pub static DEMOS: [Demo; 10] = [
         name: "special-functions",
         source: include_str!("../../../../examples/special-functions.cu"),
         about: "sines from the library, and from the special-function units",
-        pair: Some(Pair {
+        pair: Some(Contrast {
             kernels: ["library_sines", "hardware_sines"],
             measure: Totals::instructions,
             lesson: "`sinf` works out a polynomial, where `__sinf` asks the hardware for a less exact answer.",
@@ -89,7 +89,7 @@ pub static DEMOS: [Demo; 10] = [
         name: "throughput",
         source: include_str!("../../../../examples/throughput.cu"),
         about: "one thread against many: latency against throughput",
-        pair: Some(Pair {
+        pair: Some(Contrast {
             kernels: ["one_thread", "many_threads"],
             measure: |totals, _| {
                 let each = totals.ratio(Metric::ThreadInstructions, Metric::Cycles);

@@ -4,8 +4,8 @@ use softwarp_explain::Kernel;
 use softwarp_explain::numbers::{duration, ratio, share};
 use softwarp_explain::terminal::{Layout, screen};
 
-use super::catalogue::{Demo, Pair};
-use crate::run::Outcome;
+use super::catalogue::{Contrast, Demo};
+use crate::execution::Outcome;
 
 pub fn tour(layout: &mut Layout, demos: &[&Demo], outcome: &Outcome) {
     layout.paragraph(0, "Each pair of kernels does one job in two ways. The times are those of a simulated GPU.");
@@ -15,7 +15,7 @@ pub fn tour(layout: &mut Layout, demos: &[&Demo], outcome: &Outcome) {
     layout.paragraph(0, "`softwarp demo generations` sets seven generations of GPUs side by side.");
 }
 
-/// Adds nothing for a demo that is no pair.
+/// Adds nothing for a demo without a pair of kernels.
 pub fn in_full(layout: &mut Layout, demo: &Demo, outcome: &Outcome) {
     let Some((_, kernels)) = timed(demo, outcome) else { return };
     let mut sources = super::sources();
@@ -40,7 +40,7 @@ fn in_brief(layout: &mut Layout, demo: &Demo, outcome: &Outcome) {
     layout.paragraph(2, pair.lesson);
 }
 
-fn timed<'a>(demo: &'a Demo, outcome: &'a Outcome) -> Option<(&'a Pair, [&'a Kernel; 2])> {
+fn timed<'a>(demo: &'a Demo, outcome: &'a Outcome) -> Option<(&'a Contrast, [&'a Kernel; 2])> {
     let pair = demo.pair.as_ref()?;
     let [slow, fast] = pair.kernels.map(|name| outcome.kernels.timed().into_iter().find(|kernel| kernel.name == name));
     Some((pair, [slow?, fast?]))

@@ -10,9 +10,9 @@ use softwarp_report::channel::{self, Change};
 use softwarp_report::{Launch, Metric};
 
 use super::{cold_profiling, command, conclude};
-use crate::args::Options;
+use crate::args::ModeOptions;
 use crate::error::{Context, Error, Result, USAGE};
-use crate::run::{Outcome, Run};
+use crate::execution::{Execution, Outcome};
 use crate::terminal::layout_for;
 
 pub const NAME: &str = "generations";
@@ -55,18 +55,18 @@ const LESSONS: [(&str, &str); 4] = [
     ),
 ];
 
-pub fn main(options: &Options) -> Result<u8> {
+pub fn main(options: &ModeOptions) -> Result<u8> {
     let heading = ["GPU", "Design", "Wave", "SIMD", "Clocks", "Slots"].into_iter().chain(LESSONS.map(|(name, _)| name));
     let mut rows = vec![heading.map(str::to_owned).collect::<Vec<_>>()];
     let gpus = gpus(options)?;
     let mut last = None;
     for gpu in &gpus {
-        let (mut run, mut command) = (Run::prepare(options)?.on(gpu.clone()), command(&[NAME])?);
-        run.keep_launches();
+        let (mut execution, mut command) = (Execution::prepare(options)?.on(gpu.clone()), command(&[NAME])?);
+        execution.keep_launches();
         if last.is_some() {
             command.stdout(Stdio::null());
         }
-        let outcome = last.insert(run.execute(command, Some(cold_profiling()))?);
+        let outcome = last.insert(execution.execute(command, Some(cold_profiling()))?);
         if outcome.status != 0 {
             return conclude(String::new(), &format!("examples/{NAME}.cu on a simulated {}", gpu.product), outcome);
         }
@@ -80,7 +80,7 @@ pub fn main(options: &Options) -> Result<u8> {
 }
 
 /// Each cut down to one SM: the others would do the same, and take longer to simulate.
-fn gpus(options: &Options) -> Result<Vec<Gpu>> {
+fn gpus(options: &ModeOptions) -> Result<Vec<Gpu>> {
     let Some(changes) = options.gpu.changes_to_default() else {
         let mut gpu = options.gpu.describe()?;
         gpu.sm.count = 1;
@@ -98,7 +98,7 @@ fn row(outcome: &mut Outcome) -> Result<Vec<String>> {
     let launches = outcome.spool.iter_mut().flat_map(|spool| spool.launches());
     let launches: Vec<Launch> = launches.collect::<io::Result<_>>().cannot("read the launches back")?;
     let (gpu @ Gpu { name, sm, .. }, design) = (&outcome.gpu, design(&outcome.gpu));
-    let (width, slots) = (f64::from(gpu.pipes.fp32.lanes) / f64::from(sm.sub_cores), gpu.vliw_slots());
+    let (width, slots) = (f64::from(gpu.pipes.fp32.lanes) / f64::from(sm.sub_cores), gpu.design().vliw_slots);
     let mut row = vec![
         name.clone(),
         design.to_owned(),

@@ -12,25 +12,25 @@ use std::process::{Command, Stdio};
 use softwarp_explain::Sources;
 use softwarp_report::channel::Profiling;
 
-use crate::args::{DEMO_PROCESS, Options};
+use crate::args::{DEMO_PROCESS, ModeOptions};
 use crate::cache::Cache;
 use crate::error::{CANNOT_RUN, Context, Error, FAILED, Result, USAGE, print};
+use crate::execution::{Execution, Outcome};
 use crate::profile;
-use crate::run::{Outcome, Run};
 use crate::terminal::layout_for;
 use catalogue::{DEMOS, Demo};
 
-pub fn main(options: &Options, html: Option<&Path>, name: Option<String>) -> Result<u8> {
+pub fn main(options: &ModeOptions, html: Option<&Path>, name: Option<String>) -> Result<u8> {
     if name.as_deref() == Some(generations::NAME) {
         if html.is_some() {
             return Err(Error::new(USAGE, format!("a page is of one GPU, so `{}` has none", generations::NAME)));
         }
         return generations::main(options);
     }
-    let mut run = Run::prepare(options)?;
-    let page_file = run.outputs.add_optional("--html", html)?;
+    let mut execution = Execution::prepare(options)?;
+    let page_file = execution.outputs.add_optional("--html", html)?;
     if page_file.is_some() {
-        run.keep_launches();
+        execution.keep_launches();
     }
     let demos = choose(name.as_deref())?;
     let is_tour = name.is_none();
@@ -39,7 +39,7 @@ pub fn main(options: &Options, html: Option<&Path>, name: Option<String>) -> Res
         command.stdout(Stdio::null());
     }
     let profiling = Profiling { pictures: page_file.is_some(), ..cold_profiling() };
-    let mut outcome = run
+    let mut outcome = execution
         .execute(command, (profiling.pictures || demos.iter().any(|demo| demo.pair.is_some())).then_some(profiling))?;
     if let Some(file) = page_file {
         let command = format!("demo {}", name.as_deref().unwrap_or_default());

@@ -9,14 +9,14 @@ use softwarp_arch::Gpu;
 use softwarp_explain::numbers::counted;
 use softwarp_report::examination::{Examination, Request};
 
-use super::{Level, Remark};
+use super::{Remark, Verdict};
 use crate::cache::Cache;
 use crate::error::{CANNOT_RUN, Context, Error, Result};
 
 const SHIMS: [&str; 3] = ["libcudart.so.13", "libcuda.so.1", "libamdhip64.so.5"];
 const PER_THREAD_SUFFIXES: [&str; 3] = ["_ptsz", "_ptds", "_spt"];
 const RUNTIMES: [&str; 2] = ["libcudart.so", "libamdhip64.so"];
-/// They run on the host, whatever they hold.
+/// Libraries that run only on the host, even if they contain device code.
 const COMPILERS: [&str; 3] = ["libnvrtc", "libnvJitLink", "libnvvm"];
 const MOST_PROBLEMS: usize = 10;
 
@@ -29,10 +29,10 @@ pub fn examine(
 ) -> Result<(Vec<Remark>, bool)> {
     let listing = ldd.arg(program).env("LC_ALL", "C").output().cannot("start ldd")?;
     let (mut remarks, mut files) = (Vec::new(), vec![program.to_owned()]);
-    for (name, place) in
+    for (name, resolved) in
         String::from_utf8_lossy(&listing.stdout).lines().filter_map(|line| line.trim().split_once(" => "))
     {
-        let path = PathBuf::from(place.rsplit_once(" (0x").map_or(name, |(path, _)| path));
+        let path = PathBuf::from(resolved.rsplit_once(" (0x").map_or(name, |(path, _)| path));
         if path
             .canonicalize()
             .is_ok_and(|path| cache.folder.canonicalize().is_ok_and(|cache| path.starts_with(cache.join("lib"))))
@@ -40,10 +40,10 @@ pub fn examine(
             continue;
         } else if RUNTIMES.iter().any(|runtime| name.starts_with(runtime)) {
             remarks
-                .push((Level::Problem, format!("it needs {name}; build it again with CUDA 12 or 13, or HIP 5 or 6")));
-        } else if place == "not found" {
+                .push((Verdict::Problem, format!("it needs {name}; build it again with CUDA 12 or 13, or HIP 5 or 6")));
+        } else if resolved == "not found" {
             remarks.push((
-                Level::Problem,
+                Verdict::Problem,
                 format!("it needs {name}, which is not found; add its folder to LD_LIBRARY_PATH"),
             ));
         }
@@ -57,13 +57,13 @@ pub fn examine(
         let (name, exists) = (file.file_name().unwrap_or_default().display().to_string(), file.exists());
         let found = ask(cache, &Request { file, gpu: gpu.clone(), may_choose_gpu })?;
         if found.kernels > 0 && found.problems.is_empty() {
-            remarks.push((Level::Ok, format!("{name} has {} for {}", counted(found.kernels, "kernel"), found.gpu)));
+            remarks.push((Verdict::Ok, format!("{name} has {} for {}", counted(found.kernels, "kernel"), found.gpu)));
         }
-        // Of a library that is missing, only its name can say more.
+        // A missing library cannot be read, so it is judged by its name alone.
         let problems = found.problems.iter().filter(|problem| exists || !problem.starts_with("cannot read"));
-        remarks.extend(problems.take(MOST_PROBLEMS).map(|problem| (Level::Problem, format!("{name}: {problem}"))));
+        remarks.extend(problems.take(MOST_PROBLEMS).map(|problem| (Verdict::Problem, format!("{name}: {problem}"))));
         if found.problems.len() > MOST_PROBLEMS {
-            remarks.push((Level::Note, format!("{name} has {} more", found.problems.len() - MOST_PROBLEMS)));
+            remarks.push((Verdict::Note, format!("{name} has {} more", found.problems.len() - MOST_PROBLEMS)));
         }
         for import in found.imports {
             let call = PER_THREAD_SUFFIXES.iter().find_map(|suffix| import.strip_suffix(suffix)).unwrap_or(&import);
@@ -72,11 +72,11 @@ pub fn examine(
         }
     }
     if !lacking.is_empty() {
-        remarks.push((Level::Note, format!("these fail if it calls them: {}", Vec::from_iter(lacking).join(", "))));
+        remarks.push((Verdict::Note, format!("these fail if it calls them: {}", Vec::from_iter(lacking).join(", "))));
     }
     if !uses_gpu && remarks.is_empty() {
         remarks.push((
-            Level::Note,
+            Verdict::Note,
             "it has no CUDA or HIP of its own: name the program or library that it loads".to_owned(),
         ));
     }

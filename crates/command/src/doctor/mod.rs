@@ -14,20 +14,20 @@ use softwarp_explain::numbers::counted;
 use crate::args::{GpuChoice, Program};
 use crate::cache::Cache;
 use crate::error::{Error, FAILED, NO_SUCH_PROGRAM, Result, print};
-use crate::run::program;
+use crate::execution::program;
 use crate::text::escaped;
 use crate::toolkit::{self, Hipcc, Toolkit, on_path};
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Level {
+enum Verdict {
     Ok,
-    /// It matters only if the program goes that way.
+    /// A problem only if the program reaches that code.
     Note,
     Problem,
 }
 
-type Remark = (Level, String);
+type Remark = (Verdict, String);
 
 pub fn main(choice: &GpuChoice, program: &Program) -> Result<u8> {
     let cache = Cache::open()?;
@@ -38,13 +38,13 @@ pub fn main(choice: &GpuChoice, program: &Program) -> Result<u8> {
     };
     for (level, text) in &remarks {
         let label = match level {
-            Level::Ok => "ok",
-            Level::Note => "note",
-            Level::Problem => "problem",
+            Verdict::Ok => "ok",
+            Verdict::Note => "note",
+            Verdict::Problem => "problem",
         };
         print(format!("{label:8} {}\n", escaped(text).replace('\n', "\n         ")))?;
     }
-    match remarks.iter().filter(|(level, _)| *level == Level::Problem).count() {
+    match remarks.iter().filter(|(level, _)| *level == Verdict::Problem).count() {
         0 if is_judged => print("Nothing stands in its way.\n").map(|()| 0),
         0 => Ok(0),
         count => print(format!("It will not run as it is: {}.\n", counted(count as u64, "problem"))).map(|()| FAILED),
@@ -54,20 +54,20 @@ pub fn main(choice: &GpuChoice, program: &Program) -> Result<u8> {
 fn setup(cache: &Cache, toolkit: &Result<Toolkit>) -> Vec<Remark> {
     let nvcc = match toolkit {
         Ok(Toolkit { compiler, .. }) => {
-            (Level::Ok, format!("nvcc of CUDA {} is {}", compiler.major, compiler.path.display()))
+            (Verdict::Ok, format!("nvcc of CUDA {} is {}", compiler.major, compiler.path.display()))
         }
-        Err(error) => (Level::Note, error.message.clone()),
+        Err(error) => (Verdict::Note, error.message.clone()),
     };
     let host = match on_path("g++").next() {
-        Some(path) => (Level::Ok, format!("nvcc's host compiler is {}", path.display())),
-        None => (Level::Note, "there is no g++ on the PATH, which nvcc needs".to_owned()),
+        Some(path) => (Verdict::Ok, format!("nvcc's host compiler is {}", path.display())),
+        None => (Verdict::Note, "there is no g++ on the PATH, which nvcc needs".to_owned()),
     };
     let hipcc = match Hipcc::find() {
-        Ok(_) => (Level::Ok, "hipcc is there, for .hip files".to_owned()),
-        Err(error) => (Level::Note, error.message),
+        Ok(_) => (Verdict::Ok, "hipcc is there, for .hip files".to_owned()),
+        Err(error) => (Verdict::Note, error.message),
     };
-    let damage = toolkit::install::damage(cache).map(|damage| (Level::Problem, damage));
-    let remarks = [(Level::Ok, format!("the cache is {}", cache.folder.display())), nvcc, host, hipcc];
+    let damage = toolkit::install::damage(cache).map(|damage| (Verdict::Problem, damage));
+    let remarks = [(Verdict::Ok, format!("the cache is {}", cache.folder.display())), nvcc, host, hipcc];
     remarks.into_iter().chain(damage).collect()
 }
 
@@ -81,7 +81,7 @@ fn examine(
     let may_choose_gpu = choice.changes_to_default().is_some();
     let gpu = if may_choose_gpu && program.is_hip_source() { choice.describe_for_hip()? } else { choice.describe()? };
     let mut command = match program::command(cache, toolkit, &gpu, program) {
-        Err(error) if error.status != NO_SUCH_PROGRAM => return Ok((vec![(Level::Problem, error.message)], true)),
+        Err(error) if error.status != NO_SUCH_PROGRAM => return Ok((vec![(Verdict::Problem, error.message)], true)),
         prepared => prepared?.0,
     };
     cache.libraries.inject(&mut command);
@@ -89,7 +89,7 @@ fn examine(
     let is_python = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("python"));
     let is_script = |path: &Path| path.extension().is_some_and(|extension| extension == "py");
     let mut start = Vec::new();
-    // What cannot be read is no binary.
+    // A file that cannot be read is treated as not a binary.
     let _ = File::open(&path).and_then(|file| file.take(4).read_to_end(&mut start));
     if is_python(&path) {
         let script = command.get_args().map(Path::new).find(|path| is_script(path));
@@ -101,7 +101,7 @@ fn examine(
     } else {
         let text =
             format!("{} is no binary, source file or Python script: name the program that it starts", path.display());
-        Ok((vec![(Level::Note, text)], false))
+        Ok((vec![(Verdict::Note, text)], false))
     }
 }
 

@@ -17,7 +17,7 @@ use crate::args::default_gpu;
 use crate::cache::Cache;
 use crate::error::{Context, Error, NO_SUCH_PROGRAM, Result, tell};
 use crate::toolkit::{INSIDE_VARIABLE, Toolkit};
-use options::Options;
+use options::NvccOptions;
 pub use targets::{Architectures, OWN_ARCHITECTURE};
 
 pub fn main(arguments: &[OsString]) -> Result<u8> {
@@ -46,7 +46,7 @@ pub fn command(toolkit: &Toolkit, gpu: &Gpu, arguments: &[OsString]) -> Result<C
             .ok_or_else(|| options::unclosed_quote(variable))
     };
     let words = [flags_in("NVCC_PREPEND_FLAGS")?, arguments.to_vec(), flags_in("NVCC_APPEND_FLAGS")?].concat();
-    let options = Options::parse(words)?;
+    let options = NvccOptions::parse(words)?;
 
     let (major, minor) = gpu.compute_capability;
     let architectures = Architectures { known: &toolkit.compiler.architectures, simulated: 10 * major + minor };

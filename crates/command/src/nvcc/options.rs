@@ -11,7 +11,7 @@ use crate::error::{Error, Result, USAGE};
 const MAX_OPTION_FILE_DEPTH: usize = 16;
 
 #[derive(Debug, PartialEq)]
-pub struct Options {
+pub struct NvccOptions {
     pub targets: Targets,
     pub links_runtime: bool,
     pub rest: Vec<OsString>,
@@ -39,7 +39,7 @@ const KEYS: [(Key, [&str; 2]); 6] = [
 /// Link-time optimisation leaves no PTX, and changes no results.
 const LINK_TIME_OPTIMISATION: [&str; 4] = ["-dlto", "--dlink-time-opt", "-lto", "--lto"];
 
-impl Options {
+impl NvccOptions {
     pub fn parse(words: Vec<OsString>) -> Result<Self> {
         let mut options = Self::new();
         options.add(words, 0)?;
@@ -143,8 +143,8 @@ pub mod tests {
     use super::*;
 
     /// `line` is for a shell.
-    pub fn parse(line: &str) -> Options {
-        Options::parse(shlex::split(line).unwrap().into_iter().map(OsString::from).collect()).unwrap()
+    pub fn parse(line: &str) -> NvccOptions {
+        NvccOptions::parse(shlex::split(line).unwrap().into_iter().map(OsString::from).collect()).unwrap()
     }
 
     fn rest(line: &str) -> String {
@@ -189,6 +189,8 @@ pub mod tests {
         assert_eq!(parse(&format!("-optf '{outer}'")), parse(&format!("--options-file '{plain}' -arch=sm_80 '-Ia b'")));
 
         fs::write(&inner, format!("-optf \"{outer}\"")).unwrap();
-        assert!(Options::parse(vec!["-optf".into(), outer.into()]).unwrap_err().message.contains("includes itself"));
+        assert!(
+            NvccOptions::parse(vec!["-optf".into(), outer.into()]).unwrap_err().message.contains("includes itself")
+        );
     }
 }

@@ -3,12 +3,12 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-/// Of an options file. Its quotes go, and a backslash makes the next character plain. `None` is an unclosed quote.
+/// Splits an options file. Quotes are removed, and a backslash escapes a character. `None` means an unclosed quote.
 pub fn in_file(text: &[u8]) -> Option<Vec<OsString>> {
     split(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), true)
 }
 
-/// Of a variable such as `NVCC_APPEND_FLAGS`. Each word keeps its quotes and backslashes, as on a command line.
+/// Splits a variable such as `NVCC_APPEND_FLAGS`. Words keep their quotes and backslashes, as on a command line.
 pub fn in_variable(text: &[u8]) -> Option<Vec<OsString>> {
     split(text, false)
 }

@@ -2,12 +2,12 @@
 
 use std::io::{self, Write};
 
-use softwarp_arch::Gpu;
+use softwarp_arch::{Family, Gpu};
 use softwarp_explain::diagnosis::bottlenecks;
 use softwarp_explain::{Kernels, Nouns, Totals};
 use softwarp_report::{Estimate, Launch, Metric};
 
-use crate::run::Spool;
+use crate::execution::Spool;
 use crate::text::escaped;
 
 const LAUNCH_COLUMNS: [&str; 14] = [
@@ -45,7 +45,7 @@ pub fn write(
     metrics.sort_by_key(|metric| metric.name());
     let mut heading: Vec<_> =
         LAUNCH_COLUMNS.into_iter().chain(PROFILE_COLUMNS).chain(metrics.iter().map(|metric| metric.name())).collect();
-    if !gpu.has_independent_threads() {
+    if gpu.family() != Family::Nvidia {
         heading.extend(FAMILY_COLUMNS);
     }
     if estimates {
@@ -91,10 +91,10 @@ fn profile_cells(launch: &Launch, metrics: &[Metric], gpu: &Gpu) -> Option<Vec<S
     cells.push(as_in_json(&profile.registers_from));
     cells.extend([cell(first.map(|first| first.cause.name())), cell(first.map(|first| first.share))]);
     cells.extend(metrics.iter().map(|&metric| cell(profile.metrics.exact(metric))));
-    if !gpu.has_independent_threads() {
+    if gpu.family() != Family::Nvidia {
         let label = cell(first.map(|first| first.cause.label(Nouns::of(gpu))));
         let emulated = profile.emulated.iter().map(as_in_json).collect::<Vec<_>>().join(" ");
-        cells.extend([gpu.terms().resources(&profile.limited_by), label, emulated]);
+        cells.extend([gpu.design().terms.resources(&profile.limited_by), label, emulated]);
     }
     if let Some(Estimate { timed_blocks, skipped_blocks, steady }) = profile.estimate {
         cells.extend([timed_blocks.to_string(), skipped_blocks.to_string(), steady.to_string()]);

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use softwarp_explain::Sources;
 use softwarp_explain::page::PageData;
 
-use crate::run::{Outcome, Stored};
+use crate::execution::{Outcome, SpooledLaunch};
 
 pub fn write(output: &mut dyn Write, outcome: &mut Outcome, command: &str, sources: &mut Sources) -> io::Result<()> {
     let Outcome { gpu, gpus, kernels, report, spool: Some(spool), .. } = outcome else {
@@ -13,7 +13,7 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome, command: &str, sourc
     };
     let mut data = PageData::new(command, report, gpu, kernels);
     for (number, stored) in spool.stored().enumerate() {
-        let Stored { connection, launch, picture } = stored?;
+        let SpooledLaunch { connection, launch, picture } = stored?;
         data.add(number, launch, gpus.of(connection), picture.filter(|picture| picture.has_instructions));
     }
     let data = data.finish(|picture| spool.picture(picture), sources)?;

@@ -12,24 +12,24 @@ use softwarp_explain::terminal;
 use softwarp_explain::{Kernel, Kernels, Sources, name_list, short_name};
 use softwarp_report::channel::Profiling;
 
-use crate::args::{Options, ProfileOptions, Program};
+use crate::args::{ModeOptions, ProfileOptions, Program};
 use crate::error::{CANNOT_RUN, Result, tell};
-use crate::run::Run;
+use crate::execution::Execution;
 use crate::terminal::layout_for;
 
 const NAME_COLUMNS: usize = 96;
 
-pub fn main(options: &Options, profile: &ProfileOptions, program: &Program) -> Result<u8> {
-    let mut run = Run::prepare(options)?;
-    (run.keeps_going, run.host_clock) = (profile.keep_going, profile.host_clock);
-    let csv_file = run.outputs.add_optional("--csv", profile.csv.as_deref())?;
-    let page_file = run.outputs.add_optional("--html", profile.html.as_deref())?;
-    let trace_file = run.outputs.add_optional("--trace", profile.trace.as_deref())?;
+pub fn main(options: &ModeOptions, profile: &ProfileOptions, program: &Program) -> Result<u8> {
+    let mut execution = Execution::prepare(options)?;
+    (execution.keeps_going, execution.host_clock) = (profile.keep_going, profile.host_clock);
+    let csv_file = execution.outputs.add_optional("--csv", profile.csv.as_deref())?;
+    let page_file = execution.outputs.add_optional("--html", profile.html.as_deref())?;
+    let trace_file = execution.outputs.add_optional("--trace", profile.trace.as_deref())?;
     let pictures = page_file.is_some() || trace_file.is_some();
     if csv_file.is_some() || pictures {
-        run.keep_launches();
+        execution.keep_launches();
     }
-    let command = run.command(program)?;
+    let command = execution.command(program)?;
     let profiling = Profiling {
         kernel: profile.kernel.as_ref().map(|pattern| pattern.as_str().to_owned()),
         skip: profile.launch_skip,
@@ -40,7 +40,7 @@ pub fn main(options: &Options, profile: &ProfileOptions, program: &Program) -> R
         pictures,
         ptxas_socket: None,
     };
-    let mut outcome = run.execute(command, Some(profiling))?;
+    let mut outcome = execution.execute(command, Some(profiling))?;
     outcome.report.validation = Some(outcome.gpu.validation.clone());
 
     let mut layout = layout_for(io::stderr());
@@ -56,7 +56,7 @@ pub fn main(options: &Options, profile: &ProfileOptions, program: &Program) -> R
     }
 
     let command = Vec::from_iter(program.command.iter().map(|word| word.to_string_lossy())).join(" ");
-    // One that fails costs none of the others.
+    // Every file is written, even if an earlier one fails.
     let written = [
         outcome.write_json(),
         csv_file.zip(outcome.spool.as_mut()).map_or(Ok(()), |(file, spool)| {
@@ -70,7 +70,7 @@ pub fn main(options: &Options, profile: &ProfileOptions, program: &Program) -> R
     written.into_iter().collect::<Result<()>>().map(|()| outcome.status)
 }
 
-/// How much of the time on the program's clocks and events was not simulated, if any.
+/// A note on how much of the time on the program's clocks and events was not simulated, if any.
 fn supplied_time(kernels: &Kernels) -> Option<String> {
     let total = |part: fn(&Kernel) -> u64| kernels.all().map(part).sum::<u64>();
     let parts = [

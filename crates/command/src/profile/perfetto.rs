@@ -40,7 +40,7 @@ struct Track {
 #[derive(Message)]
 struct Event {
     #[prost(message, repeated, tag = "4")]
-    facts: Vec<Fact>,
+    annotations: Vec<Annotation>,
     #[prost(int32, tag = "9")]
     kind: i32,
     #[prost(uint64, tag = "11")]
@@ -50,7 +50,7 @@ struct Event {
 }
 
 #[derive(Clone, Message)]
-pub struct Fact {
+pub struct Annotation {
     #[prost(uint64, optional, tag = "3")]
     pub number: Option<u64>,
     #[prost(string, optional, tag = "6")]
@@ -69,7 +69,7 @@ pub struct Slice {
     pub name: String,
     pub start: u64,
     pub end: u64,
-    pub facts: Vec<Fact>,
+    pub annotations: Vec<Annotation>,
 }
 
 pub struct Writer<'a> {
@@ -104,18 +104,23 @@ impl Writer<'_> {
         slices.sort_by_key(|slice| (slice.start, Reverse(slice.end)));
         // Each track, with the ends of its open slices.
         let mut tracks: Vec<(u64, Vec<u64>)> = Vec::new();
-        for Slice { name: own, start, end, facts } in slices {
+        for Slice { name: own, start, end, annotations } in slices {
             self.close(&mut tracks, start)?;
-            let place = tracks.iter().position(|(_, open)| open.last().is_none_or(|outer| nest && end <= *outer));
-            if place.is_none() {
+            let index = tracks.iter().position(|(_, open)| open.last().is_none_or(|outer| nest && end <= *outer));
+            if index.is_none() {
                 tracks.push((self.track(name, Some(parent))?, Vec::new()));
             }
-            let place = place.unwrap_or(tracks.len() - 1);
+            let index = index.unwrap_or(tracks.len() - 1);
             self.event(
                 start,
-                Event { facts, kind: if start == end { INSTANT } else { BEGIN }, track: tracks[place].0, name: own },
+                Event {
+                    annotations,
+                    kind: if start == end { INSTANT } else { BEGIN },
+                    track: tracks[index].0,
+                    name: own,
+                },
             )?;
-            tracks[place].1.extend((start < end).then_some(end));
+            tracks[index].1.extend((start < end).then_some(end));
         }
         self.close(&mut tracks, u64::MAX)
     }

@@ -1,4 +1,4 @@
-//! The run as a trace: streams, copies, kernels, NVTX's ranges and blocks.
+//! A profile as a Perfetto trace: streams, copies, kernels, NVTX's ranges and blocks.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -9,43 +9,42 @@ use softwarp_explain::terminal::chevrons;
 use softwarp_explain::{Nouns, Totals, capitalized, short_name};
 use softwarp_report::picture::{Span, SpanPlace};
 
-use super::perfetto::{Fact, Slice, Writer};
+use super::perfetto::{Annotation, Slice, Writer};
 use crate::error::tell;
-use crate::run::{Outcome, Stored};
+use crate::execution::{Outcome, SpooledLaunch};
 
 const NAME_COLUMNS: usize = 120;
 const BLOCK_NAME_COLUMNS: usize = 32;
 
-/// Within a process, in the order in which they show.
+/// A track of one process. Tracks are shown in this order.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Place {
+enum TrackKey {
     Thread(u32),
     Ranges,
     Stream(u32, u64),
     Sm(u32, u32),
 }
 
-fn number(name: &str, number: u64) -> Fact {
-    Fact { name: name.to_owned(), number: Some(number), text: None }
+fn number(name: &str, number: u64) -> Annotation {
+    Annotation { name: name.to_owned(), number: Some(number), text: None }
 }
 
-fn text(name: &str, text: String) -> Fact {
-    Fact { name: name.to_owned(), number: None, text: Some(text) }
+fn text(name: &str, text: String) -> Annotation {
+    Annotation { name: name.to_owned(), number: None, text: Some(text) }
 }
 
 pub fn write(output: &mut dyn Write, outcome: &mut Outcome) -> io::Result<()> {
     let Outcome { gpus, spool: Some(spool), .. } = outcome else { unreachable!("a trace keeps its launches") };
-    let mut tracks: BTreeMap<usize, BTreeMap<Place, Vec<Slice>>> = BTreeMap::new();
-    let mut add =
-        |connection, place, slice| tracks.entry(connection).or_default().entry(place).or_default().push(slice);
+    let mut tracks: BTreeMap<usize, BTreeMap<TrackKey, Vec<Slice>>> = BTreeMap::new();
+    let mut add = |connection, key, slice| tracks.entry(connection).or_default().entry(key).or_default().push(slice);
     let (mut pictures, mut left_out) = (Vec::new(), 0);
     for (index, stored) in spool.stored().enumerate() {
-        let Stored { connection, launch, picture } = stored?;
+        let SpooledLaunch { connection, launch, picture } = stored?;
         let (gpu, Some(profile), Some(totals)) = (gpus.of(connection), &launch.profile, Totals::of(&launch)) else {
             continue;
         };
         let bottleneck = headline(&bottlenecks(&totals, gpu), gpu);
-        let facts = vec![
+        let annotations = vec![
             number("launch", index as u64),
             text("shape", chevrons(&totals.shape)),
             number("cycles", profile.cycles),
@@ -54,8 +53,8 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome) -> io::Result<()> {
         let (name, start) = (short_name(&launch.kernel, NAME_COLUMNS), profile.start_ns);
         add(
             connection,
-            Place::Stream(launch.device, launch.stream),
-            Slice { name, start, end: start + profile.duration_ns, facts },
+            TrackKey::Stream(launch.device, launch.stream),
+            Slice { name, start, end: start + profile.duration_ns, annotations },
         );
         pictures.extend(picture.map(|picture| {
             (connection, launch.device, short_name(&launch.kernel, BLOCK_NAME_COLUMNS), start, picture)
@@ -67,26 +66,31 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome) -> io::Result<()> {
         for (block, sm, from, to) in spool.picture(&picture)?.blocks {
             add(
                 connection,
-                Place::Sm(device, sm),
-                Slice { name: name.clone(), start: time(from), end: time(to), facts: vec![number("block", block)] },
+                TrackKey::Sm(device, sm),
+                Slice {
+                    name: name.clone(),
+                    start: time(from),
+                    end: time(to),
+                    annotations: vec![number("block", block)],
+                },
             );
             left_out -= 1;
         }
     }
     for (connection, Span { name, place, start_ns, end_ns, bytes }) in spool.spans.iter().cloned() {
-        let place = match place {
-            SpanPlace::Stream { device, stream } => Place::Stream(device, stream),
-            SpanPlace::Thread(thread) => Place::Thread(thread),
-            SpanPlace::Ranges => Place::Ranges,
+        let key = match place {
+            SpanPlace::Stream { device, stream } => TrackKey::Stream(device, stream),
+            SpanPlace::Thread(thread) => TrackKey::Thread(thread),
+            SpanPlace::Ranges => TrackKey::Ranges,
         };
         add(
             connection,
-            place,
+            key,
             Slice {
                 name,
                 start: start_ns,
                 end: end_ns,
-                facts: Vec::from_iter(bytes.map(|bytes| number("bytes", bytes))),
+                annotations: Vec::from_iter(bytes.map(|bytes| number("bytes", bytes))),
             },
         );
     }
@@ -97,16 +101,16 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome) -> io::Result<()> {
     }
 
     let mut writer = Writer { output, tracks: 0 };
-    for (process, (connection, places)) in tracks.into_iter().enumerate() {
+    for (process, (connection, own)) in tracks.into_iter().enumerate() {
         let gpu = gpus.of(connection);
         let (root, Nouns { sm, block, .. }, mut groups) =
             (writer.track(&format!("Process {process} on {}", gpu.name), None)?, Nouns::of(gpu), BTreeMap::new());
-        for (place, slices) in places {
-            let (name, parent) = match place {
-                Place::Thread(thread) => (format!("NVTX, thread {thread}"), root),
-                Place::Ranges => ("NVTX ranges".to_owned(), root),
-                Place::Stream(device, stream) => (format!("Device {device}, stream {stream}"), root),
-                Place::Sm(device, number) => {
+        for (key, slices) in own {
+            let (name, parent) = match key {
+                TrackKey::Thread(thread) => (format!("NVTX, thread {thread}"), root),
+                TrackKey::Ranges => ("NVTX ranges".to_owned(), root),
+                TrackKey::Stream(device, stream) => (format!("Device {device}, stream {stream}"), root),
+                TrackKey::Sm(device, number) => {
                     let group = groups
                         .get(&device)
                         .copied()
@@ -114,7 +118,7 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome) -> io::Result<()> {
                     (format!("{} {number}", capitalized(sm)), *groups.entry(device).or_insert(group))
                 }
             };
-            writer.slices(&name, parent, slices, matches!(place, Place::Thread(_)))?;
+            writer.slices(&name, parent, slices, matches!(key, TrackKey::Thread(_)))?;
         }
     }
     Ok(())

@@ -13,7 +13,7 @@ use crate::stamp::Stamp;
 
 /// The digest of a larger file is kept in the cache, for later sweeps.
 const SMALL_BYTES: u64 = 1 << 20;
-/// These stand where there is no content to digest.
+/// Placeholders for the digest of a file that has no content to digest.
 pub const ABSENT: &str = "absent";
 const NO_REGULAR_FILE: &str = "special";
 

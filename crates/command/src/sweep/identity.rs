@@ -8,13 +8,13 @@ use std::process::{Command, Stdio};
 use softwarp_arch::Description;
 
 use super::digests::digest;
-use super::inputs::Expected;
+use super::inputs::ExpectedInputs;
 use super::snapshot::Snapshot;
 use crate::args::Program;
 use crate::error::{Context, Error, NO_SUCH_PROGRAM, Result};
 use crate::toolkit::{Hipcc, Toolkit, compiler_variables, host_programs, on_path};
 
-/// The starts of the names of the variables that change what a program loads or finds, beside the compilers' own.
+/// The prefixes of the environment variables that change what a program loads or finds, beside the compilers' own.
 const VARIABLES: [&str; 10] = [
     "CUDA_",
     "HSA_",
@@ -29,19 +29,19 @@ const VARIABLES: [&str; 10] = [
 ];
 
 /// A digest, and the files that it follows from.
-type Part = (String, Vec<PathBuf>);
+type DigestedFiles = (String, Vec<PathBuf>);
 
-pub struct Namer<'a, 'b> {
+pub struct PointNamer<'a, 'b> {
     snapshot: &'a mut Snapshot<'b>,
     folder: String,
     /// softwarp's own build, the compilers and the variables.
-    setting: Part,
-    gpus: HashMap<PathBuf, Part>,
-    programs: HashMap<PathBuf, Part>,
+    setting: DigestedFiles,
+    gpus: HashMap<PathBuf, DigestedFiles>,
+    programs: HashMap<PathBuf, DigestedFiles>,
     on_path: HashMap<PathBuf, Option<PathBuf>>,
 }
 
-impl<'a, 'b> Namer<'a, 'b> {
+impl<'a, 'b> PointNamer<'a, 'b> {
     pub fn new(snapshot: &'a mut Snapshot<'b>) -> Result<Self> {
         let softwarp = env::current_exe().cannot("find softwarp itself")?;
         let nvcc = Toolkit::find(&snapshot.digests.cache).ok().map(|toolkit| toolkit.compiler.path);
@@ -54,7 +54,12 @@ impl<'a, 'b> Namer<'a, 'b> {
     }
 
     /// `options` are the point's for `softwarp profile`.
-    pub fn identify(&mut self, gpu: PathBuf, options: &[String], program: &Program) -> Result<(String, Expected)> {
+    pub fn identify(
+        &mut self,
+        gpu: PathBuf,
+        options: &[String],
+        program: &Program,
+    ) -> Result<(String, ExpectedInputs)> {
         let missing_program =
             || Error::new(NO_SUCH_PROGRAM, format!("there is no program {}", program.command[0].display()));
         let file = program.file().ok_or_else(missing_program)?;
@@ -82,11 +87,11 @@ impl<'a, 'b> Namer<'a, 'b> {
         let (mut named, missing): (Vec<_>, Vec<_>) = paths.chain(found).partition(|path| path.exists());
         named.retain(|path| path.is_file());
         code.iter().chain(&named).for_each(|path| _ = self.snapshot.digest_of(path));
-        Ok((name, Expected { folder: self.folder.clone(), code, named, missing }))
+        Ok((name, ExpectedInputs { folder: self.folder.clone(), code, named, missing }))
     }
 }
 
-/// Linux makes such a file up as it is read, and differently for each process.
+/// Linux generates such a file as it is read, and differently for each process.
 fn is_virtual(path: &Path) -> bool {
     ["/dev", "/proc", "/sys"].iter().any(|top| path.starts_with(top)) && !path.starts_with("/dev/shm")
 }

@@ -16,15 +16,15 @@ use crate::error::Result;
 use crate::stamp::ChangeTime;
 use crate::toolkit::paths_in;
 
-/// Stands for the digest of a file that changed while the point ran. No file has it.
+/// A placeholder for the digest of a file that changed while the point ran. It matches no real digest.
 const CHANGED: &str = "changed";
 
 /// Digests by absolute path.
-pub type List = BTreeMap<PathBuf, String>;
+pub type DigestList = BTreeMap<PathBuf, String>;
 
 /// What is known of a point's inputs before it runs.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Expected {
+pub struct ExpectedInputs {
     /// A digest of the working folder's path, on which relative paths depend.
     pub folder: String,
     /// softwarp, the GPU's description, the program and the libraries that it links.
@@ -36,7 +36,7 @@ pub struct Expected {
 }
 
 /// The paths that a point's processes have reported.
-pub struct Observed {
+pub struct ObservedInputs {
     /// The dependencies of a source file's build. `None` if that failed.
     pub built_from: Option<Vec<PathBuf>>,
     /// Executables, shared libraries and Python's files, as `LOADED_FILES_VARIABLE` describes.
@@ -88,7 +88,7 @@ impl<'a> Recorder<'a> {
         Self { untracked_devices: devices.filter(|device| Some(*device) != shared).collect(), ..self }
     }
 
-    pub fn record(&self, expected: &Expected, observed: Observed, started: ChangeTime) -> Result<Inputs> {
+    pub fn record(&self, expected: &ExpectedInputs, observed: ObservedInputs, started: ChangeTime) -> Result<Inputs> {
         let is_complete = observed.built_from.is_some();
         let (mut code, mut loaded) = (observed.built_from.unwrap_or_default(), Vec::new());
         code.extend_from_slice(&expected.code);
@@ -103,14 +103,14 @@ impl<'a> Recorder<'a> {
         loaded.retain(|path| !code.contains_key(path));
         let (loaded, built) = without_changed(self.list(&loaded, started));
         let (mut named, written) = without_changed(self.list(&expected.named, started));
-        // What a point makes is no input of its own.
+        // A file that the point creates is not one of its inputs.
         let (missing, _made) = without_changed(self.list(&expected.missing, started));
         named.extend(missing.into_iter().filter(|(path, _)| !path.is_dir()));
         let lists = [code, loaded, named].iter().map(|list| self.store.save_list(list)).collect::<Result<_>>()?;
         Ok(Inputs { folder: expected.folder.clone(), lists, is_complete, written, built })
     }
 
-    fn list(&self, paths: &[PathBuf], started: ChangeTime) -> List {
+    fn list(&self, paths: &[PathBuf], started: ChangeTime) -> DigestList {
         let entry = |path: PathBuf| {
             // The digest comes first, so that a change while the file is read is seen too.
             let digest = self.digests.of(&path);
@@ -127,8 +127,8 @@ impl<'a> Recorder<'a> {
 }
 
 /// Also gives the paths of those that changed.
-fn without_changed(list: List) -> (List, Vec<String>) {
-    let (changed, rest): (List, List) = list.into_iter().partition(|(_, digest)| digest == CHANGED);
+fn without_changed(list: DigestList) -> (DigestList, Vec<String>) {
+    let (changed, rest): (DigestList, DigestList) = list.into_iter().partition(|(_, digest)| digest == CHANGED);
     (rest, changed.keys().map(|path| path.to_string_lossy().into_owned()).collect())
 }
 

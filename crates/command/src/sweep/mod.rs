@@ -31,7 +31,7 @@ use inputs::Recorder;
 use plan::{Plan, Point};
 use results::ResultFiles;
 use snapshot::Snapshot;
-use store::{Finished, Store};
+use store::{PointResult, Store};
 
 struct Sweep<'a> {
     options: &'a SweepOptions,
@@ -161,19 +161,19 @@ impl<'a> Sweep<'a> {
         })
     }
 
-    fn result(&self, point: &Point) -> Result<Option<Finished>> {
+    fn result(&self, point: &Point) -> Result<Option<PointResult>> {
         Ok(self.store.load(point)?.map(|finished| self.checked(finished)))
     }
 
     /// A point that ran with other inputs than the rest has failed, and its figures are left out.
-    fn checked(&self, finished: Finished) -> Finished {
+    fn checked(&self, finished: PointResult) -> PointResult {
         let changed = finished.inputs.as_ref().and_then(|inputs| self.snapshot().changed_file(inputs, &self.store));
         let Some(file) = changed else { return finished };
         let error = format!("{} changed during the sweep; sweep again", shown_path(&file.to_string_lossy()));
-        Finished { error: Some(error), kernels: Vec::new(), ..finished }
+        PointResult { error: Some(error), kernels: Vec::new(), ..finished }
     }
 
-    fn tell(&self, point: &Point, finished: &Finished) {
+    fn tell(&self, point: &Point, finished: &PointResult) {
         let failure = |error| format!(" failed: {error}; see {}", self.store.file(point, "log").display());
         let (done, outcome) = (self.done.fetch_add(1, Ordering::Relaxed) + 1, finished.error.as_ref().map(failure));
         let (total, label) = (self.plan.points.len(), self.plan.label(point));

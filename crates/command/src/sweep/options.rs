@@ -47,14 +47,14 @@ pub struct SweepOptions {
     #[arg(long, conflicts_with = "retry")]
     pub fresh: bool,
     #[command(flatten, next_help_heading = "As for profile")]
-    pub profile: Passed,
+    pub profile: ProfileFlags,
     /// Any command, or a .cu or .hip file; what follows it goes to the program
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true, help_heading = None)]
     pub command: Vec<String>,
 }
 
 #[derive(clap::Args)]
-pub struct Passed {
+pub struct ProfileFlags {
     /// Host threads for each point [default: the cores that the jobs leave]
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub threads: Option<NonZeroUsize>,
@@ -99,8 +99,8 @@ pub struct Passed {
     pub hipcc_flags: Vec<String>,
 }
 
-impl Passed {
-    /// Those that are the same for every point, and can change its result.
+impl ProfileFlags {
+    /// The flags that are the same for every point and can change its result.
     pub fn words(&self) -> Vec<String> {
         let values = [
             ("timeout", self.timeout.clone()),

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use softwarp_arch::{Description, Gpu};
 
-use super::identity::Namer;
-use super::inputs::Expected;
+use super::identity::PointNamer;
+use super::inputs::ExpectedInputs;
 use super::options::{Axis, SweepOptions};
 use super::snapshot::Snapshot;
 use super::table::{COLUMNS, GPU};
@@ -27,7 +27,7 @@ pub struct Point {
     pub options: Vec<String>,
     pub command: Vec<String>,
     pub is_source: bool,
-    pub inputs: Expected,
+    pub inputs: ExpectedInputs,
 }
 
 pub struct Plan {
@@ -56,7 +56,7 @@ impl Plan {
             };
             combinations = combinations.iter().flat_map(longer).collect();
         }
-        let mut namer = Namer::new(snapshot)?;
+        let mut namer = PointNamer::new(snapshot)?;
         let point = |values: Vec<String>| {
             let (gpu, rest) = values.split_at(first_field);
             let (changes, arguments) = rest.split_at(fields.len());

@@ -5,7 +5,7 @@ use std::error::Error;
 use plotters::prelude::*;
 
 use super::plan::Plan;
-use super::store::Finished;
+use super::store::PointResult;
 use super::table::TOTAL;
 use crate::text::escaped;
 
@@ -18,9 +18,9 @@ const CHART_WIDTH: u32 = 800;
 const FONT: (&str, u32) = ("sans-serif", 14);
 
 /// Its label, and for each point the number of its value and its microseconds.
-type Line = (String, Vec<(usize, f64)>);
+type Series = (String, Vec<(usize, f64)>);
 
-pub fn draw(plan: &Plan, results: &[Option<Finished>]) -> Result<String, Box<dyn Error>> {
+pub fn draw(plan: &Plan, results: &[Option<PointResult>]) -> Result<String, Box<dyn Error>> {
     let across = plan.axes.iter().enumerate().max_by_key(|(_, axis)| axis.values.len());
     let (name, values) = across.map_or(("", &[][..]), |(_, axis)| (&axis.name, &axis.values));
     let lines = lines(plan, results, across.map(|(index, _)| index));
@@ -76,10 +76,10 @@ pub fn draw(plan: &Plan, results: &[Option<Finished>]) -> Result<String, Box<dyn
 }
 
 /// Points that failed are left out.
-fn lines(plan: &Plan, results: &[Option<Finished>], across: Option<usize>) -> Vec<Line> {
-    let mut lines: Vec<Line> = Vec::new();
+fn lines(plan: &Plan, results: &[Option<PointResult>], across: Option<usize>) -> Vec<Series> {
+    let mut lines: Vec<Series> = Vec::new();
     for (point, result) in plan.points.iter().zip(results) {
-        let Some(Finished { error: None, kernels, .. }) = result else { continue };
+        let Some(PointResult { error: None, kernels, .. }) = result else { continue };
         let others = plan.axes.iter().zip(&point.values).enumerate();
         let others = others.filter(|(index, (axis, _))| Some(*index) != across && axis.values.len() > 1);
         let label = Vec::from_iter(others.map(|(_, (axis, value))| format!("{}={value}", axis.name))).join(" ");

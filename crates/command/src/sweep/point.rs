@@ -10,13 +10,13 @@ use rustix::process::Signal;
 use softwarp_report::channel::LOADED_FILES_VARIABLE;
 use softwarp_report::{Report, Severity};
 
-use super::inputs::{Observed, Recorder, paths_listed_in};
+use super::inputs::{ObservedInputs, Recorder, paths_listed_in};
 use super::plan::Point;
-use super::store::{FORMAT, Finished, read_json};
+use super::store::{FORMAT, PointResult, read_json};
 use super::table;
 use crate::check::diagnostic::code_of;
 use crate::error::{Context, Result};
-use crate::run::{BUILD_FILES_VARIABLE, spawn_tied};
+use crate::execution::{BUILD_FILES_VARIABLE, spawn_tied};
 use crate::stamp::ChangeTime;
 
 /// A signal that ends a point may be on its way to us too, and then the point was interrupted and has not failed.
@@ -24,7 +24,7 @@ const SIGNAL_GRACE: Duration = Duration::from_secs(1);
 const SIGNALLED: i32 = 128;
 
 /// A point that fails is no error.
-pub fn run(recorder: &Recorder, point: &Point, threads: usize) -> Result<Finished> {
+pub fn run(recorder: &Recorder, point: &Point, threads: usize) -> Result<PointResult> {
     let store = recorder.store;
     let work = tempfile::tempdir_in(store.work()).cannot_write(&store.work())?;
     let [log, report, built_from, loaded] =
@@ -42,13 +42,13 @@ pub fn run(recorder: &Recorder, point: &Point, threads: usize) -> Result<Finishe
         thread::sleep(SIGNAL_GRACE);
     }
 
-    let observed = Observed {
+    let observed = ObservedInputs {
         built_from: if point.is_source { paths_listed_in(&built_from) } else { Some(Vec::new()) },
         loaded: paths_listed_in(&loaded).unwrap_or_default(),
     };
     let parsed = read_json::<Report>(&report);
     let printed = String::from_utf8_lossy(&fs::read(&log).unwrap_or_default()).into_owned();
-    let finished = Finished {
+    let finished = PointResult {
         format: FORMAT,
         options: point.options.clone(),
         command: point.command.clone(),

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use super::options::SweepOptions;
 use super::plan::Plan;
 use super::plot;
-use super::store::{Finished, Store};
+use super::store::{PointResult, Store};
 use super::table::Table;
 use crate::error::{Error, Result, USAGE};
 use crate::outputs::Outputs;
 use crate::report_file::ReportFile;
 
-/// A sweep's file of each kind has its mark within so many bytes of its start.
+/// Each file that a sweep writes has a recognisable text within this many bytes of its start.
 const MARKED_BYTES: u64 = 1 << 16;
 
 pub struct ResultFiles {
@@ -44,8 +44,8 @@ impl ResultFiles {
         Ok(Self { outputs, csv, json, plot })
     }
 
-    /// One that fails costs none of the others.
-    pub fn write(&self, plan: &Plan, results: &[Option<Finished>]) -> Result<()> {
+    /// Writes all three files, even if one fails.
+    pub fn write(&self, plan: &Plan, results: &[Option<PointResult>]) -> Result<()> {
         let table = Table::new(plan, results);
         let draw = || plot::draw(plan, results).map_err(|error| io::Error::other(error.to_string()));
         let written = [

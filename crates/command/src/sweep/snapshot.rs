@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{self, Path, PathBuf};
 
 use super::digests::{ABSENT, Digests};
-use super::inputs::{Expected, Inputs};
+use super::inputs::{ExpectedInputs, Inputs};
 use super::store::Store;
 
 pub struct Snapshot<'a> {
@@ -38,7 +38,7 @@ impl<'a> Snapshot<'a> {
     }
 
     /// Whether a point that an earlier sweep stored would give the same result now.
-    pub fn can_reuse(&mut self, inputs: &Inputs, expected: &Expected, store: &Store) -> bool {
+    pub fn can_reuse(&mut self, inputs: &Inputs, expected: &ExpectedInputs, store: &Store) -> bool {
         let is_known = inputs.is_complete && inputs.written.is_empty() && inputs.built.is_empty();
         is_known
             && inputs.folder == expected.folder

@@ -22,7 +22,7 @@ use serde_json::{Map, Value};
 use softwarp_files::{folder_of, follow_links, replace_durably};
 
 use super::digests::digest;
-use super::inputs::{Inputs, List};
+use super::inputs::{DigestList, Inputs};
 use super::plan::Point;
 use crate::cache::lock_file;
 use crate::error::{Context, Error, Result, USAGE};
@@ -33,7 +33,7 @@ const POINTS: &str = "points";
 const WORK: &str = ".softwarp-work";
 
 #[derive(Serialize, Deserialize)]
-pub struct Finished {
+pub struct PointResult {
     pub format: u32,
     pub options: Vec<String>,
     pub command: Vec<String>,
@@ -74,7 +74,7 @@ impl Store {
         self.folder.join(WORK)
     }
 
-    /// What killed points have left goes. It does no harm if it stays.
+    /// Removes what killed points have left. A failure does no harm.
     pub fn remove_work(&self) {
         let _ = fs::remove_dir_all(self.work());
     }
@@ -102,7 +102,7 @@ impl Store {
     }
 
     /// A damaged file counts as none, so that its point runs again.
-    pub fn load(&self, point: &Point) -> Result<Option<Finished>> {
+    pub fn load(&self, point: &Point) -> Result<Option<PointResult>> {
         let path = self.file(point, "json");
         let Some(value) = read_json::<Value>(&path) else { return Ok(None) };
         if value["format"].as_u64().is_some_and(|format| format > FORMAT.into()) {
@@ -111,18 +111,18 @@ impl Store {
         Ok(serde_json::from_value(value).ok())
     }
 
-    /// Makes way for a new result. One whose inputs are unknown cannot be had again, so it moves aside.
+    /// Removes a point's result. One whose inputs are unknown cannot be reproduced, so it is renamed instead.
     pub fn forget(&self, point: &Point) -> Result<()> {
         let path = self.file(point, "json");
         let removed = match self.load(point)? {
-            Some(Finished { inputs: None, .. }) => fs::read(&path)
+            Some(PointResult { inputs: None, .. }) => fs::read(&path)
                 .and_then(|bytes| fs::rename(&path, self.file(point, &format!("{}.json", digest(bytes))))),
             _ => fs::remove_file(&path),
         };
         removed.or_else(|error| if path.exists() { Err(error) } else { Ok(()) }).cannot_write(&path)
     }
 
-    pub fn save(&self, point: &Point, finished: &Finished) -> Result<()> {
+    pub fn save(&self, point: &Point, finished: &PointResult) -> Result<()> {
         let path = self.file(point, "json");
         write(&path, &serde_json::to_vec_pretty(finished).cannot_write(&path)?)
     }
@@ -131,8 +131,8 @@ impl Store {
         self.folder.join(POINTS).join(format!("{name}.inputs"))
     }
 
-    /// Gives its name.
-    pub fn save_list(&self, list: &List) -> Result<String> {
+    /// Gives the list's name in the store.
+    pub fn save_list(&self, list: &DigestList) -> Result<String> {
         let fields =
             list.iter().flat_map(|(path, digest)| [path.as_os_str().as_bytes(), b"\0", digest.as_bytes(), b"\0"]);
         let bytes = Vec::from_iter(fields).concat();
@@ -144,7 +144,7 @@ impl Store {
     }
 
     /// `None` if it is missing or damaged.
-    pub fn load_list(&self, name: &str) -> Option<List> {
+    pub fn load_list(&self, name: &str) -> Option<DigestList> {
         let bytes = fs::read(self.list_file(name)).ok().filter(|bytes| digest(bytes) == name)?;
         let fields = Vec::from_iter(bytes.split(|&byte| byte == 0));
         let entry =
@@ -165,7 +165,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Option<T> {
 #[test]
 fn a_point_of_the_first_release_is_read_whole() {
     let frozen = include_str!("../../../cli/tests/frozen/sweep-point-1.json");
-    let mut read = serde_json::to_value(serde_json::from_str::<Finished>(frozen).unwrap()).unwrap();
+    let mut read = serde_json::to_value(serde_json::from_str::<PointResult>(frozen).unwrap()).unwrap();
     assert_eq!(read.as_object_mut().unwrap().remove("inputs"), Some(Value::Null));
     assert_eq!(read, serde_json::from_str::<Value>(frozen).unwrap());
 }

@@ -9,7 +9,7 @@ use softwarp_explain::{Kernels, Totals};
 use softwarp_report::{Metric, Report};
 
 use super::plan::Plan;
-use super::store::{FORMAT, Finished};
+use super::store::{FORMAT, PointResult};
 use crate::profile::csv::{as_text, unwrapped};
 use crate::text::escaped;
 
@@ -77,7 +77,7 @@ fn cell_text(text: &str) -> String {
 
 impl Table {
     /// A point that has not finished has a row with no status.
-    pub fn new(plan: &Plan, results: &[Option<Finished>]) -> Self {
+    pub fn new(plan: &Plan, results: &[Option<PointResult>]) -> Self {
         let mut rows = Vec::new();
         for (point, result) in plan.points.iter().zip(results) {
             let error = result.as_ref().map_or(Some("it has not finished"), |result| result.error.as_deref());

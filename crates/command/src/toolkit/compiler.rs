@@ -42,7 +42,7 @@ impl Compiler {
         Ok(compiler)
     }
 
-    /// Itself, and the programs of its toolkit that it calls.
+    /// nvcc, and the programs of its toolkit that it calls.
     pub fn programs(&self) -> Vec<PathBuf> {
         let beside = ["nvcc", "nvcc.profile", "cudafe++", "fatbinary", "nvlink", "ptxas"];
         let beside = beside.map(|name| self.binary.path.with_file_name(name));
@@ -97,7 +97,7 @@ fn command(path: &Path) -> Command {
     command
 }
 
-/// All that it prints.
+/// Runs nvcc, and gives its standard output and standard error.
 fn answer(path: &Path, arguments: &[&str]) -> Result<String, String> {
     let mut command = command(path);
     command.args(arguments).env_remove("INCLUDES").env_remove("LIBRARIES");

@@ -8,7 +8,7 @@ use std::{fs, io};
 use crate::cache::{self, Cache};
 use crate::error::{Context, Error, FAILED, Result, print, tell};
 
-/// Names the folder, so it changes whenever their versions do.
+/// Part of the folder's name, so it must change whenever the wheels' versions do.
 const RELEASE: &str = "13.5";
 const WHEELS: [&str; 10] = [
     "nvidia-cuda-nvcc==13.5.37",
@@ -73,7 +73,7 @@ pub fn main() -> Result<u8> {
     Ok(0)
 }
 
-/// A damaged installation makes way, but nothing that the user has put beside it.
+/// Replaces a damaged installation, and keeps any other files that the user has put in its folder.
 fn put_in_place(fresh: &Path, folder: &Path) -> Result<()> {
     let mut names = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.file_name());
     if let Some(name) = names.find(|name| !fresh.join(name).exists()) {

@@ -24,7 +24,7 @@ pub use ptxas::Ptxas;
 const NVCC_VARIABLE: &str = "SOFTWARP_NVCC";
 const ROOT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
 
-/// The starts of the names of the variables that change what a compiler builds.
+/// The prefixes of the environment variables that change what a compiler builds.
 const COMPILER_VARIABLES: [&str; 21] = [
     "CCC_OVERRIDE_OPTIONS",
     "COMPILER_PATH",

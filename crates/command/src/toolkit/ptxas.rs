@@ -53,7 +53,7 @@ impl Ptxas {
         let mut command = Command::new(&self.binary.path);
         command.args(flags).args(["-v", "-e", symbol, "kernel.ptx", "-o", "kernel.cubin"]).current_dir(&folder);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
-        let output = crate::run::spawn(&mut command)?.wait_with_output()?;
+        let output = crate::execution::spawn(&mut command)?.wait_with_output()?;
         Ok(String::from_utf8_lossy(&output.stderr).into_owned())
     }
 }

@@ -9,14 +9,14 @@ use crate::{Shape, capitalized};
 
 /// `None` if the profile lacks the kernel's registers, shared memory or occupancy.
 pub fn of(shape: &Shape, gpu: &Gpu) -> Option<[Value; 3]> {
-    let Terms { block, thread, registers, shared, .. } = gpu.terms();
+    let Terms { block, thread, registers, shared, .. } = gpu.design().terms;
     let own_occupancy = rounded(shape.residency(gpu)?.theoretical_occupancy);
     let own = Demand {
         threads: shape.threads(),
         registers_per_thread: shape.registers?,
         shared_bytes: shape.shared_bytes?,
         barriers: shape.barriers?,
-        scalar_registers: if gpu.amd.is_some() { shape.scalar_registers? } else { 0 },
+        scalar_registers: if gpu.design().has_scalar_unit { shape.scalar_registers? } else { 0 },
         wave_size: shape.wave_size.filter(|_| shape.is_amd_code()),
         ..Demand::default()
     };

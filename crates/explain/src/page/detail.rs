@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use softwarp_arch::Gpu;
@@ -11,102 +12,112 @@ use softwarp_report::{Launch, Line};
 
 use crate::numbers::{counted, whole};
 use crate::terminal::waits;
-use crate::{Nouns, Sources, Totals};
+use crate::{Nouns, Shape, Sources};
 
 const MOST_INSTRUCTIONS: usize = 2_500;
-/// Source lines around those that have instructions.
+/// How many source lines are shown before a line that has instructions. Half as many are shown after it.
 const CONTEXT: u32 = 4;
 const LINE_CHARACTERS: usize = 200;
+const LATER_CYCLES_OMITTED: &str = "This is the start of the launch. Its later cycles are left out.";
+const TIMELINE_OMITTED: &str = "This is left out, to keep the page small. Profile the kernel alone with --kernel.";
 
-/// `None` if not even its lines fit in `room` bytes.
+/// The numbers of the source lines that the page shows, by file.
+type Excerpts<'a> = BTreeMap<&'a str, BTreeSet<u32>>;
+
+/// Leaves timelines out until it fits in `room` bytes. `None` if not even its lines fit.
 pub fn of(
     row: usize,
     launch: &Launch,
-    picture: Picture,
-    (gpu, sources): (&Gpu, &mut Sources),
+    picture: &Picture,
+    gpu: &Gpu,
+    sources: &mut Sources,
     room: usize,
 ) -> Option<Box<RawValue>> {
-    let (shape, nouns) = (Totals::of(launch)?.shape, Nouns::of(gpu));
-    let mut kept: Vec<_> = picture.instructions.iter().enumerate().collect();
-    kept.sort_by_key(|(_, instruction)| Reverse(instruction.issued + instruction.stalls.values().sum::<u64>()));
-    kept.truncate(MOST_INSTRUCTIONS);
-    kept.sort_by_key(|(id, _)| *id);
-    let mut wanted: BTreeMap<&str, BTreeSet<u32>> = BTreeMap::new();
+    let profile = launch.profile.as_ref()?;
+    let (shape, nouns) = (Shape::of(launch, profile), Nouns::of(gpu));
+    let kept = costliest(&picture.instructions);
+    let mut excerpts = Excerpts::new();
     for at in kept.iter().filter_map(|(_, instruction)| instruction.location.as_ref()) {
-        wanted
-            .entry(&at.file)
-            .or_default()
-            .extend(at.line.saturating_sub(CONTEXT)..=at.line.saturating_add(CONTEXT / 2));
+        let around = at.line.saturating_sub(CONTEXT)..=at.line.saturating_add(CONTEXT / 2);
+        excerpts.entry(&at.file).or_default().extend(around);
     }
-    let file = |(path, numbers): (&&str, &BTreeSet<u32>)| {
-        let lines = numbers.iter().filter_map(|number| Some((number, cut(sources.line(path, *number)?))));
-        json!({ "path": path, "lines": Vec::from_iter(lines) })
-    };
-    let files: Vec<_> = wanted.iter().map(file).collect();
-    let missing = files
-        .iter()
-        .filter(|file| file["lines"] == json!([]))
-        .filter_map(|file| file["path"].as_str())
-        .collect::<Vec<_>>();
-    let flag = if shape.is_amd_code() { "-gline-tables-only" } else { "-lineinfo" };
-    let about_source = [
-        wanted.is_empty().then(|| format!("Build with {flag} to see the source.")),
-        (!missing.is_empty())
-            .then(|| format!("Only instructions are shown for {}, which cannot be read.", missing.join(", "))),
-        (kept.len() < picture.instructions.len()).then(|| {
-            format!(
-                "The {} that cost least are left out.",
-                counted((picture.instructions.len() - kept.len()) as u64, "instruction")
-            )
-        }),
+    let files = Vec::from_iter(excerpts.iter().map(|(path, numbers)| SourceFile::read(path, numbers, sources)));
+    let omitted = [
+        ("source", omitted_source(&shape, &files, picture.instructions.len() - kept.len())),
+        ("blocks", omitted_blocks(&shape, picture, nouns)),
+        ("warps", picture.warps_are_cut.then(|| LATER_CYCLES_OMITTED.to_owned())),
     ];
     let mut detail = json!({
         "launch": row,
-        "cycles": launch.profile.as_ref()?.cycles,
+        "cycles": profile.cycles,
         "lanes": shape.lanes(gpu),
         "is_machine_code": shape.is_amd_code(),
-        "instructions": Vec::from_iter(kept.iter().map(|(id, own)| instruction(*id, own, &wanted, nouns))),
+        "instructions": Vec::from_iter(kept.iter().map(|(id, own)| instruction(*id, own, &excerpts, nouns))),
         "files": files,
         "blocks": picture.blocks,
         "warps": Vec::from_iter(picture.warps.iter().map(track)),
-        "omitted": {},
+        "omitted": Value::from_iter(omitted.into_iter().filter_map(|(part, text)| Some((part, text?)))),
     });
-    let Nouns { sm, block, .. } = nouns;
-    let omitted = [
-        ("source", about_source.into_iter().flatten().reduce(|text, more| text + " " + &more)),
-        (
-            "blocks",
-            ((picture.blocks.len() as u64) < shape.blocks()).then(|| {
-                let (shown, all) = (whole(picture.blocks.len() as f64), counted(shape.blocks(), block));
-                format!(
-                    "These are {shown} of the {all}, from the first {}. The others are left out.",
-                    counted(picture.sms.into(), sm)
-                )
-            }),
-        ),
-        (
-            "warps",
-            picture.warps_are_cut.then(|| "This is the start of the launch. Its later cycles are left out.".to_owned()),
-        ),
-    ];
-    omitted
-        .into_iter()
-        .filter_map(|(part, text)| Some((part, text?)))
-        .for_each(|(part, text)| detail["omitted"][part] = text.into());
-    for part in ["warps", "blocks"] {
-        if super::encoded(&detail).get().len() > room {
-            (detail[part], detail["omitted"][part]) =
-                (json!([]), "This is left out, to keep the page small. Profile the kernel alone with --kernel.".into());
+    let mut timelines = ["warps", "blocks"].into_iter();
+    loop {
+        let text = super::encoded(&detail);
+        if text.get().len() <= room {
+            return Some(text);
         }
+        let part = timelines.next()?;
+        (detail[part], detail["omitted"][part]) = (json!([]), TIMELINE_OMITTED.into());
     }
-    Some(super::encoded(&detail)).filter(|text| text.get().len() <= room)
+}
+
+/// In program order, each with its index.
+fn costliest(instructions: &[Instruction]) -> Vec<(usize, &Instruction)> {
+    let mut kept = Vec::from_iter(instructions.iter().enumerate());
+    kept.sort_by_key(|(_, instruction)| Reverse(instruction.issued + instruction.stalls.values().sum::<u64>()));
+    kept.truncate(MOST_INSTRUCTIONS);
+    kept.sort_by_key(|(id, _)| *id);
+    kept
+}
+
+#[derive(Serialize)]
+struct SourceFile<'a> {
+    path: &'a str,
+    /// Empty if the file cannot be read.
+    lines: Vec<(u32, String)>,
+}
+
+impl<'a> SourceFile<'a> {
+    fn read(path: &'a str, numbers: &BTreeSet<u32>, sources: &mut Sources) -> Self {
+        let lines = numbers.iter().filter_map(|&number| Some((number, cut(sources.line(path, number)?))));
+        Self { path, lines: lines.collect() }
+    }
+}
+
+fn omitted_source(shape: &Shape, files: &[SourceFile], instructions: usize) -> Option<String> {
+    let unreadable = Vec::from_iter(files.iter().filter(|file| file.lines.is_empty()).map(|file| file.path));
+    let flag = if shape.is_amd_code() { "-gline-tables-only" } else { "-lineinfo" };
+    let sentences = [
+        files.is_empty().then(|| format!("Build with {flag} to see the source.")),
+        (!unreadable.is_empty())
+            .then(|| format!("Only instructions are shown for {}, which cannot be read.", unreadable.join(", "))),
+        (instructions > 0)
+            .then(|| format!("The {} that cost least are left out.", counted(instructions as u64, "instruction"))),
+    ];
+    sentences.into_iter().flatten().reduce(|text, more| text + " " + &more)
+}
+
+fn omitted_blocks(shape: &Shape, picture: &Picture, Nouns { sm, block, .. }: Nouns) -> Option<String> {
+    ((picture.blocks.len() as u64) < shape.blocks()).then(|| {
+        let (shown, all) = (whole(picture.blocks.len() as f64), counted(shape.blocks(), block));
+        let sms = counted(picture.sms.into(), sm);
+        format!("These are {shown} of the {all}, from the first {sms}. The others are left out.")
+    })
 }
 
 fn cut(text: &str) -> String {
     text.chars().take(LINE_CHARACTERS).collect()
 }
 
-fn instruction(id: usize, own: &Instruction, files: &BTreeMap<&str, BTreeSet<u32>>, nouns: Nouns) -> Value {
+fn instruction(id: usize, own: &Instruction, files: &Excerpts, nouns: Nouns) -> Value {
     let line = Line {
         stalls: own.stalls.clone(),
         accesses: own.accesses.clone(),
@@ -115,7 +126,8 @@ fn instruction(id: usize, own: &Instruction, files: &BTreeMap<&str, BTreeSet<u32
     };
     let at = own.location.as_ref().map(|at| (files.keys().position(|path| **path == at.file), at.line));
     let mut value = json!({
-        "id": id, "text": cut(&own.text), "line": own.line, "at": at, "issued": own.issued, "lanes": own.lanes, "stalls": waits([&line], nouns),
+        "id": id, "text": cut(&own.text), "line": own.line, "at": at, "issued": own.issued, "lanes": own.lanes,
+        "stalls": waits([&line], nouns),
     });
     if !own.accesses.is_empty() {
         value["accesses"] = json!(own.accesses);

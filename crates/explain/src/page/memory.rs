@@ -9,7 +9,7 @@ use crate::numbers::{bytes, counted, or_missing};
 use crate::{Nouns, Totals, capitalized};
 
 #[derive(Serialize)]
-pub struct Level {
+pub struct MemoryLevel {
     name: String,
     /// Labels the arrow that leads to it.
     traffic: Vec<String>,
@@ -18,19 +18,19 @@ pub struct Level {
     busy: Option<f64>,
 }
 
-impl Level {
+impl MemoryLevel {
     fn new(name: &str, traffic: Vec<String>, facts: Vec<String>, busy: Option<f64>) -> Self {
         Self { name: capitalized(name), traffic, facts, busy: busy.map(rounded) }
     }
 }
 
 /// From the nearest cache to DRAM.
-pub fn levels(totals: &Totals, gpu: &Gpu) -> Vec<Level> {
+pub fn levels(totals: &Totals, gpu: &Gpu) -> Vec<MemoryLevel> {
     let moved = |sectors| or_missing(totals.get(sectors), |count| bytes(count * f64::from(gpu.l1.sector_bytes)));
     let cache = |name, traffic, lookups, hit_rate, throughput: Option<Metric>| {
         let is_unused = totals.get(lookups) == Some(0.0);
         let fact = if is_unused { "not used".to_owned() } else { format!("{} hit", totals.show(hit_rate)) };
-        Level::new(name, traffic, vec![fact], throughput.and_then(|metric| totals.share(metric)))
+        MemoryLevel::new(name, traffic, vec![fact], throughput.and_then(|metric| totals.share(metric)))
     };
     let traffic = vec![counted(requests(totals, &[Space::Global, Space::Local]), "request"), moved(Metric::L1Sectors)];
     let mut levels =
@@ -39,7 +39,7 @@ pub fn levels(totals: &Totals, gpu: &Gpu) -> Vec<Level> {
         let traffic = vec![count(totals.get(Metric::ArrayCacheRequests), "read")];
         levels.push(cache("L1", traffic, Metric::ArrayCacheRequests, Metric::ArrayCacheHitRate, None));
     }
-    if gpu.historical.is_none() {
+    if gpu.design().memory.has_data_cache {
         let traffic = vec![moved(Metric::L2Sectors)];
         levels.push(cache("L2", traffic, Metric::L2Sectors, Metric::L2HitRate, Some(Metric::L2Throughput)));
     }
@@ -49,28 +49,28 @@ pub fn levels(totals: &Totals, gpu: &Gpu) -> Vec<Level> {
         levels.push(cache("Infinity Cache", traffic, sectors, hit_rate, Some(Metric::InfinityCacheThroughput)));
     }
     let traffic = both_ways(totals, Metric::DramReadBytes, Metric::DramWriteBytes);
-    levels.push(Level::new("DRAM", traffic, vec![totals.dram_bandwidth()], totals.share(Metric::DramThroughput)));
+    levels.push(MemoryLevel::new("DRAM", traffic, vec![totals.dram_bandwidth()], totals.share(Metric::DramThroughput)));
     levels
 }
 
 /// Shared memory, the constant cache and host memory, where the launch used them.
-pub fn sides(totals: &Totals, gpu: &Gpu) -> Vec<Level> {
+pub fn sides(totals: &Totals, gpu: &Gpu) -> Vec<MemoryLevel> {
     let mut sides = Vec::new();
     if let shared @ 1.. = requests(totals, &[Space::Shared]) {
         let wavefronts = totals.sum(Action::ALL.map(Metric::SharedWavefronts));
         let facts = vec![count(wavefronts, "pass"), count(totals.bank_conflicts(), "bank conflict")];
         let busy = totals.share(Metric::LdsThroughput);
-        sides.push(Level::new(Nouns::of(gpu).shared, vec![counted(shared, "request")], facts, busy));
+        sides.push(MemoryLevel::new(Nouns::of(gpu).shared, vec![counted(shared, "request")], facts, busy));
     }
     if let constant @ 1.. = requests(totals, &[Space::Constant]) {
         let facts = vec![count(totals.get(Metric::ConstantMisses), "miss")];
-        sides.push(Level::new("constant cache", vec![counted(constant, "request")], facts, None));
+        sides.push(MemoryLevel::new("constant cache", vec![counted(constant, "request")], facts, None));
     }
     let host_traffic = [Metric::LinkReadBytes, Metric::LinkWriteBytes, Metric::MigratedBytes];
     if host_traffic.into_iter().any(|metric| totals.is_positive(metric)) {
         let traffic = both_ways(totals, Metric::LinkReadBytes, Metric::LinkWriteBytes);
         let facts = vec![format!("{} migrated", totals.show(Metric::MigratedBytes))];
-        sides.push(Level::new("host memory", traffic, facts, None));
+        sides.push(MemoryLevel::new("host memory", traffic, facts, None));
     }
     sides
 }

@@ -155,7 +155,7 @@ impl<'a, Handle> PageData<'a, Handle> {
             // Leaves room for the later kernels, so that each gets its lines, if not its timelines.
             let sharers = if rank == 0 { listed.len() - json.launches[*row].kernel } else { 1 };
             let own_room = (room / sharers).max(room / 4);
-            let Some(detail) = detail::of(*row, launch, load(picture)?, (gpu, sources), own_room) else { continue };
+            let Some(detail) = detail::of(*row, launch, &load(picture)?, gpu, sources, own_room) else { continue };
             let before = json.summaries.bytes + json.curves.bytes;
             json.launches[*row].summary = json.summarise(launch, gpu, usize::MAX).1;
             room = room.saturating_sub(detail.get().len() + json.summaries.bytes + json.curves.bytes - before);

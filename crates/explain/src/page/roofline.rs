@@ -25,7 +25,7 @@ pub fn of(totals: &Totals, gpu: &Gpu) -> Option<Value> {
         None => (instructions(totals, gpu)?, "billion a second"),
     };
     let sector = f64::from(gpu.l1.sector_bytes);
-    let l1 = f64::from(gpu.l1.line_bytes * gpu.compute_units()) * sm_cycles_per_ns(gpu);
+    let l1 = f64::from(gpu.l1.line_bytes * gpu.design().compute_units) * sm_cycles_per_ns(gpu);
     let l2 = f64::from(gpu.l2.slices) * f64::from(gpu.l2.slice_bytes_per_cycle) * f64::from(gpu.l2.clock_mhz) / 1e3;
     let levels = [
         ("DRAM", gpu.memory.megabytes_per_second() as f64 / 1e3, totals.dram_bytes()?),
@@ -41,7 +41,7 @@ pub fn of(totals: &Totals, gpu: &Gpu) -> Option<Value> {
         "unit": unit,
         "rate": rounded(work.operations / totals.mean_ns()),
         "peak": rounded(work.peak),
-        "levels": Vec::from_iter(levels.into_iter().take(if gpu.historical.is_some() { 1 } else { 3 }).map(level)),
+        "levels": Vec::from_iter(levels.into_iter().take(if gpu.design().memory.has_data_cache { 3 } else { 1 }).map(level)),
     }))
 }
 
@@ -50,7 +50,9 @@ fn arithmetic(totals: &Totals, gpu: &Gpu, precision: Precision) -> Option<Work> 
     let fused = |lanes: u32| 2.0 * f64::from(lanes) * sm_cycles_per_ns(gpu);
     let (name, peak) = match precision {
         Precision::Fp16 => ("FP16 arithmetic", 2.0 * fused(gpu.pipes.fp16.lanes)),
-        Precision::Fp32 => ("FP32 arithmetic", f64::from(gpu.vliw_slots().unwrap_or(1)) * fused(gpu.pipes.fp32.lanes)),
+        Precision::Fp32 => {
+            ("FP32 arithmetic", f64::from(gpu.design().vliw_slots.unwrap_or(1)) * fused(gpu.pipes.fp32.lanes))
+        }
         Precision::Fp64 => ("FP64 arithmetic", fused(gpu.pipes.fp64.lanes)),
         // The peak depends on the type and the instruction, so it is derived from the pipe's utilisation.
         Precision::Tensor => {

@@ -38,7 +38,7 @@ impl Layout {
         style.force_styling(self.has_colour).apply_to(text).to_string()
     }
 
-    /// Of a share from 0 to 1.
+    /// A bar for a share from 0 to 1.
     pub fn bar(&self, share: f64) -> String {
         let filled = (share.clamp(0.0, 1.0) * BAR_COLUMNS as f64).round() as usize;
         self.styled(Style::new().cyan(), &"#".repeat(filled)) + &self.dim(&".".repeat(BAR_COLUMNS - filled))

@@ -35,7 +35,7 @@ pub fn all(totals: &Totals, gpu: &Gpu) -> Vec<Measure> {
     let plain = |label, text| Measure { label, share: None, text };
     let nouns = Nouns::of(gpu);
     let rows = [
-        plain("Code", code(totals, gpu)),
+        plain("Code", code(totals, nouns)),
         plain("Time", time(totals)),
         plain("Estimated", estimate(totals)),
         gauge("Compute", Metric::ComputeThroughput, compute(totals, nouns)),
@@ -54,12 +54,12 @@ pub fn all(totals: &Totals, gpu: &Gpu) -> Vec<Measure> {
     rows.into_iter().filter(|measure| !measure.text.is_empty()).collect()
 }
 
-/// Says so where a card would not run what was timed.
-fn code(totals: &Totals, gpu: &Gpu) -> String {
-    if gpu.amd.is_some() && !totals.shape.is_amd_code() {
+/// Warns if the real card would not run the code that was timed.
+fn code(totals: &Totals, nouns: Nouns) -> String {
+    if nouns.is_amd && !totals.shape.is_amd_code() {
         return "PTX, timed roughly on AMD's compute unit; a HIP build runs its real instructions".to_owned();
     }
-    if gpu.historical.is_none() {
+    if !nouns.is_historical {
         return String::new();
     }
     let features: Vec<_> = totals.emulated.iter().map(|feature| feature.in_words()).collect();
@@ -107,7 +107,7 @@ fn compute(totals: &Totals, nouns: Nouns) -> String {
 }
 
 fn bundles(totals: &Totals, gpu: &Gpu) -> Option<String> {
-    let (slots, bundles) = (gpu.vliw_slots()?, totals.get(Metric::Bundles)?);
+    let (slots, bundles) = (gpu.design().vliw_slots?, totals.get(Metric::Bundles)?);
     let operations = ratio(totals.share(Metric::SlotUtilisation)? * f64::from(slots));
     Some(format!("in use: {operations} of {slots} in {}", counted(bundles.round() as u64, "bundle")))
 }
@@ -115,10 +115,10 @@ fn bundles(totals: &Totals, gpu: &Gpu) -> Option<String> {
 fn occupancy(totals: &Totals, gpu: &Gpu) -> String {
     let theory = or_missing(totals.shape.residency(gpu), |Residency { theoretical_occupancy: theory, .. }| {
         let waves = ratio(theory * f64::from(gpu.sm.max_warps) / f64::from(gpu.sm.sub_cores));
-        let aside = if gpu.amd.is_some() { format!(" ({waves} a SIMD)") } else { String::new() };
+        let aside = if Nouns::of(gpu).is_amd { format!(" ({waves} a SIMD)") } else { String::new() };
         format!("{} in theory{aside}", percent(theory))
     });
-    format!("achieved; {theory}, limited by {}", gpu.terms().resources(&totals.shape.limited_by))
+    format!("achieved; {theory}, limited by {}", gpu.design().terms.resources(&totals.shape.limited_by))
 }
 
 fn resources(totals: &Totals, gpu: &Gpu) -> String {

@@ -1,6 +1,6 @@
-//! The rows about a kernel's accesses, and the levels that they pass.
+//! The rows about a kernel's memory accesses and the memory hierarchy.
 
-use softwarp_arch::Gpu;
+use softwarp_arch::{Gpu, MemoryDesign};
 use softwarp_report::{Action, Metric, Space};
 
 use crate::numbers::{MISSING, counted, ratio};
@@ -10,9 +10,10 @@ const ACTIONS: [(Action, &str); 3] = [(Action::Load, "load"), (Action::Store, "s
 
 pub fn levels(totals: &Totals, gpu: &Gpu) -> String {
     let (nouns, uses_lds) = (Nouns::of(gpu), totals.is_positive(Metric::LdsThroughput));
-    let nearest = match (&gpu.amd, &gpu.historical) {
-        (None, None) => "L1 and shared",
-        (None, _) => "shared and texture",
+    let MemoryDesign { has_lds, has_data_cache, .. } = gpu.design().memory;
+    let nearest = match (has_lds, has_data_cache) {
+        (false, true) => "L1 and shared",
+        (false, false) => "shared and texture",
         // On AMD's GPUs, L1's throughput is the higher of the vector cache's and LDS's.
         _ if uses_lds && totals.get(Metric::LdsThroughput) >= totals.get(Metric::L1Throughput) => "LDS",
         _ => nouns.l1,
@@ -20,7 +21,7 @@ pub fn levels(totals: &Totals, gpu: &Gpu) -> String {
     let levels = [
         (nearest, Metric::L1Throughput, true),
         ("LDS", Metric::LdsThroughput, nearest != "LDS" && uses_lds),
-        ("L2", Metric::L2Throughput, gpu.historical.is_none()),
+        ("L2", Metric::L2Throughput, has_data_cache),
         ("Infinity Cache", Metric::InfinityCacheThroughput, gpu.infinity_cache.is_some()),
         ("DRAM", Metric::DramThroughput, true),
     ];
@@ -65,8 +66,8 @@ pub fn caches(totals: &Totals, gpu: &Gpu) -> String {
         ("Infinity Cache", Metric::InfinityCacheSectors, Metric::InfinityCacheHitRate),
     ];
     let used = |metric| totals.is_positive(metric);
-    // On a historical GPU most accesses bypass the caches, so a level with no hits is left out.
-    let shown = levels.iter().filter(|level| used(if gpu.historical.is_some() { level.2 } else { level.1 }));
+    // Where there are only texture caches, most accesses bypass them, so a level with no hits is left out.
+    let shown = levels.iter().filter(|level| used(if gpu.design().memory.has_data_cache { level.1 } else { level.2 }));
     let rates = shown.enumerate().map(|(index, (level, _, rate))| {
         let what = if index == 0 || gpu.array_cache.is_none() { " hit rate" } else { "" };
         format!("{level}{what} {}", totals.show(*rate))

@@ -16,7 +16,7 @@ pub use layout::Layout;
 pub use measures::{Measure, all as measures};
 pub use waits::waits;
 
-/// The costliest this many kernels are shown.
+/// Only this many kernels are shown, the costliest first.
 const MOST_KERNELS: usize = 20;
 const MOST_LINES: usize = 4;
 /// The second cause is explained too if it has this much of the first one's share.
@@ -46,7 +46,7 @@ pub fn report(layout: &mut Layout, kernels: &Kernels, gpu: &Gpu, sources: &mut S
     }
 }
 
-/// Of the kernel's costliest shape.
+/// The details of one kernel, for its costliest shape.
 pub fn screen(layout: &mut Layout, kernel: &Kernel, gpu: &Gpu, sources: &mut Sources) {
     let shapes = kernel.shapes();
     let Some(totals) = shapes.first() else { return };
@@ -85,7 +85,7 @@ pub fn screen(layout: &mut Layout, kernel: &Kernel, gpu: &Gpu, sources: &mut Sou
     }
 }
 
-/// As the launch is written in CUDA and HIP.
+/// The launch configuration, as in `<<<grid, block>>>`.
 pub fn chevrons(shape: &Shape) -> String {
     let size = |size: [u32; 3]| match size {
         [x, 1, 1] => format!("{x}"),

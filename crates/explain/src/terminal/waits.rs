@@ -16,7 +16,7 @@ pub fn waits<'a>(lines: impl IntoIterator<Item = &'a Line>, nouns: Nouns) -> BTr
     waits
 }
 
-/// A scoreboard's stall is named after the line's greatest use of that scoreboard.
+/// A scoreboard stall is named after the unit that the line uses most, of those behind that scoreboard.
 fn name(reason: Stall, line: &Line, Nouns { is_amd, .. }: Nouns) -> &'static str {
     let traffic = |space| traffic(line, space);
     let special = line.pipe_cycles.get(&Pipe::Special).copied().unwrap_or(0);

@@ -13,7 +13,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A busy controller fails to answer now and then.
 const MOST_SILENCES: u32 = 5;
-/// A job that is not listed shows itself only by the points that it stores. This is a minute or more without one.
+/// An unlisted job is known to live only by the points that it stores. This many polls take at least a minute.
 const MOST_ABSENCES: u32 = 30;
 /// Any other state may yet lead to a task that runs.
 const FINAL_STATES: [&str; 9] =
@@ -29,15 +29,15 @@ pub fn wait(store: &Store, mut look: impl FnMut() -> Result<bool>) -> Result<()>
     let has_all_points = || tasks.as_ref().is_some_and(|tasks| tasks.points.iter().all(|point| store.has(point)));
     let (mut pause, mut failures, mut has_told) = (FIRST_PAUSE, 0, false);
     loop {
-        let problem = match (output_of(&mut squeue).map(|listing| Listing::of(&listing, job.as_ref())), &job) {
-            (Ok(Listing::Running), None) => None,
-            (Ok(Listing::Running), Some(_)) => fs::write(&seen, "").cannot_write(&seen).map(|()| None)?,
-            (Ok(Listing::Ended), _) | (Ok(Listing::Absent), None) => return look().map(drop),
-            (Ok(Listing::Absent), _) if seen.exists() => return look().map(drop),
+        let problem = match (output_of(&mut squeue).map(|listing| JobState::of(&listing, job.as_ref())), &job) {
+            (Ok(JobState::Running), None) => None,
+            (Ok(JobState::Running), Some(_)) => fs::write(&seen, "").cannot_write(&seen).map(|()| None)?,
+            (Ok(JobState::Ended), _) | (Ok(JobState::Absent), None) => return look().map(drop),
+            (Ok(JobState::Absent), _) if seen.exists() => return look().map(drop),
             (Err(error), None) => return Err(error),
             _ if has_all_points() => return look().map(drop),
             (Err(error), Some(job)) => Some((lost(store, job, &error.message), MOST_SILENCES)),
-            (Ok(Listing::Absent), Some(job)) => {
+            (Ok(JobState::Absent), Some(job)) => {
                 if !std::mem::replace(&mut has_told, true) {
                     tell(format_args!("note: squeue does not list job {}; waiting for its points", job.id));
                 }
@@ -81,14 +81,14 @@ fn squeue(store: &Store, job: Option<&Job>, tasks: Option<&Tasks>) -> Command {
     squeue
 }
 
-enum Listing {
-    /// Or waiting to.
+enum JobState {
+    /// Running or queued.
     Running,
     Ended,
     Absent,
 }
 
-impl Listing {
+impl JobState {
     /// Earlier jobs of the same name may be listed too, and under --clusters a heading.
     fn of(text: &str, job: Option<&Job>) -> Self {
         let rows = text.lines().map(str::trim).filter(|row| row.starts_with(|first: char| first.is_ascii_digit()));

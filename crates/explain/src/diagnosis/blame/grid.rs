@@ -1,6 +1,6 @@
 //! The time that is lost because the grid does not keep the SMs full.
 
-use super::Ledger;
+use super::Attribution;
 use crate::diagnosis::Cause;
 use crate::numbers::share;
 
@@ -11,7 +11,7 @@ const LATENCIES: [Cause; 5] =
 /// In a small grid, a dependent chain with this share of the latency stays the cause: it can be fixed without more warps.
 const MOSTLY: f64 = 2.0 / 3.0;
 
-impl Ledger<'_> {
+impl Attribution<'_> {
     /// Attributes the time in which an SM that is used has no resident block.
     pub(super) fn idle(&mut self, time: f64, body: f64) {
         let (shape, gpu) = (&self.totals.shape, self.gpu);

@@ -3,7 +3,7 @@
 use softwarp_report::{Accesses, Action, Line, Metric, Space, Stall};
 
 use super::units::busiest_pipe;
-use super::{Ledger, nanoseconds};
+use super::{Attribution, nanoseconds};
 use crate::diagnosis::Cause;
 use crate::diagnosis::waste::{FOR_MEMORY, active_lanes, cost, goes_past_l1, lds_cost, outer_cost, waste};
 use crate::numbers::share;
@@ -12,7 +12,7 @@ use crate::totals::{stalled, traffic};
 /// A request that takes longer than this many DRAM latencies has waited in a queue.
 const UNQUEUED_TRIPS: f64 = 1.5;
 
-impl Ledger<'_> {
+impl Attribution<'_> {
     /// The share of the excess sectors that reaches a level. A cache absorbs those whose other bytes are used later.
     pub(super) fn unabsorbed_waste(&self, level: Cause) -> f64 {
         let Self { totals, evidence, gpu, .. } = *self;
@@ -80,8 +80,8 @@ impl Ledger<'_> {
     /// `warm` is the share of instruction and constant misses that the launch's overhead does not cover.
     pub(super) fn stalls(&mut self, time: f64, warm: f64) {
         let lines = &self.totals.lines;
-        let counted = |ledger: &Self, line, reason, cycles: u64| match reason {
-            _ if ledger.is_fetch(line, reason) => warm * cycles as f64,
+        let counted = |attribution: &Self, line, reason, cycles: u64| match reason {
+            _ if attribution.is_fetch(line, reason) => warm * cycles as f64,
             Stall::NotSelected => 0.0,
             _ => cycles as f64,
         };
@@ -109,7 +109,7 @@ impl Ledger<'_> {
                 // A queue fills because of all that is in it, not because of the instruction that finds it full.
                 self.accesses(None, queued, self.busiest_level().0, 1.0, outer_cost);
             }
-            Stall::MioThrottle if self.gpu.amd.is_some() => {
+            Stall::MioThrottle if self.gpu.design().memory.has_lds => {
                 self.accesses(None, time, Cause::LdsBandwidth, 1.0, lds_cost)
             }
             Stall::ShortScoreboard if self.is_scalar_load(line, reason) => {

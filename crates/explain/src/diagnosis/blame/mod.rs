@@ -31,9 +31,9 @@ pub struct Blame<'a> {
 
 /// The greatest first.
 pub fn ranked<'a>(totals: &'a Totals, evidence: &'a Evidence, gpu: &'a Gpu) -> Vec<Blame<'a>> {
-    let mut ledger = Ledger { totals, evidence, gpu, shares: BTreeMap::new() };
-    ledger.attribute();
-    let mut ranked: Vec<_> = ledger.shares.keys().map(|&cause| ledger.blame(cause)).collect();
+    let mut attribution = Attribution { totals, evidence, gpu, shares: BTreeMap::new() };
+    attribution.attribute();
+    let mut ranked: Vec<_> = attribution.shares.keys().map(|&cause| attribution.blame(cause)).collect();
     ranked.sort_by(|a, b| b.share.total_cmp(&a.share));
     ranked
 }
@@ -47,7 +47,7 @@ fn nanoseconds(gpu: &Gpu, cycles: f64) -> f64 {
     1000.0 * cycles / f64::from(gpu.sm.clock_mhz)
 }
 
-struct Ledger<'a> {
+struct Attribution<'a> {
     totals: &'a Totals,
     evidence: &'a Evidence,
     gpu: &'a Gpu,
@@ -55,7 +55,7 @@ struct Ledger<'a> {
     shares: BTreeMap<Cause, BTreeMap<Option<usize>, f64>>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> Attribution<'a> {
     fn add(&mut self, cause: Cause, line: Option<usize>, share: f64) {
         *self.shares.entry(cause).or_default().entry(line).or_default() += share.max(0.0);
     }

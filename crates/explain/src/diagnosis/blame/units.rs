@@ -2,7 +2,7 @@
 
 use softwarp_report::{Accesses, Action, Line, Metric, Pipe, Space};
 
-use super::Ledger;
+use super::Attribution;
 use crate::diagnosis::Cause;
 use crate::diagnosis::waste::{cost, lds_cost, outer_cost};
 use crate::numbers::share;
@@ -16,7 +16,7 @@ const MOST_OF_THE_ALU: f64 = 0.5;
 /// A unit, and the share of the time in which it is busy.
 type Load = (Cause, f64);
 
-impl Ledger<'_> {
+impl Attribution<'_> {
     pub(super) fn busiest_outside_the_sms(&self, body: f64) -> Load {
         let Self { totals, evidence, gpu, .. } = *self;
         let link_bytes = evidence.link_read_bytes.max(evidence.link_write_bytes);
@@ -43,7 +43,8 @@ impl Ledger<'_> {
     pub(super) fn busiest_within_an_sm(&self, used_sms: f64) -> Load {
         let load = |metric| Some(share(self.totals.share(metric)?, used_sms));
         // AMD's SIMDs can issue to several units in one cycle, so a used issue slot does not limit them.
-        let issue = if self.gpu.amd.is_some() { 0.0 } else { share(self.evidence.issue_utilisation, used_sms) };
+        let issue =
+            if self.gpu.design().is_multi_issue { 0.0 } else { share(self.evidence.issue_utilisation, used_sms) };
         let pipe = busiest_pipe(|pipe| load(Metric::PipeUtilisation(pipe))).filter(|pipe| pipe.1 >= NEAR_ISSUE * issue);
         let others = [
             load(Metric::LdsThroughput).map(|load| (Cause::LdsBandwidth, load)),
@@ -73,7 +74,7 @@ impl Ledger<'_> {
             Cause::AtomicContention => self.accesses(None, load, unit, 0.0, atomic_turns),
             Cause::LdsBandwidth => self.accesses(None, load, unit, 1.0, lds_cost),
             Cause::L1Bandwidth => {
-                let holds_shared = self.gpu.amd.is_none();
+                let holds_shared = !self.gpu.design().memory.has_lds;
                 let sectors_at_once = f64::from(self.gpu.l1.line_bytes / self.gpu.l1.sector_bytes);
                 self.accesses(None, load, unit, 1.0, |each| match each.space {
                     Space::Global | Space::Local => (cost(each) / sectors_at_once).max(each.requests as f64),

@@ -54,7 +54,7 @@ impl Case<'_> {
         let Nouns { warp, shared, sector, .. } = self.nouns;
         let Pattern { verb, actual, ideal, stride_bytes, lane_bytes, .. } = self.pattern(Cause::Uncoalesced);
         let sector_bytes = self.gpu.l1.sector_bytes;
-        let is_strict = self.gpu.historical.as_ref().is_some_and(|old| old.strict_coalescing);
+        let is_strict = self.gpu.design().memory.strict_coalescing;
         let (how, mut advice) = match stride_bytes {
             Some(stride) if stride <= lane_bytes.into() => (
                 "in short or misaligned runs".to_owned(),

@@ -32,7 +32,7 @@ impl Case<'_> {
 
     pub(super) fn pipe(self, pipe: Pipe) -> Words {
         let (pipes, nouns) = (&self.gpu.pipes, self.nouns);
-        let fp32_lanes = pipes.fp32.lanes * self.gpu.vliw_slots().unwrap_or(1);
+        let fp32_lanes = pipes.fp32.lanes * self.gpu.design().vliw_slots.unwrap_or(1);
         let slower = |lanes: u32| ratio(share(fp32_lanes.into(), lanes.into()));
         let slots = self.totals.share(Metric::SlotUtilisation);
         let (aside, advice) = match pipe {
@@ -72,21 +72,17 @@ impl Case<'_> {
             ),
             Pipe::Fp32 | Pipe::Fp16 | Pipe::Vector => (
                 String::new(),
-                match (&self.gpu.amd, &self.gpu.historical) {
-                    (_, Some(_)) => {
-                        "The kernel is bound by its arithmetic, so only less of it will help: reuse results."
-                    }
-                    (Some(_), _) => {
-                        "The kernel is bound by its arithmetic, so only less of it will help: reuse results, or use `half2` \
-                         where it fits."
-                    }
-                    _ => {
-                        "The kernel is bound by its arithmetic, so only less of it will help: reuse results, or use `half2` \
-                         or the tensor cores where they fit."
-                    }
+                if nouns.is_historical {
+                    "The kernel is bound by its arithmetic, so only less of it will help: reuse results."
+                } else if nouns.is_amd {
+                    "The kernel is bound by its arithmetic, so only less of it will help: reuse results, or use `half2` \
+                     where it fits."
+                } else {
+                    "The kernel is bound by its arithmetic, so only less of it will help: reuse results, or use `half2` \
+                     or the tensor cores where they fit."
                 },
             ),
-            Pipe::Tensor if !self.gpu.has_independent_threads() => {
+            Pipe::Tensor if nouns.is_amd || nouns.is_historical => {
                 (" This GPU has no tensor cores.".to_owned(), "Only fewer products will help.")
             }
             Pipe::Tensor => {
@@ -165,8 +161,8 @@ impl Case<'_> {
     }
 
     pub(super) fn sleeping(self) -> Words {
-        let place = if self.nouns.is_amd { "in `s_sleep`" } else { "in `__nanosleep`" };
-        (self.waits(place, &[Stall::Sleeping]), "Sleep for less time, or less often.".to_owned())
+        let call = if self.nouns.is_amd { "in `s_sleep`" } else { "in `__nanosleep`" };
+        (self.waits(call, &[Stall::Sleeping]), "Sleep for less time, or less often.".to_owned())
     }
 
     pub(super) fn services(self) -> Words {

@@ -91,7 +91,7 @@ impl Case<'_> {
     pub(super) fn low_occupancy(self) -> Words {
         let (Nouns { article, sm, warp, .. }, shape, gpu) = (self.nouns, &self.totals.shape, self.gpu);
         let vague =
-            |resource| (format!("of its {}", gpu.terms().resources(&[resource])), self.try_another_block_size());
+            |resource| (format!("of its {}", gpu.design().terms.resources(&[resource])), self.try_another_block_size());
         let limiters = shape.limited_by.iter().map(|&each| self.limiter(each).unwrap_or_else(|| vague(each)));
         let (limits, mut advice): (Vec<_>, Vec<_>) = limiters.unzip();
         advice.dedup();

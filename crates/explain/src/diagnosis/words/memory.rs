@@ -21,7 +21,8 @@ impl Case<'_> {
 
     pub(super) fn dram_bandwidth(self) -> Words {
         let (flow, busy) = (self.flow(self.evidence.dram_bytes), self.load(Metric::DramThroughput));
-        let (cache, shared) = (if self.gpu.historical.is_some() { "" } else { "a cache or in " }, self.nouns.shared);
+        let (cache, shared) =
+            (if self.gpu.design().memory.has_data_cache { "a cache or in " } else { "" }, self.nouns.shared);
         (
             format!(
                 "the kernel moves {flow} to and from DRAM, which is busy {busy}.{}",
@@ -63,9 +64,9 @@ impl Case<'_> {
     pub(super) fn l1_bandwidth(self) -> Words {
         let is_shared = self.line.is_some_and(|line| line.accesses.iter().any(|each| each.space == Space::Shared));
         let what = match is_shared && !self.nouns.is_amd {
-            true if self.gpu.historical.is_some() => "shared memory",
+            true if self.nouns.is_historical => "shared memory",
             true => "shared memory, which has L1's banks,",
-            false if self.gpu.historical.is_some() => "the way to memory",
+            false if self.nouns.is_historical => "the way to memory",
             false => self.nouns.l1,
         };
         self.nearby_bandwidth(what, Metric::L1Throughput)
@@ -117,8 +118,8 @@ impl Case<'_> {
     }
 
     fn waits_for_loads(self, what: &str, reason: Stall) -> String {
-        let place = if self.totals.shape.is_amd_code() { "at `s_waitcnt` " } else { "" };
-        self.waits(&format!("{place}for {what}"), &[reason])
+        let instruction = if self.totals.shape.is_amd_code() { "at `s_waitcnt` " } else { "" };
+        self.waits(&format!("{instruction}for {what}"), &[reason])
     }
 
     pub(super) fn mapped_memory(self) -> Words {

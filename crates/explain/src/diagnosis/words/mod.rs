@@ -18,7 +18,7 @@ use crate::{Nouns, Totals};
 
 const NOTABLE_GAP: f64 = 0.08;
 
-/// The finding, and the advice.
+/// What was measured, and the advice.
 type Words = (String, String);
 
 /// A kernel whose bottleneck is being described.
@@ -131,6 +131,6 @@ impl Case<'_> {
     }
 
     fn has_shuffles(self) -> bool {
-        self.gpu.historical.as_ref().is_none_or(|old| !old.emulated.contains(&Feature::Shuffles))
+        !self.gpu.design().emulated.contains(&Feature::Shuffles)
     }
 }

@@ -92,7 +92,7 @@ pub fn command(
     if let Ok(toolkit) = toolkit {
         toolkit.offer_to(&mut command);
     }
-    if let Some(target) = gpu.amd_target() {
+    if let Some(target) = gpu.design().amd_target {
         Hipcc::aim(&mut command, target);
     }
     command.args(&program.command[1..]);
@@ -104,7 +104,7 @@ fn compiled(cache: &Cache, toolkit: &Result<Toolkit>, gpu: &Gpu, program: &Progr
     if !path.is_file() {
         return Err(Error::new(NO_SUCH_PROGRAM, format!("there is no source file {}", path.display())));
     }
-    if let Some(target) = gpu.amd_target() {
+    if let Some(target) = gpu.design().amd_target {
         let flags = program.flags(Some(HIPCC_FLAGS))?;
         return source::compiled(cache, &WithHipcc { hipcc: Hipcc::find()?, target }, path, &flags);
     }

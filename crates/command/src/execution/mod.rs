@@ -1,4 +1,4 @@
-//! `softwarp run`.
+//! Executes a program on the simulated GPU, in any mode: compiles it, starts it, and collects what it reports.
 
 mod bottom_row;
 mod claims;
@@ -22,7 +22,7 @@ use regex_lite::Regex;
 use softwarp_arch::Gpu;
 use softwarp_report::channel::{Change, Checking, Profiling, SETTINGS_VARIABLE, Settings};
 
-use crate::args::{HostClock, Options, Program};
+use crate::args::{HostClock, ModeOptions, Program};
 use crate::cache::Cache;
 use crate::check::Merger;
 use crate::clients;
@@ -36,20 +36,12 @@ pub use outcome::Outcome;
 use register_service::RegisterService;
 use server::Server;
 pub use server::private_folder;
-pub use spool::{Spool, Stored};
+pub use spool::{Spool, SpooledLaunch};
 use supervisor::Supervisor;
 pub use supervisor::{spawn, spawn_tied};
 
-pub fn main(options: &Options, keep_going: bool, program: &Program) -> Result<u8> {
-    let mut run = Run::prepare(options)?;
-    run.keeps_going = keep_going;
-    let command = run.command(program)?;
-    let mut outcome = run.execute(command, None)?;
-    outcome.write_json().map(|()| outcome.status)
-}
-
-pub struct Run<'a> {
-    options: &'a Options,
+pub struct Execution<'a> {
+    options: &'a ModeOptions,
     /// Changes that do not suit the default GPU may yet suit the program's.
     gpu: Result<Gpu>,
     changes_to_default: Option<Vec<Change>>,
@@ -64,9 +56,9 @@ pub struct Run<'a> {
     debug_socket: Option<PathBuf>,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Execution<'a> {
     /// Refuses bad options, before anything is compiled or started.
-    pub fn prepare(options: &'a Options) -> Result<Self> {
+    pub fn prepare(options: &'a ModeOptions) -> Result<Self> {
         let changes_to_default = options.gpu.changes_to_default();
         let gpu = if changes_to_default.is_some() { options.gpu.describe() } else { Ok(options.gpu.describe()?) };
         let mut outputs = Outputs::default();
@@ -90,7 +82,7 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// In place of the GPU that the options give.
+    /// Overrides the GPU that the options give.
     pub fn on(self, gpu: Gpu) -> Self {
         Self { gpu: Ok(gpu), changes_to_default: None, ..self }
     }
@@ -173,7 +165,7 @@ impl<'a> Run<'a> {
     }
 
     fn serve_registers(&self, gpu: &Gpu, profiling: &Profiling, server: &Server) -> Option<Result<RegisterService>> {
-        let ptxas = Ptxas::of(self.compiler.as_ref().filter(|_| gpu.amd_target().is_none())?, gpu, &self.cache)?;
+        let ptxas = Ptxas::of(self.compiler.as_ref().filter(|_| gpu.design().amd_target.is_none())?, gpu, &self.cache)?;
         let timed = profiling.kernel.as_deref().and_then(|pattern| Regex::new(pattern).ok());
         Some(RegisterService::start(ptxas, timed, server.folder()).cannot("make a socket in the temporary folder"))
     }

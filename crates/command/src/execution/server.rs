@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use super::collector::Collector;
 
 const SOCKET_NAME: &str = "socket";
-const HELPING_BYTES: usize = 1 << 16;
+const READ_BYTES: usize = 1 << 16;
 
 pub struct Server {
     folder: TempDir,
@@ -47,7 +47,7 @@ impl Server {
         Ok(Self { folder, listener, connections: Vec::new(), accepted: 0 })
     }
 
-    /// A private folder, which goes when the server does.
+    /// A private folder, which is removed when the server is dropped.
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }
@@ -61,22 +61,22 @@ impl Server {
         self.connections.iter().map(|connection| connection.stream.as_fd()).chain([self.listener.as_fd()])
     }
 
-    /// Takes new connections, and one helping from each, so that no process can keep us from the others.
+    /// Accepts new connections, and reads once from each, so that no process can starve the others.
     pub fn serve(&mut self, collector: &mut Collector) -> io::Result<()> {
         self.accept()?;
-        self.connections.retain_mut(|connection| connection.read(collector) != Progress::Ended);
+        self.connections.retain_mut(|connection| connection.read(collector) != ReadResult::Ended);
         while let Some((number, owner)) = collector.asking.pop() {
             self.answer(number, &owner, collector)?;
         }
         Ok(())
     }
 
-    /// All that was sent before the question counts for it.
+    /// Answers a test runner's claim, after reading all records that were sent before it.
     fn answer(&mut self, number: usize, owner: &str, collector: &mut Collector) -> io::Result<()> {
         self.accept()?;
         for connection in &mut self.connections {
-            let mut waiting = rustix::io::ioctl_fionread(&connection.stream)?.div_ceil(HELPING_BYTES as u64);
-            while waiting > 0 && connection.read(collector) == Progress::Read {
+            let mut waiting = rustix::io::ioctl_fionread(&connection.stream)?.div_ceil(READ_BYTES as u64);
+            while waiting > 0 && connection.read(collector) == ReadResult::Read {
                 waiting -= 1;
             }
         }
@@ -99,7 +99,7 @@ impl Server {
         for mut connection in self.connections {
             // It fails only if the other end has gone, and then the stream ends by itself.
             let _ = connection.stream.shutdown(Shutdown::Read);
-            while connection.read(collector) == Progress::Read {}
+            while connection.read(collector) == ReadResult::Read {}
         }
     }
 
@@ -124,18 +124,18 @@ struct Connection {
 }
 
 #[derive(PartialEq)]
-enum Progress {
+enum ReadResult {
     Read,
     Idle,
     Ended,
 }
 
 impl Connection {
-    fn read(&mut self, collector: &mut Collector) -> Progress {
-        let mut buffer = [0; HELPING_BYTES];
+    fn read(&mut self, collector: &mut Collector) -> ReadResult {
+        let mut buffer = [0; READ_BYTES];
         let count = match self.stream.read(&mut buffer) {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Progress::Idle,
-            Ok(0) | Err(_) => return Progress::Ended,
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => return ReadResult::Idle,
+            Ok(0) | Err(_) => return ReadResult::Ended,
             Ok(count) => count,
         };
         for piece in buffer[..count].split_inclusive(|&byte| byte == b'\n') {
@@ -147,6 +147,6 @@ impl Connection {
                 self.unfinished.clear();
             }
         }
-        Progress::Read
+        ReadResult::Read
     }
 }

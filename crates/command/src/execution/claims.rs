@@ -1,6 +1,6 @@
-//! Lets a test runner within the program answer for the errors of each of its tests.
+//! Lets a test runner within the program, such as pytest, report each error as a failure of the test that caused it.
 //!
-//! A process says whose it is by `Record::Owner`, and the runner asks with `Record::Claim`.
+//! A process names its runner with `Record::Owner`, and the runner fetches its errors with `Record::Claim`.
 
 use std::collections::HashMap;
 
@@ -36,7 +36,7 @@ impl Claims {
         self.waiting.remove(owner).unwrap_or_default()
     }
 
-    /// Whether a runner has answered for every error. It may have expected some.
+    /// Whether runners have claimed every error. The exit status is then theirs to decide.
     pub fn are_settled(&self) -> bool {
         !self.has_unowned && self.waiting.is_empty()
     }

@@ -1,4 +1,4 @@
-//! What a build depends on: the files that it read, and the paths at which a new file would hide one of those.
+//! What a build depends on: the files that it read, and the paths at which a new file would shadow one of those.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -52,7 +52,7 @@ impl Dependencies {
             }
         }
         read.extend(headers.into_iter().chain(libraries));
-        // One that was there all along has hidden nothing. One that came during the build may have come too late.
+        // A file that existed before the build shadows nothing. One created during the build may have been missed.
         candidates.retain(|path| !path.exists() || path.is_file() && started.precedes_change_of(path));
         Self { read, absent: candidates.into_iter().chain(search_path.missing).collect() }
     }

@@ -10,7 +10,7 @@ use super::bottom_row::BottomRow;
 
 /// Work that is over sooner shows no bar.
 const DELAY: Duration = Duration::from_millis(500);
-/// With no news for this long the simulator is idle, and the terminal is the program's again.
+/// After this long with no progress record, the bar is removed.
 const PATIENCE: Duration = Duration::from_secs(1);
 const FRAMES_PER_SECOND: u8 = 10;
 const NAME_COLUMNS: usize = 24;

@@ -15,13 +15,13 @@ use crate::toolkit::{Hipcc, Toolkit, hipcc};
 
 pub trait Recipe {
     const COMPILER: &str;
-    /// Those that hold more flags.
+    /// The environment variables that hold more flags.
     const FLAG_VARIABLES: &'static [&'static str];
 
     /// All that changes what is built, but for files, flags and variables.
     fn key(&self) -> impl Hash;
 
-    /// The compiler's own.
+    /// The programs that make up the compiler.
     fn programs(&self) -> Vec<PathBuf>;
 
     /// Builds `built`, and leaves a list of the headers in `work`. The preprocessor prints its search path, and the

@@ -19,7 +19,7 @@ use crate::toolkit::{compiler_variables, host_programs, install, on_path};
 
 /// A build, and its dependencies as they were.
 #[derive(Serialize, Deserialize)]
-struct Record {
+struct CachedBuild {
     program: Stamp,
     read: Vec<Stamp>,
     absent: Vec<PathBuf>,
@@ -41,12 +41,12 @@ pub fn compiled<R: Recipe>(
     let compilers = (R::COMPILER, recipe.key(), &programs, compiler_variables(&[]));
     let folder = cache.entry("programs", (env::current_dir().ok(), source, flags, compilers));
     let program = folder.join("bin").join(source.file_stem().unwrap_or_default());
-    let record_file = folder.join("record");
+    let build_file = folder.join("record");
 
     let _lock = cache::lock(&folder).cannot_write(&folder)?;
-    if let Some(record) = cache::load::<Record>(&record_file).filter(|record| record.holds(&program, &named)) {
-        let read = record.read.into_iter().map(|stamp| stamp.path).collect();
-        return Ok((program, Dependencies { read, absent: record.absent.into_iter().collect() }));
+    if let Some(build) = cache::load::<CachedBuild>(&build_file).filter(|build| build.holds(&program, &named)) {
+        let read = build.read.into_iter().map(|stamp| stamp.path).collect();
+        return Ok((program, Dependencies { read, absent: build.absent.into_iter().collect() }));
     }
 
     let work = cache::workspace(&folder)?;
@@ -60,9 +60,9 @@ pub fn compiled<R: Recipe>(
     headers.push(source.to_owned());
     let mut dependencies = Dependencies::of_build(headers, &named, &output, work.path(), started);
     dependencies.read.extend(programs);
-    if let Some(record) = Record::of(&program, &dependencies, &named, started) {
+    if let Some(build) = CachedBuild::of(&program, &dependencies, &named, started) {
         // Without the record it is built again next time.
-        let _ = cache::store(&record_file, &record);
+        let _ = cache::store(&build_file, &build);
     }
     Ok((program, dependencies))
 }
@@ -76,17 +76,17 @@ fn programs(recipe: &impl Recipe, named: &NamedFiles) -> Result<Vec<PathBuf>> {
     Ok(programs)
 }
 
-impl Record {
-    /// A file that was saved during the build may have been read before that, so then the build serves only once.
+impl CachedBuild {
+    /// A file that was saved during the build may have been read before that, so then the build is not cached.
     fn of(program: &Path, dependencies: &Dependencies, named: &NamedFiles, started: ChangeTime) -> Option<Self> {
-        let record = Self {
+        let build = Self {
             program: Stamp::of(program)?,
             read: dependencies.read.iter().map(|path| Stamp::of(path)).collect::<Option<_>>()?,
             absent: dependencies.absent.iter().cloned().collect(),
             named: stamps_of(named),
         };
-        let mut files = record.read.iter().chain(record.named.iter().flatten());
-        (!files.any(|file| started.precedes_change_of(&file.path))).then_some(record)
+        let mut files = build.read.iter().chain(build.named.iter().flatten());
+        (!files.any(|file| started.precedes_change_of(&file.path))).then_some(build)
     }
 
     fn holds(&self, program: &Path, named: &NamedFiles) -> bool {

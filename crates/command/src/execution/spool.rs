@@ -1,4 +1,4 @@
-//! The launches of a run, kept on disk until the reports are written: a profile of each can take many kilobytes.
+//! A program's launches, kept on disk until the reports are written: a profile of each can take many kilobytes.
 
 use std::collections::HashMap;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -33,7 +33,7 @@ pub struct PictureAt {
     pub has_instructions: bool,
 }
 
-pub struct Stored {
+pub struct SpooledLaunch {
     pub connection: usize,
     pub launch: Launch,
     pub picture: Option<PictureAt>,
@@ -93,15 +93,15 @@ impl Spool {
         self.stored().map(|stored| Ok(stored?.launch))
     }
 
-    /// The same, with what else is known of each.
-    pub fn stored(&mut self) -> impl Iterator<Item = io::Result<Stored>> {
+    /// Like `launches`, with each one's connection and picture.
+    pub fn stored(&mut self) -> impl Iterator<Item = io::Result<SpooledLaunch>> {
         self.entries.sort_by_key(|entry| entry.submitted);
         let (file, pictures, mut numbers) = (&mut self.file, &self.pictures, HashMap::new());
         let launches = self.entries.iter().map(move |&Entry { connection, ref bytes, submitted }| {
             let launch: Launch = read(file, bytes)?;
             let next = numbers.len() as u32;
             let process = *numbers.entry((connection, launch.process)).or_insert(next);
-            Ok(Stored {
+            Ok(SpooledLaunch {
                 connection,
                 launch: Launch { process, ..launch },
                 picture: pictures.get(&(connection, submitted)).cloned(),

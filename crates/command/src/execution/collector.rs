@@ -124,7 +124,7 @@ impl Collector {
         tell(format_args!("{label}: {}", finding.message));
         if let (Severity::Error, Some(kernel), false) = (finding.severity, &finding.kernel, finding.left_out) {
             self.kernels.named(kernel).was_stopped = true;
-            self.has_fatal_fault |= self.gpus.of(connection).amd_target().is_some();
+            self.has_fatal_fault |= self.gpus.of(connection).design().amd_target.is_some();
         }
         self.report.findings.push(finding);
     }

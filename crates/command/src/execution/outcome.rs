@@ -1,4 +1,4 @@
-//! What a run has left, and its JSON.
+//! The results of an execution, and their JSON report.
 
 use std::cell::RefCell;
 
@@ -34,7 +34,7 @@ impl Outcome {
     }
 }
 
-/// Read, explained and written one at a time.
+/// Serialises the launches one at a time, each with its bottlenecks.
 struct Launches<'a> {
     spool: RefCell<&'a mut Spool>,
     gpus: &'a Gpus,
@@ -44,7 +44,7 @@ struct Launches<'a> {
 struct Explained<'a> {
     #[serde(flatten)]
     launch: Launch,
-    /// Where it is not the report's.
+    /// Present if the launch ran on another GPU than the report's.
     #[serde(skip_serializing_if = "Option::is_none")]
     gpu: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -55,7 +55,7 @@ impl Serialize for Launches<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         let mut sequence = serializer.serialize_seq(None)?;
         for launch in self.spool.borrow_mut().stored() {
-            let super::Stored { connection, launch, .. } = launch.map_err(S::Error::custom)?;
+            let super::SpooledLaunch { connection, launch, .. } = launch.map_err(S::Error::custom)?;
             let gpu = self.gpus.of(connection);
             let bottlenecks = Totals::of(&launch).map(|totals| bottlenecks(&totals, gpu));
             let gpu = Some(&*gpu.name).filter(|&name| name != self.gpus.reported().name);

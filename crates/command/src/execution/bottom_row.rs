@@ -64,7 +64,7 @@ impl Drop for BottomRow {
     }
 }
 
-/// A frame is the text written since the last flush. It has one place, so there is no cursor to move.
+/// A frame is the text written since the last flush. It always fills the same row, so cursor moves are ignored.
 impl TermLike for BottomRow {
     fn width(&self) -> u16 {
         tcgetwinsize(io::stderr()).map_or(0, |size| size.ws_col).saturating_sub(1).max(1)
