@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use softwarp::address_space::{Grants, Permission};
+use softwarp_memory::{Grants, Permission};
 
 use crate::abi::{Access, MemLocation};
 use crate::context::Context;
@@ -44,7 +44,7 @@ impl MemLocation {
 
 /// Waits for the chosen devices, whose pending work may use memory that they are about to lose. A device that has
 /// faulted runs nothing more, and its own calls return the fault.
-pub fn wait_for_devices(chosen: impl Fn(&softwarp::Device) -> bool) {
+pub fn wait_for_devices(chosen: impl Fn(&softwarp_runtime::device::Device) -> bool) {
     Context::existing().iter().filter(|context| chosen(&context.device)).for_each(|context| _ = context.synchronize());
 }
 

@@ -28,7 +28,7 @@ macro_rules! attributes {
                 }
             }
 
-            pub fn on(self, device: &softwarp::Device) -> c_int {
+            pub fn on(self, device: &softwarp_runtime::device::Device) -> c_int {
                 // Each device has a bus of its own.
                 let bus = if let Self::PciBusId = self { $crate::visible::physical(device) } else { 0 };
                 self.of(device.description()) + bus as c_int

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use softwarp_process::lock;
+use softwarp_runtime::process::lock;
 
 use crate::context::Context;
 use crate::modules::Function;

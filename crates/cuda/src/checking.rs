@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use softwarp_process::{available, checker};
+use softwarp_runtime::process::{available, checker};
 
 use crate::abi::Address;
 use crate::dialect::Dialect;

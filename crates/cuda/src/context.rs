@@ -7,9 +7,9 @@ use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use softwarp::{Allocation, Device};
 use softwarp_arch::Gpu;
-use softwarp_process::{self as process, lock};
+use softwarp_runtime::device::{Allocation, Device};
+use softwarp_runtime::process::{self, lock};
 
 use crate::abi::Address;
 use crate::advice::Advice;
@@ -220,13 +220,13 @@ impl Context {
 }
 
 /// Takes the result of waiting for a device. That is when what kernels have printed appears.
-pub fn after_waiting(device: &Device, result: softwarp::Result<()>) -> Result<()> {
+pub fn after_waiting(device: &Device, result: softwarp_runtime::device::Result<()>) -> Result<()> {
     process::flush_output(device);
     Ok(result?)
 }
 
 /// Takes the answer to whether a device has got somewhere.
-pub fn after_polling(device: &Device, done: softwarp::Result<bool>) -> Result<()> {
+pub fn after_polling(device: &Device, done: softwarp_runtime::device::Result<bool>) -> Result<()> {
     if let Ok(false) = done {
         // A program that polls in a loop competes with the kernel for the host's cores.
         std::thread::yield_now();

@@ -5,8 +5,8 @@ use std::cell::Cell;
 use std::ffi::CStr;
 use std::sync::LazyLock;
 
-use softwarp::Device;
-use softwarp_process::{self as process, program};
+use softwarp_runtime::device::Device;
+use softwarp_runtime::process::{self, program};
 
 use crate::status::{Result, Status};
 use crate::visible;
@@ -80,10 +80,17 @@ pub fn is_on(variable: &str) -> bool {
     std::env::var_os(variable).is_some_and(|value| value == "1")
 }
 
+const NAMES: softwarp_runtime::device::ApiNames = softwarp_runtime::device::ApiNames {
+    stack_limit: "cudaLimitStackSize",
+    set_access: "cudaMemPoolSetAccess or cuMemSetAccess",
+    copy: "cudaMemcpy",
+    allocate_managed: "cudaMallocManaged",
+};
+
 fn device(ordinal: u32) -> Result<Device> {
-    let device = process::device(ordinal)?;
+    let device = process::device(ordinal, NAMES)?;
     let gpu = device.description();
-    let Some(target) = gpu.amd_target().and_then(|id| id.split(':').next()) else { return Ok(device) };
+    let Some(target) = gpu.design().amd_target.and_then(|id| id.split(':').next()) else { return Ok(device) };
     process::unsupported(format!(
         "{} is a CUDA program, and {} runs only AMD code for {target}\n  \
          choose an NVIDIA GPU with --gpu, or rebuild it with `hipcc --offload-arch={target}`",

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use softwarp_process::lock;
+use softwarp_runtime::process::lock;
 
 use crate::context::Context;
 use crate::graph::capture::Capturing;
@@ -24,7 +24,7 @@ pub struct Event {
 #[derive(Clone)]
 enum Mark {
     Never,
-    At(softwarp::Event),
+    At(softwarp_runtime::device::Fence),
     Captured(Capturing),
 }
 
@@ -46,7 +46,7 @@ impl Event {
         Ok(())
     }
 
-    pub(crate) fn record_now(&self, stream: &softwarp::Stream) -> Result<()> {
+    pub(crate) fn record_now(&self, stream: &softwarp_runtime::device::Queue) -> Result<()> {
         self.shared.iter().try_for_each(|shared| shared.record(stream))?;
         *lock(&self.mark) = Mark::At(stream.record());
         Ok(())
@@ -63,15 +63,15 @@ impl Event {
         }
     }
 
-    pub(crate) fn hold_now(&self, stream: &softwarp::Stream) -> Result<()> {
+    pub(crate) fn hold_now(&self, stream: &softwarp_runtime::device::Queue) -> Result<()> {
         match &self.shared {
             Some(shared) => shared.hold(stream),
-            None => self.place()?.map_or(Ok(()), |place| Ok(stream.wait_for_any(&place)?)),
+            None => self.place()?.map_or(Ok(()), |place| Ok(stream.wait_for(&place)?)),
         }
     }
 
     /// `None` until it has been recorded.
-    pub fn place(&self) -> Result<Option<softwarp::Event>> {
+    pub fn place(&self) -> Result<Option<softwarp_runtime::device::Fence>> {
         match lock(&self.mark).clone() {
             Mark::Never => Ok(None),
             Mark::At(place) => Ok(Some(place)),

@@ -14,7 +14,7 @@
 
 use std::ffi::c_char;
 
-use softwarp_process::{guard, in_call, in_simulated_time};
+use softwarp_runtime::process::{guard, in_call, in_simulated_time};
 
 use crate::abi::In;
 use crate::checking;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use softwarp_process::{available, lock};
+use softwarp_runtime::process::{available, lock};
 
 use crate::status::{Result, Status};
 

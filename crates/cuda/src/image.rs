@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use softwarp::{Device, Error, Instances, Module};
+use softwarp_runtime::device::{Device, DeviceError, Instances, Module};
 
 use crate::abi::{Address, In};
 use crate::closed;
@@ -50,11 +50,11 @@ impl Fatbins {
 impl Image for Fatbins {
     unsafe fn load(&self, device: &Device) -> Result<Module> {
         if self.fatbins.is_empty() {
-            return Err(Error::Malformed("the program registered something that is no fatbin".into()).into());
+            return Err(DeviceError::Malformed("the program registered something that is no fatbin".into()).into());
         }
         // SAFETY: the caller's promise.
         let loaded = device.load_images(&unsafe { self.bytes() }?, &self.instances);
-        Ok(loaded.map_err(|error| closed::owner_of_code(self.fatbins[0]).map_or(error, Error::NoPtx))?)
+        Ok(loaded.map_err(|error| closed::owner_of_code(self.fatbins[0]).map_or(error, DeviceError::NoPtx))?)
     }
 }
 
@@ -65,7 +65,7 @@ impl Fatbins {
     unsafe fn bytes(&self) -> Result<Vec<&[u8]>> {
         let bytes = |&address: &usize| {
             // SAFETY: a fatbin starts with a header of this size.
-            let stated = softwarp::fatbin_length(unsafe { &*(address as *const [u8; 16]) })?;
+            let stated = softwarp_runtime::device::fatbin_length(unsafe { &*(address as *const [u8; 16]) })?;
             let length = stated.min(bytes_in_segment_from(address).unwrap_or(stated));
             // SAFETY: the caller's promise, and a damaged length cannot reach past the segment that holds it.
             Ok(unsafe { slice::from_raw_parts(address as *const u8, length) })
@@ -94,11 +94,12 @@ impl Loaded {
             }
             Some(ELF_MAGIC) => elf_length(prefix),
             Some([0x50, 0xed, 0x55, 0xba]) => {
-                prefix(16).and_then(|header| softwarp::fatbin_length(header.first_chunk()?).ok())
+                prefix(16).and_then(|header| softwarp_runtime::device::fatbin_length(header.first_chunk()?).ok())
             }
             _ => (1..).map_while(prefix).position(|text| text.ends_with(&[0])),
         };
-        let bytes = length.and_then(prefix).ok_or_else(|| Error::Malformed("the device code is cut short".into()))?;
+        let bytes =
+            length.and_then(prefix).ok_or_else(|| DeviceError::Malformed("the device code is cut short".into()))?;
         Ok(Self::new(vec![bytes.to_vec()]))
     }
 }

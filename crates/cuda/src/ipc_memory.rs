@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex, Weak};
 
-use softwarp::Device;
-use softwarp::address_space::{Allocation, Claim, MODULE_ALIGNMENT, Owner, Policy};
-use softwarp_process::lock;
+use softwarp_memory::{Allocation, Claim, MODULE_ALIGNMENT, Owner, Policy};
+use softwarp_runtime::device::Device;
+use softwarp_runtime::process::lock;
 
 use crate::abi::Address;
 use crate::access::wait_for_devices;
@@ -30,7 +30,7 @@ struct Opened {
 }
 
 /// Moves device memory into a file, once the devices have finished with its old storage.
-pub fn export(allocation: softwarp::Allocation) -> Result<Ticket> {
+pub fn export(allocation: softwarp_runtime::device::Allocation) -> Result<Ticket> {
     let device = &Context::owner_of(allocation).map_or_else(|| Context::of(allocation.device as c_int), Ok)?.device;
     if !lock(&EXPORTED).contains_key(&allocation.id) {
         wait_for_devices(|device| device.can_access(allocation.address));
@@ -42,7 +42,7 @@ pub fn export(allocation: softwarp::Allocation) -> Result<Ticket> {
 
 fn in_file(
     device: &Device,
-    softwarp::Allocation { address, bytes, id, .. }: softwarp::Allocation,
+    softwarp_runtime::device::Allocation { address, bytes, id, .. }: softwarp_runtime::device::Allocation,
 ) -> Result<Arc<Shared>> {
     let mut exported = lock(&EXPORTED);
     if let Some(shared) = exported.get(&id).and_then(Weak::upgrade) {

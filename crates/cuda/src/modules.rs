@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use softwarp::{Allocation, Device, MemoryKind, Module};
-use softwarp_process::lock;
+use softwarp_runtime::device::{Allocation, Device, MemoryKind, Module};
+use softwarp_runtime::process::lock;
 
 use crate::abi::Address;
 use crate::carveout::Preference;
@@ -17,7 +17,7 @@ use crate::status::{Result, Status};
 
 pub struct Function {
     pub symbol: Symbol,
-    pub kernel: softwarp::Kernel,
+    pub kernel: softwarp_runtime::device::Kernel,
     pub preference: Mutex<Preference>,
     pub prepared: Mutex<Prepared>,
 }
@@ -75,12 +75,12 @@ impl Context {
     fn note_newer_target(&self, target: u32) {
         let (major, minor) = self.gpu().compute_capability;
         if self.gpu().historical.is_some() {
-            softwarp_process::note(format!(
+            softwarp_runtime::process::note(format!(
                 "running today's PTX on a model of the {}, which could never run it; what that chip lacked is emulated",
                 self.gpu().product
             ));
-        } else if self.gpu().amd_target().is_none() && target > 10 * major + minor {
-            softwarp_process::note(format!(
+        } else if self.gpu().design().amd_target.is_none() && target > 10 * major + minor {
+            softwarp_runtime::process::note(format!(
                 "running PTX for sm_{target} on a GPU of sm_{major}{minor}, since CUDA 13 cannot build for it; \
                  a card would refuse the code"
             ));

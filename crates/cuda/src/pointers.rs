@@ -5,8 +5,8 @@ use std::ffi::c_int;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use softwarp::{Allocation, Device, MemoryKind};
-use softwarp_process::lock;
+use softwarp_runtime::device::{Allocation, Device, MemoryKind};
+use softwarp_runtime::process::lock;
 
 use crate::abi::Address;
 use crate::handles::Handle;

@@ -2,7 +2,7 @@
 
 use std::iter::repeat;
 
-use softwarp::Device;
+use softwarp_runtime::device::Device;
 
 use crate::attributes::Attribute::{self, *};
 use crate::visible::uuid;

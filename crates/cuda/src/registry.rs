@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use softwarp::{Device, Module};
-use softwarp_process::{available, lock};
+use softwarp_runtime::device::{Device, Module};
+use softwarp_runtime::process::{available, lock};
 
 use crate::abi::Address;
 use crate::handles::Handle;

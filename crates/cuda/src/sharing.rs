@@ -186,7 +186,7 @@ impl SharedEvent {
         unsafe { &*self.0.mapping.at(0).cast() }
     }
 
-    pub fn record(self: &Arc<Self>, stream: &softwarp::Stream) -> Result<()> {
+    pub fn record(self: &Arc<Self>, stream: &softwarp_runtime::device::Queue) -> Result<()> {
         let (event, number) = (self.clone(), self.counts()[0].fetch_add(1, Ordering::SeqCst) + 1);
         Ok(stream.call(move |_| _ = event.counts()[1].fetch_max(number, Ordering::SeqCst))?)
     }
@@ -197,14 +197,14 @@ impl SharedEvent {
         move || event.counts()[1].load(Ordering::SeqCst) >= number
     }
 
-    pub fn hold(self: &Arc<Self>, stream: &softwarp::Stream) -> Result<()> {
+    pub fn hold(self: &Arc<Self>, stream: &softwarp_runtime::device::Queue) -> Result<()> {
         let is_complete = self.completion();
         Ok(stream.call(move |_| poll(is_complete))?)
     }
 }
 
 pub fn poll(done: impl Fn() -> bool) {
-    while !done() && softwarp_process::available().is_ok() {
+    while !done() && softwarp_runtime::process::available().is_ok() {
         thread::sleep(POLL_INTERVAL);
     }
 }

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use softwarp::{Error, FaultKind};
-use softwarp_process::{self as process, Unavailable};
+use softwarp_runtime::device::{DeviceError, FaultKind};
+use softwarp_runtime::process::{self, Unavailable};
 
 pub use crate::codes::Status;
 use crate::context::Context;
@@ -72,8 +72,8 @@ impl Default for Status {
 }
 
 /// Also reports what is not the program's own doing, so that no `?` can lose it.
-impl From<Error> for Status {
-    fn from(error: Error) -> Self {
+impl From<DeviceError> for Status {
+    fn from(error: DeviceError) -> Self {
         if let Err(reason) = process::available() {
             // An exit has stopped the device under this thread.
             return reason.into();
@@ -83,18 +83,18 @@ impl From<Error> for Status {
             code
         };
         match &error {
-            Error::InvalidValue(_) => Self::InvalidValue,
-            Error::InvalidLaunch(_) => Self::InvalidConfiguration,
-            Error::TooManyResources(_) => Self::LaunchOutOfResources,
-            Error::InvalidCluster(_) => Self::InvalidClusterSize,
-            Error::TooLargeToCooperate(_) => Self::CooperativeLaunchTooLarge,
-            Error::OutOfMemory => Self::MemoryAllocation,
-            Error::AlreadyRegistered => Self::HostMemoryAlreadyRegistered,
-            Error::NotFound(_) => cannot_run(Self::InvalidDeviceFunction),
-            Error::NoPtx(_) => cannot_run(Self::NoKernelImageForDevice),
-            Error::Malformed(_) => cannot_run(Self::InvalidPtx),
-            Error::Unsupported(_) => cannot_run(Self::NotSupported),
-            Error::Fault(kind, _) => of_fault(*kind).stick(),
+            DeviceError::InvalidValue(_) => Self::InvalidValue,
+            DeviceError::InvalidLaunch(_) => Self::InvalidConfiguration,
+            DeviceError::TooManyResources(_) => Self::LaunchOutOfResources,
+            DeviceError::InvalidCluster(_) => Self::InvalidClusterSize,
+            DeviceError::TooLargeToCooperate(_) => Self::CooperativeLaunchTooLarge,
+            DeviceError::OutOfMemory => Self::MemoryAllocation,
+            DeviceError::AlreadyRegistered => Self::HostMemoryAlreadyRegistered,
+            DeviceError::NotFound(_) => cannot_run(Self::InvalidDeviceFunction),
+            DeviceError::NoPtx(_) => cannot_run(Self::NoKernelImageForDevice),
+            DeviceError::Malformed(_) => cannot_run(Self::InvalidPtx),
+            DeviceError::Unsupported(_) => cannot_run(Self::NotSupported),
+            DeviceError::Fault(kind, _) => of_fault(*kind).stick(),
             // The device reports its faults, and its own bugs, as they happen.
             _ => Self::Unknown.stick(),
         }

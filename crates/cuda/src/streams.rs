@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
-use softwarp::{Device, StreamKind};
+use softwarp_runtime::device::{Device, StreamKind};
 
 use crate::abi::AttributeValue;
 use crate::current::Binding;
@@ -59,7 +59,7 @@ impl Drop for OwnStreams {
 pub struct Stream {
     /// Unique for the life of the process.
     pub id: u64,
-    pub queue: softwarp::Stream,
+    pub queue: softwarp_runtime::device::Queue,
     pub kind: StreamKind,
     pub context: Binding,
     /// Priority and cache policy, by the number of the attribute. They change no result.
@@ -68,7 +68,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    fn new(queue: softwarp::Stream, kind: StreamKind, context: Binding) -> Self {
+    fn new(queue: softwarp_runtime::device::Queue, kind: StreamKind, context: Binding) -> Self {
         Self {
             id: Handle::fresh().id().into(),
             queue,
@@ -93,7 +93,7 @@ impl Stream {
     }
 
     /// For work that is done now, and that a capture cannot record.
-    pub fn outside_capture(&self) -> Result<softwarp::Stream> {
+    pub fn outside_capture(&self) -> Result<softwarp_runtime::device::Queue> {
         capture::refuse_use(self).map(|()| self.queue.clone())
     }
 }
@@ -105,11 +105,11 @@ pub struct Streams {
 
 impl Streams {
     pub fn new(context: Binding, device: &Device) -> Self {
-        Self { legacy: Arc::new(Stream::new(device.default_stream(), StreamKind::Blocking, context)) }
+        Self { legacy: Arc::new(Stream::new(device.default_queue(), StreamKind::Blocking, context)) }
     }
 
     pub fn create(&self, kind: StreamKind) -> Handle {
-        let queue = self.legacy.queue.device().create_stream(kind);
+        let queue = self.legacy.queue.device().create_queue(kind);
         CREATED.insert(Stream::new(queue, kind, self.legacy.context))
     }
 
@@ -132,7 +132,7 @@ impl Streams {
         }
     }
 
-    pub fn queue(&self, handle: Handle) -> Result<softwarp::Stream> {
+    pub fn queue(&self, handle: Handle) -> Result<softwarp_runtime::device::Queue> {
         self.get(handle)?.outside_capture()
     }
 

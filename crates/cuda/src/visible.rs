@@ -5,8 +5,8 @@
 use std::ffi::c_int;
 use std::sync::LazyLock;
 
-use softwarp::Device;
-use softwarp_process::{device_count, note};
+use softwarp_runtime::device::Device;
+use softwarp_runtime::process::{device_count, note};
 
 use crate::dialect::Dialect;
 
@@ -35,7 +35,7 @@ pub fn ordinal_of(physical: u32) -> Option<c_int> {
 /// AMD's UUID is 16 hexadecimal digits as text.
 pub fn uuid(device: &Device) -> Vec<u8> {
     let number = uuid_number(physical(device));
-    match device.description().amd_target() {
+    match device.description().design().amd_target {
         Some(_) => format!("{:016x}", number >> 64).into_bytes(),
         None => number.to_be_bytes().to_vec(),
     }

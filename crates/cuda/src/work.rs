@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use softwarp::Device;
-use softwarp_process::flush_output;
+use softwarp_runtime::device::Device;
+use softwarp_runtime::process::flush_output;
 
 use crate::abi::Address;
 use crate::api::copy::Copy3D;
@@ -98,7 +98,7 @@ impl Work {
     }
 
     /// All but its bodies, which only an executable graph has in a form to run.
-    pub fn start(&self, stream: &softwarp::Stream) -> Result<()> {
+    pub fn start(&self, stream: &softwarp_runtime::device::Queue) -> Result<()> {
         match self {
             Self::Kernel(launch) => launch.start(stream),
             Self::Copy(copy, _) => {
@@ -120,7 +120,7 @@ impl Work {
     }
 }
 
-pub fn call_in(stream: &softwarp::Stream, function: impl FnOnce(Status) + Send + 'static) -> Result<()> {
+pub fn call_in(stream: &softwarp_runtime::device::Queue, function: impl FnOnce(Status) + Send + 'static) -> Result<()> {
     let device = stream.device().clone();
     Ok(stream.call(move |result| {
         flush_output(&device);

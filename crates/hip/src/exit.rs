@@ -3,7 +3,7 @@
 use std::sync::Once;
 
 use softwarp_cuda::context::refuse_callbacks;
-use softwarp_process::{guard, settle};
+use softwarp_runtime::process::{guard, settle};
 
 /// Call it once a device exists. The handler then runs before the one that stops the devices.
 pub fn wait_at_exit() {

@@ -3,24 +3,30 @@
 use std::any::Any;
 use std::collections::BTreeSet;
 
-use softwarp::Device;
 use softwarp_amdgpu::{Processor, Target};
 use softwarp_arch::Gpu;
 use softwarp_cuda::registry::registry;
 use softwarp_cuda::status::{Result, Status};
-use softwarp_process::{self as process, program};
+use softwarp_runtime::device::Device;
+use softwarp_runtime::process::{self, program};
 
 use crate::exit;
 use crate::image::Code;
 
+const NAMES: softwarp_runtime::device::ApiNames = softwarp_runtime::device::ApiNames {
+    stack_limit: "hipLimitStackSize",
+    set_access: "hipMemPoolSetAccess",
+    copy: "hipMemcpy",
+    allocate_managed: "hipMallocManaged",
+};
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
 pub fn device(ordinal: u32) -> Result<Device> {
     let overridden = overridden()?;
     let images = || overridden.map_or_else(registered_targets, |processor| vec![vec![processor.to_string()]]);
-    let device = process::device_preferring(ordinal, || best_preset(&images()).map(|gpu| gpu.name))?;
+    let device = process::device_preferring(ordinal, NAMES, || best_preset(&images()).map(|gpu| gpu.name))?;
     let gpu = device.description();
-    if let Some(target) = gpu.amd_target() {
+    if let Some(target) = gpu.design().amd_target {
         if let Some(processor) = overridden.filter(|processor| generation(gpu) != Some(*processor)) {
             let name = &gpu.name;
             process::unsupported(format!(
@@ -84,7 +90,7 @@ fn best_preset(images: &[Vec<String>]) -> Option<Gpu> {
 }
 
 fn presets() -> impl Iterator<Item = Gpu> {
-    Gpu::preset_names().filter_map(|name| Gpu::load(name).ok()).filter(|gpu| gpu.amd_target().is_some())
+    Gpu::preset_names().filter_map(|name| Gpu::load(name).ok()).filter(|gpu| gpu.design().amd_target.is_some())
 }
 
 fn generation(gpu: &Gpu) -> Option<Processor> {
@@ -92,7 +98,7 @@ fn generation(gpu: &Gpu) -> Option<Processor> {
 }
 
 pub fn target_of(gpu: &Gpu) -> Option<Target> {
-    Target::parse(gpu.amd_target()?)
+    Target::parse(gpu.design().amd_target?)
 }
 
 fn fits(targets: &[String], gpu: &Gpu) -> bool {

@@ -1,11 +1,11 @@
 //! A program's device code: the bundle that a compiler embedded, or what the program loads as a module.
 
-use softwarp::{Device, Error, Module};
 use softwarp_amdgpu::bundle;
 use softwarp_cuda::abi::{Address, In};
 use softwarp_cuda::image::{ELF_MAGIC, elf_length, prefixes};
 use softwarp_cuda::registry::Image;
 use softwarp_cuda::status::{Result, ensure};
+use softwarp_runtime::device::{Device, DeviceError, Module};
 
 use crate::gpus::preset_for;
 
@@ -48,12 +48,12 @@ impl Code {
         unsafe { self.bytes() }.ok().and_then(|bytes| bundle::targets(bytes).ok()).unwrap_or_default()
     }
 
-    unsafe fn bytes(&self) -> softwarp::Result<&[u8]> {
+    unsafe fn bytes(&self) -> softwarp_runtime::device::Result<&[u8]> {
         match self {
             // SAFETY: a registered bundle is mapped.
             Self::Embedded(Some(address)) => unsafe { image_at(*address) },
             Self::Embedded(None) => {
-                Err(Error::Malformed("the program registered something that is no offload bundle".into()))
+                Err(DeviceError::Malformed("the program registered something that is no offload bundle".into()))
             }
             Self::Module(bytes) => Ok(bytes),
         }
@@ -65,7 +65,9 @@ impl Image for Code {
         // SAFETY: the caller's promise.
         let bytes = unsafe { self.bytes() }?;
         let advise = |error| match (error, bundle::targets(bytes).ok().and_then(|targets| preset_for(&targets))) {
-            (Error::NoPtx(why), Some(gpu)) => Error::NoPtx(format!("{why}, or run it with --gpu {}", gpu.name)),
+            (DeviceError::NoPtx(why), Some(gpu)) => {
+                DeviceError::NoPtx(format!("{why}, or run it with --gpu {}", gpu.name))
+            }
             (error, _) => error,
         };
         Ok(device.load_code_object(bytes).map_err(advise)?)
@@ -77,13 +79,13 @@ impl Image for Code {
 /// # Safety
 ///
 /// That mapping must last for `'a`.
-unsafe fn image_at<'a>(address: Address) -> softwarp::Result<&'a [u8]> {
+unsafe fn image_at<'a>(address: Address) -> softwarp_runtime::device::Result<&'a [u8]> {
     // SAFETY: the caller's promise.
     let prefix = unsafe { prefixes(address) };
     let length = if prefix(ELF_MAGIC.len()) == Some(ELF_MAGIC) {
         elf_length(prefix).unwrap_or(ELF_MAGIC.len())
     } else {
-        bundle::length(prefix).map_err(|error| Error::Malformed(error.to_string()))?
+        bundle::length(prefix).map_err(|error| DeviceError::Malformed(error.to_string()))?
     };
-    prefix(length).ok_or_else(|| Error::Malformed(format!("malformed device code: cut short of {length} bytes")))
+    prefix(length).ok_or_else(|| DeviceError::Malformed(format!("malformed device code: cut short of {length} bytes")))
 }

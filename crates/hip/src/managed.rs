@@ -4,12 +4,12 @@
 use std::sync::Mutex;
 use std::{ptr, slice};
 
-use softwarp::{MemoryKind, Region, StreamKind};
 use softwarp_cuda::abi::Address;
 use softwarp_cuda::context::Context;
 use softwarp_cuda::handles::Handle;
 use softwarp_cuda::status::Result;
-use softwarp_process::{available, lock};
+use softwarp_runtime::device::{MemoryKind, Region, StreamKind};
+use softwarp_runtime::process::{available, lock};
 
 static VARIABLES: Mutex<Vec<Variable>> = Mutex::new(Vec::new());
 
@@ -64,7 +64,7 @@ impl Variable {
         // The compiler drops the device's pointer if no kernel uses it.
         let Some(pointer) = context.module(self.image)?.variable(&self.name) else { return Ok(()) };
         // A stream of its own, so that a library can be loaded while kernels run.
-        let stream = context.device.create_stream(StreamKind::NonBlocking);
+        let stream = context.device.create_queue(StreamKind::NonBlocking);
         stream.write(Region::linear(pointer.address, size_of::<Address>() as u64), &address.to_le_bytes())?;
         Ok(stream.synchronize()?)
     }

@@ -1,7 +1,7 @@
 //! `hipDeviceProp_t`, in its two layouts.
 
-use softwarp::Device;
 use softwarp_cuda::properties::Fields;
+use softwarp_runtime::device::Device;
 
 use crate::attributes::Attribute::{self, *};
 
@@ -95,7 +95,7 @@ impl Writer<'_> {
     }
 
     fn target(&mut self) {
-        self.fields.name(self.device.description().amd_target().unwrap_or_default());
+        self.fields.name(self.device.description().design().amd_target.unwrap_or_default());
     }
 
     fn launch_limits(&mut self) {

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use object::{Object, ObjectSection};
-use softwarp::{Config, Device, Error, Module};
 use softwarp_amdgpu::bundle;
 use softwarp_report::examination::{Examination, Request};
+use softwarp_runtime::device::{Config, Device, DeviceError, Module};
 
 const FATBIN_ALIGNMENT: usize = 8;
 const BUNDLE_ALIGNMENT: usize = 4096;
@@ -36,8 +36,11 @@ fn read(Request { file, mut gpu, may_choose_gpu }: Request, found: &mut Examinat
         );
     }
     let section = |name| elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default();
-    let fatbins =
-        |name| images(section(name), FATBIN_ALIGNMENT, |rest| softwarp::fatbin_length(rest.first_chunk()?).ok());
+    let fatbins = |name| {
+        images(section(name), FATBIN_ALIGNMENT, |rest| {
+            softwarp_runtime::device::fatbin_length(rest.first_chunk()?).ok()
+        })
+    };
     let bundles =
         images(section(".hip_fatbin"), BUNDLE_ALIGNMENT, |rest| bundle::length(|count| rest.get(..count)).ok());
 
@@ -47,7 +50,7 @@ fn read(Request { file, mut gpu, may_choose_gpu }: Request, found: &mut Examinat
     {
         (found.gpu, gpu) = (suited.name.clone(), suited);
     }
-    let device = Device::new(Config::new().description(gpu));
+    let device = Device::new(Config::new(gpu));
     let parts = fatbins("__nv_relfatbin");
     if !parts.is_empty() {
         note(device.load_images(&parts, &Default::default()), found);
@@ -55,7 +58,7 @@ fn read(Request { file, mut gpu, may_choose_gpu }: Request, found: &mut Examinat
     for image in fatbins(".nv_fatbin") {
         match device.load_fatbin(image) {
             // The device linker leaves one with no PTX: of those parts, or with no kernel at all.
-            Err(Error::NoPtx(_)) if !parts.is_empty() || lacks_kernels(image) => {}
+            Err(DeviceError::NoPtx(_)) if !parts.is_empty() || lacks_kernels(image) => {}
             loaded => note(loaded, found),
         }
     }
@@ -83,7 +86,7 @@ fn lacks_kernels(fatbin: &[u8]) -> bool {
             .all(|major| softwarp_ptx::fatbin::register_counts(fatbin, (major, 9)).is_empty())
 }
 
-fn note(loaded: softwarp::Result<Module>, found: &mut Examination) {
+fn note(loaded: softwarp_runtime::device::Result<Module>, found: &mut Examination) {
     let Ok(module) = loaded.map_err(|error| found.problems.insert(error.to_string())) else { return };
     for name in BTreeSet::from_iter(module.kernel_names()) {
         match module.kernel(&name).map(|kernel| kernel.refusal()) {

@@ -3,7 +3,6 @@
 //! Internal to softwarp: nothing here is a stable interface.
 #![allow(unsafe_code, reason = "this is the C boundary")]
 
-mod demos;
 mod examine;
 mod loaded_files;
 mod real_time;
@@ -19,7 +18,8 @@ use std::ffi::{CStr, CString, c_char, c_int};
 pub unsafe extern "C" fn softwarp_demo(name: *const c_char) -> c_int {
     // SAFETY: the caller's promise.
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
-    softwarp_process::guard("the demo", || demos::main(&name)).unwrap_or(demos::Exit::CannotRun) as c_int
+    softwarp_runtime::process::guard("the demo", || softwarp_demos::main(&name))
+        .unwrap_or(softwarp_demos::Exit::CannotRun) as c_int
 }
 
 /// Answers a [`softwarp_report::examination::Request`]. Both are JSON, and the answer is never freed. Null is a failure.
@@ -33,11 +33,13 @@ pub unsafe extern "C" fn softwarp_examine(request: *const c_char) -> *const c_ch
     let request = unsafe { CStr::from_ptr(request) }.to_bytes();
     let answer =
         || CString::new(serde_json::to_vec(&examine::examine(serde_json::from_slice(request).ok()?)).ok()?).ok();
-    softwarp_process::guard("the examination", answer).flatten().map_or(std::ptr::null(), |text| text.into_raw())
+    softwarp_runtime::process::guard("the examination", answer)
+        .flatten()
+        .map_or(std::ptr::null(), |text| text.into_raw())
 }
 
 /// Waits for the work of the devices that there are, so that the command has heard all that it found.
 #[unsafe(no_mangle)]
 pub extern "C" fn softwarp_settle() {
-    softwarp_process::guard("waiting for the devices", softwarp_process::settle);
+    softwarp_runtime::process::guard("waiting for the devices", softwarp_runtime::process::settle);
 }

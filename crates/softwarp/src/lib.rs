@@ -33,44 +33,22 @@
 //! A [`Device`] only computes results, unless it is [timed](Config::timed). Streams, events and errors behave as
 //! CUDA's do: launches are asynchronous, and a fault stops the device. The crate's `examples` time a launch, and plug in
 //! a [`WarpScheduler`].
-//!
-//! Items hidden from this documentation serve softwarp's own libraries, and may change.
 
-mod checking;
 mod config;
 mod device;
-mod diagnose;
-mod error;
-mod host_threads;
-mod job;
-mod kernel;
-mod launch;
-mod memory;
 mod module;
-mod queue;
-mod registers;
-mod scheduler;
-mod selection;
 mod stream;
-mod timeline;
-mod transfer;
-mod untimed;
 
 pub use config::Config;
-pub use device::{Device, Limit, Output};
-pub use error::{Error, FaultKind, Result};
-pub use kernel::{Kernel, KernelAttributes};
-pub use launch::Launch;
-pub use memory::{Allocation, MemoryKind};
-pub use module::Module;
-#[doc(hidden)]
-pub use module::{Instances, fatbin_length};
-#[doc(hidden)]
-pub use selection::Selection;
-#[doc(hidden)]
-pub use softwarp_memory::{self as address_space, AddressSpace, is_device_address, is_reserved_address};
+pub use device::{Allocation, Device};
+pub use module::{Kernel, Module};
+#[doc(inline)]
+pub use softwarp_runtime::device::{
+    DeviceError as Error, FaultKind, KernelAttributes, Launch, Limit, MemoryKind, Output, Region, StreamKind,
+};
+#[doc(inline)]
 pub use softwarp_timing::{WarpScheduler, Warps};
-pub use stream::{Event, Stream, StreamKind};
-#[doc(hidden)]
-pub use timeline::host::Wait;
-pub use transfer::Region;
+pub use stream::{Event, Stream};
+
+/// The result of a call that can fail.
+pub type Result<T> = std::result::Result<T, Error>;

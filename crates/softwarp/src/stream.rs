@@ -1,234 +1,91 @@
 //! Streams and events.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use softwarp_check::{Checker, StreamId};
-use softwarp_memory::Permission::{Read, ReadWrite};
-use softwarp_timing::Endpoint;
+use softwarp_runtime::device::{Fence, Queue};
 
-use crate::queue::{Completion, DEFAULT_STREAM, Task, Traffic};
-use crate::scheduler::Scheduler;
-use crate::transfer::Checked;
-use crate::{Device, Kernel, Launch, Region, Result};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum StreamKind {
-    /// Takes turns with the default stream.
-    Blocking,
-    NonBlocking,
-}
+use crate::{Kernel, Launch, Region, Result};
 
 /// Work that runs in order, while the host and other streams go on.
 #[derive(Clone)]
-pub struct Stream {
-    device: Device,
-    id: u64,
-    kind: StreamKind,
-}
+pub struct Stream(pub(crate) Queue);
 
 impl Stream {
-    pub(crate) fn default_of(device: &Device) -> Self {
-        Self { device: device.clone(), id: DEFAULT_STREAM, kind: StreamKind::Blocking }
-    }
-
-    pub(crate) fn create(device: &Device, kind: StreamKind) -> Self {
-        Self { device: device.clone(), id: device.0.scheduler.new_stream_id(), kind }
-    }
-
-    /// The stream that takes turns with every other of the device, blocking or not. It is for events only.
-    #[doc(hidden)]
-    pub fn barrier_of(device: &Device) -> Self {
-        Self { device: device.clone(), id: StreamId::BARRIER, kind: StreamKind::NonBlocking }
-    }
-
     /// 0 for the default stream. The others count up from 1.
     pub fn id(&self) -> u64 {
-        self.id
-    }
-
-    #[doc(hidden)]
-    pub fn device(&self) -> &Device {
-        &self.device
-    }
-
-    fn scheduler(&self) -> &Arc<Scheduler> {
-        &self.device.0.scheduler
-    }
-
-    pub(crate) fn checked(&self) -> Option<(&Arc<Checker>, StreamId)> {
-        self.scheduler().checking.as_ref().map(|checking| (&checking.checker, checking.id(self.id, self.kind)))
-    }
-
-    /// A transfer's region, which tells the checker what is done to it.
-    fn watched(&self, region: Checked) -> Checked {
-        region.watched(self.checked().map(|(checker, id)| checker.transfer(id)))
-    }
-
-    fn submit(&self, task: Task) -> Result<()> {
-        self.device.status()?;
-        self.scheduler().submit(self.id, self.kind, task);
-        Ok(())
+        self.0.id()
     }
 
     /// Starts a kernel. Each argument has the bytes of one parameter.
     pub fn launch(&self, kernel: &Kernel, launch: Launch, arguments: &[&[u8]]) -> Result<()> {
-        self.device.status()?;
-        self.submit(Task::Kernel(Arc::new(kernel.job(self, launch, arguments)?)))
+        self.0.launch(&kernel.0, launch, arguments)
     }
 
     /// Starts a copy between two regions of the same extent.
     pub fn copy(&self, to: Region, from: Region) -> Result<()> {
-        let Some((to, from)) = Checked::pair(&self.device, to, from)? else { return self.device.status() };
-        let (traffic, to) = (to.traffic(to.place(), Some(from.place())), self.watched(to));
-        self.submit(Task::Transfer(Box::new(move || to.copy_from(&from)), traffic))
+        self.0.copy(to, from)
     }
 
     /// Starts to set every byte of a region.
     pub fn fill(&self, region: Region, byte: u8) -> Result<()> {
-        self.fill_with(region, &[byte])
-    }
-
-    /// A row holds the pattern a whole number of times.
-    #[doc(hidden)]
-    pub fn fill_with(&self, region: Region, pattern: &[u8]) -> Result<()> {
-        let Some(region) = Checked::new(&self.device, region, ReadWrite)? else { return self.device.status() };
-        let (traffic, pattern, region) = (region.traffic(region.place(), None), pattern.to_vec(), self.watched(region));
-        self.submit(Task::Transfer(Box::new(move || region.fill(&pattern)), traffic))
-    }
-
-    /// Does something brief in the stream's order, in no simulated time. It is skipped after a fault.
-    #[doc(hidden)]
-    pub fn then(&self, work: impl FnOnce() + Send + 'static) -> Result<()> {
-        self.submit(Task::Transfer(Box::new(work), Traffic::None))
-    }
-
-    /// Moves managed memory to the device or to the host, which only takes simulated time.
-    #[doc(hidden)]
-    pub fn prefetch(&self, address: u64, bytes: u64, to_device: bool) -> Result<()> {
-        let region = Checked::new(&self.device, Region::linear(address, bytes), Read)?;
-        let Some(region) = region.filter(|_| self.device.0.selection.is_some()) else { return Ok(()) };
-        self.submit(Task::Transfer(
-            Box::new(|| ()),
-            Traffic::Prefetch { physical: region.physical(), bytes, to_device },
-        ))
+        self.0.fill(region, &[byte])
     }
 
     /// Copies bytes to a region, after earlier work. It does not wait for that work.
     pub fn write(&self, to: Region, bytes: &[u8]) -> Result<()> {
-        let Some(to) = Checked::holding(&self.device, to, bytes.len(), ReadWrite)? else { return self.device.status() };
-        let (traffic, to) = (to.traffic(to.place(), Some(Endpoint::Pageable)), self.watched(to));
-        if self.scheduler().has_nothing_ahead(self.id, self.kind) {
-            return self.scheduler().run_here(self.id, self.kind, traffic, || to.write(bytes));
-        }
-        let staged = bytes.to_vec();
-        self.submit(Task::Transfer(Box::new(move || to.write(&staged)), traffic))
+        self.0.write(to, bytes)
     }
 
     /// Waits for earlier work, and then copies a region's bytes out.
     pub fn read(&self, from: Region, bytes: &mut [u8]) -> Result<()> {
-        let Some(from) = Checked::holding(&self.device, from, bytes.len(), Read)? else { return self.device.status() };
-        let (traffic, from) = (from.traffic(Endpoint::Pageable, Some(from.place())), self.watched(from));
-        self.scheduler().run_here(self.id, self.kind, traffic, || from.read(bytes))?;
-        self.scheduler().learn_of_stream(self.id, self.kind);
-        Ok(())
-    }
-
-    /// Starts a copy to a region, of the bytes that `source` gives when the copy's turn comes.
-    #[doc(hidden)]
-    pub fn write_later(&self, to: Region, source: impl FnOnce() -> Vec<u8> + Send + 'static) -> Result<()> {
-        let Some(to) = Checked::new(&self.device, to, ReadWrite)? else { return self.device.status() };
-        let (traffic, to) = (to.traffic(to.place(), Some(Endpoint::Pageable)), self.watched(to));
-        self.submit(Task::Transfer(Box::new(move || to.write(&source())), traffic))
-    }
-
-    /// Starts a copy from a region, whose bytes go to `sink`.
-    #[doc(hidden)]
-    pub fn read_later(&self, from: Region, sink: impl FnOnce(Vec<u8>) + Send + 'static) -> Result<()> {
-        let Some(from) = Checked::new(&self.device, from, Read)? else { return self.device.status() };
-        let (traffic, from) = (from.traffic(Endpoint::Pageable, Some(from.place())), self.watched(from));
-        let read = move || {
-            let mut bytes = vec![0; from.bytes() as usize];
-            from.read(&mut bytes);
-            sink(bytes);
-        };
-        self.submit(Task::Transfer(Box::new(read), traffic))
+        self.0.read(from, bytes)
     }
 
     /// Calls a function on another host thread after earlier work, with the device's status.
     /// Later work waits for it.
     pub fn call(&self, function: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
-        let checked = self.checked().map(|(checker, id)| (checker.clone(), id));
-        self.submit(Task::Host(Box::new(move |status| match checked {
-            Some((checker, id)) => checker.call_host(id, || function(status)),
-            None => function(status),
-        })))
+        self.0.call(function)
     }
 
     /// Marks the end of the work submitted so far.
     pub fn record(&self) -> Event {
-        let completion = self.scheduler().submit(self.id, self.kind, Task::Marker);
-        Event { device: self.device.clone(), completion }
+        Event(self.0.record())
     }
 
     /// Holds later work until an event of the same device is complete.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
-        self.device.owns(&event.device, "event")?;
-        self.submit(Task::Await(event.completion.clone()))
+        self.0.device().owns(event.0.device(), "event")?;
+        self.0.wait_for(&event.0)
     }
 
-    /// The same for an event of any device of the address space. That device reports its own fault.
-    #[doc(hidden)]
-    pub fn wait_for_any(&self, event: &Event) -> Result<()> {
-        let Event { device, completion } = event.clone();
-        if self.device.is(&device) || completion.is_done() {
-            return self.submit(Task::Await(completion));
-        }
-        let checked = self.checked().map(|(checker, id)| (checker.clone(), id));
-        self.submit(Task::AwaitPeer(Box::new(move |_| {
-            device.0.scheduler.wait_as_peer(&completion);
-            if let Some(((checker, id), known)) = checked.zip(completion.known()) {
-                checker.order_after(id, known.clone());
-            }
-        })))
-    }
-
+    /// Waits for the work submitted so far.
     pub fn synchronize(&self) -> Result<()> {
-        self.scheduler().wait_for_stream(self.id, self.kind)
+        self.0.synchronize()
     }
 
+    /// Whether the work submitted so far has ended. It does not wait.
     pub fn is_idle(&self) -> Result<bool> {
-        let idle = self.scheduler().is_idle(self.id, self.kind);
-        self.device.status().map(|()| idle)
+        self.0.is_idle()
     }
 }
 
 /// A point in a stream.
 #[derive(Clone)]
-pub struct Event {
-    device: Device,
-    completion: Arc<Completion>,
-}
+pub struct Event(Fence);
 
 impl Event {
-    #[doc(hidden)]
-    pub fn device(&self) -> &Device {
-        &self.device
-    }
-
+    /// Whether the stream has reached it. It does not wait.
     pub fn is_complete(&self) -> Result<bool> {
-        // A fault is stored before the work after it completes, so it has to be read second.
-        let complete = self.time().is_some();
-        self.device.status().map(|()| complete)
+        self.0.is_complete()
     }
 
+    /// Waits until the stream has reached it.
     pub fn wait(&self) -> Result<()> {
-        self.device.0.scheduler.wait_for(&self.completion)
+        self.0.wait()
     }
 
     /// When the stream reached it, from the device's creation.
     pub fn time(&self) -> Option<Duration> {
-        self.device.0.scheduler.time_of(&self.completion)
+        self.0.time()
     }
 }

@@ -230,7 +230,7 @@ fn cuda12_and_13_share_the_device_of_a_process() {
 fn each_demo_prints_what_its_example_prints() {
     let list = softwarp().args(["demo", "list"]).finish().expect_quiet_success().stdout;
     let names: Vec<_> = list.lines().filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(names.len(), fs::read_dir(repository().join("crates/preload/ptx")).unwrap().count());
+    assert_eq!(names.len(), fs::read_dir(repository().join("crates/demos/ptx")).unwrap().count());
     check_each(&names, |name| {
         let demo = expect_pass(softwarp().args(["demo", name]));
         let example = Build::new(repository().join(format!("examples/{name}.cu"))).program();

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ffi::{c_int, c_long};
 use std::sync::Mutex;
 
-use softwarp::{Device, MemoryKind};
-use softwarp_process::lock;
+use softwarp_runtime::device::{Device, MemoryKind};
+use softwarp_runtime::process::lock;
 
 use crate::abi::{Address, Extent, Out, PitchedPointer};
 use crate::access::wait_for_devices;
@@ -131,7 +131,7 @@ fn freeable(
     context: &Context,
     address: Address,
     is_freed_so: impl FnOnce(MemoryKind) -> bool,
-) -> Result<softwarp::Allocation> {
+) -> Result<softwarp_runtime::device::Allocation> {
     let found = context.allocation_at(address).and_then(|found| {
         ensure(found.address == address && !found.is_mapping && is_freed_so(found.kind)).map(|()| found)
     });
@@ -141,7 +141,7 @@ fn freeable(
 /// An allocation that the program has freed. Its memory goes when this is dropped, even by a stream that has faulted.
 pub(super) struct Free {
     device: Device,
-    allocation: softwarp::Allocation,
+    allocation: softwarp_runtime::device::Allocation,
     _in_pool: Option<pools::Freeing>,
 }
 
@@ -150,7 +150,7 @@ impl Free {
         Self::of(context, freeable(context, address, is_freed_so)?)
     }
 
-    fn of(context: &Context, allocation: softwarp::Allocation) -> Result<Self> {
+    fn of(context: &Context, allocation: softwarp_runtime::device::Allocation) -> Result<Self> {
         let address = allocation.address;
         if !lock(&FREEING).insert(allocation.id) {
             return Err(crate::checking::invalid_free(address, Status::InvalidValue));

@@ -8,7 +8,7 @@ use crate::graph::EdgeData;
 use crate::graph::capture::{self, MODE, RELAXED};
 use crate::handles::Handle;
 use crate::status::{Result, Status, ensure};
-use softwarp_process::lock;
+use softwarp_runtime::process::lock;
 
 const NONE: u32 = 0;
 const ACTIVE: u32 = 1;

@@ -156,7 +156,7 @@ impl Copy3D {
         [self.to, self.from].map(|end| end.array != Handle::default())
     }
 
-    pub(crate) fn node(self, device: &softwarp::Device) -> Result<Work> {
+    pub(crate) fn node(self, device: &softwarp_runtime::device::Device) -> Result<Work> {
         let (to, from, extent) = self.places()?;
         Ok(Work::Copy(self, mappings(device, [to, from], extent, self.direction)?))
     }

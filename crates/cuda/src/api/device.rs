@@ -2,8 +2,8 @@
 
 use std::ffi::{c_char, c_int};
 
-use softwarp::Device;
-use softwarp_process::lock;
+use softwarp_runtime::device::Device;
+use softwarp_runtime::process::lock;
 
 use crate::abi::{Address, In, Out, check_device};
 use crate::attributes::Attribute;

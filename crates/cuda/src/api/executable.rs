@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use softwarp_process::lock;
+use softwarp_runtime::process::lock;
 
 use super::stream::named;
 use crate::abi::Out;

@@ -4,7 +4,7 @@
 
 use std::ffi::{c_char, c_int};
 
-use softwarp_process::lock;
+use softwarp_runtime::process::lock;
 
 use super::limits::LAST_BANK_SIZE;
 use crate::abi::{Address, Out};
@@ -46,7 +46,7 @@ pub struct Attributes {
 
 export!(
     fn cudaGetKernel(kernel: Out<Address>, function: Address) -> Result<()> {
-        softwarp_process::available()?;
+        softwarp_runtime::process::available()?;
         let known = registry().kernels.contains_key(&function);
         if known { kernel.set(function) } else { Err(Status::InvalidDeviceFunction) }
     }

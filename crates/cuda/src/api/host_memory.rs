@@ -1,7 +1,7 @@
 //! Pinned and registered host memory. All of it is mapped, at the same address on both sides.
 
-use softwarp::{Allocation, MemoryKind};
-use softwarp_process::lock;
+use softwarp_runtime::device::{Allocation, MemoryKind};
+use softwarp_runtime::process::lock;
 
 use super::allocation::{allocate, free};
 use crate::abi::{Address, Out};
@@ -44,7 +44,7 @@ export!(
         let is_read_only = flags & READ_ONLY != 0;
         ensure(bytes_mapped_from(address, if is_read_only { "r" } else { "rw" })? >= bytes as u64)?;
         // SAFETY: the memory has those permissions, and the program must keep it so until it unregisters it.
-        unsafe { context.device.register(address as *mut u8, bytes, is_read_only) }?;
+        unsafe { context.device.register_host(address as *mut u8, bytes, is_read_only) }?;
         lock(&HOST_FLAGS).insert(address, flags & (PORTABLE | MAPPED));
         Ok(())
     }

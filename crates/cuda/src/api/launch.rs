@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use softwarp_process::lock;
+use softwarp_runtime::process::lock;
 
 use crate::abi::{Address, AttributeValue, Dim3, In, Out};
 use crate::context::{Context, after_waiting};

@@ -5,7 +5,7 @@ use std::ffi::{CString, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::{fs, io};
 
-use softwarp::{MemoryKind, Module};
+use softwarp_runtime::device::{MemoryKind, Module};
 
 use super::registration::__cudaUnregisterFatBinary;
 use crate::abi::{Address, In, Out};
@@ -31,7 +31,7 @@ export!(
     /// Its launches keep what they need.
     #[driver(cuLibraryUnload, cuModuleUnload)]
     fn cudaLibraryUnload(library: Handle) -> Result<()> {
-        softwarp_process::available()?;
+        softwarp_runtime::process::available()?;
         registry().images.get(&library).ok_or(Status::InvalidResourceHandle)?;
         __cudaUnregisterFatBinary(library)
     }

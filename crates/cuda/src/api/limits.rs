@@ -1,8 +1,8 @@
 //! The device's limits and cache preferences.
 
-use softwarp::Limit;
 use softwarp_arch::Gpu;
-use softwarp_process::lock;
+use softwarp_runtime::device::Limit;
+use softwarp_runtime::process::lock;
 
 use crate::abi::Out;
 use crate::attributes::{Attribute, since};
@@ -42,7 +42,7 @@ export!(
         }
         let (_, most) = default_and_most(limit, context.gpu())?;
         // HIP's `printf` goes straight to the host, through no buffer of this size.
-        if limit == PRINTF_FIFO_SIZE && context.gpu().amd_target().is_none() {
+        if limit == PRINTF_FIFO_SIZE && context.gpu().design().amd_target.is_none() {
             context.synchronize()?;
             context.device.set_printf_limit(value)?;
         }

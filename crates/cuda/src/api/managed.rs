@@ -5,8 +5,8 @@ use std::ffi::c_int;
 use std::iter::repeat;
 use std::ops::Range;
 
-use softwarp::{Allocation, MemoryKind};
-use softwarp_process::lock;
+use softwarp_runtime::device::{Allocation, MemoryKind};
+use softwarp_runtime::process::lock;
 
 use super::allocation::allocate;
 use crate::abi::{Address, In, MemLocation, Out, check_device};

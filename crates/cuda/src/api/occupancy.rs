@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use softwarp::Launch;
+use softwarp_runtime::device::Launch;
 
 use super::launch::ExtendedConfiguration;
 use crate::abi::{Address, In, Out};

@@ -2,9 +2,9 @@
 
 use std::ffi::c_int;
 
-use softwarp::MemoryKind;
-use softwarp::address_space::Owner;
-use softwarp_process::lock;
+use softwarp_memory::Owner;
+use softwarp_runtime::device::MemoryKind;
+use softwarp_runtime::process::lock;
 
 use super::allocation::Free;
 use super::stream::named;

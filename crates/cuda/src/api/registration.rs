@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ffi::c_char;
 
-use softwarp_process::available;
+use softwarp_runtime::process::available;
 
 use crate::abi::{Address, In};
 use crate::context::Context;

@@ -3,8 +3,8 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use softwarp::StreamKind;
-use softwarp_process::lock;
+use softwarp_runtime::device::StreamKind;
+use softwarp_runtime::process::lock;
 
 use crate::abi::{Address, AttributeValue, HostFunction, In, Out};
 use crate::context::{Context, after_polling, after_waiting};

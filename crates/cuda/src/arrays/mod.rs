@@ -5,8 +5,8 @@ mod limits;
 use std::any::Any;
 use std::ffi::c_int;
 
-use softwarp::MemoryKind;
 use softwarp_ir::{ChannelKind, Image};
+use softwarp_runtime::device::MemoryKind;
 
 use crate::abi::{Extent, PitchedPointer};
 use crate::context::Context;

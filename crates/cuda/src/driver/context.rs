@@ -5,8 +5,8 @@ use std::ffi::c_int;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
-use softwarp::Stream;
-use softwarp_process::lock;
+use softwarp_runtime::device::Queue;
+use softwarp_runtime::process::lock;
 
 use crate::abi::{Address, In, Out};
 use crate::api::device::{check_flags, cudaDeviceSynchronize, cudaSetDeviceFlags};
@@ -178,9 +178,9 @@ pub fn or_current(handle: Handle) -> Result<Binding> {
 }
 
 /// The stream that takes turns with all of a context's.
-fn barrier(context: Binding) -> Result<Stream> {
+fn barrier(context: Binding) -> Result<Queue> {
     let device = &context.during(Context::active)?.device;
-    capture::refuse_wait(context).map(|()| Stream::barrier_of(device))
+    capture::refuse_wait(context).map(|()| Queue::barrier_of(device))
 }
 
 fn primary_is_active(device: c_int) -> bool {

@@ -211,7 +211,7 @@ impl Parameters for Solid {
     fn of(work: &Work) -> Option<Self> {
         let (to, from, extent) = Copy3D::of(work)?.places().ok()?;
         let end = |Place { address, row_pitch: pitch, rows_per_slice: height }| {
-            let memory = match softwarp::is_device_address(address) {
+            let memory = match softwarp_memory::is_device_address(address) {
                 true => Memory { kind: DEVICE, device: address, ..Memory::default() },
                 false => Memory { kind: HOST, host: address, ..Memory::default() },
             };

@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use softwarp_process::{program, unsupported};
+use softwarp_runtime::process::{program, unsupported};
 
 use crate::abi::{Address, Out};
 use crate::closed;

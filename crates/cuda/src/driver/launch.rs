@@ -2,7 +2,7 @@
 
 use std::ffi::c_int;
 
-use softwarp_process::lock;
+use softwarp_runtime::process::lock;
 
 use crate::abi::{Address, Dim3, In, Out};
 use crate::api::launch::{Attribute, ExtendedConfiguration, cudaLaunchCooperativeKernel, launch};

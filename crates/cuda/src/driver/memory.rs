@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use softwarp::address_space::{Allocation, Claim, MODULE_ALIGNMENT, Owner};
+use softwarp_memory::{Allocation, Claim, MODULE_ALIGNMENT, Owner};
 
 use crate::abi::{Address, Out};
 use crate::api::allocation::{cudaFree, cudaMalloc, cudaMallocPitch};

@@ -3,7 +3,7 @@
 use std::ffi::c_char;
 use std::sync::Mutex;
 
-use softwarp_process::lock;
+use softwarp_runtime::process::lock;
 
 use crate::abi::{Address, In, Out};
 use crate::api::library::{self, cudaLibraryLoadData, cudaLibraryLoadFromFile};

@@ -1,7 +1,7 @@
 //! What a pointer points to.
 
-use softwarp::Device;
-use softwarp_process::lock;
+use softwarp_runtime::device::Device;
+use softwarp_runtime::process::lock;
 
 use super::copy::{DEVICE, HOST};
 use crate::abi::{Access, Address, In, Out};
@@ -60,7 +60,7 @@ export_driver!(
         }
         lock(&pointers::SYNC_MEMOPS).insert(found.buffer_id);
         // Synchronous transfers that are still pending must end first.
-        Ok(Context::bound(Binding::on(found.device)?)?.device.default_stream().synchronize()?)
+        Ok(Context::bound(Binding::on(found.device)?)?.device.default_queue().synchronize()?)
     }
 
     fn cuMemGetAddressRange_v2(base: Out<Address>, bytes: Out<u64>, address: Address) -> Result<()> {

@@ -1,6 +1,6 @@
 //! A stream's context, and words of memory that streams write and wait for.
 
-use softwarp::Region;
+use softwarp_runtime::device::Region;
 
 use crate::abi::{Address, Out};
 use crate::api::stream::named;
@@ -51,7 +51,7 @@ export_driver!(
     }
 );
 
-fn uncaptured(stream: Handle) -> Result<softwarp::Stream> {
+fn uncaptured(stream: Handle) -> Result<softwarp_runtime::device::Queue> {
     let stream = named(stream)?;
     match stream.capture()? {
         Some(capturing) => {
@@ -63,7 +63,7 @@ fn uncaptured(stream: Handle) -> Result<softwarp::Stream> {
 
 fn write(stream: Handle, address: Address, value: &[u8], flags: u32) -> Result<()> {
     ensure(flags <= NO_BARRIER && address.is_multiple_of(value.len() as u64))?;
-    Ok(uncaptured(stream)?.fill_with(Region::linear(address, value.len() as u64), value)?)
+    Ok(uncaptured(stream)?.fill(Region::linear(address, value.len() as u64), value)?)
 }
 
 fn wait(stream: Handle, address: Address, bytes: usize, value: u64, condition: u32) -> Result<()> {

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, ThreadId};
 
-use softwarp::StreamKind;
-use softwarp_process::lock;
+use softwarp_runtime::device::StreamKind;
+use softwarp_runtime::process::lock;
 
 use super::{Dependency, EdgeData, Owner, graphs};
 use crate::current::Binding;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use softwarp::{Device, MemoryKind, Region};
+use softwarp_runtime::device::{Device, MemoryKind, Region};
 
 use super::plan::Plan;
 use crate::abi::Address;
@@ -26,8 +26,8 @@ impl Condition {
         Ok(Self { device: device.clone(), address: device.allocate(4, MemoryKind::Device)?, default })
     }
 
-    pub fn reset(&self, stream: &softwarp::Stream) -> Result<()> {
-        let fill = |value: u32| Ok(stream.fill_with(Region::linear(self.address, 4), &value.to_le_bytes())?);
+    pub fn reset(&self, stream: &softwarp_runtime::device::Queue) -> Result<()> {
+        let fill = |value: u32| Ok(stream.fill(Region::linear(self.address, 4), &value.to_le_bytes())?);
         self.default.map_or(Ok(()), fill)
     }
 
@@ -57,7 +57,7 @@ impl Conditional {
         ensure(matches!((kind, bodies), (IF, 1 | 2) | (WHILE, 1) | (SWITCH, 1..=0xffff)))
     }
 
-    pub fn start(&self, bodies: Vec<Arc<Plan>>, stream: &softwarp::Stream) -> Result<()> {
+    pub fn start(&self, bodies: Vec<Arc<Plan>>, stream: &softwarp_runtime::device::Queue) -> Result<()> {
         let (Self { condition, kind, .. }, device) = (self.clone(), stream.device().clone());
         let choose = move || -> Result<()> {
             loop {

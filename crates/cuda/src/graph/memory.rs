@@ -6,9 +6,9 @@ use std::collections::btree_map::Entry;
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex, Weak};
 
-use softwarp::address_space::{Charge, Grants, Permissions, Policy};
-use softwarp::{Device, MemoryKind};
-use softwarp_process::lock;
+use softwarp_memory::{Charge, Grants, Permissions, Policy};
+use softwarp_runtime::device::{Device, MemoryKind};
+use softwarp_runtime::process::lock;
 
 use crate::abi::Address;
 use crate::context::Context;
@@ -69,7 +69,7 @@ impl GraphMemory {
         Ok(())
     }
 
-    pub fn free_after(self: &Arc<Self>, stream: &softwarp::Stream) -> Result<()> {
+    pub fn free_after(self: &Arc<Self>, stream: &softwarp_runtime::device::Queue) -> Result<()> {
         self.free()?;
         let memory = self.clone();
         Ok(stream.then(move || drop(memory))?)

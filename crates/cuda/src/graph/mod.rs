@@ -13,7 +13,7 @@ pub mod update;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use softwarp_process::{available, lock};
+use softwarp_runtime::process::{available, lock};
 
 use self::condition::Condition;
 pub use self::edge::{Dependency, EdgeData};

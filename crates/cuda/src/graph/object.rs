@@ -21,7 +21,7 @@ impl Drop for Destructor {
     /// On a thread of its own, as in CUDA, so that no lock of ours is held.
     fn drop(&mut self) {
         let Self(function, data) = *self;
-        if softwarp_process::available().is_ok() {
+        if softwarp_runtime::process::available().is_ok() {
             // With no thread the resource leaks, which harms nothing.
             drop(thread::Builder::new().spawn(move || in_callback(|| function(data))));
         }

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 
-use softwarp::{Device, Event, Stream, StreamKind};
-use softwarp_process::lock;
+use softwarp_runtime::device::{Device, Fence, Queue, StreamKind};
+use softwarp_runtime::process::lock;
 
 use super::condition::Condition;
 use super::object::Destructor;
@@ -26,7 +26,7 @@ pub struct Executable {
     pub flags: u64,
     pub plan: Mutex<Arc<Plan>>,
     /// The stream of the last launch, and its end. Launches never overlap.
-    pub last: Mutex<Option<(u64, Event)>>,
+    pub last: Mutex<Option<(u64, Fence)>>,
 }
 
 #[derive(Clone)]
@@ -35,7 +35,7 @@ pub struct Plan {
     pub(super) conditions: Vec<Arc<Condition>>,
     pub(super) objects: Vec<Arc<Destructor>>,
     /// Its own streams, by context and lane. Lane 0 of the launch's context is the launch's stream.
-    pub(super) lanes: Arc<Mutex<BTreeMap<(u32, usize), Stream>>>,
+    pub(super) lanes: Arc<Mutex<BTreeMap<(u32, usize), Queue>>>,
 }
 
 #[derive(Clone)]
@@ -145,8 +145,8 @@ impl Plan {
         })
     }
 
-    fn lane(&self, device: &Device, lane: usize) -> Stream {
-        let create = || device.create_stream(StreamKind::NonBlocking);
+    fn lane(&self, device: &Device, lane: usize) -> Queue {
+        let create = || device.create_queue(StreamKind::NonBlocking);
         lock(&self.lanes).entry((device.context(), lane)).or_insert_with(create).clone()
     }
 
@@ -156,7 +156,7 @@ impl Plan {
         Ok(stream.synchronize()?)
     }
 
-    fn start(&self, main: &Stream) -> Result<()> {
+    fn start(&self, main: &Queue) -> Result<()> {
         self.conditions.iter().try_for_each(|condition| condition.reset(main))?;
         let home = (main.device().context(), 0);
         let places: Vec<_> = self.steps.iter().map(|step| (step.work.context().unwrap_or(home.0), step.lane)).collect();
@@ -169,11 +169,11 @@ impl Plan {
         for (index, (step, place)) in self.steps.iter().zip(&places).enumerate() {
             if !streams.contains_key(place) {
                 let stream = self.lane(step.work.device().unwrap_or(main.device()), step.lane);
-                begun.iter().try_for_each(|begun| stream.wait_for_any(begun))?;
+                begun.iter().try_for_each(|begun| stream.wait_for(begun))?;
                 streams.insert(*place, stream);
             }
             let stream = &streams[place];
-            crosses((index, step)).iter().try_for_each(|from| stream.wait_for_any(&events[from]))?;
+            crosses((index, step)).iter().try_for_each(|from| stream.wait_for(&events[from]))?;
             match &step.work {
                 _ if !step.is_enabled => {}
                 Work::Child(_) => step.bodies[0].start(stream)?,
@@ -183,7 +183,7 @@ impl Plan {
             events.extend(signalling.contains(&index).then(|| (index, stream.record())));
         }
         streams.remove(&home);
-        Ok(streams.values().try_for_each(|stream| main.wait_for_any(&stream.record()))?)
+        Ok(streams.values().try_for_each(|stream| main.wait_for(&stream.record()))?)
     }
 }
 
@@ -208,7 +208,7 @@ impl Executable {
     }
 }
 
-fn follow(stream: &streams::Stream, launch: &Option<(u64, Event)>) -> Result<()> {
+fn follow(stream: &streams::Stream, launch: &Option<(u64, Fence)>) -> Result<()> {
     let mut elsewhere = launch.iter().filter(|(id, _)| *id != stream.id);
-    Ok(elsewhere.try_for_each(|(_, end)| stream.queue.wait_for_any(end))?)
+    Ok(elsewhere.try_for_each(|(_, end)| stream.queue.wait_for(end))?)
 }

@@ -5,8 +5,8 @@ pub mod attribute;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use softwarp::Launch;
-use softwarp_process::{flush_output, lock};
+use softwarp_runtime::device::Launch;
+use softwarp_runtime::process::{flush_output, lock};
 
 use self::attribute::{ALLOW_NON_PORTABLE, REQUIRE_PORTABLE};
 use crate::abi::{Address, AttributeValue, Dim3, In};
@@ -146,7 +146,7 @@ impl KernelLaunch {
         self.function.kernel.max_cluster_blocks().min(if any_size { u32::MAX } else { PORTABLE_CLUSTER_BLOCKS })
     }
 
-    pub fn resolved(&self) -> Result<(softwarp::Kernel, Launch)> {
+    pub fn resolved(&self) -> Result<(softwarp_runtime::device::Kernel, Launch)> {
         let (Configuration { grid, block, shared_bytes, .. }, cluster) = (self.configuration, self.cluster());
         if cluster.is_some_and(|size| size.into_iter().fold(1, u32::saturating_mul) > self.max_cluster_blocks()) {
             return Err(Status::InvalidClusterSize);
@@ -160,7 +160,7 @@ impl KernelLaunch {
             .shared_bytes(shared_bytes as u32)
             .max_shared_bytes(limit.unwrap_or(self.max_shared_bytes));
         let kernel = self.function.kernel.clone().with_preferred_carveout(own.or(self.carveout));
-        Ok((kernel, launch.cluster(cluster).cooperative(self.is_cooperative())))
+        Ok((kernel, cluster.map_or(launch, |size| launch.cluster(size)).cooperative(self.is_cooperative())))
     }
 
     pub fn check(&self) -> Result<()> {
@@ -168,7 +168,7 @@ impl KernelLaunch {
         Ok(kernel.check(launch)?)
     }
 
-    pub fn start(&self, stream: &softwarp::Stream) -> Result<()> {
+    pub fn start(&self, stream: &softwarp_runtime::device::Queue) -> Result<()> {
         let (kernel, launch) = self.resolved()?;
         flush_output(stream.device());
         Ok(stream.launch(&kernel, launch, &self.values.iter().map(Vec::as_slice).collect::<Vec<_>>())?)

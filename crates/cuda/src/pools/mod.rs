@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::{Arc, Mutex};
 
-use softwarp::address_space::{Grants, Permissions, Policy};
-use softwarp::{Error, MemoryKind};
-use softwarp_process::lock;
+use softwarp_memory::{Grants, Permissions, Policy};
+use softwarp_runtime::device::{DeviceError, MemoryKind};
+use softwarp_runtime::process::lock;
 
 pub use properties::{DECOMPRESSION, PINNED, Properties};
 
@@ -138,7 +138,7 @@ pub fn allocate(handle: Handle, bytes: u64) -> Result<Address> {
     let attempt = || context.device.allocate_with(bytes, kind, pool.policy());
     let address = match attempt() {
         // Frees that are still in the streams may make room.
-        Err(Error::OutOfMemory) => context.synchronize().map(|()| attempt())??,
+        Err(DeviceError::OutOfMemory) => context.synchronize().map(|()| attempt())??,
         address => address?,
     };
     if kind == MemoryKind::Managed {

@@ -2,8 +2,8 @@
 
 use std::ffi::c_int;
 
-use softwarp::MemoryKind;
-use softwarp::address_space::Grants;
+use softwarp_memory::Grants;
+use softwarp_runtime::device::MemoryKind;
 
 use crate::abi::{Access, Address, MemLocation};
 use crate::current;

@@ -5,9 +5,9 @@ mod resource;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use softwarp::{Device, MemoryKind};
 use softwarp_ir::{AddressMode, ChannelKind, Texture};
-use softwarp_process::lock;
+use softwarp_runtime::device::{Device, MemoryKind};
+use softwarp_runtime::process::lock;
 
 use crate::abi::Address;
 use crate::context::Context;

@@ -2,7 +2,7 @@
 
 use std::ptr;
 
-use softwarp::{Allocation, Device, MemoryKind, Region};
+use softwarp_runtime::device::{Allocation, Device, MemoryKind, Region};
 
 use super::Place;
 use crate::abi::{Address, Extent};
@@ -69,7 +69,7 @@ impl Area {
                 }
             }
             None => {
-                ensure(!softwarp::is_reserved_address(address) && end <= isize::MAX as u128)?;
+                ensure(!softwarp_memory::is_reserved_address(address) && end <= isize::MAX as u128)?;
                 Residence::Pageable
             }
         };

@@ -2,8 +2,8 @@
 
 use std::slice;
 
-use softwarp::Device;
-use softwarp_process::available;
+use softwarp_runtime::device::Device;
+use softwarp_runtime::process::available;
 
 use super::area::{Area, Mapping, Residence, copy_rows};
 use super::ordering::{always_waits, among_devices};
@@ -38,7 +38,7 @@ pub fn copy(to: Place, from: Place, extent: Extent, direction: Direction, form: 
 
 /// For a graph. The host does not wait, even for pageable memory.
 pub fn copy_in_order(
-    stream: &softwarp::Stream,
+    stream: &softwarp_runtime::device::Queue,
     places: [Place; 2],
     extent: Extent,
     direction: Direction,
@@ -73,7 +73,7 @@ fn areas(
 }
 
 /// Unless the form says otherwise, pageable memory is accessed before this returns.
-fn start_copy(stream: &softwarp::Stream, to: Area, from: Area, form: Form) -> Result<()> {
+fn start_copy(stream: &softwarp_runtime::device::Queue, to: Area, from: Area, form: Form) -> Result<()> {
     use Residence::Pageable;
 
     match (to.residence, from.residence) {
@@ -92,7 +92,7 @@ fn start_copy(stream: &softwarp::Stream, to: Area, from: Area, form: Form) -> Re
 }
 
 /// Both ends are accessed at the copy's turn in the stream.
-fn queue_copy(stream: &softwarp::Stream, to: Area, from: Area) -> Result<()> {
+fn queue_copy(stream: &softwarp_runtime::device::Queue, to: Area, from: Area) -> Result<()> {
     use Residence::Pageable;
 
     let copy_on_host = |to: Area, from: Area| {
@@ -114,7 +114,11 @@ fn queue_copy(stream: &softwarp::Stream, to: Area, from: Area) -> Result<()> {
     }?)
 }
 
-fn read(stream: &softwarp::Stream, pageable: &Area, from: &Area) -> softwarp::Result<()> {
+fn read(
+    stream: &softwarp_runtime::device::Queue,
+    pageable: &Area,
+    from: &Area,
+) -> softwarp_runtime::device::Result<()> {
     if pageable.is_dense() {
         // SAFETY: this is the program's own host memory, which it lends for the call.
         let bytes = unsafe { slice::from_raw_parts_mut(pageable.address as *mut u8, pageable.bytes()) };
@@ -127,7 +131,7 @@ fn read(stream: &softwarp::Stream, pageable: &Area, from: &Area) -> softwarp::Re
     Ok(())
 }
 
-fn write(stream: &softwarp::Stream, to: &Area, pageable: &Area) -> softwarp::Result<()> {
+fn write(stream: &softwarp_runtime::device::Queue, to: &Area, pageable: &Area) -> softwarp_runtime::device::Result<()> {
     if pageable.is_dense() {
         // SAFETY: this is the program's own host memory, which it lends for the call.
         let bytes = unsafe { slice::from_raw_parts(pageable.address as *const u8, pageable.bytes()) };

@@ -1,6 +1,6 @@
 //! Fills.
 
-use softwarp::Device;
+use softwarp_runtime::device::Device;
 
 use super::area::{Area, Residence};
 use super::ordering::{always_waits, among_devices};
@@ -39,9 +39,9 @@ impl Fill {
         Ok(Work::Fill(self, self.area(device)?.map(|area| area.mapping())))
     }
 
-    pub fn start(&self, stream: &softwarp::Stream) -> Result<()> {
+    pub fn start(&self, stream: &softwarp_runtime::device::Queue) -> Result<()> {
         let Some(area) = self.area(stream.device())? else { return Ok(()) };
-        Ok(stream.fill_with(area.region(), &self.value.to_le_bytes()[..self.element_bytes as usize])?)
+        Ok(stream.fill(area.region(), &self.value.to_le_bytes()[..self.element_bytes as usize])?)
     }
 
     pub fn submit(self, form: Form) -> Result<()> {

@@ -93,6 +93,6 @@ impl Place {
     }
 }
 
-fn wait(stream: &softwarp::Stream) -> Result<()> {
+fn wait(stream: &softwarp_runtime::device::Queue) -> Result<()> {
     after_waiting(stream.device(), stream.synchronize())
 }

@@ -1,7 +1,7 @@
 //! How a copy or a fill is ordered with the work of other devices, and when a flag makes the host wait for it.
 
-use softwarp::{Allocation, Device};
-use softwarp_process::lock;
+use softwarp_runtime::device::{Allocation, Device};
+use softwarp_runtime::process::lock;
 
 use super::Form;
 use crate::abi::Address;
@@ -28,21 +28,21 @@ pub fn among_devices(
     }
     others.sort_by_key(|context| context.id);
     others.dedup_by_key(|context| context.id);
-    let stream_of: fn(&Device) -> softwarp::Stream = match (form, touched) {
-        (Form::Peer(_), _) => softwarp::Stream::barrier_of,
-        (Form::Plain, [to, from]) if to.device != from.device => softwarp::Stream::barrier_of,
+    let stream_of: fn(&Device) -> softwarp_runtime::device::Queue = match (form, touched) {
+        (Form::Peer(_), _) => softwarp_runtime::device::Queue::barrier_of,
+        (Form::Plain, [to, from]) if to.device != from.device => softwarp_runtime::device::Queue::barrier_of,
         (Form::PeerAsync(_), _) => return submit(),
-        _ if stream.is_legacy() && !others.is_empty() => Device::default_stream,
+        _ if stream.is_legacy() && !others.is_empty() => Device::default_queue,
         _ => return submit(),
     };
     let (own, others) =
         (stream_of(stream.queue.device()), Vec::from_iter(others.iter().map(|it| stream_of(&it.device))));
     // The transfer's stream takes turns with this one, so it waits for whatever is put here.
     own.record();
-    others.iter().try_for_each(|other| own.wait_for_any(&other.record()))?;
+    others.iter().try_for_each(|other| own.wait_for(&other.record()))?;
     submit()?;
     let end = own.record();
-    Ok(others.iter().try_for_each(|other| other.wait_for_any(&end))?)
+    Ok(others.iter().try_for_each(|other| other.wait_for(&end))?)
 }
 
 /// Whether a synchronous call waits even for a transfer within device memory, whose ends are at these addresses.

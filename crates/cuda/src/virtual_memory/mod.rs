@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use softwarp::address_space::{Allocation, Claim, Grants, Owner, Permissions, Policy, fresh_id};
-use softwarp_process::lock;
+use softwarp_memory::{Allocation, Claim, Grants, Owner, Permissions, Policy, fresh_id};
+use softwarp_runtime::process::lock;
 
 pub use physical::{Physical, Properties};
 

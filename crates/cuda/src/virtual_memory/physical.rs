@@ -9,8 +9,8 @@ use std::os::unix::fs::FileExt;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use rangemap::RangeSet;
-use softwarp::address_space::{Charge, fresh_id};
-use softwarp_process::lock;
+use softwarp_memory::{Charge, fresh_id};
+use softwarp_runtime::process::lock;
 
 use crate::abi::{Address, MemLocation};
 use crate::context::Context;

@@ -1,13 +1,13 @@
 //! The allocations whose flags or rules are HIP's own.
 
-use softwarp::MemoryKind::{Device, Managed, Pinned, Registered};
 use softwarp_cuda::abi::{Address, Out};
 use softwarp_cuda::api::allocation::{cudaMalloc, cudaMallocPitch, free};
 use softwarp_cuda::api::host_memory::{allocate_pinned, cudaHostRegister};
 use softwarp_cuda::context::{Context, HOST_FLAGS};
 use softwarp_cuda::export::export;
 use softwarp_cuda::status::{Result, ensure, unsupported};
-use softwarp_process::lock;
+use softwarp_runtime::device::MemoryKind::{Device, Managed, Pinned, Registered};
+use softwarp_runtime::process::lock;
 
 const NUMA_USER: u32 = 0x2000_0000;
 const COHERENT: u32 = 0x4000_0000;

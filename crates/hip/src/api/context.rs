@@ -9,7 +9,7 @@ use softwarp_cuda::current::{self, Binding};
 use softwarp_cuda::export::export;
 use softwarp_cuda::handles::Handle;
 use softwarp_cuda::status::{Result, Status};
-use softwarp_process::lock;
+use softwarp_runtime::process::lock;
 
 use super::device::{hipDeviceReset, hipGetDeviceFlags, hipSetDeviceFlags};
 use crate::codes::INVALID_CONTEXT;

@@ -10,7 +10,7 @@ use softwarp_cuda::current;
 use softwarp_cuda::export::export;
 use softwarp_cuda::status::{Result, Status, ensure};
 use softwarp_cuda::visible::uuid;
-use softwarp_process::lock;
+use softwarp_runtime::process::lock;
 
 use crate::attributes::{Attribute, FLUSH_REGISTERS};
 use crate::version::{Version, export_by_version};

@@ -11,7 +11,7 @@ use softwarp_cuda::context::Context;
 use softwarp_cuda::export::{Value, export};
 use softwarp_cuda::registry::registry;
 use softwarp_cuda::status::{Result, Status, ensure};
-use softwarp_process::{available, lock};
+use softwarp_runtime::process::{available, lock};
 
 /// A `hipFuncAttributes`.
 #[repr(C)]

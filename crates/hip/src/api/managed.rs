@@ -9,7 +9,7 @@ use softwarp_cuda::api::managed::{
 use softwarp_cuda::context::{ADVICE, Context};
 use softwarp_cuda::export::export;
 use softwarp_cuda::status::{Result, ensure};
-use softwarp_process::lock;
+use softwarp_runtime::process::lock;
 
 const SET_COARSE_GRAIN: u32 = 100;
 const UNSET_COARSE_GRAIN: u32 = 101;

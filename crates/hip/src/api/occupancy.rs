@@ -3,12 +3,12 @@
 
 use std::ffi::c_int;
 
-use softwarp::Launch;
 use softwarp_cuda::abi::{Address, Out};
 use softwarp_cuda::attributes::saturate;
 use softwarp_cuda::context::Context;
 use softwarp_cuda::export::export;
 use softwarp_cuda::status::{Result, ensure};
+use softwarp_runtime::device::Launch;
 
 use crate::attributes::Attribute::MaxSharedMemoryPerMultiprocessor;
 use crate::gpus::target_of;

@@ -2,7 +2,6 @@
 
 use std::ffi::c_int;
 
-use softwarp::{Allocation, MemoryKind};
 use softwarp_cuda::abi::{Address, In, Out};
 use softwarp_cuda::arrays::ARRAYS;
 use softwarp_cuda::context::{Context, HOST_FLAGS};
@@ -10,7 +9,8 @@ use softwarp_cuda::current::Binding;
 use softwarp_cuda::export::export;
 use softwarp_cuda::handles::Handle;
 use softwarp_cuda::status::{Result, Status, ensure, unsupported};
-use softwarp_process::lock;
+use softwarp_runtime::device::{Allocation, MemoryKind};
+use softwarp_runtime::process::lock;
 
 use crate::version::{Version, export_by_version};
 

@@ -1,31 +1,22 @@
 //! The public API, with hand-written PTX.
 
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::mpsc;
 
 use softwarp::{Config, Device, Error, FaultKind, Kernel, Launch, MemoryKind, Region, Stream, StreamKind};
-use softwarp_report::channel::Record;
 
-/// `append` shifts a digit into a word. Its odd lanes take two more instructions than the even.
+/// `append` shifts a digit into a word.
 const PTX: &str = "
     .version 8.0
     .target sm_90
     .address_size 64
     .entry append(.param .u64 word, .param .u32 digit) {
-        .reg .b32 %value, %digit, %lane;
+        .reg .b32 %value, %digit;
         .reg .b64 %word;
-        .reg .pred %even;
         ld.param.u64 %word, [word];
         ld.param.u32 %digit, [digit];
         ld.global.u32 %value, [%word];
         mad.lo.u32 %value, %value, 10, %digit;
-        mov.u32 %lane, %laneid;
-        and.b32 %lane, %lane, 1;
-        setp.eq.u32 %even, %lane, 0;
-        @%even bra done;
-        add.u32 %digit, %digit, 1;
-        add.u32 %digit, %digit, 1;
-    done:
         st.global.u32 [%word], %value;
         ret;
     }";
@@ -101,23 +92,6 @@ fn many_host_threads_submit_more_than_a_queue_holds() {
             });
         }
     });
-}
-
-#[test]
-fn counts_are_of_the_instructions_as_written() {
-    let counts = Arc::new(Mutex::new(Vec::new()));
-    let seen = counts.clone();
-    let (device, kernel, word) = setup(Config::new().on_record(move |record| {
-        if let Record::Launch { launch, .. } = record {
-            seen.lock().unwrap().push((launch.warp_instructions, launch.thread_instructions));
-        }
-    }));
-    device
-        .default_stream()
-        .launch(&kernel, Launch::new([5, 1, 1], [65, 1, 1]), &[&word.to_le_bytes(), &[0; 4]])
-        .unwrap();
-    device.synchronize().unwrap();
-    assert_eq!(*counts.lock().unwrap(), [(5 * (12 + 12 + 10), 5 * (33 * 10 + 32 * 12))]);
 }
 
 #[test]

@@ -63,8 +63,8 @@ fn the_released_names_are_listed_and_others_refused() {
 
 #[test]
 fn the_demos_ptx_is_built_from_the_examples_and_names_no_folder_of_the_builder() {
-    let (fresh, committed) = (scratch(), repository().join("crates/preload/ptx"));
-    isolated(repository().join("crates/preload/build-ptx")).arg(fresh.path()).finish().expect_quiet_success();
+    let (fresh, committed) = (scratch(), repository().join("crates/demos/ptx"));
+    isolated(repository().join("crates/demos/build-ptx")).arg(fresh.path()).finish().expect_quiet_success();
     assert_eq!(names_in(fresh.path()), names_in(&committed));
     for name in names_in(&committed) {
         let [fresh, committed] =
@@ -72,7 +72,7 @@ fn the_demos_ptx_is_built_from_the_examples_and_names_no_folder_of_the_builder()
         // The bytes of inlined functions' names hold a hash of the checkout's path.
         let is_code = |line: &&str| !line.starts_with("//") && !line.starts_with(".b8 ");
         let code = |ptx: &str| ptx.lines().filter(is_code).collect::<Vec<_>>().join("\n");
-        assert!(code(&fresh) == code(&committed), "{name} is stale; run crates/preload/build-ptx");
+        assert!(code(&fresh) == code(&committed), "{name} is stale; run crates/demos/build-ptx");
         assert!(committed.contains("\"examples/") && !committed.contains("\"/"), "{name}");
     }
 }
@@ -94,9 +94,9 @@ fn the_generations_show_what_wave_size_and_simd_width_do() {
 #[test]
 fn hipcc_the_demos_machine_code_is_built_from_its_example() {
     let fresh = scratch();
-    let mut build = isolated(repository().join("crates/preload/build-amd-code"));
+    let mut build = isolated(repository().join("crates/demos/build-amd-code"));
     build.arg(fresh.path()).finish().expect_quiet_success();
-    let [fresh, committed] = [fresh.path(), &repository().join("crates/preload/amd")]
+    let [fresh, committed] = [fresh.path(), &repository().join("crates/demos/amd")]
         .map(|folder| fs::read(folder.join("generations.bundle")).unwrap());
-    assert!(fresh == committed, "generations.bundle is stale; run crates/preload/build-amd-code");
+    assert!(fresh == committed, "generations.bundle is stale; run crates/demos/build-amd-code");
 }

@@ -1,0 +1,181 @@
+//! One launch, from its submission to its records.
+
+pub mod diagnose;
+mod fault;
+pub mod untimed;
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use softwarp_arch::Gpu;
+use softwarp_exec::{Grid, Stop};
+use softwarp_report::channel::Record;
+use softwarp_report::{Launch, SuppliedTime};
+use softwarp_timing::{Clock, Ended, Submission};
+
+use crate::device::job::untimed::Supplied;
+use crate::device::kernel::{Compiled, Timing};
+use crate::device::scheduler::host_threads;
+use crate::device::{ApiNames, DeviceError, Kernel, Result};
+
+pub enum Mode {
+    Plain,
+    Timed(Timing),
+    /// On a device that is being profiled. It gets its time as it ends.
+    Untimed(OnceLock<Supplied>),
+    /// The blocks that an estimate has not timed.
+    Rest(Box<Mutex<Option<Ended>>>),
+    Checked(Arc<softwarp_check::Launch>),
+    Debugged(Box<Mutex<softwarp_debug::Launch>>),
+}
+
+pub struct Job {
+    pub grid: Arc<Grid>,
+    mode: Mode,
+    pub stream: u64,
+    /// Set as it is submitted.
+    pub is_in_graph: OnceLock<()>,
+    kernel: Arc<Compiled>,
+    gpu: Arc<Gpu>,
+    names: ApiNames,
+    submitted: u64,
+    started: OnceLock<Instant>,
+}
+
+impl Job {
+    pub fn new(grid: Arc<Grid>, mode: Mode, kernel: &Kernel, stream: u64) -> Self {
+        Self {
+            grid,
+            mode,
+            stream,
+            is_in_graph: OnceLock::new(),
+            kernel: kernel.compiled.clone(),
+            gpu: kernel.device.0.gpu.clone(),
+            names: kernel.device.0.names,
+            submitted: host_threads::monotonic_nanoseconds(),
+            started: OnceLock::new(),
+        }
+    }
+
+    /// For a launch whose timed blocks have ended.
+    pub fn rest(&self, ended: Ended) -> Self {
+        Self {
+            grid: Arc::new(self.grid.rest(self.kernel.program.clone())),
+            mode: Mode::Rest(Box::new(Mutex::new(Some(Ended { work: 1.0, ..ended })))),
+            kernel: self.kernel.clone(),
+            gpu: self.gpu.clone(),
+            is_in_graph: self.is_in_graph.clone(),
+            started: OnceLock::new(),
+            ..*self
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.kernel.display_name
+    }
+
+    /// Present if the launch is to be timed.
+    pub fn submission(&self, estimates: bool) -> Option<Submission> {
+        let Mode::Timed(timing) = &self.mode else { return None };
+        let Timing { kernel, demand, registers_from, detail } = timing.clone();
+        Some(Submission {
+            kernel,
+            grid: self.grid.clone(),
+            demand,
+            registers_from,
+            detail,
+            estimates,
+            is_in_graph: self.is_in_graph.get().is_some(),
+        })
+    }
+
+    /// Present once a launch that was not timed has been concluded.
+    pub fn supplied(&self) -> Option<Supplied> {
+        if let Mode::Untimed(supplied) = &self.mode { supplied.get().copied() } else { None }
+    }
+
+    /// Runs the grid for a moment, and says whether that got anything done.
+    pub fn work(&self, timeout: Option<Duration>) -> bool {
+        let started = self.started.get_or_init(Instant::now);
+        if let Mode::Debugged(launch) = &self.mode {
+            launch.lock().work(timeout, &|what| fault::describe(what, &self.grid, &self.names).2);
+            return true;
+        }
+        let progressed = self.grid.work();
+        if let Some(timeout) = timeout.filter(|timeout| started.elapsed() > *timeout && !self.grid.is_over()) {
+            self.grid.stop(Stop::Timeout(timeout));
+        }
+        progressed
+    }
+
+    /// Reports a grid that is over, and that no thread works on.
+    pub fn conclude(&self, report: &dyn Fn(Record), timed: Option<Ended>) -> Result<()> {
+        let (counts, stop) = self.grid.finish();
+        let passed_over = match &self.mode {
+            Mode::Checked(checked) => checked.finish(&self.grid, matches!(stop, Some(Stop::Deadlock))),
+            _ => None,
+        };
+        if matches!(stop, Some(Stop::Cancelled)) {
+            return Ok(());
+        }
+        let timed = if let Mode::Rest(ended) = &self.mode { ended.lock().take() } else { timed };
+        let (profile, picture, host_time, work) = timed.map_or((None, None, Duration::ZERO, 1.0), |ended| {
+            (Some(ended.profile), ended.picture, ended.host_time, ended.work)
+        });
+        let host_time = host_time + self.started.get().map(Instant::elapsed).unwrap_or_default();
+        let (shape, whole) = (self.grid.shape(), |count: u64| count + (count as f64 * (work - 1.0)).round() as u64);
+        let (instructions, is_in_graph) = (whole(counts.thread_instructions), self.is_in_graph.get().is_some());
+        if let Mode::Untimed(supplied) = &self.mode {
+            supplied.get_or_init(|| self.kernel.twins.supply(&self.gpu, &self.grid, instructions, is_in_graph));
+        } else if let (Some(profile), None) = (&profile, &stop) {
+            self.kernel.twins.learn(&self.gpu, shape, instructions, profile, is_in_graph);
+        }
+        let clock = Clock { mhz: self.gpu.sm.clock_mhz };
+        let launch = Launch {
+            kernel: self.name().to_owned(),
+            process: 0,
+            device: self.grid.environment().memory.device,
+            stream: self.stream,
+            grid: shape.grid,
+            block: shape.block,
+            warp_instructions: whole(counts.warp_instructions),
+            thread_instructions: instructions,
+            host_seconds: host_time.as_secs_f64(),
+            profile: profile.map(Box::new),
+            supplied: self
+                .supplied()
+                .map(|Supplied { cycles, from, .. }| SuppliedTime { duration_ns: clock.nanoseconds(cycles), from }),
+        };
+        report(Record::Launch { submitted: self.submitted, launch });
+        picture
+            .into_iter()
+            .for_each(|picture| report(Record::Picture { submitted: self.submitted, picture: picture.into() }));
+        if self.grid.environment().console.take_overflow() {
+            report(Record::Note(format!(
+                "`{}` printed more than the device's buffer holds, so some output is lost",
+                self.name()
+            )));
+        }
+        for left_out in self.grid.take_left_out() {
+            let (site, record) = diagnose::explain_left_out(self.name(), &self.grid, &self.names, left_out);
+            if self.kernel.reported.lock().insert(site) {
+                report(record);
+            }
+        }
+        if let (Some(Stop::Fault(fault)), Some(amd)) = (&stop, &self.kernel.amd)
+            && let Some(why) = amd.refusal_at(fault.trace[0])
+        {
+            report(Record::Unsupported(why.clone()));
+            return Err(DeviceError::Unsupported(why));
+        }
+        let explain = |stop: Stop| diagnose::explain(self.name(), &self.grid, &self.names, &stop);
+        let stopped = stop.and_then(explain).map(|(error, record)| (report(record), error).1);
+        // The fault that would have stopped it comes first.
+        passed_over
+            .and_then(|fault| explain(Stop::Fault(fault.into())))
+            .map(|(error, _)| error)
+            .or(stopped)
+            .map_or(Ok(()), Err)
+    }
+}

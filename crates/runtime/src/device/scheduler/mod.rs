@@ -1,0 +1,384 @@
+//! Starts the streams' commands in their order, and lets the host wait for them.
+
+pub mod checking;
+pub mod commands;
+mod deadlock;
+pub mod host_threads;
+mod simulation;
+mod workers;
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use softwarp_exec::{Environment, Stop};
+use softwarp_memory::Storage;
+use softwarp_report::channel::Record;
+use softwarp_timing::Model;
+
+use self::checking::Checking;
+use self::commands::{Commands, Completion, HostFunction, Task, Traffic, Transfer};
+use self::host_threads::ThreadId;
+use crate::device::job::Job;
+use crate::device::timeline::host::{HOSTED, set_thread_time, thread_time};
+use crate::device::timeline::{AgendaItem, Timeline};
+use crate::device::{Config, DeviceError, Result, StreamKind};
+
+/// Past this many commands in a stream the host waits, as it does for a card.
+const MAX_QUEUE_DEPTH: usize = 4096;
+/// How long the end of a program that is being checked waits for its kernels.
+const CHECK_PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Scheduler {
+    state: Mutex<State>,
+    /// Threads on their way to the lock, which the system shows as blocked although they are not.
+    entering: AtomicUsize,
+    work_arrived: Condvar,
+    command_ended: Condvar,
+    error: OnceLock<DeviceError>,
+    streams_created: AtomicU64,
+    created: Instant,
+    environment: Arc<Environment>,
+    /// The timing model's own threads.
+    model_threads: Arc<Mutex<Vec<ThreadId>>>,
+    pub checking: Option<Checking>,
+    threads: usize,
+    timeout: Option<Duration>,
+    report: Box<dyn Fn(Record) + Send + Sync>,
+}
+
+#[derive(Default)]
+struct State {
+    commands: Commands,
+    transfers: VecDeque<(u64, Transfer)>,
+    kernels: VecDeque<Running>,
+    workers: Vec<JoinHandle<()>>,
+    live_workers: usize,
+    busy_workers: usize,
+    /// Our own threads, and the program's while they wait for the device.
+    passive_threads: Vec<ThreadId>,
+    /// Waiting threads that have been woken, and have not yet looked whether they can go on.
+    waking: usize,
+    /// When a command last started or ended, or a kernel last got something done.
+    last_activity: Option<Instant>,
+    closing: bool,
+    /// The program has ended, so its functions cannot be called.
+    exiting: bool,
+    /// Present while the device is being profiled.
+    timeline: Option<Timeline>,
+    /// The reasons given so far why its times may vary.
+    unrepeatable: Vec<&'static str>,
+}
+
+struct Running {
+    job: Arc<Job>,
+    workers: usize,
+}
+
+type Locked<'a> = MutexGuard<'a, State>;
+
+impl Scheduler {
+    pub fn new(config: Config, environment: Arc<Environment>) -> Self {
+        let (entering, work_arrived, command_ended, error, streams_created) = Default::default();
+        let Config { gpu, threads, timeout, report, selection, checker, scheduler, on_wait, .. } = config;
+        let checking = checker.map(|checker| Checking { checker, context: environment.memory.context });
+        let model_threads = Arc::new(Mutex::new(Vec::new()));
+        let timeline = selection.map(|selection| {
+            let model_threads = model_threads.clone();
+            let on_thread = Arc::new(move || model_threads.lock().push(host_threads::current()));
+            Timeline::new(
+                &gpu,
+                Model::new(gpu.clone(), threads, on_thread, softwarp_ir::source::user_line, scheduler),
+                &selection,
+                on_wait,
+            )
+        });
+        Self {
+            state: Mutex::new(State { timeline, commands: Commands::new(checking.clone()), ..State::default() }),
+            checking,
+            entering,
+            work_arrived,
+            command_ended,
+            error,
+            streams_created,
+            created: Instant::now(),
+            environment,
+            model_threads,
+            threads,
+            timeout,
+            report,
+        }
+    }
+
+    fn lock(&self) -> Locked<'_> {
+        self.entering.fetch_add(1, Ordering::SeqCst);
+        let state = self.state.lock();
+        self.entering.fetch_sub(1, Ordering::SeqCst);
+        state
+    }
+
+    pub fn new_stream_id(&self) -> u64 {
+        self.streams_created.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    pub fn status(&self) -> Result<()> {
+        self.error.get().cloned().map_or(Ok(()), Err)
+    }
+
+    pub fn submit(self: &Arc<Self>, stream: u64, kind: StreamKind, task: Task) -> Arc<Completion> {
+        let mut state = self.lock();
+        if state.commands.depth(stream) >= MAX_QUEUE_DEPTH {
+            self.wait_until(&mut state, |state| state.commands.depth(stream) < MAX_QUEUE_DEPTH / 2);
+        }
+        let (submitted, races) = state.timeline.as_mut().map_or((0, false), |timeline| timeline.submit(&task));
+        if races {
+            self.unrepeatable(&mut state, simulation::HOST_THREADS_RACE);
+        }
+        let completion = state.commands.push(stream, kind, task, submitted);
+        self.start_ready(&mut state);
+        completion
+    }
+
+    /// Does `work` on the calling thread, in the stream's order.
+    pub fn run_here(
+        self: &Arc<Self>,
+        stream: u64,
+        kind: StreamKind,
+        traffic: Traffic,
+        work: impl FnOnce(),
+    ) -> Result<()> {
+        let turn = Arc::new(Completion::default());
+        let completion = self.submit(stream, kind, Task::Caller(turn.clone(), traffic));
+        self.wait_until(&mut self.lock(), |_| turn.is_done() || completion.is_done());
+        let result = self.status().map(|()| work());
+        let mut state = self.lock();
+        self.end_command(&mut state, stream);
+        self.wait_until(&mut state, |_| completion.is_done());
+        result
+    }
+
+    pub fn wait_for(&self, completion: &Completion) -> Result<()> {
+        self.wait_as_peer(completion);
+        self.learn(completion);
+        self.status()
+    }
+
+    /// For another device's stream. Under `check`, this wait does not order the host.
+    pub fn wait_as_peer(&self, completion: &Completion) {
+        let mut state = self.lock();
+        self.wait_until(&mut state, |_| completion.is_done());
+        if let (Some(timeline), Some(time)) = (&state.timeline, completion.time()) {
+            set_thread_time(thread_time().max(timeline.clock.cycles_in(time)));
+        }
+    }
+
+    fn learn(&self, completion: &Completion) {
+        self.checking.iter().zip(completion.known()).for_each(|(checking, known)| checking.checker.learn(known));
+    }
+
+    /// Under `check`, orders the host after the stream, which it has found idle.
+    pub fn learn_of_stream(&self, stream: u64, kind: StreamKind) {
+        self.checking.iter().for_each(|checking| checking.checker.learn_of_stream(checking.id(stream, kind)));
+    }
+
+    pub fn wait_for_stream(&self, stream: u64, kind: StreamKind) -> Result<()> {
+        self.wait_for_each(|commands| commands.ahead_of(stream, kind)).inspect(|()| self.learn_of_stream(stream, kind))
+    }
+
+    /// The last command of each stream.
+    pub fn pending(&self) -> Vec<Arc<Completion>> {
+        self.lock().commands.last_of(|_, _| true)
+    }
+
+    pub fn wait_for_all(&self) -> Result<()> {
+        self.wait_for_each(|commands| commands.last_of(|_, _| true))?;
+        self.checking.iter().for_each(|checking| checking.checker.learn_of_context(checking.context));
+        Ok(())
+    }
+
+    /// Unlike the next two, it lets no simulated time pass.
+    pub fn has_nothing_ahead(&self, stream: u64, kind: StreamKind) -> bool {
+        self.lock().commands.ahead_of(stream, kind).is_empty()
+    }
+
+    pub fn is_idle(self: &Arc<Self>, stream: u64, kind: StreamKind) -> bool {
+        let (mut state, idle) = (self.lock(), |state: &State| state.commands.ahead_of(stream, kind).is_empty());
+        self.poll(&mut state, idle);
+        idle(&state).then(|| self.learn_of_stream(stream, kind)).is_some()
+    }
+
+    pub fn time_of(self: &Arc<Self>, completion: &Completion) -> Option<Duration> {
+        if !completion.is_done() {
+            self.poll(&mut self.lock(), |_| completion.is_done());
+        }
+        completion.time().inspect(|_| self.learn(completion))
+    }
+
+    /// Runs the work that is pending at the program's exit, for as long as it makes progress.
+    pub fn drain(&self) {
+        if self.environment.memory.has(|storage| storage == Storage::Registered) {
+            return;
+        }
+        let mut state = self.lock();
+        if state.timeline.is_some() {
+            return self.drain_timeline(&mut state);
+        }
+        let (start, is_checked) = (Instant::now(), self.checking.is_some());
+        state.exiting |= is_checked;
+        state.passive_threads.push(host_threads::current());
+        while is_checked && !state.commands.is_empty() && start.elapsed() < CHECK_PATIENCE {
+            if !self.command_ended.wait_for(&mut state, CHECK_PATIENCE / 100).timed_out() {
+                state.waking -= 1;
+            }
+        }
+        state.passive_threads.retain(|thread| *thread != host_threads::current());
+        if is_checked && !state.commands.is_empty() {
+            (self.report)(Record::Note(
+                "the program ended with a kernel still running, which is checked only in part".to_owned(),
+            ));
+        }
+    }
+
+    pub fn shut_down(&self) {
+        let workers = {
+            let mut state = self.lock();
+            self.fail(&mut state, DeviceError::InvalidValue("the device has been shut down".to_owned()));
+            state.closing = true;
+            std::mem::take(&mut state.workers)
+        };
+        self.work_arrived.notify_all();
+        for worker in workers.into_iter().filter(|worker| worker.thread().id() != thread::current().id()) {
+            // A worker reports its own panics.
+            drop(worker.join());
+        }
+    }
+
+    fn wait_for_each(&self, choose: impl FnOnce(&Commands) -> Vec<Arc<Completion>>) -> Result<()> {
+        let mut state = self.lock();
+        let pending = choose(&state.commands);
+        self.wait_until(&mut state, |_| pending.iter().all(|completion| completion.is_done()));
+        self.status()
+    }
+
+    fn wait_until(&self, state: &mut Locked, done: impl Fn(&State) -> bool) {
+        if done(state) {
+            return;
+        }
+        let me = host_threads::current();
+        state.passive_threads.push(me);
+        let context = self.environment.memory.context;
+        let mut since = state.timeline.as_mut().map_or(0, |timeline| timeline.begin_wait(context));
+        while !done(state) {
+            if let Some(timeline) = &state.timeline {
+                since = timeline.go_on_waiting(since);
+                self.work_arrived.notify_one();
+            }
+            self.command_ended.wait(state);
+            state.waking -= 1;
+        }
+        if let Some(timeline) = &mut state.timeline {
+            timeline.end_wait(context, since);
+            // Other threads may still wait.
+            self.work_arrived.notify_one();
+        }
+        state.passive_threads.retain(|thread| *thread != me);
+    }
+
+    fn end_command(self: &Arc<Self>, state: &mut State, stream: u64) {
+        self.complete(state, stream);
+        self.start_ready(state);
+    }
+
+    /// For a command that the host has finished executing. In simulated time it may end later.
+    fn complete(&self, state: &mut State, stream: u64) {
+        match &mut state.timeline {
+            Some(timeline) => {
+                let end = timeline.unmodelled.remove(&stream).map_or(0, |unmodelled| unmodelled.end);
+                timeline.schedule(end, AgendaItem::End(stream));
+            }
+            None => state.commands.complete(stream, self.created.elapsed()),
+        }
+    }
+
+    /// Starts every command whose turn has come, or hands it to the timeline.
+    fn start_ready(self: &Arc<Self>, state: &mut State) {
+        while let Some((stream, task, submitted)) = state.commands.next_ready() {
+            match &mut state.timeline {
+                Some(timeline) => timeline.admit(stream, task, submitted),
+                None => self.start(state, stream, task),
+            }
+        }
+        if state.timeline.is_some() && (state.closing || state.workers.is_empty()) && !self.can_drive(state) {
+            // With no thread to drive it, commands end as they do after any failure.
+            state.timeline = None;
+            state.commands.abandon(self.created.elapsed());
+        }
+        if state.timeline.as_ref().is_some_and(|timeline| timeline.has_work()) {
+            self.work_arrived.notify_one();
+        }
+        state.last_activity = Some(Instant::now());
+        state.waking += self.command_ended.notify_all();
+    }
+
+    /// Whether a worker is there, or has been started, that will drive the timeline.
+    fn can_drive(self: &Arc<Self>, state: &mut State) -> bool {
+        if state.closing { state.live_workers > 0 } else { self.add_workers(state, 1) }
+    }
+
+    /// After a failure a command ends at once.
+    fn start(self: &Arc<Self>, state: &mut State, stream: u64, task: Task) {
+        let healthy = self.error.get().is_none();
+        match task {
+            Task::Caller(turn, _) => turn.complete(self.created.elapsed()),
+            Task::Host(function) if !state.closing && !state.exiting => self.call_host(state, stream, function),
+            Task::AwaitPeer(wait) if healthy => self.call_host(state, stream, wait),
+            Task::Transfer(transfer, _) if healthy && self.add_workers(state, 1) => {
+                state.transfers.push_back((stream, transfer));
+            }
+            Task::Kernel(job) if healthy && self.add_workers(state, job.grid.parallelism()) => {
+                state.kernels.push_back(Running { job, workers: 0 });
+            }
+            _ => self.complete(state, stream),
+        }
+    }
+
+    /// A host function may block for any time, so it gets a thread outside the pool.
+    fn call_host(self: &Arc<Self>, state: &mut State, stream: u64, function: HostFunction) {
+        let scheduler = self.clone();
+        let start = state.timeline.as_ref().map_or(0, |timeline| timeline.now);
+        let spawned = thread::Builder::new().spawn(move || {
+            set_thread_time(start);
+            HOSTED.set(Some((scheduler.environment.memory.context, stream)));
+            let outcome = catch_unwind(AssertUnwindSafe(|| function(scheduler.status())));
+            let mut state = scheduler.lock();
+            // It may have waited for another device.
+            if let Some(unmodelled) = state.timeline.as_mut().and_then(|timeline| timeline.unmodelled.get_mut(&stream))
+            {
+                unmodelled.end = unmodelled.end.max(thread_time());
+            }
+            if outcome.is_err() {
+                scheduler.fail(&mut state, DeviceError::InvalidValue("a stream's host function panicked".to_owned()));
+            }
+            scheduler.end_command(&mut state, stream);
+        });
+        if let Err(error) = spawned {
+            self.fail_internally(state, &format!("no thread: {error}"));
+            self.complete(state, stream);
+        }
+    }
+
+    fn fail(&self, state: &mut State, error: DeviceError) {
+        self.error.get_or_init(|| error);
+        let timed = state.timeline.iter().flat_map(|timeline| timeline.jobs.values());
+        state.kernels.iter().map(|running| &running.job).chain(timed).for_each(|job| job.grid.stop(Stop::Cancelled));
+    }
+
+    fn fail_internally(&self, state: &mut State, message: &str) {
+        (self.report)(Record::Internal(message.to_owned()));
+        self.fail(state, DeviceError::Internal(message.to_owned()));
+    }
+}

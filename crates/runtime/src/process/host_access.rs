@@ -1,0 +1,109 @@
+//! Explains the segmentation fault of host code that dereferences a device pointer, or a stale pointer to pinned or
+//! managed memory.
+//!
+//! The handler only prints a message. The signal then goes where it would have gone without it.
+
+use std::ffi::{c_int, c_void};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{mem, ptr};
+
+use softwarp_report::channel::Record;
+use softwarp_report::{Finding, FindingKind, Severity};
+
+use super::channel::{self, Lines};
+use crate::device::ApiNames;
+
+const PLACEHOLDER: &str = "############";
+const MAX_LINE: usize = 512;
+
+/// A signal handler must not allocate, so its messages are made beforehand.
+struct Prepared {
+    on_device: Lines,
+    on_host: Lines,
+    previous: libc::sigaction,
+}
+
+static PREPARED: OnceLock<Prepared> = OnceLock::new();
+
+pub(crate) fn install(ApiNames { copy, allocate_managed, .. }: ApiNames) {
+    let lines = |message| {
+        let (kind, severity) = (FindingKind::HostAccess, Severity::Error);
+        Lines::of(&Record::Finding(Finding {
+            kind,
+            severity,
+            kernel: None,
+            left_out: false,
+            detail: None,
+            message,
+            locations: Vec::new(),
+        }))
+    };
+    let on_device = lines(format!(
+        "host code dereferenced the device pointer 0x{PLACEHOLDER}\n\
+         Only kernels can access device memory. Copy the data with {copy}, or allocate it with {allocate_managed}."
+    ));
+    let on_host = lines(format!(
+        "host code dereferenced 0x{PLACEHOLDER}, which is in freed pinned or managed memory, or out of its bounds"
+    ));
+    // SAFETY: all zeros is a valid `sigaction`, and `on_fault` has the type that SA_SIGINFO asks for.
+    unsafe {
+        let mut previous = mem::zeroed();
+        libc::sigaction(libc::SIGSEGV, ptr::null(), &mut previous);
+        PREPARED.get_or_init(|| Prepared { on_device, on_host, previous });
+        let mut action = previous;
+        action.sa_sigaction = on_fault as Handler as usize;
+        action.sa_flags = (previous.sa_flags | libc::SA_SIGINFO | libc::SA_ONSTACK) & !libc::SA_RESETHAND;
+        libc::sigaction(libc::SIGSEGV, &action, ptr::null_mut());
+    }
+}
+
+type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+
+unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    static EXPLAINED: AtomicBool = AtomicBool::new(false);
+    let Some(Prepared { on_device, on_host, previous }) = PREPARED.get() else { return };
+    // SAFETY: the kernel passes a valid `siginfo_t`, which has an address unless a process sent the signal.
+    let address = unsafe { ((*info).si_code > 0).then(|| (*info).si_addr() as u64) };
+    if let Some(address) = address.filter(|&address| softwarp_memory::is_reserved_address(address))
+        && !EXPLAINED.swap(true, Ordering::Relaxed)
+    {
+        let lines = if softwarp_memory::is_device_address(address) { on_device } else { on_host };
+        let (mut json, mut text) = ([0; MAX_LINE], [0; MAX_LINE]);
+        channel::deliver(fill_in(&lines.json, address, &mut json), fill_in(&lines.text, address, &mut text));
+    }
+
+    // SAFETY: `previous` came from `sigaction`, and its flags give the type of its handler.
+    unsafe {
+        match previous.sa_sigaction {
+            libc::SIG_IGN if address.is_none() => {}
+            libc::SIG_DFL | libc::SIG_IGN => {
+                // A fault comes again on return, and then ends the process. A sent signal does not.
+                libc::signal(signal, libc::SIG_DFL);
+                if address.is_none() {
+                    libc::raise(signal);
+                }
+            }
+            handler => {
+                if previous.sa_flags & libc::SA_RESETHAND != 0 {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
+                if previous.sa_flags & libc::SA_SIGINFO != 0 {
+                    mem::transmute::<usize, Handler>(handler)(signal, info, context);
+                } else {
+                    mem::transmute::<usize, unsafe extern "C" fn(c_int)>(handler)(signal);
+                }
+            }
+        }
+    }
+}
+
+/// `template` with the digits of `address` for its placeholder.
+fn fill_in<'a>(template: &str, address: u64, buffer: &'a mut [u8; MAX_LINE]) -> &'a [u8] {
+    let line = &mut buffer[..template.len()];
+    line.copy_from_slice(template.as_bytes());
+    for (place, byte) in line.iter_mut().rev().filter(|byte| **byte == b'#').enumerate() {
+        *byte = b"0123456789abcdef"[(address >> (4 * place)) as usize & 15];
+    }
+    line
+}
