@@ -119,8 +119,34 @@ pub fn as_text(name: &str) -> String {
 }
 
 #[cfg(test)]
-mod tests {
+pub mod tests {
     use super::*;
+
+    /// Launches of two kernels, of which only the second has texture requests.
+    pub fn plain_and_textured() -> Vec<Launch> {
+        let stored: Vec<Launch> =
+            serde_json::from_str(include_str!("../../../report/tests/frozen/launches-1.json")).unwrap();
+        let mut textured = Launch { kernel: "textured".into(), ..stored[0].clone() };
+        textured.profile.as_mut().unwrap().metrics.set(Metric::TextureRequests, 8);
+        vec![stored[0].clone(), textured]
+    }
+
+    /// The cells of a column, from the first row down.
+    pub fn column(table: &[u8], name: &str) -> Vec<String> {
+        let rows = csv::Reader::from_reader(table).into_deserialize::<std::collections::HashMap<String, String>>();
+        rows.map(|row| row.unwrap()[name].clone()).collect()
+    }
+
+    #[test]
+    fn a_metric_that_the_first_launch_lacks_has_a_column_with_an_empty_cell() {
+        let (mut spool, mut kernels, mut table) = (Spool::new(&std::env::temp_dir()), Kernels::default(), Vec::new());
+        for launch in plain_and_textured() {
+            spool.push(0, 0, &launch);
+            kernels.add(&launch);
+        }
+        write(&mut table, &mut spool, &kernels, &Gpu::load("h100").unwrap(), false).unwrap();
+        assert_eq!(column(&table, Metric::TextureRequests.name()), ["", "8"]);
+    }
 
     #[test]
     fn a_name_stays_text_in_a_spreadsheet() {

@@ -123,3 +123,20 @@ impl Table {
         table.flush()
     }
 }
+
+#[test]
+fn a_missing_metric_has_an_empty_cell_and_a_stored_one_of_another_release_has_a_column() {
+    use crate::profile::csv::tests::{column, plain_and_textured};
+
+    let mut kernels = kernels(&Report::new("h100".into()).with_launches(plain_and_textured()));
+    kernels[0].insert("softwarp__new.sum".into(), json!(3));
+    let stored = json!({ "format": 1, "options": [], "command": [], "status": 0, "kernels": kernels });
+    let inputs = json!({ "folder": "", "code": [], "named": [], "missing": [] });
+    let point = json!({ "id": "p", "values": [], "options": [], "command": [], "is_source": false, "inputs": inputs });
+    let plan = Plan { axes: Vec::new(), points: vec![serde_json::from_value(point).unwrap()] };
+    let table = Table::new(&plan, &[serde_json::from_value(stored).unwrap()]);
+    let mut text = Vec::new();
+    table.write_csv(&mut text).unwrap();
+    assert_eq!(column(&text, Metric::TextureRequests.name()), ["", "8"]);
+    assert_eq!(column(&text, "softwarp__new.sum"), ["3", ""]);
+}
