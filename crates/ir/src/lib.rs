@@ -23,6 +23,8 @@ pub mod scalar;
 mod signature;
 pub mod source;
 pub mod tensor_map;
+#[cfg(test)]
+mod tests;
 mod texture;
 mod transfer;
 mod types;

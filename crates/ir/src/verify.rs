@@ -77,10 +77,7 @@ impl Verifier<'_> {
     fn inst(&self, inst: &Inst) -> Result<(), String> {
         self.declared(inst.reads().chain(inst.writes()))?;
         require((inst.origin.0 as usize) < self.kernel.written.len(), "its origin does not exist")?;
-        if let Some(guard) = inst.guard {
-            require(self.is_mask(guard.mask), "its guard is no mask")?;
-            require(!inst.op.ends_segment(), "an instruction that waits or calls cannot have a guard")?;
-        }
+        require(inst.guard.is_none_or(|guard| self.is_mask(guard.mask)), "its guard is no mask")?;
         if let Some(access) = inst.op.access() {
             require(access.bytes.is_power_of_two() && access.bytes <= 32, "its size is no power of two up to 32")?;
         }

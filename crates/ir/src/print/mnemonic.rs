@@ -8,16 +8,19 @@ use crate::{Access, Alu, FloatMode, Held, Op, Order, Product, Relation, Type, Wa
 pub fn word(value: impl Debug) -> String {
     let text = format!("{value:?}");
     let mut parts: Vec<String> = Vec::new();
-    let mut field = "";
+    let (mut field, mut previous) = ("", "");
     for token in text.split([' ', ',', '(', ')', '{', '}', '[', ']']).filter(|token| !token.is_empty()) {
         match (std::mem::take(&mut field), token) {
-            (_, "false" | "None") => {}
+            (_, "false" | "None" | "Int" | "Float") => {}
+            // A variant often has the name of the structure that it holds.
+            ("", token) if previous == token => {}
             (name, "Some") => field = name,
             (_, name) if name.ends_with(':') => field = name.trim_end_matches(':'),
             (name, "true") if !name.is_empty() => parts.push(name.to_owned()),
             ("", token) => parts.push(snake_case(token)),
             (name, token) => parts.push(format!("{name}={}", snake_case(token))),
         }
+        previous = token;
     }
     parts.join(".")
 }
@@ -68,7 +71,8 @@ impl Mnemonic {
 
     fn alu(self, alu: Alu) -> Self {
         match alu {
-            Alu::Copy | Alu::Select | Alu::Mask(_) | Alu::Classify(..) => self.word(alu),
+            Alu::Copy | Alu::Select | Alu::Mask(_) => self.word(alu),
+            Alu::Classify(classes, ty) => self.text(format!("classify.{:#07b}", classes.0)).word(ty),
             Alu::Int(op, ty) => self.word(op).word(ty),
             Alu::Float(op, ty, mode) => self.word(op).word(ty).mode(mode),
             Alu::Math(step, ty, mode) => self.word(step).word(ty).mode(mode),
@@ -88,7 +92,7 @@ impl Mnemonic {
 
     fn product(self, product: Product) -> Self {
         let shape = self.text(format!("{}x{}x{}", product.rows, product.columns, product.depth));
-        (shape.word(product.result).word(product.factors).word(product.addend))
+        (shape.word(product.result).word(product.factors[0]).word(product.factors[1]).word(product.addend))
             .flag("a_shared", product.held[0] != Held::Registers)
             .flag("b_shared", product.held[1] != Held::Registers)
             .flag("sparse", product.sparse.is_some())
@@ -108,7 +112,6 @@ impl Display for Op {
             Self::CheckAlignment(access, action) => name.text("check_alignment").word(action).access(access),
             Self::Warp(WarpOp::Product(product)) => name.text("warp.mma").product(product),
             Self::Call(callee) => name.text(format!("call.f{}", callee.0)),
-            Self::Bulk(bulk) => name.word(bulk),
             Self::Pseudo(pseudo) => name.word(pseudo),
             // The arms above only shorten what this would print.
             _ => name.word(self),

@@ -38,7 +38,7 @@ mod wmma;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use softwarp_ir::{Divergence, FunctionId, Kernel, LaunchBounds, Param, Source, Written};
+use softwarp_ir::{Divergence, FunctionId, Kernel, LaunchBounds, Param, Source, Written, debug_verify};
 
 pub(crate) use self::call::Signature;
 use self::function::{Lowered, Lowering};
@@ -108,7 +108,7 @@ pub(crate) fn kernel(module: &Module, entry: usize, placement: &Placement) -> Re
     if local_bytes > limits::ON_CHIP_BYTES {
         return unsupported(entry_at, format!("local memory is past the limit of {} bytes", limits::ON_CHIP_BYTES));
     }
-    Ok(Kernel {
+    let kernel = Kernel {
         functions: lowered.into_iter().map(|lowered| lowered.function).collect(),
         written: context.written,
         native: Vec::new(),
@@ -121,7 +121,9 @@ pub(crate) fn kernel(module: &Module, entry: usize, placement: &Placement) -> Re
         dynamic_stack,
         constant_bank: placement.constant_bank.clone(),
         bounds: LaunchBounds { raised_registers: context.raised_registers, ..bounds },
-    })
+    };
+    kernel.functions.iter().for_each(|function| debug_verify(&kernel, function, "lowering PTX"));
+    Ok(kernel)
 }
 
 fn lay_out_params(head: &FunctionHead) -> Result<Vec<Param>> {

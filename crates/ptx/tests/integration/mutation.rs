@@ -1,10 +1,10 @@
-//! Whatever the text, the result is an error within it or IR of the right shapes.
+//! Whatever the text, the result is an error within it or valid IR.
 
 use crate::support::{EVERY_FORM, lower, placement};
 use fastrand::Rng;
 use softwarp_ptx::Module;
 
-/// Whether the text gives a kernel. `lower` checks the shapes.
+/// Whether the text gives a kernel. `lower` verifies it.
 fn survives(text: &str) -> bool {
     let outcome = Module::parse(text).and_then(|module| {
         for (index, variable) in module.variables().iter().enumerate() {

@@ -1,8 +1,6 @@
 //! Builds modules from fragments of PTX, and checks all IR that comes of them.
 
-mod shapes;
-
-use softwarp_ir::{Kernel, Op};
+use softwarp_ir::{End, Kernel, Op, verify};
 use softwarp_ptx::{Error, Module, Placement};
 
 pub const EVERY_FORM: &str = include_str!("../../every_form.ptx");
@@ -32,7 +30,22 @@ pub fn placement(module: &Module) -> Placement {
 }
 
 pub fn lower(module: &Module, kernel: &str) -> Result<Kernel, Error> {
-    module.lower(kernel, &placement(module)).inspect(shapes::check)
+    module.lower(kernel, &placement(module)).inspect(check)
+}
+
+/// The IR's rules, and what this front end promises beyond them.
+fn check(kernel: &Kernel) {
+    let mut written = 0;
+    for (index, function) in kernel.functions.iter().enumerate() {
+        verify(kernel, function).unwrap_or_else(|violation| panic!("{violation}"));
+        for block in &function.blocks {
+            assert_eq!(block.written.start, written, "blocks cover the instructions in order");
+            written = block.written.end;
+            assert!(block.end.successors().all(|next| next.index() > 0), "nothing jumps to the entry");
+            assert!(index > 0 || block.end != End::Return, "a kernel ends with an exit");
+        }
+    }
+    assert_eq!(written as usize, kernel.written.len());
 }
 
 /// The kernel `k` of these items.
