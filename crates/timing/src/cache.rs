@@ -5,14 +5,14 @@ use crate::hash::scatter;
 const HOST_LINE_BYTES: usize = 64;
 
 #[derive(Clone, Copy, Default)]
-pub struct Line {
+pub struct CacheLine {
     /// The line's number, of up to 48 bits, above two bytes, `marked` and `valid`. With no valid sector it is free.
     key: u64,
     /// When its data arrives, in its owner's terms.
     pub stamp: u64,
 }
 
-impl Line {
+impl CacheLine {
     #[inline(always)]
     pub fn number(&self) -> u64 {
         self.key >> 16
@@ -44,13 +44,13 @@ impl Line {
 #[derive(Default)]
 pub struct Cache {
     /// Each set has its most recently used line first. It is allocated at the first access.
-    lines: Vec<Line>,
+    lines: Vec<CacheLine>,
     sets: u64,
     /// How many consecutive lines go to consecutive sets.
     round: u64,
     ways: usize,
     /// What a cache with no room for a set hands out.
-    nowhere: Line,
+    nowhere: CacheLine,
 }
 
 impl Cache {
@@ -87,14 +87,14 @@ impl Cache {
     /// Makes the line the most recently used of its set. If it was absent it has no valid sector, and
     /// the line that it replaced comes with it.
     #[inline(always)]
-    pub fn touch(&mut self, set: usize, number: u64) -> (&mut Line, Option<Line>) {
-        let fresh = Line { key: number << 16, stamp: 0 };
+    pub fn touch(&mut self, set: usize, number: u64) -> (&mut CacheLine, Option<CacheLine>) {
+        let fresh = CacheLine { key: number << 16, stamp: 0 };
         if self.sets == 0 {
             let replaced = std::mem::replace(&mut self.nowhere, fresh);
             return (&mut self.nowhere, Some(replaced));
         }
         if self.lines.is_empty() {
-            self.lines.resize(self.sets as usize * self.ways, Line::default());
+            self.lines.resize(self.sets as usize * self.ways, CacheLine::default());
         }
         let lines = &mut self.lines[set * self.ways..][..self.ways];
         let mut carried = fresh;
@@ -114,11 +114,11 @@ impl Cache {
     #[inline(always)]
     pub fn preload(&self, number: u64) -> u64 {
         let set = self.lines.get(self.set_of(number).wrapping_mul(self.ways)..).unwrap_or_default();
-        set.iter().take(self.ways).step_by(HOST_LINE_BYTES / size_of::<Line>()).fold(0, |any, line| any | line.key)
+        set.iter().take(self.ways).step_by(HOST_LINE_BYTES / size_of::<CacheLine>()).fold(0, |any, line| any | line.key)
     }
 
     #[inline(always)]
-    pub fn line(&mut self, number: u64) -> &mut Line {
+    pub fn line(&mut self, number: u64) -> &mut CacheLine {
         self.touch(self.set_of(number), number).0
     }
 }

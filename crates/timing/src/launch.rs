@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use softwarp_arch::{Allotment, Demand, Gpu, Occupancy};
 use softwarp_exec::Grid;
+use softwarp_ir::Space;
 use softwarp_memory::physical::Region;
 use softwarp_report::RegisterSource;
 
-use crate::code::TimedKernel;
+use crate::kernel::TimedKernel;
 use crate::picture::Detail;
 use crate::time::{Clock, Cycle};
 
@@ -53,17 +54,17 @@ pub struct TimedLaunch {
     pub detail: Detail,
     pub occupancy: Occupancy,
     pub allotment: Allotment,
-    /// Its place among the launches that are running. A later one may get it again.
+    /// Its index among the launches that are running. A later one may get it again.
     pub slot: usize,
     /// Counts up from 1.
     pub number: u64,
     /// Addresses for the instruction and constant caches.
     pub code: u64,
-    pub params: u64,
-    pub constants: u64,
-    /// Each of the GPU's warps runs two of the program's.
-    pub paired: bool,
-    /// A thread's spills lie after its local memory.
+    params: u64,
+    constants: u64,
+    /// In each of the GPU's warps, which may be wider than the program's.
+    pub lanes: u32,
+    /// The offset of a thread's spills, which lie after its local memory.
     pub spills: u32,
     local_bytes_per_warp: u64,
 }
@@ -77,7 +78,7 @@ impl TimedLaunch {
         let bank = grid.environment().memory.find(code.constant_bank.start, 1);
         let demand = Demand { wave_size: (!code.native.is_empty()).then_some(code.warp_size), ..demand };
         Self {
-            paired: gpu.wave_size(demand) > code.warp_size,
+            lanes: gpu.wave_size(demand),
             occupancy: gpu.occupancy(demand),
             allotment: gpu.allotment(demand),
             code: kernel_number * RANGE_BYTES,
@@ -95,8 +96,14 @@ impl TimedLaunch {
         }
     }
 
+    /// What the offsets of constants or of parameters count from.
+    #[inline(always)]
+    pub fn constant_base(&self, space: Space) -> u64 {
+        if space == Space::Constant { self.constants } else { self.params }
+    }
+
     /// Where the local memory of one of the GPU's warp slots starts.
-    pub fn local_memory(&self, seat: u64) -> u64 {
-        Region::Reserved.start() + seat * self.local_bytes_per_warp
+    pub fn local_memory(&self, warp_slot: u64) -> u64 {
+        Region::Reserved.start() + warp_slot * self.local_bytes_per_warp
     }
 }

@@ -2,15 +2,16 @@
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 //!
-//! SMs meet only through L2, so each runs alone for a *window* that is shorter than the way there
-//! and back. Between windows, one thread applies their stores, atomics and requests in a fixed
+//! SMs meet only through L2, so each runs alone for a *window* that is shorter than a hit in L2
+//! takes. Between windows, one thread applies their stores, atomics and requests in a fixed
 //! order. Nothing therefore depends on the number of host threads. Idle parts are not ticked: each
 //! keeps the cycle at which it next has work.
 
 mod cache;
-mod code;
+mod family;
 mod gpu;
 mod hash;
+mod kernel;
 mod launch;
 mod lsu;
 mod memory;
@@ -22,8 +23,8 @@ mod summary;
 mod tally;
 mod time;
 
-pub use code::TimedKernel;
 pub use gpu::{Ended, Model, Progress, unsupported};
+pub use kernel::TimedKernel;
 pub use launch::{Submission, launch_overhead};
 pub use memory::Endpoint;
 pub use picture::Detail;

@@ -1,4 +1,4 @@
-//! What is noted during a launch for pages and traces.
+//! What is recorded during a launch for pages and traces.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -9,7 +9,7 @@ use softwarp_report::picture::{BlockSpan, Instruction, Phase, Picture, WarpTrack
 use softwarp_report::{Location, Stall};
 
 use crate::launch::TimedLaunch;
-use crate::sm::Seat;
+use crate::sm::WarpSlot;
 use crate::summary::{self, Locate};
 use crate::tally::Tally;
 use crate::time::Cycle;
@@ -28,27 +28,27 @@ pub enum Detail {
     Whole,
 }
 
-/// A warp on the first SM: its block, its number there, and its place.
-pub type Watched = (u64, u32, Seat);
+/// A warp on the first SM: its block, its number there, and its slot.
+pub type Watched = (u64, u32, WarpSlot);
 
 #[derive(Clone, Default)]
-pub struct Notes {
-    /// Their instructions are ops.
+pub struct Trace {
+    /// A phase names an op here, and only later an instruction as written.
     pub phases: Vec<(Watched, Phase)>,
     /// By op.
-    requests: BTreeMap<u32, Request>,
+    requests: BTreeMap<u32, WorstRequest>,
     pub is_cut: bool,
 }
 
 #[derive(Clone)]
-struct Request {
+struct WorstRequest {
     /// The greatest is kept, which does not depend on the order in which SMs ran.
     rank: (u64, Reverse<(Cycle, u32)>),
     lanes: u64,
     addresses: [u64; MAX_LANES],
 }
 
-impl Notes {
+impl Trace {
     #[cold]
     pub fn phase(&mut self, warp: Watched, time: std::ops::Range<Cycle>, stall: Option<Stall>, op: u32, lanes: u64) {
         let phase = Phase { start: time.start, end: time.end, stall, instruction: op, lanes };
@@ -60,7 +60,7 @@ impl Notes {
         let lanes = [footprint.global, footprint.shared, footprint.constant].into_iter().find(|lanes| *lanes != 0);
         let rank = (transactions, Reverse((now, sm)));
         if let Some(lanes) = lanes.filter(|_| self.requests.get(&op).is_none_or(|known| known.rank < rank)) {
-            self.requests.insert(op, Request { rank, lanes, addresses: footprint.addresses });
+            self.requests.insert(op, WorstRequest { rank, lanes, addresses: footprint.addresses });
         }
     }
 
@@ -75,7 +75,7 @@ impl Notes {
     }
 }
 
-/// How many SMs have their blocks noted.
+/// How many SMs have their blocks recorded.
 pub fn sms_shown(blocks: u64, sms: u32) -> u32 {
     (MOST_BLOCKS * u64::from(sms) / blocks).clamp(1, sms.into()) as u32
 }
@@ -91,21 +91,21 @@ pub fn draw(
     tally: Tally,
     locate: Locate,
 ) -> Picture {
-    let mut picture = Picture { blocks, sms, warps_are_cut: tally.notes.is_cut, ..Picture::default() };
+    let mut picture = Picture { blocks, sms, warps_are_cut: tally.trace.is_cut, ..Picture::default() };
     if launch.detail != Detail::Whole {
         return picture;
     }
     picture.instructions = instructions(launch, &tally, locate);
-    let mut phases = tally.notes.phases;
+    let mut phases = tally.trace.phases;
     phases.sort_by_key(|((block, warp, _), phase)| (*block, *warp, phase.start));
     let last = picture.instructions.len().saturating_sub(1) as u32;
     for phases in phases.chunk_by(|a, b| a.0 == b.0) {
-        let (block, warp, Seat { sub_core, slot }) = phases[0].0;
-        let place = |(_, phase): &(_, Phase)| {
+        let (block, warp, WarpSlot { sub_core, index: slot }) = phases[0].0;
+        let relative = |(_, phase): &(_, Phase)| {
             let instruction = launch.kernel.ops[phase.instruction as usize].origin.0.min(last);
             Phase { start: phase.start - start, end: phase.end - start, instruction, ..*phase }
         };
-        picture.warps.push(WarpTrack { block, warp, sub_core, slot, phases: phases.iter().map(place).collect() });
+        picture.warps.push(WarpTrack { block, warp, sub_core, slot, phases: phases.iter().map(relative).collect() });
     }
     picture
 }
@@ -127,13 +127,12 @@ fn instructions(launch: &TimedLaunch, tally: &Tally, locate: Locate) -> Vec<Inst
         }
     };
     let mut all: Vec<_> = kernel.program.kernel().written.iter().enumerate().map(of).collect();
-    let lanes = kernel.program.kernel().warp_size << u32::from(launch.paired);
-    for (op, Request { rank: (transactions, _), lanes: active, addresses }) in &tally.notes.requests {
+    for (op, WorstRequest { rank: (transactions, _), lanes: active, addresses }) in &tally.trace.requests {
         let instruction = all.get_mut(kernel.ops[*op as usize].origin.0 as usize);
         let Some(instruction) = instruction.filter(|known| known.transactions < *transactions) else { continue };
         let base = Bits(*active).map(|lane| addresses[lane] / ALIGNMENT * ALIGNMENT).min().unwrap_or(0);
         instruction.addresses =
-            (0..lanes as usize).map(|lane| (active >> lane & 1 == 1).then(|| addresses[lane] - base)).collect();
+            (0..launch.lanes as usize).map(|lane| (active >> lane & 1 == 1).then(|| addresses[lane] - base)).collect();
         instruction.transactions = *transactions;
     }
     all

@@ -3,9 +3,9 @@
 
 use softwarp_report::{Action, Space, Stall};
 
-use crate::code::TimedKernel;
-use crate::lsu::Memo;
-use crate::picture::Notes;
+use crate::kernel::TimedKernel;
+use crate::lsu::Pattern;
+use crate::picture::Trace;
 
 pub const SPACES: [Space; 4] = [Space::Global, Space::Local, Space::Shared, Space::Constant];
 
@@ -121,9 +121,9 @@ pub struct Tally {
     pub ops: Vec<OpTally>,
     /// For each access, in each of `SPACES`.
     pub accesses: Vec<[AccessTally; SPACES.len()]>,
-    /// For each access. They are here because each thread needs its own.
-    pub memos: Vec<Memo>,
-    pub notes: Notes,
+    /// Each access's last pattern. They are here because each host thread needs its own.
+    pub patterns: Vec<Pattern>,
+    pub trace: Trace,
 }
 
 impl Tally {
@@ -133,8 +133,8 @@ impl Tally {
             sm: SmCounts::default(),
             ops,
             accesses: vec![Default::default(); accesses],
-            memos: vec![Memo::default(); accesses],
-            notes: Notes::default(),
+            patterns: vec![Pattern::default(); accesses],
+            trace: Trace::default(),
         }
     }
 
@@ -161,7 +161,7 @@ impl Tally {
 
     pub fn add(&mut self, other: &Self) {
         self.sm += other.sm;
-        self.notes.add(&other.notes);
+        self.trace.add(&other.trace);
         for (op, other) in self.ops.iter_mut().zip(&other.ops) {
             op.counts += other.counts;
             op.stalls.iter_mut().zip(other.stalls).for_each(|(cycles, more)| *cycles += more);

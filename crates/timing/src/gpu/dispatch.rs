@@ -8,17 +8,17 @@ use std::ops::Range;
 use smallvec::SmallVec;
 use softwarp_arch::Gpu;
 
-use super::room::Room;
-use super::sample::Sample;
+use super::resources::SmResources;
+use super::sample::Sampler;
 use crate::launch::TimedLaunch;
-use crate::sm::{Arrival, Retirement, Seats, Window};
+use crate::sm::{Arrival, Retirement, WarpSlots, Window};
 use crate::time::{Clock, Cycle, NEVER, Server, TICKS, Ticks};
 
 pub struct Dispatcher {
-    rooms: Vec<Room>,
+    resources: Vec<SmResources>,
     queue: VecDeque<Queued>,
     /// By slot, for the launches that are estimated.
-    pub samples: Vec<Option<Sample>>,
+    pub samplers: Vec<Option<Sampler>>,
     /// The SMs that may have room for the first launch, by their warps and then by their turn.
     openings: BinaryHeap<Reverse<(u32, u64, usize)>>,
     open: Vec<bool>,
@@ -38,9 +38,9 @@ struct Queued {
 impl Dispatcher {
     pub fn new(gpu: &Gpu, clock: Clock) -> Self {
         Self {
-            rooms: (0..gpu.sm.count).map(|_| Room::new(gpu)).collect(),
+            resources: (0..gpu.sm.count).map(|_| SmResources::new(gpu)).collect(),
             queue: VecDeque::new(),
-            samples: Vec::new(),
+            samplers: Vec::new(),
             openings: BinaryHeap::new(),
             open: vec![false; gpu.sm.count as usize],
             partly_open: Vec::new(),
@@ -50,9 +50,9 @@ impl Dispatcher {
         }
     }
 
-    pub fn add(&mut self, launch: usize, from: Cycle, blocks: u64, sample: Option<Sample>) {
-        self.samples.resize_with(self.samples.len().max(launch + 1), || None);
-        self.samples[launch] = sample;
+    pub fn add(&mut self, launch: usize, from: Cycle, blocks: u64, sampler: Option<Sampler>) {
+        self.samplers.resize_with(self.samplers.len().max(launch + 1), || None);
+        self.samplers[launch] = sampler;
         self.queue.push_back(Queued { launch, from, blocks: 0..blocks });
         if self.queue.len() == 1 {
             self.open_all();
@@ -68,19 +68,19 @@ impl Dispatcher {
     fn open_all(&mut self) {
         self.openings.clear();
         self.open.fill(false);
-        (0..self.rooms.len()).for_each(|sm| self.offer(sm));
+        (0..self.resources.len()).for_each(|sm| self.offer(sm));
     }
 
     fn offer(&mut self, sm: usize) {
         if !self.queue.is_empty() && !std::mem::replace(&mut self.open[sm], true) {
             self.turns += 1;
-            self.openings.push(Reverse((self.rooms[sm].warps(), self.turns, sm)));
+            self.openings.push(Reverse((self.resources[sm].warps(), self.turns, sm)));
         }
     }
 
     pub fn release(&mut self, launch: &TimedLaunch, sm: usize, retirement: &Retirement) {
-        self.rooms[sm].give_back(launch, &retirement.seats);
-        self.samples[launch.slot].iter_mut().for_each(|sample| sample.retire(retirement.instructions));
+        self.resources[sm].give_back(launch, &retirement.slots);
+        self.samplers[launch.slot].iter_mut().for_each(|sampler| sampler.retire(retirement.instructions));
         self.offer(sm);
         std::mem::take(&mut self.partly_open).into_iter().for_each(|sm| self.offer(sm));
     }
@@ -97,22 +97,23 @@ impl Dispatcher {
             && time < span.end
         {
             let launch = window.launch(self.queue[0].launch);
-            let Some(places) = self.seat_cluster(window.gpu, launch) else { continue };
-            let (count, queued) = (places.len() as u64, &mut self.queue[0].blocks);
+            let Some(placed) = self.place_cluster(window.gpu, launch) else { continue };
+            let (count, queued) = (placed.len() as u64, &mut self.queue[0].blocks);
             let in_order = queued.start..queued.start + count;
             queued.start += count;
-            let Some(numbers) = self.samples[launch.slot].as_mut().map_or(Some(in_order), |sample| sample.take(count))
+            let Some(numbers) =
+                self.samplers[launch.slot].as_mut().map_or(Some(in_order), |sampler| sampler.take(count))
             else {
-                places.iter().for_each(|(sm, seats)| self.rooms[*sm].give_back(launch, seats));
+                placed.iter().for_each(|(sm, slots)| self.resources[*sm].give_back(launch, slots));
                 self.withdraw(launch.slot);
                 continue;
             };
             self.rate.serve(time * TICKS, self.interval * count);
-            for ((sm, seats), number) in places.into_iter().zip(numbers) {
+            for ((sm, slots), number) in placed.into_iter().zip(numbers) {
                 launch.grid.claim(number);
                 let (time, carveout_bytes) =
-                    (time + Cycle::from(window.gpu.launch.block_cycles), self.rooms[sm].carveout_bytes);
-                send(sm, Arrival { time, launch: launch.slot, number, seats, carveout_bytes });
+                    (time + Cycle::from(window.gpu.launch.block_cycles), self.resources[sm].carveout_bytes);
+                send(sm, Arrival { time, launch: launch.slot, number, slots, carveout_bytes });
                 self.offer(sm);
             }
             if self.queue[0].blocks.is_empty() {
@@ -122,23 +123,23 @@ impl Dispatcher {
     }
 
     /// Takes room for all of a cluster's blocks, on different SMs where it can, or else for none.
-    fn seat_cluster(&mut self, gpu: &Gpu, launch: &TimedLaunch) -> Option<SmallVec<[(usize, Seats); 1]>> {
-        let (blocks, mut places) = (launch.grid.shape().cluster_blocks() as usize, SmallVec::<[_; 1]>::new());
-        while places.len() < blocks
+    fn place_cluster(&mut self, gpu: &Gpu, launch: &TimedLaunch) -> Option<SmallVec<[(usize, WarpSlots); 1]>> {
+        let (blocks, mut placed) = (launch.grid.shape().cluster_blocks() as usize, SmallVec::<[_; 1]>::new());
+        while placed.len() < blocks
             && let Some(Reverse((.., sm))) = self.openings.pop()
         {
             self.open[sm] = false;
-            places.extend(self.rooms[sm].take(gpu, launch).map(|seats| (sm, seats)));
+            placed.extend(self.resources[sm].take(gpu, launch).map(|slots| (sm, slots)));
         }
         for index in 0.. {
-            let Some(&(sm, _)) = places.get(index).filter(|_| places.len() < blocks) else { break };
-            places.extend(self.rooms[sm].take(gpu, launch).map(|seats| (sm, seats)));
+            let Some(&(sm, _)) = placed.get(index).filter(|_| placed.len() < blocks) else { break };
+            placed.extend(self.resources[sm].take(gpu, launch).map(|slots| (sm, slots)));
         }
-        if places.len() == blocks {
-            return Some(places);
+        if placed.len() == blocks {
+            return Some(placed);
         }
-        for (sm, seats) in places {
-            self.rooms[sm].give_back(launch, &seats);
+        for (sm, slots) in placed {
+            self.resources[sm].give_back(launch, &slots);
             self.partly_open.push(sm);
         }
         None

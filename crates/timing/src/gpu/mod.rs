@@ -1,19 +1,19 @@
 //! The whole GPU: its launches, and the windows in which they run.
 
+mod deadlock;
 mod dispatch;
-mod room;
+mod resources;
 mod sample;
-mod search;
 mod window;
 mod workers;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use deadlock::DeadlockSearch;
 use dispatch::Dispatcher;
 use rustc_hash::FxHashMap;
-use sample::Sample;
-use search::Search;
+use sample::Sampler;
 use softwarp_arch::Gpu;
 use softwarp_exec::{Stall, Stop, VectorUnit};
 use softwarp_ir::scalar::DefaultFloats;
@@ -32,14 +32,14 @@ use crate::time::{Clock, Cycle, NEVER};
 
 pub struct Model {
     gpu: Gpu,
-    unit: VectorUnit,
+    vector_unit: VectorUnit,
     sms: Vec<Sm>,
     /// By SM: when it next has something to do.
-    agenda: Vec<Cycle>,
+    next_work: Vec<Cycle>,
     memory: MemorySystem,
     dispatcher: Dispatcher,
     workers: Workers,
-    search: Search,
+    search: DeadlockSearch,
     /// By slot.
     launches: Vec<Option<TimedLaunch>>,
     progress: Vec<Progress>,
@@ -83,7 +83,7 @@ pub struct Ended {
     pub host_time: Duration,
     pub profile: Profile,
     pub picture: Option<Picture>,
-    /// It has read host memory in the way that one waits for the host.
+    /// It has made volatile or atomic reads of host memory, as a kernel that waits for the host does.
     pub polled_host: bool,
     /// The instructions of all its blocks over those of the timed ones.
     pub work: f64,
@@ -112,14 +112,14 @@ impl Model {
         let clock = Clock::of(&gpu);
         let memory = MemorySystem::new(&gpu, clock);
         Self {
-            unit: VectorUnit::available()[0],
+            vector_unit: VectorUnit::available()[0],
             sms: Vec::new(),
-            agenda: vec![NEVER; gpu.sm.count as usize],
+            next_work: vec![NEVER; gpu.sm.count as usize],
             window_cycles: memory.least_cycles().min(gpu.launch.block_cycles.into()).clamp(1, window::LONGEST),
             memory,
             dispatcher: Dispatcher::new(&gpu, clock),
             workers: Workers::new(threads, on_thread),
-            search: Search::new(),
+            search: DeadlockSearch::new(),
             launches: Vec::new(),
             progress: Vec::new(),
             launched: 0,
@@ -159,14 +159,14 @@ impl Model {
         let known = self.kernels.len() as u64;
         let kernel = *self.kernels.entry(submission.kernel.identity).or_insert(known);
         let blocks = submission.grid.shape().grid.into_iter().map(u64::from).product();
-        (self.launched, self.unit) = (self.launched + 1, submission.kernel.program.vector_unit());
+        (self.launched, self.vector_unit) = (self.launched + 1, submission.kernel.program.vector_unit());
         let sms_shown =
             if submission.detail == Detail::None { 0 } else { picture::sms_shown(blocks, self.gpu.sm.count) };
         let (estimates, start_cycles) = (submission.estimates, start_cycles(&self.gpu, submission.is_in_graph));
         let launch = self.launches[slot].insert(TimedLaunch::new(submission, &self.gpu, slot, self.launched, kernel));
-        let sample = estimates.then(|| Sample::new(&self.gpu, launch, blocks));
+        let sampler = estimates.then(|| Sampler::new(&self.gpu, launch, blocks));
         self.progress[slot] = Progress { launch: self.launched, start: time, blocks, sms_shown, ..Progress::default() };
-        self.dispatcher.add(slot, time + start_cycles, blocks, sample);
+        self.dispatcher.add(slot, time + start_cycles, blocks, sampler);
         self.search.restart(&mut self.sms, time);
         self.launched
     }
@@ -217,7 +217,7 @@ impl Model {
             return NEVER;
         }
         let deadlines = self.running().filter_map(|progress| progress.deadline);
-        self.agenda.iter().copied().chain(deadlines).fold(self.dispatcher.next(), Cycle::min).max(self.now)
+        self.next_work.iter().copied().chain(deadlines).fold(self.dispatcher.next(), Cycle::min).max(self.now)
     }
 
     /// Runs the windows that end by `limit`, until a launch ends or the host has spent about `slice`.
@@ -272,19 +272,24 @@ impl Model {
         self.launches.iter().flatten().filter(resident).for_each(|launch| launch.grid.stop(Stop::Deadlock));
     }
 
-    /// A launch that ends early leaves the device in error, so the room of its blocks is not given back.
+    /// A launch that ends early leaves the device in error, so the resources of its blocks are not given back.
     fn end_launch(&mut self, slot: usize) {
-        let window =
-            Window { gpu: &self.gpu, launches: &self.launches, unit: self.unit, start: self.now, end: self.now };
+        let window = Window {
+            gpu: &self.gpu,
+            launches: &self.launches,
+            vector_unit: self.vector_unit,
+            start: self.now,
+            end: self.now,
+        };
         self.dispatcher.withdraw(slot);
         self.sms.iter_mut().for_each(|sm| sm.evict(window.launch(slot), window));
         let has_finished = self.has_finished(slot);
-        let sample = self.dispatcher.samples[slot].take().filter(|_| has_finished);
+        let sampler = self.dispatcher.samplers[slot].take().filter(|_| has_finished);
         let (Some(launch), progress) = (self.launches[slot].take(), &mut self.progress[slot]) else { return };
         let mut time = (progress.last + end_cycles(&self.gpu)).max(self.now).max(progress.start + 1);
         let mut tally = self.workers.take_tally(slot, &launch.kernel);
         let mut work = 1.0;
-        let estimate = sample.and_then(|sample| sample.extrapolate(tally.issued())).map(|rest| {
+        let estimate = sampler.and_then(|sampler| sampler.extrapolate(tally.issued())).map(|rest| {
             work += rest.issued / tally.issued().max(1) as f64;
             tally.extend(rest.issued, rest.cycles * u64::from(self.gpu.sm.count));
             progress.memory += rest.memory;

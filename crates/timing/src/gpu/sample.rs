@@ -30,7 +30,7 @@ const MOST_EFFORT: f64 = 32.0;
 
 /// How far a launch has got.
 #[derive(Clone, Copy, Default)]
-pub struct Mark {
+pub struct Checkpoint {
     pub time: Cycle,
     pub issued: u64,
     pub memory: MemoryCounts,
@@ -45,9 +45,9 @@ pub struct Extrapolation {
     pub is_steady: bool,
 }
 
-pub struct Sample {
+pub struct Sampler {
     /// As of the last window.
-    pub reached: Mark,
+    pub reached: Checkpoint,
     blocks: u64,
     wave: u64,
     /// Blocks may wait for earlier ones, so none is passed over until the end.
@@ -55,11 +55,11 @@ pub struct Sample {
     /// What warming takes, in instructions and in sectors.
     effort: (u64, u64),
     current: Range<u64>,
-    phase: Phase,
+    stage: Stage,
     block_instructions: Moments,
 }
 
-enum Phase {
+enum Stage {
     Warming,
     Measuring(Measurement),
     Ending(Option<Measurement>),
@@ -73,26 +73,26 @@ struct Measurement {
     stretch: u64,
     /// From one timed stretch to the next. It shares no factor with their number.
     step: u64,
-    first: Mark,
-    last: Mark,
+    first: Checkpoint,
+    last: Checkpoint,
     periods: Moments,
     is_steady: bool,
 }
 
-impl Sample {
+impl Sampler {
     pub fn new(gpu: &Gpu, launch: &TimedLaunch, blocks: u64) -> Self {
         let cluster = u64::from(launch.grid.shape().cluster_blocks());
         let resident = u64::from(gpu.sm.count) * u64::from(launch.occupancy.blocks_per_sm);
         let cache_bytes = gpu.infinity_cache.as_ref().map_or(0, |cache| u64::from(cache.bytes));
         let cache_sectors = (cache_bytes + u64::from(gpu.memory.l2_bytes)) / u64::from(gpu.l1.sector_bytes);
         Self {
-            reached: Mark::default(),
+            reached: Checkpoint::default(),
             blocks,
             wave: (resident / cluster).max(1) * cluster,
             in_order: launch.kernel.program.communicates(),
             effort: (INSTRUCTIONS_PER_SM * u64::from(gpu.sm.count), CACHE_FILLS * cache_sectors.max(1)),
             current: 0..0,
-            phase: Phase::Warming,
+            stage: Stage::Warming,
             block_instructions: Moments::default(),
         }
     }
@@ -113,12 +113,14 @@ impl Sample {
 
     fn next_stretch(&mut self) -> Range<u64> {
         let next = self.current.end;
-        match std::mem::replace(&mut self.phase, Phase::Warming) {
-            Phase::Warming if self.effort_since(&Mark::default()) < 1.0 => next..self.blocks.min(next + self.wave),
-            Phase::Warming => self.begin_measuring(next),
-            Phase::Measuring(measurement) => self.measure(measurement),
+        match std::mem::replace(&mut self.stage, Stage::Warming) {
+            Stage::Warming if self.effort_since(&Checkpoint::default()) < 1.0 => {
+                next..self.blocks.min(next + self.wave)
+            }
+            Stage::Warming => self.begin_measuring(next),
+            Stage::Measuring(measurement) => self.measure(measurement),
             ending => {
-                self.phase = ending;
+                self.stage = ending;
                 next..next
             }
         }
@@ -129,7 +131,7 @@ impl Sample {
         // Where waves are cheap, a whole stretch comes before the tail.
         let stretches = ((self.blocks - start) / stretch).saturating_sub(u64::from(start > self.wave));
         if stretches < LEAST_STRETCHES {
-            self.phase = Phase::Ending(None);
+            self.stage = Stage::Ending(None);
             return start..self.blocks;
         }
         let golden = (stretches as f64 * 0.618) as u64;
@@ -142,7 +144,7 @@ impl Sample {
         let Measurement { start, stretches, stretch, step, ref periods, .. } = measurement;
         let offset = if self.in_order { 0 } else { stretches / 2 };
         let index = (u128::from(offset) + u128::from(periods.count) * u128::from(step)) % u128::from(stretches);
-        self.phase = Phase::Measuring(measurement);
+        self.stage = Stage::Measuring(measurement);
         let first = start + index as u64 * stretch;
         first..first + stretch
     }
@@ -160,12 +162,12 @@ impl Sample {
         }
         let tail = start + stretches * stretch..self.blocks;
         let from = if self.in_order { self.current.end } else { tail.start };
-        self.phase = Phase::Ending(Some(measurement));
+        self.stage = Stage::Ending(Some(measurement));
         from..from + (tail.end - tail.start)
     }
 
-    fn effort_since(&self, mark: &Mark) -> f64 {
-        let misses = |mark: &Mark| mark.memory.l2_sectors - mark.memory.l2_hits;
+    fn effort_since(&self, mark: &Checkpoint) -> f64 {
+        let misses = |mark: &Checkpoint| mark.memory.l2_sectors - mark.memory.l2_hits;
         let (issued, missed) = (self.reached.issued - mark.issued, misses(&self.reached) - misses(mark));
         (issued as f64 / self.effort.0 as f64).max(missed as f64 / self.effort.1 as f64)
     }
@@ -176,13 +178,13 @@ impl Sample {
 
     /// How many blocks are left out, once that is known.
     pub fn left_out(&self) -> u64 {
-        let Phase::Ending(Some(measurement)) = &self.phase else { return 0 };
+        let Stage::Ending(Some(measurement)) = &self.stage else { return 0 };
         (measurement.stretches - measurement.periods.count) * measurement.stretch
     }
 
     /// For a launch whose timed blocks have all ended, having issued so much. `None` if all were timed, in their order.
     pub fn extrapolate(&self, issued: u64) -> Option<Extrapolation> {
-        let Phase::Ending(Some(Measurement { stretch, first, last, periods, is_steady, .. })) = &self.phase else {
+        let Stage::Ending(Some(Measurement { stretch, first, last, periods, is_steady, .. })) = &self.stage else {
             return None;
         };
         let (blocks, measured) = (self.left_out(), (last.issued - first.issued).max(1) as f64);

@@ -1,7 +1,7 @@
 //! One window: the SMs run alone, and then what they have done meets in a fixed order.
 
 use super::Model;
-use super::sample::{Mark, Sample};
+use super::sample::{Checkpoint, Sampler};
 use crate::picture;
 use crate::sm::{Sm, Window};
 use crate::time::Cycle;
@@ -11,7 +11,7 @@ const ASSERTION_GRACE_CYCLES: Cycle = 100_000;
 
 const PRELOADED_REQUESTS: usize = 32;
 
-/// What fits in a key.
+/// The longest window whose cycles fit in a key.
 pub const LONGEST: Cycle = 1 << 20;
 
 /// An event's place in the order: its cycle within the window, its SM, and its number there.
@@ -26,13 +26,13 @@ fn sm_and_number(key: u64) -> (usize, usize) {
 impl Model {
     pub(super) fn run_window(&mut self, start: Cycle) {
         let end = start + self.window_cycles;
-        let window = Window { gpu: &self.gpu, launches: &self.launches, unit: self.unit, start, end };
-        let indices: Vec<usize> = (0..self.agenda.len()).filter(|sm| self.agenda[*sm] < end).collect();
+        let window = Window { gpu: &self.gpu, launches: &self.launches, vector_unit: self.vector_unit, start, end };
+        let indices: Vec<usize> = (0..self.next_work.len()).filter(|sm| self.next_work[*sm] < end).collect();
         let mut active: Vec<&mut Sm> =
-            self.sms.iter_mut().zip(&self.agenda).filter(|(_, next)| **next < end).map(|(sm, _)| sm).collect();
+            self.sms.iter_mut().zip(&self.next_work).filter(|(_, next)| **next < end).map(|(sm, _)| sm).collect();
         self.workers.run(window, &mut active);
 
-        // The first to commit wins a race, so that goes round.
+        // The first to commit wins a race, so the SMs take turns at being first.
         self.windows += 1;
         let (first, mut changed) = (self.windows % active.len().max(1), false);
         (first..active.len()).chain(0..first).for_each(|at| changed |= active[at].commit(window));
@@ -65,9 +65,9 @@ impl Model {
             progress.deadline = Some(progress.deadline.map_or(deadline, |earlier| earlier.min(deadline)));
             self.dispatcher.withdraw(failure.launch);
         }
-        indices.iter().for_each(|&sm| self.agenda[sm] = self.sms[sm].next(end));
+        indices.iter().for_each(|&sm| self.next_work[sm] = self.sms[sm].next(end));
         self.now = end;
-        if self.turn_blocks_over(start, &indices) {
+        if self.replace_blocks(start, &indices) {
             self.search.restart(&mut self.sms, end);
         } else {
             self.search.after_window(&mut self.sms, end, changed);
@@ -79,23 +79,24 @@ impl Model {
         }
     }
 
-    /// Refills the room of each block that has retired, and says whether any has come or gone.
-    fn turn_blocks_over(&mut self, start: Cycle, active: &[usize]) -> bool {
-        let window = Window { gpu: &self.gpu, launches: &self.launches, unit: self.unit, start, end: self.now };
+    /// Gives the resources of the blocks that have retired to new ones, and says whether any has come or gone.
+    fn replace_blocks(&mut self, start: Cycle, active: &[usize]) -> bool {
+        let window =
+            Window { gpu: &self.gpu, launches: &self.launches, vector_unit: self.vector_unit, start, end: self.now };
         let mut retirements: Vec<_> = Vec::new();
         for &sm in active {
             retirements.extend(self.sms[sm].retirements.drain(..).map(|retirement| (sm, retirement)));
         }
         retirements.sort_by_key(|(_, retirement)| retirement.time);
-        for (slot, sample) in self.dispatcher.samples.iter_mut().enumerate().filter(|_| !retirements.is_empty()) {
-            if let Some(sample) = sample {
+        for (slot, sampler) in self.dispatcher.samplers.iter_mut().enumerate().filter(|_| !retirements.is_empty()) {
+            if let Some(sampler) = sampler {
                 let (issued, memory) = (self.workers.issued_by(slot), self.progress[slot].memory);
-                sample.reached = Mark { time: self.now, issued, memory };
+                sampler.reached = Checkpoint { time: self.now, issued, memory };
             }
         }
         let (mut from, mut arrived) = (start, false);
         let mut send = |sm: usize, arrival: crate::sm::Arrival| {
-            (self.agenda[sm], arrived) = (self.agenda[sm].min(arrival.time), true);
+            (self.next_work[sm], arrived) = (self.next_work[sm].min(arrival.time), true);
             self.sms[sm].arrivals.push_back(arrival);
         };
         for (sm, retirement) in &retirements {
@@ -127,7 +128,7 @@ impl Model {
     }
 
     pub(super) fn has_finished(&self, slot: usize) -> bool {
-        let left_out = self.dispatcher.samples[slot].as_ref().map_or(0, Sample::left_out);
+        let left_out = self.dispatcher.samplers[slot].as_ref().map_or(0, Sampler::left_out);
         self.progress[slot].finished_blocks + left_out == self.progress[slot].blocks
     }
 }

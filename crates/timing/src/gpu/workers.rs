@@ -1,10 +1,14 @@
 //! Runs the SMs of a window on the host's threads.
+//!
+//! Nothing of the model needs an atomic: a thread has each SM by `&mut`, its tallies are its own, and the rest is
+//! read-only until the window ends. Device memory does not change meanwhile, since stores and atomics wait in each
+//! SM's port until one thread commits them. The scope's end orders those writes after all threads' reads.
 
 use parking_lot::Mutex;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
 use softwarp_ir::scalar::DefaultFloats;
 
-use crate::code::TimedKernel;
+use crate::kernel::TimedKernel;
 use crate::sm::{Sm, Window};
 use crate::tally::Tally;
 

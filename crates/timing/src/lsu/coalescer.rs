@@ -2,10 +2,8 @@
 
 use softwarp_exec::Bits;
 
-const HALF_WARP: usize = 16;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Piece {
+pub struct LineSectors {
     pub line: u64,
     /// One bit for each.
     pub sectors: u8,
@@ -15,17 +13,17 @@ pub struct Coalescer {
     pub line_bits: u32,
     pub sector_bits: u32,
     /// Each line once, in the order of the lanes.
-    pub pieces: Vec<Piece>,
+    pub lines: Vec<LineSectors>,
     highest: u64,
 }
 
 impl Coalescer {
     pub fn new(line_bytes: u32, sector_bytes: u32) -> Self {
-        Self { line_bits: line_bytes.ilog2(), sector_bits: sector_bytes.ilog2(), pieces: Vec::new(), highest: 0 }
+        Self { line_bits: line_bytes.ilog2(), sector_bits: sector_bytes.ilog2(), lines: Vec::new(), highest: 0 }
     }
 
     pub fn clear(&mut self) {
-        self.pieces.clear();
+        self.lines.clear();
         self.highest = 0;
     }
 
@@ -43,36 +41,16 @@ impl Coalescer {
         }
     }
 
-    /// As the first NVIDIA GPUs did it. A half-warp whose lanes take the words of an aligned segment in order moves
-    /// that segment. In any other, each lane has a transaction of its own. A line may come more than once.
-    pub fn add_half_warps(&mut self, addresses: &[u64], lanes: u64, bytes: u32) {
-        let (mut pieces, segment_bytes) = (Vec::new(), HALF_WARP as u32 * bytes);
-        for half in (0..u64::BITS).step_by(HALF_WARP).map(|first| lanes & 0xffff << first).filter(|half| *half != 0) {
-            let start = addresses[half.trailing_zeros() as usize] & !u64::from(segment_bytes - 1);
-            let in_place = |lane: usize| addresses[lane] == start + (lane % HALF_WARP) as u64 * u64::from(bytes);
-            let mut transact = |address, bytes| {
-                self.add_range(address, bytes);
-                pieces.append(&mut self.pieces);
-            };
-            if (4..=16).contains(&bytes) && Bits(half).all(in_place) {
-                transact(start, segment_bytes);
-            } else {
-                Bits(half).for_each(|lane| transact(addresses[lane], bytes));
-            }
-        }
-        self.pieces = pieces;
-    }
-
     #[inline(always)]
     pub fn add_range(&mut self, address: u64, bytes: u32) {
         let shift = self.line_bits - self.sector_bits;
         for sector in address >> self.sector_bits..((address + u64::from(bytes) - 1) >> self.sector_bits) + 1 {
             let (line, bit) = (sector >> shift, 1 << (sector & ((1 << shift) - 1)));
             let known =
-                if line > self.highest { None } else { self.pieces.iter_mut().rfind(|piece| piece.line == line) };
+                if line > self.highest { None } else { self.lines.iter_mut().rfind(|known| known.line == line) };
             match known {
-                Some(piece) => piece.sectors |= bit,
-                None => self.pieces.push(Piece { line, sectors: bit }),
+                Some(known) => known.sectors |= bit,
+                None => self.lines.push(LineSectors { line, sectors: bit }),
             }
             self.highest = self.highest.max(line);
         }
@@ -80,18 +58,18 @@ impl Coalescer {
 
     #[inline(always)]
     pub fn sectors(&self) -> u32 {
-        self.pieces.iter().map(|piece| piece.sectors.count_ones()).sum()
+        self.lines.iter().map(|line| line.sectors.count_ones()).sum()
     }
 
     /// The cycles that the lookups take. Lines go to banks by the low bits of their numbers, or if `hashed` by all.
     #[inline(always)]
-    pub fn tag_passes(&self, banks: u32, hashed: bool) -> u32 {
-        if self.pieces.len() == 1 || banks == 1 {
-            return self.pieces.len() as u32;
+    pub fn tag_wavefronts(&self, banks: u32, hashed: bool) -> u32 {
+        if self.lines.len() == 1 || banks == 1 {
+            return self.lines.len() as u32;
         }
         let mut counts = [0; 16];
-        for piece in &self.pieces {
-            let (mut folded, mut width) = (piece.line, banks.ilog2());
+        for wanted in &self.lines {
+            let (mut folded, mut width) = (wanted.line, banks.ilog2());
             while hashed && width < u64::BITS {
                 folded ^= folded >> width;
                 width *= 2;
@@ -117,7 +95,7 @@ mod tests {
             coalescer.clear();
             coalescer.add_lanes(&addresses, lanes, bytes);
             let count = |size| Bits(lanes).map(|lane| addresses[lane] / size).collect::<BTreeSet<_>>().len();
-            assert_eq!((coalescer.pieces.len(), coalescer.sectors() as usize), (count(128), count(32)));
+            assert_eq!((coalescer.lines.len(), coalescer.sectors() as usize), (count(128), count(32)));
         }
     }
 }

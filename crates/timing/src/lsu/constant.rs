@@ -6,7 +6,7 @@ use crate::cache::Cache;
 use crate::tally::SmCounts;
 use crate::time::Cycle;
 
-pub const WAYS: u32 = 4;
+pub const CONSTANT_WAYS: u32 = 4;
 
 pub struct ConstantCache {
     inner: Cache,
@@ -23,8 +23,8 @@ impl ConstantCache {
     pub fn new(gpu: &Gpu, l2_cycles: Cycle) -> Self {
         let cache = &gpu.constant_cache;
         Self {
-            inner: Cache::new(cache.bytes, cache.line_bytes, WAYS),
-            outer: Cache::new(cache.outer_bytes, cache.line_bytes, WAYS),
+            inner: Cache::new(cache.bytes, cache.line_bytes, CONSTANT_WAYS),
+            outer: Cache::new(cache.outer_bytes, cache.line_bytes, CONSTANT_WAYS),
             line_bits: cache.line_bytes.ilog2(),
             outer_cycles: cache.outer_latency_cycles.saturating_sub(cache.latency_cycles).into(),
             l2_cycles,

@@ -7,13 +7,13 @@ use std::collections::VecDeque;
 
 use softwarp_arch::Gpu;
 
-use crate::memory::{Kind, Request};
+use crate::memory::{L2Request, RequestKind};
 use crate::time::{Cycle, NEVER, Server, TICKS, Ticks, ticks_for};
 
-pub struct Misses {
-    waiting: VecDeque<Request>,
+pub struct MissQueue {
+    waiting: VecDeque<L2Request>,
     /// Those that have left in this window. The memory system puts each one's answer in its `time`.
-    pub departed: Vec<Request>,
+    pub departed: Vec<L2Request>,
     /// When the latest requests were answered, by their numbers modulo its length.
     answers: Vec<Cycle>,
     answered: u64,
@@ -28,7 +28,7 @@ pub struct Misses {
     sector_in: Ticks,
 }
 
-impl Misses {
+impl MissQueue {
     pub fn new(gpu: &Gpu) -> Self {
         let (sector, ports) = (gpu.l1.sector_bytes, &gpu.interconnect);
         Self {
@@ -49,7 +49,7 @@ impl Misses {
 
     /// Gives the request's number.
     #[inline(always)]
-    pub fn push(&mut self, request: Request) -> u64 {
+    pub fn push(&mut self, request: L2Request) -> u64 {
         self.waiting.push_back(request);
         self.answered + (self.departed.len() + self.waiting.len()) as u64 - 1
     }
@@ -92,16 +92,16 @@ impl Misses {
             }
             let sectors = Ticks::from(request.sectors.count_ones());
             let (sends, receives) = match request.kind {
-                Kind::Read => (0, sectors),
-                Kind::Write => (sectors, 0),
-                Kind::Atomic { returns, .. } => (sectors, if returns { sectors } else { 0 }),
-                Kind::Fence => (0, 0),
+                RequestKind::Read => (0, sectors),
+                RequestKind::Write => (sectors, 0),
+                RequestKind::Atomic { returns, .. } => (sectors, if returns { sectors } else { 0 }),
+                RequestKind::Fence => (0, 0),
             };
             self.outward.serve(time * TICKS, (sends * self.sector_out).max(TICKS));
             if receives > 0 {
                 request.queued = self.inward.serve(time * TICKS, receives * self.sector_in);
             }
-            self.departed.push(Request { time, ..request });
+            self.departed.push(L2Request { time, ..request });
         }
     }
 

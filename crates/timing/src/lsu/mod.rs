@@ -1,79 +1,95 @@
-//! An SM's memory pipeline, which its sub-cores share.
+//! An SM's memory pipeline, or load/store unit, which its sub-cores share.
 //!
 //! Instructions go through it in order. Global and local ones have their lines looked up in L1's
-//! tags, and all then take their passes over the banks. The two stages overlap.
+//! tags, and all then take their wavefronts, the cycles in which the banks serve them. The two stages overlap.
 
 mod banks;
+mod bulk;
 mod coalescer;
 mod constant;
 mod global;
-mod memo;
 mod misses;
-mod scalar;
-mod trail;
-mod unit;
+mod pattern;
 
 use smallvec::SmallVec;
-use softwarp_arch::Gpu;
+use softwarp_arch::{Design, Gpu, MemoryDesign};
 use softwarp_exec::stepping::Footprint;
 use softwarp_exec::{Action, Bits};
 use softwarp_report::{self as report, Space};
 
 use crate::cache::Cache;
-use crate::code::Op;
+use crate::family::Family;
+use crate::kernel::TimedOp;
 use crate::launch::TimedLaunch;
-use crate::picture::Notes;
+use crate::picture::Trace;
 use crate::tally::{AccessTally, SPACES, SmCounts, Tally};
-use crate::time::Cycle;
-use banks::Sharing;
-use coalescer::Coalescer;
+use crate::time::{Cycle, Server};
+pub use banks::Broadcast;
+pub use coalescer::Coalescer;
+pub use constant::CONSTANT_WAYS;
 use constant::ConstantCache;
-pub use memo::Memo;
-use misses::Misses;
-use unit::{Design, Unit};
+pub use global::{l2_request, read_line};
+use misses::MissQueue;
+pub use pattern::Pattern;
 
 /// The numbers of requests to L2.
 pub type Awaited = SmallVec<[u64; 8]>;
 
 pub struct Lsu {
-    pub misses: Misses,
+    pub misses: MissQueue,
     pub constants: ConstantCache,
-    /// What AMD's scalar loads have read of global memory.
-    scalars: Cache,
-    units: Box<[Unit]>,
-    design: Design,
-    coalescer: Coalescer,
-    constants_free: Cycle,
+    /// When the constant cache can take its next address.
+    pub constants_free: Cycle,
+    pub coalescer: Coalescer,
+    compute_units: Box<[ComputeUnit]>,
+    design: MemoryDesign,
+}
+
+/// The parts of the pipeline that each compute unit has to itself.
+struct ComputeUnit {
+    l1: Cache,
+    tags_free: Cycle,
+    texture_filter: Server,
+    /// Those of L1's data, and those of LDS.
+    banks_free: [Cycle; 2],
+}
+
+/// How a warp's instruction goes through the pipeline. The default is for an SM of one compute unit, without LDS.
+#[derive(Clone, Copy, Default)]
+pub struct LsuPath {
+    pub compute_unit: usize,
+    /// It waits in the queue to LDS, and not in that to L1.
+    pub to_lds: bool,
+    /// A write ends for its warp only when L2 has answered.
+    pub awaits_writes: bool,
 }
 
 /// One instruction on its way through.
-pub struct Job<'a> {
+pub struct LsuRequest<'a> {
     pub gpu: &'a Gpu,
     pub launch: &'a TimedLaunch,
     pub now: Cycle,
-    /// The warp's compute unit.
-    unit: usize,
+    path: LsuPath,
     /// Where the warp's local memory starts.
     pub local_memory: u64,
     pub counts: &'a mut SmCounts,
     pub accesses: &'a mut [AccessTally; SPACES.len()],
-    pub memo: &'a mut Memo,
-    pub notes: &'a mut Notes,
-    /// When its result is there, once the requests in `awaited` have been answered too.
+    pub pattern: &'a mut Pattern,
+    pub trace: &'a mut Trace,
+    /// When its result is ready, once the requests in `awaited` have been answered too.
     pub ready: Cycle,
     pub awaited: Awaited,
-    /// Its warp counts writes until they are done.
-    pub awaits_writes: bool,
 }
 
-impl<'a> Job<'a> {
-    /// `place` is the warp's number among all the GPU's slots.
+impl<'a> LsuRequest<'a> {
+    /// `warp_slot` is the warp's number among all the GPU's slots.
     #[inline(always)]
     pub fn new(
         gpu: &'a Gpu,
         launch: &'a TimedLaunch,
-        (unit, place): (usize, u64),
-        op: &Op,
+        path: LsuPath,
+        warp_slot: u64,
+        op: &TimedOp,
         now: Cycle,
         tally: &'a mut Tally,
     ) -> Self {
@@ -81,27 +97,20 @@ impl<'a> Job<'a> {
             gpu,
             launch,
             now,
-            unit,
-            local_memory: launch.local_memory(place),
+            path,
+            local_memory: launch.local_memory(warp_slot),
             counts: &mut tally.sm,
             accesses: &mut tally.accesses[op.access as usize],
-            memo: &mut tally.memos[op.access as usize],
-            notes: &mut tally.notes,
+            pattern: &mut tally.patterns[op.access as usize],
+            trace: &mut tally.trace,
             ready: now + 1,
             awaited: Awaited::new(),
-            awaits_writes: false,
         }
     }
 
-    /// What the offsets of an access to constants or parameters count from.
+    /// `stride` is called only for a request that wastes at least as many transactions as any before.
     #[inline(always)]
-    fn constant_base(&self, footprint: &Footprint) -> u64 {
-        if footprint.access.space == softwarp_ir::Space::Constant { self.launch.constants } else { self.launch.params }
-    }
-
-    /// `stride` is asked only of a request that is as wasteful as any before.
-    #[inline(always)]
-    fn count(
+    pub fn count(
         &mut self,
         space: Space,
         kind: (Action, u32),
@@ -126,12 +135,18 @@ impl<'a> Job<'a> {
 
 impl Lsu {
     pub fn new(gpu: &Gpu, l2_cycles: Cycle) -> Self {
+        let Design { compute_units, memory: design, .. } = gpu.design();
+        let compute_unit = |_| ComputeUnit {
+            l1: Cache::new(0, gpu.l1.line_bytes, gpu.l1.ways),
+            tags_free: 0,
+            texture_filter: Server::default(),
+            banks_free: [0; 2],
+        };
         Self {
-            misses: Misses::new(gpu),
+            misses: MissQueue::new(gpu),
             constants: ConstantCache::new(gpu, l2_cycles),
-            scalars: Cache::new(gpu.constant_cache.bytes, gpu.l1.line_bytes, constant::WAYS),
-            units: (0..gpu.compute_units()).map(|_| Unit::new(gpu)).collect(),
-            design: Design::of(gpu),
+            compute_units: (0..compute_units).map(compute_unit).collect(),
+            design,
             coalescer: Coalescer::new(gpu.l1.line_bytes, gpu.l1.sector_bytes),
             constants_free: 0,
         }
@@ -139,96 +154,97 @@ impl Lsu {
 
     /// Empties the caches, as a launch does, and gives L1 what shared memory leaves.
     pub fn reset(&mut self, gpu: &Gpu, carveout_bytes: u32) {
-        let bytes = self.design.l1_bytes(gpu, carveout_bytes);
-        self.units.iter_mut().for_each(|unit| unit.l1.resize(bytes, gpu.l1.line_bytes));
+        let left = gpu.l1.bytes.saturating_sub(if self.design.carves_out_l1 { carveout_bytes } else { 0 });
+        // Even the largest carve-out leaves a cache.
+        let bytes = left - gpu.l1.reserved_bytes.min(left / 4);
+        self.compute_units.iter_mut().for_each(|unit| unit.l1.resize(bytes, gpu.l1.line_bytes));
         self.constants.clear();
-        self.scalars.clear();
     }
 
     pub fn clear_l1(&mut self, unit: usize) {
-        self.units[unit].l1.clear();
+        self.compute_units[unit].l1.clear();
     }
 
     /// When the last instruction so far leaves the pipeline's queue, or that of LDS.
     #[inline(always)]
-    pub fn drained(&self, unit: usize, lds: bool) -> Cycle {
-        let unit = &self.units[unit];
-        if lds { unit.banks_free[1] } else { unit.tags_free.max(unit.banks_free[0]) }
+    pub fn drained(&self, path: LsuPath) -> Cycle {
+        let unit = &self.compute_units[path.compute_unit];
+        if path.to_lds { unit.banks_free[1] } else { unit.tags_free.max(unit.banks_free[0]) }
     }
 
-    /// Gives the last cycle of its passes.
+    /// Gives the last cycle of its wavefronts.
     #[inline(always)]
-    pub fn use_shared_banks(&mut self, unit: usize, from: Cycle, passes: u32, counts: &mut SmCounts) -> Cycle {
-        let Design { has_lds, bank_cycles, .. } = self.design;
+    pub fn use_shared_banks(&mut self, unit: usize, from: Cycle, wavefronts: u32, counts: &mut SmCounts) -> Cycle {
+        let MemoryDesign { has_lds, bank_cycles, .. } = self.design;
         let (free, cycles) =
-            (&mut self.units[unit].banks_free[usize::from(has_lds)], Cycle::from(passes * bank_cycles));
+            (&mut self.compute_units[unit].banks_free[usize::from(has_lds)], Cycle::from(wavefronts * bank_cycles));
         *free = (*free).max(from) + cycles;
         *(if has_lds { &mut counts.lds_cycles } else { &mut counts.data_wavefronts }) += cycles;
         *free - 1
     }
 
     #[inline(always)]
-    pub fn access(&mut self, job: &mut Job, footprint: &Footprint) {
+    pub fn access(&mut self, request: &mut LsuRequest, footprint: &Footprint, family: &impl Family) {
         if footprint.shared != 0 {
-            self.shared(job, footprint);
+            self.shared(request, footprint, family);
         }
         if footprint.global != 0 {
-            self.global(job, footprint);
+            self.global(request, footprint, family);
         }
         if footprint.local != 0 {
             let bytes = footprint.access.bytes.into();
-            self.local(job, (footprint.action, bytes), footprint.local, |lane| footprint.addresses[lane]);
+            self.local(request, (footprint.action, bytes), footprint.local, |lane| footprint.addresses[lane]);
         }
         if footprint.constant != 0 {
-            self.constant(job, footprint);
+            self.constant(request, footprint);
         }
         if let Some(trail) = &footprint.trail {
-            self.trail(job, footprint.action, trail);
+            self.trail(request, footprint.action, trail);
         }
     }
 
     #[inline(always)]
-    fn shared(&mut self, job: &mut Job, footprint: &Footprint) {
-        let (described, lanes, bytes) = (&job.gpu.shared, footprint.shared, footprint.access.bytes.into());
+    fn shared(&mut self, request: &mut LsuRequest, footprint: &Footprint, family: &impl Family) {
+        let (described, lanes, bytes) = (&request.gpu.shared, footprint.shared, footprint.access.bytes.into());
         let (addresses, atomic) = (&footprint.addresses[..], footprint.action == Action::Atomic);
-        let sharing = match footprint.action {
-            Action::Atomic => Sharing::None,
-            _ if self.design.caches_are_for_textures => Sharing::Broadcast,
-            _ if !self.design.has_lds => Sharing::BroadcastAndPairs,
-            Action::Read => Sharing::BroadcastAcrossQuads,
-            Action::Write => Sharing::Broadcast,
-        };
-        let known = job.memo.recalls(addresses, lanes, banks::WORD_BYTES.into(), true);
+        let known = request.pattern.repeats(addresses, lanes, banks::WORD_BYTES.into(), true);
         if !known {
-            job.memo.passes = banks::passes(addresses, lanes, bytes, described.banks, sharing);
+            let broadcast = if atomic { Broadcast::None } else { family.broadcast(footprint.action) };
+            request.pattern.wavefronts = banks::wavefronts(addresses, lanes, bytes, described.banks, broadcast);
         }
-        let passes = job.memo.passes;
+        let wavefronts = request.pattern.wavefronts;
         // An atomic's write follows its read.
-        let last = self.use_shared_banks(job.unit, job.now, passes.taken + u32::from(atomic), job.counts);
+        let last = self.use_shared_banks(
+            request.path.compute_unit,
+            request.now,
+            wavefronts.taken + u32::from(atomic),
+            request.counts,
+        );
         let latency = described.latency_cycles + if atomic { described.atomic_cycles } else { 0 };
-        job.ready = job.ready.max(last + Cycle::from(latency));
-        job.count(Space::Shared, (footprint.action, bytes), (passes.taken, passes.ideal), || {
+        request.ready = request.ready.max(last + Cycle::from(latency));
+        request.count(Space::Shared, (footprint.action, bytes), (wavefronts.taken, wavefronts.ideal), || {
             (!known).then(|| stride(addresses, lanes))?
         });
-        if atomic && passes.taken > passes.ideal {
+        if atomic && wavefronts.taken > wavefronts.ideal {
             let repeats = lanes.count_ones() - distinct(addresses, lanes).count_ones();
-            job.accesses[Space::Shared as usize].counts.collisions += u64::from(repeats);
+            request.accesses[Space::Shared as usize].counts.collisions += u64::from(repeats);
         }
     }
 
     /// The cache serves one address at a time.
     #[inline(always)]
-    fn constant(&mut self, job: &mut Job, footprint: &Footprint) {
+    fn constant(&mut self, request: &mut LsuRequest, footprint: &Footprint) {
         let (addresses, lanes) = (&footprint.addresses[..], footprint.constant);
-        let base = job.constant_base(footprint);
-        let (firsts, latency) = (distinct(addresses, lanes), Cycle::from(job.gpu.constant_cache.latency_cycles));
+        let base = request.launch.constant_base(footprint.access.space);
+        let (firsts, latency) = (distinct(addresses, lanes), Cycle::from(request.gpu.constant_cache.latency_cycles));
         for lane in Bits(firsts) {
-            let turn = self.constants_free.max(job.now);
+            let turn = self.constants_free.max(request.now);
             self.constants_free = turn + 1;
-            job.ready = job.ready.max(self.constants.read(base + addresses[lane], turn, job.counts) + latency);
+            request.ready =
+                request.ready.max(self.constants.read(base + addresses[lane], turn, request.counts) + latency);
         }
         let kind = (footprint.action, footprint.access.bytes.into());
-        job.count(Space::Constant, kind, (firsts.count_ones(), 1), || stride(addresses, lanes));
+        request.count(Space::Constant, kind, (firsts.count_ones(), 1), || stride(addresses, lanes));
     }
 }
 

@@ -4,7 +4,7 @@
 
 use softwarp_arch::Gpu;
 
-use super::Request;
+use super::L2Request;
 use crate::cache::Cache;
 use crate::tally::MemoryCounts;
 use crate::time::Cycle;
@@ -39,7 +39,7 @@ impl ArrayCaches {
     pub fn read(
         &mut self,
         array: usize,
-        request: &Request,
+        request: &L2Request,
         queued: Cycle,
         counts: &mut MemoryCounts,
         miss: impl FnOnce(&mut MemoryCounts) -> Cycle,

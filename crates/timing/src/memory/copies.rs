@@ -67,7 +67,7 @@ impl MemorySystem {
         engine.free.div_ceil(TICKS) + clock.cycles(gpu.link.copy_ns)
     }
 
-    /// Only the end of a long copy can stay.
+    /// Puts what a copy has written in the caches, where only the end of a long one can stay.
     fn pass_through_l2(&mut self, gpu: &Gpu, address: u64, bytes: u64) {
         let end = address + bytes;
         if Region::of(address) == Region::Managed {
@@ -81,7 +81,7 @@ impl MemorySystem {
             last_lines(described.bytes).for_each(|line| cache.install(line, sectors));
         }
         // A texture cache takes nothing from a copy.
-        if gpu.historical.is_none() {
+        if gpu.design().memory.has_data_cache {
             last_lines(gpu.memory.l2_bytes).for_each(|line| self.l2.install(line, sectors));
         }
     }

@@ -4,7 +4,7 @@ use softwarp_arch::Gpu;
 
 use super::dram::Dram;
 use super::l2::Trip;
-use crate::cache::{Cache, Line};
+use crate::cache::{Cache, CacheLine};
 use crate::hash::spread;
 use crate::time::{Clock, Server, TICKS, Ticks};
 
@@ -33,7 +33,7 @@ impl InfinityCache {
     }
 
     /// Gives how long the access waits, the line, and the dirty line that it replaced.
-    fn visit(&mut self, trip: &mut Trip, number: u64, sectors: u8) -> (Ticks, &mut Line, Option<Line>) {
+    fn visit(&mut self, trip: &mut Trip, number: u64, sectors: u8) -> (Ticks, &mut CacheLine, Option<CacheLine>) {
         let (slice, service) = (spread(number, self.slices.len()), Ticks::from(sectors.count_ones()) * self.sector);
         trip.counts.infinity_busy_ticks += service;
         let (line, replaced) = self.tags.touch(self.tags.set_of(number), number);
@@ -61,7 +61,7 @@ impl InfinityCache {
 
     /// Takes a dirty line from L2, and gives how long that waits.
     #[inline(never)]
-    pub fn write(&mut self, dram: &mut Dram, trip: &mut Trip, dirty: Line) -> Ticks {
+    pub fn write(&mut self, dram: &mut Dram, trip: &mut Trip, dirty: CacheLine) -> Ticks {
         let (queued, line, replaced) = self.visit(trip, dirty.number(), dirty.marked());
         line.add(dirty.marked(), dirty.marked());
         replaced.map_or(0, |old| dram.access(trip.now, old.number(), old.marked(), true, trip.counts)).max(queued)

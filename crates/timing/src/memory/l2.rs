@@ -7,8 +7,8 @@ use softwarp_arch::Gpu;
 
 use super::dram::Dram;
 use super::infinity::InfinityCache;
-use super::{Kind, Request, Route};
-use crate::cache::{Cache, Line};
+use super::{CachePolicy, L2Request, RequestKind};
+use crate::cache::{Cache, CacheLine};
 use crate::hash::{scatter, spread};
 use crate::tally::MemoryCounts;
 use crate::time::{Clock, Server, Ticks};
@@ -36,13 +36,13 @@ struct Partition {
     inward: Server,
 }
 
-/// A request's way so far.
+/// What a request's path has cost so far.
 pub struct Trip<'a> {
     pub now: Ticks,
     pub line: u64,
     pub latency: Ticks,
     pub queued: Ticks,
-    /// When data that is still on its way will be there.
+    /// When data that is still on its way arrives.
     pub arrival: Ticks,
     pub counts: &'a mut MemoryCounts,
 }
@@ -105,7 +105,7 @@ impl L2 {
         &mut self,
         sm: usize,
         now: Ticks,
-        request: &Request,
+        request: &L2Request,
         queued: Ticks,
         counts: &mut MemoryCounts,
     ) -> Ticks {
@@ -113,19 +113,19 @@ impl L2 {
         let mut trip = Trip { now, line: request.line, latency: 0, queued, arrival: 0, counts };
         let sectors = request.sectors;
         match request.kind {
-            Kind::Read if request.route == Route::Direct => trip.read_dram(&mut self.dram, sectors),
-            Kind::Write if request.route == Route::Direct => {
+            RequestKind::Read if request.policy == CachePolicy::Uncached => trip.read_dram(&mut self.dram, sectors),
+            RequestKind::Write if request.policy == CachePolicy::Uncached => {
                 trip.queued = queued.max(self.dram.access(now, request.line, sectors, true, trip.counts));
             }
-            Kind::Read => self.read(&mut trip, near, home, sectors),
-            Kind::Atomic { turns, float, .. } => {
+            RequestKind::Read => self.read(&mut trip, near, home, sectors),
+            RequestKind::Atomic { turns, float, .. } => {
                 self.cross(&mut trip, near, home, sectors);
                 let service = Ticks::from(turns) * self.atomic_turn[usize::from(float)];
                 // Its own updates but the first hold up its answer too.
                 trip.latency += self.atomic_latency + service - service / Ticks::from(turns);
                 self.visit(&mut trip, home, sectors, service, sectors, Self::fetch);
             }
-            Kind::Write | Kind::Fence => {
+            RequestKind::Write | RequestKind::Fence => {
                 self.cross(&mut trip, near, home, sectors);
                 self.visit(&mut trip, home, sectors, 0, sectors, |_, _, _| {});
             }
@@ -198,9 +198,9 @@ impl L2 {
         }
     }
 
-    /// A write has to wait for its room, so that writes cannot outrun DRAM.
+    /// A write waits until the line that it replaces has been written back, so that writes cannot outrun DRAM.
     #[inline(always)]
-    fn write_back(&mut self, trip: &mut Trip, line: Line, waits: bool) {
+    fn write_back(&mut self, trip: &mut Trip, line: CacheLine, waits: bool) {
         let queued = match &mut self.infinity {
             Some(cache) => cache.write(&mut self.dram, trip, line),
             None => self.dram.access(trip.now, line.number(), line.marked(), true, trip.counts),

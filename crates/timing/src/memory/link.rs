@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use softwarp_arch::Gpu;
 
-use super::Kind;
+use super::RequestKind;
 use crate::tally::MemoryCounts;
 use crate::time::{Clock, Server, TICKS, Ticks};
 
@@ -40,13 +40,13 @@ impl Link {
     }
 
     /// Gives what an access to mapped memory takes beyond a hit in L2, which keeps none of it.
-    pub fn access(&mut self, now: Ticks, bytes: u64, kind: Kind, counts: &mut MemoryCounts) -> Ticks {
+    pub fn access(&mut self, now: Ticks, bytes: u64, kind: RequestKind, counts: &mut MemoryCounts) -> Ticks {
         let (service, mut queued) = (self.clock.ticks_for(bytes, self.rate), 0);
-        if kind != Kind::Write {
+        if kind != RequestKind::Write {
             queued = self.ways[0].serve(now, service);
             counts.link_read_bytes += bytes;
         }
-        if kind != Kind::Read {
+        if kind != RequestKind::Read {
             queued = queued.max(self.ways[1].serve(now, service));
             counts.link_write_bytes += bytes;
         }

@@ -1,7 +1,7 @@
 //! What the SMs share: the interconnect, L2, DRAM, and the link to the host.
 //!
 //! A request is answered as soon as it is seen, with the time at which its answer will arrive. That
-//! is the latency of its way plus the longest of its waits: the parts on the way work as a
+//! is the latency of its path plus the longest of its waits: the parts on the path work as a
 //! pipeline, so their queues do not add up.
 
 mod arrays;
@@ -24,29 +24,29 @@ use link::Link;
 
 /// For some sectors of one line.
 #[derive(Clone, Copy)]
-pub struct Request {
+pub struct L2Request {
     /// When it leaves its SM.
     pub time: Cycle,
     pub line: u64,
-    /// What it waits at the SM's own port.
+    /// How long it waits at the SM's own port.
     pub queued: Ticks,
     pub sectors: u8,
-    pub kind: Kind,
-    pub route: Route,
+    pub kind: RequestKind,
+    pub policy: CachePolicy,
     pub launch: u16,
 }
 
 /// The caches that a read or a write may use.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Route {
+pub enum CachePolicy {
     Cached,
-    ToL2,
-    /// None, on a GPU whose caches are for textures.
-    Direct,
+    BypassL1,
+    /// On a GPU whose caches are only for textures.
+    Uncached,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum RequestKind {
     Read,
     Write,
     Atomic {
@@ -111,25 +111,25 @@ impl MemorySystem {
         self.l2.clear();
     }
 
-    /// For requests that are about to be served, with their SMs. The host overlaps its own misses here, as it cannot there.
-    pub fn preload<'a>(&self, requests: impl Iterator<Item = (usize, &'a Request)>) {
+    /// Brings the tags of requests that are about to be served into the host's cache, whose misses can overlap here.
+    pub fn preload<'a>(&self, requests: impl Iterator<Item = (usize, &'a L2Request)>) {
         std::hint::black_box(requests.fold(0, |any, (sm, request)| any | self.l2.preload(sm, request.line)));
     }
 
     /// Gives when the answer reaches the SM. Requests have to come in the order of their times.
     #[inline(always)]
-    pub fn serve(&mut self, sm: usize, request: &Request, counts: &mut MemoryCounts) -> Cycle {
+    pub fn serve(&mut self, sm: usize, request: &L2Request, counts: &mut MemoryCounts) -> Cycle {
         let cluster = sm % self.clusters.len();
-        if request.kind == Kind::Fence {
+        if request.kind == RequestKind::Fence {
             self.arrays.iter_mut().for_each(|arrays| arrays.clear(cluster));
             return request.time.max(self.last_writes[sm]) + self.hit_cycles;
         }
         let (now, sectors) = (request.time * TICKS, u64::from(request.sectors.count_ones()));
-        let (address, writes) = (request.line << self.line_bits, request.kind != Kind::Read);
+        let (address, writes) = (request.line << self.line_bits, request.kind != RequestKind::Read);
         let port = &mut self.clusters[cluster][usize::from(writes)];
         let queued = request.queued.max(port.serve(now, sectors * self.cluster_sector));
         if let Some(arrays) = &mut self.arrays
-            && (request.kind, request.route) == (Kind::Read, Route::Cached)
+            && (request.kind, request.policy) == (RequestKind::Read, CachePolicy::Cached)
             && matches!(Region::of(address), Region::Device | Region::Reserved)
         {
             let miss = |counts: &mut _| {

@@ -3,38 +3,37 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use softwarp_arch::timing::Control;
-use softwarp_exec::stepping::{Hold, Resident};
+use softwarp_exec::stepping::Resident;
 use softwarp_exec::{Fault, FaultKind};
-use softwarp_machine::Class;
 
-use super::pair::Pair;
-use super::transfers::Unfinished;
-use super::warp::{Entry, Warp};
-use super::{Pass, Seat, Sm, Window};
+use super::asynchronous::Completion;
+use super::warp::{ScoreboardEntry, Warp};
+use super::{ActiveSm, Sm, WarpSlot, Window};
+use crate::family::Family;
 use crate::launch::TimedLaunch;
 use crate::picture::{Detail, WATCHED_ISSUES};
 use crate::time::Cycle;
 
 /// For each of a block's warps.
-pub type Seats = SmallVec<[Seat; 32]>;
+pub type WarpSlots = SmallVec<[WarpSlot; 32]>;
 
 pub struct Arrival {
     pub time: Cycle,
     pub launch: usize,
     /// In the grid.
     pub number: u64,
-    pub seats: Seats,
+    pub slots: WarpSlots,
     pub carveout_bytes: u32,
 }
 
 pub struct Retirement {
     /// Its number in the grid, and when it started.
     pub began: (u64, Cycle),
-    /// As written.
+    /// Warp instructions, as the program has them.
     pub instructions: u64,
     pub time: Cycle,
     pub launch: usize,
-    pub seats: Seats,
+    pub slots: WarpSlots,
 }
 
 pub struct Failure {
@@ -43,22 +42,22 @@ pub struct Failure {
     pub is_assertion: bool,
 }
 
-pub struct Block {
+pub struct ResidentBlock {
     pub resident: Resident,
     began: (u64, Cycle),
     pub launch: usize,
-    pub seats: Seats,
+    pub slots: WarpSlots,
     /// The warps that have not exited.
     pub live: usize,
     /// When its barriers can take in the next warp.
     pub barrier_free: Cycle,
-    /// The copies that its barriers in shared memory count, by their addresses.
-    pub counted: FxHashMap<u32, Unfinished>,
-    /// With no fault inside, its warps all wait for each other.
+    /// The copies that each `mbarrier` counts, by its address.
+    pub mbarriers: FxHashMap<u32, Completion>,
+    /// `Some(None)` is a deadlock: its warps all wait for each other.
     failure: Option<Option<Box<Fault>>>,
 }
 
-impl Block {
+impl ResidentBlock {
     /// When warps go on if the last to arrive has completed the barrier.
     pub fn barrier_release(&self, control: &Control) -> Cycle {
         (self.barrier_free + Cycle::from(control.barrier_cycles)).saturating_sub(control.barrier_warp_cycles.into())
@@ -67,23 +66,23 @@ impl Block {
 
 #[derive(Default)]
 pub struct Blocks {
-    resident: Vec<Option<Block>>,
+    resident: Vec<Option<ResidentBlock>>,
     /// Storage that can serve another block of its launch. Until that launch ends, it keeps alive the
     /// memory that its deferred stores go to.
     spare: Vec<(usize, Resident)>,
     /// By launch: how many of its blocks are here, and since when any has been.
     presence: Vec<(u32, Cycle)>,
-    /// By launch: its number, and how many more of its instructions are noted.
+    /// By launch: its number, and how many more of its instructions are traced.
     pub watched_issues: Vec<(u64, u32)>,
 }
 
 impl Blocks {
     #[inline(always)]
-    pub fn at(&mut self, number: usize) -> &mut Block {
+    pub fn at(&mut self, number: usize) -> &mut ResidentBlock {
         self.resident[number].as_mut().expect("a block outlasts its warps")
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut ResidentBlock> {
         self.resident.iter_mut().flatten()
     }
 
@@ -92,13 +91,14 @@ impl Blocks {
     }
 }
 
-impl Pass<'_> {
+impl<F: Family> ActiveSm<'_, F> {
     pub(super) fn start_block(&mut self, arrival: Arrival, now: Cycle) {
         let (gpu, launch, sm) = (self.window.gpu, self.window.launch(arrival.launch), &mut *self.sm);
         let first = launch.number > sm.configured.0;
         if first || arrival.carveout_bytes != sm.configured.1 {
             sm.configured = (launch.number.max(sm.configured.0), arrival.carveout_bytes);
             sm.lsu.reset(gpu, arrival.carveout_bytes);
+            self.family.clear_caches();
         }
         let Blocks { resident: blocks, spare, presence, watched_issues } = &mut sm.blocks;
         let is_watched = sm.index == 0 && launch.detail == Detail::Whole && {
@@ -120,40 +120,36 @@ impl Pass<'_> {
             blocks.len() - 1
         });
         resident.start(&launch.grid, arrival.number, sm.index, number);
-        for (index, seat) in arrival.seats.iter().enumerate() {
-            let warp = sm.warps.at(*seat);
+        for (index, slot) in arrival.slots.iter().enumerate() {
+            let warp = sm.warps.at(*slot);
             let (mut scoreboard, started) =
                 (std::mem::take(&mut warp.scoreboard), now + index as Cycle * Cycle::from(gpu.launch.warp_cycles));
             scoreboard.clear();
-            scoreboard.resize(launch.kernel.scoreboard_size, Entry::default());
-            let mut counters = std::mem::take(&mut warp.counters);
-            counters.clear();
-            let pair = launch.paired.then(|| Box::new(Pair::new(index, resident.warps())));
-            let (launch, line) = (launch.slot, u64::MAX);
+            scoreboard.resize(launch.kernel.scoreboard_size, ScoreboardEntry::default());
             *warp = Warp {
-                launch,
+                number: warp.number,
+                launch: launch.slot,
                 block: number,
                 index,
-                pair,
                 scoreboard,
-                counters,
-                line,
+                line: u64::MAX,
                 ready: started,
                 started,
-                watched: is_watched.then_some((arrival.number, index as u32, *seat)),
+                watched: is_watched.then_some((arrival.number, index as u32, *slot)),
                 ..Warp::default()
             };
-            sm.sub_cores[usize::from(seat.sub_core)].seat(seat.slot.into(), first);
+            self.family.start_warp(warp, &resident);
+            sm.sub_cores[usize::from(slot.sub_core)].add_warp(slot.index.into(), first);
         }
-        let (live, seats) = (arrival.seats.len(), arrival.seats);
-        blocks[number] = Some(Block {
+        let (live, slots) = (arrival.slots.len(), arrival.slots);
+        blocks[number] = Some(ResidentBlock {
             resident,
             began: (arrival.number, now),
             launch: launch.slot,
-            seats,
+            slots,
             live,
             barrier_free: 0,
-            counted: FxHashMap::default(),
+            mbarriers: FxHashMap::default(),
             failure: None,
         });
         self.resume_warps(number, now, now);
@@ -161,23 +157,24 @@ impl Pass<'_> {
 
     pub(super) fn retire(&mut self, number: usize, time: Cycle) {
         let blocks = &mut self.sm.blocks;
-        let Block { mut resident, launch, seats, began, .. } = blocks.resident[number].take().expect("it retires once");
+        let ResidentBlock { mut resident, launch, slots, began, .. } =
+            blocks.resident[number].take().expect("it retires once");
         let instructions = self.window.launch(launch).grid.retire(&mut resident).warp_instructions;
         resident.leave_cluster(&mut self.sm.port);
         blocks.spare.push((launch, resident));
         let (count, since) = &mut blocks.presence[launch];
         *count -= 1;
         self.tallies[launch].sm.active_cycles += if *count == 0 { time - *since } else { 0 };
-        self.sm.retirements.push(Retirement { began, instructions, time, launch, seats });
+        self.sm.retirements.push(Retirement { began, instructions, time, launch, slots });
     }
 }
 
 impl Sm {
     /// The warp never issues again. Of a block's faults, its lowest thread's is kept.
     #[cold]
-    pub(super) fn fail(&mut self, seat: Seat, time: Cycle, fault: Option<Box<Fault>>) {
-        self.sub_cores[usize::from(seat.sub_core)].remove(seat.slot.into());
-        let warp = self.warps.at(seat);
+    pub(super) fn fail(&mut self, slot: WarpSlot, time: Cycle, fault: Option<Box<Fault>>) {
+        self.sub_cores[usize::from(slot.sub_core)].remove(slot.index.into());
+        let warp = self.warps.at(slot);
         warp.awaiting = false;
         let block = self.blocks.at(warp.block);
         let is_assertion = fault.as_ref().is_some_and(|fault| matches!(fault.kind, FaultKind::Assert(_)));
@@ -188,58 +185,16 @@ impl Sm {
         }
     }
 
-    /// Lets the device see the window's stores and atomics, and says whether memory changed.
-    pub fn commit(&mut self, window: Window) -> bool {
-        !self.port.is_empty()
-            && self.port.commit(&mut (&mut self.blocks, window), |(blocks, window), number| {
-                let block = blocks.at(number);
-                (&mut block.resident, &window.launch(block.launch).grid)
-            })
-    }
-
-    /// Lets clusters see how far their blocks here have got.
-    pub fn publish(&mut self) {
-        self.blocks.iter_mut().for_each(|block| block.resident.publish());
-    }
-
-    /// Executes what has been held, while all other warps pause, and says whether memory changed. If held
-    /// warps only tried again, others could keep them from a word for ever.
-    pub fn run_held(&mut self, window: Window) -> bool {
-        let mut changed = false;
-        (self.port.exclusive, self.port.clock) = (true, window.end);
-        for seat in std::mem::take(&mut self.held) {
-            let warp = self.warps.at(seat);
-            let (launch, resident) = (window.launch(warp.launch), &mut self.blocks.at(warp.block).resident);
-            let op = &launch.kernel.ops[warp.op as usize];
-            let (until, is_access) = (op.until as usize, op.class.is_some_and(Class::is_access));
-            let executed = match &mut warp.pair {
-                Some(pair) => pair.execute((resident, &launch.grid), until, is_access, &mut self.port),
-                None => resident.execute(&launch.grid, warp.index, until, &mut self.port),
-            };
-            match executed {
-                Ok(()) if is_access && warp.pair.is_none() => {
-                    warp.footprint = Some(Box::new(std::mem::take(&mut self.port.footprint)));
-                }
-                Err(Hold::Fault(fault)) => self.fail(seat, window.end, Some(fault)),
-                // Any other hold comes again when the op issues.
-                _ => {}
-            }
-            changed |= self.commit(window);
-        }
-        self.port.exclusive = false;
-        changed
-    }
-
     /// Drops all that it has of a launch. Unfinished blocks go back to their grid.
     pub fn evict(&mut self, launch: &TimedLaunch, window: Window) {
         self.commit(window);
         self.blocks.spare.retain(|(owner, _)| *owner != launch.slot);
         self.arrivals.retain(|arrival| arrival.launch != launch.slot);
-        for place in &mut self.blocks.resident {
-            let Some(block) = place.take_if(|block| block.launch == launch.slot) else { continue };
-            for seat in block.seats {
-                self.sub_cores[usize::from(seat.sub_core)].remove(seat.slot.into());
-                self.warps.at(seat).awaiting = false;
+        for entry in &mut self.blocks.resident {
+            let Some(block) = entry.take_if(|block| block.launch == launch.slot) else { continue };
+            for slot in block.slots {
+                self.sub_cores[usize::from(slot.sub_core)].remove(slot.index.into());
+                self.warps.at(slot).awaiting = false;
             }
             self.blocks.presence[launch.slot].0 -= 1;
             match block.failure {

@@ -6,7 +6,7 @@
 use softwarp_arch::Gpu;
 
 use crate::cache::Cache;
-use crate::code::Op;
+use crate::kernel::TimedOp;
 use crate::launch::TimedLaunch;
 use crate::tally::SmCounts;
 use crate::time::Cycle;
@@ -47,19 +47,19 @@ impl InstructionCache {
     }
 
     #[inline(always)]
-    pub fn line_of(&self, launch: &TimedLaunch, op: &Op) -> u64 {
+    pub fn line_of(&self, launch: &TimedLaunch, op: &TimedOp) -> u64 {
         (launch.code + u64::from(op.address)) >> self.line_bits
     }
 
-    /// Gives when a line that a warp wants at `now` is there.
+    /// Gives when a line that a warp wants at `now` has arrived.
     #[inline(always)]
     pub fn fetch(&mut self, sub_core: usize, line: u64, now: Cycle, jumped: bool, counts: &mut SmCounts) -> Cycle {
-        let place = sub_core * self.inner_lines + (line as u32 % self.inner_lines as u32) as usize;
-        if self.inner[place].0 != line {
+        let index = sub_core * self.inner_lines + (line as u32 % self.inner_lines as u32) as usize;
+        if self.inner[index].0 != line {
             let arrival = self.fetch_outer(line, now, counts);
-            self.inner[place] = (line, arrival.max(if jumped { now + self.latency } else { 0 }));
+            self.inner[index] = (line, arrival.max(if jumped { now + self.latency } else { 0 }));
         }
-        self.inner[place].1
+        self.inner[index].1
     }
 
     fn fetch_outer(&mut self, line: u64, now: Cycle, counts: &mut SmCounts) -> Cycle {

@@ -3,12 +3,13 @@
 use smallvec::SmallVec;
 
 use super::warp::PENDING;
-use super::{Pass, Seat, Sm};
-use crate::code::{FENCE_SLOT, Slot};
+use super::{ActiveSm, Sm, WarpSlot};
+use crate::family::Family;
+use crate::kernel::{EntryId, FENCE_ENTRY};
 use crate::time::Cycle;
 
 #[derive(Default)]
-pub struct Loads {
+pub struct PendingLoads {
     all: Vec<Load>,
     unused: Vec<usize>,
     /// Pairs of a request's number and a load's.
@@ -16,20 +17,20 @@ pub struct Loads {
 }
 
 struct Load {
-    seat: Seat,
-    slots: SmallVec<[Slot; 4]>,
+    slot: WarpSlot,
+    entries: SmallVec<[EntryId; 4]>,
     ready: Cycle,
     unanswered: usize,
 }
 
-impl Loads {
-    /// Gives the time for the scoreboard.
+impl PendingLoads {
+    /// Gives the time for the scoreboard: `ready`, or a [`PENDING`] mark if there are `requests` to wait for.
     #[inline(always)]
-    pub fn add(&mut self, seat: Seat, slots: &[Slot], ready: Cycle, requests: &[u64]) -> Cycle {
-        if requests.is_empty() || slots.is_empty() {
+    pub fn add(&mut self, slot: WarpSlot, entries: &[EntryId], ready: Cycle, requests: &[u64]) -> Cycle {
+        if requests.is_empty() || entries.is_empty() {
             return ready;
         }
-        let load = Load { seat, slots: slots.into(), ready, unanswered: requests.len() };
+        let load = Load { slot, entries: entries.into(), ready, unanswered: requests.len() };
         let number = self.unused.pop().unwrap_or(self.all.len());
         if number == self.all.len() {
             self.all.push(load)
@@ -43,15 +44,15 @@ impl Loads {
 
 impl Sm {
     /// Keeps a warp from its next instruction until then, and until some requests have been answered.
-    pub(super) fn stall_until(&mut self, seat: Seat, ready: Cycle, requests: &[u64]) {
-        let end = self.loads.add(seat, &[FENCE_SLOT], ready, requests);
-        let warp = self.warps.at(seat);
-        warp.write(&[FENCE_SLOT], end);
+    pub(super) fn stall_until(&mut self, slot: WarpSlot, ready: Cycle, requests: &[u64]) {
+        let end = self.loads.add(slot, &[FENCE_ENTRY], ready, requests);
+        let warp = self.warps.at(slot);
+        warp.write(&[FENCE_ENTRY], end);
         warp.fenced = true;
     }
 }
 
-impl Pass<'_> {
+impl<F: Family> ActiveSm<'_, F> {
     pub(super) fn take_answers(&mut self) {
         if !self.sm.lsu.misses.take_answers(self.window.start) {
             return;
@@ -69,18 +70,18 @@ impl Pass<'_> {
         self.sm.loads.awaited = awaited;
     }
 
-    /// The warp may have gone, or have given the registers other values, which have other marks.
+    /// The warp may have exited, or overwritten the registers. Their entries then lack this load's mark, and stay.
     fn complete(&mut self, number: usize) {
-        let Load { seat, ready, ref slots, .. } = self.sm.loads.all[number];
+        let Load { slot, ready, ref entries, .. } = self.sm.loads.all[number];
         self.sm.loads.unused.push(number);
-        let warp = self.sm.warps.at(seat);
-        for slot in slots {
-            let entry = warp.scoreboard.get_mut(*slot as usize).filter(|entry| entry.time == PENDING | number as Cycle);
+        let warp = self.sm.warps.at(slot);
+        for id in entries {
+            let entry = warp.scoreboard.get_mut(*id as usize).filter(|entry| entry.time == PENDING | number as Cycle);
             entry.into_iter().for_each(|entry| entry.time = ready);
         }
-        warp.counters.answer(PENDING | number as Cycle, ready);
+        self.family.complete_load(warp, PENDING | number as Cycle, ready);
         if warp.awaiting {
-            self.prepare(seat, false);
+            self.prepare(slot, false);
         }
     }
 }

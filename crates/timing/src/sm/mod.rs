@@ -1,14 +1,14 @@
 //! One SM, which runs alone for a window.
 
+mod access;
+mod asynchronous;
 mod blocks;
+mod commit;
 mod control;
 mod fetch;
 mod issue;
 mod loads;
-mod native;
-mod pair;
 mod sub_core;
-mod transfers;
 mod warp;
 
 use std::collections::VecDeque;
@@ -17,10 +17,12 @@ use softwarp_arch::Gpu;
 use softwarp_exec::VectorUnit;
 use softwarp_exec::stepping::Port;
 
-pub use blocks::{Arrival, Failure, Retirement, Seats};
-pub use sub_core::{MAX_SLOTS, slots_per_sub_core};
+pub use blocks::{Arrival, Failure, Retirement, WarpSlots};
+pub use sub_core::{MAX_SLOTS, slots_per_sm, slots_per_sub_core};
+pub use warp::{PENDING, ScoreboardEntry, Warp};
 
-use crate::code::GLOBAL_QUEUE;
+use crate::family::{self, AnyFamily, Family};
+use crate::kernel::GLOBAL_QUEUE;
 use crate::launch::TimedLaunch;
 use crate::lsu::Lsu;
 use crate::policy::SchedulerMaker;
@@ -28,22 +30,22 @@ use crate::tally::Tally;
 use crate::time::{Cycle, NEVER, TICKS};
 use blocks::Blocks;
 use fetch::InstructionCache;
-use loads::Loads;
+use loads::PendingLoads;
 use sub_core::SubCore;
-use warp::Warp;
 
-/// A warp slot: its sub-core, and its place there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Seat {
+pub struct WarpSlot {
     pub sub_core: u8,
-    pub slot: u8,
+    /// In the sub-core.
+    pub index: u8,
 }
 
 pub struct Sm {
     index: u32,
-    sub_cores: Vec<SubCore>,
-    sub_cores_per_unit: u8,
-    warps: Warps,
+    /// `None` only during [`Sm::with_family`].
+    family: Option<Box<dyn AnyFamily>>,
+    pub sub_cores: Vec<SubCore>,
+    pub warps: ResidentWarps,
     pub blocks: Blocks,
     pub arrivals: VecDeque<Arrival>,
     /// What has happened in this window.
@@ -51,29 +53,29 @@ pub struct Sm {
     pub failures: Vec<Failure>,
     pub issued: u64,
     /// Warps whose next instruction takes effect between windows.
-    held: Vec<Seat>,
+    held: Vec<WarpSlot>,
     pub port: Port,
     pub lsu: Lsu,
-    loads: Loads,
+    pub loads: PendingLoads,
     pub instructions: InstructionCache,
     /// The latest launch that has had a block here, and the shared memory that is carved out.
     configured: (u64, u32),
 }
 
-struct Warps {
+pub struct ResidentWarps {
     all: Vec<Warp>,
     per_sub_core: usize,
 }
 
-impl Warps {
+impl ResidentWarps {
     #[inline(always)]
-    fn number(&self, seat: Seat) -> usize {
-        usize::from(seat.sub_core) * self.per_sub_core + usize::from(seat.slot)
+    fn number(&self, slot: WarpSlot) -> usize {
+        usize::from(slot.sub_core) * self.per_sub_core + usize::from(slot.index)
     }
 
     #[inline(always)]
-    fn at(&mut self, seat: Seat) -> &mut Warp {
-        let number = self.number(seat);
+    pub fn at(&mut self, slot: WarpSlot) -> &mut Warp {
+        let number = self.number(slot);
         &mut self.all[number]
     }
 }
@@ -84,7 +86,7 @@ pub struct Window<'a> {
     pub gpu: &'a Gpu,
     /// By their slots.
     pub launches: &'a [Option<TimedLaunch>],
-    pub unit: VectorUnit,
+    pub vector_unit: VectorUnit,
     pub start: Cycle,
     pub end: Cycle,
 }
@@ -97,22 +99,23 @@ impl<'a> Window<'a> {
 }
 
 /// An SM at work in a window.
-struct Pass<'a> {
-    sm: &'a mut Sm,
-    window: Window<'a>,
+pub struct ActiveSm<'a, F> {
+    pub sm: &'a mut Sm,
+    pub family: &'a mut F,
+    pub window: Window<'a>,
     /// By the launches' slots.
-    tallies: &'a mut [Tally],
+    pub tallies: &'a mut [Tally],
 }
 
 impl Sm {
     /// `l2_cycles` is the latency of a hit in L2.
     pub fn new(gpu: &Gpu, index: u32, l2_cycles: Cycle, make_policy: &SchedulerMaker) -> Self {
-        let (per_sub_core, sub_cores) = (slots_per_sub_core(gpu), gpu.sm.sub_cores as usize);
+        let warps = (0..slots_per_sm(gpu)).map(|number| Warp { number, ..Warp::default() });
         Self {
             index,
-            sub_cores: (0..sub_cores).map(|_| SubCore::new(gpu, make_policy)).collect(),
-            sub_cores_per_unit: (gpu.sm.sub_cores / gpu.compute_units()) as u8,
-            warps: Warps { all: (0..sub_cores * per_sub_core).map(|_| Warp::default()).collect(), per_sub_core },
+            family: Some(family::create(gpu)),
+            sub_cores: (0..gpu.sm.sub_cores).map(|_| SubCore::new(gpu, make_policy)).collect(),
+            warps: ResidentWarps { all: warps.collect(), per_sub_core: slots_per_sub_core(gpu) },
             blocks: Blocks::default(),
             arrivals: VecDeque::new(),
             retirements: Vec::new(),
@@ -121,64 +124,21 @@ impl Sm {
             held: Vec::new(),
             port: Port::default(),
             lsu: Lsu::new(gpu, l2_cycles),
-            loads: Loads::default(),
+            loads: PendingLoads::default(),
             instructions: InstructionCache::new(gpu, l2_cycles),
             configured: (0, 0),
         }
     }
 
     pub fn run(&mut self, window: Window, tallies: &mut [Tally]) {
-        if window.gpu.has_independent_threads() && window.gpu.simd.is_none() {
-            window.unit.vectorize(
-                #[inline(always)]
-                || self.run_inlined::<true>(window, tallies),
-            );
-        } else {
-            window.unit.vectorize(
-                #[inline(always)]
-                || self.run_inlined::<false>(window, tallies),
-            );
-        }
+        self.with_family(|sm, family| family.run(sm, window, tallies));
     }
 
-    /// `PLAIN` leaves out what only AMD's GPUs and the historical ones need, so that it costs the others nothing.
-    #[inline(always)]
-    fn run_inlined<const PLAIN: bool>(&mut self, window: Window, tallies: &mut [Tally]) {
-        let mut pass = Pass { sm: self, window, tallies };
-        pass.take_answers();
-        pass.sm.lsu.misses.depart(window.end);
-        let (most_waiting, mut throttled) =
-            (window.gpu.l1.queue_instructions as usize * pass.sm.sub_cores.len(), false);
-        loop {
-            // Requests have piled up that cannot leave in this window. That counts only from the next cycle,
-            // so that the first sub-core cannot keep the others out.
-            if !throttled && pass.sm.lsu.misses.backlog() >= most_waiting {
-                pass.sm.sub_cores.iter_mut().for_each(|sub_core| sub_core.close(GLOBAL_QUEUE, window.end * TICKS));
-                throttled = true;
-            }
-            let now = pass.sm.next_issue().max(window.start);
-            if now >= window.end {
-                break;
-            }
-            while pass.sm.arrivals.front().is_some_and(|arrival| arrival.time <= now)
-                && let Some(arrival) = pass.sm.arrivals.pop_front()
-            {
-                pass.start_block(arrival, now);
-            }
-            for sub_core in 0..pass.sm.sub_cores.len() {
-                if !PLAIN {
-                    pass.take_turn(sub_core, now);
-                } else if let Some(slot) = pass.sm.sub_cores[sub_core].pick(now) {
-                    pass.issue::<PLAIN>(Seat { sub_core: sub_core as u8, slot: slot as u8 }, now);
-                }
-            }
-        }
-    }
-
-    /// The compute unit that a warp is in.
-    #[inline(always)]
-    fn unit_of(&self, seat: Seat) -> usize {
-        usize::from(seat.sub_core / self.sub_cores_per_unit)
+    /// Borrows the family apart from the rest.
+    fn with_family(&mut self, work: impl FnOnce(&mut Self, &mut dyn AnyFamily)) {
+        let mut family = self.family.take().expect("no launch follows a panic");
+        work(self, &mut *family);
+        self.family = Some(family);
     }
 
     #[inline(always)]
@@ -191,5 +151,52 @@ impl Sm {
     pub fn next(&mut self, end: Cycle) -> Cycle {
         let unfinished = !self.lsu.misses.departed.is_empty() || !self.port.is_empty();
         if unfinished { end } else { self.next_issue().min(self.lsu.misses.next_departure()).max(end) }
+    }
+}
+
+impl<F: Family> ActiveSm<'_, F> {
+    #[inline(always)]
+    pub fn run(mut self) {
+        let Window { gpu, start, end, .. } = self.window;
+        self.take_answers();
+        self.sm.lsu.misses.depart(end);
+        let (most_waiting, mut throttled) = (gpu.l1.queue_instructions as usize * self.sm.sub_cores.len(), false);
+        let period = Cycle::from(gpu.issue_cycles());
+        loop {
+            // Requests have piled up that cannot leave in this window. That counts only from the next cycle,
+            // so that the first sub-core cannot keep the others out.
+            if !throttled && self.sm.lsu.misses.backlog() >= most_waiting {
+                self.sm.sub_cores.iter_mut().for_each(|sub_core| sub_core.close(GLOBAL_QUEUE, end * TICKS));
+                throttled = true;
+            }
+            let now = self.sm.next_issue().max(start);
+            if now >= end {
+                break;
+            }
+            while self.sm.arrivals.front().is_some_and(|arrival| arrival.time <= now)
+                && let Some(arrival) = self.sm.arrivals.pop_front()
+            {
+                self.start_block(arrival, now);
+            }
+            for sub_core in 0..self.sm.sub_cores.len() {
+                self.run_sub_core(sub_core, now, period);
+            }
+        }
+    }
+
+    /// A sub-core has a turn once in each `period`, one cycle after the sub-core before it.
+    #[inline(always)]
+    fn run_sub_core(&mut self, sub_core: usize, now: Cycle, period: Cycle) {
+        if self.sm.sub_cores[sub_core].next > now {
+            return;
+        }
+        let next_turn = |from: Cycle| from.saturating_add((sub_core as Cycle + period - from % period) % period);
+        if period == 1 || next_turn(now) == now {
+            F::take_turn(self, sub_core, now);
+        }
+        if period != 1 {
+            let next = &mut self.sm.sub_cores[sub_core].next;
+            *next = next_turn((now + 1).max(*next));
+        }
     }
 }

@@ -3,7 +3,7 @@
 use softwarp_arch::Gpu;
 use softwarp_exec::Bits;
 
-use crate::code::{Cost, LDS_QUEUE, LOAD_STORE, PORTS, REGISTER_BANKS};
+use crate::kernel::{Cost, LDS_QUEUE, LOAD_STORE, PORTS, REGISTER_BANKS};
 use crate::policy::{SchedulerMaker, WarpScheduler, Warps};
 use crate::time::{Cycle, NEVER, Server, TICKS, Ticks};
 
@@ -16,15 +16,19 @@ pub fn slots_per_sub_core(gpu: &Gpu) -> usize {
     gpu.sm.max_warps.div_ceil(gpu.sm.sub_cores) as usize
 }
 
+pub fn slots_per_sm(gpu: &Gpu) -> usize {
+    slots_per_sub_core(gpu) * gpu.sm.sub_cores as usize
+}
+
 pub struct SubCore {
     /// The next cycle in which a warp may issue.
     pub next: Cycle,
     /// Sets of slots. A warp that waits for an answer or for other warps is in neither of the first two.
     ready: u64,
-    /// Its operands will be there at a known time. The earliest such time is `wake`.
+    /// Its operands will be ready at a known time. The earliest such time is `wake`.
     waiting: u64,
-    /// Among `waiting`, those that wait for long.
-    distant: u64,
+    /// Among `waiting`, those that wait for longer than a hit in L1 takes.
+    waiting_long: u64,
     wake: Cycle,
     starved: Option<usize>,
     next_check: Cycle,
@@ -40,14 +44,14 @@ pub struct SubCore {
     policy: Box<dyn WarpScheduler>,
     make_policy: SchedulerMaker,
     /// To the memory pipeline, and to LDS.
-    queues: [Queue; 2],
+    queues: [InstructionQueue; 2],
 }
 
-struct Queue {
+struct InstructionQueue {
     /// When its last few instructions leave it. `oldest` is the next to be replaced.
     leaving: Box<[Cycle]>,
     oldest: usize,
-    way_out: Server,
+    exit: Server,
 }
 
 impl SubCore {
@@ -57,7 +61,7 @@ impl SubCore {
             next: NEVER,
             ready: 0,
             waiting: 0,
-            distant: 0,
+            waiting_long: 0,
             wake: NEVER,
             starved: None,
             next_check: 0,
@@ -70,16 +74,15 @@ impl SubCore {
             born: 0,
             policy: make_policy(),
             make_policy: make_policy.clone(),
-            queues: std::array::from_fn(|_| Queue {
+            queues: std::array::from_fn(|_| InstructionQueue {
                 leaving: vec![0; gpu.l1.queue_instructions as usize].into(),
                 oldest: 0,
-                way_out: Server::default(),
+                exit: Server::default(),
             }),
         }
     }
 
-    /// For a new warp.
-    pub fn seat(&mut self, slot: usize, first_of_launch: bool) {
+    pub fn add_warp(&mut self, slot: usize, first_of_launch: bool) {
         // So that a launch's time does not depend on where the one before left off.
         if first_of_launch && self.ready | self.waiting == 0 {
             (self.policy, self.next_check) = ((self.make_policy)(), 0);
@@ -90,12 +93,12 @@ impl SubCore {
 
     /// Lets a warp issue from `time` on, when its ports are free.
     #[inline(always)]
-    pub fn enqueue(&mut self, slot: usize, time: Cycle, ports: u16, distant: bool) {
+    pub fn enqueue(&mut self, slot: usize, time: Cycle, ports: u16, is_long_wait: bool) {
         let bit = 1 << slot;
         (self.ready_at[slot], self.ports[slot % MAX_SLOTS]) = (time, ports);
         Bits(ports.into()).for_each(|port| self.wants[port] |= bit);
         self.waiting |= bit;
-        self.distant |= if distant { bit } else { 0 };
+        self.waiting_long |= if is_long_wait { bit } else { 0 };
         (self.wake, self.next) = (self.wake.min(time), self.next.min(time));
     }
 
@@ -103,7 +106,8 @@ impl SubCore {
     pub fn remove(&mut self, slot: usize) {
         let others = !(1 << slot);
         Bits(self.ports[slot % MAX_SLOTS].into()).for_each(|port| self.wants[port] &= others);
-        (self.ready, self.waiting, self.distant) = (self.ready & others, self.waiting & others, self.distant & others);
+        (self.ready, self.waiting, self.waiting_long) =
+            (self.ready & others, self.waiting & others, self.waiting_long & others);
         self.starved = self.starved.filter(|starved| *starved != slot);
     }
 
@@ -153,8 +157,8 @@ impl SubCore {
             woken |= u64::from(time <= now) << slot;
             wake = wake.min(if time <= now { NEVER } else { time });
         }
-        (self.ready, self.waiting, self.distant, self.wake) =
-            (self.ready | woken, self.waiting ^ woken, self.distant & !woken, wake);
+        (self.ready, self.waiting, self.waiting_long, self.wake) =
+            (self.ready | woken, self.waiting ^ woken, self.waiting_long & !woken, wake);
     }
 
     #[inline(always)]
@@ -170,7 +174,7 @@ impl SubCore {
             }
             Bits(self.ports[starved].into()).for_each(|port| eligible &= !self.wants[port]);
         }
-        let busy = self.ready | self.waiting & !self.distant;
+        let busy = self.ready | self.waiting & !self.waiting_long;
         let slot = (eligible != 0).then(|| self.policy.pick(&Warps { eligible, busy, births: &self.births }))??;
         assert!(
             slot < MAX_SLOTS && eligible >> slot & 1 == 1,
@@ -202,13 +206,13 @@ impl SubCore {
     /// Gives when a memory instruction that issues now has come to the head of the queue.
     #[inline(always)]
     pub fn queue(&mut self, to_lds: bool, cost: &Cost, now: Cycle) -> Cycle {
-        now + self.queues[usize::from(to_lds)].way_out.serve(now * TICKS, cost.busy[0].1.into()) / TICKS
+        now + self.queues[usize::from(to_lds)].exit.serve(now * TICKS, cost.busy[0].1.into()) / TICKS
     }
 
     /// Records a memory instruction that stays in the queue until then.
     #[inline(always)]
     pub fn queue_until(&mut self, to_lds: bool, time: Cycle) {
-        let Queue { leaving, oldest, .. } = &mut self.queues[usize::from(to_lds)];
+        let InstructionQueue { leaving, oldest, .. } = &mut self.queues[usize::from(to_lds)];
         leaving[*oldest] = time;
         *oldest = if *oldest + 1 == leaving.len() { 0 } else { *oldest + 1 };
         let room = leaving[*oldest];

@@ -3,7 +3,7 @@
 use softwarp_ir::{Alu, Factor, FloatOp, FloatType, Inst, MathStep, Op, WarpOp};
 use softwarp_report::Precision;
 
-/// For each lane. A fused multiply-add is two, and as in Nsight Compute, only sums and products count.
+/// For each lane. A fused multiply-add is two, and as in Nsight Compute, only additions and multiplications count.
 pub fn operations(insts: &[Inst]) -> Option<(Precision, u32)> {
     let of = |inst: &Inst| match inst.op {
         Op::Alu(Alu::Float(FloatOp::Add | FloatOp::Sub | FloatOp::Mul, ty, _)) => Some(scalar(ty, 1)),

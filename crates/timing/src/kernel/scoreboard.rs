@@ -1,6 +1,6 @@
-//! Gives each value a slot of the scoreboard.
+//! Gives each value an entry in the scoreboard.
 //!
-//! A slot passes to another value only when nothing will read the first again, so reuse invents no
+//! An entry passes to another value only when nothing will read the first again, so reuse invents no
 //! dependence, and a warp's scoreboard stays small.
 
 use std::cmp::Reverse;
@@ -10,13 +10,13 @@ use softwarp_ir::flow::Liveness;
 use softwarp_ir::{Alu, Block, Function, Guard, Inst, Op, Reg, RegClass};
 use softwarp_machine::{Issue, MachineFunction};
 
-pub type Slot = u32;
+pub type EntryId = u32;
 
 /// Stands for the end of the warp's last fence.
-pub const FENCE_SLOT: Slot = 0;
+pub const FENCE_ENTRY: EntryId = 0;
 
-/// Gives slots by register, from `next` on.
-pub fn assign(machine: &MachineFunction, next: &mut Slot) -> Vec<Slot> {
+/// Gives entries by register, from `next` on.
+pub fn assign(machine: &MachineFunction, next: &mut EntryId) -> Vec<EntryId> {
     let function = as_function(machine);
     let (live, mut spans) = (Liveness::of(&function), vec![None; function.regs.len()]);
     let mut mention = |reg: Reg, at: usize| spans[reg.index()].get_or_insert((at, at)).1 = at;
@@ -32,15 +32,15 @@ pub fn assign(machine: &MachineFunction, next: &mut Slot) -> Vec<Slot> {
 
     let mut order: Vec<_> = spans.iter().enumerate().filter_map(|(reg, span)| Some(((*span)?, reg))).collect();
     order.sort_unstable();
-    let (mut slots, mut taken) = (vec![FENCE_SLOT; spans.len()], BinaryHeap::new());
+    let (mut entries, mut taken) = (vec![FENCE_ENTRY; spans.len()], BinaryHeap::new());
     for ((start, end), reg) in order {
-        slots[reg] = match taken.peek() {
-            Some(&Reverse((until, slot))) if until < start => taken.pop().map_or(slot, |_| slot),
+        entries[reg] = match taken.peek() {
+            Some(&Reverse((until, entry))) if until < start => taken.pop().map_or(entry, |_| entry),
             _ => std::mem::replace(next, *next + 1),
         };
-        taken.push(Reverse((end, slots[reg])));
+        taken.push(Reverse((end, entries[reg])));
     }
-    slots
+    entries
 }
 
 /// A function with the issues' reads and writes, whose liveness is that of their values.

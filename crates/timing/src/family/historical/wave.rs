@@ -1,27 +1,29 @@
-//! A wavefront of 64 that runs two of the program's warps of 32.
+//! A wave of 64 that runs two of the program's warps of 32.
 //!
-//! It has one program counter. Halves that are at the same run go through it together, and otherwise the earlier
+//! It has one program counter. Halves that are at the same segment go through it together, and otherwise the earlier
 //! one runs alone, as with the paths of one warp.
 
-use softwarp_exec::stepping::{Footprint, Hold, Next, Port, Position, Resident, Transfer};
-use softwarp_exec::{Fault, Grid};
+use softwarp_exec::Fault;
+use softwarp_exec::stepping::{Footprint, Hold, Next, Port, Position, Transfer};
 
-const HALF: usize = 32;
-/// A half has its own turn after it has waited for this many runs, since the other may be waiting for it.
+use crate::family::Stepped;
+
+pub const HALF: usize = 32;
+/// A half has its own turn after it has waited for this many segments, since the other may be waiting for it.
 const PATIENCE: u32 = 4096;
 
-pub struct Pair {
+pub struct Wave {
     /// The number of the first half in its block.
     first: usize,
     halves: [Half; 2],
-    /// The runs for which the halves have been apart.
+    /// The segments for which the halves have been apart.
     apart: u32,
     diverged: bool,
     sleep_nanoseconds: u32,
     /// Of the halves that have made the current access.
     footprint: Option<Box<Footprint>>,
     /// One half has blocked or exited, and the other gone on, since this was last taken.
-    pub stopped: bool,
+    pub half_has_stopped: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +34,8 @@ struct Half {
     done: bool,
 }
 
-impl Pair {
+impl Wave {
+    /// For the wave of that `index` in a block of so many `warps`.
     pub fn new(index: usize, warps: usize) -> Self {
         let half =
             |warp| Half { next: if warp < warps { Next::Blocked } else { Next::Exited }, running: false, done: false };
@@ -43,7 +46,7 @@ impl Pair {
             diverged: false,
             sleep_nanoseconds: 0,
             footprint: None,
-            stopped: false,
+            half_has_stopped: false,
         }
     }
 
@@ -51,16 +54,10 @@ impl Pair {
         self.halves.iter().position(|half| half.running && !half.done)
     }
 
-    /// As [`Resident::execute`]. After a hold, it goes on with the half that was held.
-    pub fn execute(
-        &mut self,
-        (resident, grid): (&mut Resident, &Grid),
-        until: usize,
-        is_access: bool,
-        port: &mut Port,
-    ) -> Result<(), Hold> {
+    /// Executes both halves up to `until`. After a hold, it goes on with the half that was held.
+    pub fn execute(&mut self, block: &mut Stepped, until: usize, is_access: bool, port: &mut Port) -> Result<(), Hold> {
         while let Some(half) = self.pending() {
-            resident.execute(grid, self.first + half, until, port)?;
+            block.resident.execute(block.grid, self.first + half, until, port)?;
             if is_access {
                 add_half(self.footprint.get_or_insert_default(), &port.footprint, half * HALF);
             }
@@ -75,26 +72,26 @@ impl Pair {
         self.footprint.take()
     }
 
-    /// Executes the rest of the run, and then does as [`Resident::end_run`].
-    pub fn end_run(&mut self, (resident, grid): (&mut Resident, &Grid), port: &mut Port) -> Result<Transfer, Hold> {
-        self.execute((resident, grid), usize::MAX, false, port)?;
+    /// Executes the rest of the segment, and chooses the next.
+    pub fn end_segment(&mut self, block: &mut Stepped, port: &mut Port) -> Result<Transfer, Hold> {
+        self.execute(block, usize::MAX, false, port)?;
         // A half that has passed the end stops running, so that a hold leaves only the other.
         while let Some(half) = self.halves.iter().position(|half| half.running) {
-            let transfer = resident.end_run(grid, self.first + half)?;
+            let transfer = block.resident.end_run(block.grid, self.first + half)?;
             self.halves[half] = Half { next: transfer.next, running: false, done: false };
             self.diverged |= transfer.diverged;
             self.sleep_nanoseconds = self.sleep_nanoseconds.max(transfer.sleep_nanoseconds);
-            self.stopped |= !matches!(transfer.next, Next::At(_));
+            self.half_has_stopped |= !matches!(transfer.next, Next::At(_));
         }
         let together = self.apart == 0;
         let next = self.choose();
-        self.stopped &= matches!(next, Next::At(_));
+        self.half_has_stopped &= matches!(next, Next::At(_));
         let diverged = std::mem::take(&mut self.diverged) || together && self.apart > 0;
         Ok(Transfer { next, diverged, sleep_nanoseconds: std::mem::take(&mut self.sleep_nanoseconds) })
     }
 
-    /// As [`Resident::resume`]. A half that resumes while the other runs waits for the end of that run.
-    pub fn resume(&mut self, resident: &mut Resident, grid: &Grid) -> Result<Option<Position>, Box<Fault>> {
+    /// A half that resumes while the other is running waits for the end of the other's segment.
+    pub fn resume(&mut self, Stepped { resident, grid }: Stepped) -> Result<Option<Position>, Box<Fault>> {
         let idle = !self.halves.iter().any(|half| matches!(half.next, Next::At(_)));
         for (half, index) in self.halves.iter_mut().zip(self.first..).filter(|(half, _)| half.next == Next::Blocked) {
             half.next = resident.resume(grid, index)?.map_or(Next::Blocked, Next::At);
@@ -106,21 +103,21 @@ impl Pair {
     }
 
     fn choose(&mut self) -> Next {
-        let runs = self.halves.map(|half| if let Next::At(position) = half.next { Some(position.run) } else { None });
-        self.apart = if matches!(runs, [Some(a), Some(b)] if a != b) { self.apart.wrapping_add(1) } else { 0 };
-        let ready = runs.into_iter().flatten();
-        let Some(run) = (if (self.apart / PATIENCE).is_multiple_of(2) { ready.min() } else { ready.max() }) else {
+        let next = self.halves.map(|half| if let Next::At(position) = half.next { Some(position.run) } else { None });
+        self.apart = if matches!(next, [Some(a), Some(b)] if a != b) { self.apart.wrapping_add(1) } else { 0 };
+        let ready = next.into_iter().flatten();
+        let Some(chosen) = (if (self.apart / PATIENCE).is_multiple_of(2) { ready.min() } else { ready.max() }) else {
             return if self.halves.iter().all(|half| half.next == Next::Exited) { Next::Exited } else { Next::Blocked };
         };
         let mut lanes = 0;
         for (half, shift) in self.halves.iter_mut().zip([0, HALF]) {
             if let Next::At(position) = half.next
-                && position.run == run
+                && position.run == chosen
             {
                 (half.running, lanes) = (true, lanes | position.lanes << shift);
             }
         }
-        Next::At(Position { run, lanes })
+        Next::At(Position { run: chosen, lanes })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Searches for a device on which every warp loops or waits, and nothing changes.
 //!
-//! When no block has come or gone for a while, all blocks take a look at themselves: see
+//! When no block has come or gone for a while, every block is checked for repeating its state, which is a *look*: see
 //! [`softwarp_exec::stepping::Resident::look`]. Each look that finds work doubles the pause before
 //! the next, and its length.
 
@@ -14,7 +14,7 @@ const FIRST_PAUSE: Cycle = 1 << 15;
 /// A warp may hash its state once for this many cycles of the pause.
 const CYCLES_PER_JUMP: Cycle = 512;
 
-pub struct Search {
+pub struct DeadlockSearch {
     pause: Cycle,
     /// When the next look begins, or the one under way gives up.
     until: Cycle,
@@ -25,7 +25,7 @@ pub struct Search {
     pub looks: u64,
 }
 
-impl Search {
+impl DeadlockSearch {
     pub fn new() -> Self {
         Self { pause: FIRST_PAUSE, until: 0, looking: false, stall: None, looks: 0 }
     }

@@ -5,16 +5,16 @@ use std::ops::Range;
 use softwarp_arch::{Allotment, Gpu};
 
 use crate::launch::TimedLaunch;
-use crate::sm::{Seat, Seats, slots_per_sub_core};
+use crate::sm::{WarpSlot, WarpSlots, slots_per_sub_core};
 
-pub struct Room {
+pub struct SmResources {
     /// By all that are resident or on their way.
     taken: Taken,
     /// For each compute unit, by the blocks that are confined to it.
     confined: Vec<Taken>,
     /// It changes only while the SM is empty.
     pub carveout_bytes: u32,
-    sub_cores: Vec<SubCoreRoom>,
+    sub_cores: Vec<SubCoreResources>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -45,35 +45,35 @@ impl Taken {
             && then.warps <= gpu.sm.max_warps / parts
             && then.registers <= gpu.sm.registers / parts
             && then.shared_bytes <= carveout_bytes / parts
-            && gpu.barriers_per_sm().is_none_or(|barriers| then.barriers <= barriers / parts)
+            && gpu.design().barriers.is_none_or(|barriers| then.barriers <= barriers / parts)
     }
 }
 
 #[derive(Clone, Copy)]
-struct SubCoreRoom {
+struct SubCoreResources {
     /// One bit for each free slot.
     slots: u64,
     registers: u32,
     scalar_registers: u32,
 }
 
-impl SubCoreRoom {
+impl SubCoreResources {
     fn warps(&self, needs: &Allotment) -> u32 {
         let files = [(self.registers, needs.warp_registers), (self.scalar_registers, needs.warp_scalar_registers)];
         files.into_iter().filter_map(|(left, each)| left.checked_div(each)).fold(self.slots.count_ones(), u32::min)
     }
 }
 
-impl Room {
+impl SmResources {
     pub fn new(gpu: &Gpu) -> Self {
-        let sub_core = SubCoreRoom {
+        let sub_core = SubCoreResources {
             slots: u64::MAX >> (64 - slots_per_sub_core(gpu)),
             registers: gpu.sm.registers / gpu.sm.sub_cores,
-            scalar_registers: gpu.amd.as_ref().map_or(0, |amd| amd.scalar_registers),
+            scalar_registers: gpu.design().scalar_registers,
         };
         Self {
             taken: Taken::default(),
-            confined: vec![Taken::default(); gpu.compute_units() as usize],
+            confined: vec![Taken::default(); gpu.design().compute_units as usize],
             carveout_bytes: 0,
             sub_cores: vec![sub_core; gpu.sm.sub_cores as usize],
         }
@@ -88,8 +88,8 @@ impl Room {
         part * each..(part + 1) * each
     }
 
-    /// Seats a whole block, if it fits. Each warp goes to the sub-core with the most room.
-    pub fn take(&mut self, gpu: &Gpu, launch: &TimedLaunch) -> Option<Seats> {
+    /// WarpSlots a whole block, if it fits. Each warp goes to the sub-core with the most room.
+    pub fn take(&mut self, gpu: &Gpu, launch: &TimedLaunch) -> Option<WarpSlots> {
         let needs = &launch.allotment;
         let carveout_bytes = if self.taken.blocks == 0 { launch.occupancy.carveout_bytes } else { self.carveout_bytes };
         if !self.taken.admits(needs, gpu, carveout_bytes, 1) {
@@ -104,27 +104,27 @@ impl Room {
         self.count(part, needs, u32::saturating_add);
         self.carveout_bytes = carveout_bytes;
         let among = self.sub_cores_of(part, needs);
-        let seat = |_| {
+        let take_slot = |_| {
             let rooms = self.sub_cores[among.clone()].iter_mut().zip(among.start as u8..);
             let rooms = rooms.filter(|(room, _)| {
                 room.registers >= needs.warp_registers && room.scalar_registers >= needs.warp_scalar_registers
             });
             let (room, sub_core) = rooms.min_by_key(|(room, _)| room.slots.count_zeros())?;
-            let slot = room.slots.trailing_zeros() as u8;
+            let index = room.slots.trailing_zeros() as u8;
             room.slots &= room.slots - 1;
             room.registers -= needs.warp_registers;
             room.scalar_registers -= needs.warp_scalar_registers;
-            Some(Seat { sub_core, slot })
+            Some(WarpSlot { sub_core, index })
         };
-        (0..needs.warps).map(seat).collect()
+        (0..needs.warps).map(take_slot).collect()
     }
 
-    pub fn give_back(&mut self, launch: &TimedLaunch, seats: &Seats) {
+    pub fn give_back(&mut self, launch: &TimedLaunch, slots: &WarpSlots) {
         let needs = &launch.allotment;
-        self.count(usize::from(seats[0].sub_core) / self.sub_cores_of(0, needs).len(), needs, u32::saturating_sub);
-        for seat in seats {
-            let room = &mut self.sub_cores[usize::from(seat.sub_core)];
-            room.slots |= 1 << seat.slot;
+        self.count(usize::from(slots[0].sub_core) / self.sub_cores_of(0, needs).len(), needs, u32::saturating_sub);
+        for slot in slots {
+            let room = &mut self.sub_cores[usize::from(slot.sub_core)];
+            room.slots |= 1 << slot.index;
             room.registers += needs.warp_registers;
             room.scalar_registers += needs.warp_scalar_registers;
         }

@@ -1,17 +1,14 @@
 //! AMD's machine instructions: what each costs, and what it does with its wave's counters.
 
-use softwarp_arch::Gpu;
+use softwarp_arch::{Amd, Gpu};
 use softwarp_ir::{Block, End, Inst, Kernel, Op, Origin, Outstanding, Rate, Space, Work};
+use softwarp_machine::MachineFunction;
 use softwarp_report::{Pipe, Stall};
 
-use super::cost::{BRANCH_UNIT, Cost};
+use super::counters::{COUNTERS, LGKMCNT, NO_WAIT, VMCNT, VSCNT};
+use crate::kernel::{BRANCH_UNIT, Cost, KernelBuilder, LDS_QUEUE};
 use crate::time::TICKS;
 
-/// `vmcnt`, `vscnt` and `lgkmcnt`.
-pub const COUNTERS: usize = 3;
-const LOADS: usize = 0;
-const STORES: usize = 1;
-pub const LDS_AND_SCALAR: usize = 2;
 /// A counter has six bits, and an instruction that would overflow it waits.
 const MAX_COUNT: u8 = 63;
 
@@ -21,54 +18,73 @@ pub struct NativeOp {
     /// The counters that it is in until it is done.
     pub counted: [bool; COUNTERS],
     /// It issues once each counter is down to this.
-    pub most: [u8; COUNTERS],
-    pub reach: Reach,
+    pub wait_limits: [u8; COUNTERS],
+    pub addressing: Addressing,
 }
 
-/// How an instruction's accesses in the IR make up its own, given the addresses of the last.
+/// An instruction may be several accesses in the IR. This gives its own addresses from those of the last.
 #[derive(Clone, Copy)]
-pub enum Reach {
+pub enum Addressing {
     Same,
-    /// Each lane has two addresses, a fixed distance apart, which cost the same.
+    /// `ds_read2` and `ds_write2`: each lane has two addresses, a fixed distance apart, which cost the same.
     Twice,
     /// Each lane has this many bytes, up to the end of the last access.
     Wider(u8),
 }
 
+/// Gives each op the cost and the address of its instruction, and its [`NativeOp`].
+pub fn describe(builder: &mut KernelBuilder, functions: &[MachineFunction], table: &Amd) {
+    let (gpu, kernel, mut ops) = (builder.gpu, builder.kernel, builder.ops.iter_mut());
+    for MachineFunction { function, issues } in functions {
+        for ((block, issues), end) in function.blocks.iter().zip(issues).zip(end_addresses(kernel, &function.blocks)) {
+            for (issue, op) in issues.iter().zip(&mut ops) {
+                let insts = &block.insts[(op.until - issue.executes) as usize..op.until as usize];
+                let native = NativeOp::of(kernel, issue.origin, block, insts, table);
+                op.cost = native.cost(insts, gpu, table, kernel.warp_size);
+                op.address = kernel.native[issue.origin.0 as usize].address as u32;
+                builder.natives.push(native);
+            }
+            ops.next().expect("a segment has an op for its end").address = end;
+            builder.natives.push(NativeOp::NONE);
+        }
+    }
+}
+
 impl NativeOp {
-    /// For the end of a run.
-    pub const NONE: Self = Self { work: Work::Hint, counted: [false; _], most: [u8::MAX; _], reach: Reach::Same };
+    /// For the end of a segment.
+    const NONE: Self =
+        Self { work: Work::Hint, counted: [false; _], wait_limits: NO_WAIT, addressing: Addressing::Same };
 
     /// `insts` are those that it executes.
-    pub fn of(kernel: &Kernel, origin: Origin, block: &Block, insts: &[Inst], gpu: &Gpu) -> Self {
+    fn of(kernel: &Kernel, origin: Origin, block: &Block, insts: &[Inst], table: &Amd) -> Self {
         let (work, mut counted) = (kernel.native[origin.0 as usize].work, [false; COUNTERS]);
         match work {
-            Work::ScalarMemory | Work::Clock | Work::Lds | Work::LdsPermute => counted[LDS_AND_SCALAR] = true,
+            Work::ScalarMemory | Work::Clock | Work::Lds | Work::LdsPermute => counted[LGKMCNT] = true,
             Work::VectorMemory { flat, returns } => {
-                let apart = !returns && gpu.amd.as_ref().is_some_and(|amd| amd.has_vscnt());
-                (counted[if apart { STORES } else { LOADS }], counted[LDS_AND_SCALAR]) = (true, flat);
+                let counter = if !returns && table.has_vscnt() { VSCNT } else { VMCNT };
+                (counted[counter], counted[LGKMCNT]) = (true, flat);
             }
             _ => {}
         }
-        let most = match work {
+        let wait_limits = match work {
             Work::Wait(Outstanding { vector_memory, vector_stores, lds_and_scalar }) => {
-                [vector_memory, vector_stores, lds_and_scalar].map(|most| most.unwrap_or(u8::MAX))
+                [vector_memory, vector_stores, lds_and_scalar].map(|limit| limit.unwrap_or(u8::MAX))
             }
             // A wave keeps its slot until its writes are done.
             Work::Branch if block.end == End::Exit && origin.0 + 1 == block.written.end => [0; _],
             _ => counted.map(|counted| if counted { MAX_COUNT - 1 } else { u8::MAX }),
         };
         let accesses = insts.iter().filter(|inst| inst.origin == origin).filter_map(|inst| inst.op.access());
-        let reach = match accesses.map(|access| access.bytes).collect::<Vec<_>>()[..] {
-            [] | [_] => Reach::Same,
-            [first, second] if work == Work::Lds && first == second => Reach::Twice,
-            ref parts => Reach::Wider(parts.iter().copied().fold(0, u8::saturating_add)),
+        let addressing = match accesses.map(|access| access.bytes).collect::<Vec<_>>()[..] {
+            [] | [_] => Addressing::Same,
+            [first, second] if work == Work::Lds && first == second => Addressing::Twice,
+            ref parts => Addressing::Wider(parts.iter().copied().fold(0, u8::saturating_add)),
         };
-        Self { work, counted, most, reach }
+        Self { work, counted, wait_limits, addressing }
     }
 
     /// A wave has this many `lanes`.
-    pub fn cost(&self, insts: &[Inst], gpu: &Gpu, lanes: u32) -> Cost {
+    fn cost(&self, insts: &[Inst], gpu: &Gpu, table: &Amd, lanes: u32) -> Cost {
         let (pipes, period) = (&gpu.pipes, gpu.issue_cycles());
         let scalar = |latency, awaited_as| Cost {
             ports: 1 << Pipe::Scalar as u16,
@@ -81,7 +97,7 @@ impl NativeOp {
             Cost { latency: cost.latency.max(cost.busy[0].1 / TICKS as u32), ..cost }
         };
         match self.work {
-            Work::Scalar => scalar(gpu.amd.as_ref().map_or(1, |amd| amd.scalar_latency_cycles), Stall::Wait),
+            Work::Scalar => scalar(table.scalar_latency_cycles, Stall::Wait),
             Work::ScalarMemory | Work::Clock => scalar(gpu.constant_cache.latency_cycles, Stall::ShortScoreboard),
             Work::Vector(Rate::Full) => vector(Pipe::Vector, &pipes.fp32, 1),
             Work::Vector(Rate::Half) => vector(Pipe::Integer, &pipes.integer, 2),
@@ -92,7 +108,7 @@ impl NativeOp {
             Work::Vector(Rate::DoubleTranscendental) => {
                 vector(Pipe::Fp64, &pipes.fp64, pipes.fp64.lanes.div_ceil(pipes.special.lanes))
             }
-            Work::Lds | Work::LdsPermute => Cost::of_memory(gpu, None, lanes),
+            Work::Lds | Work::LdsPermute => Cost { ports: 1 << LDS_QUEUE, ..Cost::of_memory(gpu, None, lanes) },
             Work::VectorMemory { .. } => Cost::of_memory(gpu, Some(Space::Global), lanes),
             Work::Branch => Cost {
                 ports: 1 << BRANCH_UNIT,
@@ -111,7 +127,7 @@ impl NativeOp {
 
 /// The address that a wave goes on from at the end of each block, if no branch is taken there. For a block without
 /// instructions that is where it leads, so that passing through it is no jump.
-pub fn end_addresses(kernel: &Kernel, blocks: &[Block]) -> Vec<u32> {
+fn end_addresses(kernel: &Kernel, blocks: &[Block]) -> Vec<u32> {
     let address = |block: &Block| {
         if let Some(last) = block.written.clone().next_back() {
             let native = &kernel.native[last as usize];

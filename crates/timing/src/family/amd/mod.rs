@@ -1,0 +1,179 @@
+//! AMD's compute unit, which runs machine code as it is written.
+//!
+//! A SIMD issues to several units in one turn. The scoreboard holds only arithmetic: a wave counts its accesses, and
+//! waits for them at `s_waitcnt`.
+
+mod counters;
+mod instructions;
+mod scalar_cache;
+
+use softwarp_arch::{self as arch, Gpu};
+use softwarp_exec::stepping::{Footprint, Resident};
+use softwarp_exec::{Action, Bits};
+use softwarp_ir::{NativeCache, Work};
+use softwarp_machine::MachineFunction;
+
+pub use instructions::NativeOp;
+
+use super::Family;
+use crate::kernel::{FENCE_ENTRY, KernelBuilder, OpKind, TimedKernel, TimedOp};
+use crate::launch::TimedLaunch;
+use crate::lsu::{Awaited, Broadcast, LsuPath, LsuRequest};
+use crate::sm::{ActiveSm, ScoreboardEntry, Sm, Warp, WarpSlot, slots_per_sm};
+use crate::time::Cycle;
+use counters::WaitCounters;
+use instructions::Addressing;
+use scalar_cache::ScalarCache;
+
+pub struct Amd {
+    table: arch::Amd,
+    simds_per_compute_unit: u8,
+    /// By wave slot.
+    counters: Vec<WaitCounters>,
+    scalar_cache: ScalarCache,
+}
+
+impl Amd {
+    pub fn new(gpu: &Gpu, table: &arch::Amd) -> Self {
+        Self {
+            table: table.clone(),
+            simds_per_compute_unit: (gpu.sm.sub_cores / table.compute_units) as u8,
+            counters: (0..slots_per_sm(gpu)).map(|_| WaitCounters::default()).collect(),
+            scalar_cache: ScalarCache::new(gpu),
+        }
+    }
+
+    #[inline(always)]
+    fn compute_unit(&self, slot: WarpSlot) -> usize {
+        usize::from(slot.sub_core / self.simds_per_compute_unit)
+    }
+}
+
+impl Family for Amd {
+    fn adjust_ops(&self, kernel: &mut KernelBuilder, functions: &[MachineFunction]) {
+        instructions::describe(kernel, functions, &self.table);
+    }
+
+    fn clear_caches(&mut self) {
+        self.scalar_cache.clear();
+    }
+
+    fn start_warp(&mut self, warp: &Warp, _: &Resident) {
+        self.counters[warp.number].clear();
+    }
+
+    #[inline(always)]
+    fn last_dependency(&mut self, warp: &Warp, kernel: &TimedKernel, operands: ScoreboardEntry) -> ScoreboardEntry {
+        let limits = kernel.natives[warp.op as usize].wait_limits;
+        if limits == counters::NO_WAIT {
+            return operands;
+        }
+        std::cmp::max_by_key(operands, self.counters[warp.number].wait(limits), |entry| entry.time)
+    }
+
+    #[inline(always)]
+    fn complete_load(&mut self, warp: &Warp, pending: Cycle, time: Cycle) {
+        self.counters[warp.number].complete(pending, time);
+    }
+
+    #[inline(always)]
+    fn take_turn(active: &mut ActiveSm<Self>, sub_core: usize, now: Cycle) {
+        let mut turns = 1;
+        while let Some(slot) = active.pick(sub_core, now) {
+            active.tallies[active.sm.warps.at(slot).launch].sm.turns += std::mem::take(&mut turns);
+            if let Some(op) = active.issue(slot, now) {
+                active.sm.sub_cores[sub_core].allow_another(op.cost.ports, now);
+            }
+        }
+    }
+
+    /// Those of EXEC, since a wave never splits.
+    #[inline(always)]
+    fn active_lanes(sm: &mut Sm, slot: WarpSlot) -> u64 {
+        let warp = sm.warps.at(slot);
+        sm.blocks.at(warp.block).resident.exec_lanes(warp.index)
+    }
+
+    #[inline(always)]
+    fn dispatch(active: &mut ActiveSm<Self>, slot: WarpSlot, now: Cycle, launch: &TimedLaunch, op: &TimedOp) -> Cycle {
+        let Warp { number, op: op_number, .. } = *active.sm.warps.at(slot);
+        let (native, fixed) = (&launch.kernel.natives[op_number as usize], now + Cycle::from(op.cost.latency));
+        if native.counted == [false; _] {
+            if let Work::Invalidate(cache) = native.work {
+                active.invalidate(slot, now, launch, cache);
+            }
+            return fixed;
+        }
+        let (ready, awaited) = match op.kind {
+            OpKind::Access | OpKind::Shuffle => active.access_memory(slot, now, launch, op, native),
+            _ => (fixed, Awaited::new()),
+        };
+        // That entry is never pending in machine code, so only the counters get the answer.
+        let time = active.sm.loads.add(slot, &[FENCE_ENTRY], ready, &awaited);
+        active.family.counters[number].add(native.counted, ScoreboardEntry { time, op: op_number });
+        now
+    }
+
+    #[inline(always)]
+    fn broadcast(&self, action: Action) -> Broadcast {
+        if action == Action::Read { Broadcast::AcrossQuads } else { Broadcast::Words }
+    }
+}
+
+impl ActiveSm<'_, Amd> {
+    /// As [`ActiveSm::access`], for an instruction that may be several accesses in the IR, or a scalar one.
+    #[inline(always)]
+    fn access_memory(
+        &mut self,
+        slot: WarpSlot,
+        now: Cycle,
+        launch: &TimedLaunch,
+        op: &TimedOp,
+        native: &NativeOp,
+    ) -> (Cycle, Awaited) {
+        let sm = &mut *self.sm;
+        if let Some(held) = sm.warps.at(slot).footprint.take() {
+            sm.port.footprint = *held;
+        }
+        if let Addressing::Wider(bytes) = native.addressing {
+            widen(&mut sm.port.footprint, bytes);
+        }
+        if native.work == Work::ScalarMemory {
+            let tally = &mut self.tallies[launch.slot];
+            let mut request = LsuRequest::new(self.window.gpu, launch, LsuPath::default(), 0, op, now, tally);
+            self.family.scalar_cache.load(&mut sm.lsu, &mut request, &sm.port.footprint);
+            sm.lsu.misses.depart(self.window.end);
+            return (request.ready, request.awaited);
+        }
+        let to_lds = matches!(native.work, Work::Lds | Work::LdsPermute);
+        let path = LsuPath { compute_unit: self.family.compute_unit(slot), to_lds, awaits_writes: true };
+        // A loop, so that `access` is inlined once.
+        let mut is_last = !matches!(native.addressing, Addressing::Twice);
+        loop {
+            let result = self.access(slot, now, launch, op, path);
+            if std::mem::replace(&mut is_last, true) {
+                return result;
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn invalidate(&mut self, slot: WarpSlot, now: Cycle, launch: &TimedLaunch, cache: NativeCache) {
+        let (lsu, compute_unit) = (&mut self.sm.lsu, self.family.compute_unit(slot));
+        match cache {
+            NativeCache::Scalar => self.family.scalar_cache.clear(),
+            NativeCache::Vector => lsu.clear_l1(compute_unit),
+            // A fence empties the array's cache as it passes, and nothing waits for its answer.
+            NativeCache::ShaderArray => _ = lsu.fence(compute_unit, now, launch.slot),
+        }
+        lsu.misses.depart(self.window.end);
+    }
+}
+
+/// Makes the footprint of an instruction's last part stand for all its `bytes`.
+fn widen(footprint: &mut Footprint, bytes: u8) {
+    let before = u64::from(bytes - std::mem::replace(&mut footprint.access.bytes, bytes));
+    for lane in Bits(footprint.global | footprint.shared | footprint.local | footprint.constant) {
+        footprint.addresses[lane] = footprint.addresses[lane].saturating_sub(before);
+    }
+}

@@ -1,0 +1,83 @@
+//! G80 and R600, which run PTX. G80 coalesces by half-warps, and R600 joins two warps into a wave of 64.
+
+mod coalescing;
+mod wave;
+
+use softwarp_arch::{self as arch, Gpu};
+use softwarp_exec::stepping::{Hold, Port, Position, Resident, Transfer};
+use softwarp_exec::{Action, Fault};
+
+use super::{Family, Stepped};
+use crate::kernel::TimedOp;
+use crate::lsu::{Broadcast, Coalescer};
+use crate::memory::CachePolicy;
+use crate::sm::{Warp, slots_per_sm};
+use wave::Wave;
+
+pub struct Historical {
+    strict_coalescing: bool,
+    /// By warp slot. It is empty if the GPU's warps are as wide as the program's.
+    waves: Vec<Wave>,
+}
+
+impl Historical {
+    pub fn new(gpu: &Gpu, table: &arch::Historical) -> Self {
+        let waves = if gpu.sm.warp_size as usize > wave::HALF { slots_per_sm(gpu) } else { 0 };
+        Self { strict_coalescing: table.strict_coalescing, waves: (0..waves).map(|_| Wave::new(0, 0)).collect() }
+    }
+}
+
+impl Family for Historical {
+    fn start_warp(&mut self, warp: &Warp, resident: &Resident) {
+        if let Some(wave) = self.waves.get_mut(warp.number) {
+            *wave = Wave::new(warp.index, resident.warps());
+        }
+    }
+
+    #[inline(always)]
+    fn execute(&mut self, warp: &mut Warp, op: &TimedOp, mut block: Stepped, port: &mut Port) -> Result<(), Hold> {
+        let Some(wave) = self.waves.get_mut(warp.number) else {
+            return block.resident.execute(block.grid, warp.index, op.until as usize, port);
+        };
+        // With a footprint, both halves have executed the access between windows.
+        if warp.footprint.is_none() {
+            wave.execute(&mut block, op.until as usize, op.kind.is_access(), port)?;
+            warp.footprint = wave.finish();
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn end_segment(&mut self, warp: &Warp, mut block: Stepped, port: &mut Port) -> Result<Transfer, Hold> {
+        match self.waves.get_mut(warp.number) {
+            Some(wave) => wave.end_segment(&mut block, port),
+            None => block.end_segment(warp.index, port),
+        }
+    }
+
+    #[inline(always)]
+    fn take_partial_stop(&mut self, warp: &Warp) -> bool {
+        self.waves.get_mut(warp.number).is_some_and(|wave| std::mem::take(&mut wave.half_has_stopped))
+    }
+
+    fn resume(&mut self, warp: &Warp, block: Stepped) -> Result<Option<Position>, Box<Fault>> {
+        match self.waves.get_mut(warp.number) {
+            Some(wave) => wave.resume(block),
+            None => block.resident.resume(block.grid, warp.index),
+        }
+    }
+
+    #[inline(always)]
+    fn broadcast(&self, _: Action) -> Broadcast {
+        Broadcast::Words
+    }
+
+    #[inline(always)]
+    fn coalesce(&self, into: &mut Coalescer, addresses: &[u64], lanes: u64, bytes: u32, policy: CachePolicy) -> bool {
+        let is_strict = self.strict_coalescing && policy == CachePolicy::Uncached;
+        if is_strict {
+            coalescing::by_half_warps(into, addresses, lanes, bytes);
+        }
+        is_strict
+    }
+}

@@ -1,0 +1,187 @@
+//! What each class of machine instruction costs, and what it does once it has issued.
+//!
+//! A new class needs an arm in each of the two matches here, and nothing else in this crate.
+
+use softwarp_arch::Gpu;
+use softwarp_arch::timing::Pipe as Described;
+use softwarp_exec::Action;
+use softwarp_ir::{AsyncOp, Queue, Space};
+use softwarp_machine::{Class, Transfer};
+use softwarp_report::{Pipe, Stall};
+
+use super::cost::{Cost, pipe_ticks};
+
+/// A read of the clock lets the next instruction issue after this long.
+const CLOCK_CYCLES: u32 = 2;
+/// The tensor pipe's latency is that of m16n8k16. Half of it scales with an MMA's size.
+const DESCRIBED_PRODUCTS: u32 = 16 * 8 * 16;
+
+/// What an op does once it has issued.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OpKind {
+    /// Its result is ready after [`Cost::latency`].
+    FixedLatency,
+    /// The last IR instruction that it executes goes down the memory pipeline.
+    Access,
+    /// So does an access to this word of each thread's spill area.
+    Spill {
+        word: u32,
+        action: Action,
+    },
+    Shuffle,
+    Fence {
+        is_device_wide: bool,
+    },
+    Asynchronous(Asynchronous),
+    Branch,
+    Barrier,
+    /// The end of a segment, which is no instruction and takes no time.
+    End,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Asynchronous {
+    Access(AsyncAccess),
+    /// It keeps its pipe, reads so much shared memory, and ends in the queue's open group.
+    Mma {
+        queue: Queue,
+        shared_bytes: u16,
+    },
+    Commit(Queue),
+    /// For all but the `kept` newest groups.
+    Wait {
+        queue: Queue,
+        kept: u8,
+    },
+}
+
+/// What an access has to do with asynchronous work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AsyncAccess {
+    /// It ends on its `mbarrier`, if it may have one and does, and otherwise in the queue's open group.
+    Copy { queue: Queue, may_use_mbarrier: bool },
+    /// Makes an `mbarrier` count all the warp's work in the queue.
+    ArriveAfter(Queue),
+    /// Its result waits for all that the `mbarrier` counts.
+    Test,
+}
+
+impl OpKind {
+    pub fn of(class: Class) -> Self {
+        let access = |access| Self::Asynchronous(Asynchronous::Access(access));
+        match class {
+            Class::Access => Self::Access,
+            Class::Spill(word) => Self::Spill { word, action: Action::Write },
+            Class::Refill(word) => Self::Spill { word, action: Action::Read },
+            Class::Shuffle => Self::Shuffle,
+            Class::BlockFence => Self::Fence { is_device_wide: false },
+            Class::DeviceFence => Self::Fence { is_device_wide: true },
+            Class::Transfer(Transfer::Copy) => {
+                access(AsyncAccess::Copy { queue: Queue::Copies, may_use_mbarrier: false })
+            }
+            Class::Transfer(Transfer::Bulk) => access(AsyncAccess::Copy { queue: Queue::Bulk, may_use_mbarrier: true }),
+            Class::Transfer(Transfer::ArriveAfterCopies) => access(AsyncAccess::ArriveAfter(Queue::Copies)),
+            Class::Transfer(Transfer::Test) => access(AsyncAccess::Test),
+            Class::Warpgroup { shared_bytes, .. } => {
+                Self::Asynchronous(Asynchronous::Mma { queue: Queue::Products, shared_bytes })
+            }
+            Class::Group(AsyncOp::Commit(queue)) => Self::Asynchronous(Asynchronous::Commit(queue)),
+            Class::Group(AsyncOp::Wait(queue, kept)) => Self::Asynchronous(Asynchronous::Wait { queue, kept }),
+            Class::Branch => Self::Branch,
+            Class::Barrier => Self::Barrier,
+            Class::Fp32
+            | Class::Fp16
+            | Class::Integer
+            | Class::IntegerMultiply
+            | Class::WideMultiply
+            | Class::Fp64
+            | Class::Special
+            | Class::Tensor(_)
+            | Class::Bundle(_)
+            | Class::Uniform
+            | Class::SpecialRegister
+            | Class::ConstantLoad
+            | Class::Clock
+            | Class::HiddenBranch { .. }
+            | Class::Converge
+            | Class::Sleep
+            | Class::Service
+            | Class::Native => Self::FixedLatency,
+        }
+    }
+
+    /// Whether `exec` reports an access when it executes.
+    #[inline(always)]
+    pub fn is_access(self) -> bool {
+        matches!(self, Self::Access | Self::Asynchronous(Asynchronous::Access(_)))
+    }
+}
+
+impl Cost {
+    /// `space` is that of an access.
+    pub fn of(class: Class, space: Option<Space>, gpu: &Gpu) -> Self {
+        let (pipes, control, warp, paused) = (&gpu.pipes, &gpu.control, gpu.sm.warp_size, Self::paused);
+        let through = |pipe: Pipe, described: &Described, work: u32, awaited_as| {
+            let cost = Self::through(gpu, pipe, described, work, awaited_as);
+            if gpu.simd.is_some() { cost.in_vector_alu(gpu, warp) } else { cost }
+        };
+        let multiply = |passes: u32| {
+            let mut cost = through(Pipe::IntegerMultiply, &pipes.integer_multiply, passes * warp, Stall::Wait);
+            if gpu.simd.is_none() {
+                cost.ports |= 1 << Pipe::Fp32 as u16;
+                cost.busy[1] = (Pipe::Fp32, pipe_ticks(gpu, &pipes.fp32, passes * warp));
+            }
+            cost
+        };
+        match class {
+            Class::Fp32 => through(Pipe::Fp32, &pipes.fp32, warp, Stall::Wait),
+            Class::Fp16 => through(Pipe::Fp16, &pipes.fp16, warp, Stall::Wait),
+            Class::Integer => through(Pipe::Integer, &pipes.integer, warp, Stall::Wait),
+            Class::IntegerMultiply => multiply(1),
+            Class::WideMultiply => multiply(2),
+            Class::Fp64 => through(Pipe::Fp64, &pipes.fp64, warp, Stall::Wait),
+            Class::Special => through(Pipe::Special, &pipes.special, warp, Stall::ShortScoreboard),
+            Class::Tensor(products) => {
+                let share = DESCRIBED_PRODUCTS + products.min(DESCRIBED_PRODUCTS);
+                let latency = (u64::from(pipes.tensor.latency_cycles) * u64::from(share)
+                    / u64::from(2 * DESCRIBED_PRODUCTS))
+                .max(1);
+                Self { latency: latency as u32, ..through(Pipe::Tensor, &pipes.tensor, products, Stall::Wait) }
+            }
+            // The next `wgmma` may use its accumulators at once.
+            Class::Warpgroup { products, .. } => {
+                Self { latency: 1, ..through(Pipe::Tensor, &pipes.warpgroup, products, Stall::Wait) }
+            }
+            Class::Group(AsyncOp::Wait(Queue::Products, _)) => Self::free(Stall::Wait),
+            Class::Group(_) => Self::free(Stall::LongScoreboard),
+            Class::Transfer(Transfer::Test) => {
+                Self { awaited_as: Stall::LongScoreboard, ..Self::of_memory(gpu, space, warp) }
+            }
+            Class::Transfer(Transfer::Bulk) => Self::of_memory(gpu, None, warp),
+            // Waves take turns, so even a bundle that needs nothing of the last one waits for it.
+            Class::Bundle(_) => {
+                Self { pause: pipes.fp32.latency_cycles, ..through(Pipe::Vector, &pipes.fp32, warp, Stall::Wait) }
+            }
+            Class::Uniform => Self { latency: pipes.integer.latency_cycles, ..Self::free(Stall::Wait) },
+            Class::SpecialRegister => {
+                Self { latency: control.special_register_cycles, ..Self::free(Stall::ShortScoreboard) }
+            }
+            Class::ConstantLoad => {
+                Self { latency: gpu.constant_cache.latency_cycles, ..Self::free(Stall::ShortScoreboard) }
+            }
+            Class::Clock => Self { latency: pipes.integer.latency_cycles, ..paused(CLOCK_CYCLES, Stall::Wait) },
+            Class::Access | Class::Transfer(_) | Class::Spill(_) | Class::Refill(_) | Class::Shuffle => {
+                Self::of_memory(gpu, space, warp)
+            }
+            Class::BlockFence | Class::DeviceFence => Self::free(Stall::Membar),
+            Class::HiddenBranch { taken: true } => paused(control.taken_branch_cycles, Stall::BranchResolving),
+            Class::HiddenBranch { taken: false } | Class::Branch => {
+                paused(control.untaken_branch_cycles, Stall::BranchResolving)
+            }
+            Class::Converge | Class::Native => Self::free(Stall::Wait),
+            Class::Barrier => Self::free(Stall::Barrier),
+            Class::Sleep => Self::free(Stall::Sleeping),
+            Class::Service => paused(control.service_cycles, Stall::Misc),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Work that a warp starts and does not wait for: asynchronous copies and `wgmma`. A warp sees it end at a wait for
+//! its group, or at a test of the `mbarrier` that counts it.
+
+use std::collections::VecDeque;
+
+use softwarp_ir::Queue;
+
+use super::{ActiveSm, Sm, WarpSlot};
+use crate::family::Family;
+use crate::kernel::{AsyncAccess, Asynchronous, TimedOp};
+use crate::launch::TimedLaunch;
+use crate::lsu::{Lsu, LsuPath};
+use crate::time::{Cycle, TICKS};
+
+/// A warp that never waits keeps no more groups than a wait can tell apart.
+const MAX_GROUPS: usize = 256;
+
+/// Some work ends at `ready`, or when the last of its requests to L2 is answered, if that is later.
+#[derive(Clone, Default)]
+pub struct Completion {
+    ready: Cycle,
+    requests: Vec<u64>,
+}
+
+impl Completion {
+    fn add(&mut self, ready: Cycle, requests: &[u64], lsu: &Lsu) {
+        self.requests.extend(requests);
+        self.ready = self.ready.max(ready);
+        self.requests.retain(|request| {
+            lsu.misses.answer(*request).inspect(|answer| self.ready = self.ready.max(*answer)).is_none()
+        });
+    }
+}
+
+/// A warp's groups, by their queues.
+#[derive(Default)]
+pub struct AsyncGroups(Vec<QueueGroups>);
+
+#[derive(Default)]
+struct QueueGroups {
+    open: Completion,
+    /// The oldest first.
+    committed: VecDeque<Completion>,
+}
+
+impl AsyncGroups {
+    fn of(&mut self, queue: Queue) -> &mut QueueGroups {
+        self.0.resize_with(self.0.len().max(queue as usize + 1), QueueGroups::default);
+        &mut self.0[queue as usize]
+    }
+}
+
+impl QueueGroups {
+    /// Takes all but the `kept` newest.
+    fn take_oldest(&mut self, kept: usize, lsu: &Lsu) -> Completion {
+        let mut all = Completion::default();
+        self.committed
+            .drain(..self.committed.len().saturating_sub(kept))
+            .for_each(|group| all.add(group.ready, &group.requests, lsu));
+        all
+    }
+}
+
+impl<F: Family> ActiveSm<'_, F> {
+    /// Gives the time for the scoreboard.
+    #[inline(never)]
+    pub(super) fn asynchronous(
+        &mut self,
+        slot: WarpSlot,
+        now: Cycle,
+        launch: &TimedLaunch,
+        op: &TimedOp,
+        work: Asynchronous,
+    ) -> Cycle {
+        let (gpu, sm) = (self.window.gpu, &mut *self.sm);
+        match work {
+            Asynchronous::Access(access) => return self.asynchronous_access(slot, now, launch, op, access),
+            Asynchronous::Mma { queue, shared_bytes } => {
+                let read = sm.lsu.stream_shared(gpu, 0, now, shared_bytes.into(), &mut self.tallies[launch.slot].sm);
+                let end = read.max(now + u64::from(op.cost.busy[0].1) / TICKS);
+                sm.add_to_group(slot, queue, end + Cycle::from(gpu.pipes.warpgroup.latency_cycles), &[]);
+            }
+            Asynchronous::Commit(queue) => {
+                let groups = sm.warps.at(slot).groups.of(queue);
+                groups.committed.push_back(std::mem::take(&mut groups.open));
+                groups.take_oldest(MAX_GROUPS, &sm.lsu);
+            }
+            Asynchronous::Wait { queue, kept } => {
+                let Completion { ready, requests } =
+                    sm.warps.at(slot).groups.of(queue).take_oldest(kept.into(), &sm.lsu);
+                sm.stall_until(slot, ready, &requests);
+            }
+        }
+        now + 1
+    }
+
+    fn asynchronous_access(
+        &mut self,
+        slot: WarpSlot,
+        now: Cycle,
+        launch: &TimedLaunch,
+        op: &TimedOp,
+        access: AsyncAccess,
+    ) -> Cycle {
+        let footprint = self.sm.warps.at(slot).footprint.as_deref().unwrap_or(&self.sm.port.footprint);
+        let mbarrier = match &footprint.trail {
+            Some(trail) => trail.barrier,
+            None => softwarp_exec::Bits(footprint.shared).first().map(|lane| footprint.addresses[lane] as u32 & !7),
+        };
+        let (ready, requests) = self.access(slot, now, launch, op, LsuPath::default());
+        let (warp, lsu) = (self.sm.warps.at(slot), &self.sm.lsu);
+        let counted = mbarrier.map(|address| self.sm.blocks.at(warp.block).mbarriers.entry(address).or_default());
+        match (access, counted) {
+            (AsyncAccess::Copy { may_use_mbarrier: true, .. }, Some(counted)) => counted.add(ready, &requests, lsu),
+            (AsyncAccess::Copy { queue, .. }, _) => self.sm.add_to_group(slot, queue, ready, &requests),
+            (AsyncAccess::ArriveAfter(queue), Some(counted)) => {
+                let QueueGroups { open, committed } = &*warp.groups.of(queue);
+                committed.iter().chain([open]).for_each(|group| counted.add(group.ready, &group.requests, lsu));
+            }
+            (AsyncAccess::Test, Some(counted)) => {
+                counted.add(0, &[], lsu);
+                return self.sm.loads.add(slot, launch.kernel.writes(op), ready.max(counted.ready), &counted.requests);
+            }
+            (AsyncAccess::ArriveAfter(_) | AsyncAccess::Test, None) => {}
+        }
+        ready
+    }
+}
+
+impl Sm {
+    fn add_to_group(&mut self, slot: WarpSlot, queue: Queue, ready: Cycle, requests: &[u64]) {
+        self.warps.at(slot).groups.of(queue).open.add(ready, requests, &self.lsu);
+    }
+}
