@@ -1,6 +1,6 @@
 //! Searches for a device on which every warp loops or waits, and nothing changes.
 //!
-//! When no block has come or gone for a while, every block is checked for repeating its state, which is a *look*: see
+//! When no block has come or gone for a while, a *look* checks whether every block repeats its state: see
 //! [`softwarp_exec::stepping::Resident::look`]. Each look that finds work doubles the pause before
 //! the next, and its length.
 

@@ -88,7 +88,7 @@ impl SmResources {
         part * each..(part + 1) * each
     }
 
-    /// WarpSlots a whole block, if it fits. Each warp goes to the sub-core with the most room.
+    /// Places a whole block, if it fits. Each warp goes to the sub-core with the most room.
     pub fn take(&mut self, gpu: &Gpu, launch: &TimedLaunch) -> Option<WarpSlots> {
         let needs = &launch.allotment;
         let carveout_bytes = if self.taken.blocks == 0 { launch.occupancy.carveout_bytes } else { self.carveout_bytes };

@@ -1,8 +1,11 @@
 //! Runs the SMs of a window on the host's threads.
 //!
-//! Nothing of the model needs an atomic: a thread has each SM by `&mut`, its tallies are its own, and the rest is
-//! read-only until the window ends. Device memory does not change meanwhile, since stores and atomics wait in each
-//! SM's port until one thread commits them. The scope's end orders those writes after all threads' reads.
+//! The model needs no atomics. A thread has each SM by `&mut` and tallies of its own, and only reads the GPU's
+//! description and the launches. Threads meet in two places, both in `exec`:
+//!
+//! - A grid's counts and its clusters' members are behind locks.
+//! - Device memory is only read. Stores and atomics wait in each SM's port until one thread commits them, and the end
+//!   of the scope orders that after all the reads.
 
 use parking_lot::Mutex;
 use rayon_core::{ThreadPool, ThreadPoolBuilder};
