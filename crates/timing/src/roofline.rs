@@ -6,7 +6,7 @@
 use softwarp_arch::Gpu;
 use softwarp_arch::timing::Pipe;
 use softwarp_exec::{Census, Executed, Grid};
-use softwarp_ir::{Access, Alu, Caching, Factor, FloatOp, FloatType, IntOp, Op, Role, Space, Type, WarpOp};
+use softwarp_ir::{Access, Alu, Caching, Continuation, Factor, FloatOp, FloatType, IntOp, Op, Space, Type, WarpOp};
 
 use crate::time::{Clock, Cycle};
 
@@ -30,15 +30,15 @@ enum Unit {
 }
 
 /// What one warp's operation takes.
-struct Cost {
+struct OpEstimate {
     unit: Unit,
-    /// For which it keeps an SM's unit busy.
+    /// The cycles for which it keeps an SM's unit busy.
     busy: f64,
     instructions: f64,
     latency: f64,
 }
 
-/// For a grid that has kept a census. Gives all but the launch's fixed cost.
+/// For a grid that has kept a census. It leaves out [`crate::launch_overhead`].
 pub fn cycles(gpu: &Gpu, grid: &Grid) -> Cycle {
     let (census, shape, clock) = (grid.census(), grid.shape(), Clock::of(gpu));
     let warp_size = grid.program().kernel().warp_size;
@@ -60,7 +60,7 @@ pub fn cycles(gpu: &Gpu, grid: &Grid) -> Cycle {
     for (warps, operations) in &census.basic_blocks {
         let (warps, mut ready, mut issued, mut stored) = (*warps as f64, Vec::<f64>::new(), 0.0, 0.0);
         for Executed { op, reads } in operations {
-            let cost = Cost::of(op, gpu, warp_size.into(), global_latency);
+            let cost = OpEstimate::of(op, gpu, warp_size.into(), global_latency);
             busy[cost.unit as usize] += warps * cost.busy;
             issued += cost.instructions;
             let mut start = reads.iter().map(|read| ready[*read]).fold(0.0, f64::max);
@@ -93,7 +93,7 @@ pub fn cycles(gpu: &Gpu, grid: &Grid) -> Cycle {
 }
 
 fn is_global(access: &Access) -> bool {
-    matches!(access.space, Space::Global | Space::Generic) && access.role != Role::Alignment
+    matches!(access.space, Space::Global | Space::Generic)
 }
 
 fn global_bytes(census: &Census, warp_size: u32) -> f64 {
@@ -105,7 +105,7 @@ fn global_bytes(census: &Census, warp_size: u32) -> f64 {
     census.basic_blocks.iter().map(of_basic_block).sum::<f64>() + census.bulk_copy_bytes as f64
 }
 
-impl Cost {
+impl OpEstimate {
     fn of(op: &Op, gpu: &Gpu, lanes: f64, global_latency: f64) -> Self {
         let pipes = &gpu.pipes;
         let through = |unit, pipe: &Pipe, work: f64, instructions: f64| Self {
@@ -149,18 +149,21 @@ impl Cost {
                 }
             }
             Op::Warp(WarpOp::QuadProduct(_)) => through(Unit::Tensor, &pipes.tensor, 2.0 * TILE_PRODUCTS, 1.0),
-            Op::Warp(_) => in_banks(4, pipes.load_store.latency_cycles.into()),
             Op::Texture(_) => in_banks(4, global_latency + f64::from(pipes.texture.latency_cycles)),
-            Op::Service(_) => in_banks(0, gpu.control.service_cycles.into()),
-            Op::Barrier(_) => in_banks(0, gpu.control.barrier_cycles.into()),
-            Op::Load { access, .. } | Op::Store(access) | Op::Atomic(access, _) => match (op, access.space) {
-                _ if access.role == Role::Alignment => through(Unit::Integer, &pipes.integer, lanes, 0.0),
-                (_, Space::Constant | Space::Param) => through(Unit::Integer, &pipes.integer, lanes, 0.0),
-                (Op::Store(_), _) => in_banks(access.bytes, 1.0),
-                (_, Space::Shared | Space::Local) => in_banks(access.bytes, gpu.shared.latency_cycles.into()),
-                _ => in_banks(access.bytes, global_latency),
+            Op::CheckAlignment(..) => through(Unit::Integer, &pipes.integer, lanes, 0.0),
+            _ => match (op.effects().then, op.access()) {
+                (Continuation::WaitsForWarp, _) => in_banks(4, pipes.load_store.latency_cycles.into()),
+                (Continuation::WaitsForBlock, _) => in_banks(0, gpu.control.barrier_cycles.into()),
+                (Continuation::CallsService, _) => in_banks(0, gpu.control.service_cycles.into()),
+                (_, Some(access)) => match access.space {
+                    Space::Constant | Space::Param => through(Unit::Integer, &pipes.integer, lanes, 0.0),
+                    _ if matches!(op, Op::Store(_)) => in_banks(access.bytes, 1.0),
+                    Space::Shared | Space::Local => in_banks(access.bytes, gpu.shared.latency_cycles.into()),
+                    Space::Global | Space::Generic => in_banks(access.bytes, global_latency),
+                },
+                // This includes asynchronous copies, whose bytes the census counts.
+                (_, None) => through(Unit::Integer, &pipes.integer, lanes, 1.0),
             },
-            _ => through(Unit::Integer, &pipes.integer, lanes, 1.0),
         }
     }
 }

@@ -17,6 +17,7 @@ use crate::launch::TimedLaunch;
 use crate::lsu::{Broadcast, Coalescer};
 use crate::memory::CachePolicy;
 use crate::sm::{ActiveSm, ScoreboardEntry, Sm, Warp, WarpSlot, Window};
+use crate::summary::Sheet;
 use crate::tally::Tally;
 use crate::time::Cycle;
 
@@ -33,6 +34,9 @@ pub fn create(gpu: &Gpu) -> Box<dyn AnyFamily> {
 pub trait Family: Send + Sized {
     /// Corrects the ops that a kernel has been given by the classes of its instructions.
     fn adjust_ops(&self, _kernel: &mut KernelBuilder, _functions: &[MachineFunction]) {}
+
+    /// Adds the metrics that only it has.
+    fn add_metrics(&self, _sheet: &mut Sheet, _launch: &TimedLaunch, _tally: &Tally) {}
 
     /// Empties its own caches, when a launch empties L1.
     fn clear_caches(&mut self) {}
@@ -117,16 +121,21 @@ impl Stepped<'_> {
     }
 }
 
-/// The entries to the code that is compiled for each family.
+/// A [`Family`] whose type is known only at run time.
 pub trait AnyFamily: Send {
-    fn adjust_kernel(&self, kernel: &mut KernelBuilder, functions: &[MachineFunction]);
+    fn adjust_ops(&self, kernel: &mut KernelBuilder, functions: &[MachineFunction]);
+    fn add_metrics(&self, sheet: &mut Sheet, launch: &TimedLaunch, tally: &Tally);
     fn run(&mut self, sm: &mut Sm, window: Window, tallies: &mut [Tally]);
     fn execute_held(&mut self, sm: &mut Sm, slot: WarpSlot, window: Window);
 }
 
 impl<F: Family> AnyFamily for F {
-    fn adjust_kernel(&self, kernel: &mut KernelBuilder, functions: &[MachineFunction]) {
-        self.adjust_ops(kernel, functions);
+    fn adjust_ops(&self, kernel: &mut KernelBuilder, functions: &[MachineFunction]) {
+        Family::adjust_ops(self, kernel, functions);
+    }
+
+    fn add_metrics(&self, sheet: &mut Sheet, launch: &TimedLaunch, tally: &Tally) {
+        Family::add_metrics(self, sheet, launch, tally);
     }
 
     fn run(&mut self, sm: &mut Sm, window: Window, tallies: &mut [Tally]) {

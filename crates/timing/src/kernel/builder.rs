@@ -5,7 +5,7 @@ use softwarp_ir::{Block, Kernel, Origin, Reg, Space};
 use softwarp_machine::{Issue, MachineFunction};
 use softwarp_report::{Precision, Stall};
 
-use super::{Cost, EntryId, FENCE_ENTRY, OpKind, TimedOp, flops, register_banks, scoreboard};
+use super::{Cost, EntryId, FENCE_ENTRY, OpKind, TimedOp, classes, register_banks, scoreboard};
 use crate::family::amd::NativeOp;
 
 /// The lists are those of [`super::TimedKernel`].
@@ -74,7 +74,8 @@ impl<'a> KernelBuilder<'a> {
 
     /// The next op. `entries` are those of the function's registers.
     fn op(&mut self, issue: &Issue, until: u32, block: &Block, entries: &[EntryId]) -> TimedOp {
-        let (number, kind) = (self.ops.len() as u32, OpKind::of(issue.class));
+        let insts = &block.insts[(until - issue.executes) as usize..until as usize];
+        let (number, kind) = (self.ops.len() as u32, OpKind::of(issue.class, insts.last()));
         let space = match kind {
             OpKind::Spill { word, .. } => {
                 self.spill_bytes = self.spill_bytes.max(4 * (word + 1));
@@ -97,8 +98,7 @@ impl<'a> KernelBuilder<'a> {
         self.entries.extend(reads.into_iter().chain(writes));
         let access = self.accesses.len() as u32;
         self.accesses.extend(space.map(|_| number));
-        let insts = &block.insts[(until - issue.executes) as usize..until as usize];
-        self.arithmetic.extend(flops::operations(insts).map(|(precision, count)| (number, precision, count)));
+        self.arithmetic.extend(classes::flops(insts).map(|(precision, count)| (number, precision, count)));
         TimedOp {
             class: Some(issue.class),
             kind,

@@ -1,13 +1,13 @@
-//! What each class of machine instruction costs, and what it does once it has issued.
+//! What each instruction costs, what it does once it has issued, and its floating-point operations.
 //!
-//! A new class needs an arm in each of the two matches here, and nothing else in this crate.
+//! These are the crate's only exhaustive matches on `Class` and `Op`, so a new one of either changes only this file.
 
 use softwarp_arch::Gpu;
 use softwarp_arch::timing::Pipe as Described;
 use softwarp_exec::Action;
-use softwarp_ir::{AsyncOp, Queue, Space};
+use softwarp_ir::{Alu, AsyncOp, Completion, Factor, FloatOp, FloatType, Inst, MathStep, Op, Queue, Space, WarpOp};
 use softwarp_machine::{Class, Transfer};
-use softwarp_report::{Pipe, Stall};
+use softwarp_report::{Pipe, Precision, Stall};
 
 use super::cost::{Cost, pipe_ticks};
 
@@ -58,8 +58,7 @@ pub enum Asynchronous {
 /// What an access has to do with asynchronous work.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AsyncAccess {
-    /// It ends on its `mbarrier`, if it may have one and does, and otherwise in the queue's open group.
-    Copy { queue: Queue, may_use_mbarrier: bool },
+    Copy(Completion),
     /// Makes an `mbarrier` count all the warp's work in the queue.
     ArriveAfter(Queue),
     /// Its result waits for all that the `mbarrier` counts.
@@ -67,7 +66,8 @@ pub enum AsyncAccess {
 }
 
 impl OpKind {
-    pub fn of(class: Class) -> Self {
+    /// `last` is the last IR instruction that it executes.
+    pub fn of(class: Class, last: Option<&Inst>) -> Self {
         let access = |access| Self::Asynchronous(Asynchronous::Access(access));
         match class {
             Class::Access => Self::Access,
@@ -76,10 +76,12 @@ impl OpKind {
             Class::Shuffle => Self::Shuffle,
             Class::BlockFence => Self::Fence { is_device_wide: false },
             Class::DeviceFence => Self::Fence { is_device_wide: true },
-            Class::Transfer(Transfer::Copy) => {
-                access(AsyncAccess::Copy { queue: Queue::Copies, may_use_mbarrier: false })
+            // `cp.async` is a load and a store in the IR, and issues with the load.
+            Class::Transfer(Transfer::Copy) => access(AsyncAccess::Copy(Completion::Group(Queue::Copies))),
+            Class::Transfer(Transfer::Bulk) => {
+                let effect = last.and_then(|inst| inst.op.effects().memory).expect("a bulk copy accesses memory");
+                access(AsyncAccess::Copy(effect.completion))
             }
-            Class::Transfer(Transfer::Bulk) => access(AsyncAccess::Copy { queue: Queue::Bulk, may_use_mbarrier: true }),
             Class::Transfer(Transfer::ArriveAfterCopies) => access(AsyncAccess::ArriveAfter(Queue::Copies)),
             Class::Transfer(Transfer::Test) => access(AsyncAccess::Test),
             Class::Warpgroup { shared_bytes, .. } => {
@@ -183,5 +185,39 @@ impl Cost {
             Class::Sleep => Self::free(Stall::Sleeping),
             Class::Service => paused(control.service_cycles, Stall::Misc),
         }
+    }
+}
+
+/// For each lane, for a roofline. A fused multiply-add is two, and as in Nsight Compute, only additions and multiplications count.
+pub fn flops(insts: &[Inst]) -> Option<(Precision, u32)> {
+    let of = |inst: &Inst| match inst.op {
+        Op::Alu(Alu::Float(FloatOp::Add | FloatOp::Sub | FloatOp::Mul, ty, _)) => Some(scalar(ty, 1)),
+        Op::Alu(Alu::Float(FloatOp::Fma, ty, _) | Alu::Math(MathStep::DivFma, ty, _)) => Some(scalar(ty, 2)),
+        Op::Warp(WarpOp::Product(product)) => {
+            let depth =
+                (u32::from(product.depth) * 4 * product.factors[0].per_lane()) << u32::from(product.sparse.is_some());
+            let is_bits = matches!(product.factors[0], Factor::Bit | Factor::XorBit);
+            (!is_bits).then(|| {
+                (Precision::Tensor, 2 * 64 * u32::from(product.rows) * u32::from(product.columns) * depth / 32)
+            })
+        }
+        Op::Warp(WarpOp::QuadProduct(_)) => Some((Precision::Tensor, 2 * 4 * 8 * 8 * 4 / 32)),
+        Op::Alu(_) | Op::Special(_) | Op::Warp(_) | Op::Wave(_) | Op::ActiveMask => None,
+        Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) | Op::Bulk(_) | Op::Texture(_) => None,
+        Op::Fence(..) | Op::Async(_) | Op::Barrier(_) | Op::ClusterArrive | Op::ClusterTest | Op::Sleep => None,
+        Op::Call(_) | Op::CallIndirect | Op::Service(_) | Op::CountThreads(_) | Op::Pseudo(_) => None,
+    };
+    insts
+        .iter()
+        .filter_map(of)
+        .reduce(|(precision, sum), (other, more)| (precision, if other == precision { sum + more } else { sum }))
+}
+
+fn scalar(ty: FloatType, operations: u32) -> (Precision, u32) {
+    match ty {
+        FloatType::F64 => (Precision::Fp64, operations),
+        FloatType::F32 => (Precision::Fp32, operations),
+        FloatType::F16x2 | FloatType::Bf16x2 => (Precision::Fp16, 2 * operations),
+        _ => (Precision::Fp16, operations),
     }
 }

@@ -3,7 +3,6 @@
 mod builder;
 mod classes;
 mod cost;
-mod flops;
 mod register_banks;
 mod scoreboard;
 
@@ -75,7 +74,7 @@ impl TimedKernel {
         let form = softwarp_machine::compile(plain.kernel(), gpu, registers);
         let mut builder = KernelBuilder::new(gpu, plain.kernel());
         form.functions.iter().for_each(|function| builder.add_function(function));
-        family::create(gpu).adjust_kernel(&mut builder, &form.functions);
+        family::create(gpu).adjust_ops(&mut builder, &form.functions);
         let functions = form.functions.into_iter().map(|machine| machine.function).collect();
         let KernelBuilder {
             ops, natives, segments, entries, scoreboard_size, accesses, arithmetic, spill_bytes, ..

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use softwarp_ir::Queue;
+use softwarp_ir::{Completion, Queue};
 
 use super::{ActiveSm, Sm, WarpSlot};
 use crate::family::Family;
@@ -17,12 +17,12 @@ const MAX_GROUPS: usize = 256;
 
 /// Some work ends at `ready`, or when the last of its requests to L2 is answered, if that is later.
 #[derive(Clone, Default)]
-pub struct Completion {
+pub struct InFlight {
     ready: Cycle,
     requests: Vec<u64>,
 }
 
-impl Completion {
+impl InFlight {
     fn add(&mut self, ready: Cycle, requests: &[u64], lsu: &Lsu) {
         self.requests.extend(requests);
         self.ready = self.ready.max(ready);
@@ -38,9 +38,9 @@ pub struct AsyncGroups(Vec<QueueGroups>);
 
 #[derive(Default)]
 struct QueueGroups {
-    open: Completion,
+    open: InFlight,
     /// The oldest first.
-    committed: VecDeque<Completion>,
+    committed: VecDeque<InFlight>,
 }
 
 impl AsyncGroups {
@@ -52,8 +52,8 @@ impl AsyncGroups {
 
 impl QueueGroups {
     /// Takes all but the `kept` newest.
-    fn take_oldest(&mut self, kept: usize, lsu: &Lsu) -> Completion {
-        let mut all = Completion::default();
+    fn take_oldest(&mut self, kept: usize, lsu: &Lsu) -> InFlight {
+        let mut all = InFlight::default();
         self.committed
             .drain(..self.committed.len().saturating_sub(kept))
             .for_each(|group| all.add(group.ready, &group.requests, lsu));
@@ -86,8 +86,7 @@ impl<F: Family> ActiveSm<'_, F> {
                 groups.take_oldest(MAX_GROUPS, &sm.lsu);
             }
             Asynchronous::Wait { queue, kept } => {
-                let Completion { ready, requests } =
-                    sm.warps.at(slot).groups.of(queue).take_oldest(kept.into(), &sm.lsu);
+                let InFlight { ready, requests } = sm.warps.at(slot).groups.of(queue).take_oldest(kept.into(), &sm.lsu);
                 sm.stall_until(slot, ready, &requests);
             }
         }
@@ -111,8 +110,13 @@ impl<F: Family> ActiveSm<'_, F> {
         let (warp, lsu) = (self.sm.warps.at(slot), &self.sm.lsu);
         let counted = mbarrier.map(|address| self.sm.blocks.at(warp.block).mbarriers.entry(address).or_default());
         match (access, counted) {
-            (AsyncAccess::Copy { may_use_mbarrier: true, .. }, Some(counted)) => counted.add(ready, &requests, lsu),
-            (AsyncAccess::Copy { queue, .. }, _) => self.sm.add_to_group(slot, queue, ready, &requests),
+            (AsyncAccess::Copy(Completion::Group(queue)), _) => self.sm.add_to_group(slot, queue, ready, &requests),
+            (AsyncAccess::Copy(Completion::Mbarrier), Some(counted)) => counted.add(ready, &requests, lsu),
+            // The `mbarrier` is another block's, which the model does not follow.
+            (AsyncAccess::Copy(Completion::Mbarrier), None) => {
+                self.sm.add_to_group(slot, Queue::Bulk, ready, &requests)
+            }
+            (AsyncAccess::Copy(Completion::ProgramOrder), _) => self.sm.stall_until(slot, ready, &requests),
             (AsyncAccess::ArriveAfter(queue), Some(counted)) => {
                 let QueueGroups { open, committed } = &*warp.groups.of(queue);
                 committed.iter().chain([open]).for_each(|group| counted.add(group.ready, &group.requests, lsu));

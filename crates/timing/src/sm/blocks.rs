@@ -6,7 +6,7 @@ use softwarp_arch::timing::Control;
 use softwarp_exec::stepping::Resident;
 use softwarp_exec::{Fault, FaultKind};
 
-use super::asynchronous::Completion;
+use super::asynchronous::InFlight;
 use super::warp::{ScoreboardEntry, Warp};
 use super::{ActiveSm, Sm, WarpSlot, Window};
 use crate::family::Family;
@@ -52,7 +52,7 @@ pub struct ResidentBlock {
     /// When its barriers can take in the next warp.
     pub barrier_free: Cycle,
     /// The copies that each `mbarrier` counts, by its address.
-    pub mbarriers: FxHashMap<u32, Completion>,
+    pub mbarriers: FxHashMap<u32, InFlight>,
     /// `Some(None)` is a deadlock: its warps all wait for each other.
     failure: Option<Option<Box<Fault>>>,
 }

@@ -5,8 +5,9 @@ use softwarp_arch::Gpu;
 use softwarp_machine::Class;
 use softwarp_report::{Action, Line, Metric, Metrics, Pipe, Precision, Space, Stall};
 
+use crate::family;
 use crate::launch::TimedLaunch;
-use crate::tally::{MemoryCounts, Tally};
+use crate::tally::{MemoryCounts, SmCounts, Tally};
 use crate::time::{Clock, Cycle, TICKS};
 
 pub fn compute(
@@ -19,13 +20,12 @@ pub fn compute(
 ) -> Metrics {
     let mut sheet = Sheet { gpu, cycles, values: Metrics::default() };
     sheet.count(Metric::Cycles, cycles);
-    sheet.count(Metric::Duration, Clock { mhz: gpu.sm.clock_mhz }.nanoseconds(cycles));
+    sheet.count(Metric::Duration, Clock::of(gpu).nanoseconds(cycles));
     sheet.occupancy(launch, tally);
     sheet.instructions(launch, tally, lines);
     sheet.accesses(lines);
     sheet.memory(tally, memory);
-    sheet.bundles(launch, tally);
-    sheet.amd_instructions(launch, tally);
+    family::create(gpu).add_metrics(&mut sheet, launch, tally);
     sheet.values
 }
 
@@ -92,17 +92,17 @@ impl Sheet<'_> {
             self.ratio(Metric::Stall(reason), cycles as f64, instructions as f64);
         }
         let sub_cores = self.gpu.sm.count * self.gpu.sm.sub_cores;
-        let is_amd = self.gpu.amd.is_some();
-        let turns = if is_amd { tally.sm.turns } else { instructions };
+        let (gpu, design) = (self.gpu, self.gpu.design());
+        let turns = if design.is_multi_issue { tally.sm.turns } else { instructions };
         let issue = self.share(Metric::IssueUtilisation, turns * u64::from(self.gpu.issue_cycles()), sub_cores);
-        // AMD's SIMDs can issue to several units in one cycle, so a used issue slot does not limit them.
-        let mut highest = if is_amd { 0.0 } else { issue };
+        // A used issue slot does not limit a sub-core that can issue to several units in one cycle.
+        let mut highest = if design.is_multi_issue { 0.0 } else { issue };
         let exists = |pipe: &Pipe| match pipe {
-            Pipe::Vector => self.gpu.simd.is_some() || !self.gpu.has_independent_threads(),
-            Pipe::Scalar => is_amd,
+            Pipe::Vector => gpu.simd.is_some() || !design.has_independent_threads,
+            Pipe::Scalar => design.has_scalar_unit,
             _ => true,
         };
-        for pipe in Pipe::ALL.into_iter().filter(exists).collect::<Vec<_>>() {
+        for pipe in Pipe::ALL.into_iter().filter(exists) {
             let cycles = sum(&|line| line.pipe_cycles.get(&pipe).copied().unwrap_or(0));
             highest = highest.max(self.share(Metric::PipeUtilisation(pipe), cycles, sub_cores));
         }
@@ -160,12 +160,28 @@ impl Sheet<'_> {
         let dram_peak = gpu.memory.megabytes_per_second() as f64 * self.cycles as f64 / f64::from(gpu.sm.clock_mhz);
         let l1_cycles = sm.data_wavefronts.max(sm.tag_wavefronts).max(sm.lds_cycles).max(sm.filter_cycles);
         let throughputs = [
-            self.share(Metric::L1Throughput, l1_cycles, gpu.sm.count * gpu.compute_units()),
+            self.share(Metric::L1Throughput, l1_cycles, gpu.sm.count * gpu.design().compute_units),
             self.share(Metric::L2Throughput, memory.l2_busy_ticks / TICKS, gpu.l2.slices),
             self.percent(Metric::DramThroughput, memory.dram_read_bytes + memory.dram_write_bytes, dram_peak),
         ];
-        self.amd_memory(sm, memory);
+        self.optional_memory(sm, memory);
         let throughputs = throughputs.into_iter().chain(self.values.get(Metric::InfinityCacheThroughput));
         self.ratio(Metric::MemoryThroughput, throughputs.fold(0.0, f64::max), 1.0);
+    }
+
+    /// For the parts that only some GPUs have.
+    fn optional_memory(&mut self, sm: &SmCounts, memory: &MemoryCounts) {
+        let gpu = self.gpu;
+        if gpu.design().memory.has_lds {
+            self.share(Metric::LdsThroughput, sm.lds_cycles, gpu.sm.count * gpu.design().compute_units);
+        }
+        if gpu.array_cache.is_some() {
+            self.count(Metric::ArrayCacheRequests, memory.array_requests);
+            self.percent(Metric::ArrayCacheHitRate, memory.array_hits, memory.array_requests as f64);
+        }
+        let Some(cache) = &gpu.infinity_cache else { return };
+        self.count(Metric::InfinityCacheSectors, memory.infinity_sectors);
+        self.percent(Metric::InfinityCacheHitRate, memory.infinity_hits, memory.infinity_sectors as f64);
+        self.share(Metric::InfinityCacheThroughput, memory.infinity_busy_ticks / TICKS, cache.slices);
     }
 }

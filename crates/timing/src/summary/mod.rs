@@ -1,6 +1,6 @@
 //! From a launch's counts to its profile.
 
-mod families;
+mod emulated;
 mod lines;
 mod metrics;
 
@@ -13,6 +13,7 @@ use crate::launch::TimedLaunch;
 use crate::tally::{MemoryCounts, Tally};
 use crate::time::{Clock, Cycle};
 pub use lines::{Locate, sums};
+pub use metrics::Sheet;
 
 pub fn profile(
     gpu: &Gpu,
@@ -22,7 +23,7 @@ pub fn profile(
     memory: &MemoryCounts,
     locate: Locate,
 ) -> Profile {
-    let (clock, cycles) = (Clock { mhz: gpu.sm.clock_mhz }, time.end - time.start);
+    let (clock, cycles) = (Clock::of(gpu), time.end - time.start);
     let lines = lines::lines(launch, tally, locate);
     Profile {
         cycles,
@@ -31,7 +32,7 @@ pub fn profile(
         metrics: metrics::compute(gpu, launch, cycles, tally, memory, &lines),
         limited_by: launch.occupancy.limited_by.clone(),
         registers_from: launch.registers_from,
-        emulated: families::emulated(gpu, launch, tally, &lines),
+        emulated: emulated::features(gpu, launch, tally, &lines),
         estimate: None,
         lines,
     }

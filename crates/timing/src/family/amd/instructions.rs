@@ -1,7 +1,7 @@
 //! AMD's machine instructions: what each costs, and what it does with its wave's counters.
 
 use softwarp_arch::{Amd, Gpu};
-use softwarp_ir::{Block, End, Inst, Kernel, Op, Origin, Outstanding, Rate, Space, Work};
+use softwarp_ir::{Block, Continuation, End, Inst, Kernel, Origin, Outstanding, Rate, Space, Work};
 use softwarp_machine::MachineFunction;
 use softwarp_report::{Pipe, Stall};
 
@@ -117,7 +117,7 @@ impl NativeOp {
             Work::Barrier => Cost::free(Stall::Barrier),
             Work::Idle(states) => Cost::paused(states * period, Stall::Wait),
             Work::Sleep(cycles) => Cost::paused(cycles, Stall::Sleeping),
-            Work::Message if insts.iter().any(|inst| matches!(inst.op, Op::Service(_))) => {
+            Work::Message if insts.iter().any(|inst| inst.op.effects().then == Continuation::CallsService) => {
                 Cost::paused(gpu.control.service_cycles, Stall::Misc)
             }
             Work::Wait(_) | Work::Invalidate(_) | Work::Message | Work::Hint => Cost::free(Stall::Wait),
@@ -133,8 +133,8 @@ fn end_addresses(kernel: &Kernel, blocks: &[Block]) -> Vec<u32> {
             let native = &kernel.native[last as usize];
             return Some(native.address + u64::from(native.bytes));
         }
-        let onward = |block: &&Block| match (&block.end, block.insts.last().map(|inst| inst.op)) {
-            (_, Some(Op::Call(_) | Op::CallIndirect)) => None,
+        let onward = |block: &&Block| match (&block.end, block.insts.last().map(|inst| inst.op.effects().then)) {
+            (_, Some(Continuation::Calls)) => None,
             (End::Jump(next), _) => Some(&blocks[next.index()]),
             _ => None,
         };

@@ -5,6 +5,7 @@
 
 mod counters;
 mod instructions;
+mod metrics;
 mod scalar_cache;
 
 use softwarp_arch::{self as arch, Gpu};
@@ -20,6 +21,8 @@ use crate::kernel::{FENCE_ENTRY, KernelBuilder, OpKind, TimedKernel, TimedOp};
 use crate::launch::TimedLaunch;
 use crate::lsu::{Awaited, Broadcast, LsuPath, LsuRequest};
 use crate::sm::{ActiveSm, ScoreboardEntry, Sm, Warp, WarpSlot, slots_per_sm};
+use crate::summary::Sheet;
+use crate::tally::Tally;
 use crate::time::Cycle;
 use counters::WaitCounters;
 use instructions::Addressing;
@@ -52,6 +55,10 @@ impl Amd {
 impl Family for Amd {
     fn adjust_ops(&self, kernel: &mut KernelBuilder, functions: &[MachineFunction]) {
         instructions::describe(kernel, functions, &self.table);
+    }
+
+    fn add_metrics(&self, sheet: &mut Sheet, launch: &TimedLaunch, tally: &Tally) {
+        metrics::add(sheet, launch, tally);
     }
 
     fn clear_caches(&mut self) {

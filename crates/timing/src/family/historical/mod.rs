@@ -1,6 +1,7 @@
 //! G80 and R600, which run PTX. G80 coalesces by half-warps, and R600 joins two warps into a wave of 64.
 
 mod coalescing;
+mod metrics;
 mod wave;
 
 use softwarp_arch::{self as arch, Gpu};
@@ -9,9 +10,12 @@ use softwarp_exec::{Action, Fault};
 
 use super::{Family, Stepped};
 use crate::kernel::TimedOp;
+use crate::launch::TimedLaunch;
 use crate::lsu::{Broadcast, Coalescer};
 use crate::memory::CachePolicy;
 use crate::sm::{Warp, slots_per_sm};
+use crate::summary::Sheet;
+use crate::tally::Tally;
 use wave::Wave;
 
 pub struct Historical {
@@ -28,6 +32,10 @@ impl Historical {
 }
 
 impl Family for Historical {
+    fn add_metrics(&self, sheet: &mut Sheet, launch: &TimedLaunch, tally: &Tally) {
+        metrics::add(sheet, launch, tally);
+    }
+
     fn start_warp(&mut self, warp: &Warp, resident: &Resident) {
         if let Some(wave) = self.waves.get_mut(warp.number) {
             *wave = Wave::new(warp.index, resident.warps());
