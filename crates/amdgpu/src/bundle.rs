@@ -103,7 +103,7 @@ impl Entry {
 struct Compressed {
     method: u64,
     start: usize,
-    /// Of the whole bundle. Version 1 does not give it.
+    /// The size of the whole bundle. Version 1 does not give it.
     length: Option<usize>,
     full_bytes: usize,
 }
@@ -168,7 +168,7 @@ fn target_ids(entries: &[Entry]) -> Vec<String> {
     entries.iter().filter_map(Entry::target_id).map(|id| id.escape_debug().to_string()).collect()
 }
 
-/// The code object that a GPU runs, from a bundle or a bare code object: of those that fit, the one that asks for most.
+/// The code object that a GPU runs, from a bundle or a bare code object: of those that fit, the one that names the most features.
 pub fn extract(image: &[u8], gpu: Target) -> Result<Cow<'_, [u8]>> {
     let fitting = |id: &str| Target::parse(id).filter(|target| target.runs_on(gpu));
     if image.starts_with(ELF_MAGIC) {

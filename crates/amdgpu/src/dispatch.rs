@@ -24,7 +24,7 @@ pub struct Dispatch {
 }
 
 impl Kernel {
-    /// Those that the program gives.
+    /// The arguments that the program passes, without the hidden ones.
     pub fn explicit_arguments(&self) -> impl Iterator<Item = &Argument> {
         self.metadata.arguments.iter().filter(|argument| !argument.kind.is_hidden())
     }
@@ -64,8 +64,8 @@ impl Dispatch {
     pub fn segment(&self, kernel: &Kernel, arguments: &[&[u8]]) -> Vec<u8> {
         let mut segment = vec![0; Self::packet_offset(kernel) as usize];
         let mut put = |argument: &Argument, bytes: &[u8]| {
-            let place = &mut segment[argument.offset as usize..][..argument.bytes as usize];
-            place.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
+            let slot = &mut segment[argument.offset as usize..][..argument.bytes as usize];
+            slot.iter_mut().zip(bytes).for_each(|(to, from)| *to = *from);
         };
         kernel.explicit_arguments().zip(arguments).for_each(|(argument, bytes)| put(argument, bytes));
         for argument in kernel.metadata.arguments.iter().filter(|argument| argument.kind.is_hidden()) {

@@ -3,7 +3,7 @@
 //! Internal to softwarp: nothing here is a stable interface.
 //!
 //! [`bundle::extract`] picks the code for a [`Target`], [`CodeObject::parse`] reads everything but the instructions,
-//! and [`CodeObject::lower`] reads those of one kernel, so one that is not supported need fail only its own kernels.
+//! and [`CodeObject::lower`] reads those of one kernel, so an unsupported instruction fails only the kernels that use it.
 
 pub mod bundle;
 pub mod code_object;
@@ -13,6 +13,7 @@ pub mod isa;
 pub mod limits;
 mod lower;
 mod target;
+pub mod texture_object;
 
 pub use code_object::CodeObject;
 pub use dispatch::Dispatch;

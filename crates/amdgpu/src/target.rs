@@ -1,4 +1,4 @@
-//! The processors that code is built for, and the features that it may insist on.
+//! The processors that code is built for, and the features that it may require.
 
 use std::fmt;
 

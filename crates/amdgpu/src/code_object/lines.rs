@@ -34,7 +34,7 @@ impl<'a> Lines<'a> {
         Ok(Self { context: addr2line::Context::from_dwarf(dwarf).map_err(damaged)?, files: HashMap::new() })
     }
 
-    /// Where an instruction was written, and the calls that it was inlined into. Places with no line are left out.
+    /// Where an instruction was written, and the calls that it was inlined into. Locations with no line are left out.
     pub fn locate(&mut self, address: u64) -> Result<Option<Arc<Location>>> {
         let mut frames = self.context.find_frames(address).skip_all_loads().map_err(damaged)?;
         let mut places = Vec::new();

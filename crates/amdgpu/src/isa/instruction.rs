@@ -5,7 +5,7 @@ use std::fmt;
 use smallvec::SmallVec;
 
 use super::tables::Row;
-use super::{Form, Opcode, Operand};
+use super::{Fields, Opcode, Operand};
 use crate::Processor;
 
 pub type Operands = SmallVec<[Operand; 3]>;
@@ -20,9 +20,9 @@ pub struct Instruction {
     pub encoding: Encoding,
     pub opcode: Opcode,
     pub results: Operands,
-    /// For a memory instruction, the data alone: the address is in `form`.
+    /// For a memory instruction, the data alone: the address is in `fields`.
     pub sources: Operands,
-    pub form: Form,
+    pub fields: Fields,
     pub(super) processor: Processor,
     pub(super) row: &'static Row,
 }

@@ -1,7 +1,7 @@
 //! GCN 5 and RDNA 1 and 2 machine code: bits in, typed instructions out, and LLVM's text from those.
 
 mod decode;
-mod form;
+mod fields;
 mod instruction;
 mod opcode;
 mod operand;
@@ -9,7 +9,7 @@ mod print;
 mod tables;
 
 pub use decode::{DecodeError, Decoder, Problem};
-pub use form::*;
+pub use fields::*;
 pub use instruction::*;
 pub use opcode::*;
 pub use operand::*;

@@ -162,7 +162,7 @@ pub enum Type {
     U32x4,
     /// A bit for each lane, in scalar registers: one in a wave of 32, two in a wave of 64.
     Mask,
-    /// An image's data or coordinates, as many words as the instruction's form calls for.
+    /// An image's data or coordinates, as many words as the instruction's fields call for.
     Texels,
     /// This and the next two go with the [`Value`]s of the same name.
     Target,

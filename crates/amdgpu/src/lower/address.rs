@@ -6,38 +6,38 @@ use super::emit::{Mask, imm};
 use super::entry::ADD_LANE;
 use super::function::Lowering;
 use super::{Attempt, UNSUPPORTED};
-use crate::isa::{BufferAccess, CacheBits, Encoding, FlatAccess, Form, LdsOffset, MemoryOp, Operand, ScalarAccess};
+use crate::isa::{BufferAccess, CacheBits, Encoding, Fields, FlatAccess, LdsOffset, MemoryOp, Operand, ScalarAccess};
 
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct Addressing {
     pub address: Source,
-    /// With no size yet.
+    /// Its `bytes` is still 0.
     pub access: Access,
     /// `None` for the scalar unit, which ignores EXEC.
     pub lanes: Option<Mask>,
-    /// In a buffer: a lane's offset or index, and the first that is out of range. Such a lane reads 0 and writes nothing.
-    pub range: Option<Range>,
+    /// Present for a buffer. A lane that is out of its bounds reads 0 and writes nothing.
+    pub bounds: Option<BufferBounds>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Range {
+pub struct BufferBounds {
     offset: Source,
     index: Option<Source>,
     records: Source,
 }
 
 impl Lowering<'_> {
-    pub fn place(&mut self, op: MemoryOp) -> Attempt<Place> {
+    pub fn addressing(&mut self, op: MemoryOp) -> Attempt<Addressing> {
         let reads = matches!(op, MemoryOp::Load | MemoryOp::LoadHalf(_));
-        let (space, address, offset, cache, range) = match self.instruction.form {
-            Form::ScalarMemory(access) => {
+        let (space, address, offset, cache, bounds) = match self.instruction.fields {
+            Fields::ScalarMemory(access) => {
                 (Space::Generic, self.scalar_address(access)?, access.offset.unwrap_or(0), access.cache, None)
             }
-            Form::Lds(access) if !access.gds => {
+            Fields::Lds(access) if !access.gds => {
                 let offset = if let LdsOffset::Bytes(offset) = access.offset { offset.into() } else { 0 };
                 (Space::Shared, self.or_zero(access.address)?, offset, CacheBits::default(), None)
             }
-            Form::Flat(access) if !access.lds => {
+            Fields::Flat(access) if !access.lds => {
                 let space = match self.instruction.encoding {
                     Encoding::Scratch => Space::Local,
                     // Arguments and the dispatch packet have a window, and code reads them as it does global memory.
@@ -46,9 +46,9 @@ impl Lowering<'_> {
                 };
                 (space, self.flat_address(access)?, access.offset, access.cache, None)
             }
-            Form::Buffer(access) if !access.lds => {
-                let (space, address, range) = self.buffer_address(access)?;
-                (space, address, access.offset.into(), access.cache, range)
+            Fields::Buffer(access) if !access.lds => {
+                let (space, address, bounds) = self.buffer_address(access)?;
+                (space, address, access.offset.into(), access.cache, bounds)
             }
             _ => return Err(UNSUPPORTED),
         };
@@ -62,7 +62,7 @@ impl Lowering<'_> {
             ..Access::plain(space, 0)
         };
         let lanes = (self.instruction.encoding != Encoding::Smem).then_some(self.enabled);
-        Ok(Place { address: self.keep(address), access, lanes, range })
+        Ok(Addressing { address: self.keep(address), access, lanes, bounds })
     }
 
     fn or_zero(&mut self, operand: Option<Operand>) -> Attempt<Source> {
@@ -85,7 +85,7 @@ impl Lowering<'_> {
         Ok(self.displace(base, offset))
     }
 
-    fn buffer_address(&mut self, access: BufferAccess) -> Attempt<(Space, Source, Option<Range>)> {
+    fn buffer_address(&mut self, access: BufferAccess) -> Attempt<(Space, Source, Option<BufferBounds>)> {
         let resource = access.resource.ok_or(UNSUPPORTED)?;
         let mut descriptor = [imm(0); 4];
         for (word, index) in descriptor.iter_mut().zip(0..) {
@@ -108,12 +108,14 @@ impl Lowering<'_> {
         let address = self.select(scratch, Source::pair(local.lo, Word::Imm(window::LOCAL)), global);
         let (offset, index) =
             (self.word(IntOp::Add, offset, access.offset.into()), access.index.map(|_| self.keep(index)));
-        Ok((Space::Generic, address, Some(Range { offset, index, records: descriptor[2] })))
+        Ok((Space::Generic, address, Some(BufferBounds { offset, index, records: descriptor[2] })))
     }
 
-    /// The lanes that access some bytes from `start` on.
-    pub fn lanes_at(&mut self, place: Place, start: u32, bytes: u32) -> Option<Mask> {
-        let (lanes, Some(Range { offset, index, records })) = (place.lanes?, place.range) else { return place.lanes };
+    /// The enabled lanes for which `bytes` at `start` are within bounds.
+    pub fn lanes_at(&mut self, addressing: Addressing, start: u32, bytes: u32) -> Option<Mask> {
+        let (lanes, Some(BufferBounds { offset, index, records })) = (addressing.lanes?, addressing.bounds) else {
+            return addressing.lanes;
+        };
         let inside = match index {
             Some(index) => self.compare(Relation::LT, IntType::U32, index, records),
             None => {

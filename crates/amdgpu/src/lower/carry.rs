@@ -21,7 +21,7 @@ pub struct Carry {
 }
 
 impl Carry {
-    /// Notes a write, and says whether the carry still serves.
+    /// Notes a write, and says whether the carry can still be used.
     pub fn survives(&mut self, written: Reg) -> bool {
         self.low = self.low.filter(|(_, reg)| *reg != written);
         written != self.mask

@@ -35,7 +35,7 @@ impl Lowering<'_> {
         Ok(if negated { self.invert(tested) } else { tested })
     }
 
-    /// Without a callee, the source has its address.
+    /// Without a `callee` the call is indirect, to the address in the instruction's source.
     pub fn call(&mut self, callee: Option<FunctionId>) -> Attempt {
         let target = callee.is_none().then(|| self.raw(&self.instruction.sources[0])).transpose()?;
         let target = target.map(|target| self.keep(target));
@@ -50,7 +50,7 @@ impl Lowering<'_> {
         self.instruction.results.iter().try_for_each(|result| self.write_words(result, 0, next))
     }
 
-    /// Changes of mode have been followed beforehand, and waits matter only to timing.
+    /// [`super::known`] has already tracked changes of mode, and waits matter only to timing.
     pub fn control(&mut self, op: ControlOp) -> Attempt {
         use ControlOp::*;
         let (results, sources) = (&self.instruction.results, &self.instruction.sources);

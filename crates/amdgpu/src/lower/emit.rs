@@ -45,10 +45,10 @@ pub struct Emitter {
     pub origin: Origin,
     /// The block's sums of low words, which a sum of high words may complete.
     pub carries: Vec<Carry>,
-    /// What has been written to vector registers since EXEC changed. Reading that in their place spares many writes
-    /// their guards.
+    /// The value last written to each vector register since EXEC changed. Later instructions read that value and not the
+    /// register, so many guarded writes become dead code.
     pub latest: HashMap<Reg, Word>,
-    /// A bit for each scalar register that was last written as a mask. It only chooses the cheaper of two ways.
+    /// A bit for each scalar register that was last written as a mask. It is a hint, and changes no result.
     pub holds_mask: u128,
 }
 
@@ -65,7 +65,7 @@ impl Emitter {
         }
     }
 
-    /// For where other code may have run.
+    /// Drops what is known about registers, after a call or at the end of a block.
     pub fn forget(&mut self) {
         self.carries.clear();
         self.latest.clear();
@@ -123,7 +123,7 @@ impl Emitter {
     }
 
     pub fn special(&mut self, special: Special) -> Source {
-        self.compute(Op::Special(special), matches!(special, Special::Clock | Special::Timer), &[])
+        self.compute(Op::Special(special), special.is_wide(), &[])
     }
 
     pub fn int(&mut self, op: IntOp, ty: IntType, sources: &[Source]) -> Source {
@@ -134,13 +134,13 @@ impl Emitter {
         };
         match (op, sources) {
             (IntOp::And, [Source { lo: Word::Imm(a), hi: None }, Source { lo: Word::Imm(b), .. }]) => imm(a & b),
-            // The optimiser looks for a constant in the second place.
+            // The optimiser expects a constant as the second operand.
             (IntOp::Add, &[a, b]) if a.constant().is_some() => self.compute(Op::Alu(Alu::Int(op, ty)), wide, &[b, a]),
             _ => self.compute(Op::Alu(Alu::Int(op, ty)), wide, sources),
         }
     }
 
-    /// On unsigned values as wide as the first.
+    /// An unsigned operation, as wide as `a`.
     pub fn bits(&mut self, op: IntOp, a: Source, b: Source) -> Source {
         self.int(op, bits_of(a), &[a, b])
     }
@@ -215,8 +215,26 @@ impl Emitter {
         if mask.0.reg().is_some() { self.test(Op::Wave(WaveOp::Any), &[mask.into()]) } else { mask }
     }
 
-    pub fn guard(&mut self, mask: Mask) -> Option<Guard> {
-        let mask = mask.0.reg().or_else(|| self.test(Op::Alu(Alu::Copy), &[mask.into()]).0.reg())?;
-        Some(Guard { mask, negated: false })
+    /// A guard needs a register, even for a constant mask.
+    pub fn condition(&mut self, Mask(word): Mask) -> Guard {
+        let mask = word.reg().unwrap_or_else(|| {
+            let reg = self.fresh(RegClass::Mask);
+            self.copy(reg, word);
+            reg
+        });
+        Guard { mask, negated: false }
+    }
+
+    /// An instruction that only `lanes` execute.
+    pub fn push_where(&mut self, lanes: Mask, op: Op, dests: &[Dest], sources: &[Source]) {
+        let guard = self.condition(lanes);
+        self.push(op, dests, sources).guard = Some(guard);
+    }
+
+    /// A fresh word that holds 0, for a guarded instruction to write.
+    pub fn zeroed(&mut self) -> Dest {
+        let reg = self.fresh(RegClass::Vector);
+        self.copy(reg, Word::Imm(0));
+        reg.into()
     }
 }

@@ -19,7 +19,7 @@ const MAX: FloatOp = FloatOp::Max { keep_nan: false, xor_sign: false };
 const DX10_CLAMP: u32 = 1 << 8;
 const IEEE: u32 = 1 << 9;
 
-/// A power of two, less so many of the smallest steps.
+/// A power of two, minus a number of ulps.
 fn power_of_two(ty: Type, power: i32, less: u64) -> Source {
     match ty {
         Type::F16 => imm((((15 + power) as u32) << 10) - less as u32),
@@ -33,7 +33,7 @@ pub fn zero(ty: Type) -> Source {
 }
 
 impl Lowering<'_> {
-    /// With the mode that the wave has for it here.
+    /// The IR's type, with the wave's rounding and flushing for it at this instruction.
     pub fn float_type(&self, ty: Type) -> Attempt<(FloatType, FloatMode)> {
         let (ty, fields) = match (ty, self.known.mode()?) {
             (Type::F32, mode) => (FloatType::F32, mode),
@@ -205,7 +205,7 @@ impl Lowering<'_> {
         if ty == Type::F32 { Ok(value) } else { self.convert(value, Type::F32, ty, None) }
     }
 
-    /// To between -1, or 0 if it is unsigned, and 1. NaN gives 0.
+    /// Clamps to [-1, 1], or to [0, 1] if unsigned. NaN gives 0.
     pub fn within_unit(&mut self, value: Source, signed: bool) -> Attempt<Source> {
         let (low, high) = (imm(if signed { (-1f32).to_bits() } else { 0 }), imm(1f32.to_bits()));
         let (clamped, nan) = (

@@ -2,8 +2,9 @@
 
 use std::ops::{Deref, DerefMut};
 
-use softwarp_ir::{Block, BlockId, End, Function, FunctionId, Guard, Native, NativeReg, Op, Origin, RegClass, Word};
+use softwarp_ir::{BlockId, End, Function, FunctionId, Guard, Native, NativeReg, Op, Origin, RegClass, Word};
 
+use super::blocks::Blocks;
 use super::emit::{Emitter, Mask};
 use super::flow::{Body, Next};
 use super::known::Known;
@@ -16,9 +17,10 @@ use crate::isa::{Instruction, Opcode};
 /// One instruction on its way into the IR.
 pub struct Lowering<'a> {
     emitter: &'a mut Emitter,
+    pub blocks: &'a mut Blocks,
     pub setting: Setting<'a>,
     pub instruction: &'a Instruction,
-    /// Before it.
+    /// What is known before the instruction executes.
     pub known: &'a Known,
     /// The lanes whose vector registers it writes.
     pub enabled: Mask,
@@ -45,22 +47,24 @@ impl DerefMut for Lowering<'_> {
 pub fn lower(setting: Setting, body: &Body, all: &[&Symbol], native: &[Native], first: u32) -> Result<Function> {
     let starts: Vec<usize> = body.blocks.keys().copied().collect();
     let block_at = |start: usize| BlockId(1 + starts.partition_point(|other| *other < start) as u32);
+    let origin = |number: usize| Origin(first + number as u32);
     let mut emitter = Emitter::new(setting.lanes(), registers::classes());
-    let mut blocks = Vec::new();
+    let mut blocks = Blocks::new(origin(0), starts.len());
     for &start in &starts {
-        let (mut condition, mut stretches) = (None, Vec::new());
-        let mut begins_stretch = true;
+        blocks.begin(block_at(start), origin(start));
+        // Threads are counted once for each segment of instructions in which EXEC stays the same.
+        let (mut condition, mut segments, mut begins_segment) = (None, Vec::new(), true);
         let (block, next, _) = body.walk(setting, start, |number, known, next| {
-            emitter.origin = Origin(first + number as u32);
-            if begins_stretch {
-                stretches.push((emitter.insts.len(), number));
+            emitter.origin = origin(number);
+            if begins_segment {
+                segments.push((number, blocks.open, emitter.insts.len()));
                 emitter.push(Op::CountThreads(0), &[], &[registers::mask(EXEC).into()]);
             }
             let changes_exec = native[number].writes.iter().any(|reg| matches!(reg, NativeReg::Scalar(EXEC..)));
-            begins_stretch = changes_exec || matches!(next, Next::Call { .. });
+            begins_segment = changes_exec || matches!(next, Next::Call { .. });
             let (instruction, enabled) = (&body.instructions[number], registers::mask(EXEC).into());
-            let mut lowering =
-                Lowering { emitter: &mut emitter, setting, instruction, known, enabled, relative: [None; 4] };
+            let (emitter, blocks) = (&mut emitter, &mut blocks);
+            let mut lowering = Lowering { emitter, blocks, setting, instruction, known, enabled, relative: [None; 4] };
             match next {
                 Next::On => lowering.lower()?,
                 Next::Branch(tested, _) => condition = Some(lowering.branch_condition(tested)?),
@@ -73,10 +77,6 @@ pub fn lower(setting: Setting, body: &Body, all: &[&Symbol], native: &[Native], 
             }
             Ok(())
         })?;
-        let ends = stretches.iter().skip(1).map(|(_, start)| *start).chain([block.end]);
-        for (&(at, start), end) in stretches.iter().zip(ends) {
-            emitter.insts[at].op = Op::CountThreads((end - start) as u32);
-        }
         let end = match (next, condition) {
             (Next::Branch(_, target), Some(Mask(Word::Reg(mask)))) => End::Branch {
                 condition: Guard { mask, negated: false },
@@ -91,27 +91,26 @@ pub fn lower(setting: Setting, body: &Body, all: &[&Symbol], native: &[Native], 
             (Next::Trap, _) => End::Trap,
             _ => End::Jump(block_at(block.end)),
         };
-        let written = first + block.start as u32..first + block.end as u32;
-        blocks.push(Block { insts: emitter.end_block(), end, written });
+        blocks.finish(emitter.end_block(), end, origin(block.end));
+        let ends = segments.iter().skip(1).map(|(start, ..)| *start).chain([block.end]);
+        for (&(start, block, at), end) in segments.iter().zip(ends) {
+            blocks.all[block.index()].insts[at].op = Op::CountThreads((end - start) as u32);
+        }
     }
     Ok(assemble(setting, body.symbol, emitter.regs, blocks))
 }
 
 /// Stands in for a function that cannot be lowered.
-pub fn trap(setting: Setting, symbol: &Symbol, Origin(at): Origin) -> Function {
-    assemble(
-        setting,
-        symbol,
-        registers::classes(),
-        vec![Block { insts: Vec::new(), end: End::Trap, written: at..at + 1 }],
-    )
+pub fn trap(setting: Setting, symbol: &Symbol, origin: Origin) -> Function {
+    let mut blocks = Blocks::new(origin, 1);
+    blocks.begin(BlockId(1), origin);
+    blocks.finish(Vec::new(), End::Trap, Origin(origin.0 + 1));
+    assemble(setting, symbol, registers::classes(), blocks)
 }
 
-fn assemble(setting: Setting, symbol: &Symbol, regs: Vec<RegClass>, mut blocks: Vec<Block>) -> Function {
-    let first = blocks[0].written.start;
-    blocks.insert(0, Block { insts: Vec::new(), end: End::Jump(BlockId(1)), written: first..first });
+fn assemble(setting: Setting, symbol: &Symbol, regs: Vec<RegClass>, blocks: Blocks) -> Function {
     let (name, address) = (symbol.name.clone(), Some(setting.base.wrapping_add(symbol.address)));
-    Function { name, address, regs, blocks, names: registers::names(), ..Function::default() }
+    Function { name, address, regs, blocks: blocks.all, names: registers::names(), ..Function::default() }
 }
 
 impl Lowering<'_> {

@@ -90,7 +90,7 @@ impl Lowering<'_> {
         self.enabled = self.masks(MaskOp::And, enabled, lanes);
     }
 
-    /// As `raw`, but right outside EXEC too.
+    /// Like `raw`, but also valid in the lanes outside EXEC.
     fn in_every_lane(&mut self, operand: &Operand) -> Attempt<Source> {
         if let Value::Vgpr(number) = operand.value { Ok(registers::vector(number).into()) } else { self.raw(operand) }
     }

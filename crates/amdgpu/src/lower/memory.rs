@@ -2,23 +2,23 @@
 
 use softwarp_ir::{self as ir, Access, Dest, IntOp, Op, Order, RegClass, Scope, Source, Special, Word};
 
-use super::address::Place;
+use super::address::Addressing;
 use super::emit::imm;
 use super::function::Lowering;
 use super::operands::{int_type, is_signed, narrow_bits};
 use super::{Attempt, UNSUPPORTED};
-use crate::isa::{AtomicOp, Cache, Form, Half, LdsAccess, LdsOffset, MemoryOp, Operand, Type};
+use crate::isa::{AtomicOp, Cache, Fields, Half, LdsAccess, LdsOffset, MemoryOp, Operand, Type, WaveSyncOp};
 
 /// `s_memrealtime` counts at 100 MHz.
 const NANOSECONDS_PER_TICK: u64 = 10;
 
 /// The first word and the bytes of each access that moves an operand.
-fn pieces(operand: &Operand, place: Place) -> Vec<(u8, u8)> {
+fn pieces(operand: &Operand, addressing: Addressing) -> Vec<(u8, u8)> {
     if let Some(bits) = narrow_bits(operand.ty) {
         return vec![(0, bits as u8 / 8)];
     }
-    // Each word in a buffer is in range or not by itself.
-    let (most, mut pieces, mut first) = (if place.range.is_some() { 1 } else { 4 }, Vec::new(), 0);
+    // A buffer checks its bounds for each word.
+    let (most, mut pieces, mut first) = (if addressing.bounds.is_some() { 1 } else { 4 }, Vec::new(), 0);
     while first < operand.words {
         let words = 1 << (operand.words - first).min(most).ilog2();
         pieces.push((first, 4 * words));
@@ -27,17 +27,20 @@ fn pieces(operand: &Operand, place: Place) -> Vec<(u8, u8)> {
     pieces
 }
 
-fn moved(place: Place, by: u32) -> Place {
-    Place { access: Access { offset: place.access.offset + i64::from(by), ..place.access }, ..place }
+fn moved(addressing: Addressing, by: u32) -> Addressing {
+    Addressing {
+        access: Access { offset: addressing.access.offset + i64::from(by), ..addressing.access },
+        ..addressing
+    }
 }
 
 impl Lowering<'_> {
     pub fn memory(&mut self, op: MemoryOp) -> Attempt {
         let (results, sources) = (&self.instruction.results, &self.instruction.sources);
-        match (op, &self.instruction.form) {
+        match (op, &self.instruction.fields) {
             (MemoryOp::Nop | MemoryOp::ProbeTranslation | MemoryOp::WriteBack(_), _) => Ok(()),
             (MemoryOp::Invalidate(cache), _) => {
-                // RDNA's first cache is emptied for a fence within the work-group too, and its second for any wider one.
+                // RDNA invalidates its L0 even for a work-group's fence. Only a wider fence invalidates its L1.
                 if cache != Cache::Vector || !self.setting.is_rdna() {
                     self.push(Op::Fence(Order::Sequential, Scope::System), &[], &[]);
                 }
@@ -52,84 +55,91 @@ impl Lowering<'_> {
                 let ticks = self.bits(IntOp::Div, nanoseconds, Source::imm64(NANOSECONDS_PER_TICK));
                 self.write_words(&results[0], 0, ticks)
             }
-            (MemoryOp::PushToLane | MemoryOp::PullFromLane | MemoryOp::Swizzle, Form::Lds(access)) => {
+            (MemoryOp::PushToLane | MemoryOp::PullFromLane | MemoryOp::Swizzle, Fields::Lds(access)) => {
                 let address = access.address.map_or(Ok(imm(0)), |address| self.raw(&address))?;
                 self.through_lds(op, address, access.offset)
             }
             (
                 MemoryOp::LoadPair | MemoryOp::StorePair,
-                Form::Lds(LdsAccess { offset: LdsOffset::Pair(offsets), .. }),
+                Fields::Lds(LdsAccess { offset: LdsOffset::Pair(offsets), .. }),
             ) => {
-                let place = self.place(op)?;
+                let addressing = self.addressing(op)?;
                 results
                     .iter()
                     .zip(offsets)
-                    .try_for_each(|(result, offset)| self.load(moved(place, *offset), result))?;
+                    .try_for_each(|(result, offset)| self.load(moved(addressing, *offset), result))?;
                 sources
                     .iter()
                     .zip(offsets)
-                    .try_for_each(|(source, offset)| self.store(moved(place, *offset), source, 0))
+                    .try_for_each(|(source, offset)| self.store(moved(addressing, *offset), source, 0))
             }
-            (MemoryOp::LoadFormatted(count), Form::Buffer(access)) => self.load_texel(count, access),
-            (MemoryOp::Load, _) => self.place(op).and_then(|place| self.load(place, &results[0])),
-            (_, Form::ScalarMemory(_)) => Err(UNSUPPORTED),
+            (
+                MemoryOp::WaveSync(WaveSyncOp::Barrier),
+                Fields::Lds(LdsAccess { offset: LdsOffset::Bytes(offset), .. }),
+            ) => self.grid_barrier(*offset),
+            (MemoryOp::LoadFormatted(count), Fields::Buffer(access)) => self.load_texel(count, access),
+            (MemoryOp::Load, _) => self.addressing(op).and_then(|addressing| self.load(addressing, &results[0])),
+            (_, Fields::ScalarMemory(_)) => Err(UNSUPPORTED),
             (MemoryOp::LoadHalf(half), _) => {
-                let (place, old, loaded) = (self.place(op)?, self.raw(&results[0])?, self.fresh(RegClass::Vector));
-                self.load_piece(place, pieces(&results[0], place)[0], results[0].ty, &[loaded.into()]);
+                let (addressing, old, loaded) =
+                    (self.addressing(op)?, self.raw(&results[0])?, self.fresh(RegClass::Vector));
+                self.load_piece(addressing, pieces(&results[0], addressing)[0], results[0].ty, &[loaded.into()]);
                 let merged = self.insert(old, loaded.into(), 16 * u32::from(half == Half::High), 16);
                 self.write_words(&results[0], 0, merged)
             }
-            (MemoryOp::Store, _) => self.place(op).and_then(|place| self.store(place, &sources[0], 0)),
-            (MemoryOp::StoreHigh, _) => self.place(op).and_then(|place| self.store(place, &sources[0], 16)),
-            (MemoryOp::Atomic(atomic), _) => self.place(op).and_then(|place| self.atomic(place, atomic)),
+            (MemoryOp::Store, _) => self.addressing(op).and_then(|addressing| self.store(addressing, &sources[0], 0)),
+            (MemoryOp::StoreHigh, _) => {
+                self.addressing(op).and_then(|addressing| self.store(addressing, &sources[0], 16))
+            }
+            (MemoryOp::Atomic(atomic), _) => self.addressing(op).and_then(|addressing| self.atomic(addressing, atomic)),
             _ => Err(UNSUPPORTED),
         }
     }
 
     fn access(
         &mut self,
-        place: Place,
+        addressing: Addressing,
         (first, bytes): (u8, u8),
         op: impl Fn(Access) -> Op,
         dests: &[Dest],
         data: &[Source],
     ) {
         let start = 4 * u32::from(first);
-        let guard = self.lanes_at(place, start, bytes.into()).and_then(|lanes| self.guard(lanes));
-        if place.range.is_some() {
+        let guard = self.lanes_at(addressing, start, bytes.into()).map(|lanes| self.condition(lanes));
+        if addressing.bounds.is_some() {
             dests.iter().flat_map(|dest| dest.words()).for_each(|reg| _ = self.copy(reg, Word::Imm(0)));
         }
-        let sources: Vec<Source> = [place.address].into_iter().chain(data.iter().copied()).collect();
-        self.push(op(Access { bytes, ..moved(place, start).access }), dests, &sources).guard = guard;
+        let sources: Vec<Source> = [addressing.address].into_iter().chain(data.iter().copied()).collect();
+        self.push(op(Access { bytes, ..moved(addressing, start).access }), dests, &sources).guard = guard;
     }
 
-    fn load_piece(&mut self, place: Place, piece: (u8, u8), ty: Type, dests: &[Dest]) {
-        self.access(place, piece, |access| Op::Load { access, signed: is_signed(ty) }, dests, &[]);
+    fn load_piece(&mut self, addressing: Addressing, piece: (u8, u8), ty: Type, dests: &[Dest]) {
+        self.access(addressing, piece, |access| Op::Load { access, signed: is_signed(ty) }, dests, &[]);
     }
 
-    fn load(&mut self, place: Place, result: &Operand) -> Attempt {
-        for piece @ (first, bytes) in pieces(result, place) {
+    fn load(&mut self, addressing: Addressing, result: &Operand) -> Attempt {
+        for piece @ (first, bytes) in pieces(result, addressing) {
             let words = first..first + bytes.div_ceil(4);
             let dests: Vec<Dest> = words.clone().map(|_| self.fresh(RegClass::Vector).into()).collect();
-            self.load_piece(place, piece, result.ty, &dests);
+            self.load_piece(addressing, piece, result.ty, &dests);
             words.zip(dests).try_for_each(|(word, dest)| self.write_words(result, word, dest.into()))?;
         }
         Ok(())
     }
 
-    fn store(&mut self, place: Place, source: &Operand, shift: u32) -> Attempt {
-        for piece @ (first, bytes) in pieces(source, place) {
+    fn store(&mut self, addressing: Addressing, source: &Operand, shift: u32) -> Attempt {
+        for piece @ (first, bytes) in pieces(source, addressing) {
             let mut data = Vec::new();
             for index in first..first + bytes.div_ceil(4) {
                 let word = self.word_of(source, index)?.into();
                 data.push(self.field(word, shift, 32 - shift, false));
             }
-            self.access(place, piece, Op::Store, &[], &data);
+            self.access(addressing, piece, Op::Store, &[], &data);
         }
         Ok(())
     }
 
-    fn atomic(&mut self, place: Place, op: AtomicOp) -> Attempt {
+    fn atomic(&mut self, addressing: Addressing, op: AtomicOp) -> Attempt {
         let sources = &self.instruction.sources;
         let mut data = sources.iter().map(|source| self.raw(source)).collect::<Attempt<Vec<_>>>()?;
         let (ty, words) = (sources[0].ty, sources[0].words);
@@ -156,7 +166,7 @@ impl Lowering<'_> {
         };
         let result = self.instruction.results.first();
         let old = result.map(|_| self.fresh_words(words == 2));
-        self.access(place, (0, 4 * words), |access| Op::Atomic(access, op), old.as_slice(), &data);
+        self.access(addressing, (0, 4 * words), |access| Op::Atomic(access, op), old.as_slice(), &data);
         result.zip(old).map_or(Ok(()), |(result, old)| self.write_words(result, 0, old.into()))
     }
 }

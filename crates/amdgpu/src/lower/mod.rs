@@ -1,10 +1,11 @@
 //! From machine code to the IR.
 //!
 //! A wave keeps all its lanes on one path. EXEC is a mask that guards vector instructions, and a scalar register is
-//! a row whose lanes agree. Each scalar register also has a form as a mask, and every instruction writes both:
-//! the optimiser removes the one that nothing reads.
+//! a vector register with one value in all lanes. Each scalar register also exists as a lane mask, and every instruction
+//! writes both: the optimiser removes the one that nothing reads.
 
 mod address;
+mod blocks;
 mod calls;
 mod carry;
 mod control;
@@ -14,6 +15,7 @@ mod entry;
 mod float;
 mod flow;
 mod function;
+mod grid_barrier;
 mod image;
 mod integer;
 mod known;
@@ -24,6 +26,7 @@ mod operands;
 mod registers;
 mod relative;
 mod scalar;
+mod surface;
 mod vector;
 
 use softwarp_ir as ir;
@@ -69,7 +72,7 @@ impl Setting<'_> {
 }
 
 impl CodeObject<'_> {
-    /// One of its kernels with all that it can call, for an image that has been loaded at `base`.
+    /// Lowers a kernel and every function that it can call, for an image that has been loaded at `base`.
     pub fn lower(&self, kernel: &Kernel, base: u64) -> Result<Lowered> {
         let (setting, descriptor) = (Setting { object: self, kernel, base }, &kernel.descriptor);
         kernel.check_argument_kinds()?;

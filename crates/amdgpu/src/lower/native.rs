@@ -7,6 +7,8 @@ use super::registers::{EXEC, VCC, scalar_code};
 use crate::isa::*;
 
 const SLEEP_CYCLES: u32 = 64;
+/// Between two polls of the grid's barrier. A guess: no card has been measured.
+const GRID_BARRIER_CYCLES: u32 = 256;
 
 pub fn describe(instruction: &Instruction, lanes: u32) -> Native {
     let (address, bytes) = (instruction.address, instruction.bytes);
@@ -37,15 +39,15 @@ fn mask(code: u8, lanes: u32) -> impl Iterator<Item = NativeReg> {
 
 fn reads(instruction: &Instruction, lanes: u32) -> SmallVec<[NativeReg; 8]> {
     use {Condition::*, ScalarOp::*};
-    let address = match instruction.form {
-        Form::ScalarMemory(access) => [access.base, access.register_offset, None, None],
-        Form::Lds(access) => [access.address, None, None, None],
-        Form::Flat(access) => [access.vector, access.scalar, None, None],
-        Form::Buffer(access) => [access.resource, access.index, access.vector_offset, access.scalar_offset],
-        Form::Image(ref access) => [Some(access.resource), access.sampler, None, None],
+    let address = match instruction.fields {
+        Fields::ScalarMemory(access) => [access.base, access.register_offset, None, None],
+        Fields::Lds(access) => [access.address, None, None, None],
+        Fields::Flat(access) => [access.vector, access.scalar, None, None],
+        Fields::Buffer(access) => [access.resource, access.index, access.vector_offset, access.scalar_offset],
+        Fields::Image(ref access) => [Some(access.resource), access.sampler, None, None],
         _ => [None; 4],
     };
-    let kept = matches!(instruction.form, Form::Vector(VectorModifiers { rest: Rest::Keep, .. }))
+    let kept = matches!(instruction.fields, Fields::Vector(VectorModifiers { rest: Rest::Keep, .. }))
         || matches!(
             instruction.opcode,
             Opcode::Vector(VectorOp::WriteLane | VectorOp::Swap) | Opcode::Scalar(MoveIf | SetBit { .. })
@@ -65,7 +67,7 @@ fn reads(instruction: &Instruction, lanes: u32) -> SmallVec<[NativeReg; 8]> {
         Opcode::Scalar(MoveRelative(_)) | Opcode::Vector(VectorOp::MoveRelative(_)) => reads.push(NativeReg::M0),
         _ => {}
     }
-    if !matches!(instruction.form, Form::Scalar | Form::ScalarMemory(_)) {
+    if !matches!(instruction.fields, Fields::Scalar | Fields::ScalarMemory(_)) {
         reads.extend(mask(EXEC, lanes));
     }
     reads
@@ -102,6 +104,7 @@ fn work(instruction: &Instruction) -> Work {
         (Opcode::Memory(MemoryOp::Nop | MemoryOp::ProbeTranslation | MemoryOp::WriteBack(_)), _) => Work::Hint,
         (Opcode::Memory(MemoryOp::ReadClock | MemoryOp::ReadRealTime), _) => Work::Clock,
         (Opcode::Memory(MemoryOp::PushToLane | MemoryOp::PullFromLane | MemoryOp::Swizzle), _) => Work::LdsPermute,
+        (Opcode::Memory(MemoryOp::WaveSync(_)), _) => Work::Sleep(GRID_BARRIER_CYCLES),
         (_, Encoding::Smem) => Work::ScalarMemory,
         (_, Encoding::Ds) => Work::Lds,
         (_, encoding) => {

@@ -1,4 +1,4 @@
-//! The machine's registers in the IR, and the two forms of the scalar ones.
+//! The machine's registers in the IR, where each scalar register exists twice: as a word, and as a lane mask.
 
 use std::sync::LazyLock;
 
@@ -58,17 +58,17 @@ pub fn is_temporary(reg: Reg) -> bool {
     reg > SCC
 }
 
-/// Of a scalar register in either form.
+/// The code of the scalar register whose word or mask this is.
 pub fn code_of(reg: Reg) -> Option<u8> {
     (WORDS..SCC.0).contains(&reg.0).then(|| ((reg.0 - WORDS) % 128) as u8)
 }
 
-/// Covers the words that hold the same as a mask.
+/// The scalar words that may hold the same bits as a mask register.
 pub fn words_behind(reg: Reg) -> impl Iterator<Item = Reg> {
     code_of(reg).filter(|_| !is_word(reg)).into_iter().flat_map(|code| [scalar(code), scalar(code | 1)])
 }
 
-/// Of a scalar register that holds what is written to it.
+/// The code of a scalar register, or `None` for a constant, a vector register or a read-only value.
 pub fn scalar_code(value: Value) -> Option<u8> {
     Some(match value {
         Value::Sgpr(number) => number,
@@ -103,7 +103,7 @@ impl Emitter {
         }
     }
 
-    /// For a register whose word has changed.
+    /// Updates the mask of a register whose word has changed.
     pub fn derive_mask(&mut self, code: u8) {
         let code = code - code % self.mask_words();
         let words = self.words_of_mask(code);
@@ -123,7 +123,7 @@ impl Emitter {
         self.holds_mask |= 1 << code;
     }
 
-    /// For a value as wide as a mask that has been computed in both forms.
+    /// Sets a register from a value that has been computed both as words and as a mask.
     pub fn set_both(&mut self, code: u8, words: Source, lanes: Mask, is_mask: bool) {
         words.words().zip(code..).for_each(|(word, code)| _ = self.copy(scalar(code), word));
         self.copy(mask(code), lanes.0);
@@ -137,7 +137,7 @@ impl Emitter {
     /// The lanes outside `enabled` keep their values.
     pub fn set_vector(&mut self, first: u8, value: Source, enabled: Mask) {
         let value = if value.words().filter_map(Word::reg).all(is_temporary) { value } else { self.keep(value) };
-        let guard = self.guard(enabled);
+        let guard = Some(self.condition(enabled));
         for (word, number) in value.words().zip(first..=u8::MAX) {
             self.copy(vector(number), word).guard = guard;
             if enabled == mask(EXEC).into() {
@@ -146,7 +146,7 @@ impl Emitter {
         }
     }
 
-    /// A word that a vector register agrees with in EXEC's lanes.
+    /// A word that equals the vector register in EXEC's lanes.
     pub fn latest_in(&self, number: u8) -> Word {
         self.latest.get(&vector(number)).copied().unwrap_or(Word::Reg(vector(number)))
     }

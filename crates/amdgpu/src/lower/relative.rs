@@ -7,12 +7,12 @@ use super::registers::{self, M0};
 use super::{Attempt, UNSUPPORTED};
 use crate::isa::{Operand, Relative, Value};
 
-/// No array in registers has more words.
+/// The most words that an array in registers can have.
 const REACH: u8 = 32;
 const GENERAL_SGPRS: u32 = 102;
 
 impl Lowering<'_> {
-    /// For a move that adds M0 to its operands' numbers.
+    /// Lowers a move that adds M0 to its operands' numbers.
     pub fn relate(&mut self, relative: Relative) {
         let m0 = Source::from(registers::scalar(M0));
         [self.relative[0], self.relative[3]] = match relative {
@@ -23,7 +23,7 @@ impl Lowering<'_> {
         };
     }
 
-    /// For GCN's mode in which every vector instruction does that.
+    /// Applies GCN's indexing mode, in which every vector instruction adds M0 to some register numbers.
     pub fn relate_by_mode(&mut self) -> Attempt {
         let operands = self.known.indexing.ok_or("may or may not have its registers indexed")?;
         for operand in (0..4).filter(|operand| operands >> operand & 1 == 1) {

@@ -190,7 +190,7 @@ impl Lowering<'_> {
                     self.set_condition(sum.carry);
                     return self.write_sum(result, sum, Some(SCC));
                 }
-                // It has overflowed if it went the other way than the sign of `b` says.
+                // It has overflowed if the result moved from `a` in the opposite direction to the sign of `b`.
                 let value = self.bits(sign, a, b);
                 let moved = self.compare(if sign == IntOp::Add { Relation::LT } else { Relation::GT }, ty, value, a);
                 let negative = self.compare(Relation::LT, ty, b, imm(0));

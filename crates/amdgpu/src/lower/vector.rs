@@ -7,14 +7,14 @@ use super::function::Lowering;
 use super::operands::{half, int_type};
 use super::registers::{self, EXEC};
 use super::{Attempt, UNSUPPORTED};
-use crate::isa::{Extension, Form, Operand, Rest, Type, Value, VectorModifiers, VectorOp};
+use crate::isa::{Extension, Fields, Operand, Rest, Type, Value, VectorModifiers, VectorOp};
 
 /// The values of an operation's sources, with zeros after the last.
 pub type Values = [Source; 3];
 
 impl Lowering<'_> {
     pub fn modifiers(&self) -> VectorModifiers {
-        if let Form::Vector(modifiers) = self.instruction.form { modifiers } else { VectorModifiers::default() }
+        if let Fields::Vector(modifiers) = self.instruction.fields { modifiers } else { VectorModifiers::default() }
     }
 
     pub fn vector(&mut self, op: VectorOp) -> Attempt {

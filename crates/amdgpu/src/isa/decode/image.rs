@@ -3,7 +3,7 @@
 use super::reader::{Reader, require};
 use super::{Decoded, Problem, Result};
 use crate::isa::{
-    CacheBits, Encoding, Form, ImageAccess, ImageOp, ImageShape, Level, Opcode, Operands, Sampling, Texel, Type,
+    CacheBits, Encoding, Fields, ImageAccess, ImageOp, ImageShape, Level, Opcode, Operands, Sampling, Texel, Type,
 };
 
 /// Each shape with its coordinates and its gradients, in the order of their codes.
@@ -101,7 +101,7 @@ impl Reader<'_> {
             let operand = self.vgprs(data, Type::Texels, words + u8::from(access.report_failure))?;
             if row.results.is_empty() { &mut sources } else { &mut results }.push(operand);
         }
-        Ok(Decoded { row, results, sources, form: Form::Image(access) })
+        Ok(Decoded { row, results, sources, fields: Fields::Image(access) })
     }
 }
 

@@ -5,7 +5,7 @@ use super::{Decoded, Problem, Result};
 use crate::Processor;
 use crate::isa::tables::{Row, traits::*};
 use crate::isa::{
-    BufferAccess, CacheBits, Encoding, FlatAccess, Form, LdsAccess, LdsOffset, MemoryOp, Opcode, Operand, Operands,
+    BufferAccess, CacheBits, Encoding, Fields, FlatAccess, LdsAccess, LdsOffset, MemoryOp, Opcode, Operand, Operands,
     ScalarAccess, Swizzle, Type, Value,
 };
 
@@ -40,7 +40,7 @@ impl Reader<'_> {
         } else {
             self.scalar_data(row.sources)?
         };
-        Ok(Decoded { row, results, sources, form: Form::ScalarMemory(access) })
+        Ok(Decoded { row, results, sources, fields: Fields::ScalarMemory(access) })
     }
 
     fn scalar_offsets(&mut self, row: &Row, access: &mut ScalarAccess) -> Result<()> {
@@ -103,7 +103,7 @@ impl Reader<'_> {
         };
         let sources = fields.iter().zip(row.sources).map(|(&field, &ty)| self.vgpr_at(field, ty));
         let sources = sources.collect::<Result<_>>()?;
-        Ok(Decoded { row, results, sources, form: Form::Lds(LdsAccess { address, offset, gds }) })
+        Ok(Decoded { row, results, sources, fields: Fields::Lds(LdsAccess { address, offset, gds }) })
     }
 
     pub(super) fn flat(&mut self, encoding: Encoding) -> Result<Decoded> {
@@ -145,7 +145,7 @@ impl Reader<'_> {
         let vector = vector.filter(|_| !by_lane).map(|ty| self.vgpr_at(32, ty)).transpose()?;
 
         let (results, sources) = (self.vgprs_at(56, result_types(row, cache, lds))?, self.vgprs_at(40, row.sources)?);
-        Ok(Decoded { row, results, sources, form: Form::Flat(FlatAccess { vector, scalar, offset, cache, lds }) })
+        Ok(Decoded { row, results, sources, fields: Fields::Flat(FlatAccess { vector, scalar, offset, cache, lds }) })
     }
 
     pub(super) fn buffer(&mut self) -> Result<Decoded> {
@@ -175,7 +175,7 @@ impl Reader<'_> {
             }
         }
         let results = self.vgprs_at(40, result_types(row, access.cache, access.lds))?;
-        Ok(Decoded { row, results, sources: self.vgprs_at(40, row.sources)?, form: Form::Buffer(access) })
+        Ok(Decoded { row, results, sources: self.vgprs_at(40, row.sources)?, fields: Fields::Buffer(access) })
     }
 }
 

@@ -11,7 +11,7 @@ use std::fmt;
 
 use self::reader::Reader;
 use super::tables::Row;
-use super::{Encoding, Form, Instruction, Operands};
+use super::{Encoding, Fields, Instruction, Operands};
 use crate::error::list;
 use crate::{Processor, WaveSize};
 
@@ -62,7 +62,7 @@ struct Decoded {
     row: &'static Row,
     results: Operands,
     sources: Operands,
-    form: Form,
+    fields: Fields,
 }
 
 /// The wave's size decides how wide masks are. A kernel's descriptor gives it, for all that the kernel calls too.
@@ -143,7 +143,7 @@ impl Decoder {
 impl Reader<'_> {
     fn instruction(mut self, encoding: Encoding) -> Result<Instruction> {
         use Encoding::*;
-        let Decoded { row, results, sources, form } = match encoding {
+        let Decoded { row, results, sources, fields } = match encoding {
             Sop1 | Sop2 | Sopc | Sopk | Sopp => self.scalar(encoding),
             Vop1 | Vop2 | Vopc => self.short_vector(encoding),
             Vop3 => self.long_vector(),
@@ -156,6 +156,6 @@ impl Reader<'_> {
             Mtbuf | Vintrp | Exp => Err(Problem::Unsupported("graphics")),
         }?;
         let (address, bytes, processor) = (self.address, self.finish()?, self.processor);
-        Ok(Instruction { address, bytes, encoding, opcode: row.opcode, results, sources, form, processor, row })
+        Ok(Instruction { address, bytes, encoding, opcode: row.opcode, results, sources, fields, processor, row })
     }
 }

@@ -4,7 +4,7 @@ use super::reader::Reader;
 use super::vector::{WHOLE_WORD, select_high};
 use super::{Decoded, Problem, Result};
 use crate::isa::tables::traits::*;
-use crate::isa::{Encoding, Form, Operands, Part, Rest, Type, Upper, VectorModifiers};
+use crate::isa::{Encoding, Fields, Operands, Part, Rest, Type, Upper, VectorModifiers};
 
 /// The bits of `op_sel_hi`, for each source.
 const UPPER_SELECTS: [u32; 3] = [59, 60, 14];
@@ -47,6 +47,6 @@ impl Reader<'_> {
             }
             sources.push(source);
         }
-        Ok(Decoded { row, results, sources, form: Form::Vector(modifiers) })
+        Ok(Decoded { row, results, sources, fields: Fields::Vector(modifiers) })
     }
 }

@@ -3,7 +3,7 @@
 use super::reader::{LITERAL, Reader, require};
 use super::{Decoded, Result};
 use crate::isa::tables::traits::*;
-use crate::isa::{Counters, Encoding, Form, HardwareField, Operand, Operands, Type, Value};
+use crate::isa::{Counters, Encoding, Fields, HardwareField, Operand, Operands, Type, Value};
 
 impl Reader<'_> {
     pub(super) fn scalar(&mut self, encoding: Encoding) -> Result<Decoded> {
@@ -26,7 +26,7 @@ impl Reader<'_> {
             });
         }
         require(!row.has(REGISTER) || sources[0].constant().is_none(), "source")?;
-        Ok(Decoded { row, results, sources, form: Form::Scalar })
+        Ok(Decoded { row, results, sources, fields: Fields::Scalar })
     }
 
     fn immediate_or_register(&mut self, ty: Type) -> Result<Operand> {

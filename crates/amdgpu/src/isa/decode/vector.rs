@@ -4,7 +4,7 @@ use super::reader::{FIRST_VGPR, LITERAL, Reader, VCC, lanes, require};
 use super::{Decoded, Problem, Result};
 use crate::isa::tables::{Row, traits::*};
 use crate::isa::{
-    Dpp, DppPattern, Encoding, Extension, Form, Opcode, Operand, Operands, Part, Relative, Rest, Type, Value,
+    Dpp, DppPattern, Encoding, Extension, Fields, Opcode, Operand, Operands, Part, Relative, Rest, Type, Value,
     VectorModifiers, VectorOp,
 };
 
@@ -37,7 +37,7 @@ impl Vector {
         &self.row.sources[..self.row.sources.len() - usize::from(self.row.has(TIED))]
     }
 
-    /// A selection may be of floats, so it takes their modifiers.
+    /// `v_cndmask_b32` may select floats, so it takes their modifiers.
     fn has_sign(&self, ty: Type) -> bool {
         ty.is_float() || ty == Type::B32 && self.is(&[VectorOp::Select])
     }
@@ -58,7 +58,12 @@ impl Vector {
         require(!self.is(&[WriteLane]) || !self.sources.iter().any(in_vgpr), "source")?;
         require(self.sources.iter().all(|source| source.ty != Type::Mask || source.constant().is_none()), "mask")?;
         require(self.sources.iter().all(|source| source.words <= 2 || in_vgpr(source)), "source")?;
-        Ok(Decoded { row: self.row, results: self.results, sources: self.sources, form: Form::Vector(self.modifiers) })
+        Ok(Decoded {
+            row: self.row,
+            results: self.results,
+            sources: self.sources,
+            fields: Fields::Vector(self.modifiers),
+        })
     }
 }
 

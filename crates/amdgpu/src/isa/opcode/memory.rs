@@ -1,4 +1,4 @@
-//! Operations on memory. The instruction's form says which memory, and how it is addressed.
+//! Operations on memory. The instruction's fields say which memory, and how it is addressed.
 
 use super::Half;
 use crate::isa::Type;

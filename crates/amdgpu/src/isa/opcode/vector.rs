@@ -110,7 +110,7 @@ pub enum VectorOp {
     /// With the precision of older chips.
     Exp2Coarse,
     Log2Coarse,
-    /// Of `a` whole turns.
+    /// The angle `a` is in whole turns.
     Sin,
     Cos,
     /// A segment of 2/π, for reducing arguments.

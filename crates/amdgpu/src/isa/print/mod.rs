@@ -8,7 +8,7 @@ mod vector;
 
 use std::fmt::{self, Display};
 
-use super::{Form, Instruction};
+use super::{Fields, Instruction};
 
 /// An instruction's text in its three parts: `name operand, operand modifier modifier`.
 struct Text {
@@ -41,14 +41,14 @@ fn commas<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 impl Display for Instruction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut text = Text { name: self.mnemonic().into(), operands: Vec::new(), modifiers: Vec::new() };
-        match &self.form {
-            Form::Scalar => text.scalar(self),
-            Form::Vector(modifiers) => text.vector(self, modifiers),
-            Form::ScalarMemory(access) => text.scalar_memory(self, access),
-            Form::Lds(access) => text.data_share(self, access),
-            Form::Flat(access) => text.flat(self, access),
-            Form::Buffer(access) => text.buffer(self, access),
-            Form::Image(access) => text.image(self, access),
+        match &self.fields {
+            Fields::Scalar => text.scalar(self),
+            Fields::Vector(modifiers) => text.vector(self, modifiers),
+            Fields::ScalarMemory(access) => text.scalar_memory(self, access),
+            Fields::Lds(access) => text.data_share(self, access),
+            Fields::Flat(access) => text.flat(self, access),
+            Fields::Buffer(access) => text.buffer(self, access),
+            Fields::Image(access) => text.image(self, access),
         }
         f.write_str(&text.name)?;
         if !text.operands.is_empty() {

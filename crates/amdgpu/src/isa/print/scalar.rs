@@ -50,7 +50,7 @@ fn wait(counters: Counters, processor: Processor) -> String {
     counts(&all.map(|(name, count, most)| (name, count.unwrap_or(most).into(), most.into())))
 }
 
-/// Those that are below their most, or all if none is.
+/// The counters that are below their maximum, or all if none is.
 fn counts(all: &[(&str, u16, u16)]) -> String {
     let waits = all.iter().any(|(_, count, most)| count != most);
     let shown = all.iter().filter(|(_, count, most)| count != most || !waits);

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::Operand;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Form {
+pub enum Fields {
     Scalar,
     Vector(VectorModifiers),
     ScalarMemory(ScalarAccess),
