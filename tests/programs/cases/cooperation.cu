@@ -5,19 +5,11 @@
 
 #include <cuda/barrier>
 #include <cuda/ptx>
-#include <numeric>
 
-#include "runtime.h"
+#include "grid_sync.h"
 
-namespace cg = cooperative_groups;
 namespace ptx = cuda::ptx;
 using Barrier = cuda::barrier<cuda::thread_scope_block>;
-
-std::vector<int> counting(int count) {
-  std::vector<int> values(count);
-  std::iota(values.begin(), values.end(), 1);
-  return values;
-}
 
 __global__ void copy_with_zero_fill(int* data) {
   __shared__ int4 staged[64];
@@ -137,22 +129,4 @@ CASE(clusters_share_memory) {
   CHECK(cudaFuncSetAttribute(exchange_in_cluster, cudaFuncAttributeNonPortableClusterSizeAllowed, 1));
   CHECK(launch_in_clusters(12, 12, 1, out));
   EXPECT(value_at(out), 12 * 64000 + 1);
-}
-
-__global__ void rotate_over_grid(int* data) {
-  auto grid = cg::this_grid();
-  for (int round = 0; round < 3; round++) {
-    int value = data[(grid.thread_rank() + 100) % grid.size()];
-    grid.sync();
-    data[grid.thread_rank()] = value;
-    grid.sync();
-  }
-}
-CASE(grid_sync) {
-  int blocks = size_or(300, 20), *data = upload(counting(blocks * 64));
-  void* arguments[] = {&data};
-  CHECK(cudaLaunchCooperativeKernel(rotate_over_grid, blocks, 64, arguments));
-  auto got = download(data, blocks * 64);
-  for (int at = 0; at < blocks * 64; at++) EXPECT(got[at], (at + 300) % (blocks * 64) + 1);
-  REFUSED(cudaLaunchCooperativeKernel(rotate_over_grid, 100000, 64, arguments), cudaErrorCooperativeLaunchTooLarge);
 }

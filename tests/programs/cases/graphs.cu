@@ -1,4 +1,4 @@
-// Graphs, stream capture and stream-ordered allocation.
+// Graphs, stream capture and stream-ordered allocation. hip/cuda_cases.hip builds this too, without what HIP has no calls for.
 #include <unistd.h>
 
 #include "runtime.h"
@@ -15,6 +15,18 @@ cudaGraphExec_t instantiated(cudaGraph_t graph) {
   cudaGraphExec_t executable;
   CHECK(cudaGraphInstantiate(&executable, graph));
   return executable;
+}
+
+// HIP has the fields of these two in another order.
+cudaKernelNodeParams appending(void** arguments) {
+  cudaKernelNodeParams kernel{};
+  kernel.func = (void*)append_digit, kernel.gridDim = kernel.blockDim = 1, kernel.kernelParams = arguments;
+  return kernel;
+}
+cudaMemsetParams filling(int* to, unsigned value, unsigned element_bytes, size_t width, size_t height) {
+  cudaMemsetParams fill{};
+  fill.dst = to, fill.pitch = 128, fill.value = value, fill.elementSize = element_bytes, fill.width = width, fill.height = height;
+  return fill;
 }
 
 __global__ void add_to(int* sum, const int* value) { *sum += *value; }
@@ -74,8 +86,9 @@ CASE(capture_refuses_what_it_cannot_record) {
 CASE(nodes_are_built_cloned_and_updated) {
   int *data = zeroed<int>(1), digit = 3;
   void* arguments[] = {&data, &digit};
-  cudaKernelNodeParams kernel{(void*)append_digit, 1, 1, 0, arguments};
-  cudaMemsetParams fill{data, 0, 0x102, 4, 1, 1};
+  auto kernel = appending(arguments);
+  auto fill = filling(data, 0x102, 4, 1, 1);
+  fill.pitch = 0;
   cudaGraph_t graph, clone;
   cudaGraphNode_t first, second, twin;
   CHECK(cudaGraphCreate(&graph, 0));
@@ -107,6 +120,7 @@ CASE(nodes_are_built_cloned_and_updated) {
   REFUSED(cudaGraphInstantiate(&executable, clone), cudaErrorInvalidValue);
 }
 
+#ifndef __HIP__
 __global__ void count_to_five(int* count, cudaGraphConditionalHandle more) { cudaGraphSetConditional(more, ++*count % 5); }
 
 CASE(a_loop_runs_until_its_kernel_ends_it) {
@@ -127,6 +141,7 @@ CASE(a_loop_runs_until_its_kernel_ends_it) {
   for (int launch = 0; launch < 2; launch++) CHECK(cudaGraphLaunch(executable, stream));
   EXPECT(value_at(count), 10);
 }
+#endif
 
 CASE(graph_memory_outlives_its_graph_until_it_is_freed) {
   cudaStream_t stream = new_stream();
@@ -157,7 +172,7 @@ cudaGraph_t new_graph() {
 
 cudaGraphNode_t add_append(cudaGraph_t graph, Nodes after, int* number, int digit) {
   void* arguments[] = {&number, &digit};
-  cudaKernelNodeParams kernel{(void*)append_digit, 1, 1, 0, arguments};
+  auto kernel = appending(arguments);
   cudaGraphNode_t node;
   CHECK(cudaGraphAddKernelNode(&node, graph, after.data(), after.size(), &kernel));
   return node;
@@ -195,10 +210,12 @@ CASE(an_update_pairs_nodes_by_the_order_of_their_edges) {
   CHECK(cudaGraphRemoveDependencies(second, &new_right, &join, nullptr, 1));
   auto info = updated(executable, second);
   EXPECT(info.result == cudaGraphExecUpdateErrorTopologyChanged && info.errorNode == join, true);
+#ifndef __HIP__
   cudaGraphEdgeData early{cudaGraphKernelNodePortLaunchCompletion};
   CHECK(cudaGraphAddDependencies(second, &new_right, &join, &early, 1));
   info = updated(executable, second);
   EXPECT(info.errorNode == join && info.errorFromNode == new_right, true);
+#endif
   REFUSED(cudaGraphExecUpdate(executable, nullptr, &info), cudaErrorInvalidValue);
   EXPECT(info.result, cudaGraphExecUpdateError);
 }
@@ -226,7 +243,7 @@ CASE(an_update_refuses_forbidden_changes) {
     CHECK(cudaGraphAddMemcpyNode1D(&node, graph, nullptr, 0, device, from, 4, cudaMemcpyDefault));
   };
   auto fill = [&](cudaGraph_t graph, dim3 size) {
-    cudaMemsetParams rows{device + size.z, 128, size.z, 1, size.x, size.y};
+    auto rows = filling(device + size.z, size.z, 1, size.x, size.y);
     CHECK(cudaGraphAddMemsetNode(&node, graph, nullptr, 0, &rows));
   };
   const auto attributes = cudaGraphExecUpdateErrorAttributesChanged, parameters = cudaGraphExecUpdateErrorParametersChanged;
@@ -245,7 +262,7 @@ CASE(setting_one_node_has_the_same_limits_and_more) {
   int *device = zeroed<int>(256), *host = pinned<int>(1);
   cudaGraph_t graph = new_graph();
   cudaGraphNode_t copy, fill, empty;
-  cudaMemsetParams rows{device, 128, 0, 1, 64, 2};
+  auto rows = filling(device, 0, 1, 64, 2);
   CHECK(cudaGraphAddMemcpyNode1D(&copy, graph, nullptr, 0, device, host, 4, cudaMemcpyDefault));
   CHECK(cudaGraphAddMemsetNode(&fill, graph, &copy, 1, &rows));
   CHECK(cudaGraphAddEmptyNode(&empty, graph, nullptr, 0));
@@ -293,6 +310,7 @@ CASE(memory_nodes_restrict_their_graph) {
   for (auto launched : {executable, executable, frees}) CHECK(cudaGraphLaunch(launched, 0));
   CHECK(cudaGraphExecDestroy(executable));
 
+#ifndef __HIP__
   cudaGraphNodeParams child{cudaGraphNodeTypeGraph};
   child.graph = {graph, cudaGraphChildGraphOwnershipMove};
   REFUSED(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &child), cudaErrorInvalidValue);
@@ -304,6 +322,7 @@ CASE(memory_nodes_restrict_their_graph) {
   REFUSED(cudaGraphInstantiate(&second, parent), cudaErrorInvalidValue);
   CHECK(cudaGraphLaunch(executable, 0));
   REFUSED(cudaGraphLaunch(executable, 0), cudaErrorInvalidValue);
+#endif
 }
 
 CASE(graph_memory_takes_room_only_until_it_is_freed) {
@@ -338,6 +357,7 @@ CASE(instantiation_names_the_flaw) {
   EXPECT(result(), cudaGraphInstantiateInvalidStructure);
   EXPECT(how.errNode_out == one || how.errNode_out == two, true);
 
+#ifndef __HIP__
   graph = new_graph();
   cudaGraphNode_t node;
   cudaGraphNodeParams branch{cudaGraphNodeTypeConditional};
@@ -350,8 +370,10 @@ CASE(instantiation_names_the_flaw) {
   CHECK(cudaGraphDestroyNode(node));
   EXPECT(result(), cudaGraphInstantiateSuccess);
   EXPECT(result(), cudaGraphInstantiateError);
+#endif
 }
 
+#ifndef __HIP__
 CASE(edge_data_must_fit_its_nodes) {
   cudaGraph_t graph = new_graph();
   cudaGraphNode_t first = add_append(graph, {}, nullptr, 0), second = add_append(graph, {}, nullptr, 0), empty;
@@ -413,6 +435,7 @@ CASE(external_event_flags_need_a_capture) {
   });
   EXPECT(nodes_of(graph).size(), 2);
 }
+#endif
 
 CASE(a_graph_copies_pageable_memory_at_its_turn) {
   cudaStream_t stream = new_stream();
@@ -434,19 +457,21 @@ CASE(a_graph_copies_pageable_memory_at_its_turn) {
 CASE(a_dot_file_has_the_ids_and_the_detail_asked_for) {
   cudaGraph_t graph = new_graph();
   cudaGraphNode_t node = add_append(graph, {add_append(graph, {}, nullptr, 0)}, nullptr, 0);
-  unsigned graph_id, node_id;
-  u64 tools_id;
-  CHECK(cudaGraphGetId(graph, &graph_id));
-  CHECK(cudaGraphNodeGetLocalId(node, &node_id));
-  CHECK(cudaGraphNodeGetToolsId(node, &tools_id));
-  EXPECT(tools_id, (u64)graph_id << 32 | node_id);
   auto has = [&](unsigned flags, std::string part) {
     FILE* file = tmpfile();
     char text[4096] = {};
     CHECK(cudaGraphDebugDotPrint(graph, ("/proc/self/fd/" + std::to_string(fileno(file))).c_str(), flags));
     return read(fileno(file), text, sizeof text - 1) > 0 && strstr(text, part.c_str());
   };
+#ifndef __HIP__
+  unsigned graph_id, node_id;
+  u64 tools_id;
+  CHECK(cudaGraphGetId(graph, &graph_id));
+  CHECK(cudaGraphNodeGetLocalId(node, &node_id));
+  CHECK(cudaGraphNodeGetToolsId(node, &tools_id));
+  EXPECT(tools_id, (u64)graph_id << 32 | node_id);
   EXPECT(has(0, "-> graph_" + std::to_string(graph_id) + "_node_" + std::to_string(node_id)), true);
+#endif
   EXPECT(has(0, "grid") || has(cudaGraphDebugDotFlagsKernelNodeParams, "priority"), false);
   EXPECT(has(cudaGraphDebugDotFlagsKernelNodeParams, "grid") && has(cudaGraphDebugDotFlagsVerbose, "priority"), true);
 }
