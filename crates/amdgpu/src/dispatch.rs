@@ -16,6 +16,7 @@ pub struct Dispatch {
     pub grid: [u32; 3],
     pub work_group: [u32; 3],
     pub dynamic_lds_bytes: u32,
+    pub cooperative: bool,
     /// Where the code object has been loaded.
     pub base: u64,
     /// Addresses, for a kernel that [`Kernel::takes`] them.
@@ -87,6 +88,8 @@ impl Dispatch {
             ArgumentKind::GroupSize(axis) => self.work_group[axis as usize].into(),
             ArgumentKind::GridDimensions => 3,
             ArgumentKind::HostcallBuffer => self.hostcall_buffer,
+            // 1 stands for a single grid. Any greater value would be the address of a launch on several devices.
+            ArgumentKind::GridSync => self.cooperative.into(),
             ArgumentKind::Heap => self.heap,
             ArgumentKind::DynamicLdsBytes => self.dynamic_lds_bytes.into(),
             ArgumentKind::PrivateBase => window::LOCAL.into(),

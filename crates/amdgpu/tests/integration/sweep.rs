@@ -8,7 +8,7 @@ use std::fs;
 
 use crate::support::{Listed, assembler, disassemble, expect_none, output, run, scratch};
 use fastrand::Rng;
-use softwarp_amdgpu::isa::{DecodeError, Decoder, Encoding, Form, Instruction, Problem, mnemonics};
+use softwarp_amdgpu::isa::{DecodeError, Decoder, Encoding, Fields, Instruction, Problem, mnemonics};
 use softwarp_amdgpu::{Processor, WaveSize};
 
 /// For each opcode number and layout: the tries, and how many of those taken and refused are compared.
@@ -207,11 +207,11 @@ fn assembled<'a>(lines: impl Iterator<Item = &'a str>, processor: Processor, wav
 /// What the hardware has and LLVM 15 lacks. `typed.rs` has a case of each.
 fn is_newer_than_llvm(instruction: &Instruction, processor: Processor) -> bool {
     let signed = instruction.sources.iter().any(|source| source.negate || source.absolute);
-    match (instruction.mnemonic(), &instruction.form) {
+    match (instruction.mnemonic(), &instruction.fields) {
         ("v_cndmask_b32", _) => signed && instruction.encoding == Encoding::Vop2,
         (
             "v_mad_f16" | "v_fma_f16" | "v_div_fixup_f16" | "v_min3_f16" | "v_max3_f16" | "v_med3_f16",
-            Form::Vector(it),
+            Fields::Vector(it),
         ) => it.scale != 0,
         ("buffer_load_format_d16_hi_x" | "buffer_store_format_d16_hi_x" | "buffer_atomic_csub", _) => {
             processor.is_rdna()

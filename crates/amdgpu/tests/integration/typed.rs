@@ -73,7 +73,7 @@ fn hipcc_tools_results_of_16_bits_say_what_becomes_of_the_rest() {
         (Gfx906, "v_fma_mixhi_f16 v0, v1, v2, v3", Part::High, Rest::Keep),
     ] {
         let instruction = decode(processor, text);
-        let Form::Vector(modifiers) = instruction.form else { panic!("{text}") };
+        let Fields::Vector(modifiers) = instruction.fields else { panic!("{text}") };
         assert_eq!((instruction.results[0].part, modifiers.rest), (part, rest), "{text}");
     }
 }
@@ -83,11 +83,11 @@ fn hipcc_tools_addresses_are_in_bytes() {
     assert_eq!(values(&decode(Gfx900, "s_branch -2").sources), [Value::Target(ADDRESS - 4)]);
 
     let pair = decode(Gfx1030, "ds_read2st64_b64 v[4:7], v1 offset0:1 offset1:3");
-    assert!(matches!(pair.form, Form::Lds(LdsAccess { offset: LdsOffset::Pair([512, 1536]), .. })));
+    assert!(matches!(pair.fields, Fields::Lds(LdsAccess { offset: LdsOffset::Pair([512, 1536]), .. })));
     assert_eq!(values(&pair.results), [Value::Vgpr(4), Value::Vgpr(6)]);
 
     let swap = decode(Gfx906, "global_atomic_cmpswap v9, v1, v[2:3], s[4:5] offset:-8 glc");
-    let Form::Flat(FlatAccess { vector: Some(vector), scalar: Some(scalar), offset: -8, .. }) = swap.form else {
+    let Fields::Flat(FlatAccess { vector: Some(vector), scalar: Some(scalar), offset: -8, .. }) = swap.fields else {
         panic!()
     };
     assert_eq!((vector.words, scalar.words), (1, 2));

@@ -12,7 +12,7 @@ pub struct Launch {
     pub(crate) block: [u32; 3],
     pub(crate) shared_bytes: u32,
     cluster: Option<[u32; 3]>,
-    cooperative: bool,
+    pub(crate) cooperative: bool,
     /// In place of the kernel's limit on dynamic shared memory.
     max_shared_bytes: Option<u32>,
 }

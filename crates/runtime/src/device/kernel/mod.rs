@@ -298,7 +298,7 @@ impl Kernel {
             )));
         }
         if let Some(amd) = &self.compiled.amd {
-            return amd.segment(&self.device, [launch.grid, launch.block], launch.shared_bytes, arguments);
+            return amd.segment(&self.device, launch, arguments);
         }
         let mut packed = Vec::new();
         for (param, argument) in params.iter().zip(arguments) {

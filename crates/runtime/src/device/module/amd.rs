@@ -8,6 +8,7 @@ use softwarp_memory::{self as memory, Owner, Storage};
 use softwarp_report::RegisterSource;
 
 use super::{FrontEnd, Lowered, Module, Variables};
+use crate::device::kernel::launch::Launch;
 use crate::device::kernel::registers::Registers;
 use crate::device::{Device, DeviceError, MemoryKind, Result};
 
@@ -128,13 +129,8 @@ impl AmdKernel {
     }
 
     /// The kernel's parameters for a launch.
-    pub fn segment(
-        &self,
-        device: &Device,
-        [grid, work_group]: [[u32; 3]; 2],
-        dynamic_lds_bytes: u32,
-        arguments: &[&[u8]],
-    ) -> Result<Vec<u8>> {
+    pub fn segment(&self, device: &Device, launch: Launch, arguments: &[&[u8]]) -> Result<Vec<u8>> {
+        let Launch { grid, block: work_group, shared_bytes: dynamic_lds_bytes, cooperative, .. } = launch;
         let (sm, host_calls, memory) = (&device.description().sm, &device.0.environment.host_calls, device.memory());
         let provide = |kind, address: &dyn Fn() -> Option<u64>| {
             if self.kernel.takes(&kind) { address().ok_or(DeviceError::OutOfMemory) } else { Ok(0) }
@@ -142,7 +138,8 @@ impl AmdKernel {
         let waves = u64::from(sm.count) * u64::from(sm.max_warps);
         let hostcall_buffer = provide(ArgumentKind::HostcallBuffer, &|| host_calls.buffer(memory, waves))?;
         let heap = provide(ArgumentKind::Heap, &|| host_calls.heap(memory))?;
-        let dispatch = Dispatch { grid, work_group, dynamic_lds_bytes, base: self.base, hostcall_buffer, heap };
+        let dispatch =
+            Dispatch { grid, work_group, dynamic_lds_bytes, cooperative, base: self.base, hostcall_buffer, heap };
         if dispatch.work_items().is_none() {
             return Err(DeviceError::InvalidLaunch(format!(
                 "a grid of {grid:?} has over {} work-items along an axis",
