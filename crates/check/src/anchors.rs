@@ -1,5 +1,5 @@
-//! Which variable or allocation each access is meant for, by where its address comes from. That tells an access that
-//! lands in a neighbour from a good one.
+//! Pointer provenance: a flow-insensitive analysis that finds the variable or the kernel argument from which each address
+//! is derived. With it, an access that lands in a neighbouring object is still out of bounds.
 
 use rustc_hash::FxHashMap;
 use softwarp_ir::{Alu, Divergence, Function, Inst, IntOp, Kernel, Op, Origin, Source, Space, Variable};

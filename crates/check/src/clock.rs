@@ -1,14 +1,14 @@
-//! Vector clocks. They are persistent tries, so that the thousands of threads that know the same share it, and a join
-//! costs only as much as the two differ.
+//! Vector clocks. They are persistent Patricia trees (Okasaki and Gill, 1998), so that threads with equal clocks share
+//! storage, and a join costs time only where the two differ.
 
 use std::sync::Arc;
 
 /// The process has one count of time, which moves on at every store and synchronisation.
 pub type Tick = u64;
 
-/// Whose past a clock's entry covers. A block is named by the tick at which it started.
+/// What an entry of a clock stands for. A block is named by the tick at which it started.
 #[derive(Clone, Copy)]
-pub enum Agent {
+pub enum Component {
     Everyone,
     Stream(u64),
     Block(Tick),
@@ -21,7 +21,7 @@ pub enum Agent {
     Bulk(Tick),
 }
 
-impl Agent {
+impl Component {
     fn key(self) -> u64 {
         let (owner, kind, index) = match self {
             Self::Everyone => (0, 0, 0),
@@ -37,7 +37,7 @@ impl Agent {
     }
 }
 
-/// For each agent, the tick up to which all that it did is known to have happened.
+/// For each component, the tick up to which all that it did is known to have happened.
 #[derive(Clone, Default)]
 pub struct Clock(Option<Arc<Node>>);
 
@@ -64,8 +64,8 @@ impl Clock {
         self.0.is_none()
     }
 
-    pub(crate) fn get(&self, agent: Agent) -> Tick {
-        let (key, Some(mut node)) = (agent.key(), self.0.as_ref()) else { return 0 };
+    pub(crate) fn get(&self, component: Component) -> Tick {
+        let (key, Some(mut node)) = (component.key(), self.0.as_ref()) else { return 0 };
         loop {
             match &node.content {
                 Content::Leaf(tick) => return if node.key == key { *tick } else { 0 },
@@ -74,9 +74,9 @@ impl Clock {
         }
     }
 
-    pub(crate) fn raise(&mut self, agent: Agent, tick: Tick) {
-        if self.get(agent) < tick {
-            self.join(&Self(Some(Arc::new(Node { key: agent.key(), content: Content::Leaf(tick) }))));
+    pub(crate) fn raise(&mut self, component: Component, tick: Tick) {
+        if self.get(component) < tick {
+            self.join(&Self(Some(Arc::new(Node { key: component.key(), content: Content::Leaf(tick) }))));
         }
     }
 
@@ -132,27 +132,27 @@ mod tests {
     #[test]
     fn clocks_agree_with_plain_vectors() {
         let mut random = fastrand::Rng::with_seed(1);
-        let agents: Vec<_> = (0..60)
-            .map(|index| Agent::Thread(random.u64(..1 << (index / 2)), index))
-            .chain([Agent::Everyone])
+        let components: Vec<_> = (0..60)
+            .map(|index| Component::Thread(random.u64(..1 << (index / 2)), index))
+            .chain([Component::Everyone])
             .collect();
-        let mut clocks = vec![(Clock::default(), vec![0; agents.len()]); 8];
+        let mut clocks = vec![(Clock::default(), vec![0; components.len()]); 8];
         for tick in 1..4000 {
             let (other, plain_other) = clocks[random.usize(..8)].clone();
             let (clock, plain) = &mut clocks[random.usize(..8)];
             match random.u8(..8) {
-                0 => (*clock, *plain) = (Clock::default(), vec![0; agents.len()]),
+                0 => (*clock, *plain) = (Clock::default(), vec![0; components.len()]),
                 1 | 2 => {
                     clock.join(&other);
                     plain.iter_mut().zip(plain_other).for_each(|(own, other)| *own = other.max(*own));
                 }
                 _ => {
-                    let (agent, tick) = (random.usize(..agents.len()), random.u64(..tick));
-                    clock.raise(agents[agent], tick);
-                    plain[agent] = tick.max(plain[agent]);
+                    let (component, tick) = (random.usize(..components.len()), random.u64(..tick));
+                    clock.raise(components[component], tick);
+                    plain[component] = tick.max(plain[component]);
                 }
             }
-            assert_eq!(Vec::from_iter(agents.iter().map(|agent| clock.get(*agent))), *plain);
+            assert_eq!(Vec::from_iter(components.iter().map(|component| clock.get(*component))), *plain);
         }
     }
 }

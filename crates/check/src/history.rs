@@ -1,11 +1,11 @@
-//! Who was running at each tick, so that an access fits in one word.
+//! Epochs. A log of which block or copy was running at each tick lets an access's epoch fit in one word.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
 use softwarp_exec::Shape;
 
-use crate::clock::{Agent, Clock, Tick};
+use crate::clock::{Clock, Component, Tick};
 use crate::sites::SiteId;
 
 const THREAD_BITS: u32 = 10;
@@ -16,7 +16,7 @@ pub const LAST_TICK: Tick = u64::MAX >> TICK_SHIFT;
 /// What was done in older turns is taken to have happened before everything.
 const MOST_TURNS: usize = 1 << 20;
 
-/// An access. 0 is none, which is before everything.
+/// The epoch of an access: its tick, its site and its thread. 0 is no access, and happens before everything.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Stamp(pub u64);
 
@@ -57,13 +57,13 @@ pub struct Command {
     pub start: Tick,
     /// What happened before it.
     pub known: Clock,
-    /// All that was done up to here is among that.
+    /// Everything up to this tick happened before it.
     pub floor: Tick,
-    /// A kernel's.
+    /// Present for a kernel.
     pub shape: OnceLock<Shape>,
 }
 
-/// A block, or a transfer.
+/// A block, or a copy.
 #[derive(Clone)]
 pub struct Actor {
     pub command: Arc<Command>,
@@ -74,11 +74,11 @@ pub struct Actor {
 impl Actor {
     /// The tick up to which the clock covers all its threads, their asynchronous copies apart.
     pub fn known_to(&self, clock: &Clock) -> Tick {
-        clock.get(Agent::Block(self.start)).max(self.finished_for(clock))
+        clock.get(Component::Block(self.start)).max(self.finished_for(clock))
     }
 
     pub fn finished_for(&self, clock: &Clock) -> Tick {
-        clock.get(Agent::Everyone).max(clock.get(self.command.stream.agent()))
+        clock.get(Component::Everyone).max(clock.get(self.command.stream.component()))
     }
 
     pub fn name(&self, thread: usize) -> Option<String> {

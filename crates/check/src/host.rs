@@ -1,23 +1,24 @@
 //! The host's allocations, frees and failed calls.
 
-use softwarp_exec::Action;
+use softwarp_ir::Action;
 use softwarp_ir::source;
 use softwarp_memory::{Allocation, Owner, Storage, Watcher};
 use softwarp_report::{FindingKind, Location, Severity};
 
 use crate::findings::Draft;
-use crate::memory::{Extent, Nature, Region, RegionId};
-use crate::sites::{Manner, SiteId};
+use crate::shadow::{Extent, Region, RegionId, RegionKind};
+use crate::sites::{AccessMode, SiteId};
 use crate::undefined::{Source, Use};
 use crate::{Checker, State};
 
 impl Watcher for Checker {
     fn allocated(&self, allocation: &Allocation) {
-        let nature = match (allocation.owner, allocation.storage) {
-            (Owner::HostCall, _) => Nature::HostCall,
-            (Owner::Slab, _) => Nature::Slab,
-            (_, Storage::Device) => Nature::Device,
-            _ => Nature::Mapped,
+        let kind = match (allocation.owner, allocation.storage) {
+            (Owner::HostCall, _) => RegionKind::HostCall,
+            (Owner::Slab, _) => RegionKind::Slab,
+            (Owner::Constants, _) => RegionKind::Constant,
+            (_, Storage::Device) => RegionKind::Device,
+            _ => RegionKind::Mapped,
         };
         // Other calls allocate for the runtime's own ends.
         let is_asked_for = |name: &str| {
@@ -25,19 +26,19 @@ impl Watcher for Checker {
         };
         let (call, mut state) = (self.host.call().filter(|call| is_asked_for(call.name)), self.state.lock());
         let allocated_by = (call.is_some() || allocation.owner == Owner::Heap)
-            .then(|| state.sites.of_call(call, Manner::plain(Action::Write)));
+            .then(|| state.sites.of_call(call, AccessMode::plain(Action::Write)));
         let (context, outlives_reset) = (allocation.context, allocation.policy.outlives_reset);
         let extent =
-            Extent { range: allocation.address..allocation.end(), nature, context, outlives_reset, allocated_by };
-        state.memory.add(Region::new(extent, nature != Nature::Device || allocated_by.is_none()));
+            Extent { range: allocation.address..allocation.end(), kind, context, outlives_reset, allocated_by };
+        state.shadow.add(Region::new(extent, kind != RegionKind::Device || allocated_by.is_none()));
     }
 
     fn freed(&self, address: u64) {
         let (call, mut state) = (self.host.call(), self.state.lock());
-        let Some(region) = state.memory.starting_at(address) else { return };
-        let site = state.sites.of_call(call, Manner::plain(Action::Write));
+        let Some(region) = state.shadow.starting_at(address) else { return };
+        let site = state.sites.of_call(call, AccessMode::plain(Action::Write));
         state.report_leftovers(region, site);
-        state.memory.remove(region, site);
+        state.shadow.remove(region, site);
     }
 }
 
@@ -45,7 +46,7 @@ impl State {
     /// A kernel that updates memory which it never initialised is wrong even if the host does not look.
     fn report_leftovers(&mut self, region: RegionId, site: SiteId) {
         let (source, pages) =
-            (Source::Global(self.memory[region].extent.range.start), self.memory[region].pages.iter().flatten());
+            (Source::Global(self.shadow[region].extent.range.start), self.shadow[region].pages.iter().flatten());
         let mut causes: Vec<_> =
             pages.flat_map(|page| page.definedness.causes()).filter(|cause| cause.is_computed()).collect();
         causes.sort_unstable();
@@ -68,13 +69,13 @@ impl Checker {
 
     fn report_leaks(&self, is_lost: impl Fn(&Extent) -> bool) {
         let mut state = self.state.lock();
-        for region in Vec::from_iter(state.memory.allocations()) {
-            let extent = &mut state.memory[region].extent;
+        for region in Vec::from_iter(state.shadow.allocations()) {
+            let extent = &mut state.shadow[region].extent;
             let is_lost = is_lost(extent);
             let Some(site) = extent.allocated_by.take_if(|_| is_lost) else { continue };
             let extent = extent.clone();
             state.report_leftovers(region, SiteId::default());
-            state.memory[region].pages.fill(None);
+            state.shadow[region].pages.fill(None);
             state.find((FindingKind::Leak, Severity::Warning, [site, SiteId::default()]), |state| Draft {
                 headline: if site.0 == 0 {
                     "memory that a kernel allocated is never freed"
@@ -94,8 +95,8 @@ impl Checker {
     /// The call that this thread is in was given an address that it cannot free.
     pub fn invalid_free(&self, address: u64) {
         self.about_call(FindingKind::InvalidFree, Severity::Error, |state, site| {
-            let live = state.memory.holding(address).map(|region| &state.memory[region].extent);
-            let (headline, note, help) = match (live, state.memory.freed_at(address)) {
+            let live = state.shadow.holding(address).map(|region| &state.shadow[region].extent);
+            let (headline, note, help) = match (live, state.shadow.freed_at(address)) {
                 (Some(live), _) if live.range.start != address => (
                     "an address inside an allocation is freed",
                     format!("it is byte {} of {}", address - live.range.start, live.describe(&state.sites)),
@@ -141,7 +142,7 @@ impl Checker {
 
     fn about_call(&self, kind: FindingKind, severity: Severity, draft: impl FnOnce(&State, SiteId) -> Draft) {
         let (call, mut state) = (self.host.call(), self.state.lock());
-        let site = state.sites.of_call(call, Manner::plain(Action::Write));
+        let site = state.sites.of_call(call, AccessMode::plain(Action::Write));
         state.find((kind, severity, [site, SiteId::default()]), |state| draft(state, site));
         drop(state);
         self.flush();

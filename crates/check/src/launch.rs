@@ -2,32 +2,31 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use softwarp_exec::observe::{BlockObserver, Observer, Setup};
-use softwarp_exec::{Action, Fault, Grid, MOST_BAD_ACCESSES, Program, Wait};
-use softwarp_ir::{Kernel, Op, Space, Variable};
+use softwarp_exec::{Fault, Grid, Program, Wait};
+use softwarp_ir::{Action, Kernel, Op, Space, Variable};
 use softwarp_report::{FindingKind, Severity};
 
 use crate::anchors::{self, Anchors};
 use crate::block::{BlockCheck, SubwordAtomics};
 use crate::findings::{Draft, bytes};
-use crate::sites::{Manner, SiteId};
+use crate::sites::{AccessMode, SiteId};
 use crate::{Checker, StreamId};
 
-pub struct Subject {
+pub struct CheckedKernel {
     pub(crate) name: Arc<str>,
     program: Arc<Program>,
     demangle: fn(&str) -> String,
     pub(crate) has_fences: bool,
     pub(crate) subword: SubwordAtomics,
-    /// By the parameters that are pointers.
+    /// Keyed by the offsets of the parameters that point to allocations.
     anchors: Mutex<FxHashMap<Vec<u32>, Arc<Anchors>>>,
 }
 
-impl Subject {
+impl CheckedKernel {
     pub fn new(name: Arc<str>, program: Arc<Program>, demangle: fn(&str) -> String) -> Self {
         let has_fences = program
             .kernel()
@@ -43,7 +42,7 @@ impl Subject {
         self.program.kernel()
     }
 
-    /// Cooperative groups use it by rules of their own.
+    /// The shared memory that cooperative groups reserve. Their accesses to it are not checked for races.
     pub(crate) fn reserved_shared(&self) -> Range<u64> {
         let kernel = self.kernel();
         if kernel.reserved_shared_bytes == 0 {
@@ -78,22 +77,25 @@ impl Subject {
     }
 }
 
-pub struct Launch {
+pub struct LaunchCheck {
     pub(crate) checker: Arc<Checker>,
-    pub(crate) subject: Arc<Subject>,
+    pub(crate) subject: Arc<CheckedKernel>,
     pub(crate) stream: StreamId,
     pub(crate) anchors: Arc<Anchors>,
-    first_fault: Mutex<Option<Fault>>,
-    faults: AtomicU64,
 }
 
 impl Checker {
     /// The grid's program must be the subject's, and observed.
-    pub fn watch(self: &Arc<Self>, subject: &Arc<Subject>, grid: &mut Grid, stream: StreamId) -> Arc<Launch> {
+    pub fn watch(
+        self: &Arc<Self>,
+        subject: &Arc<CheckedKernel>,
+        grid: &mut Grid,
+        stream: StreamId,
+    ) -> Arc<LaunchCheck> {
         let pointers: Vec<u32> = {
             let (state, words) = (self.state.lock(), (0..).step_by(8).zip(grid.parameters().as_chunks().0));
             words
-                .filter(|(_, word)| state.memory.starting_at(u64::from_le_bytes(**word)).is_some())
+                .filter(|(_, word)| state.shadow.starting_at(u64::from_le_bytes(**word)).is_some())
                 .map(|(offset, _)| offset)
                 .collect()
         };
@@ -103,37 +105,28 @@ impl Checker {
             .entry(pointers)
             .or_insert_with_key(|pointers| Arc::new(anchors::find(subject.kernel(), pointers)))
             .clone();
-        let (checker, subject, (first_fault, faults)) = (self.clone(), subject.clone(), Default::default());
-        let launch = Arc::new(Launch { checker, subject, stream, anchors, first_fault, faults });
+        let launch = Arc::new(LaunchCheck { checker: self.clone(), subject: subject.clone(), stream, anchors });
         grid.observe(launch.clone(), self.options.seed);
         launch
     }
 }
 
-impl Observer for Launch {
+impl Observer for LaunchCheck {
     fn new_block(self: Arc<Self>, setup: &Setup) -> Box<dyn BlockObserver> {
         Box::new(BlockCheck::new(self, setup))
     }
 }
 
-impl Launch {
-    /// Lets the kernel go on past an access that has been reported and left out, unless there have been too many.
-    pub(crate) fn pass_over(&self, fault: Box<Fault>) -> Result<(), Box<Fault>> {
-        match self.faults.fetch_add(1, Ordering::Relaxed) {
-            0 => *self.first_fault.lock() = Some(*fault),
-            MOST_BAD_ACCESSES.. => return Err(fault),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// Gives the fault that would have stopped the kernel, if the program is to hear of it. It has been reported.
+impl LaunchCheck {
+    /// Takes the accesses that the grid left out, which have all been reported. Unless it is to keep going, gives the
+    /// fault that would have stopped the kernel.
     pub fn finish(&self, grid: &Grid, is_deadlocked: bool) -> Option<Fault> {
         if is_deadlocked {
             self.explain_deadlock(grid);
         }
         self.checker.flush();
-        self.first_fault.lock().take().filter(|_| !self.checker.options.keep_going)
+        let earliest = grid.take_left_out().into_iter().min_by_key(|left_out| left_out.sequence);
+        earliest.filter(|_| !self.checker.options.keep_going).map(|left_out| *left_out.first)
     }
 
     /// Lanes that are stuck at an operation across their warp have a wrong mask.
@@ -144,7 +137,7 @@ impl Launch {
                 &self.subject,
                 waiter.trace[0],
                 waiter.trace.get(1).copied(),
-                Manner::plain(Action::Read),
+                AccessMode::plain(Action::Read),
             );
             state.find((FindingKind::InvalidSync, Severity::Error, [site, SiteId::default()]), |_| {
                 let [x, y, z] = waiter.block;

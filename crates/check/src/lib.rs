@@ -1,33 +1,41 @@
 //! The sanitizer: observers on the engine that find bad accesses, races, undefined values and broken synchronisation.
-//! docs/check.md describes the method.
+//!
+//! It reads the access events of `softwarp_memory`, from kernels (`block`) and from copies (`copies`).
+//!
+//! - Races: happens-before with vector clocks (`order`, `clock`), and shadow memory that keeps epochs as FastTrack does
+//!   (`races`, `history`).
+//! - Uninitialised values: bit-precise definedness as in Valgrind's Memcheck (`taint`, `shadow`).
+//! - Bounds: a static analysis of each pointer's provenance (`anchors`).
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 
 mod anchors;
 mod block;
 mod clock;
+mod copies;
 mod findings;
 mod history;
 mod host;
 mod launch;
-mod memory;
 mod order;
 mod races;
+mod shadow;
 mod sites;
 mod streams;
 mod taint;
-mod transfer;
+#[cfg(test)]
+mod tests;
 mod undefined;
 
 use parking_lot::Mutex;
 use softwarp_report::channel::{Checking, Record};
 use softwarp_report::{Finding, Location};
 
+pub use CheckedKernel as Subject;
 pub use clock::Clock;
 pub use host::calling_line;
-pub use launch::{Launch, Subject};
+pub use launch::{CheckedKernel, LaunchCheck};
 pub use streams::StreamId;
-pub use transfer::Transfer;
 
 /// One for a process, whatever its devices. Each device should run its kernels on one thread.
 pub struct Checker {
@@ -55,7 +63,7 @@ pub struct HostCall {
 struct State {
     history: history::History,
     streams: streams::Streams,
-    memory: memory::Memory,
+    shadow: shadow::Shadow,
     sites: sites::Sites,
     reads: undefined::Reads,
     findings: findings::Findings,
@@ -64,9 +72,9 @@ struct State {
 
 impl Checker {
     pub fn new(options: Checking, host: &'static dyn Host) -> Self {
-        let (history, streams, memory, reads, clusters) = Default::default();
+        let (history, streams, shadow, reads, clusters) = Default::default();
         let (sites, findings) = (sites::Sites::new(host), findings::Findings::new(host));
-        Self { state: Mutex::new(State { history, streams, memory, sites, reads, findings, clusters }), options, host }
+        Self { state: Mutex::new(State { history, streams, shadow, sites, reads, findings, clusters }), options, host }
     }
 
     fn send(&self, findings: Vec<Finding>) {

@@ -1,23 +1,25 @@
-//! What each thread of a block knows to have happened, and how synchronisation spreads that.
+//! The happens-before relation of the PTX memory model, as vector clocks for the threads of a block.
 //!
-//! Knowledge sits at the widest level that has it: the block, the warp or the thread.
+//! The clocks are hierarchical: what all threads of a warp or of the block know is stored once, at that level. Release and
+//! acquire fences are tracked for each scope. A thread "knows" an access if that happens before its next instruction.
 
 use std::collections::VecDeque;
 use std::mem::take;
 
 use softwarp_exec::Bits;
+use softwarp_ir::Completion;
 
-use crate::clock::{Agent, Clock, Tick};
+use crate::clock::{Clock, Component, Tick};
 use crate::history::{Actor, History, Stamp};
 use crate::races::Witness;
-use crate::sites::{Completion, Sites};
+use crate::sites::Sites;
 
 /// How far a fence or an atomic reaches: its block, its cluster, or everywhere.
 pub const LEVELS: usize = 3;
 
 /// Some lanes of one warp.
 #[derive(Clone, Copy)]
-pub struct Party {
+pub struct WarpLanes {
     pub warp: usize,
     pub lanes: u64,
 }
@@ -51,7 +53,7 @@ struct Thread {
     awaited: [Tick; 2],
 }
 
-pub struct Order {
+pub struct BlockClocks {
     pub actor: Actor,
     block: Group,
     warps: Vec<Warp>,
@@ -65,7 +67,7 @@ pub struct Order {
     pub has_copies: bool,
 }
 
-impl Order {
+impl BlockClocks {
     pub fn new(actor: Actor, threads: usize, warp_size: usize, is_lockstep: bool) -> Self {
         let warp = |first: usize| Warp { live: u64::MAX >> (64 - (threads - first).min(warp_size)), ..Warp::default() };
         let block = Group { known: actor.command.known.clone(), ..Group::default() };
@@ -78,30 +80,30 @@ impl Order {
         self.warps[warp].live
     }
 
-    pub fn exit(&mut self, party: Party) {
+    pub fn exit(&mut self, party: WarpLanes) {
         self.warps[party.warp].live &= !party.lanes;
     }
 
-    pub fn party_of(&self, thread: u16) -> Party {
-        Party { warp: usize::from(thread) / self.warp_size, lanes: 1 << (usize::from(thread) % self.warp_size) }
+    pub fn party_of(&self, thread: u16) -> WarpLanes {
+        WarpLanes { warp: usize::from(thread) / self.warp_size, lanes: 1 << (usize::from(thread) % self.warp_size) }
     }
 
-    fn is_whole(&self, party: Party) -> bool {
+    fn is_whole(&self, party: WarpLanes) -> bool {
         self.is_lockstep || self.live(party.warp) & !party.lanes == 0
     }
 
-    fn numbers(&self, Party { warp, lanes }: Party) -> impl Iterator<Item = usize> + use<> {
+    fn numbers(&self, WarpLanes { warp, lanes }: WarpLanes) -> impl Iterator<Item = usize> + use<> {
         let first = warp * self.warp_size;
         Bits(lanes).map(move |lane| first + lane)
     }
 
-    fn each_thread(&mut self, party: Party, mut change: impl FnMut(&mut Thread)) {
+    fn each_thread(&mut self, party: WarpLanes, mut change: impl FnMut(&mut Thread)) {
         self.threads.resize_with(self.warps.len() * self.warp_size, Thread::default);
         self.numbers(party).for_each(|number| change(&mut self.threads[number]));
     }
 
     /// Adds what the party's threads know beyond their warp.
-    fn gather(&self, party: Party, clock: &mut Clock) {
+    fn gather(&self, party: WarpLanes, clock: &mut Clock) {
         let Some(first) = self.numbers(party).next().and_then(|first| self.threads.get(first)) else { return };
         let mut last = &Clock::default();
         for known in self.numbers(party).map(|number| &self.threads[number].known) {
@@ -113,45 +115,47 @@ impl Order {
             let awaited = |number: usize| self.threads[number].awaited[queue];
             let start = self.actor.start;
             if self.is_whole(party) && self.numbers(party).all(|number| awaited(number) == first.awaited[queue]) {
-                clock.raise(Agent::WarpCopies(start, party.warp, queue), first.awaited[queue]);
+                clock.raise(Component::WarpCopies(start, party.warp, queue), first.awaited[queue]);
             } else {
                 self.numbers(party)
-                    .for_each(|number| clock.raise(Agent::ThreadCopies(start, number, queue), awaited(number)));
+                    .for_each(|number| clock.raise(Component::ThreadCopies(start, number, queue), awaited(number)));
             }
         }
     }
 
     /// All that the party knows, but for its own accesses since its warp last met.
-    fn known_to(&self, party: Party) -> Clock {
+    fn known_to(&self, party: WarpLanes) -> Clock {
         let (mut clock, warp) = (self.block.known.clone(), &self.warps[party.warp].group);
         clock.join(&warp.known);
         self.gather(party, &mut clock);
-        clock.raise(Agent::Block(self.actor.start), self.block.met);
-        clock.raise(Agent::Warp(self.actor.start, party.warp), if warp.met > self.block.met { warp.met } else { 0 });
+        clock.raise(Component::Block(self.actor.start), self.block.met);
+        clock
+            .raise(Component::Warp(self.actor.start, party.warp), if warp.met > self.block.met { warp.met } else { 0 });
         clock
     }
 
     /// All that the party knows and has done. Time must advance before it does more.
-    pub fn release(&self, party: Party, now: Tick) -> Clock {
+    pub fn release(&self, party: WarpLanes, now: Tick) -> Clock {
         let mut clock = self.known_to(party);
         if self.is_whole(party) {
-            clock.raise(Agent::Warp(self.actor.start, party.warp), now);
+            clock.raise(Component::Warp(self.actor.start, party.warp), now);
         } else {
-            self.numbers(party).for_each(|number| clock.raise(Agent::Thread(self.actor.start, number), now));
+            self.numbers(party).for_each(|number| clock.raise(Component::Thread(self.actor.start, number), now));
         }
         clock
     }
 
     /// The party's copies so far, for a barrier that waits for them.
-    pub fn release_copies(&self, party: Party, now: Tick, clock: &mut Clock) {
+    pub fn release_copies(&self, party: WarpLanes, now: Tick, clock: &mut Clock) {
         if self.is_whole(party) {
-            clock.raise(Agent::WarpCopies(self.actor.start, party.warp, 0), now);
+            clock.raise(Component::WarpCopies(self.actor.start, party.warp, 0), now);
         } else {
-            self.numbers(party).for_each(|number| clock.raise(Agent::ThreadCopies(self.actor.start, number, 0), now));
+            self.numbers(party)
+                .for_each(|number| clock.raise(Component::ThreadCopies(self.actor.start, number, 0), now));
         }
     }
 
-    pub fn acquire(&mut self, party: Party, clock: &Clock) {
+    pub fn acquire(&mut self, party: WarpLanes, clock: &Clock) {
         if clock.is_empty() {
             return;
         }
@@ -174,7 +178,7 @@ impl Order {
         self.warps[warp].group.seen[level].join(clock);
     }
 
-    pub fn fence_acquires(&mut self, party: Party, levels: &[usize]) {
+    pub fn fence_acquires(&mut self, party: WarpLanes, levels: &[usize]) {
         for &level in levels {
             let mut seen = self.warps[party.warp].group.seen[level].clone();
             seen.join(&self.block.seen[level]);
@@ -182,7 +186,7 @@ impl Order {
         }
     }
 
-    pub fn fence_releases(&mut self, party: Party, levels: &[usize], now: Tick) {
+    pub fn fence_releases(&mut self, party: WarpLanes, levels: &[usize], now: Tick) {
         let (known, done) = (self.known_to(party), self.release(party, now));
         self.has_fenced = true;
         for &level in levels {
@@ -193,19 +197,19 @@ impl Order {
     }
 
     /// What the party's strong writes release because of earlier fences.
-    pub fn fenced(&self, party: Party, level: usize) -> Clock {
+    pub fn fenced(&self, party: WarpLanes, level: usize) -> Clock {
         let (mut clock, warp) = (self.block.fenced[level].clone(), &self.warps[party.warp]);
         clock.join(&warp.group.fenced[level]);
         for number in self.numbers(party) {
             if let Some(tick @ 1..) = self.threads.get(number).map(|thread| thread.fenced_at[level]) {
                 clock.join(&warp.known_at_fences[level]);
-                clock.raise(Agent::Thread(self.actor.start, number), tick);
+                clock.raise(Component::Thread(self.actor.start, number), tick);
             }
         }
         clock
     }
 
-    pub fn commit(&mut self, party: Party, queue: usize, now: Tick) {
+    pub fn commit(&mut self, party: WarpLanes, queue: usize, now: Tick) {
         // A wait can leave no more than this unfinished.
         const MOST_GROUPS: usize = 256;
         self.each_thread(party, |thread| {
@@ -214,7 +218,7 @@ impl Order {
         });
     }
 
-    pub fn wait(&mut self, party: Party, queue: usize, left: usize) {
+    pub fn wait(&mut self, party: WarpLanes, queue: usize, left: usize) {
         self.has_learned = true;
         self.each_thread(party, |thread| {
             thread.awaited[queue] = thread.committed[queue].get(left).copied().unwrap_or(thread.awaited[queue]);
@@ -223,7 +227,7 @@ impl Order {
     }
 
     /// Lanes have synchronised with each other.
-    pub fn meet(&mut self, party: Party, now: Tick) {
+    pub fn meet(&mut self, party: WarpLanes, now: Tick) {
         self.share_fences(party.warp);
         if !self.is_whole(party) {
             return self.acquire(party, &self.release(party, now));
@@ -257,7 +261,7 @@ impl Order {
             self.pool_fences(warp);
             if self.has_learned {
                 let (mut known, party) =
-                    (take(&mut self.warps[warp].group.known), Party { warp, lanes: self.live(warp) });
+                    (take(&mut self.warps[warp].group.known), WarpLanes { warp, lanes: self.live(warp) });
                 self.gather(party, &mut known);
                 self.block.known.join(&known);
             }
@@ -273,15 +277,23 @@ impl Order {
         since: Tick,
         born: Tick,
         is_private: bool,
-    ) -> View<'a> {
+    ) -> BlockWitness<'a> {
         let met = if is_private && !self.has_copies { self.block.met } else { 0 };
         let (floor, own_since) = (self.actor.command.floor.max(born).max(met), if is_private { 0 } else { since });
-        View { order: self, history, sites, floor, own_since, warp_shift: self.warp_size.ilog2(), last_turn: (0..0, 0) }
+        BlockWitness {
+            order: self,
+            history,
+            sites,
+            floor,
+            own_since,
+            warp_shift: self.warp_size.ilog2(),
+            last_turn: (0..0, 0),
+        }
     }
 }
 
-pub struct View<'a> {
-    order: &'a Order,
+pub struct BlockWitness<'a> {
+    order: &'a BlockClocks,
     history: &'a History,
     sites: &'a Sites,
     floor: Tick,
@@ -292,7 +304,7 @@ pub struct View<'a> {
     last_turn: (std::ops::Range<Tick>, Tick),
 }
 
-impl View<'_> {
+impl BlockWitness<'_> {
     #[inline(always)]
     fn is_before_in_block(&self, thread: usize, stamp: Stamp) -> bool {
         let (order, tick, warp) = (self.order, stamp.tick(), thread >> self.warp_shift);
@@ -304,7 +316,7 @@ impl View<'_> {
     /// The block can only know of its own launch's other blocks what it has acquired.
     #[inline(always)]
     fn is_stranger(&self, stamp: Stamp) -> bool {
-        let Order { actor, has_learned, .. } = self.order;
+        let BlockClocks { actor, has_learned, .. } = self.order;
         !has_learned && (actor.command.start..actor.start).contains(&stamp.tick())
     }
 
@@ -333,28 +345,29 @@ impl View<'_> {
         let (start, own, other) = (actor.start, order.threads.get(thread), stamp.thread());
         let warp_size =
             self.sites.subject(stamp.site()).map_or(order.warp_size, |subject| subject.kernel().warp_size as usize);
-        let agents = match self.sites.manner(stamp.site()).completion {
-            Completion::ProgramOrder => [Agent::Warp(start, other / warp_size), Agent::Thread(start, other)],
-            Completion::Queue(queue)
+        let components = match self.sites.mode(stamp.site()).completion {
+            Completion::ProgramOrder => [Component::Warp(start, other / warp_size), Component::Thread(start, other)],
+            Completion::Group(queue)
                 if (start, other) == (order.actor.start, thread)
-                    && own.is_some_and(|own| tick <= own.awaited[queue]) =>
+                    && own.is_some_and(|own| tick <= own.awaited[queue as usize]) =>
             {
                 return true;
             }
-            Completion::Queue(queue) => {
-                [Agent::WarpCopies(start, other / warp_size, queue), Agent::ThreadCopies(start, other, queue)]
+            Completion::Group(queue) => {
+                let queue = queue as usize;
+                [Component::WarpCopies(start, other / warp_size, queue), Component::ThreadCopies(start, other, queue)]
             }
-            Completion::Barrier => [Agent::Bulk(tick); 2],
+            Completion::Mbarrier => [Component::Bulk(tick); 2],
         };
         let clocks = [&order.block.known, &order.warps[thread >> self.warp_shift].group.known];
         clocks.into_iter().chain(own.map(|own| &own.known)).filter(|clock| !clock.is_empty()).any(|clock| {
-            agents.iter().any(|agent| tick <= clock.get(*agent))
+            components.iter().any(|component| tick <= clock.get(*component))
                 || tick <= if stamp.is_asynchronous() { actor.finished_for(clock) } else { actor.known_to(clock) }
         })
     }
 }
 
-impl Witness for View<'_> {
+impl Witness for BlockWitness<'_> {
     #[inline(always)]
     fn floor(&self) -> Tick {
         self.floor

@@ -1,15 +1,18 @@
-//! Compares accesses with the earlier ones that a page remembers, and explains those that nothing orders.
+//! Data race detection, after FastTrack (Flanagan and Freund, 2009).
+//!
+//! Shadow memory keeps the epochs ([`Stamp`]s) of earlier accesses, and a new access compares them with its own vector
+//! clock. Where FastTrack grows a whole vector clock for concurrent reads, a cell keeps at most two epochs of each
+//! [`Class`], as ThreadSanitizer's shadow does.
 
-use softwarp_exec::Action;
-use softwarp_ir::Scope;
+use softwarp_ir::{Action, Completion, Scope};
 use softwarp_report::{FindingKind, Severity};
 
 use crate::State;
 use crate::clock::Tick;
 use crate::findings::Draft;
 use crate::history::{Actor, Stamp};
-use crate::memory::{Nature, PAGE, PAGE_SHIFT, Page, Plane, RegionId};
-use crate::sites::{Completion, Manner};
+use crate::shadow::{PAGE, PAGE_SHIFT, Page, Plane, RegionId, RegionKind};
+use crate::sites::AccessMode;
 
 /// Strong accesses are the atomic and the volatile ones.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,8 +24,8 @@ pub enum Class {
 }
 
 impl Class {
-    pub fn of(manner: Manner) -> Self {
-        match (manner.action, manner.scope) {
+    pub fn of(mode: AccessMode) -> Self {
+        match (mode.action, mode.scope) {
             (Action::Read, None) => Self::Read,
             (Action::Read, _) => Self::StrongRead,
             (_, None) => Self::Write,
@@ -59,7 +62,7 @@ pub trait Witness {
     fn knows(&mut self, thread: u16, stamp: Stamp) -> bool;
 }
 
-/// Accesses of one size and manner.
+/// Accesses of one size and mode.
 #[derive(Clone, Copy)]
 pub struct Visit {
     pub stamp: Stamp,
@@ -169,7 +172,7 @@ impl Conflict {
 impl State {
     /// Whether both accesses are strong, and each one's scope includes the other.
     pub(crate) fn are_morally_strong(&self, Conflict { earlier, later, .. }: Conflict, actor: &Actor) -> bool {
-        let [Some(a), Some(b)] = [earlier, later].map(|stamp| self.sites.manner(stamp.site()).scope) else {
+        let [Some(a), Some(b)] = [earlier, later].map(|stamp| self.sites.mode(stamp.site()).scope) else {
             return false;
         };
         let Some((other, _)) = self.history.turn_at(earlier.tick()) else { return true };
@@ -200,7 +203,7 @@ impl State {
         stores_the_same: bool,
     ) -> Draft {
         let other = self.history.turn_at(earlier.tick()).map_or(actor, |(other, _)| other);
-        let (is_one_command, extent) = (other.command.start == actor.command.start, &self.memory[region].extent);
+        let (is_one_command, extent) = (other.command.start == actor.command.start, &self.shadow[region].extent);
         let place = |stamp: Stamp, actor: &Actor| {
             let by = actor.name(stamp.thread()).map(|name| format!(" by {name}")).unwrap_or_default();
             let within = match self.sites.subject(stamp.site()) {
@@ -208,29 +211,29 @@ impl State {
                 Some(subject) => format!(" of kernel `{}`, in stream {}", subject.name, actor.command.stream.number),
                 None => format!(" in stream {}", actor.command.stream.number),
             };
-            (stamp.site(), format!("{}{by}{within}", self.sites.manner(stamp.site()).noun()))
+            (stamp.site(), format!("{}{by}{within}", self.sites.mode(stamp.site()).noun()))
         };
         let subject = self.sites.subject(later.site());
-        let (space, note) = match (extent.nature, subject) {
-            (Nature::Shared, Some(subject)) => {
+        let (space, note) = match (extent.kind, subject) {
+            (RegionKind::Shared, Some(subject)) => {
                 ("shared", format!("the later one is at {}", subject.name_shared(offset, extent.range.end)))
             }
             _ => (
-                "global",
+                if extent.kind == RegionKind::Constant { "constant" } else { "global" },
                 format!("the later one is at byte {offset} of an allocation of {}", extent.describe(&self.sites)),
             ),
         };
         let warp = |stamp: Stamp| stamp.thread() / subject.map_or(1, |subject| subject.kernel().warp_size as usize);
-        let manners = [earlier, later].map(|stamp| self.sites.manner(stamp.site()));
+        let modes = [earlier, later].map(|stamp| self.sites.mode(stamp.site()));
         let is_one_store = earlier.site() == later.site();
         let (between, help) = match () {
             () if !is_one_command => {
                 ("streams", "make one stream wait for an event that the other records, or use one stream")
             }
-            () if manners.iter().all(|manner| manner.scope.is_some()) => {
+            () if modes.iter().all(|mode| mode.scope.is_some()) => {
                 ("blocks", "widen the scope of the atomics, so that it includes both blocks")
             }
-            () if earlier.is_asynchronous() && manners[0].completion == Completion::Barrier => {
+            () if earlier.is_asynchronous() && modes[0].completion == Completion::Mbarrier => {
                 ("a copy and a thread", "wait on the copy's mbarrier first")
             }
             () if earlier.is_asynchronous() => (

@@ -3,37 +3,27 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use softwarp_exec::Action;
-use softwarp_ir::{Origin, Scope, source};
+use softwarp_ir::{Action, Completion, Origin, Scope, source};
 use softwarp_report::{Location, Place};
 
 use crate::history::SITE_BITS;
-use crate::launch::Subject;
+use crate::launch::CheckedKernel;
 use crate::{Host, HostCall};
 
-/// 0 is for what has no known place.
+/// An instruction or a call of the host, with how it accesses memory. 0 stands for an unknown one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SiteId(pub u32);
 
 /// How a site accesses memory.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Manner {
+pub struct AccessMode {
     pub action: Action,
     /// Present if it is atomic or volatile.
     pub scope: Option<Scope>,
     pub completion: Completion,
 }
 
-/// What tells that an access is done.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Completion {
-    ProgramOrder,
-    /// A wait on one of the thread's two queues.
-    Queue(usize),
-    Barrier,
-}
-
-impl Manner {
+impl AccessMode {
     pub const fn plain(action: Action) -> Self {
         Self { action, scope: None, completion: Completion::ProgramOrder }
     }
@@ -55,21 +45,21 @@ impl Manner {
     }
 }
 
-enum Code {
+enum Issuer {
     Unknown,
     /// With the innermost call that is in the user's own source.
-    Device(Arc<Subject>, Origin, Option<Origin>),
+    Device(Arc<CheckedKernel>, Origin, Option<Origin>),
     Host(HostCall),
 }
 
 pub struct Sites {
-    all: Vec<(Code, Manner)>,
-    on_device: FxHashMap<(usize, Origin, Option<Origin>, Manner), SiteId>,
-    on_host: FxHashMap<(HostCall, Manner), SiteId>,
+    all: Vec<(Issuer, AccessMode)>,
+    on_device: FxHashMap<(usize, Origin, Option<Origin>, AccessMode), SiteId>,
+    on_host: FxHashMap<(HostCall, AccessMode), SiteId>,
     host: &'static dyn Host,
 }
 
-fn add(all: &mut Vec<(Code, Manner)>, site: (Code, Manner)) -> SiteId {
+fn add(all: &mut Vec<(Issuer, AccessMode)>, site: (Issuer, AccessMode)) -> SiteId {
     assert!(all.len() < 1 << SITE_BITS, "the program has more places that access memory than `check` can number");
     all.push(site);
     SiteId(all.len() as u32 - 1)
@@ -77,42 +67,42 @@ fn add(all: &mut Vec<(Code, Manner)>, site: (Code, Manner)) -> SiteId {
 
 impl Sites {
     pub fn new(host: &'static dyn Host) -> Self {
-        let all = vec![(Code::Unknown, Manner::plain(Action::Write))];
+        let all = vec![(Issuer::Unknown, AccessMode::plain(Action::Write))];
         Self { all, on_device: FxHashMap::default(), on_host: FxHashMap::default(), host }
     }
 
     pub fn of_step(
         &mut self,
-        subject: &Arc<Subject>,
+        subject: &Arc<CheckedKernel>,
         origin: Origin,
         caller: Option<Origin>,
-        manner: Manner,
+        mode: AccessMode,
     ) -> SiteId {
-        let site = self.on_device.entry((Arc::as_ptr(subject).addr(), origin, caller, manner));
-        *site.or_insert_with(|| add(&mut self.all, (Code::Device(subject.clone(), origin, caller), manner)))
+        let site = self.on_device.entry((Arc::as_ptr(subject).addr(), origin, caller, mode));
+        *site.or_insert_with(|| add(&mut self.all, (Issuer::Device(subject.clone(), origin, caller), mode)))
     }
 
-    pub fn of_call(&mut self, call: Option<HostCall>, manner: Manner) -> SiteId {
+    pub fn of_call(&mut self, call: Option<HostCall>, mode: AccessMode) -> SiteId {
         let Some(call) = call else { return SiteId::default() };
-        *self.on_host.entry((call.clone(), manner)).or_insert_with(|| add(&mut self.all, (Code::Host(call), manner)))
+        *self.on_host.entry((call.clone(), mode)).or_insert_with(|| add(&mut self.all, (Issuer::Host(call), mode)))
     }
 
-    pub fn manner(&self, site: SiteId) -> Manner {
+    pub fn mode(&self, site: SiteId) -> AccessMode {
         self.all[site.0 as usize].1
     }
 
-    pub fn subject(&self, site: SiteId) -> Option<&Subject> {
+    pub fn subject(&self, site: SiteId) -> Option<&CheckedKernel> {
         match &self.all[site.0 as usize].0 {
-            Code::Device(subject, ..) => Some(subject),
+            Issuer::Device(subject, ..) => Some(subject),
             _ => None,
         }
     }
 
     pub fn place(&self, site: SiteId, label: String) -> Place {
         let (location, code) = match &self.all[site.0 as usize].0 {
-            Code::Unknown => (None, "the runtime".to_owned()),
-            Code::Host(call) => (self.host.locate(call), call.name.to_owned()),
-            Code::Device(subject, origin, caller) => {
+            Issuer::Unknown => (None, "the runtime".to_owned()),
+            Issuer::Host(call) => (self.host.locate(call), call.name.to_owned()),
+            Issuer::Device(subject, origin, caller) => {
                 let kernel = subject.kernel();
                 let trace =
                     [*origin].into_iter().chain(*caller).filter_map(|origin| kernel.written.get(origin.0 as usize));

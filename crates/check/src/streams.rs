@@ -1,11 +1,11 @@
-//! The order among streams, events and the host. The host's threads count as one.
+//! Happens-before among streams, events and the host, with a vector clock for each command. The host's threads count as one.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use crate::clock::{Agent, Clock, Tick};
+use crate::clock::{Clock, Component, Tick};
 use crate::history::Command;
 use crate::{Checker, State};
 
@@ -25,8 +25,8 @@ impl StreamId {
     /// The number of the stream that takes turns with every other of its context, blocking or not.
     pub const BARRIER: u64 = (1 << 40) - 1;
 
-    pub(crate) fn agent(self) -> Agent {
-        Agent::Stream(u64::from(self.context) << 40 | self.number)
+    pub(crate) fn component(self) -> Component {
+        Component::Stream(u64::from(self.context) << 40 | self.number)
     }
 
     fn follows(self, other: Self) -> bool {
@@ -59,11 +59,11 @@ impl Streams {
 
     /// Notes in the clock how far it covers every command.
     fn settle(&self, clock: &mut Clock, now: Tick) -> Tick {
-        let floor = clock.get(Agent::Everyone);
+        let floor = clock.get(Component::Everyone);
         let mut later = self.started.range(self.started.partition_point(|(start, _)| *start <= floor)..);
         let floor =
-            later.find(|(start, stream)| clock.get(stream.agent()) < *start).map_or(now, |(start, _)| start - 1);
-        clock.raise(Agent::Everyone, floor);
+            later.find(|(start, stream)| clock.get(stream.component()) < *start).map_or(now, |(start, _)| start - 1);
+        clock.raise(Component::Everyone, floor);
         floor
     }
 
@@ -82,10 +82,10 @@ impl State {
             // Every later command will know as much.
             self.history.forget_until(floor);
             streams.started.drain(..streams.started.partition_point(|(start, _)| *start <= floor));
-            streams.ended.retain(|stream, ended| ended.get(stream.agent()) > floor);
+            streams.ended.retain(|stream, ended| ended.get(stream.component()) > floor);
             if floor == self.history.now {
                 streams.host = Clock::default();
-                streams.host.raise(Agent::Everyone, floor);
+                streams.host.raise(Component::Everyone, floor);
             }
         }
         self.history.advance();
@@ -136,7 +136,7 @@ impl Checker {
     pub fn end(&self, stream: StreamId) -> Clock {
         let State { streams, history, .. } = &mut *self.state.lock();
         let mut known = streams.running.remove(&stream).map(|command| command.known.clone()).unwrap_or_default();
-        known.raise(stream.agent(), history.now);
+        known.raise(stream.component(), history.now);
         history.advance();
         streams.ended.insert(stream, known.clone());
         streams.unfinished -= 1;

@@ -1,11 +1,11 @@
-//! Where undefined values come from, and what is said when one matters.
+//! Origin tracking: the read that each undefined value came from, and the finding when such a value is used.
 
 use rustc_hash::FxHashMap;
 use softwarp_report::{FindingKind, Severity};
 
 use crate::State;
 use crate::findings::Draft;
-use crate::memory::{Nature, RegionId};
+use crate::shadow::{RegionId, RegionKind};
 use crate::sites::SiteId;
 use crate::taint::Cause;
 
@@ -38,7 +38,7 @@ pub enum Use {
     Branch,
     Address,
     Host,
-    /// It is a result that stays where its input was.
+    /// It is the result of a read-modify-write of uninitialised memory, and is still there when that is freed.
     Left,
 }
 
@@ -61,9 +61,9 @@ impl State {
         offset: u64,
     ) -> Cause {
         self.cause_at(site, |state| {
-            let extent = &state.memory[region].extent;
-            let (source, what) = match (extent.nature, state.sites.subject(site)) {
-                (Nature::Shared, Some(subject)) => (Source::Shared, subject.name_shared(offset, extent.range.end)),
+            let extent = &state.shadow[region].extent;
+            let (source, what) = match (extent.kind, state.sites.subject(site)) {
+                (RegionKind::Shared, Some(subject)) => (Source::Shared, subject.name_shared(offset, extent.range.end)),
                 _ => (
                     Source::Global(extent.range.start),
                     format!("byte {offset} of an allocation of {}", extent.describe(&state.sites)),
@@ -71,7 +71,7 @@ impl State {
             };
             Read {
                 site,
-                label: format!("{} by {}", state.sites.manner(site).noun(), reader()),
+                label: format!("{} by {}", state.sites.mode(site).noun(), reader()),
                 note: Some(format!("nothing had written {what}")),
                 source,
             }

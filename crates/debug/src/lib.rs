@@ -2,13 +2,17 @@
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 
-mod code;
+mod breakpoints;
+mod kernel;
 mod launch;
 mod link;
-mod machine;
-mod stops;
+mod stepper;
+#[cfg(test)]
+mod tests;
 mod view;
+mod watchpoints;
 
-pub use code::Code;
-pub use launch::Launch;
+pub use kernel::DebuggedKernel;
+pub use launch::DebuggedLaunch;
 pub use link::Link;
+pub use {DebuggedKernel as Code, DebuggedLaunch as Launch};

@@ -5,25 +5,41 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 
 use parking_lot::{Mutex, MutexGuard};
+use softwarp_memory::event::{AccessEvent, AccessObserver};
 use softwarp_report::debug::{Event, Order};
 
-pub struct Link(Mutex<Line>);
+use crate::watchpoints::CopyWatch;
 
-/// Empty once the command has let go.
+pub struct Link {
+    line: Mutex<Line>,
+    pub(crate) copies: Mutex<CopyWatch>,
+}
+
+/// Empty once the command has disconnected.
 pub(crate) struct Line(Option<BufReader<UnixStream>>);
 
 impl Link {
     pub fn connect(socket: &Path) -> Self {
-        Self(Mutex::new(Line(UnixStream::connect(socket).ok().map(BufReader::new))))
+        Self::over(UnixStream::connect(socket).ok())
+    }
+
+    pub(crate) fn over(socket: Option<UnixStream>) -> Self {
+        Self { line: Mutex::new(Line(socket.map(BufReader::new))), copies: Mutex::default() }
     }
 
     /// Without the command, launches run as they do under `run`.
     pub fn is_open(&self) -> bool {
-        self.0.try_lock().is_none_or(|line| line.0.is_some())
+        self.line.try_lock().is_none_or(|line| line.0.is_some())
     }
 
     pub(crate) fn take(&self) -> MutexGuard<'_, Line> {
-        self.0.lock()
+        self.line.lock()
+    }
+}
+
+impl AccessObserver for Link {
+    fn observe(&self, event: &AccessEvent) {
+        self.copies.lock().observe(event);
     }
 }
 

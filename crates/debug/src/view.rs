@@ -5,11 +5,11 @@ use softwarp_ir::{Named, Reading};
 use softwarp_report::Location;
 use softwarp_report::debug::{Address, Listed, Listing, Path, PathState, Register, View, Warp};
 
-use crate::machine::{Machine, WarpId};
+use crate::stepper::{Stepper, WarpId};
 
 const MOST_REGISTERS: usize = 48;
 
-impl Machine {
+impl Stepper {
     pub fn listing(&self, name: &str, parameters: &[softwarp_ir::Param]) -> Listing {
         let (kernel, shape) = (self.code.kernel(), self.grid.shape());
         let argument = |param: &softwarp_ir::Param| {
@@ -39,12 +39,12 @@ impl Machine {
     }
 
     fn function(&self, (block, warp): WarpId) -> Option<usize> {
-        let resident = &self.blocks[block].resident;
-        let run = resident
-            .place(warp)
-            .map(|(run, ..)| run)
-            .or_else(|| resident.waiting(warp).next().map(|(_, run, _)| run))?;
-        Some(self.code.runs[run as usize].function)
+        let stepped = &self.blocks[block].stepped;
+        let segment = stepped
+            .progress(warp)
+            .map(|(segment, ..)| segment)
+            .or_else(|| stepped.waiting(warp).next().map(|(_, segment, _)| segment))?;
+        Some(self.code.segments[segment as usize].function)
     }
 
     fn values(&mut self, id @ (block, warp): WarpId, name: &str) -> Option<(Reading, Vec<u64>)> {
@@ -53,7 +53,7 @@ impl Machine {
         let index =
             names.iter().position(|named| *named.name == *name || named.name.strip_prefix('%') == Some(name))?;
         let lanes = 0..self.code.kernel().warp_size as usize;
-        let values = lanes.map(|lane| self.blocks[block].resident.register(&self.grid, warp, (function, index), lane));
+        let values = lanes.map(|lane| self.blocks[block].stepped.register(&self.grid, warp, (function, index), lane));
         Some((names[index].reading, values.collect::<Option<_>>()?))
     }
 
@@ -73,7 +73,7 @@ impl Machine {
 
     /// Of a running warp. In AMD's code they are those of EXEC.
     pub fn active_lanes(&mut self, id: WarpId) -> u64 {
-        let lanes = self.place(id).map_or(0, |(_, lanes)| lanes);
+        let lanes = self.position(id).map_or(0, |(_, lanes)| lanes);
         let exec = (!self.code.kernel().native.is_empty()).then(|| self.values(id, "exec")).flatten();
         exec.map_or(lanes, |(_, bits)| bits.iter().rev().fold(0, |lanes, bit| lanes << 1 | bit))
     }
@@ -83,14 +83,16 @@ impl Machine {
         let present = u64::MAX.unbounded_shr(
             64u32.saturating_sub(self.grid.shape().threads() - warp as u32 * self.code.kernel().warp_size),
         );
-        let masked = self.place(id).map_or(0, |(_, lanes)| lanes & present & !active);
-        let running = self.place(id).map(|_| Path { lanes: active, instruction, state: PathState::Running });
-        let waiting = self.blocks[block].resident.waiting(warp).map(|(wait, run, lanes)| {
-            let (run, lanes) = (&self.code.runs[run as usize], lanes & present);
+        let masked = self.position(id).map_or(0, |(_, lanes)| lanes & present & !active);
+        let running = self.position(id).map(|_| Path { lanes: active, instruction, state: PathState::Running });
+        let waiting = self.blocks[block].stepped.waiting(warp).map(|(wait, segment, lanes)| {
+            let (segment, lanes) = (&self.code.segments[segment as usize], lanes & present);
             match wait {
-                Wait::Running => Path { lanes, instruction: run.first(), state: PathState::Waiting },
-                Wait::Warp => Path { lanes, instruction: run.last(), state: PathState::Meeting },
-                Wait::Barrier(number) => Path { lanes, instruction: run.last(), state: PathState::AtBarrier(number) },
+                Wait::Running => Path { lanes, instruction: segment.first(), state: PathState::Waiting },
+                Wait::Warp => Path { lanes, instruction: segment.last(), state: PathState::Meeting },
+                Wait::Barrier(number) => {
+                    Path { lanes, instruction: segment.last(), state: PathState::AtBarrier(number) }
+                }
             }
         });
         running
@@ -135,7 +137,7 @@ impl Machine {
         match at {
             Address::Shared(offset) => {
                 let rest = self.blocks[block]
-                    .resident
+                    .stepped
                     .shared_memory()
                     .get(offset as usize..)
                     .filter(|rest| !rest.is_empty())?;

@@ -1,7 +1,6 @@
 //! The ways in which a thread can fail.
 
-pub use softwarp_ir::Action;
-use softwarp_ir::{Origin, Space};
+use softwarp_ir::{Action, Origin, Space};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {

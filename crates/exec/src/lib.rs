@@ -4,7 +4,7 @@
 //!
 //! A [`Program`] is a kernel optimised and decoded into steps. A [`Grid`] is one launch of it, which
 //! any number of host threads work on. Its blocks are made of gangs of up to 256 lanes, and one
-//! step covers all the lanes of a gang that are at the same place. With [`stepping`], the caller
+//! step covers all the lanes of a gang that are at the same instruction. With [`stepping`], the caller
 //! decides instead which warp executes its next instruction.
 
 // A lane's or a chunk's number usually indexes several arrays at once.
@@ -28,11 +28,12 @@ pub mod stepping;
 mod texture;
 mod vector;
 
-pub use bad_accesses::{LeftOut, MOST_BAD_ACCESSES};
+pub use bad_accesses::LeftOut;
 pub use engine::{Counts, Stall, Wait, Waiter};
 pub use environment::Environment;
-pub use fault::{Action, BadAccess, Fault, FaultKind, Problem};
-pub use grid::{Census, Executed, Grid, Machine, Shape, Stop};
+pub use fault::{BadAccess, Fault, FaultKind, Problem};
+pub use grid::{Census, Executed, GpuLimits, GpuLimits as Machine, Grid, Shape, Stop};
 pub use lanes::Bits;
 pub use program::Program;
+pub use softwarp_ir::Action;
 pub use vector::unit::VectorUnit;

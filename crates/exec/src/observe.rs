@@ -5,39 +5,41 @@
 use std::sync::Arc;
 
 use softwarp_ir::{Origin, Space, window};
+use softwarp_memory::event::{AccessEvent, MAX_LANES};
 
 pub use crate::access::Addressing;
-use crate::access::{self, read_generic};
-pub use crate::access::{Word, narrow};
-use crate::fault::Action;
+use crate::access::{Word, misaligned_lanes, narrow, read_generic};
+use crate::fault::BadAccess;
 pub use crate::grid::Setup;
-pub use crate::lanes::{Active, CHUNK, Lanes, MAX_CHUNKS};
-pub use crate::registers::{Registers, Row, Slot, positions};
-pub use crate::step::{Context, Outcome, Step};
+pub use crate::lanes::{CHUNK, Lanes, MAX_CHUNKS};
+use crate::registers::Registers;
+pub use crate::registers::{Row, Slot, positions};
+use crate::step::Context;
+pub use crate::step::{Outcome, Step};
 
 /// Watches one launch.
 pub trait Observer: Send + Sync {
     fn new_block(self: Arc<Self>, setup: &Setup) -> Box<dyn BlockObserver>;
 }
 
-/// Watches the blocks that one storage serves, one after another.
+/// Watches blocks one after another, as they take turns in one block's storage.
 pub trait BlockObserver: Send {
     fn start(&mut self, number: u64);
     fn finish(&mut self);
-    /// It has to call [`Context::execute`].
-    fn step(&mut self, context: &mut Context, step: &Step) -> Outcome;
-    fn moment(&mut self, context: &mut Context, moment: Moment, step: &Step);
+    /// It must execute the step.
+    fn step(&mut self, context: StepContext) -> Outcome;
+    fn moment(&mut self, context: StepContext, moment: Moment);
     fn moved(&mut self, first_thread: u32, lanes: Lanes, movement: Movement);
 }
 
-/// What the active lanes do between runs. Its step has no effect, and only names registers.
+/// What the active lanes do between segments. Its step has no effect, and only names registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Moment {
-    /// They go where the sources say.
+    /// They branch on the sources.
     Decide,
-    /// They come to an operation across the warp, which is a step once all its members have come.
+    /// They come to an operation across the warp, which becomes a step once all its members have come.
     Meet,
-    /// At a barrier, with its operands.
+    /// They arrive at a barrier, whose operands the step has.
     Arrive,
     /// They are just past a barrier, or have branched around it.
     Pass,
@@ -60,72 +62,139 @@ pub enum FrameChange<'a> {
     Return(&'a [Slot]),
 }
 
-/// Memory that a step used without having an address for each lane.
-#[derive(Clone, Copy)]
-pub struct Touched {
-    pub lane: usize,
-    pub action: Action,
-    pub space: Space,
-    pub address: u64,
-    pub bytes: u32,
-    /// For a bulk copy's write: the barrier that counts it.
-    pub signal: Option<u32>,
+/// A step, and the gang that is about to execute it. Steps index registers without bounds checks, so an observer can
+/// execute no other.
+pub struct StepContext<'a, 'b> {
+    context: &'a mut Context<'b>,
+    step: &'a Step,
 }
 
-impl Touched {
-    pub(crate) fn new(lane: usize, action: Action, (space, address): (Space, u64), bytes: u64) -> Self {
-        let (space, address) = narrow(space, address);
-        Self { lane, action, space, address, bytes: bytes as u32, signal: None }
+impl<'a> StepContext<'a, '_> {
+    #[inline]
+    pub fn step(&self) -> &'a Step {
+        self.step
+    }
+
+    #[inline]
+    pub fn setup(&self) -> &Setup {
+        self.context.setup
+    }
+
+    /// The number within the block of the gang's first lane.
+    #[inline]
+    pub fn first_thread(&self) -> usize {
+        self.context.first_thread as usize
+    }
+
+    pub fn shared_bytes(&self) -> u64 {
+        self.context.block.shared.size() as u64
+    }
+
+    /// The lanes that are at the step.
+    #[inline]
+    pub fn active_lanes(&self) -> Lanes {
+        self.context.active.lanes
+    }
+
+    /// Those of them that the step's guard lets through.
+    #[inline]
+    pub fn enabled_lanes(&self) -> Lanes {
+        let Some(guard) = self.step.guarded else { return self.active_lanes() };
+        self.active_lanes() & if guard.negated { !self.mask(guard.mask) } else { self.mask(guard.mask) }
+    }
+
+    #[inline]
+    fn registers_with(&mut self, slots: &[Slot]) -> &mut Registers {
+        assert!(slots.iter().all(|slot| self.context.registers.has(*slot)), "the slot is another kernel's");
+        self.context.registers
+    }
+
+    #[inline]
+    pub fn mask(&self, slot: Slot) -> Lanes {
+        self.context.registers.mask(slot)
+    }
+
+    /// One lane's word or mask bit.
+    #[inline]
+    pub fn register(&mut self, slot: Slot, lane: usize) -> u32 {
+        self.registers_with(&[slot]).get(slot, lane)
+    }
+
+    pub fn row(&mut self, slot: Slot, chunk: usize) -> Row {
+        self.registers_with(&[slot]).fetch(slot, chunk)
+    }
+
+    /// One lane's operands, with pairs joined.
+    pub fn values<const N: usize>(&mut self, slots: &[Slot], lane: usize) -> [u64; N] {
+        self.registers_with(slots).values(slots, lane)
+    }
+
+    #[inline]
+    pub fn execute(&mut self) -> Outcome {
+        (self.step.unobserved)(self.context, self.step)
+    }
+
+    /// Executes an access by lane, or a check of its alignment. A lane that faults is left out, as by [`crate::Grid::keep_going`], if the
+    /// observer has reported its access as bad. Any other fault stops the kernel.
+    #[inline]
+    pub fn execute_reported(&mut self, reported: Lanes) -> Outcome {
+        self.context.block.reported = reported;
+        self.execute()
+    }
+
+    /// Executes any other step that accesses memory, and describes the ranges that it used.
+    pub fn execute_with_event(&mut self, event: &mut AccessEvent) -> Outcome {
+        self.context.describe_ranges(self.step, event, self.step.unobserved)
+    }
+
+    /// For a load, a store or an atomic: describes the access that `lanes` are about to make. They count from
+    /// `first_lane`, which is a multiple of [`MAX_LANES`].
+    #[inline]
+    pub fn describe(&mut self, first_lane: usize, lanes: u64, event: &mut AccessEvent) {
+        debug_assert!(first_lane.is_multiple_of(MAX_LANES));
+        self.context.describe_lanes(self.step, (first_lane / CHUNK, lanes), event);
+    }
+
+    /// For the same: one lane's address, which is never generic.
+    pub fn address(&mut self, lane: usize) -> (Space, u64) {
+        let addressing = self.step.addressing();
+        narrow(addressing.space, addressing.of(&self.context.registers.rows(), lane / CHUNK, lane))
+    }
+
+    /// For a load or an atomic on a word that may be partly out of bounds: the bits that a lane would change. `None` if
+    /// it may use none of the word.
+    pub fn changed_bits(&mut self, lane: usize) -> Option<u32> {
+        let address = self.address(lane);
+        Some(Word::find(self.context, self.step, lane, address)?.changes(self.context, self.step, lane))
+    }
+
+    /// For a check of alignment: the lanes that fail it, with their accesses.
+    pub fn misaligned_lanes(&mut self) -> Vec<(usize, BadAccess)> {
+        let lanes = self.enabled_lanes();
+        misaligned_lanes(self.context, self.step, lanes)
+    }
+
+    /// A byte of shared or global memory, for a step that accesses it.
+    pub fn peek(&mut self, lane: usize, (space, address): (Space, u64)) -> Option<u8> {
+        let generic = if space == Space::Shared { u64::from(window::SHARED) << 32 | address } else { address };
+        read_generic(self.context, self.step, lane, generic, 1).ok().map(|byte| byte as u8)
     }
 }
 
 impl Context<'_> {
-    /// Does an observed step, for some of the active lanes.
-    #[inline]
-    pub fn execute(&mut self, step: &Step, lanes: Lanes) -> Outcome {
-        if lanes == self.active.lanes {
-            return (step.unobserved)(self, step);
-        }
-        let all = std::mem::replace(&mut self.active, Active::new(lanes));
-        let outcome = if lanes.is_empty() { Ok(()) } else { (step.unobserved)(self, step) };
-        self.active = all;
-        outcome
-    }
-
-    /// The active lanes that the step's guard lets through.
-    #[inline]
-    pub fn lanes_of(&self, step: &Step) -> Lanes {
-        let Some(guard) = step.guarded else { return self.active.lanes };
-        let mask = self.registers.mask(guard.mask);
-        self.active.lanes & if guard.negated { !mask } else { mask }
-    }
-
-    /// A byte of shared or global memory, for a step that accesses it.
-    pub fn peek(&mut self, step: &Step, lane: usize, (space, address): (Space, u64)) -> Option<u8> {
-        let generic = if space == Space::Shared { u64::from(window::SHARED) << 32 | address } else { address };
-        read_generic(self, step, lane, generic, 1).ok().map(|byte| byte as u8)
-    }
-
-    /// Gives the fault that a lane's access would be.
-    pub fn try_access(&mut self, step: &Step, lane: usize, address: (Space, u64)) -> Outcome {
-        access::check(self, step, lane, address)
-    }
-
-    pub(crate) fn note_touched(&mut self, touched: impl FnOnce() -> Touched) {
-        if let Some(list) = &mut self.block.touched {
-            list.push(touched());
-        }
-    }
-
-    pub(crate) fn note_movement(&mut self, lanes: Lanes, from: &[Slot], to: &[Slot], frame: FrameChange) {
+    pub fn note_movement(&mut self, lanes: Lanes, from: &[Slot], to: &[Slot], frame: FrameChange) {
         if let Some(observer) = &mut self.block.observer {
             observer.moved(self.first_thread, lanes, Movement { from, to, frame });
         }
     }
 
-    fn with_observer(&mut self, call: impl FnOnce(&mut dyn BlockObserver, &mut Self) -> Outcome) -> Outcome {
+    fn with_observer(
+        &mut self,
+        step: &Step,
+        call: impl FnOnce(&mut dyn BlockObserver, StepContext) -> Outcome,
+    ) -> Outcome {
         let mut observer = self.block.observer.take().expect("observed code has an observer");
-        let outcome = call(&mut *observer, self);
+        let outcome = call(&mut *observer, StepContext { context: self, step });
         self.block.observer = Some(observer);
         outcome
     }
@@ -134,7 +203,7 @@ impl Context<'_> {
 impl Step {
     pub(crate) fn observed(self) -> Self {
         let handler =
-            |context: &mut Context, step: &Step| context.with_observer(|tool, context| tool.step(context, step));
+            |context: &mut Context, step: &Step| context.with_observer(step, |tool, context| tool.step(context));
         Self { handler, unobserved: self.handler, ..self }
     }
 
@@ -143,8 +212,8 @@ impl Step {
             ($($moment:ident)*) => {
                 match moment {$(
                     Moment::$moment => |context: &mut Context, step: &Step| {
-                        context.with_observer(|tool, context| {
-                            tool.moment(context, Moment::$moment, step);
+                        context.with_observer(step, |tool, context| {
+                            tool.moment(context, Moment::$moment);
                             Ok(())
                         })
                     },

@@ -79,8 +79,7 @@ impl Slot {
     }
 }
 
-/// How many of each kind of storage a register file has. It is the only source of slots, and a
-/// slot is used only with a file of the layout that made it.
+/// How many of each kind of storage a register file has. It is the only source of slots.
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
     pub chunks: usize,
@@ -127,8 +126,17 @@ impl Hash for Registers {
 }
 
 impl Registers {
-    pub fn new(layout: &Layout) -> Self {
+    /// # Safety
+    ///
+    /// Rows are not bounds-checked, so it must only be given slots from that layout, or slots that it [has](Self::has).
+    pub unsafe fn new(layout: &Layout) -> Self {
         Self { rows: vec![Row::ZERO; layout.rows()].into(), masks: vec![Lanes::NONE; layout.masks as usize].into() }
+    }
+
+    /// Whether a slot's rows lie in the file, whatever the chunk.
+    #[inline(always)]
+    pub fn has(&self, slot: Slot) -> bool {
+        slot.row() + MAX_CHUNKS <= self.rows.len()
     }
 
     #[inline(always)]
@@ -268,7 +276,7 @@ impl Rows<'_> {
 
     #[inline(always)]
     pub fn get(&self, slot: Slot, chunk: usize) -> &Row {
-        // SAFETY: `Layout` checked the slot's first row, and left room for any chunk after it.
+        // SAFETY: by the promise of `Registers::new`, the file has the slot's first row and room for any chunk after it.
         unsafe { &*self.at(slot, chunk) }
     }
 

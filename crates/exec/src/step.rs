@@ -1,14 +1,15 @@
 //! A decoded instruction, and what it runs against.
 
-use softwarp_ir::{Op, Origin};
+use softwarp_ir::{Action, Op, Origin};
+use softwarp_memory::event::{AccessKind, RangeAccess};
 
-use crate::access::{Addressing, Bytes, KeptPlan, Local, Trail, Windows};
+use crate::access::{Addressing, Bytes, KeptPlan, Local, Windows};
 use crate::affine::{Forms, Shortcut};
 use crate::engine::cluster::Membership;
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
 use crate::lanes::{Active, Lanes};
-use crate::observe::{BlockObserver, Touched};
+use crate::observe::BlockObserver;
 use crate::program::Gate;
 use crate::registers::{Registers, Slot};
 
@@ -20,7 +21,7 @@ pub type Handler = fn(&mut Context, &Step) -> Outcome;
 #[derive(Clone)]
 pub struct Step {
     pub handler: Handler,
-    /// What an observer's handler stands in front of.
+    /// In observed code: the step's own handler, which the observer's calls.
     pub unobserved: Handler,
     /// The words of the results, and then those of the sources.
     pub slots: Box<[Slot]>,
@@ -29,12 +30,14 @@ pub struct Step {
     pub overwrites: bool,
     /// For a memory access: its entry in [`Windows`].
     pub site: u32,
+    /// Present if it accesses memory.
+    pub access_kind: Option<AccessKind>,
     pub addressing: Option<Box<Addressing>>,
     pub shortcut: Option<Box<Shortcut>>,
     pub guarded: Option<Guarded>,
-    /// For a step that stands for several on masks.
+    /// For a step that merges several operations on masks.
     pub gates: Box<[Gate]>,
-    /// In stepped code: [`crate::program::Code::poll`] has to follow it.
+    /// In stepped code: [`crate::program::DecodedKernel::poll`] has to follow it.
     pub polls: bool,
     pub op: Op,
     pub origin: Origin,
@@ -60,6 +63,7 @@ impl Step {
             dest_count,
             overwrites,
             site,
+            access_kind: AccessKind::of(&op),
             addressing,
             shortcut,
             guarded,
@@ -76,6 +80,12 @@ impl Step {
             Some(shortcut) => shortcut,
             None => self.misshapen(),
         }
+    }
+
+    /// For a step that accesses memory.
+    #[inline(always)]
+    pub fn action(&self) -> Action {
+        self.access_kind.map_or(Action::Read, |kind| kind.action)
     }
 
     #[inline(always)]
@@ -151,23 +161,23 @@ pub struct BlockState {
     pub seat: Option<Seat>,
     /// In a kernel that counts the instructions of its threads itself.
     pub counted_threads: Option<u64>,
-    /// Present while a caller wants to know what a step touches.
-    pub trail: Option<Box<Trail>>,
+    /// Present while an event is being made for a step that accesses ranges.
+    pub ranges: Option<RangeAccess>,
     pub observer: Option<Box<dyn BlockObserver>>,
-    /// Present while the observer wants to know that.
-    pub touched: Option<Vec<Touched>>,
+    /// The lanes whose current access the observer has reported as bad.
+    pub reported: Lanes,
     /// Of all the blocks that this storage has served.
     pub bulk_copy_bytes: u64,
 }
 
-/// Where a stepped block is, and what its clock shows.
+/// The SM that a stepped block is on, and that SM's clock.
 #[derive(Clone, Copy)]
 pub struct Seat {
     pub sm: u32,
     pub clock: u64,
 }
 
-/// What tells a block that works from one that waits.
+/// The evidence that tells a block that makes progress from one that spins.
 #[derive(Default)]
 pub struct Watch {
     /// Counts whatever another thread might notice, and readings of the clock.

@@ -1,10 +1,10 @@
 //! One allocation.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use crate::arena::Claim;
 use crate::backing::{Backing, Lender};
-use crate::{MODULE_ALIGNMENT, Permission, Permissions};
+use crate::{Grants, MODULE_ALIGNMENT, Permission, Permissions};
 
 /// The program's allocations start at a multiple of this, as on a card.
 const ALIGNMENT: u64 = 512;
@@ -60,7 +60,9 @@ pub struct Allocation {
     pub storage: Storage,
     pub owner: Owner,
     pub policy: Policy,
+    /// The bytes of the storage that may be read, and written. Every access is checked against these private copies.
     readable: u64,
+    writable: u64,
     backing: Backing,
     claim: Option<Claim>,
 }
@@ -85,6 +87,7 @@ impl Allocation {
             owner,
             policy,
             readable,
+            writable: bytes,
             backing,
             claim: None,
         }
@@ -104,9 +107,14 @@ impl Allocation {
     /// # Safety
     ///
     /// As for [`crate::Memory::register`].
-    pub(super) unsafe fn registered(start: *mut u8, bytes: usize) -> Self {
+    pub(super) unsafe fn registered(start: *mut u8, bytes: usize, is_read_only: bool) -> Self {
         let backing = Backing::of_program(start);
-        Self::over(backing, start.addr() as u64, [bytes as u64; 2], Storage::Registered, Owner::Program)
+        let mut allocation =
+            Self::over(backing, start.addr() as u64, [bytes as u64; 2], Storage::Registered, Owner::Program);
+        if is_read_only {
+            (allocation.writable, allocation.policy.permissions) = (0, Some(Permissions::uniform(Grants::READ_ONLY)));
+        }
+        allocation
     }
 
     /// Device memory made of the lender's storage, for [`crate::Memory::add`].
@@ -149,43 +157,64 @@ impl Allocation {
 
     /// The storage, and how many of its bytes a kernel may read and may write.
     pub fn kernel_view(&self) -> (*mut u8, u64, u64) {
-        (self.backing.start(), self.readable, if self.owner == Owner::Constants { 0 } else { self.bytes })
+        (self.backing.start(), self.readable, if self.owner == Owner::Constants { 0 } else { self.writable })
     }
 
-    fn offset(&self, address: u64, bytes: usize) -> usize {
-        assert!(self.holds(address, bytes as u64), "a copy leaves its allocation");
+    /// Panics unless the bytes are in the allocation, and in the first `limit` bytes of its storage.
+    fn offset(&self, address: u64, bytes: usize, limit: u64) -> usize {
+        let is_inside = self.holds(address, bytes as u64) && address - self.address + bytes as u64 <= limit;
+        assert!(is_inside, "a copy leaves its allocation, or writes read-only memory");
         (address - self.address) as usize
     }
 
-    fn host(&self, address: u64, bytes: usize) -> *mut u8 {
-        self.backing.start().wrapping_add(self.offset(address, bytes))
+    fn for_reading(&self, address: u64, bytes: usize) -> *mut u8 {
+        self.backing.start().wrapping_add(self.offset(address, bytes, self.readable))
     }
 
+    fn for_writing(&self, address: u64, bytes: usize) -> *mut u8 {
+        self.backing.start().wrapping_add(self.offset(address, bytes, self.writable))
+    }
+
+    /// Copies and fills are not atomic: one that conflicts with another access is a data race in the program, as on a
+    /// card, and can only spoil the program's data.
     pub fn write(&self, address: u64, bytes: &[u8]) {
-        // SAFETY: `host` checks the range.
-        unsafe { self.host(address, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
+        // SAFETY: `for_writing` checks the range.
+        unsafe { self.for_writing(address, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) };
     }
 
     pub fn read(&self, address: u64, bytes: &mut [u8]) {
-        // SAFETY: `host` checks the range.
-        unsafe { self.host(address, bytes.len()).copy_to(bytes.as_mut_ptr(), bytes.len()) };
+        // SAFETY: `for_reading` checks the range.
+        unsafe { self.for_reading(address, bytes.len()).copy_to(bytes.as_mut_ptr(), bytes.len()) };
+    }
+
+    /// Reads four or eight aligned bytes at once, which a kernel may be writing.
+    pub fn load(&self, address: u64, bytes: usize) -> u64 {
+        let host = self.for_reading(address, bytes);
+        assert!(matches!(bytes, 4 | 8) && host.addr().is_multiple_of(bytes));
+        // SAFETY: `for_reading` checks the range, and the alignment has just been checked.
+        unsafe {
+            match bytes {
+                4 => AtomicU32::from_ptr(host.cast()).load(Ordering::Acquire).into(),
+                _ => AtomicU64::from_ptr(host.cast()).load(Ordering::Acquire),
+            }
+        }
     }
 
     /// Replaces eight aligned bytes at once, and gives what they held.
     pub fn exchange(&self, address: u64, value: u64) -> u64 {
-        let host = self.host(address, size_of::<u64>()).cast::<u64>();
+        let host = self.for_writing(address, size_of::<u64>()).cast::<u64>();
         assert!(host.is_aligned());
-        // SAFETY: `host` checks the range, and the alignment has just been checked.
+        // SAFETY: `for_writing` checks the range, and the alignment has just been checked.
         unsafe { AtomicU64::from_ptr(host) }.swap(value, Ordering::AcqRel)
     }
 
     pub fn copy_from(&self, address: u64, source: &Self, source_address: u64, bytes: usize) {
-        // SAFETY: `host` checks both ranges, which may overlap.
-        unsafe { self.host(address, bytes).copy_from(source.host(source_address, bytes), bytes) };
+        // SAFETY: both ranges are checked, and may overlap.
+        unsafe { self.for_writing(address, bytes).copy_from(source.for_reading(source_address, bytes), bytes) };
     }
 
     pub fn fill(&self, address: u64, bytes: usize, byte: u8) {
-        let start = self.offset(address, bytes);
+        let start = self.offset(address, bytes, self.writable);
         // SAFETY: `offset` checks the range.
         unsafe { self.backing.fill(start..start + bytes, byte) };
     }

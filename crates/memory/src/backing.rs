@@ -38,7 +38,7 @@ enum Source {
 pub type Lender = std::sync::Arc<dyn Send + Sync>;
 
 // SAFETY: this is plain memory with no tie to a thread. Simulated threads race on it as they would
-// on a card, through raw pointers only.
+// on a card, through raw pointers only: the comment of `exec`'s `access` says why that is harmless.
 unsafe impl Send for Backing {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Backing {}

@@ -1,15 +1,20 @@
-//! Device memory: the allocations that kernels may touch, and nothing else.
+//! Device memory: the allocations that kernels may touch, and the [events](event) that describe accesses to them.
+//!
+//! Internal to softwarp: nothing here is a stable interface.
 
 #![allow(unsafe_code)]
 
 mod allocation;
 mod arena;
 mod backing;
+pub mod event;
 mod heap;
 mod host_arena;
 mod pages;
 mod permissions;
 pub mod physical;
+#[cfg(test)]
+mod tests;
 mod vicinity;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -36,7 +41,7 @@ const REMEMBERED_FREES: usize = 4096;
 #[derive(Clone, Default)]
 pub struct AddressSpace(Arc<RwLock<Table>>);
 
-/// Hears of every allocation in an address space, and must not call back into it.
+/// Is told of every allocation and free in an address space. It must not call back into that.
 pub trait Watcher: Send + Sync {
     fn allocated(&self, allocation: &Allocation);
     fn freed(&self, address: u64);
@@ -87,7 +92,7 @@ impl Table {
     }
 }
 
-/// A part of a device's capacity that is no allocation's, given back when dropped.
+/// A part of a device's capacity that belongs to no allocation. It is given back when dropped.
 pub struct Charge {
     device: u32,
     bytes: u64,
@@ -125,7 +130,7 @@ impl Memory {
         self.capacity - self.table.read().used.get(&self.device).unwrap_or(&0)
     }
 
-    /// Says whether that was a change.
+    /// Says whether the setting changed.
     pub fn set_peer_access(&self, peer: u32, allowed: bool) -> bool {
         let (peers, pair) = (&mut self.table.write().peers, (self.context, peer));
         if allowed { peers.insert(pair) } else { peers.remove(&pair) }
@@ -214,8 +219,7 @@ impl Memory {
     /// The memory must stay readable, and writable unless `is_read_only`, for as long as anything holds its allocation.
     pub unsafe fn register(&self, start: *mut u8, bytes: usize, is_read_only: bool) -> bool {
         // SAFETY: the caller makes the same promise.
-        let mut allocation = unsafe { Allocation::registered(start, bytes) };
-        allocation.policy.permissions = is_read_only.then(|| Permissions::uniform(Grants::READ_ONLY));
+        let allocation = unsafe { Allocation::registered(start, bytes, is_read_only) };
         let mut table = self.table.write();
         let before = table.live.range(..allocation.end()).next_back();
         let free = !is_reserved_address(allocation.address)

@@ -1,16 +1,16 @@
 //! Whether the right threads come to each barrier, and to each operation across a warp.
 
 use rustc_hash::FxHashMap;
-use softwarp_exec::Action;
 use softwarp_exec::observe::Lanes;
+use softwarp_ir::Action;
 use softwarp_ir::{Op, Origin};
 use softwarp_report::{FindingKind, Severity};
 
-use super::Check;
+use super::StepCheck;
 use crate::State;
 use crate::findings::Draft;
-use crate::order::Party;
-use crate::sites::{Manner, SiteId};
+use crate::order::WarpLanes;
+use crate::sites::{AccessMode, SiteId};
 
 pub const MASK_HELP: &str =
     "name exactly the lanes that execute it, such as those of a __ballot_sync taken before the branch";
@@ -18,7 +18,7 @@ pub const MASK_HELP: &str =
 #[derive(Default)]
 pub struct Arrivals {
     /// Where the first thread waits for the whole block.
-    pub place_of_barrier: Option<(Origin, Place)>,
+    pub first_at_barrier: Option<(Origin, BarrierWaiter)>,
     waits: Vec<Wait>,
     /// By warp and instruction. Lanes that exit early are no bug, but lanes that go around a wait and on to the stores
     /// and branches that follow it are.
@@ -26,7 +26,7 @@ pub struct Arrivals {
 }
 
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct BarrierWaiter {
     site: SiteId,
     thread: u16,
 }
@@ -34,7 +34,7 @@ pub struct Place {
 /// Lanes that wait for others of their warp.
 #[derive(Clone)]
 struct Wait {
-    party: Party,
+    party: WarpLanes,
     absent: u64,
     site: SiteId,
     is_barrier: bool,
@@ -43,17 +43,17 @@ struct Wait {
 }
 
 impl Arrivals {
-    pub fn release(&mut self, party: Party) {
+    pub fn release(&mut self, party: WarpLanes) {
         self.waits.retain(|wait| wait.party.warp != party.warp || wait.party.lanes & party.lanes == 0);
     }
 }
 
-impl Check<'_, '_> {
+impl StepCheck<'_, '_> {
     fn own_site(&self) -> SiteId {
-        self.site(&mut self.lock(), Manner::plain(Action::Read))
+        self.site(&mut self.lock(), AccessMode::plain(Action::Read))
     }
 
-    fn await_lanes(&mut self, party: Party, named: u64) {
+    fn await_lanes(&mut self, party: WarpLanes, named: u64) {
         let absent = named & self.order.live(party.warp) & !party.lanes;
         if absent != 0 && !self.is_amd() {
             let (site, is_barrier) = (self.own_site(), matches!(self.step.op, Op::Barrier(_)));
@@ -62,17 +62,17 @@ impl Check<'_, '_> {
     }
 
     pub(super) fn come_to_warp_operation(&mut self) {
-        for party in self.parties(self.context.lanes_of(self.step)) {
+        for party in self.parties(self.context.enabled_lanes()) {
             for (part, members) in self.split(party, 0) {
-                self.await_lanes(Party { lanes: party.lanes & members | part.lanes, ..party }, members);
+                self.await_lanes(WarpLanes { lanes: party.lanes & members | part.lanes, ..party }, members);
                 if part.lanes & !members != 0 {
-                    self.report_outsiders(Party { lanes: part.lanes & !members, ..party }, members);
+                    self.report_outsiders(WarpLanes { lanes: part.lanes & !members, ..party }, members);
                 }
             }
         }
     }
 
-    fn report_outsiders(&self, outsiders: Party, members: u64) {
+    fn report_outsiders(&self, outsiders: WarpLanes, members: u64) {
         let site = self.own_site();
         self.lock().find((FindingKind::InvalidSync, Severity::Error, [site, SiteId::default()]), |_| Draft {
             headline: format!("a mask in kernel `{}` leaves out a lane that executes it", self.launch.subject.name),
@@ -90,15 +90,15 @@ impl Check<'_, '_> {
     }
 
     /// Other barriers are made for warps in different roles, which meet from different places.
-    pub(super) fn come_to_barrier(&mut self, party: Party, is_syncthreads: bool) {
+    pub(super) fn come_to_barrier(&mut self, party: WarpLanes, is_syncthreads: bool) {
         self.await_lanes(party, u64::MAX);
         if !is_syncthreads {
             return;
         }
         let (origin, written) = (self.step.origin, &self.launch.subject.kernel().written);
-        let here = || Place { site: self.own_site(), thread: self.thread(self.first_lane(party)) };
-        let Some((first_origin, first)) = self.arrivals.place_of_barrier else {
-            return self.arrivals.place_of_barrier = Some((origin, here()));
+        let here = || BarrierWaiter { site: self.own_site(), thread: self.thread(self.first_lane(party)) };
+        let Some((first_origin, first)) = self.arrivals.first_at_barrier else {
+            return self.arrivals.first_at_barrier = Some((origin, here()));
         };
         if origin == first_origin && self.storage.calls.is_empty() {
             return;
@@ -158,7 +158,7 @@ impl Check<'_, '_> {
     }
 
     pub(super) fn exit(&mut self) {
-        for party in self.parties(self.context.active.lanes) {
+        for party in self.parties(self.context.active_lanes()) {
             self.order.exit(party);
             let Arrivals { waits, suspects, .. } = &mut *self.arrivals;
             for wait in waits.iter().filter(|wait| wait.party.warp == party.warp) {
@@ -173,7 +173,7 @@ impl Check<'_, '_> {
     }
 
     fn report_bypass(&self, state: &mut State, &Wait { party, absent, site, is_barrier, .. }: &Wait) {
-        let (kernel, after) = (&self.launch.subject.name, self.site(state, Manner::plain(Action::Write)));
+        let (kernel, after) = (&self.launch.subject.name, self.site(state, AccessMode::plain(Action::Write)));
         state.find((FindingKind::InvalidSync, Severity::Error, [site, SiteId::default()]), |_| {
             let (headline, help) = match is_barrier {
                 true => (

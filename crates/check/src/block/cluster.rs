@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Storage;
+use super::BlockStorage;
 use crate::clock::{Clock, Tick};
 use crate::history::Actor;
-use crate::memory::RegionId;
+use crate::shadow::RegionId;
 
 #[derive(Default)]
 pub struct Cluster {
@@ -19,23 +19,23 @@ pub struct Cluster {
 pub struct Clusters(FxHashMap<(Tick, u64), Cluster>);
 
 /// With the block's rank.
-fn key(actor: &Actor, storage: &Storage) -> ((Tick, u64), u64) {
+fn key(actor: &Actor, storage: &BlockStorage) -> ((Tick, u64), u64) {
     let blocks = u64::from(storage.shape.cluster_blocks());
     ((actor.command.start, actor.block / blocks), actor.block % blocks)
 }
 
 impl Clusters {
-    pub(super) fn of(&mut self, actor: &Actor, storage: &Storage) -> &mut Cluster {
+    pub(super) fn of(&mut self, actor: &Actor, storage: &BlockStorage) -> &mut Cluster {
         self.0.entry(key(actor, storage).0).or_default()
     }
 
-    pub(super) fn join(&mut self, actor: &Actor, storage: &Storage) {
+    pub(super) fn join(&mut self, actor: &Actor, storage: &BlockStorage) {
         if storage.shape.cluster_blocks() > 1 {
             self.of(actor, storage).shared.insert(key(actor, storage).1, storage.shared);
         }
     }
 
-    pub(super) fn leave(&mut self, actor: &Actor, storage: &Storage) {
+    pub(super) fn leave(&mut self, actor: &Actor, storage: &BlockStorage) {
         let (key, rank) = key(actor, storage);
         if let Some(cluster) = self.0.get_mut(&key) {
             cluster.shared.remove(&rank);
@@ -45,7 +45,7 @@ impl Clusters {
         }
     }
 
-    pub(super) fn shared_of(&self, actor: &Actor, storage: &Storage, rank: u64) -> Option<RegionId> {
+    pub(super) fn shared_of(&self, actor: &Actor, storage: &BlockStorage, rank: u64) -> Option<RegionId> {
         self.0.get(&key(actor, storage).0)?.shared.get(&rank).copied()
     }
 }

@@ -1,23 +1,23 @@
 //! The observer of a block: it takes each step to the checks that it concerns.
 
-mod access;
 mod arrivals;
 mod bounds;
 mod cluster;
+mod lanes;
+mod ranges;
 mod signals;
-mod stretches;
 mod subword;
 mod synchronise;
 mod values;
 
 use std::sync::Arc;
 
-use softwarp_exec::Action;
 use softwarp_exec::Shape;
 use softwarp_exec::observe::{
-    BlockObserver, CHUNK, Context, FrameChange, Lanes, MAX_CHUNKS, Moment, Movement, Outcome, Setup, Slot, Step,
+    BlockObserver, CHUNK, FrameChange, Lanes, MAX_CHUNKS, Moment, Movement, Outcome, Setup, Slot, Step, StepContext,
 };
-use softwarp_ir::{Divergence, Op, Origin, Service, TextureOp, WarpOp, source};
+use softwarp_ir::{Action, Continuation, Divergence, Op, Origin, Spaces, TextureOp, WarpOp, source};
+use softwarp_memory::event::{AccessEvent, AccessKind};
 
 pub use arrivals::MASK_HELP;
 pub use cluster::Clusters;
@@ -25,21 +25,21 @@ pub use subword::SubwordAtomics;
 
 use crate::State;
 use crate::history::Actor;
-use crate::launch::Launch;
-use crate::memory::{Extent, Nature, Region, RegionId, by_page};
-use crate::order::{Order, Party};
-use crate::sites::{Manner, SiteId};
+use crate::launch::LaunchCheck;
+use crate::order::{BlockClocks, WarpLanes};
+use crate::shadow::{Extent, Region, RegionId, RegionKind, by_page};
+use crate::sites::{AccessMode, SiteId};
 use crate::taint::{self, Results, Taints};
 use crate::undefined::{Read, Source, Use};
 
 pub struct BlockCheck {
-    launch: Arc<Launch>,
-    storage: Storage,
+    launch: Arc<LaunchCheck>,
+    storage: BlockStorage,
     running: Option<Running>,
 }
 
-/// What serves one block after another.
-struct Storage {
+/// What one block leaves to the next, to save allocating it again.
+struct BlockStorage {
     shape: Shape,
     lanes: usize,
     shared: RegionId,
@@ -47,47 +47,61 @@ struct Storage {
     taints: Vec<Taints>,
     /// For each thread, the calls that it is in.
     calls: Vec<Vec<Origin>>,
+    /// These are kept between steps only for their memory.
+    event: Option<Box<AccessEvent>>,
     batch: bounds::Batch,
     results: Results,
 }
 
 struct Running {
-    order: Order,
+    order: BlockClocks,
     barriers: synchronise::Barriers,
     arrivals: arrivals::Arrivals,
 }
 
 /// A block's observer at one step.
-struct Check<'a, 'b> {
-    launch: &'a Launch,
-    storage: &'a mut Storage,
-    order: &'a mut Order,
+struct StepCheck<'a, 'b> {
+    launch: &'a LaunchCheck,
+    storage: &'a mut BlockStorage,
+    order: &'a mut BlockClocks,
     barriers: &'a mut synchronise::Barriers,
     arrivals: &'a mut arrivals::Arrivals,
-    context: &'a mut Context<'b>,
+    context: StepContext<'a, 'b>,
     step: &'a Step,
 }
 
 impl BlockCheck {
-    pub fn new(launch: Arc<Launch>, setup: &Setup) -> Self {
+    pub fn new(launch: Arc<LaunchCheck>, setup: &Setup) -> Self {
         let (shape, lanes) = (setup.shape, setup.lanes() as usize);
         let bytes = u64::from(setup.program.kernel().shared_bytes) + u64::from(shape.dynamic_shared_bytes);
-        let extent = Extent { range: 0..bytes, nature: Nature::Shared, ..Extent::default() };
-        let shared = launch.checker.state.lock().memory.add(Region::new(extent, false));
-        let (taints, calls, batch, results) = Default::default();
-        Self { launch, storage: Storage { shape, lanes, shared, taints, calls, batch, results }, running: None }
+        let extent = Extent { range: 0..bytes, kind: RegionKind::Shared, ..Extent::default() };
+        let shared = launch.checker.state.lock().shadow.add(Region::new(extent, false));
+        let (taints, calls, event, batch, results) = Default::default();
+        Self {
+            launch,
+            storage: BlockStorage { shape, lanes, shared, taints, calls, event, batch, results },
+            running: None,
+        }
     }
 
-    fn at<'a, 'b>(&'a mut self, context: &'a mut Context<'b>, step: &'a Step) -> Check<'a, 'b> {
+    fn at<'a, 'b>(&'a mut self, context: StepContext<'a, 'b>) -> StepCheck<'a, 'b> {
         let Running { order, barriers, arrivals } = self.running.as_mut().expect("a block starts before it steps");
-        Check { launch: &self.launch, storage: &mut self.storage, order, barriers, arrivals, context, step }
+        StepCheck {
+            launch: &self.launch,
+            storage: &mut self.storage,
+            order,
+            barriers,
+            arrivals,
+            step: context.step(),
+            context,
+        }
     }
 }
 
 impl Drop for BlockCheck {
     fn drop(&mut self) {
         self.finish();
-        self.launch.checker.state.lock().memory.remove(self.storage.shared, SiteId::default());
+        self.launch.checker.state.lock().shadow.remove(self.storage.shared, SiteId::default());
     }
 }
 
@@ -97,16 +111,20 @@ impl BlockObserver for BlockCheck {
             (&mut *self.launch.checker.state.lock(), &mut self.storage, self.launch.subject.kernel());
         let actor = Actor { command: state.streams.running(self.launch.stream), start: state.history.advance(), block };
         actor.command.shape.get_or_init(|| storage.shape);
-        state.memory[storage.shared].renew(actor.start);
+        state.shadow[storage.shared].renew(actor.start);
         for (page, offset, bytes) in by_page(self.launch.subject.reserved_shared()) {
-            state.memory.page(storage.shared, page).0.definedness.define(offset.into()..usize::from(offset + bytes));
+            state.shadow.page(storage.shared, page).0.definedness.define(offset.into()..usize::from(offset + bytes));
         }
         state.clusters.join(&actor, storage);
         storage.taints.clear();
         storage.taints.resize_with(storage.lanes.div_ceil(CHUNK), Taints::default);
         storage.calls.clear();
-        let order =
-            Order::new(actor, storage.lanes, kernel.warp_size as usize, kernel.divergence != Divergence::Independent);
+        let order = BlockClocks::new(
+            actor,
+            storage.lanes,
+            kernel.warp_size as usize,
+            kernel.divergence != Divergence::Independent,
+        );
         self.running = Some(Running { order, barriers: Default::default(), arrivals: Default::default() });
     }
 
@@ -116,18 +134,15 @@ impl BlockObserver for BlockCheck {
         }
     }
 
-    fn step(&mut self, context: &mut Context, step: &Step) -> Outcome {
-        if matches!(step.op, Op::Alu(_) | Op::Special(_) | Op::Wave(_))
-            && self.storage.taints[context.first_thread as usize / CHUNK].is_clean()
-        {
-            return (step.unobserved)(context, step);
+    fn step(&mut self, mut context: StepContext) -> Outcome {
+        if context.step().op.is_pure() && self.storage.taints[context.first_thread() / CHUNK].is_clean() {
+            return context.execute();
         }
-        self.at(context, step).run()
+        self.at(context).check()
     }
 
-    fn moment(&mut self, context: &mut Context, moment: Moment, step: &Step) {
-        let mut check = self.at(context, step);
-        let lanes = check.context.active.lanes;
+    fn moment(&mut self, context: StepContext, moment: Moment) {
+        let (step, lanes, mut check) = (context.step(), context.active_lanes(), self.at(context));
         match moment {
             Moment::Decide => {
                 check.require_defined(step.sources(), lanes, Use::Branch);
@@ -147,7 +162,7 @@ impl BlockObserver for BlockCheck {
     }
 
     fn moved(&mut self, first_thread: u32, lanes: Lanes, movement: Movement) {
-        let (Storage { taints, calls, lanes: threads, .. }, first) = (&mut self.storage, first_thread as usize);
+        let (BlockStorage { taints, calls, lanes: threads, .. }, first) = (&mut self.storage, first_thread as usize);
         if let FrameChange::Return(_) = movement.frame {
             lanes.iter().for_each(|lane| _ = calls[first + lane].pop());
         }
@@ -161,44 +176,64 @@ impl BlockObserver for BlockCheck {
     }
 }
 
-impl<'a> Check<'a, '_> {
-    fn run(&mut self) -> Outcome {
-        let (step, lanes) = (self.step, self.context.lanes_of(self.step));
-        match step.op {
-            Op::Load { .. } | Op::Store(_) | Op::Atomic(..) => return self.access(lanes),
-            Op::Bulk(_) | Op::Service(_) | Op::Texture(TextureOp::Locate { .. }) => {
-                self.require_defined(step.sources(), lanes, Use::Address)
-            }
-            _ => {}
+/// Whether an undefined source is reported at once, as an address is. Otherwise it only makes the results undefined.
+fn sources_are_addresses(op: &Op) -> bool {
+    let effects = op.effects();
+    let writes_memory = effects.memory.is_some_and(|memory| memory.writes != Spaces::NONE);
+    writes_memory || effects.then == Continuation::CallsService || matches!(op, Op::Texture(TextureOp::Locate { .. }))
+}
+
+impl<'a> StepCheck<'a, '_> {
+    fn check(&mut self) -> Outcome {
+        let (step, lanes) = (self.step, self.context.enabled_lanes());
+        if let Some(kind) = step.access_kind.filter(AccessKind::is_by_lane) {
+            return self.with_event(|check, event| check.access_by_lane(kind, lanes, event));
         }
-        let Storage { taints, results, .. } = &mut *self.storage;
-        let taints = &taints[self.context.first_thread as usize / CHUNK];
+        if let Op::CheckAlignment(access, action) = step.op {
+            return self.check_alignment(AccessKind {
+                action,
+                order: access.order,
+                scope: access.scope,
+                ..AccessKind::default()
+            });
+        }
+        if sources_are_addresses(&step.op) {
+            self.require_defined(step.sources(), lanes, Use::Address);
+        }
+        let BlockStorage { taints, results, .. } = &mut *self.storage;
+        let taints = &taints[self.context.first_thread() / CHUNK];
         if !taints.is_clean() {
-            taints.propagate(self.context, step, lanes, results);
+            taints.propagate(&mut self.context, step, lanes, results);
         }
         if step.op == Op::Warp(WarpOp::Permute) {
             self.spoil_absent_sources(lanes);
         }
-        let outcome = match step.op {
-            Op::Bulk(_) | Op::Service(Service::Printf) => self.execute_on_stretches(),
-            Op::Warp(WarpOp::Product(product)) if product.is_asynchronous() => self.execute_on_stretches(),
-            _ => (step.unobserved)(self.context, step),
+        let outcome = match step.access_kind {
+            Some(_) => self.with_event(Self::access_ranges),
+            None => self.context.execute(),
         };
         self.write_results(lanes);
         self.synchronise(lanes);
         outcome
     }
 
+    fn with_event(&mut self, work: impl FnOnce(&mut Self, &mut AccessEvent) -> Outcome) -> Outcome {
+        let mut event = self.storage.event.take().unwrap_or_default();
+        let outcome = work(self, &mut event);
+        self.storage.event = Some(event);
+        outcome
+    }
+
     fn spoil_absent_sources(&mut self, lanes: Lanes) {
-        let absent = taint::absent_sources(self.context, self.step, lanes);
+        let absent = taint::absent_sources(&mut self.context, self.step, lanes);
         let Some(&(reader, source)) = absent.first() else { return };
         let state = &mut *self.lock();
-        let site = self.site(state, Manner::plain(Action::Read));
+        let site = self.site(state, AccessMode::plain(Action::Read));
         let label = || {
             format!("{} reads lane {source}, which has exited, does not exist or is not in the mask", self.name(reader))
         };
         let cause = state.cause_at(site, |_| Read { site, label: label(), note: None, source: Source::AbsentLane });
-        self.storage.results.extend(absent.into_iter().map(|(lane, _)| (lane, 0, taint::Shade::whole(cause))));
+        self.storage.results.extend(absent.into_iter().map(|(lane, _)| (lane, 0, taint::Taint::whole(cause))));
     }
 
     fn lock(&self) -> parking_lot::MutexGuard<'a, State> {
@@ -206,19 +241,19 @@ impl<'a> Check<'a, '_> {
     }
 
     fn taints(&self) -> &Taints {
-        &self.storage.taints[self.context.first_thread as usize / CHUNK]
+        &self.storage.taints[self.context.first_thread() / CHUNK]
     }
 
     fn write_results(&mut self, lanes: Lanes) {
-        let Storage { taints, results, .. } = &mut *self.storage;
-        taints[self.context.first_thread as usize / CHUNK].write(self.step.dests(), lanes, results);
+        let BlockStorage { taints, results, .. } = &mut *self.storage;
+        taints[self.context.first_thread() / CHUNK].write(self.step.dests(), lanes, results);
     }
 
     fn require_defined(&self, slots: &[Slot], lanes: Lanes, how: Use) {
         let tainted = self.taints().lanes(slots) & lanes;
         if !tainted.is_empty() {
             let state = &mut *self.lock();
-            let site = self.site(state, Manner::plain(Action::Read));
+            let site = self.site(state, AccessMode::plain(Action::Read));
             tainted
                 .iter()
                 .filter_map(|lane| self.taints().cause(slots, lane))
@@ -226,8 +261,9 @@ impl<'a> Check<'a, '_> {
         }
     }
 
-    fn site(&self, state: &mut State, manner: Manner) -> SiteId {
-        let calls = self.storage.calls.get(self.thread(self.context.active.lanes.iter().next().unwrap_or(0)) as usize);
+    fn site(&self, state: &mut State, mode: AccessMode) -> SiteId {
+        let calls =
+            self.storage.calls.get(self.thread(self.context.active_lanes().iter().next().unwrap_or(0)) as usize);
         let written = &self.launch.subject.kernel().written;
         let is_own = |origin: &&Origin| {
             written
@@ -240,32 +276,32 @@ impl<'a> Check<'a, '_> {
             &self.launch.subject,
             self.step.origin,
             calls.and_then(|calls| calls.iter().rev().find(is_own).copied()),
-            manner,
+            mode,
         )
     }
 
     fn thread(&self, lane: usize) -> u16 {
-        (self.context.first_thread as usize + lane) as u16
+        (self.context.first_thread() + lane) as u16
     }
 
     fn lane(&self, thread: u16) -> usize {
-        usize::from(thread) - self.context.first_thread as usize
+        usize::from(thread) - self.context.first_thread()
     }
 
     fn name(&self, lane: usize) -> String {
         self.order.actor.name(self.thread(lane).into()).unwrap_or_default()
     }
 
-    fn parties(&self, lanes: Lanes) -> impl Iterator<Item = Party> + use<> {
-        let (size, first) = (self.order.warp_size, self.context.first_thread as usize / self.order.warp_size);
+    fn parties(&self, lanes: Lanes) -> impl Iterator<Item = WarpLanes> + use<> {
+        let (size, first) = (self.order.warp_size, self.context.first_thread() / self.order.warp_size);
         (0..MAX_CHUNKS * CHUNK / size)
-            .map(move |warp| Party { warp: first + warp, lanes: lanes.of_warp(warp, size) })
+            .map(move |warp| WarpLanes { warp: first + warp, lanes: lanes.of_warp(warp, size) })
             .filter(|party| party.lanes != 0)
     }
 
-    /// The gang's lane for a party's first.
-    fn first_lane(&self, party: Party) -> usize {
-        party.warp * self.order.warp_size + party.lanes.trailing_zeros() as usize - self.context.first_thread as usize
+    /// The first of the lanes, by its number in the gang.
+    fn first_lane(&self, party: WarpLanes) -> usize {
+        party.warp * self.order.warp_size + party.lanes.trailing_zeros() as usize - self.context.first_thread()
     }
 
     fn is_amd(&self) -> bool {

@@ -1,17 +1,16 @@
 //! Order that passes through memory: flags that strong accesses write and read, and mbarriers.
 
-use softwarp_exec::observe::CHUNK;
 use softwarp_ir::{Access, Op, Order, Role, Scope, Space, mbarrier};
 
-use super::Check;
+use super::StepCheck;
 use super::bounds::Batch;
 use crate::State;
-use crate::clock::{Agent, Clock};
-use crate::memory::{Flag, Nature, PAGE, RegionId};
-use crate::order::{LEVELS, Party};
+use crate::clock::{Clock, Component};
+use crate::order::{LEVELS, WarpLanes};
 use crate::races::{Class, Conflict};
+use crate::shadow::{Flag, PAGE, RegionId, RegionKind};
 
-/// A lane that uses an mbarrier, with its address as the lane gives it and in its region.
+/// A lane that uses an mbarrier, with its address, and its offset in its region.
 pub struct BarrierUse {
     pub lane: usize,
     pub address: (Space, u64),
@@ -22,7 +21,7 @@ fn is_on_barrier(access: &Access) -> bool {
     matches!(access.role, Role::Barrier | Role::BarrierAfterCopies)
 }
 
-impl Check<'_, '_> {
+impl StepCheck<'_, '_> {
     /// The levels that a scope reaches.
     pub(super) fn levels(&self, scope: Scope) -> &'static [usize] {
         match (scope, self.storage.shape.cluster_blocks() > 1) {
@@ -40,16 +39,16 @@ impl Check<'_, '_> {
     }
 
     /// Lanes of one warp that are next to each other and have one address.
-    fn by_address<'c>(&self, batch: &'c Batch) -> impl Iterator<Item = (Party, (RegionId, u64))> + use<'c> {
+    fn by_address<'c>(&self, batch: &'c Batch) -> impl Iterator<Item = (WarpLanes, (RegionId, u64))> + use<'c> {
         let size = self.order.warp_size as u16;
-        batch.runs.iter().flat_map(move |run| {
-            batch.hits[run.hits.clone()]
+        batch.groups.iter().flat_map(move |group| {
+            batch.hits[group.hits.clone()]
                 .chunk_by(move |a, b| a.offset == b.offset && a.thread / size == b.thread / size)
                 .map(move |hits| {
                     let lanes = hits.iter().fold(0, |lanes, hit| lanes | 1 << (hit.thread % size));
                     (
-                        Party { warp: (hits[0].thread / size).into(), lanes },
-                        (run.region, u64::from(run.page) * PAGE + u64::from(hits[0].offset)),
+                        WarpLanes { warp: (hits[0].thread / size).into(), lanes },
+                        (group.region, u64::from(group.page) * PAGE + u64::from(hits[0].offset)),
                     )
                 })
         })
@@ -60,7 +59,7 @@ impl Check<'_, '_> {
         let (now, groups) = (state.history.now, self.groups());
         if self.is_amd() {
             // A fence within a work-group is only a wait in its code, so any atomic may have one.
-            self.parties(self.context.active.lanes)
+            self.parties(self.context.active_lanes())
                 .for_each(|party| self.barriers.atomics.join(&self.order.release(party, now)));
         }
         let releases = matches!(access.order, Order::Release | Order::AcquireRelease | Order::Sequential)
@@ -69,7 +68,7 @@ impl Check<'_, '_> {
             return;
         }
         for (party, (region, offset)) in self.by_address(batch) {
-            let region = &mut state.memory[region];
+            let region = &mut state.shadow[region];
             if is_on_barrier(access) {
                 let arriving = &mut region.barriers.entry(offset).or_default().arriving;
                 arriving.join(&self.order.release(party, now));
@@ -93,7 +92,7 @@ impl Check<'_, '_> {
                 }
                 flag.released[level].1.join(&clock);
                 flag.tick = now;
-                if level == LEVELS - 1 && region.extent.nature == Nature::Mapped {
+                if level == LEVELS - 1 && region.extent.kind == RegionKind::Mapped {
                     // The host may be watching.
                     state.streams.host.join(&clock);
                 }
@@ -105,17 +104,18 @@ impl Check<'_, '_> {
     /// For a strong read, after it has executed.
     pub(super) fn subscribe(&mut self, access: &Access, batch: &Batch) {
         if self.is_amd() {
-            self.parties(self.context.active.lanes).for_each(|party| self.order.acquire(party, &self.barriers.atomics));
+            self.parties(self.context.active_lanes())
+                .for_each(|party| self.order.acquire(party, &self.barriers.atomics));
         }
         let (state, groups) = (self.lock(), self.groups());
         let is_silent =
-            |region: &crate::memory::Region| region.flags.is_empty() && region.extent.nature != Nature::Mapped;
-        if !is_on_barrier(access) && batch.runs.iter().all(|run| is_silent(&state.memory[run.region])) {
+            |region: &crate::shadow::Region| region.flags.is_empty() && region.extent.kind != RegionKind::Mapped;
+        if !is_on_barrier(access) && batch.groups.iter().all(|group| is_silent(&state.shadow[group.region])) {
             return;
         }
         let acquires = matches!(access.order, Order::Acquire | Order::AcquireRelease | Order::Sequential);
         for (party, (region, offset)) in self.by_address(batch) {
-            let region = &state.memory[region];
+            let region = &state.shadow[region];
             if is_on_barrier(access) {
                 let barrier = region.barriers.get(&(offset & !7)).filter(|_| matches!(self.step.op, Op::Load { .. }));
                 barrier.into_iter().for_each(|barrier| self.order.acquire(party, &barrier.completed));
@@ -125,7 +125,7 @@ impl Check<'_, '_> {
             for &level in self.levels(access.scope) {
                 let released = flag.map(|flag| &flag.released[level]).filter(|(group, _)| *group == groups[level]);
                 let from_host =
-                    (level == LEVELS - 1 && region.extent.nature == Nature::Mapped).then_some(&state.streams.host);
+                    (level == LEVELS - 1 && region.extent.kind == RegionKind::Mapped).then_some(&state.streams.host);
                 for clock in released.map(|(_, clock)| clock).into_iter().chain(from_host) {
                     if acquires { self.order.acquire(party, clock) } else { self.order.see(party.warp, level, clock) }
                 }
@@ -140,11 +140,7 @@ impl Check<'_, '_> {
         let groups = self.by_address(batch);
         let address = |(party, place)| {
             let lane = self.first_lane(party);
-            BarrierUse {
-                lane,
-                address: (access.space, self.step.addressing().of(&self.context.registers.rows(), lane / CHUNK, lane)),
-                place,
-            }
+            BarrierUse { lane, address: self.context.address(lane), place }
         };
         groups.map(address).collect()
     }
@@ -153,12 +149,12 @@ impl Check<'_, '_> {
     pub(super) fn complete_phases(&mut self, uses: &[BarrierUse]) {
         for &BarrierUse { lane, address: (space, address), place: (region, offset) } in uses {
             let word = u64::from_le_bytes(std::array::from_fn(|index| {
-                self.context.peek(self.step, lane, (space, address + index as u64)).unwrap_or(0)
+                self.context.peek(lane, (space, address + index as u64)).unwrap_or(0)
             }));
             let field = |position: u32| word >> position & ((1 << mbarrier::COUNT_BITS) - 1);
             let is_fresh = field(mbarrier::PENDING) == field(mbarrier::EXPECTED) && field(mbarrier::BYTES) == 0;
             let (mut state, phase) = (self.lock(), word >> mbarrier::PHASE == 1);
-            let barrier = state.memory[region].barriers.entry(offset).or_default();
+            let barrier = state.shadow[region].barriers.entry(offset).or_default();
             if std::mem::replace(&mut barrier.phase, phase) != phase || is_fresh {
                 barrier.completed = barrier.arriving.clone();
             }
@@ -171,7 +167,7 @@ impl Check<'_, '_> {
         if !self.is_amd() {
             return false;
         }
-        let classes = [earlier, later].map(|stamp| Class::of(state.sites.manner(stamp.site())));
+        let classes = [earlier, later].map(|stamp| Class::of(state.sites.mode(stamp.site())));
         let is_signal = match classes {
             [Class::Write, other] | [other, Class::Write] => {
                 other == Class::StrongRead || other == Class::StrongWrite && self.launch.subject.has_fences
@@ -182,7 +178,7 @@ impl Check<'_, '_> {
             state.history.turn_at(earlier.tick()).filter(|_| is_signal && classes[0] == Class::Write)
         {
             let mut released = writer.command.known.clone();
-            released.raise(Agent::Block(writer.start), earlier.tick());
+            released.raise(Component::Block(writer.start), earlier.tick());
             match self.order.party_of(later.thread() as u16) {
                 reader if writer.start == self.order.actor.start => self.order.acquire(reader, &released),
                 reader => self.order.see(reader.warp, LEVELS - 1, &released),

@@ -4,12 +4,11 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
-use softwarp_exec::observe::Word;
-use softwarp_ir::{self as ir, Alu, AtomicOp, IntOp, Kernel, Op, Order, Origin};
+use softwarp_ir::{self as ir, Alu, AtomicOp, IntOp, Kernel, Op, Order, Origin, Space};
 
-use super::Check;
+use super::StepCheck;
 use crate::State;
-use crate::memory::RegionId;
+use crate::shadow::RegionId;
 
 /// The signs of such atomics in a kernel.
 pub struct SubwordAtomics {
@@ -41,7 +40,7 @@ impl SubwordAtomics {
     }
 }
 
-impl Check<'_, '_> {
+impl StepCheck<'_, '_> {
     fn may_be_subword(&self) -> bool {
         match self.step.op {
             Op::Atomic(access, _) => access.bytes <= 4,
@@ -58,14 +57,18 @@ impl Check<'_, '_> {
     }
 
     /// The bytes of a lane's access that are in bounds, in their region, if there are any and it changes no others.
-    pub(super) fn subword_part(&mut self, state: &State, lane: usize, address: u64) -> Option<(RegionId, Range<u64>)> {
-        let (step, space) = (self.step, self.step.addressing().space);
-        let end = address.checked_add(step.addressing().bytes.into()).filter(|_| self.may_be_subword())?;
+    pub(super) fn subword_part(
+        &mut self,
+        state: &State,
+        lane: usize,
+        (space, address): (Space, u64),
+    ) -> Option<(RegionId, Range<u64>)> {
+        let end = address.checked_add(self.step.addressing().bytes.into()).filter(|_| self.may_be_subword())?;
         // Registered memory may also start within a word.
         let mut areas = (address..end).map(|byte| (byte, self.area(state, space, byte)));
         let (start, area) = areas.find(|(byte, area)| area.valid.contains(byte))?;
         let own = (start..end.min(area.valid.end)).fold(0, |bits, byte| bits | 0xff << (8 * (byte - address)));
-        let changes = Word::find(self.context, step, lane, (space, address))?.changes(self.context, step, lane);
+        let changes = self.context.changed_bits(lane)?;
         area.within_region(start, end - start).filter(|_| changes & !own == 0)
     }
 }

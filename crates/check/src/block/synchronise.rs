@@ -5,9 +5,9 @@ use softwarp_exec::Bits;
 use softwarp_exec::observe::{CHUNK, Lanes};
 use softwarp_ir::{AsyncOp, BarrierOp, Op, Order, Queue, WarpOp};
 
-use super::Check;
+use super::StepCheck;
 use crate::clock::{Clock, Tick};
-use crate::order::Party;
+use crate::order::WarpLanes;
 
 #[derive(Default)]
 pub struct Barriers {
@@ -20,12 +20,12 @@ pub struct Barriers {
 
 #[derive(Default)]
 struct Barrier {
-    waiting: Vec<Party>,
+    waiting: Vec<WarpLanes>,
     /// What all that ever arrived without waiting knew.
     passed: Clock,
 }
 
-impl Check<'_, '_> {
+impl StepCheck<'_, '_> {
     /// Gives the tick that covers what the block has done so far, and no more.
     fn mark_time(&self) -> Tick {
         let history = &mut self.lock().history;
@@ -33,18 +33,18 @@ impl Check<'_, '_> {
     }
 
     /// Splits a party by the value of an operand.
-    pub(super) fn split(&mut self, party: Party, operand: usize) -> Vec<(Party, u64)> {
+    pub(super) fn split(&mut self, party: WarpLanes, operand: usize) -> Vec<(WarpLanes, u64)> {
         let slot = self.step.sources()[operand];
-        let first = party.warp * self.order.warp_size - self.context.first_thread as usize;
-        let mut parts: Vec<(Party, u64)> = Vec::new();
+        let first = party.warp * self.order.warp_size - self.context.first_thread();
+        let mut parts: Vec<(WarpLanes, u64)> = Vec::new();
         for lane in Bits(party.lanes).take(if slot.is_uniform() { 1 } else { 2 * CHUNK }) {
             let (value, lanes) = (
-                self.context.registers.get(slot, first + lane).into(),
+                self.context.register(slot, first + lane).into(),
                 if slot.is_uniform() { party.lanes } else { 1 << lane },
             );
             match parts.iter_mut().find(|(_, known)| *known == value) {
                 Some((part, _)) => part.lanes |= lanes,
-                None => parts.push((Party { lanes, ..party }, value)),
+                None => parts.push((WarpLanes { lanes, ..party }, value)),
             }
         }
         parts
@@ -53,7 +53,6 @@ impl Check<'_, '_> {
     /// After a step that is no access.
     pub(super) fn synchronise(&mut self, lanes: Lanes) {
         let parties = self.parties(lanes);
-        let queue_number = |queue| usize::from(queue == Queue::Bulk);
         match self.step.op {
             Op::Warp(op) => {
                 let now = if op == WarpOp::Sync || op.is_on_matrices() { Some(self.mark_time()) } else { None };
@@ -82,34 +81,34 @@ impl Check<'_, '_> {
             }
             Op::Async(AsyncOp::Commit(queue @ (Queue::Copies | Queue::Bulk))) => {
                 let now = self.mark_time();
-                parties.for_each(|party| self.order.commit(party, queue_number(queue), now));
+                parties.for_each(|party| self.order.commit(party, queue as usize, now));
             }
             Op::Async(AsyncOp::Wait(queue @ (Queue::Copies | Queue::Bulk), left)) => {
-                parties.for_each(|party| self.order.wait(party, queue_number(queue), left.into()));
+                parties.for_each(|party| self.order.wait(party, queue as usize, left.into()));
             }
             Op::ClusterArrive => parties.for_each(|party| self.at_cluster_barrier(party, true)),
             Op::ClusterTest => {
-                let passed = lanes.filter(|lane| self.context.registers.get(self.step.dests()[0], lane) == 1);
+                let passed = lanes.filter(|lane| self.context.register(self.step.dests()[0], lane) == 1);
                 self.parties(passed).for_each(|party| self.at_cluster_barrier(party, false));
             }
             _ => {}
         }
     }
 
-    fn at_cluster_barrier(&mut self, party: Party, arrives: bool) {
+    fn at_cluster_barrier(&mut self, party: WarpLanes, arrives: bool) {
         let (now, mut state) = (self.mark_time(), self.lock());
         let odd = self.barriers.odd_rounds.entry(party.warp).or_default();
         *odd ^= if arrives { party.lanes } else { 0 };
         let rounds = state.clusters.of(&self.order.actor, self.storage).arrived.iter_mut().zip([!*odd, *odd]);
         for (arrived, lanes) in rounds.filter(|(_, lanes)| party.lanes & lanes != 0) {
-            let part = Party { lanes: party.lanes & lanes, ..party };
+            let part = WarpLanes { lanes: party.lanes & lanes, ..party };
             if arrives { arrived.join(&self.order.release(part, now)) } else { self.order.acquire(part, arrived) }
         }
     }
 
     pub(super) fn arrive(&mut self) {
-        for party in self.parties(self.context.lanes_of(self.step)) {
-            let threads = self.context.registers.get(self.step.sources()[1], self.first_lane(party));
+        for party in self.parties(self.context.enabled_lanes()) {
+            let threads = self.context.register(self.step.sources()[1], self.first_lane(party));
             // The engine refuses any other number.
             for (party, number) in self.split(party, 0).into_iter().filter(|(_, number)| *number < 16) {
                 self.come_to_barrier(party, number == 0 && threads == 0);
@@ -127,7 +126,7 @@ impl Check<'_, '_> {
 
     /// The first lanes that pass a barrier complete it for all that wait there.
     pub(super) fn pass(&mut self) {
-        for party in self.parties(self.context.active.lanes) {
+        for party in self.parties(self.context.active_lanes()) {
             self.arrivals.release(party);
             let holds_it = |barrier: &Barrier| {
                 barrier.waiting.iter().any(|other| other.warp == party.warp && other.lanes & party.lanes != 0)
@@ -144,7 +143,7 @@ impl Check<'_, '_> {
         let live: u32 =
             (0..self.storage.lanes.div_ceil(self.order.warp_size)).map(|warp| self.order.live(warp).count_ones()).sum();
         if number == 0 {
-            self.arrivals.place_of_barrier = None;
+            self.arrivals.first_at_barrier = None;
         }
         if waiting.iter().map(|party| party.lanes.count_ones()).sum::<u32>() == live {
             self.order.meet_all(now);

@@ -1,10 +1,10 @@
 //! Undefined bits in operations across a warp.
 
 use softwarp_exec::Bits;
-use softwarp_exec::observe::{CHUNK, Context, Lanes, MAX_CHUNKS, Slot, Step};
+use softwarp_exec::observe::{CHUNK, Lanes, MAX_CHUNKS, Slot, Step, StepContext};
 use softwarp_ir::{Held, WarpOp, WaveOp};
 
-use super::{Cause, Results, Shade, Taints};
+use super::{Cause, Results, Taint, Taints};
 
 /// One warp's part in a step.
 struct Warp<'a> {
@@ -14,8 +14,8 @@ struct Warp<'a> {
     active: u64,
 }
 
-fn warps<'a>(taints: &'a Taints, context: &Context, lanes: Lanes) -> impl Iterator<Item = Warp<'a>> + use<'a> {
-    let size = context.setup.program.kernel().warp_size as usize;
+fn warps<'a>(taints: &'a Taints, context: &StepContext, lanes: Lanes) -> impl Iterator<Item = Warp<'a>> + use<'a> {
+    let size = context.setup().program.kernel().warp_size as usize;
     (0..MAX_CHUNKS * CHUNK / size)
         .map(move |number| Warp { taints, number, size, active: lanes.of_warp(number, size) })
         .filter(|warp| warp.active != 0)
@@ -39,25 +39,25 @@ impl Warp<'_> {
     }
 
     /// The lanes in which a mask is defined and has this value.
-    fn surely(&self, context: &Context, mask: Slot, value: bool) -> u64 {
-        let set = context.registers.mask(mask).of_warp(self.number, self.size);
+    fn surely(&self, context: &StepContext, mask: Slot, value: bool) -> u64 {
+        let set = context.mask(mask).of_warp(self.number, self.size);
         (if value { set } else { !set }) & self.active & !self.tainted(&[mask])
     }
 
     /// What a lane gets that reads `value` from the lane that `index` names.
-    fn pulled(&self, context: &mut Context, [value, index]: [Slot; 2], lane: usize) -> Shade {
-        let from = self.lane(context.registers.get(index, lane) as usize);
-        self.taints.cause(&[index], lane).map_or_else(|| self.taints.get(value, from), Shade::whole)
+    fn pulled(&self, context: &mut StepContext, [value, index]: [Slot; 2], lane: usize) -> Taint {
+        let from = self.lane(context.register(index, lane) as usize);
+        self.taints.cause(&[index], lane).map_or_else(|| self.taints.get(value, from), Taint::whole)
     }
 }
 
 fn give(results: &mut Results, step: &Step, lane: usize, bits: u64, cause: Option<Cause>) {
-    let shade =
-        |word: usize| Some((lane, word, Shade { bits: bits.rotate_right(32 * word as u32) as u32, cause: cause? }));
-    results.extend((0..step.dest_count).filter_map(shade));
+    let taint =
+        |word: usize| Some((lane, word, Taint { bits: bits.rotate_right(32 * word as u32) as u32, cause: cause? }));
+    results.extend((0..step.dest_count).filter_map(taint));
 }
 
-pub fn warp(taints: &Taints, context: &mut Context, step: &Step, op: WarpOp, lanes: Lanes, results: &mut Results) {
+pub fn warp(taints: &Taints, context: &mut StepContext, step: &Step, op: WarpOp, lanes: Lanes, results: &mut Results) {
     for warp in warps(taints, context, lanes) {
         let (members, data) = step.sources().split_at(warp.size / CHUNK);
         if op.is_on_matrices() {
@@ -65,7 +65,7 @@ pub fn warp(taints: &Taints, context: &mut Context, step: &Step, op: WarpOp, lan
             continue;
         }
         for lane in warp.lanes() {
-            let [members] = context.registers.values(members, lane);
+            let [members] = context.values(members, lane);
             let bits = match op {
                 WarpOp::Permute => {
                     results.push((lane, 0, warp.pulled(context, [data[0], data[1]], lane)));
@@ -107,7 +107,7 @@ fn matrices(warp: &Warp, step: &Step, op: WarpOp, data: &[Slot], results: &mut R
     }
 }
 
-pub fn wave(taints: &Taints, context: &mut Context, step: &Step, op: WaveOp, lanes: Lanes, results: &mut Results) {
+pub fn wave(taints: &Taints, context: &mut StepContext, step: &Step, op: WaveOp, lanes: Lanes, results: &mut Results) {
     let sources = step.sources();
     for warp in warps(taints, context, lanes) {
         let cause = warp.cause(sources, warp.active);
@@ -117,17 +117,17 @@ pub fn wave(taints: &Taints, context: &mut Context, step: &Step, op: WaveOp, lan
                 WaveOp::Any => give(results, step, lane, 1, cause),
                 WaveOp::Ballot => give(results, step, lane, warp.tainted(sources), cause),
                 WaveOp::Spread => {
-                    let shade = taints.get(sources[lane % warp.size / CHUNK], lane);
-                    results.push((lane, 0, Shade { bits: shade.bits >> (lane % CHUNK), ..shade }));
+                    let taint = taints.get(sources[lane % warp.size / CHUNK], lane);
+                    results.push((lane, 0, Taint { bits: taint.bits >> (lane % CHUNK), ..taint }));
                 }
                 WaveOp::First => {
-                    let first = Bits(context.registers.mask(sources[1]).of_warp(warp.number, warp.size)).first();
+                    let first = Bits(context.mask(sources[1]).of_warp(warp.number, warp.size)).first();
                     results.push((lane, 0, taints.get(sources[0], warp.lane(first.unwrap_or(0)))));
                 }
                 WaveOp::Pull => results.push((lane, 0, warp.pulled(context, [sources[0], sources[1]], lane))),
-                WaveOp::Push if context.registers.get(sources[2], lane) == 0 => {}
+                WaveOp::Push if context.register(sources[2], lane) == 0 => {}
                 WaveOp::Push => results.push((
-                    warp.lane(context.registers.get(sources[1], lane) as usize),
+                    warp.lane(context.register(sources[1], lane) as usize),
                     0,
                     taints.get(sources[0], lane),
                 )),
@@ -137,12 +137,12 @@ pub fn wave(taints: &Taints, context: &mut Context, step: &Step, op: WaveOp, lan
 }
 
 /// The lanes of a shuffle that read from one that takes no part, each with that one's number in its warp.
-pub fn absent_sources(context: &mut Context, step: &Step, lanes: Lanes) -> Vec<(usize, usize)> {
+pub fn absent_sources(context: &mut StepContext, step: &Step, lanes: Lanes) -> Vec<(usize, usize)> {
     let (mut absent, &[members, _, index]) = (Vec::new(), step.sources()) else { return Vec::new() };
     for chunk in (0..MAX_CHUNKS).filter(|chunk| lanes.0[*chunk] != 0) {
-        let members = context.registers.fetch(members, chunk).0;
+        let members = context.row(members, chunk).0;
         if members.iter().fold(lanes.0[chunk], |common, members| common & members) != u32::MAX {
-            let indices = context.registers.fetch(index, chunk).0.map(|index| index as usize % CHUNK);
+            let indices = context.row(index, chunk).0.map(|index| index as usize % CHUNK);
             let readers =
                 Bits(lanes.0[chunk].into()).filter(|lane| (members[*lane] & lanes.0[chunk]) >> indices[*lane] & 1 == 0);
             absent.extend(

@@ -1,10 +1,11 @@
-//! Follows undefined bits through a gang's registers and local memory.
+//! Follows undefined bits through a gang's registers and local memory, with a shadow bit for each bit, as Valgrind's
+//! Memcheck does (Seward and Nethercote, 2005). A value is reported only when it is used: see [`crate::undefined::Use`].
 
 mod across;
 mod rules;
 
 use rustc_hash::FxHashMap;
-use softwarp_exec::observe::{CHUNK, Context, FrameChange, Lanes, MAX_CHUNKS, Movement, Slot, Step, positions};
+use softwarp_exec::observe::{CHUNK, FrameChange, Lanes, MAX_CHUNKS, Movement, Slot, Step, StepContext, positions};
 use softwarp_ir::{Alu, Op};
 
 pub use across::absent_sources;
@@ -49,23 +50,23 @@ impl Cause {
 
 /// The undefined bits of a word, a byte or a mask.
 #[derive(Clone, Copy, Default)]
-pub struct Shade {
+pub struct Taint {
     pub bits: u32,
     pub cause: Cause,
 }
 
-impl Shade {
+impl Taint {
     pub fn whole(cause: Cause) -> Self {
         Self { bits: u32::MAX, cause }
     }
 }
 
 /// What a step will leave undefined: a lane, the number of a result's word, and its bits.
-pub type Results = Vec<(usize, usize, Shade)>;
+pub type Results = Vec<(usize, usize, Taint)>;
 
 struct Register {
     lanes: Lanes,
-    shades: [Shade; MAX_CHUNKS * CHUNK],
+    taints: [Taint; MAX_CHUNKS * CHUNK],
 }
 
 #[derive(Default)]
@@ -73,9 +74,9 @@ pub struct Taints {
     /// By [`Slot::number`]. Empty while the gang has met nothing undefined.
     registers: Vec<Option<Box<Register>>>,
     /// By lane and address.
-    pub local: FxHashMap<(usize, u32), Shade>,
+    pub local: FxHashMap<(usize, u32), Taint>,
     /// What calls have saved: by lane, the depth of the call, and the register's place in its list.
-    saved: FxHashMap<(usize, usize, usize), Shade>,
+    saved: FxHashMap<(usize, usize, usize), Taint>,
 }
 
 impl Taints {
@@ -90,25 +91,25 @@ impl Taints {
         registers.fold(Lanes::NONE, |lanes, register| lanes | register.lanes)
     }
 
-    pub fn get(&self, slot: Slot, lane: usize) -> Shade {
+    pub fn get(&self, slot: Slot, lane: usize) -> Taint {
         match self.registers.get(slot.number()) {
-            Some(Some(register)) if register.lanes.contains(lane) => register.shades[lane],
-            _ => Shade::default(),
+            Some(Some(register)) if register.lanes.contains(lane) => register.taints[lane],
+            _ => Taint::default(),
         }
     }
 
     pub fn cause(&self, slots: &[Slot], lane: usize) -> Option<Cause> {
-        slots.iter().map(|slot| self.get(*slot, lane)).find(|shade| shade.bits != 0).map(|shade| shade.cause)
+        slots.iter().map(|slot| self.get(*slot, lane)).find(|taint| taint.bits != 0).map(|taint| taint.cause)
     }
 
-    fn set(&mut self, slot: Slot, lane: usize, mut shade: Shade) {
-        shade.bits &= if slot.is_mask() { 1 } else { u32::MAX };
-        if shade.bits != 0 {
+    fn set(&mut self, slot: Slot, lane: usize, mut taint: Taint) {
+        taint.bits &= if slot.is_mask() { 1 } else { u32::MAX };
+        if taint.bits != 0 {
             self.registers.resize_with(self.registers.len().max(slot.number() + 1), || None);
-            let new = || Box::new(Register { lanes: Lanes::NONE, shades: [Shade::default(); _] });
+            let new = || Box::new(Register { lanes: Lanes::NONE, taints: [Taint::default(); _] });
             let register = self.registers[slot.number()].get_or_insert_with(new);
             register.lanes.set(lane, true);
-            register.shades[lane] = shade;
+            register.taints[lane] = taint;
         }
     }
 
@@ -120,12 +121,12 @@ impl Taints {
                 register.lanes = register.lanes & !lanes;
             }
         }
-        results.drain(..).for_each(|(lane, word, shade)| self.set(dests[word], lane, shade));
+        results.drain(..).for_each(|(lane, word, taint)| self.set(dests[word], lane, taint));
     }
 
     /// `depth` gives the calls that a lane is in, apart from the one that starts or ends.
     pub fn follow(&mut self, lanes: Lanes, Movement { from, to, frame }: Movement, depth: impl Fn(usize) -> usize) {
-        let shades = |taints: &Self, slots: &[Slot]| -> Results {
+        let taints_of = |taints: &Self, slots: &[Slot]| -> Results {
             let words = slots.iter().enumerate();
             words
                 .flat_map(|(word, slot)| {
@@ -133,15 +134,15 @@ impl Taints {
                 })
                 .collect()
         };
-        let mut moved = shades(self, &from[..from.len().min(to.len())]);
+        let mut moved = taints_of(self, &from[..from.len().min(to.len())]);
         match frame {
             FrameChange::None => {}
-            FrameChange::Call(_, saved) => self
-                .saved
-                .extend(shades(self, saved).into_iter().map(|(lane, word, shade)| ((lane, depth(lane), word), shade))),
+            FrameChange::Call(_, saved) => self.saved.extend(
+                taints_of(self, saved).into_iter().map(|(lane, word, taint)| ((lane, depth(lane), word), taint)),
+            ),
             FrameChange::Return(saved) => {
                 let own = self.saved.extract_if(|(lane, at, _), _| lanes.contains(*lane) && *at == depth(*lane));
-                let mut restored = own.map(|((lane, _, word), shade)| (lane, word, shade)).collect();
+                let mut restored = own.map(|((lane, _, word), taint)| (lane, word, taint)).collect();
                 self.write(saved, lanes, &mut restored);
             }
         }
@@ -149,7 +150,7 @@ impl Taints {
     }
 
     /// For a step that has not executed yet, and accesses no memory.
-    pub fn propagate(&self, context: &mut Context, step: &Step, lanes: Lanes, results: &mut Results) {
+    pub fn propagate(&self, context: &mut StepContext, step: &Step, lanes: Lanes, results: &mut Results) {
         let tainted = self.lanes(step.sources());
         match step.op {
             _ if tainted.is_empty() => {}
@@ -159,22 +160,22 @@ impl Taints {
             _ => self.spoil(step, step.sources(), lanes, results),
         }
         // Whether it happens at all is undefined.
-        step.guarded.iter().for_each(|guard| self.spoil(step, &[guard.mask], context.active.lanes, results));
+        step.guarded.iter().for_each(|guard| self.spoil(step, &[guard.mask], context.active_lanes(), results));
     }
 
     fn spoil(&self, step: &Step, sources: &[Slot], lanes: Lanes, results: &mut Results) {
         for lane in (self.lanes(sources) & lanes).iter() {
-            let shade = self.cause(sources, lane).map(|cause| Shade::whole(cause.computed())).unwrap_or_default();
-            results.extend((0..step.dest_count).map(|word| (lane, word, shade)));
+            let taint = self.cause(sources, lane).map(|cause| Taint::whole(cause.computed())).unwrap_or_default();
+            results.extend((0..step.dest_count).map(|word| (lane, word, taint)));
         }
     }
 
-    fn through(&self, context: &mut Context, step: &Step, alu: Alu, lane: usize, results: &mut Results) {
-        let (values, mut undefined, mut causes) = (context.registers.values(step.sources(), lane), [0; 4], [None; 4]);
+    fn through(&self, context: &mut StepContext, step: &Step, alu: Alu, lane: usize, results: &mut Results) {
+        let (values, mut undefined, mut causes) = (context.values(step.sources(), lane), [0; 4], [None; 4]);
         for (slot, (operand, shift)) in step.sources().iter().zip(positions(step.sources())) {
-            let shade = self.get(*slot, lane);
-            undefined[operand] |= u64::from(shade.bits) << shift;
-            causes[operand] = causes[operand].or((shade.bits != 0).then_some(shade.cause));
+            let taint = self.get(*slot, lane);
+            undefined[operand] |= u64::from(taint.bits) << shift;
+            causes[operand] = causes[operand].or((taint.bits != 0).then_some(taint.cause));
         }
         if alu == Alu::Select && undefined[2] == 0 {
             causes[usize::from(values[2] != 0)] = None;
@@ -183,7 +184,7 @@ impl Taints {
         let Some(cause) = causes.into_iter().flatten().next() else { return };
         let cause = if is_computed { cause.computed() } else { cause };
         for (word, (operand, shift)) in positions(step.dests()).enumerate() {
-            results.push((lane, word, Shade { bits: (bits[operand] >> shift) as u32, cause }));
+            results.push((lane, word, Taint { bits: (bits[operand] >> shift) as u32, cause }));
         }
     }
 }

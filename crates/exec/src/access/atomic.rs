@@ -4,12 +4,11 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use fearless_simd::prelude::*;
-use softwarp_ir::scalar;
+use softwarp_ir::{Action, scalar};
 use softwarp_ir::{Alu, AtomicOp, FloatMode, FloatOp, FloatType, IntOp, IntType, Op, Space, Type};
 
 use super::plan;
 use super::scattered::Scattered;
-use crate::fault::Action;
 use crate::registers::{Row, Rows, Slot};
 use crate::step::{Context, Outcome, Step};
 use crate::vector::rows;
@@ -109,7 +108,7 @@ pub fn run<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
             }
             if pending.first().is_some() {
                 let mut elements = Scattered::new(&plan);
-                elements.take(simd, &plan, &registers, active, pending);
+                elements.take(simd, &registers, active, pending);
                 let (a, b) = ([data[0], data[words - 1]], [data[data.len() - words], data[data.len() - 1]]);
                 let batch = Batch { elements: &elements, space: plan.space, a, b, dests: step.dests() };
                 changed |= apply(op, &batch, registers);
@@ -136,7 +135,7 @@ unsafe fn add_each(host: *mut u8, offsets: &Row, mut values: impl Iterator<Item 
 /// Atomics on elements that a plan vouches for.
 #[derive(Clone, Copy)]
 struct Batch<'a> {
-    elements: &'a Scattered,
+    elements: &'a Scattered<'a>,
     space: Space,
     /// The low and high words of the operands.
     a: [Slot; 2],
@@ -190,7 +189,7 @@ impl Batch<'_> {
             while let [lane, rest @ ..] = left {
                 let element = elements.element(*lane);
                 let next = rest.first().map(|next| (*next, elements.element(*next)));
-                // Two words that lie side by side go as one.
+                // One host atomic serves two adjacent words. The module's comment says why sizes may mix.
                 if let Some((next, beside)) = next
                     && WORDS == 1
                     && beside == element.add(4)
@@ -213,7 +212,7 @@ impl Batch<'_> {
                     }
                     continue;
                 }
-                // Neighbours with one element go in order, and the host pays for one atomic.
+                // Consecutive lanes with the same address are combined in order, into one host atomic.
                 let (mut value, mut count) = (old, 0);
                 for &lane in left.iter().take_while(|lane| elements.element(**lane) == element) {
                     (value, count) = (update!(lane, value), count + 1);

@@ -1,13 +1,10 @@
 //! Any access, one lane at a time: the reference for the fast paths, and the source of all faults.
 
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+use softwarp_ir::{Action, AtomicOp, Op, Space};
 
-use portable_atomic::AtomicU128;
-use softwarp_ir::{AtomicOp, Op, Space};
-
-use super::{Addressing, Span, Word, atomic, local, spaces};
-use crate::fault::{Action, BadAccess, Fault, FaultKind, Problem};
+use super::cell::Cell;
+use super::{Addressing, Span, Word, local, spaces};
+use crate::fault::{BadAccess, Fault, FaultKind, Problem};
 use crate::lanes::{Bits, CHUNK};
 use crate::registers::Slot;
 use crate::step::{Context, Outcome, Step};
@@ -22,8 +19,8 @@ pub fn run_chunk(context: &mut Context, step: &Step, chunk: usize) -> Outcome {
         .try_for_each(|lane| run_lane(context, step, addressing, chunk * CHUNK + lane))
 }
 
-/// A checked access's place.
-enum Place {
+/// Where a checked access is made.
+enum Target {
     Host(Cell, Space),
     Local(u32),
     /// The bytes that exist of a partial load.
@@ -50,7 +47,7 @@ pub(super) fn span(
 
 #[cold]
 pub fn outside_shared_memory(context: &Context, step: &Step, lane: usize, address: u32, bytes: u32) -> Box<Fault> {
-    let problem = Problem::OutOfBounds(Some(context.block.shared.len as u64));
+    let problem = Problem::OutOfBounds(Some(context.block.shared.size() as u64));
     let access = BadAccess { action: Action::Read, space: Space::Shared, address: address.into(), bytes, problem };
     context.fault(FaultKind::Access(access), lane, step.origin)
 }
@@ -62,7 +59,7 @@ fn locate(
     action: Action,
     (space, address): (Space, u64),
     bytes: u32,
-) -> Result<Place, Box<Fault>> {
+) -> Result<Target, Box<Fault>> {
     let (space, address) = spaces::narrow(space, address);
     let span = span(context, step, (lane, step.site), (action, space, address, bytes))?;
     let fits =
@@ -72,10 +69,12 @@ fn locate(
             if !fits(span.readable)
                 && let Some(left @ 1..) = span.readable.checked_sub(address.wrapping_sub(span.start))
                 && address.is_multiple_of(bytes.into())
+                && action == Action::Read
                 && step.op.access().is_some_and(|access| access.partial) =>
         {
             let host = span.host.wrapping_add((address - span.start) as usize);
-            return Ok(Place::Part(Cell { host, bytes: left as u32 }));
+            // SAFETY: these are the span's last readable bytes, and only a load is partial.
+            return Ok(Target::Part(unsafe { Cell::new(host, left as u32) }));
         }
         Space::Local if action == Action::Atomic => Problem::Forbidden,
         Space::Local
@@ -90,7 +89,7 @@ fn locate(
             match space {
                 _ if span.writable == 0 && fits(span.readable) => Problem::Forbidden,
                 Space::Shared => Problem::OutOfBounds(Some(span.writable)),
-                Space::Param => Problem::OutOfBounds(Some(context.setup.params.len as u64)),
+                Space::Param => Problem::OutOfBounds(Some(context.setup.params.size() as u64)),
                 Space::Constant => {
                     Problem::OutOfBounds(Some(context.setup.program.kernel().constant_bank.clone().count() as u64))
                 }
@@ -100,35 +99,34 @@ fn locate(
         _ if address % u64::from(bytes) != 0 && !step.op.access().is_some_and(|access| access.unaligned) => {
             Problem::Misaligned
         }
-        Space::Local => return Ok(Place::Local(address as u32)),
+        Space::Local => return Ok(Target::Local(address as u32)),
         _ => {
-            return Ok(Place::Host(
-                Cell { host: span.host.wrapping_add((address - span.start) as usize), bytes },
-                space,
-            ));
+            // SAFETY: the bytes fit in the part of the span that allows the action.
+            let cell = unsafe { Cell::new(span.host.wrapping_add((address - span.start) as usize), bytes) };
+            return Ok(Target::Host(cell, space));
         }
     };
     if step.op.access().is_some_and(|access| u32::from(access.bytes) == bytes)
         && let Some(word) = Word::find(context, step, lane, (space, address))
         && word.is_valid(context, step, lane)
     {
-        return Ok(Place::Host(word.cell, space));
+        return Ok(Target::Host(word.cell, space));
     }
     Err(context.fault(FaultKind::Access(BadAccess { action, space, address, bytes, problem }), lane, step.origin))
 }
 
 fn run_lane(context: &mut Context, step: &Step, addressing: &Addressing, lane: usize) -> Outcome {
-    let action = Action::of(&step.op);
+    let action = step.action();
     let address = (addressing.space, addressing.of(&context.registers.rows(), lane / CHUNK, lane));
     let is_aligned = address.1.is_multiple_of(addressing.bytes.into());
     let (cell, space) = match locate(context, step, lane, action, address, addressing.bytes) {
-        Ok(Place::Host(cell, space)) if is_aligned => (cell, space),
-        Ok(Place::Local(address)) if is_aligned => {
+        Ok(Target::Host(cell, space)) if is_aligned => (cell, space),
+        Ok(Target::Local(address)) if is_aligned => {
             local::access_lane(context, step, addressing, lane, address);
             return Ok(());
         }
-        Ok(place) => {
-            run_bytes(context, step, lane, place);
+        Ok(target) => {
+            run_bytes(context, step, lane, target);
             return Ok(());
         }
         Err(fault) => return leave_out(context, step, lane, fault),
@@ -136,8 +134,8 @@ fn run_lane(context: &mut Context, step: &Step, addressing: &Addressing, lane: u
     let mut results = [0; 2];
     let changed = match step.op {
         Op::Load { signed, .. } => {
-            let sign = if signed && cell.bytes < 4 { 1 << (8 * cell.bytes - 1) } else { 0 };
-            cell.pieces()
+            let sign = if signed && cell.bytes() < 4 { 1 << (8 * cell.bytes() - 1) } else { 0 };
+            cell.pieces(16)
                 .zip(&mut results)
                 .for_each(|(piece, result)| *result = (piece.load() ^ sign).wrapping_sub(sign));
             false
@@ -147,7 +145,7 @@ fn run_lane(context: &mut Context, step: &Step, addressing: &Addressing, lane: u
             results[0] = old;
             new != old
         }
-        _ => cell.pieces().zip(addressing.data.chunks(4)).fold(false, |changed, (piece, slots)| {
+        _ => cell.pieces(16).zip(addressing.data.chunks(4)).fold(false, |changed, (piece, slots)| {
             let (old, new) = (piece.load(), piece.truncate(join(context, slots, lane)));
             piece.store(new);
             changed | (old != new)
@@ -164,34 +162,35 @@ fn run_lane(context: &mut Context, step: &Step, addressing: &Addressing, lane: u
 
 #[cold]
 pub(super) fn leave_out(context: &mut Context, step: &Step, lane: usize, fault: Box<Fault>) -> Outcome {
-    let Some(bad_accesses) = &context.setup.bad_accesses else { return Err(fault) };
+    let may_go_on = context.setup.observer.is_none() || context.block.reported.contains(lane);
+    let Some(bad_accesses) = context.setup.bad_accesses.as_ref().filter(|_| may_go_on) else { return Err(fault) };
     step.dests().iter().for_each(|dest| context.registers.set(*dest, lane, 0));
     bad_accesses.leave_out(fault)
 }
 
 /// A load or a store that is not aligned, or not whole.
-fn run_bytes(context: &mut Context, step: &Step, lane: usize, place: Place) {
+fn run_bytes(context: &mut Context, step: &Step, lane: usize, target: Target) {
     let (addressing, mut bytes) = (step.addressing(), [0; 32]);
     let size = addressing.bytes as usize;
-    let cell = |start: Cell, at: u32| Cell { host: start.host.wrapping_add(at as usize), bytes: 1 };
     let Op::Load { signed, .. } = step.op else {
         for (word, slot) in bytes.as_chunks_mut().0.iter_mut().zip(&addressing.data) {
             *word = context.registers.get(*slot, lane).to_le_bytes();
         }
-        for (&byte, at) in bytes[..size].iter().zip(0..) {
-            match place {
-                Place::Host(start, _) | Place::Part(start) => cell(start, at).store(byte.into()),
-                Place::Local(start) => context.local.set_byte(start + at, lane, byte),
+        let bytes = bytes[..size].iter().copied();
+        match target {
+            Target::Host(cell, _) | Target::Part(cell) => {
+                cell.pieces(1).zip(bytes).for_each(|(piece, byte)| piece.store(byte.into()))
             }
+            Target::Local(start) => bytes.zip(start..).for_each(|(byte, at)| context.local.set_byte(at, lane, byte)),
         }
         return context.block.watch.note_change();
     };
-    for (byte, at) in bytes[..size].iter_mut().zip(0..) {
-        *byte = match place {
-            Place::Part(part) if at >= part.bytes => 0,
-            Place::Host(start, _) | Place::Part(start) => cell(start, at).load() as u8,
-            Place::Local(start) => context.local.byte(start + at, lane),
-        };
+    let own = bytes[..size].iter_mut();
+    match target {
+        Target::Host(cell, _) | Target::Part(cell) => {
+            own.zip(cell.pieces(1)).for_each(|(byte, piece)| *byte = piece.load() as u8)
+        }
+        Target::Local(start) => own.zip(start..).for_each(|(byte, at)| *byte = context.local.byte(at, lane)),
     }
     let extension = if signed && bytes[size - 1] >= 0x80 { 0xff } else { 0 };
     bytes[size..].fill(extension);
@@ -213,8 +212,8 @@ pub(super) fn atomic_operands(context: &mut Context, addressing: &Addressing, op
 }
 
 /// Gives the fault of a lane's access, if it has one.
-pub fn check(context: &mut Context, step: &Step, lane: usize, address: (Space, u64)) -> Outcome {
-    locate(context, step, lane, Action::of(&step.op), address, step.addressing().bytes).map(drop)
+pub(super) fn check(context: &mut Context, step: &Step, lane: usize, address: (Space, u64)) -> Outcome {
+    locate(context, step, lane, step.action(), address, step.addressing().bytes).map(drop)
 }
 
 /// Reads up to eight bytes on a lane's behalf.
@@ -226,81 +225,10 @@ pub fn read_generic(
     bytes: u32,
 ) -> Result<u64, Box<Fault>> {
     Ok(match locate(context, step, lane, Action::Read, (Space::Generic, address), bytes)? {
-        Place::Host(cell, _) => cell.load() as u64,
-        Place::Part(_) => unreachable!("only a partial load reads part of its bytes"),
-        Place::Local(address) => {
+        Target::Host(cell, _) => cell.load() as u64,
+        Target::Part(_) => unreachable!("only a partial load reads part of its bytes"),
+        Target::Local(address) => {
             (address..address + bytes).rev().fold(0, |value, at| value << 8 | u64::from(context.local.byte(at, lane)))
         }
     })
-}
-
-/// Host memory that `locate` has found valid and aligned. Up to 16 bytes are accessed as a whole.
-#[derive(Clone, Copy)]
-pub(super) struct Cell {
-    pub host: *mut u8,
-    pub bytes: u32,
-}
-
-macro_rules! as_atomic {
-    ($cell:expr, |$atomic:ident| $body:expr) => {
-        as_atomic!($cell, $atomic, $body, 1 AtomicU8, 2 AtomicU16, 4 AtomicU32, 8 AtomicU64, _ AtomicU128)
-    };
-    ($cell:expr, $atomic:ident, $body:expr, $($bytes:tt $type:ident),*) => {
-        match $cell.bytes {
-            $($bytes => {
-                // SAFETY: see `Cell`.
-                let $atomic = unsafe { $type::from_ptr($cell.host.cast()) };
-                $body
-            })*
-        }
-    };
-}
-
-// The casts and conversions do something at all sizes but the largest.
-#[allow(clippy::useless_conversion, clippy::unnecessary_cast)]
-impl Cell {
-    fn pieces(self) -> impl Iterator<Item = Self> {
-        (0..self.bytes as usize)
-            .step_by(16)
-            .map(move |offset| Self { host: self.host.wrapping_add(offset), bytes: self.bytes.min(16) })
-    }
-
-    fn truncate(self, value: u128) -> u128 {
-        value & u128::MAX >> (128 - 8 * self.bytes)
-    }
-
-    pub fn load(self) -> u128 {
-        as_atomic!(self, |atomic| atomic.load(Acquire).into())
-    }
-
-    fn store(self, value: u128) {
-        as_atomic!(self, |atomic| atomic.store(value as _, Release))
-    }
-
-    /// Gives the old value and the new one.
-    pub fn apply(self, op: AtomicOp, space: Space, operands: [u128; 2]) -> (u128, u128) {
-        self.update(|old| self.combine(op, space, old, operands))
-    }
-
-    /// What an atomic would leave in place of `old`.
-    pub fn combine(self, op: AtomicOp, space: Space, old: u128, operands: [u128; 2]) -> u128 {
-        let [a, b] = operands.map(|operand| self.truncate(operand));
-        self.truncate(match op {
-            AtomicOp::Exchange => a,
-            AtomicOp::CompareSwap => [old, b][usize::from(old == a)],
-            _ => atomic::combine(op, space, old as u64, a as u64, 0).into(),
-        })
-    }
-
-    fn update(self, mut function: impl FnMut(u128) -> u128) -> (u128, u128) {
-        loop {
-            let old = self.load();
-            let new = function(old);
-            if new == old
-                || as_atomic!(self, |atomic| atomic.compare_exchange(old as _, new as _, AcqRel, Acquire).is_ok())
-            {
-                return (old, new);
-            }
-        }
-    }
 }

@@ -4,14 +4,18 @@
 //! host threads have got. Warps that share a [`Deferred`] see its stores at once.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
 use rustc_hash::FxHashMap;
-use softwarp_ir::{AtomicOp, Op, Space};
+use softwarp_ir::{Action, AtomicOp, Op, Space};
+use softwarp_memory::event::{AccessEvent, LaneAccess};
 
-use super::Footprint;
-use super::by_lane::{Cell, atomic_operands};
-use super::footprint::{NOWHERE, widen};
+use super::by_lane::atomic_operands;
+use super::cell::Cell;
+use super::spaces::Held;
+use super::translation::{NOWHERE, Translation, widen};
+use crate::fault::Fault;
 use crate::lanes::{Bits, CHUNK};
 use crate::program::Pc;
 use crate::step::{Context, Step};
@@ -26,12 +30,16 @@ pub struct Deferred {
     lanes: Vec<AtomicLane>,
     /// Covers the allocations that the lines are in.
     reach: Range<u64>,
+    /// Keeps those allocations alive.
+    held: Vec<Held>,
+    /// Of the access that is being made. The methods that take lanes must be given that access's.
+    translation: Translation,
 }
 
 impl Default for Deferred {
     fn default() -> Self {
-        let (numbers, lines, atomics, lanes) = Default::default();
-        Self { numbers, lines, atomics, lanes, reach: NOWHERE }
+        let (numbers, lines, atomics, lanes, held, translation) = Default::default();
+        Self { numbers, lines, atomics, lanes, reach: NOWHERE, held, translation }
     }
 }
 
@@ -68,18 +76,17 @@ pub struct AtomicLane {
 
 /// A lane's line, its offset there, and its bytes there as bits.
 #[inline(always)]
-fn locate(footprint: &Footprint, lane: usize) -> (u64, usize, u128) {
-    let address = footprint.addresses[lane];
+fn locate(lanes: &LaneAccess, lane: usize) -> (u64, usize, u128) {
+    let address = lanes.physical[lane];
     let offset = address as usize % LINE;
-    (address / LINE as u64, offset, u128::from(u32::MAX >> (32 - footprint.access.bytes)) << offset)
+    (address / LINE as u64, offset, u128::from(u32::MAX >> (32 - lanes.access.bytes)) << offset)
 }
 
 /// The lanes whose bytes go on in the next line.
 #[inline(always)]
-fn straddling(footprint: &Footprint) -> u64 {
-    let straddles =
-        |lane: &usize| footprint.addresses[*lane] as usize % LINE + usize::from(footprint.access.bytes) > LINE;
-    let candidates = if footprint.access.unaligned { footprint.global } else { 0 };
+fn straddling(lanes: &LaneAccess) -> u64 {
+    let straddles = |lane: &usize| lanes.physical[*lane] as usize % LINE + usize::from(lanes.access.bytes) > LINE;
+    let candidates = if lanes.access.unaligned { lanes.global } else { 0 };
     Bits(candidates).filter(straddles).fold(0, |lanes, lane| lanes | 1 << lane)
 }
 
@@ -88,40 +95,59 @@ impl Deferred {
         self.lines.is_empty()
     }
 
+    /// Checks and translates the global addresses of the next access. Says whether any word overhangs its allocation.
+    #[inline(always)]
+    pub(crate) fn begin(
+        &mut self,
+        context: &mut Context,
+        step: &Step,
+        event: &mut AccessEvent,
+    ) -> Result<bool, Box<Fault>> {
+        self.translation.translate(context, step, event).map(|()| self.translation.overhangs)
+    }
+
+    #[inline(always)]
+    fn hold(&mut self, context: &Context) {
+        let held = context.block.windows.held();
+        if self.held.last().is_none_or(|last| !Arc::ptr_eq(last, held)) {
+            self.held.push(held.clone());
+        }
+    }
+
     /// The global lanes that touch stored bytes, unless only a commit can tell what they find.
     #[inline(always)]
-    pub(crate) fn overlap(&self, footprint: &Footprint) -> Option<u64> {
-        let (mut lanes, mut last) = (0, (u64::MAX, None));
-        let apart = footprint.reach.end <= self.reach.start || self.reach.end <= footprint.reach.start;
-        if apart || footprint.action != crate::Action::Read && self.atomics.is_empty() {
+    pub(crate) fn overlap(&self, action: Action, lanes: &LaneAccess) -> Option<u64> {
+        let (mut overlapping, mut last, reach) = (0, (u64::MAX, None), &self.translation.reach);
+        let apart = reach.end <= self.reach.start || self.reach.end <= reach.start;
+        if apart || action != Action::Read && self.atomics.is_empty() {
             return Some(0);
         }
         let held = |number: u64| self.numbers.contains_key(&number) || self.numbers.contains_key(&(number + 1));
-        if Bits(straddling(footprint)).any(|lane| held(footprint.addresses[lane] / LINE as u64)) {
+        if Bits(straddling(lanes)).any(|lane| held(lanes.physical[lane] / LINE as u64)) {
             return None;
         }
-        for lane in Bits(footprint.global) {
-            let number = footprint.addresses[lane] / LINE as u64;
+        for lane in Bits(lanes.global) {
+            let number = lanes.physical[lane] / LINE as u64;
             if last.0 != number {
                 last = (number, self.numbers.get(&number).map(|index| &self.lines[*index]));
             }
             if let Some(line) = last.1 {
-                let (.., bytes) = locate(footprint, lane);
+                let (.., bytes) = locate(lanes, lane);
                 if line.under_atomics & bytes != 0 {
                     return None;
                 }
-                lanes |= u64::from(line.stored & bytes != 0) << lane;
+                overlapping |= u64::from(line.stored & bytes != 0) << lane;
             }
         }
-        Some(lanes)
+        Some(overlapping)
     }
 
-    /// Puts stored bytes over what `lanes` have just loaded from memory.
-    pub(crate) fn forward(&self, context: &mut Context, step: &Step, footprint: &Footprint, lanes: u64) {
-        let size = usize::from(footprint.access.bytes).min(4);
+    /// Puts stored bytes over what the `overlapping` lanes have just loaded from memory.
+    pub(crate) fn forward(&self, context: &mut Context, step: &Step, lanes: &LaneAccess, overlapping: u64) {
+        let size = usize::from(lanes.access.bytes).min(4);
         let signed = matches!(step.op, Op::Load { signed: true, .. });
-        for lane in Bits(lanes) {
-            let (number, offset, _) = locate(footprint, lane);
+        for lane in Bits(overlapping) {
+            let (number, offset, _) = locate(lanes, lane);
             let line = &self.lines[self.numbers[&number]];
             for (dest, start) in step.dests().iter().zip((offset..).step_by(4)) {
                 let mut word = context.registers.get(*dest, lane).to_le_bytes();
@@ -136,10 +162,10 @@ impl Deferred {
     }
 
     #[inline(always)]
-    fn line_index(&mut self, footprint: &Footprint, lane: usize, number: u64) -> usize {
+    fn line_index(&mut self, lane: usize, number: u64) -> usize {
         *self.numbers.entry(number).or_insert_with(|| {
-            widen(&mut self.reach, &footprint.reach);
-            let host = footprint.host(lane, number * LINE as u64);
+            widen(&mut self.reach, &self.translation.reach);
+            let host = self.translation.host(lane, number * LINE as u64);
             self.lines.push(Line { host, stored: 0, under_atomics: 0, bytes: [0; _] });
             self.lines.len() - 1
         })
@@ -147,29 +173,29 @@ impl Deferred {
 
     /// Calls `visit` with each global lane's line, offset and bytes.
     #[inline(always)]
-    fn for_each_lane(&mut self, footprint: &Footprint, mut visit: impl FnMut(usize, &mut Line, usize, u128)) {
+    fn for_each_lane(&mut self, lanes: &LaneAccess, mut visit: impl FnMut(usize, &mut Line, usize, u128)) {
         let mut last = (u64::MAX, 0);
-        for lane in Bits(footprint.global) {
-            let (number, offset, bytes) = locate(footprint, lane);
+        for lane in Bits(lanes.global) {
+            let (number, offset, bytes) = locate(lanes, lane);
             if last.0 != number {
-                last = (number, self.line_index(footprint, lane, number));
+                last = (number, self.line_index(lane, number));
             }
             visit(lane, &mut self.lines[last.1], offset, bytes);
         }
     }
 
     #[inline(always)]
-    pub(crate) fn store(&mut self, context: &mut Context, step: &Step, footprint: &Footprint) {
-        let (rows, data, size) =
-            (context.registers.rows(), &step.addressing().data, usize::from(footprint.access.bytes));
-        let first = footprint.addresses[0];
+    pub(crate) fn store(&mut self, context: &mut Context, step: &Step, lanes: &LaneAccess) {
+        self.hold(context);
+        let (rows, data, size) = (context.registers.rows(), &step.addressing().data, usize::from(lanes.access.bytes));
+        let first = lanes.physical[0];
         let misplaced =
             |any, (lane, address): (usize, &u64)| any | (address ^ ((first & !(LINE as u64 - 1)) + 4 * lane as u64));
         if size == 4
-            && footprint.global == u32::MAX.into()
-            && footprint.addresses[..CHUNK].iter().enumerate().fold(0, misplaced) == 0
+            && lanes.global == u32::MAX.into()
+            && lanes.physical[..CHUNK].iter().enumerate().fold(0, misplaced) == 0
         {
-            let index = self.line_index(footprint, 0, first / LINE as u64);
+            let index = self.line_index(0, first / LINE as u64);
             let line = &mut self.lines[index];
             line.stored = u128::MAX;
             line.bytes
@@ -180,18 +206,17 @@ impl Deferred {
                 .for_each(|(to, word)| *to = word.to_le_bytes());
             return;
         }
-        if straddling(footprint) != 0 {
-            for (lane, byte) in Bits(footprint.global).flat_map(|lane| (0..size).map(move |byte| (lane, byte))) {
-                let address = footprint.addresses[lane] + byte as u64;
-                let (index, offset) =
-                    (self.line_index(footprint, lane, address / LINE as u64), address as usize % LINE);
+        if straddling(lanes) != 0 {
+            for (lane, byte) in Bits(lanes.global).flat_map(|lane| (0..size).map(move |byte| (lane, byte))) {
+                let address = lanes.physical[lane] + byte as u64;
+                let (index, offset) = (self.line_index(lane, address / LINE as u64), address as usize % LINE);
                 self.lines[index].stored |= 1 << offset;
                 self.lines[index].bytes[offset] =
                     rows.get(data[byte / 4], lane / CHUNK).0[lane % CHUNK].to_le_bytes()[byte % 4];
             }
             return;
         }
-        self.for_each_lane(footprint, |lane, line, offset, bytes| {
+        self.for_each_lane(lanes, |lane, line, offset, bytes| {
             line.stored |= bytes;
             for (slot, start) in data.iter().zip((offset..).step_by(4)) {
                 let word = rows.get(*slot, lane / CHUNK).0[lane % CHUNK].to_le_bytes();
@@ -207,22 +232,22 @@ impl Deferred {
         &mut self,
         context: &mut Context,
         step: &Step,
-        footprint: &Footprint,
+        lanes: &LaneAccess,
         op: AtomicOp,
         ticket: Option<Ticket>,
     ) {
-        self.for_each_lane(footprint, |_, line, _, bytes| line.under_atomics |= bytes);
+        self.hold(context);
+        self.for_each_lane(lanes, |_, line, _, bytes| line.under_atomics |= bytes);
         let start = self.lanes.len();
-        self.lanes.extend(Bits(footprint.global).map(|lane| AtomicLane {
-            host: footprint.host(lane, footprint.addresses[lane]),
+        self.lanes.extend(Bits(lanes.global).map(|lane| AtomicLane {
+            host: self.translation.host(lane, lanes.physical[lane]),
             lane,
             values: atomic_operands(context, step.addressing(), op, lane),
         }));
-        self.atomics.push(Atomic { op, bytes: footprint.access.bytes.into(), ticket, lanes: start..self.lanes.len() });
+        self.atomics.push(Atomic { op, bytes: lanes.access.bytes.into(), ticket, lanes: start..self.lanes.len() });
     }
 
-    /// Applies the stores and then the atomics, and says whether memory changed. The blocks that
-    /// made them must still exist, as they keep the allocations alive.
+    /// Applies the stores and then the atomics, and says whether memory changed.
     pub(crate) fn commit(&mut self, mut deliver: impl FnMut(Ticket, &[AtomicLane])) -> bool {
         let mut changed = false;
         fence(Ordering::SeqCst);
@@ -234,9 +259,10 @@ impl Deferred {
                 left &= u128::MAX.unbounded_shl(start + length);
                 let new = &line.bytes[start as usize..][..length as usize];
                 let host = std::ptr::with_exposed_provenance_mut::<u8>(line.host.wrapping_add(start as usize));
-                // SAFETY: the footprint found each of these bytes writable.
+                // SAFETY: the translation found each of these bytes writable, and their allocation is held. They are plain
+                // stores, as under `run`: see the comment of `access`.
                 unsafe {
-                    changed = changed || std::slice::from_raw_parts(host, new.len()) != new;
+                    changed = changed || libc::memcmp(host.cast(), new.as_ptr().cast(), new.len()) != 0;
                     host.copy_from_nonoverlapping(new.as_ptr(), new.len());
                 }
             }
@@ -244,7 +270,8 @@ impl Deferred {
         for Atomic { op, bytes, ticket, lanes } in self.atomics.drain(..) {
             let lanes = &mut self.lanes[lanes];
             for lane in lanes.iter_mut() {
-                let cell = Cell { host: std::ptr::with_exposed_provenance_mut(lane.host), bytes };
+                // SAFETY: as for the stores.
+                let cell = unsafe { Cell::new(std::ptr::with_exposed_provenance_mut(lane.host), bytes) };
                 let (old, new) = cell.apply(op, Space::Global, lane.values);
                 (lane.values, changed) = ([old, new], changed || old != new);
             }
@@ -253,6 +280,7 @@ impl Deferred {
         self.numbers.clear();
         self.reach = NOWHERE;
         self.lanes.clear();
+        self.held.clear();
         changed
     }
 }

@@ -3,12 +3,11 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::u32x8;
-use softwarp_ir::{Op, Space};
+use softwarp_ir::{Action, Op, Space};
 
 use super::plan::{Plan, prefetch_ahead};
 use super::{load, store};
 use crate::affine::{self, Affine, Forms, GROUP, Pattern};
-use crate::fault::Action;
 use crate::lanes::{CHUNK, MAX_CHUNKS};
 use crate::registers::{Row, Slot};
 use crate::step::{Context, Outcome, Step};

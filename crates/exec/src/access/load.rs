@@ -2,11 +2,10 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u16x8, u16x16, u32x8};
-use softwarp_ir::Op;
+use softwarp_ir::{Action, Op};
 
 use super::plan::{self, FEW_LANES, Pair, Plan};
 use super::scattered::Scattered;
-use crate::fault::Action;
 use crate::lanes::{Bits, CHUNK, for_each_lane};
 use crate::registers::{Row, Rows, Slot};
 use crate::step::{Context, Outcome, Step};
@@ -65,7 +64,7 @@ fn planned<S: Unit, const BYTES: usize, const WORDS: usize>(
         let chunks = active.occupied.count_ones();
         if WORDS == 1 && active.full == 0 && chunks > 2 && active.lanes.count() <= SPARSE_LANES * chunks {
             let mut scattered = Scattered::new(&plan);
-            scattered.take(simd, &plan, &registers, active, pending);
+            scattered.take(simd, &registers, active, pending);
             for &lane in scattered.lanes() {
                 registers.set_word(dests[0], lane, word::<BYTES>(scattered.element(lane), 0, signed));
             }

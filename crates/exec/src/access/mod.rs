@@ -1,8 +1,26 @@
 //! Loads, stores and atomics.
 //!
-//! An address that has a form is checked once for the gang. Any other step first tries a [`plan::Plan`], which checks a
-//! whole chunk with a few vector operations.
-//! A chunk that does not fit it goes lane by lane, and only that path reports faults.
+//! An address that has an affine form is checked once for the gang. Any other step first tries a [`plan::Plan`], which
+//! checks a whole chunk with a few vector operations. A chunk that does not fit goes lane by lane, and only that path
+//! reports faults.
+//!
+//! # Safety
+//!
+//! Every host pointer here comes from a [`Span`], which only this module can make or change. Each path checks an address
+//! against its span, and keeps the proof in a type: a `Plan`, a `Cell`, a `CheckedRange` or a `Translation`.
+//!
+//! # Memory that host threads share
+//!
+//! Shared and local memory belong to one host thread at a time. Global memory is shared with other host threads and with
+//! the program's own code, so no reference to it is ever made.
+//!
+//! - Atomics, and volatile or ordered accesses of over four bytes, use host atomics of the instruction's size.
+//! - Other accesses need none. Two that conflict are a data race in the kernel, or are volatile or ordered ones of up to
+//!   four aligned bytes. x86-64 and AArch64 do not tear those, the decoder puts host fences around them, and the compiler
+//!   cannot merge or hoist them, since each step is a call through a pointer. A loaded value only goes into a register,
+//!   and is checked like any other before it serves as an address, so a race cannot reach other host memory.
+//! - A kernel may mix sizes on one address, as a card allows, so no single size would do. Rust's memory model leaves that
+//!   undefined, but both hosts keep aligned atomics of different sizes indivisible.
 
 #![allow(unsafe_code)]
 
@@ -10,25 +28,26 @@ mod addressing;
 mod alignment;
 mod atomic;
 mod by_lane;
+mod cell;
 mod deferred;
-mod footprint;
+mod events;
 mod formed;
 mod load;
 mod local;
 mod plan;
+pub mod range;
 mod scattered;
 mod spaces;
 mod store;
-pub mod stretch;
 mod subword;
+mod translation;
 
 use softwarp_ir::{Access, Op, Order, Space};
 
 pub use addressing::Addressing;
-pub use alignment::check_alignment;
-pub use by_lane::{check, outside_shared_memory, read_generic};
+pub use alignment::{check_alignment, misaligned_lanes};
+pub use by_lane::{outside_shared_memory, read_generic};
 pub use deferred::{Deferred, Ticket};
-pub use footprint::{Footprint, MAX_LANES, Trail};
 pub use formed::KeptPlan;
 pub use local::Local;
 pub use spaces::{Bytes, Span, Windows, narrow};

@@ -3,10 +3,9 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
-use softwarp_ir::Space;
+use softwarp_ir::{Action, Space};
 
 use super::{by_lane, local, spaces};
-use crate::fault::Action;
 use crate::lanes::{Active, Bits, CHUNK};
 use crate::registers::{Row, Rows, Slot};
 use crate::step::{Context, Outcome, Step};

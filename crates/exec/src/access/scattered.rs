@@ -17,22 +17,24 @@ static POSITIONS: [u64; 256] = {
     table
 };
 
-pub struct Scattered {
-    host: *mut u8,
+/// Every element that it lists is one that its plan has found valid.
+pub struct Scattered<'a> {
+    plan: &'a Plan,
     offsets: [Row; MAX_CHUNKS],
     lanes: [u8; MAX_CHUNKS * CHUNK + 8],
     count: usize,
 }
 
-impl Scattered {
+impl<'a> Scattered<'a> {
     #[inline(always)]
-    pub fn new(plan: &Plan) -> Self {
-        Self { host: plan.host, offsets: [Row::ZERO; _], lanes: [0; _], count: 0 }
+    pub fn new(plan: &'a Plan) -> Self {
+        Self { plan, offsets: [Row::ZERO; _], lanes: [0; _], count: 0 }
     }
 
     /// Takes chunks out of `pending` up to the first with an access that the plan does not vouch for.
     #[inline(always)]
-    pub fn take<S: Simd>(&mut self, simd: S, plan: &Plan, registers: &Rows, active: &Active, pending: &mut Bits) {
+    pub fn take<S: Simd>(&mut self, simd: S, registers: &Rows, active: &Active, pending: &mut Bits) {
+        let plan = self.plan;
         while let Some(chunk) = pending.first().map(|chunk| chunk % MAX_CHUNKS)
             && plan.all_offsets(simd, registers.get(plan.key, chunk), active.in_chunk(chunk), &mut self.offsets[chunk])
         {
@@ -60,7 +62,7 @@ impl Scattered {
 
     #[inline(always)]
     pub fn element(&self, lane: u8) -> *mut u8 {
-        // SAFETY: the rows are 256 words with no gaps.
-        self.host.wrapping_add(unsafe { *self.offsets.as_ptr().cast::<u32>().add(lane.into()) } as usize)
+        // SAFETY: the rows are 256 words with no gaps, so any byte indexes them.
+        self.plan.host.wrapping_add(unsafe { *self.offsets.as_ptr().cast::<u32>().add(lane.into()) } as usize)
     }
 }

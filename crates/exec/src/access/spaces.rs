@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use softwarp_ir::{Space, window};
 use softwarp_memory::{Allocation, Memory, Permission};
 
 use crate::step::Context;
 
-/// Addresses with host memory behind them, which something else keeps alive for the launch.
+/// Addresses with host memory behind them, which its maker keeps alive while the span is in use.
 #[derive(Clone, Copy)]
 pub struct Span {
-    pub start: u64,
-    pub host: *mut u8,
-    pub readable: u64,
-    pub writable: u64,
-    pub physical: u64,
+    pub(super) start: u64,
+    pub(super) host: *mut u8,
+    pub(super) readable: u64,
+    pub(super) writable: u64,
+    pub(super) physical: u64,
 }
 
 // SAFETY: a span is only numbers until an access uses it, and those go through raw pointers.
@@ -27,7 +28,21 @@ unsafe impl Sync for Span {}
 impl Span {
     pub const EMPTY: Self = Self { start: 0, host: std::ptr::null_mut(), readable: 0, writable: 0, physical: 0 };
 
-    pub fn of(allocation: &Allocation) -> Self {
+    /// A constant bank, whose addresses start at 0.
+    ///
+    /// # Safety
+    ///
+    /// The allocation must outlive every use of the span.
+    pub unsafe fn of_constants(bank: &Allocation) -> Self {
+        Self { start: 0, writable: 0, ..Self::of(bank) }
+    }
+
+    /// The same memory at other addresses.
+    pub fn starting_at(self, start: u64) -> Self {
+        Self { start, ..self }
+    }
+
+    fn of(allocation: &Allocation) -> Self {
         let (host, readable, writable) = allocation.kernel_view();
         Self { start: allocation.address, host, readable, writable, physical: allocation.physical }
     }
@@ -51,7 +66,7 @@ impl Span {
 #[derive(Hash)]
 pub struct Bytes {
     padded: Box<[Padding]>,
-    pub len: usize,
+    size: usize,
 }
 
 #[derive(Clone, Copy, Hash)]
@@ -59,8 +74,8 @@ pub struct Bytes {
 struct Padding([u8; 128]);
 
 impl Bytes {
-    pub fn zeroed(len: usize) -> Self {
-        Self { padded: vec![Padding([0; _]); len.div_ceil(size_of::<Padding>())].into(), len }
+    pub fn zeroed(size: usize) -> Self {
+        Self { padded: vec![Padding([0; _]); size.div_ceil(size_of::<Padding>())].into(), size }
     }
 
     pub fn new(bytes: &[u8]) -> Self {
@@ -69,6 +84,11 @@ impl Bytes {
             to.0[..from.len()].copy_from_slice(from);
         }
         copy
+    }
+
+    /// Without the padding.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// With the padding.
@@ -91,28 +111,41 @@ impl Bytes {
         }
     }
 
+    /// For the other blocks of a cluster.
+    ///
+    /// # Safety
+    ///
+    /// The bytes must outlive every use of the span, and no two host threads may use them at once.
+    pub unsafe fn share(&mut self) -> Span {
+        self.for_writing()
+    }
+
     #[inline(always)]
-    pub fn for_writing(&mut self) -> Span {
+    fn for_writing(&mut self) -> Span {
         let span = self.for_reading();
-        Span { host: self.padded.as_mut_ptr().cast(), writable: self.len as u64, ..span }
+        Span { host: self.padded.as_mut_ptr().cast(), writable: self.size as u64, ..span }
     }
 }
 
 /// The allocations that a block has used, so that it seldom needs the device's lock.
 pub struct Windows {
-    /// The last that each memory step used.
+    /// The span that each memory step used last.
     sites: Box<[Span]>,
     /// By the span's start and the allocation's id.
-    held: BTreeMap<(u64, u64), (Span, Arc<Allocation>)>,
+    spans: BTreeMap<(u64, u64), Span>,
+    held: Held,
 }
+
+/// Keeps the allocations behind a block's spans alive. Deferred writes share it, as they can outlast the block.
+pub type Held = Arc<Mutex<Vec<Arc<Allocation>>>>;
 
 impl Windows {
     pub fn new(sites: usize) -> Self {
-        Self { sites: vec![Span::EMPTY; sites].into(), held: BTreeMap::new() }
+        Self { sites: vec![Span::EMPTY; sites].into(), spans: BTreeMap::new(), held: Held::default() }
     }
 
-    pub fn held(&self) -> impl Iterator<Item = &Arc<Allocation>> {
-        self.held.values().map(|(_, allocation)| allocation)
+    pub fn held(&self) -> &Held {
+        &self.held
     }
 
     #[inline(always)]
@@ -123,11 +156,13 @@ impl Windows {
 
     #[inline(never)]
     fn search(&mut self, memory: &Memory, site: u32, address: u64) -> Span {
-        let held = self.held.range(..=(address, u64::MAX)).next_back().map(|(_, (span, _))| *span);
-        let span = held.filter(|span| address - span.start < span.readable).or_else(|| {
+        let known = self.spans.range(..=(address, u64::MAX)).next_back().map(|(_, span)| *span);
+        let span = known.filter(|span| address - span.start < span.readable).or_else(|| {
             let (allocation, range, permission) = memory.reachable_at_or_before(address)?;
             let span = Span::of(&allocation).within(range, permission);
-            self.held.insert((span.start, allocation.id), (span, allocation));
+            if self.spans.insert((span.start, allocation.id), span).is_none() {
+                self.held.lock().push(allocation);
+            }
             Some(span)
         });
         self.sites[site as usize] = span.unwrap_or(Span::EMPTY);

@@ -1,9 +1,9 @@
 //! The fast paths of stores.
 
 use fearless_simd::prelude::*;
+use softwarp_ir::Action;
 
 use super::plan::{self, Pair, Plan};
-use crate::fault::Action;
 use crate::lanes::{Bits, CHUNK, for_each_lane};
 use crate::registers::{Row, Rows, Slot};
 use crate::step::{Context, Outcome, Step};

@@ -3,11 +3,11 @@
 //! At an end of the memory, part of that word lies outside. The access is valid if it leaves that part as it is. The host
 //! has the whole word, since an aligned word is within one page.
 
-use softwarp_ir::{Op, Space};
+use softwarp_ir::{Action, Op, Space};
 
-use super::by_lane::{self, Cell, atomic_operands};
+use super::by_lane::{self, atomic_operands};
+use super::cell::Cell;
 use super::spaces;
-use crate::fault::Action;
 use crate::step::{Context, Step};
 
 /// An aligned word or half-word, of which the access may use at least one byte.
@@ -24,7 +24,7 @@ impl Word {
     #[cold]
     pub fn find(context: &mut Context, step: &Step, lane: usize, (space, address): (Space, u64)) -> Option<Self> {
         let ((space, address), bytes) = (spaces::narrow(space, address), step.addressing().bytes);
-        let action = Action::of(&step.op);
+        let action = step.action();
         if action == Action::Write
             || !matches!((space, bytes), (Space::Global | Space::Shared, 2 | 4))
             || !address.is_multiple_of(bytes.into())
@@ -37,7 +37,8 @@ impl Word {
             let span = by_lane::span(context, step, (lane, step.site), (action, space, at, 1)).ok()?;
             if at.wrapping_sub(span.start) < if action == Action::Read { span.readable } else { span.writable } {
                 let offset = address.wrapping_sub(span.start);
-                let cell = Cell { host: span.host.wrapping_offset(offset as isize), bytes };
+                // SAFETY: one of the bytes is in the span, and the host's pages hold whole aligned words.
+                let cell = unsafe { Cell::new(span.host.wrapping_offset(offset as isize), bytes) };
                 let word = Self { cell, space, physical: span.physical.wrapping_add(offset), own: 0 };
                 found.get_or_insert(word).own |= 0xff << (8 * byte);
             }

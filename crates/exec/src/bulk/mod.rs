@@ -1,15 +1,15 @@
-//! Bulk copies, of stretches of bytes and of boxes in tensors.
+//! Bulk copies, of ranges of bytes and of boxes in tensors.
 
 mod tensor;
 
 use smallvec::SmallVec;
 use softwarp_ir::tensor_map::{MAX_RANK, swizzle};
-use softwarp_ir::{AtomicOp, Bulk, Op, Route, Space, window};
+use softwarp_ir::{Action, AtomicOp, Bulk, Op, Route, Space, window};
+use softwarp_memory::event::AccessRange;
 
-use crate::access::stretch::{Asker, Stretch};
-use crate::fault::{Action, Fault, FaultKind};
+use crate::access::range::{Accessor, CheckedRange};
+use crate::fault::{Fault, FaultKind};
 use crate::lanes::Bits;
-use crate::observe::Touched;
 use crate::step::{Context, Outcome, Step};
 use tensor::Tensor;
 
@@ -26,7 +26,7 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
         let Some((&[shared, other, bytes, barrier, blocks], coordinates)) = sources.split_first_chunk() else {
             step.misshapen()
         };
-        let mut copy = Copy { context, asker: Asker { step, lane, site: 0 }, bulk, tensor: None };
+        let mut copy = Copy { context, accessor: Accessor { step, lane, site: 0 }, bulk, tensor: None };
         if bulk.dimensions > 0 {
             copy.tensor = Some(copy.read_map(other, coordinates)?);
         } else if !bytes.is_multiple_of(GRANULE.into()) {
@@ -38,7 +38,7 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
         }
         let bytes = copy.tensor.as_ref().map_or(bytes, Tensor::box_bytes);
         copy.context.block.bulk_copy_bytes = copy.context.block.bulk_copy_bytes.saturating_add(bytes);
-        copy.context.block.trail.iter_mut().for_each(|trail| trail.shared_bytes += bytes as u32);
+        copy.context.block.ranges.iter_mut().for_each(|ranges| ranges.shared_bytes += bytes as u32);
         match bulk.route {
             _ if bytes == 0 => Ok(()),
             Route::Store => copy.store(shared, other, bytes),
@@ -47,44 +47,51 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
     })
 }
 
-/// Whether it can write anything but the block's own shared memory.
-pub fn leaves_block(context: &mut Context, step: &Step, lanes: u64) -> bool {
+/// Whether the step is a bulk copy that writes only its own block's shared memory.
+pub fn stays_in_block(context: &mut Context, step: &Step, lanes: u64) -> bool {
     let Op::Bulk(bulk) = step.op else { return false };
     let is_remote = |lane| context.registers.get(step.sources()[0], lane) >> window::RANK_SHIFT != 0;
-    bulk.route == Route::Store || bulk.multicast || Bits(lanes).any(is_remote)
+    bulk.route != Route::Store && !bulk.multicast && !Bits(lanes).any(is_remote)
 }
 
 struct Copy<'a, 'b> {
     context: &'a mut Context<'b>,
-    asker: Asker<'a>,
+    accessor: Accessor<'a>,
     bulk: Bulk,
     tensor: Option<Tensor>,
 }
 
 impl Copy<'_, '_> {
     fn read_map(&mut self, address: u64, coordinates: &[u64]) -> Result<Tensor, Box<Fault>> {
-        let (mut map, asker) = ([0; softwarp_ir::tensor_map::BYTES], Asker { site: 1, ..self.asker });
-        Stretch::find(self.context, asker, Action::Read, (Space::Generic, address), (map.len() as u64, MAP_ALIGNMENT))?
-            .read(0, &mut map);
+        let (mut map, accessor) = ([0; softwarp_ir::tensor_map::BYTES], Accessor { site: 1, ..self.accessor });
+        CheckedRange::find(
+            self.context,
+            accessor,
+            Action::Read,
+            (Space::Generic, address),
+            (map.len() as u64, MAP_ALIGNMENT),
+        )?
+        .read(0, &mut map);
         Tensor::new(map, self.bulk, coordinates)
-            .map_err(|kind| self.context.fault(kind, self.asker.lane, self.asker.step.origin))
+            .map_err(|kind| self.context.fault(kind, self.accessor.lane, self.accessor.step.origin))
     }
 
-    fn shared(&mut self, action: Action, address: u64, bytes: u64) -> Result<Stretch, Box<Fault>> {
+    fn shared(&mut self, action: Action, address: u64, bytes: u64) -> Result<CheckedRange, Box<Fault>> {
         let alignment = if self.tensor.is_some() { BOX_ALIGNMENT } else { GRANULE };
-        let stretch = Stretch::find(self.context, self.asker, action, (Space::Shared, address), (bytes, alignment))?;
+        let range =
+            CheckedRange::find(self.context, self.accessor, action, (Space::Shared, address), (bytes, alignment))?;
         if action == Action::Read {
-            self.context.note_touched(|| Touched::new(self.asker.lane, action, (Space::Shared, address), bytes));
+            self.context.note_range(|| range.describe(self.accessor.lane, 0, bytes));
         }
-        Ok(stretch)
+        Ok(range)
     }
 
-    fn global(&mut self, action: Action, address: u64, bytes: u64, alignment: u32) -> Result<Stretch, Box<Fault>> {
-        let stretch = Stretch::find(self.context, self.asker, action, (Space::Global, address), (bytes, alignment))?;
-        self.context.block.trail.iter_mut().for_each(|trail| trail.global.push((stretch.physical, bytes as u32)));
+    fn global(&mut self, action: Action, address: u64, bytes: u64, alignment: u32) -> Result<CheckedRange, Box<Fault>> {
+        let range =
+            CheckedRange::find(self.context, self.accessor, action, (Space::Global, address), (bytes, alignment))?;
         let action = if action == Action::Write && self.bulk.reduction.is_some() { Action::Atomic } else { action };
-        self.context.note_touched(|| Touched::new(self.asker.lane, action, (Space::Global, address), bytes));
-        Ok(stretch)
+        self.context.note_range(|| AccessRange { action, ..range.describe(self.accessor.lane, 0, bytes) });
+        Ok(range)
     }
 
     /// The offsets, from a box at `address`, at which its granules lie.
@@ -94,7 +101,7 @@ impl Copy<'_, '_> {
         (start..).step_by(GRANULE as usize).map(move |plain| swizzle(plain, bits).wrapping_sub(start) as usize)
     }
 
-    /// Each part of the box or stretch that is in global memory: its offset, its address and its bytes.
+    /// Each part of the box or range that is in global memory: its offset, its address and its bytes.
     fn parts(&self, address: u64, bytes: u64) -> Vec<(usize, u64, usize)> {
         self.tensor.as_ref().map_or_else(|| vec![(0, address, bytes as usize)], Tensor::parts)
     }
@@ -118,38 +125,42 @@ impl Copy<'_, '_> {
         }
         self.tensor.iter().for_each(|tensor| tensor.round(&mut data));
         for (to, barrier) in targets {
-            let stretch = self.shared(Action::Write, to, bytes)?;
+            let range = self.shared(Action::Write, to, bytes)?;
             match self.bulk.reduction {
-                Some((op, element_bytes)) => stretch.reduce(op, element_bytes.into(), &data),
-                None => self.granules(to).zip(data.as_chunks::<16>().0).for_each(|(at, data)| stretch.write(at, data)),
+                Some((op, element_bytes)) => range.reduce(op, element_bytes.into(), &data),
+                None => self.granules(to).zip(data.as_chunks::<16>().0).for_each(|(at, data)| range.write(at, data)),
             }
-            let counter = Stretch::find(self.context, self.asker, Action::Atomic, (Space::Shared, barrier), (8, 8))?;
-            let (action, signal) =
-                (self.bulk.reduction.map_or(Action::Write, |_| Action::Atomic), Some(barrier as u32));
-            self.context.note_touched(|| Touched {
-                signal,
-                ..Touched::new(self.asker.lane, action, (Space::Shared, to), bytes)
+            let counter =
+                CheckedRange::find(self.context, self.accessor, Action::Atomic, (Space::Shared, barrier), (8, 8))?;
+            self.context.note_range(|| AccessRange {
+                action: self.bulk.reduction.map_or(Action::Write, |_| Action::Atomic),
+                barrier: Some(barrier as u32),
+                ..range.describe(self.accessor.lane, 0, bytes)
             });
             counter.reduce(AtomicOp::Arrive { drops: false }, 8, &(bytes.wrapping_neg() << 32).to_le_bytes());
         }
         let own = self.bulk.multicast || barrier >> window::RANK_SHIFT == 0;
-        self.context.block.trail.iter_mut().for_each(|trail| trail.barrier = own.then_some(barrier as u32 & 0xff_ffff));
+        self.context
+            .block
+            .ranges
+            .iter_mut()
+            .for_each(|ranges| ranges.own_barrier = own.then_some(barrier as u32 & 0xff_ffff));
         Ok(())
     }
 
     fn store(&mut self, from: u64, to: u64, bytes: u64) -> Outcome {
-        let stretch = self.shared(Action::Read, from, bytes)?;
+        let range = self.shared(Action::Read, from, bytes)?;
         let mut data = vec![0; bytes as usize];
-        self.granules(from).zip(data.as_chunks_mut::<16>().0).for_each(|(at, data)| stretch.read(at, data));
+        self.granules(from).zip(data.as_chunks_mut::<16>().0).for_each(|(at, data)| range.read(at, data));
         let (reduction, alignment) = match &self.tensor {
             Some(tensor) => (self.bulk.reduction.map(|(op, _)| tensor.reduction(op)), tensor.element_bytes() as u32),
             None => (self.bulk.reduction, GRANULE),
         };
         for (offset, address, bytes) in self.parts(to, bytes) {
-            let stretch = self.global(Action::Write, address, bytes as u64, alignment)?;
+            let range = self.global(Action::Write, address, bytes as u64, alignment)?;
             match reduction {
-                Some((op, element_bytes)) => stretch.reduce(op, element_bytes.into(), &data[offset..][..bytes]),
-                None => stretch.write(0, &data[offset..][..bytes]),
+                Some((op, element_bytes)) => range.reduce(op, element_bytes.into(), &data[offset..][..bytes]),
+                None => range.write(0, &data[offset..][..bytes]),
             }
         }
         Ok(())

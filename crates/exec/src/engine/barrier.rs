@@ -6,7 +6,7 @@ use super::gang::{Flow, Gang};
 use super::path::Path;
 use crate::fault::FaultKind;
 use crate::lanes::{Bits, CHUNK, Lanes, MAX_CHUNKS};
-use crate::program::{Barrier, Code, Control};
+use crate::program::{Barrier, Control, DecodedKernel};
 use crate::step::{Context, Outcome};
 
 pub const BARRIERS: usize = 16;
@@ -21,8 +21,8 @@ pub struct Arrival {
 }
 
 impl Arrival {
-    fn barrier<'a>(&self, code: &'a Code) -> &'a Barrier {
-        let Control::Barrier(barrier) = &code.runs[self.path.pc as usize].control else {
+    fn barrier<'a>(&self, code: &'a DecodedKernel) -> &'a Barrier {
+        let Control::Barrier(barrier) = &code.segments[self.path.pc as usize].control else {
             unreachable!("it waits at a barrier")
         };
         barrier
@@ -30,7 +30,13 @@ impl Arrival {
 }
 
 impl Flow {
-    pub fn arrive(&mut self, context: &mut Context, code: &Code, barrier: &Barrier, mut path: Path) -> Outcome {
+    pub fn arrive(
+        &mut self,
+        context: &mut Context,
+        code: &DecodedKernel,
+        barrier: &Barrier,
+        mut path: Path,
+    ) -> Outcome {
         while !path.lanes.is_empty() {
             let mut operands =
                 |lane| context.registers.values(&[barrier.id, barrier.threads], lane).map(|value| value as u32);
@@ -74,12 +80,12 @@ pub struct Barriers([(u32, u32); BARRIERS]);
 
 impl Barriers {
     /// Lets through all lanes that can go, and says whether there were any.
-    pub fn release(&mut self, gangs: &mut [Gang], code: &Code, block_warps: u32) -> bool {
+    pub fn release(&mut self, gangs: &mut [Gang], code: &DecodedKernel, block_warps: u32) -> bool {
         let in_use = gangs.iter().flat_map(|gang| &gang.flow.at_barriers).fold(0, |ids, arrival| ids | 1 << arrival.id);
         Bits(in_use).fold(false, |released, id| released | self.release_one(gangs, code, block_warps, id as u32))
     }
 
-    fn release_one(&mut self, gangs: &mut [Gang], code: &Code, block_warps: u32, id: u32) -> bool {
+    fn release_one(&mut self, gangs: &mut [Gang], code: &DecodedKernel, block_warps: u32, id: u32) -> bool {
         let (passed, expected) = &mut self.0[id as usize];
         let (passed_before, mut waiting, mut live) = (*passed, 0, 0);
         for Gang { flow, .. } in gangs.iter_mut() {
@@ -112,7 +118,7 @@ impl Barriers {
 }
 
 /// Lets the first `warps` of those that wait at a barrier through, with its reduction.
-fn complete(gangs: &mut [Gang], code: &Code, id: u32, mut warps: u32) {
+fn complete(gangs: &mut [Gang], code: &DecodedKernel, id: u32, mut warps: u32) {
     let mut admitted = smallvec::SmallVec::<[Lanes; 4]>::new();
     let (mut voters, mut ayes) = (0, 0);
     for gang in gangs.iter() {

@@ -12,8 +12,8 @@ use super::stall::{Probe, Stall};
 use crate::access::{Bytes, Windows};
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
-use crate::lanes::{CHUNK, MAX_CHUNKS};
-use crate::program::Code;
+use crate::lanes::{CHUNK, Lanes, MAX_CHUNKS};
+use crate::program::DecodedKernel;
 use crate::step::{BlockState, Watch};
 
 /// A block that never polls still lets others start now and then, in case it waits with plain loads.
@@ -65,11 +65,11 @@ pub enum Wait {
 }
 
 impl Block {
-    pub fn new(code: &Code, setup: &Setup) -> Self {
+    pub fn new(code: &DecodedKernel, setup: &Setup) -> Self {
         let shared =
             Bytes::zeroed(setup.program.kernel().shared_bytes as usize + setup.shape.dynamic_shared_bytes as usize);
         let (windows, watch) = (Windows::new(code.sites), Watch::default());
-        let (number, id, seat, counted_threads, cluster, trail, touched, bulk_copy_bytes) = Default::default();
+        let (number, id, seat, counted_threads, cluster, ranges, bulk_copy_bytes) = Default::default();
         let observer = setup.observer.clone().map(|observer| observer.new_block(setup));
         let mut state = BlockState {
             number,
@@ -80,9 +80,9 @@ impl Block {
             seat,
             counted_threads,
             cluster,
-            trail,
+            ranges,
             observer,
-            touched,
+            reported: Lanes::NONE,
             bulk_copy_bytes,
         };
         let firsts = (0..setup.shape.threads()).step_by(code.layout.chunks * CHUNK);
@@ -99,18 +99,20 @@ impl Block {
         }
     }
 
-    pub fn start(&mut self, code: &Code, setup: &Setup, number: u64) {
+    pub fn start(&mut self, code: &DecodedKernel, setup: &Setup, number: u64) {
         // What a kernel reads before it writes should not depend on which block came before.
         self.state.shared.clear();
         self.start_with_clear_memory(code, setup, number);
     }
 
-    pub fn start_with_clear_memory(&mut self, code: &Code, setup: &Setup, number: u64) {
+    pub fn start_with_clear_memory(&mut self, code: &DecodedKernel, setup: &Setup, number: u64) {
         (self.state.number, self.state.id) = (number, setup.shape.block_id(number));
         (self.state.watch.exact, self.state.watch.stalled, self.state.watch.free_polls) = (false, false, FREE_POLLS);
         (self.barriers, self.probe, self.turns, self.wakes_at) = Default::default();
         if setup.uses_clusters {
-            let (shape, memory) = (&setup.shape, self.state.shared.for_writing());
+            #[allow(unsafe_code)]
+            // SAFETY: the membership withdraws the span before the memory is dropped, and `cluster` says who runs when.
+            let (shape, memory) = (&setup.shape, unsafe { self.state.shared.share() });
             self.state.cluster = Some(setup.clusters.join(number, shape.cluster_blocks(), shape.threads(), memory));
         }
         self.shuffler = setup.seed.map(|seed| fastrand::Rng::with_seed(seed.rotate_left(32) ^ number));
@@ -126,7 +128,7 @@ impl Block {
         self.state.number
     }
 
-    pub fn turn(&mut self, code: &Code, setup: &Setup) -> Turn {
+    pub fn turn(&mut self, code: &DecodedKernel, setup: &Setup) -> Turn {
         let Watch { polls, changes, .. } = self.state.watch;
         for Gang { flow, .. } in &mut self.gangs {
             flow.parked.begin_turn(&self.state.watch, &mut flow.ready);
@@ -166,13 +168,13 @@ impl Block {
     }
 
     /// Lets through all lanes that can go, and says whether there were any.
-    pub fn release_barriers(&mut self, code: &Code, setup: &Setup) -> bool {
+    pub fn release_barriers(&mut self, code: &DecodedKernel, setup: &Setup) -> bool {
         let warps = setup.shape.threads().div_ceil(setup.program.kernel().warp_size);
         self.barriers.release(&mut self.gangs, code, warps)
     }
 
     /// After a failed assertion the other gangs still run, so that they report theirs, as on a card.
-    fn run_gangs(&mut self, code: &Code, setup: &Setup) -> Result<(), Box<Fault>> {
+    fn run_gangs(&mut self, code: &DecodedKernel, setup: &Setup) -> Result<(), Box<Fault>> {
         let mut outcome = Ok(());
         let mut order = Vec::new();
         if let Some(shuffler) = &mut self.shuffler {
@@ -206,7 +208,7 @@ impl Block {
         2 * self.probe.period().unwrap_or(0)
     }
 
-    pub fn waiters(&self, code: &Code) -> Vec<Waiter> {
+    pub fn waiters(&self, code: &DecodedKernel) -> Vec<Waiter> {
         let mut waiters = Vec::new();
         for Gang { flow, first_thread, .. } in &self.gangs {
             for (path, wait) in flow.paths() {

@@ -6,7 +6,7 @@ use crate::access::Local;
 use crate::fault::FaultKind;
 use crate::lanes::{Active, Lanes};
 use crate::observe::FrameChange;
-use crate::program::{Call, Code, Control, Target};
+use crate::program::{Call, Control, DecodedKernel, Target};
 use crate::registers::{Registers, Row, Slot};
 use crate::step::{Context, Outcome};
 
@@ -48,7 +48,7 @@ fn stack_end(path: &Path) -> usize {
     path.calls.last().map_or(0, |frame| frame.stack_end as usize)
 }
 
-pub fn call(flow: &mut Flow, context: &mut Context, code: &Code, site: &Call, mut path: Path) -> Outcome {
+pub fn call(flow: &mut Flow, context: &mut Context, code: &DecodedKernel, site: &Call, mut path: Path) -> Outcome {
     let [lo, hi] = match site.target {
         Target::Function(function) => return enter(flow, context, code, site, function, path),
         Target::Address(address) => address,
@@ -64,7 +64,14 @@ pub fn call(flow: &mut Flow, context: &mut Context, code: &Code, site: &Call, mu
     Ok(())
 }
 
-fn enter(flow: &mut Flow, context: &mut Context, code: &Code, site: &Call, function: usize, mut path: Path) -> Outcome {
+fn enter(
+    flow: &mut Flow,
+    context: &mut Context,
+    code: &DecodedKernel,
+    site: &Call,
+    function: usize,
+    mut path: Path,
+) -> Outcome {
     let (callee, start, limit) = (&code.functions[function], stack_end(&path), flow.stack.saved.limit);
     let end = start + site.saved.len();
     if 4 * end + FRAME_BYTES * path.calls.len() > limit as usize {
@@ -75,7 +82,7 @@ fn enter(flow: &mut Flow, context: &mut Context, code: &Code, site: &Call, funct
             saved.row(word, chunk).take(path.lanes.0[chunk], &registers.fetch(*slot, chunk));
         }
     });
-    let frame = FrameChange::Call(code.runs[path.pc as usize].origin, &site.saved);
+    let frame = FrameChange::Call(code.segments[path.pc as usize].origin, &site.saved);
     context.note_movement(path.lanes, &site.arguments, &callee.params, frame);
     path.calls.push(Frame { site: path.pc, stack_end: end as u32 });
     path.pc = callee.entry;
@@ -83,9 +90,9 @@ fn enter(flow: &mut Flow, context: &mut Context, code: &Code, site: &Call, funct
     Ok(())
 }
 
-pub fn leave(flow: &mut Flow, context: &mut Context, code: &Code, function: usize, mut path: Path) {
+pub fn leave(flow: &mut Flow, context: &mut Context, code: &DecodedKernel, function: usize, mut path: Path) {
     let frame = path.calls.pop().expect("only a called function returns");
-    let Control::Call(site) = &code.runs[frame.site as usize].control else { unreachable!("a frame names a call") };
+    let Control::Call(site) = &code.segments[frame.site as usize].control else { unreachable!("a frame names a call") };
     flow.stack.pass(
         context.registers,
         path.lanes,

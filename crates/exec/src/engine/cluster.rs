@@ -51,12 +51,7 @@ impl Membership {
     /// For a shared address that names one of the cluster's blocks: that block's memory, if it is there.
     pub fn span_at(&self, address: u64) -> Option<Option<Span>> {
         let member = self.members.get(((address >> window::RANK_SHIFT) as usize).checked_sub(1)?)?;
-        Some(
-            member
-                .memory
-                .lock()
-                .map(|span| Span { start: address >> window::RANK_SHIFT << window::RANK_SHIFT, ..span }),
-        )
+        Some(member.memory.lock().map(|span| span.starting_at(address >> window::RANK_SHIFT << window::RANK_SHIFT)))
     }
 
     /// Lets the cluster see its arrivals so far. Threads that have exited are not waited for.

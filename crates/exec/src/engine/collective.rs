@@ -8,7 +8,7 @@ use super::path::Path;
 use crate::fault::Fault;
 use crate::lanes::{Active, Bits, CHUNK, Lanes};
 use crate::observe::FrameChange;
-use crate::program::{Code, Collective, Control};
+use crate::program::{Collective, Control, DecodedKernel};
 use crate::registers::Registers;
 use crate::step::{Context, Outcome, Step};
 
@@ -39,15 +39,15 @@ fn names_none_of(absent: Lanes, registers: &mut Registers, step: &Step, lanes: L
     })
 }
 
-fn collective<'a>(code: &'a Code, path: &Path) -> &'a Collective {
-    let Control::Warp(collective) = &code.runs[path.pc as usize].control else {
+fn collective<'a>(code: &'a DecodedKernel, path: &Path) -> &'a Collective {
+    let Control::Warp(collective) = &code.segments[path.pc as usize].control else {
         unreachable!("it waits at a collective")
     };
     collective
 }
 
 /// Completes every waiting operation whose members have all come, and says whether there was any.
-pub fn release(flow: &mut Flow, context: &mut Context, code: &Code) -> Result<bool, Box<Fault>> {
+pub fn release(flow: &mut Flow, context: &mut Context, code: &DecodedKernel) -> Result<bool, Box<Fault>> {
     let mut released = false;
     for index in 0..flow.at_collectives.len() {
         let operation = collective(code, &flow.at_collectives[index]);
@@ -86,7 +86,7 @@ pub fn release(flow: &mut Flow, context: &mut Context, code: &Code) -> Result<bo
 }
 
 /// Among the chosen waiting paths, the lanes whose live members all wait with the same members.
-fn met(flow: &Flow, registers: &mut Registers, code: &Code, chosen: impl Fn(&Path) -> bool) -> Lanes {
+fn met(flow: &Flow, registers: &mut Registers, code: &DecodedKernel, chosen: impl Fn(&Path) -> bool) -> Lanes {
     let size = flow.warp_size;
     // For each warp and each set of members that is named in it, the lanes that name it.
     let mut groups: Vec<(usize, u64, u64)> = Vec::new();

@@ -14,7 +14,7 @@ use crate::affine::Forms;
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
 use crate::lanes::{Active, CHUNK, Lanes};
-use crate::program::{Code, Control, Hoisted, Pc, Run};
+use crate::program::{Control, DecodedKernel, Hoisted, Pc, Segment};
 use crate::registers::{Registers, Row};
 use crate::step::{BlockState, Context, Outcome};
 use crate::vector::unit::Unit;
@@ -40,7 +40,7 @@ pub struct Flow {
     pub parked: Parked,
     pub stack: call::Stack,
     pub counts: Counts,
-    /// By run, how many times a warp went through it. Empty unless the launch keeps a census.
+    /// By segment, how many times a warp went through it. Empty unless the launch keeps a census.
     pub visits: Box<[u64]>,
     pub warp_size: usize,
     /// The block has no other gang.
@@ -48,7 +48,7 @@ pub struct Flow {
 }
 
 /// Runs a gang until none of its lanes is ready.
-pub type Runner = fn(&mut Flow, &mut Context, &Code) -> Outcome;
+pub type Runner = fn(&mut Flow, &mut Context, &DecodedKernel) -> Outcome;
 
 pub fn runner<S: Unit>() -> Runner {
     |flow, context, code| {
@@ -60,9 +60,11 @@ pub fn runner<S: Unit>() -> Runner {
 }
 
 impl Gang {
-    pub fn new(code: &Code, setup: &Setup, block: &mut BlockState, first_thread: u32) -> Self {
+    pub fn new(code: &DecodedKernel, setup: &Setup, block: &mut BlockState, first_thread: u32) -> Self {
         let (chunks, threads) = (code.layout.chunks, setup.lanes() as usize);
-        let mut registers = Registers::new(&code.layout);
+        #[allow(unsafe_code)]
+        // SAFETY: a gang only executes its own grid's code, which a `SteppedBlock` checks of its callers.
+        let mut registers = unsafe { Registers::new(&code.layout) };
         for (value, index) in code.constants.iter().zip(0..) {
             *registers.rows().get_mut(code.layout.scalar(index), 0) = Row([*value; CHUNK]);
         }
@@ -75,7 +77,7 @@ impl Gang {
             parked: Parked::new(code.loops),
             stack: call::Stack::new(chunks, setup.stack_limit()),
             counts: Counts::default(),
-            visits: vec![0; if setup.keeps_census { code.runs.len() } else { 0 }].into(),
+            visits: vec![0; if setup.keeps_census { code.segments.len() } else { 0 }].into(),
             warp_size: setup.program.kernel().warp_size as usize,
             alone: threads <= chunks * CHUNK,
         };
@@ -120,13 +122,13 @@ impl Gang {
     }
 
     /// Starts the block that `block` names. The last one must have finished.
-    pub fn start(&mut self, code: &Code, setup: &Setup, block: &mut BlockState) {
+    pub fn start(&mut self, code: &DecodedKernel, setup: &Setup, block: &mut BlockState) {
         self.run_hoisted(&code.per_block, setup, block);
         self.flow.live = self.present;
         self.flow.ready.add(Path { lanes: self.present, pc: 0, calls: Default::default() });
     }
 
-    pub fn run(&mut self, code: &Code, setup: &Setup, block: &mut BlockState) -> Outcome {
+    pub fn run(&mut self, code: &DecodedKernel, setup: &Setup, block: &mut BlockState) -> Outcome {
         let (flow, mut context) = self.context(setup, block);
         (code.runner)(flow, &mut context, code)
     }
@@ -141,9 +143,9 @@ impl Hash for Gang {
     }
 }
 
-/// Why a path stopped going from one run to the next.
+/// Why a path stopped going from one segment to the next.
 pub enum Exit {
-    /// It has to go through the scheduler on its way to this run.
+    /// It has to go through the scheduler on its way to this segment.
     To(Pc),
     Diverged {
         set: Lanes,
@@ -161,7 +163,7 @@ impl Flow {
     }
 
     #[inline(always)]
-    fn run<S: Unit>(&mut self, simd: S, context: &mut Context, code: &Code) -> Outcome {
+    fn run<S: Unit>(&mut self, simd: S, context: &mut Context, code: &DecodedKernel) -> Outcome {
         loop {
             while let Some(mut path) = self.ready.take_earliest() {
                 (context.active, context.live) = (Active::by_vector(simd, path.lanes), self.live);
@@ -179,9 +181,9 @@ impl Flow {
         }
     }
 
-    /// Hands a path that has come to the end of its run back to the scheduler.
+    /// Hands a path that has come to the end of its segment back to the scheduler.
     #[inline(always)]
-    pub fn leave(&mut self, context: &mut Context, code: &Code, mut path: Path, exit: Exit) -> Outcome {
+    pub fn leave(&mut self, context: &mut Context, code: &DecodedKernel, mut path: Path, exit: Exit) -> Outcome {
         match exit {
             Exit::To(next) => self.go(context, code, path, next),
             Exit::Diverged { set, if_set, if_clear } => {
@@ -191,7 +193,7 @@ impl Flow {
                 path.lanes = path.lanes ^ lanes;
                 self.go(context, code, path, if_set.min(if_clear));
             }
-            Exit::Control if matches!(code.runs[path.pc as usize].control, Control::Exit) => {
+            Exit::Control if matches!(code.segments[path.pc as usize].control, Control::Exit) => {
                 self.live = self.live ^ path.lanes
             }
             Exit::Control => self.control(context, code, path)?,
@@ -200,7 +202,7 @@ impl Flow {
         Ok(())
     }
 
-    /// A path that is the earliest stays so, and needs no scheduler, before this run.
+    /// A path that is the earliest stays so, and needs no scheduler, before this segment.
     #[inline(always)]
     pub fn limit_for(&self, path: &Path) -> Pc {
         if self.parked.has_spinners() { 0 } else { self.ready.limit_for(path) }
@@ -211,37 +213,37 @@ impl Flow {
     fn follow(
         &mut self,
         context: &mut Context,
-        code: &Code,
+        code: &DecodedKernel,
         path: &mut Path,
         written: &mut u64,
     ) -> Result<Exit, Box<Fault>> {
         let limit = self.limit_for(path);
         loop {
-            let run = &code.runs[path.pc as usize];
-            *written += u64::from(run.written);
+            let segment = &code.segments[path.pc as usize];
+            *written += u64::from(segment.written);
             if let Some(visits) = self.visits.get_mut(path.pc as usize) {
                 *visits += u64::from(context.active.warps(self.warp_size));
             }
-            self.parked.spend(run.cost);
-            for step in &run.steps {
+            self.parked.spend(segment.cost);
+            for step in &segment.steps {
                 (step.handler)(context, step)?;
             }
-            if let Some(exit) = self.end_run(context, run, path, limit)? {
+            if let Some(exit) = self.end_segment(context, segment, path, limit)? {
                 return Ok(exit);
             }
         }
     }
 
-    /// Moves a path on to its next run, unless it has to go through the scheduler.
+    /// Moves a path on to its next segment, unless it has to go through the scheduler.
     #[inline(always)]
-    pub fn end_run(
+    pub fn end_segment(
         &mut self,
         context: &mut Context,
-        run: &Run,
+        segment: &Segment,
         path: &mut Path,
         limit: Pc,
     ) -> Result<Option<Exit>, Box<Fault>> {
-        let next = match run.control {
+        let next = match segment.control {
             Control::Jump(target) => target,
             Control::Branch { mask, if_set, if_clear } => match context.registers.mask(mask) & path.lanes {
                 set if set.is_empty() => if_clear,
@@ -266,25 +268,25 @@ impl Flow {
 
     /// Completes the operations across a warp whose members have all come or exited, and says whether there were any.
     #[inline(always)]
-    pub fn release_collectives(&mut self, context: &mut Context, code: &Code) -> Result<bool, Box<Fault>> {
+    pub fn release_collectives(&mut self, context: &mut Context, code: &DecodedKernel) -> Result<bool, Box<Fault>> {
         Ok(!self.at_collectives.is_empty() && collective::release(self, context, code)?)
     }
 
     #[inline(always)]
-    pub fn go(&mut self, context: &Context, code: &Code, mut path: Path, next: Pc) {
+    pub fn go(&mut self, context: &Context, code: &DecodedKernel, mut path: Path, next: Pc) {
         let jumps_back = next <= path.pc;
         path.pc = next;
         if jumps_back && self.parked.may_yield(&context.block.watch) {
-            self.repeat(context, code.runs[next as usize].loop_number, path);
+            self.repeat(context, code.segments[next as usize].loop_number, path);
         } else {
             self.ready.add(path);
         }
     }
 
-    /// Takes a path through the end of its run.
+    /// Takes a path through the end of its segment.
     #[inline(never)]
-    fn control(&mut self, context: &mut Context, code: &Code, mut path: Path) -> Outcome {
-        match &code.runs[path.pc as usize].control {
+    fn control(&mut self, context: &mut Context, code: &DecodedKernel, mut path: Path) -> Outcome {
+        match &code.segments[path.pc as usize].control {
             Control::Switch { index, targets } => {
                 while let Some((part, index)) = path.split_by(|lane| context.registers.get(*index, lane)) {
                     let Some(&target) = targets.get(index as usize) else {
@@ -315,7 +317,7 @@ impl Flow {
 }
 
 #[cold]
-pub fn with_callers(mut fault: Box<Fault>, path: &Path, code: &Code) -> Box<Fault> {
+pub fn with_callers(mut fault: Box<Fault>, path: &Path, code: &DecodedKernel) -> Box<Fault> {
     fault.trace.extend(&path.trace(code)[1..]);
     fault
 }

@@ -7,7 +7,7 @@ use softwarp_ir::Origin;
 
 use crate::fault::{Fault, FaultKind};
 use crate::lanes::Lanes;
-use crate::program::{Code, Pc};
+use crate::program::{DecodedKernel, Pc};
 use crate::step::Context;
 
 #[derive(Clone, Debug, Hash)]
@@ -61,15 +61,15 @@ impl Path {
         self.lanes.iter().next().unwrap_or(0)
     }
 
-    /// A fault of its first lane, at the end of its run.
+    /// A fault of its first lane, at the end of its segment.
     #[cold]
-    pub fn fault(&self, context: &Context, code: &Code, kind: FaultKind) -> Box<Fault> {
+    pub fn fault(&self, context: &Context, code: &DecodedKernel, kind: FaultKind) -> Box<Fault> {
         Box::new(Fault { trace: self.trace(code), ..*context.fault(kind, self.first_lane(), Origin(0)) })
     }
 
     /// Where it is, and then the calls that led there.
-    pub fn trace(&self, code: &Code) -> Vec<Origin> {
-        self.places().rev().map(|pc| code.runs[pc as usize].origin).collect()
+    pub fn trace(&self, code: &DecodedKernel) -> Vec<Origin> {
+        self.places().rev().map(|pc| code.segments[pc as usize].origin).collect()
     }
 }
 
@@ -100,7 +100,7 @@ impl Ready {
         self.0.pop()
     }
 
-    /// A path that was the earliest stays so while it is in the same call and before this run.
+    /// A path that was the earliest stays so while it is in the same call and before this segment.
     #[inline(always)]
     pub fn limit_for(&self, path: &Path) -> Pc {
         let depth = path.calls.len();

@@ -4,17 +4,17 @@ use std::time::Instant;
 
 use super::{Block, Counts, Stall, Turn};
 use crate::grid::Setup;
-use crate::program::Code;
+use crate::program::DecodedKernel;
 
 /// It serves one cluster of a launch after another.
 pub struct Team(pub Box<[Block]>);
 
 impl Team {
-    pub fn new(code: &Code, setup: &Setup) -> Self {
+    pub fn new(code: &DecodedKernel, setup: &Setup) -> Self {
         Self((0..setup.shape.cluster_blocks()).map(|_| Block::new(code, setup)).collect())
     }
 
-    pub fn start(&mut self, code: &Code, setup: &Setup, cluster: u64) {
+    pub fn start(&mut self, code: &DecodedKernel, setup: &Setup, cluster: u64) {
         let first = cluster * self.0.len() as u64;
         self.0.iter_mut().zip(first..).for_each(|(block, number)| block.start(code, setup, number));
     }
@@ -28,7 +28,7 @@ impl Team {
         self.0.iter().filter(|block| !block.is_finished())
     }
 
-    pub fn turn(&mut self, code: &Code, setup: &Setup) -> Turn {
+    pub fn turn(&mut self, code: &DecodedKernel, setup: &Setup) -> Turn {
         if let [block] = &mut *self.0 {
             return block.turn(code, setup);
         }

@@ -4,9 +4,9 @@
 //! aside, and more are started, up to as many as the real GPU would hold. A cluster counts as one block here.
 
 mod census;
-mod resident;
 mod setup;
 mod shuffle;
+mod stepped;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
@@ -17,14 +17,14 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 pub use census::{Census, Executed};
-pub use setup::{Machine, Setup, Shape};
+pub use setup::{GpuLimits, Setup, Shape};
 
 use crate::bad_accesses::LeftOut;
 use crate::engine::{Counts, Stall, Team, Turn, Waiter};
 use crate::environment::Environment;
 use crate::fault::{Fault, FaultKind};
 use crate::observe::Observer;
-use crate::program::{Code, Program};
+use crate::program::{DecodedKernel, Program};
 use shuffle::Shuffle;
 use softwarp_ir::scalar::DefaultFloats;
 
@@ -45,7 +45,7 @@ pub enum Stop {
 
 pub struct Grid {
     setup: Setup,
-    code: Arc<Code>,
+    code: Arc<DecodedKernel>,
     /// The blocks in each unit of the queue.
     team: u64,
     shuffle: Shuffle,
@@ -89,13 +89,13 @@ impl Grid {
     pub fn new(
         program: Arc<Program>,
         environment: Arc<Environment>,
-        machine: Machine,
+        limits: GpuLimits,
         shape: Shape,
         params: Vec<u8>,
     ) -> Self {
         // Decoded by a worker, the code could share cache lines with what that worker keeps writing.
         let code = program.code(shape.threads()).clone();
-        let setup = Setup::new(program, environment, machine, shape, params);
+        let setup = Setup::new(program, environment, limits, shape, params);
         // A stepped grid hands out blocks, and any other whole clusters.
         let team = if setup.program.is_stepped() { 1 } else { shape.cluster_blocks().into() };
         let blocks = shape.grid.into_iter().map(u64::from).product::<u64>() / team;
@@ -109,9 +109,11 @@ impl Grid {
         }
     }
 
-    /// For a program that is [`Program::observed`]. With a seed, blocks and gangs run in a random order.
+    /// For a program from [`Program::compile_observed`]. The grid keeps going past the bad accesses that the observer
+    /// reports. With a seed, blocks and gangs run in a random order.
     pub fn observe(&mut self, observer: Arc<dyn Observer>, seed: Option<u64>) {
         (self.setup.observer, self.setup.seed) = (Some(observer), seed);
+        self.keep_going();
         if let Some(seed) = seed {
             self.shuffle = Shuffle::new(seed, self.queue.lock().unstarted(), self.capacity());
         }
@@ -145,7 +147,7 @@ impl Grid {
 
     /// How many blocks the GPU holds at once, or clusters if it is not stepped.
     pub fn capacity(&self) -> u64 {
-        (u64::from(self.setup.machine.sms) * u64::from(self.setup.machine.blocks_per_sm) / self.team).max(1)
+        (u64::from(self.setup.limits.sms) * u64::from(self.setup.limits.blocks_per_sm) / self.team).max(1)
     }
 
     /// Its blocks over those that the GPU holds at once.
@@ -183,7 +185,7 @@ impl Grid {
     }
 
     /// Gives a block that was set aside a turn, or else runs a batch until one does not finish.
-    fn run(&self, code: &Code, block: &mut Team, batch: &mut Range<u64>) -> Turn {
+    fn run(&self, code: &DecodedKernel, block: &mut Team, batch: &mut Range<u64>) -> Turn {
         loop {
             if let Some(number) = batch.next() {
                 block.start(code, &self.setup, self.shuffle.block_at(number));

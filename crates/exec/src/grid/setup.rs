@@ -61,7 +61,7 @@ fn position(number: u64, [x, y, _]: [u32; 3]) -> [u32; 3] {
 
 /// What a launch needs to know of the GPU.
 #[derive(Clone, Copy, Debug)]
-pub struct Machine {
+pub struct GpuLimits {
     pub sms: u32,
     pub warps_per_sm: u32,
     /// Of this launch.
@@ -72,7 +72,7 @@ pub struct Machine {
 pub struct Setup {
     pub program: Arc<Program>,
     pub environment: Arc<Environment>,
-    pub machine: Machine,
+    pub limits: GpuLimits,
     pub shape: Shape,
     pub params: Bytes,
     pub constants: Span,
@@ -85,7 +85,7 @@ pub struct Setup {
     pub observer: Option<Arc<dyn Observer>>,
     /// Present if warps and blocks run in a random order.
     pub seed: Option<u64>,
-    /// Present if a bad access does not stop the kernel.
+    /// Present if a bad access need not stop the kernel.
     pub bad_accesses: Option<Arc<BadAccesses>>,
     pub keeps_census: bool,
 }
@@ -102,14 +102,17 @@ impl Setup {
     pub fn new(
         program: Arc<Program>,
         environment: Arc<Environment>,
-        machine: Machine,
+        limits: GpuLimits,
         shape: Shape,
         params: Vec<u8>,
     ) -> Self {
         let (memory, kernel) = (&environment.memory, program.kernel());
         let bank = memory.find(kernel.constant_bank.start, 1);
+        #[allow(unsafe_code)]
+        // SAFETY: the setup holds the bank, and the span is used only by blocks that borrow the setup.
+        let constants = bank.as_deref().map_or(Span::EMPTY, |bank| unsafe { Span::of_constants(bank) });
         Self {
-            constants: bank.as_deref().map_or(Span::EMPTY, |bank| Span { start: 0, writable: 0, ..Span::of(bank) }),
+            constants,
             _constant_bank: bank,
             params: Bytes::new(&params),
             grid_id: environment.next_grid_id(),
@@ -126,7 +129,7 @@ impl Setup {
             keeps_census: false,
             program,
             environment,
-            machine,
+            limits,
             shape,
         }
     }

@@ -6,11 +6,11 @@ use crate::engine::Runner;
 use crate::registers::{Layout, Slot};
 use crate::step::{Handler, Step};
 
-/// An index into [`Code::runs`]. The entry's is 0.
+/// An index into [`DecodedKernel::segments`]. The entry's is 0.
 pub type Pc = u32;
 
-pub struct Code {
-    pub runs: Vec<Run>,
+pub struct DecodedKernel {
+    pub segments: Vec<Segment>,
     pub functions: Vec<Callee>,
     pub layout: Layout,
     /// The value of each of the first scalar registers. Masks 0 and 1 are constants too.
@@ -27,7 +27,7 @@ pub struct Code {
     pub poll: Handler,
 }
 
-impl Code {
+impl DecodedKernel {
     pub fn hoisted(&mut self, varies_by_block: bool) -> &mut Hoisted {
         if varies_by_block { &mut self.per_block } else { &mut self.per_launch }
     }
@@ -41,7 +41,7 @@ pub struct Hoisted {
 }
 
 /// Steps that lanes go through together, and what follows them.
-pub struct Run {
+pub struct Segment {
     pub steps: Box<[Step]>,
     pub control: Control,
     /// How many instructions as written it stands for.
@@ -54,7 +54,7 @@ pub struct Run {
     pub origin: Origin,
 }
 
-/// Those that name no target go on to the next run.
+/// Those that name no target go on to the next segment.
 pub enum Control {
     Jump(Pc),
     Branch {

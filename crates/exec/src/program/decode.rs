@@ -1,4 +1,4 @@
-//! From optimised IR to [`Code`], for one width of gang and one vector unit.
+//! From optimised IR to [`DecodedKernel`], for one width of gang and one vector unit.
 
 use std::marker::PhantomData;
 
@@ -28,9 +28,9 @@ pub struct Decode<'a> {
 }
 
 impl WithUnit for Decode<'_> {
-    type Output = Code;
+    type Output = DecodedKernel;
 
-    fn run<S: Unit>(self) -> Code {
+    fn run<S: Unit>(self) -> DecodedKernel {
         let Self { program, chunks } = self;
         let (constants, constant_numbers) = constants(program);
         let size = |pool| program.allocation.size(pool);
@@ -44,9 +44,9 @@ impl WithUnit for Decode<'_> {
             vectors: size(Pool::Transient) + size(Pool::Vector) + size(Pool::HoistedVector) + scratch,
             masks: CONSTANT_MASKS + size(Pool::Mask) + size(Pool::HoistedMask) + scratch,
         };
-        let (runs, functions, per_launch, per_block) = Default::default();
-        let code = Code {
-            runs,
+        let (segments, functions, per_launch, per_block) = Default::default();
+        let code = DecodedKernel {
+            segments,
             functions,
             layout,
             constants,
@@ -98,7 +98,7 @@ fn constants(program: &Program) -> (Vec<u32>, FxHashMap<u32, u32>) {
 
 pub(super) struct Decoder<'a, S> {
     pub program: &'a Program,
-    pub code: Code,
+    pub code: DecodedKernel,
     constant_numbers: FxHashMap<u32, u32>,
     function: usize,
     /// The constants and hoisted words whose forms no step has needed yet, and whether each varies by block.
@@ -216,7 +216,7 @@ impl<'a, S: Unit> Decoder<'a, S> {
 
     fn decode_function(&mut self) {
         let optimized = &self.program.functions[self.function];
-        let (function, entry) = (&optimized.function, self.code.runs.len() as Pc);
+        let (function, entry) = (&optimized.function, self.code.segments.len() as Pc);
         let (params, results) = (self.registers(&function.params), self.registers(&function.results));
         let named = function.names.iter().filter(|_| self.program.purpose == Purpose::Debugged).map(|named| {
             let has_place = |reg: &Reg| self.assignment().places[reg.index()].is_some();
@@ -266,7 +266,7 @@ impl<'a, S: Unit> Decoder<'a, S> {
             steps.extend(self.leaving(block, origin));
             let (written, loop_number) = (block.written.len() as u32, self.code.loops as u32);
             self.code.loops += usize::from(loop_ends[index].is_some());
-            self.code.runs.push(Run { steps: steps.into(), control, written, cost, loop_number, origin });
+            self.code.segments.push(Segment { steps: steps.into(), control, written, cost, loop_number, origin });
         }
     }
 
@@ -282,7 +282,7 @@ impl<'a, S: Unit> Decoder<'a, S> {
         Some(self.announcement(Moment::Pass, barrier?))
     }
 
-    /// Tells an observer how a run ends.
+    /// Tells an observer how a segment ends.
     fn leaving(&self, block: &Block, origin: Origin) -> Option<Step> {
         let using = |sources: &[Source]| Inst::new(Op::Pseudo(Pseudo::Use), &[], sources, origin);
         let last = block.insts.last().filter(|inst| ends_run(&inst.op));

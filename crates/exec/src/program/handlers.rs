@@ -53,7 +53,7 @@ pub fn select<S: Unit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, w
         Op::Fence(_, Scope::Block | Scope::Cluster) | Op::Async(_) => |_, _| Ok(()),
         Op::Fence(..) => host_fence,
         Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Sleep => {
-            unreachable!("these end a run, and are no steps")
+            unreachable!("these end a segment, and are no steps")
         }
         Op::Pseudo(_) => unreachable!("the compiler that adds one removes it"),
     }
@@ -110,7 +110,7 @@ pub fn guarded<S: Unit>() -> Handler {
     })
 }
 
-/// Machine code ends most of its guarded work with one of these.
+/// GpuLimits code ends most of its guarded work with one of these.
 pub fn guarded_copy<S: Unit>() -> Handler {
     handler!(|simd, context, step| {
         let (Some(guard), ([dest], [source])) = (step.guarded, step.operands()) else { step.misshapen() };
@@ -175,11 +175,11 @@ fn special(context: &mut Context, step: &Step) -> Outcome {
     let mut value = match step.op {
         Op::Special(Special::BlockSize(axis)) => setup.shape.block[axis as usize].into(),
         Op::Special(Special::GridSize(axis)) => setup.shape.grid[axis as usize].into(),
-        Op::Special(Special::WarpsPerSm) => setup.machine.warps_per_sm.into(),
+        Op::Special(Special::WarpsPerSm) => setup.limits.warps_per_sm.into(),
         Op::Special(Special::SmId) => {
-            context.block.seat.map_or(context.block.number % u64::from(setup.machine.sms), |seat| seat.sm.into())
+            context.block.seat.map_or(context.block.number % u64::from(setup.limits.sms), |seat| seat.sm.into())
         }
-        Op::Special(Special::SmCount) => setup.machine.sms.into(),
+        Op::Special(Special::SmCount) => setup.limits.sms.into(),
         Op::Special(Special::GridId) => setup.grid_id,
         Op::Special(Special::DynamicSharedBytes) => setup.shape.dynamic_shared_bytes.into(),
         Op::Special(Special::ClusterSize(axis)) => cluster[axis as usize].into(),
@@ -192,9 +192,9 @@ fn special(context: &mut Context, step: &Step) -> Outcome {
         Op::Special(Special::GridWorkspace) => setup.workspace.as_ref().map_or(0, |workspace| workspace.address),
         Op::Special(Special::Clock | Special::Timer) => {
             context.block.watch.note_change();
-            let per_microsecond = if step.op == Op::Special(Special::Clock) { setup.machine.clock_mhz } else { 1000 };
+            let per_microsecond = if step.op == Op::Special(Special::Clock) { setup.limits.clock_mhz } else { 1000 };
             let (ticks, ticks_per_microsecond) = match context.block.seat {
-                Some(seat) => (seat.clock.into(), setup.machine.clock_mhz),
+                Some(seat) => (seat.clock.into(), setup.limits.clock_mhz),
                 None => (setup.environment.created.elapsed().as_nanos(), 1000),
             };
             (ticks * u128::from(per_microsecond) / u128::from(ticks_per_microsecond)) as u64

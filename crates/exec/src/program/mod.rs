@@ -51,7 +51,7 @@ pub struct Program {
     purpose: Purpose,
     observed: bool,
     /// For gangs of 1, 2, 4 and 8 chunks.
-    code: [OnceLock<Arc<Code>>; 4],
+    code: [OnceLock<Arc<DecodedKernel>>; 4],
 }
 
 impl Program {
@@ -61,8 +61,16 @@ impl Program {
         Self::new(kernel, functions, unit, Purpose::Free)
     }
 
+    /// Each of its launches needs an [observer](crate::observe).
+    pub fn compile_observed(mut kernel: Kernel, unit: VectorUnit) -> Self {
+        // A hoisted load would not be observed, and the optimiser hoists only those that it can see are inside the bank.
+        let constant_bank = std::mem::take(&mut kernel.constant_bank);
+        let program = Self::compile(kernel, unit);
+        Self { kernel: Kernel { constant_bank, ..program.kernel }, observed: true, ..program }
+    }
+
     /// Runs `functions` in the kernel's place, as they are, and can be driven by [`crate::stepping`].
-    /// Their blocks must be laid out and split into runs, as the optimiser leaves them.
+    /// Their blocks must be laid out and split into segments, as the optimiser leaves them.
     pub fn stepped(kernel: Kernel, functions: Vec<Function>, unit: VectorUnit) -> Self {
         Self::as_they_are(kernel, functions, unit, Purpose::Stepped)
     }
@@ -151,7 +159,7 @@ impl Program {
         self.purpose != Purpose::Free
     }
 
-    pub(crate) fn code(&self, block_threads: u32) -> &Arc<Code> {
+    pub(crate) fn code(&self, block_threads: u32) -> &Arc<DecodedKernel> {
         let chunks = (block_threads as usize).div_ceil(CHUNK).next_power_of_two().min(self.max_chunks);
         let chunks = chunks.max(self.kernel.warp_size as usize / CHUNK);
         self.code[chunks.ilog2() as usize]

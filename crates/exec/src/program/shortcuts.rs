@@ -10,7 +10,7 @@ use crate::registers::Slot;
 use crate::step::Step;
 use crate::vector::unit::Unit;
 
-/// The registers that a run has written out since it last changed them.
+/// The registers that a segment has written out since it last changed them.
 pub type Current = FxHashSet<Reg>;
 
 impl<S: Unit> Decoder<'_, S> {

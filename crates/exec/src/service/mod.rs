@@ -5,10 +5,10 @@ mod hostcall;
 mod printf;
 
 use softwarp_ir::{Op, Service, Space};
+use softwarp_memory::event::AccessRange;
 
-use crate::access::read_generic;
-use crate::fault::{Action, Fault, FaultKind};
-use crate::observe::Touched;
+use crate::access::{narrow, read_generic};
+use crate::fault::{Fault, FaultKind};
 use crate::step::{Context, Outcome, Step};
 
 pub use console::Console;
@@ -99,7 +99,7 @@ impl Caller<'_, '_> {
     }
 
     fn read(&mut self, address: u64, bytes: u32) -> Result<u64, Box<Fault>> {
-        self.context.note_touched(|| Touched::new(self.lane, Action::Read, (Space::Generic, address), bytes.into()));
+        self.context.note_range(|| AccessRange::new(self.lane, narrow(Space::Generic, address), bytes.into()));
         read_generic(self.context, self.step, self.lane, address, bytes)
     }
 

@@ -1,11 +1,11 @@
-//! From one run to the next: branches, barriers, and the choice among a warp's paths.
+//! From one segment to the next: branches, barriers, and the choice among a warp's paths.
 
-use super::{Hold, Position, Resident, Warp};
+use super::{Hold, Position, SteppedBlock, Warp};
 use crate::engine::{Exit, Flow, with_callers};
 use crate::fault::Fault;
 use crate::grid::Grid;
 use crate::lanes::CHUNK;
-use crate::program::{Code, Control};
+use crate::program::{Control, DecodedKernel};
 use crate::step::Context;
 
 /// The longest sleep that the ISA has.
@@ -19,29 +19,34 @@ pub enum Next {
     Exited,
 }
 
-/// What happened at the end of a run.
+/// What happened at the end of a segment.
 #[derive(Clone, Copy, Debug)]
-pub struct Transfer {
+pub struct SegmentEnd {
     pub next: Next,
     /// The lanes went different ways.
     pub diverged: bool,
     pub sleep_nanoseconds: u32,
 }
 
-impl Resident {
-    /// Takes a warp that has executed its whole run through that run's end.
+impl SteppedBlock {
     #[inline(always)]
-    pub fn end_run(&mut self, grid: &Grid, index: usize) -> Result<Transfer, Hold> {
+    pub fn end_run(&mut self, grid: &Grid, index: usize) -> Result<SegmentEnd, Hold> {
+        self.end_segment(grid, index)
+    }
+
+    /// Takes a warp that has executed its whole segment through that segment's end.
+    #[inline(always)]
+    pub fn end_segment(&mut self, grid: &Grid, index: usize) -> Result<SegmentEnd, Hold> {
         let (code, mut partial_barrier) = (grid.parts().0, false);
         let transfer = self.with_warp(
             grid,
             index,
             #[inline(always)]
             |warp, flow, context| {
-                let path = warp.path.as_mut().expect("only a running warp ends a run");
-                let (from, run) = (path.pc, &code.runs[path.pc as usize]);
+                let path = warp.path.as_mut().expect("only a running warp ends a segment");
+                let (from, segment) = (path.pc, &code.segments[path.pc as usize]);
                 let mut sleep_nanoseconds = 0;
-                match &run.control {
+                match &segment.control {
                     Control::Jump(_) | Control::Branch { .. } => {}
                     Control::Barrier(barrier) if barrier.plain => {}
                     _ if !warp.awaited.is_empty() => return Err(Hold::Commit),
@@ -49,14 +54,14 @@ impl Resident {
                     Control::Sleep(slot) => sleep_nanoseconds = context.registers.get(*slot, path.first_lane()),
                     _ => {}
                 }
-                flow.counts.warp_instructions += u64::from(run.written);
-                flow.counts.thread_instructions += u64::from(run.written) * u64::from(warp.lanes.count_ones());
-                flow.parked.spend(run.cost);
-                let exit = match run.control {
+                flow.counts.warp_instructions += u64::from(segment.written);
+                flow.counts.thread_instructions += u64::from(segment.written) * u64::from(warp.lanes.count_ones());
+                flow.parked.spend(segment.cost);
+                let exit = match segment.control {
                     Control::Sleep(_) => Some(Exit::To(from + 1)),
-                    _ => {
-                        flow.end_run(context, run, path, warp.limit).map_err(|fault| with_callers(fault, path, code))?
-                    }
+                    _ => flow
+                        .end_segment(context, segment, path, warp.limit)
+                        .map_err(|fault| with_callers(fault, path, code))?,
                 };
                 let diverged = matches!(exit, Some(Exit::Diverged { .. }));
                 warp.step = 0;
@@ -65,13 +70,13 @@ impl Resident {
                     warp.choose_path(flow, context, code)?;
                 }
                 let sleep_nanoseconds = sleep_nanoseconds.min(MAX_SLEEP_NANOSECONDS);
-                Ok((from, Transfer { next: warp.next(flow), diverged, sleep_nanoseconds }))
+                Ok((from, SegmentEnd { next: warp.next(flow), diverged, sleep_nanoseconds }))
             },
         );
         let (from, transfer) = transfer?;
         self.partial_barriers |= partial_barrier;
         match transfer.next {
-            Next::At(Position { run, .. }) if run <= from => self.note_repeat(index),
+            Next::At(Position { run: segment, .. }) if segment <= from => self.note_repeat(index),
             Next::At(_) => {}
             Next::Blocked | Next::Exited => self.running -= 1,
         }
@@ -81,7 +86,7 @@ impl Resident {
 
     /// To be called when a warp has blocked or exited. If it says so, blocked warps may resume.
     pub fn release_barriers(&mut self, grid: &Grid) -> bool {
-        let ((code, setup), mut released) = (grid.parts(), false);
+        let ((code, setup), mut released) = (self.parts_of(grid), false);
         while (self.running == 0 || self.partial_barriers) && self.block.release_barriers(code, setup) {
             released = true;
         }
@@ -107,7 +112,7 @@ impl Resident {
 
 impl Warp {
     #[inline(always)]
-    fn choose_path(&mut self, flow: &mut Flow, context: &mut Context, code: &Code) -> Result<(), Box<Fault>> {
+    fn choose_path(&mut self, flow: &mut Flow, context: &mut Context, code: &DecodedKernel) -> Result<(), Box<Fault>> {
         loop {
             if let Some(path) = flow.ready.take_earliest() {
                 flow.parked.note_running(path.lanes);

@@ -1,21 +1,23 @@
-//! The instructions within a run.
+//! The instructions within a segment.
 
-use softwarp_ir::{Access, Op, Role, Route, TextureOp};
+use softwarp_ir::{Action, Continuation, Op, Role, Space, Spaces, window};
+use softwarp_memory::event::{AccessEvent, AccessKind};
 
-use super::{Deferred, Footprint, Resident, Warp};
-use crate::access::Ticket;
+use super::{Footprint, SteppedBlock, Warp};
+use crate::access::{Deferred, Ticket};
 use crate::engine::cluster::Membership;
 use crate::engine::with_callers;
-use crate::fault::{Action, Fault};
+use crate::fault::Fault;
 use crate::grid::Grid;
-use crate::lanes::{Active, CHUNK};
+use crate::lanes::{Active, Bits, CHUNK};
 use crate::step::{Context, Handler, Step};
 
 /// What a stepped warp shares with the others of its SM.
 #[derive(Default)]
 pub struct Port {
-    pub deferred: Deferred,
+    deferred: Deferred,
     /// Of the last access that any of them executed.
+    pub event: AccessEvent,
     pub footprint: Footprint,
     /// What a clock reads, in cycles.
     pub clock: u64,
@@ -24,10 +26,10 @@ pub struct Port {
     pub(super) leaving: Vec<Membership>,
 }
 
-/// Why a warp has not got as far as it was asked to. After the first two, it can be asked again.
+/// Why a warp has not got as far as it was asked to. After `Commit` or `Exclusive`, it can be asked again.
 #[derive(Debug)]
 pub enum Hold {
-    /// It needs what only a commit gives.
+    /// It needs a result or a write that is deferred until the next commit.
     Commit,
     /// It needs [`Port::exclusive`], as the order among all warps matters.
     Exclusive,
@@ -40,15 +42,15 @@ impl From<Box<Fault>> for Hold {
     }
 }
 
-impl Resident {
-    /// Executes a running warp's instructions, up to the one at `until` in its run.
+impl SteppedBlock {
+    /// Executes a running warp's instructions, up to the one at `until` in its segment.
     #[inline(always)]
     pub fn execute(&mut self, grid: &Grid, index: usize, until: usize, port: &mut Port) -> Result<(), Hold> {
-        let (code, setup) = grid.parts();
+        let (code, setup) = self.parts_of(grid);
         loop {
             let warp = &mut self.warps[index];
             let Some(path) = warp.path.as_ref().filter(|_| warp.step < until) else { return Ok(()) };
-            let Some(step) = code.runs[path.pc as usize].steps.get(warp.step) else { return Ok(()) };
+            let Some(step) = code.segments[path.pc as usize].steps.get(warp.step) else { return Ok(()) };
             if matches!(step.op, Op::Alu(_) | Op::Wave(_)) && warp.awaited.is_empty() {
                 let (_, mut context) = self.block.gangs[index].context(setup, &mut self.block.state);
                 context.active = Active::of_single_warp(warp.lanes);
@@ -65,13 +67,13 @@ impl Resident {
     fn execute_other(&mut self, grid: &Grid, step: &Step, ticket: Ticket, port: &mut Port) -> Result<(), Hold> {
         grid.parts().1.program.vector_unit().vectorize(
             #[inline(always)]
-            || self.execute_watched(grid, step, ticket, port),
+            || self.execute_with_port(grid, step, ticket, port),
         )
     }
 
     #[inline(always)]
-    fn execute_watched(&mut self, grid: &Grid, step: &Step, ticket: Ticket, port: &mut Port) -> Result<(), Hold> {
-        let code = grid.parts().0;
+    fn execute_with_port(&mut self, grid: &Grid, step: &Step, ticket: Ticket, port: &mut Port) -> Result<(), Hold> {
+        let code = self.parts_of(grid).0;
         self.block.state.seat.iter_mut().for_each(|seat| seat.clock = port.clock);
         let outcome = self.with_warp(
             grid,
@@ -81,15 +83,16 @@ impl Resident {
                 if warp.awaited.iter().any(|awaited| step.slots.iter().any(|slot| slot.shares_row(*awaited))) {
                     return Err(Hold::Commit);
                 }
-                let complete = match &step.op {
-                    Op::Service(_) if !port.exclusive => return Err(Hold::Exclusive),
-                    Op::Load { access, .. } | Op::Store(access) | Op::Atomic(access, _)
-                        if access.role != Role::Alignment =>
-                    {
-                        make_access(warp, context, step, access, ticket, port)?
-                    }
-                    Op::Bulk(_) | Op::Texture(TextureOp::Sample(_)) => leave_trail(warp, context, step, port)?,
-                    _ => (step.handler)(context, step).map(|()| true)?,
+                if step.op.effects().then == Continuation::CallsService && !port.exclusive {
+                    return Err(Hold::Exclusive);
+                }
+                let complete = match step
+                    .access_kind
+                    .filter(|_| step.op.access().is_none_or(|access| access.role != Role::Alignment))
+                {
+                    Some(kind) if kind.is_by_lane() => access_by_lane(warp, context, step, ticket, port)?,
+                    Some(kind) => access_ranges(warp, context, step, kind, port).map(|()| true)?,
+                    None => (step.handler)(context, step).map(|()| true)?,
                 };
                 if let Op::CountThreads(_) = step.op {
                     warp.counted = context.registers.mask(step.slots[0]).of_warp(0, 2 * CHUNK) & warp.lanes;
@@ -101,8 +104,13 @@ impl Resident {
                 Ok(())
             },
         );
-        self.wrote_shared |=
-            port.footprint.shared != 0 && port.footprint.action != Action::Read || matches!(step.op, Op::Bulk(_));
+        if let Some(kind) = step.access_kind {
+            self.wrote_shared |=
+                kind.writes.includes(Space::Shared) && (!kind.is_by_lane() || port.event.lanes.shared != 0);
+            if step.op.access().is_none_or(|access| access.role != Role::Alignment) {
+                port.footprint = Footprint::of(&port.event);
+            }
+        }
         outcome.map_err(|hold| match (hold, &self.warps[ticket.warp].path) {
             (Hold::Fault(fault), Some(path)) => Hold::Fault(with_callers(fault, path, code)),
             (hold, _) => hold,
@@ -110,8 +118,8 @@ impl Resident {
     }
 
     fn deliver(&mut self, grid: &Grid, ticket: Ticket, results: impl Iterator<Item = (usize, [u128; 2])>) {
-        let code = grid.parts().0;
-        let step = &code.runs[ticket.pc as usize].steps[ticket.step];
+        let code = self.parts_of(grid).0;
+        let step = &code.segments[ticket.pc as usize].steps[ticket.step];
         self.with_warp(grid, ticket.warp, |warp, _, context| {
             let mut lanes = 0;
             for (lane, [old, new]) in results {
@@ -140,7 +148,7 @@ impl Port {
 
     /// Lets the whole device see what has been deferred, and says whether memory changed. `find` gives
     /// a block by the number that it was started with.
-    pub fn commit<T>(&mut self, blocks: &mut T, find: impl Fn(&mut T, usize) -> (&mut Resident, &Grid)) -> bool {
+    pub fn commit<T>(&mut self, blocks: &mut T, find: impl Fn(&mut T, usize) -> (&mut SteppedBlock, &Grid)) -> bool {
         self.leaving.clear();
         self.deferred.commit(|ticket, lanes| {
             let (resident, grid) = find(blocks, ticket.block);
@@ -158,61 +166,69 @@ fn under_guard(warp: &Warp, context: &Context, step: &Step) -> (u64, Handler) {
     })
 }
 
-/// For a step that goes to memory directly, past what is deferred.
+/// Such a step is never deferred, so one that writes must wait until that cannot change the order of writes.
 #[inline(never)]
-fn leave_trail(warp: &Warp, context: &mut Context, step: &Step, port: &mut Port) -> Result<bool, Hold> {
+fn access_ranges(
+    warp: &Warp,
+    context: &mut Context,
+    step: &Step,
+    kind: AccessKind,
+    port: &mut Port,
+) -> Result<(), Hold> {
     let (lanes, _) = under_guard(warp, context, step);
-    if lanes != 0 && !port.exclusive && matches!(step.op, Op::Bulk(_)) {
-        if crate::bulk::leaves_block(context, step, lanes) {
+    if lanes == 0 {
+        port.event.clear();
+        return Ok(());
+    }
+    if kind.writes != Spaces::NONE && !port.exclusive {
+        if !crate::bulk::stays_in_block(context, step, lanes) {
             return Err(Hold::Exclusive);
         } else if !port.deferred.is_empty() {
             return Err(Hold::Commit);
         }
     }
-    context.block.trail = (lanes != 0).then(Box::default);
-    let outcome = (step.handler)(context, step);
-    let writes = matches!(step.op, Op::Bulk(bulk) if bulk.route == Route::Store);
-    port.footprint.record_trail(if writes { Action::Write } else { Action::Read }, context.block.trail.take());
-    Ok(outcome.map(|()| true)?)
+    Ok(context.describe_ranges(step, &mut port.event, step.handler)?)
 }
 
 /// Says whether the step has its results.
 #[inline(always)]
-fn make_access(
+fn access_by_lane(
     warp: &mut Warp,
     context: &mut Context,
     step: &Step,
-    access: &Access,
     ticket: Ticket,
-    Port { deferred, footprint, exclusive, .. }: &mut Port,
+    Port { deferred, event, exclusive, .. }: &mut Port,
 ) -> Result<bool, Hold> {
-    let (lanes, handler) = under_guard(warp, context, step);
-    footprint.record(context, step, access, lanes)?;
-    if !*exclusive && (footprint.overhangs || context.block.cluster.is_some() && footprint.leaves_block()) {
+    let (enabled, handler) = under_guard(warp, context, step);
+    context.describe_lanes(step, (0, enabled), event);
+    let overhangs = deferred.begin(context, step, event)?;
+    let (action, lanes) = (event.kind.action, &event.lanes);
+    let is_remote = |lane: usize| lanes.addresses[lane] >> window::RANK_SHIFT != 0;
+    if !*exclusive && (overhangs || context.block.cluster.is_some() && Bits(lanes.shared).any(is_remote)) {
         return Err(Hold::Exclusive);
     }
-    let forwarded = match footprint.action {
+    let forwarded = match action {
         Action::Atomic => 0,
-        _ => deferred.overlap(footprint).ok_or(Hold::Commit)?,
+        _ => deferred.overlap(action, lanes).ok_or(Hold::Commit)?,
     };
-    let deferring = if footprint.action == Action::Read || footprint.overhangs { 0 } else { footprint.global };
+    let deferring = if action == Action::Read || overhangs { 0 } else { lanes.global };
     if deferring != 0 {
-        match footprint.atomic {
-            Some(op) => deferred.atomic(context, step, footprint, op, footprint.returns.then_some(ticket)),
-            None => deferred.store(context, step, footprint),
+        match lanes.atomic {
+            Some(op) => deferred.atomic(context, step, lanes, op, lanes.returns.then_some(ticket)),
+            None => deferred.store(context, step, lanes),
         }
         warp.awaited.extend_from_slice(step.dests());
-        // Only the commit can tell whether it is a change, which matters just in a search for a deadlock.
-        if !footprint.returns && !context.block.watch.exact {
+        // Only the commit can tell whether memory changes, which matters only in a search for a deadlock.
+        if !lanes.returns && !context.block.watch.exact {
             context.block.watch.note_change();
         }
     }
-    if lanes != deferring {
-        context.active = Active::of_single_warp(lanes ^ deferring);
+    if enabled != deferring {
+        context.active = Active::of_single_warp(enabled ^ deferring);
         handler(context, step)?;
     }
-    if footprint.action == Action::Read && forwarded != 0 {
-        deferred.forward(context, step, footprint, forwarded);
+    if action == Action::Read && forwarded != 0 {
+        deferred.forward(context, step, lanes, forwarded);
     }
-    Ok(deferring == 0 && lanes != 0)
+    Ok(deferring == 0 && enabled != 0)
 }

@@ -1,34 +1,41 @@
 //! Blocks that a caller drives, one instruction of one warp at a time.
 //!
-//! A warp goes through a run with [`Resident::execute`], and to its next with [`Resident::end_run`].
-//! Its writes to global memory wait in a [`Deferred`] until the caller commits them.
+//! A warp goes through a segment with [`SteppedBlock::execute`], and to its next with [`SteppedBlock::end_segment`].
+//! Its writes to global memory wait in a [`Port`] until the caller commits them, and each access leaves its event there.
 
 mod control;
 mod execute;
+mod footprint;
 mod inspect;
 mod repetition;
 
+use std::sync::Arc;
+
 use smallvec::SmallVec;
 
-pub use control::{Next, Transfer};
+pub use control::{Next, SegmentEnd};
 pub use execute::{Hold, Port};
 pub use repetition::Verdict;
+pub use {SegmentEnd as Transfer, SteppedBlock as Resident};
 
-pub use crate::access::{Deferred, Footprint, MAX_LANES, Trail};
+pub use footprint::{Footprint, Trail};
+pub use softwarp_memory::event::MAX_LANES;
 
 use crate::engine::{Block, Counts, Flow, Path};
-use crate::grid::Grid;
+use crate::grid::{Grid, Setup};
 use crate::lanes::Active;
-use crate::program::Pc;
+use crate::program::{DecodedKernel, Pc};
 use crate::registers::Slot;
 use crate::step::{Context, Seat, Watch};
 use repetition::Repetition;
 
 /// The storage of a stepped block. It serves one block of a launch after another.
-pub struct Resident {
+pub struct SteppedBlock {
     block: Box<Block>,
+    /// What its registers were laid out for.
+    code: Arc<DecodedKernel>,
     warps: Box<[Warp]>,
-    /// The caller's number for it among the blocks that share a [`Deferred`].
+    /// The caller's number for it among the blocks that share a [`Port`].
     number: usize,
     /// How many warps have a path that can run.
     running: usize,
@@ -44,7 +51,7 @@ struct Warp {
     lanes: u64,
     /// The lanes that its last [`softwarp_ir::Op::CountThreads`] counted.
     counted: u64,
-    /// The next step of the path's run.
+    /// The next step of the path's segment.
     step: usize,
     limit: Pc,
     /// The registers that the next commit writes.
@@ -54,7 +61,7 @@ struct Warp {
     repetition: Option<Box<Repetition>>,
 }
 
-/// The run that a warp is at the start of, and the lanes that are there. Runs are numbered through
+/// The run that a warp is at the start of, and the lanes that are there. Segments are numbered through
 /// the blocks of all functions in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
@@ -62,18 +69,18 @@ pub struct Position {
     pub lanes: u64,
 }
 
-impl Resident {
+impl SteppedBlock {
     /// For a grid of a [`crate::Program::stepped`].
     pub fn new(grid: &Grid) -> Self {
         let (code, setup) = grid.parts();
         let block = Box::new(Block::new(code, setup));
         let warps = block.gangs.iter().map(|_| Warp::default()).collect();
-        Self { block, warps, number: 0, running: 0, partial_barriers: false, wrote_shared: false }
+        Self { block, code: code.clone(), warps, number: 0, running: 0, partial_barriers: false, wrote_shared: false }
     }
 
-    /// Starts one of the grid's blocks. Each warp then needs [`Resident::resume`].
+    /// Starts one of the grid's blocks. Each warp then needs [`SteppedBlock::resume`].
     pub fn start(&mut self, grid: &Grid, block: u64, sm: u32, number: usize) {
-        let (code, setup) = grid.parts();
+        let (code, setup) = self.parts_of(grid);
         if std::mem::take(&mut self.wrote_shared) || setup.uses_clusters {
             self.block.state.shared.clear();
         }
@@ -105,6 +112,14 @@ impl Resident {
         self.warps[index].counted
     }
 
+    /// Steps index registers without bounds checks, so a block must never execute another grid's code.
+    #[inline(always)]
+    fn parts_of<'a>(&self, grid: &'a Grid) -> (&'a DecodedKernel, &'a Setup) {
+        let (code, setup) = grid.parts();
+        assert!(Arc::ptr_eq(code, &self.code), "a block is stepped with another kernel's grid");
+        (code, setup)
+    }
+
     /// Calls `work` with one warp's own watch in place, and its path's lanes active.
     #[inline(always)]
     fn with_warp<T>(
@@ -113,9 +128,10 @@ impl Resident {
         index: usize,
         work: impl FnOnce(&mut Warp, &mut Flow, &mut Context) -> T,
     ) -> T {
+        let (_, setup) = self.parts_of(grid);
         let (Block { state, gangs, .. }, warp) = (&mut *self.block, &mut self.warps[index]);
         std::mem::swap(&mut state.watch, &mut warp.watch);
-        let (flow, mut context) = gangs[index].context(grid.parts().1, state);
+        let (flow, mut context) = gangs[index].context(setup, state);
         context.active = Active::of_single_warp(warp.lanes);
         let result = work(warp, flow, &mut context);
         std::mem::swap(&mut state.watch, &mut warp.watch);
@@ -126,7 +142,8 @@ impl Resident {
         self.block.take_counts()
     }
 
-    pub(crate) fn into_block(mut self) -> Block {
+    pub(crate) fn into_block(mut self, grid: &Grid) -> Block {
+        self.parts_of(grid);
         for (warp, gang) in self.warps.iter_mut().zip(&mut self.block.gangs) {
             warp.path.take().into_iter().for_each(|path| gang.flow.ready.add(path));
         }

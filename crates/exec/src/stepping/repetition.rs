@@ -5,7 +5,7 @@
 
 use std::hash::BuildHasher;
 
-use super::Resident;
+use super::SteppedBlock;
 use crate::engine::Stall;
 
 /// The first return only lets the warp's other paths run.
@@ -47,7 +47,7 @@ impl Verdict {
     pub const EMPTY: Self = Self::Stalled(Stall { reads_global_memory: false });
 }
 
-impl Resident {
+impl SteppedBlock {
     /// Begins a look that finds cycles of up to about a sixth of `jumps`, or with `None` ends one.
     pub fn look(&mut self, jumps: Option<u64>) {
         for warp in &mut self.warps {

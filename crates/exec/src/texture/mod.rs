@@ -6,10 +6,10 @@ mod interior;
 mod sampler;
 mod texels;
 
-use softwarp_ir::{AddressMode, Attribute, Edge, Op, Space, Texture, TextureOp};
+use softwarp_ir::{Action, AddressMode, Attribute, Edge, Op, Space, Texture, TextureOp};
 
-use crate::access::stretch::{Asker, Stretch};
-use crate::fault::{Action, Fault, FaultKind};
+use crate::access::range::{Accessor, CheckedRange};
+use crate::fault::{Fault, FaultKind};
 use crate::lanes::{Bits, CHUNK};
 use crate::registers::Row;
 use crate::step::{Context, Outcome, Step};
@@ -22,7 +22,7 @@ const MOST_SOURCES: usize = 13;
 #[inline(always)]
 pub fn run(context: &mut Context, step: &Step) -> Outcome {
     let (Op::Texture(op), (handle, sources)) = (step.op, step.sources().split_at(2)) else { step.misshapen() };
-    let mut bound: Option<(u64, Texture, Stretch)> = None;
+    let mut bound: Option<(u64, Texture, CheckedRange)> = None;
     for chunk in context.active.chunks() {
         let (lanes, mut rows, mut results) =
             (context.active.in_chunk(chunk), [Row::ZERO; MOST_SOURCES], [Row::ZERO; 4]);
@@ -33,48 +33,54 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
         while let Some(first) = Bits(left).first() {
             let group = Bits(left).fold(0, |group, lane| group | u64::from(handle(lane) == handle(first)) << lane);
             left ^= group;
-            let asker = Asker { step, lane: chunk * CHUNK + first, site: 0 };
+            let accessor = Accessor { step, lane: chunk * CHUNK + first, site: 0 };
             let (_, texture, memory) = match &bound {
                 Some(bound) if bound.0 == handle(first) => bound,
-                _ => bound.insert(bind(context, asker, handle(first))?),
+                _ => bound.insert(bind(context, accessor, handle(first))?),
             };
-            let mut trail = context.block.trail.take();
-            let mut texels = Texels { texture, memory: *memory, trail: trail.as_deref_mut() };
+            let mut ranges = context.block.ranges.take();
+            let mut texels = Texels { texture, memory: *memory, ranges: ranges.as_mut(), lane: 0 };
             let group = match op {
                 TextureOp::Sample(sample) => interior::sample(&mut texels, sample, group, &rows, &mut results),
                 _ => group,
             };
             for lane in Bits(group).map(|lane| lane % CHUNK) {
                 let source = |index: usize| rows[index].0[lane];
+                texels.lane = chunk * CHUNK + lane;
                 let words = match op {
                     TextureOp::Sample(sample) => Sampler { texels: &mut texels, sample }.run(source),
                     TextureOp::Query(attribute) => [query(texture, attribute, source(0)), 0, 0, 0],
                     TextureOp::Locate { bytes, edge } => {
-                        let place = std::array::from_fn(|axis| source(axis) as i32);
+                        let position = std::array::from_fn(|axis| source(axis) as i32);
                         let fault =
-                            || context.fault(FaultKind::OutsideSurface(place), chunk * CHUNK + lane, step.origin);
-                        locate(texture, place, bytes.into(), edge).ok_or_else(fault)?
+                            || context.fault(FaultKind::OutsideSurface(position), chunk * CHUNK + lane, step.origin);
+                        locate(texture, position, bytes.into(), edge).ok_or_else(fault)?
                     }
                 };
                 results.iter_mut().zip(words).for_each(|(row, word)| row.0[lane] = word);
             }
-            context.block.trail = trail;
+            context.block.ranges = ranges;
         }
         step.dests().iter().zip(&results).for_each(|(slot, row)| context.registers.put(*slot, chunk, lanes, row));
     }
     Ok(())
 }
 
-fn bind(context: &mut Context, asker: Asker, handle: u64) -> Result<(u64, Texture, Stretch), Box<Fault>> {
+fn bind(context: &mut Context, accessor: Accessor, handle: u64) -> Result<(u64, Texture, CheckedRange), Box<Fault>> {
     let mut bytes = [0; Texture::BYTES];
-    let found = Stretch::find(context, asker, Action::Read, (Space::Global, handle), (bytes.len() as u64, 4));
+    let found = CheckedRange::find(context, accessor, Action::Read, (Space::Global, handle), (bytes.len() as u64, 4));
     let Some(texture) = found.ok().and_then(|found| (found.read(0, &mut bytes), Texture::decode(&bytes)).1) else {
         let why = "the texture or surface object was never created, or has been destroyed";
-        return Err(context.fault(FaultKind::BadDescriptor(why), asker.lane, asker.step.origin));
+        return Err(context.fault(FaultKind::BadDescriptor(why), accessor.lane, accessor.step.origin));
     };
     let (start, end) = (texture.image.address, texture.image.level(texture.image.levels).address);
-    let memory =
-        Stretch::find(context, Asker { site: 1, ..asker }, Action::Read, (Space::Global, start), (end - start, 1))?;
+    let memory = CheckedRange::find(
+        context,
+        Accessor { site: 1, ..accessor },
+        Action::Read,
+        (Space::Global, start),
+        (end - start, 1),
+    )?;
     Ok((handle, texture, memory))
 }
 
@@ -97,13 +103,13 @@ fn query(texture: &Texture, attribute: Attribute, level: u32) -> u32 {
 }
 
 /// The two words of an address, and whether it is inside. `None` is a trap.
-fn locate(texture: &Texture, place: [i32; 4], bytes: i64, edge: Edge) -> Option<[u32; 4]> {
+fn locate(texture: &Texture, position: [i32; 4], bytes: i64, edge: Edge) -> Option<[u32; 4]> {
     let image = &texture.image;
     let [rows, slices, layers] = [image.size[1], image.size[2], image.layers].map(|count| i64::from(count.max(1)));
     let last_column = (i64::from(image.size[0]) * i64::from(image.texel_bytes()) / bytes - 1) * bytes;
-    let (place, last) = (place.map(i64::from), [last_column, rows - 1, slices - 1, layers - 1]);
-    let nearest @ [column, row, slice, layer] = std::array::from_fn(|axis| place[axis].min(last[axis]).max(0));
-    let inside = last_column >= 0 && (nearest == place || edge == Edge::Clamp);
+    let (position, last) = (position.map(i64::from), [last_column, rows - 1, slices - 1, layers - 1]);
+    let nearest @ [column, row, slice, layer] = std::array::from_fn(|axis| position[axis].min(last[axis]).max(0));
+    let inside = last_column >= 0 && (nearest == position || edge == Edge::Clamp);
     let address = image.address + ((layer * slices + slice) * rows + row) as u64 * image.row_bytes() + column as u64;
     (inside || edge != Edge::Trap).then_some([address as u32, (address >> 32) as u32, inside.into(), 0])
 }

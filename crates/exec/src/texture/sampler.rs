@@ -18,7 +18,7 @@ pub struct Sampler<'a, 'b> {
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct SamplePoint {
     /// The bits of floats, or integers.
     coordinates: [u32; 3],
     offsets: [i32; 3],
@@ -40,17 +40,17 @@ impl Sampler<'_, '_> {
             LevelFrom::Operand if self.sample.integer => Some(source(LEVEL) as i32 as f32 + texture.level_bias),
             LevelFrom::Operand => Some(f32::from_bits(source(LEVEL)) + texture.level_bias),
         };
-        let place = self.place([0, 1, 2].map(&source), &source);
+        let point = self.point([0, 1, 2].map(&source), &source);
         match level {
-            Some(level) => self.between_levels(level, &place),
-            None => self.in_level(&texture.image, &place),
+            Some(level) => self.between_levels(level, &point),
+            None => self.in_level(&texture.image, &point),
         }
     }
 
     #[inline(always)]
-    fn place(&self, coordinates: [u32; 3], source: impl Fn(usize) -> u32) -> Place {
+    fn point(&self, coordinates: [u32; 3], source: impl Fn(usize) -> u32) -> SamplePoint {
         let texture = self.texels.texture;
-        let mut place = Place {
+        let mut point = SamplePoint {
             coordinates,
             offsets: [0, 1, 2].map(|axis| source(OFFSETS + axis) as i32),
             dimensions: 2,
@@ -59,24 +59,24 @@ impl Sampler<'_, '_> {
             normalized: texture.normalized_coordinates && !self.sample.integer,
         };
         match self.sample.geometry {
-            Geometry::Plain(dimensions) => place.dimensions = dimensions.into(),
+            Geometry::Plain(dimensions) => point.dimensions = dimensions.into(),
             Geometry::Described => {
-                place.dimensions = texture.image.size.iter().filter(|size| **size > 0).count();
-                place.layer = f32::from_bits(source(place.dimensions)).round_ties_even() as u32;
+                point.dimensions = texture.image.size.iter().filter(|size| **size > 0).count();
+                point.layer = f32::from_bits(source(point.dimensions)).round_ties_even() as u32;
             }
             Geometry::Cube => {
                 let direction = coordinates.map(f32::from_bits);
                 let face = Face::towards(direction);
-                place.layer = place.layer.min((texture.image.layers / 6).saturating_sub(1)) * 6;
-                place.coordinates[..2].copy_from_slice(&face.coordinates(direction).map(f32::to_bits));
-                (place.face, place.normalized) = (Some(face), true);
+                point.layer = point.layer.min((texture.image.layers / 6).saturating_sub(1)) * 6;
+                point.coordinates[..2].copy_from_slice(&face.coordinates(direction).map(f32::to_bits));
+                (point.face, point.normalized) = (Some(face), true);
             }
         }
-        place
+        point
     }
 
     fn by_gradients(&mut self, source: &dyn Fn(usize) -> u32) -> [u32; 4] {
-        let (texture, centre) = (self.texels.texture, self.place([0, 1, 2].map(source), source));
+        let (texture, centre) = (self.texels.texture, self.point([0, 1, 2].map(source), source));
         let vector = |first: usize| [0, 1, 2].map(|axis| f32::from_bits(source(first + axis)));
         let (coordinates, gradients) = (vector(0), [vector(LEVEL), vector(LEVEL + 3)]);
         let size = texture.image.size.map(|size| if centre.normalized { size as f32 } else { 1.0 });
@@ -93,54 +93,54 @@ impl Sampler<'_, '_> {
         }
         (0..footprint.samples).fold([0; 4], |mean, sample| {
             let moved = |axis: usize| coordinates[axis] + footprint.offset(sample) * gradients[footprint.major][axis];
-            let place = self.place([0, 1, 2].map(moved).map(f32::to_bits), source);
-            blend(mean, self.between_levels(level, &place), 1.0 / (sample + 1) as f32)
+            let point = self.point([0, 1, 2].map(moved).map(f32::to_bits), source);
+            blend(mean, self.between_levels(level, &point), 1.0 / (sample + 1) as f32)
         })
     }
 
-    fn between_levels(&mut self, level: f32, place: &Place) -> [u32; 4] {
+    fn between_levels(&mut self, level: f32, point: &SamplePoint) -> [u32; 4] {
         let texture = self.texels.texture;
         let (image, [least, most]) = (&texture.image, texture.level_range);
         let level = level.max(least).min(most).min((image.levels - 1) as f32).max(0.0);
         if !texture.filters_levels || !self.texels.are_floats() {
-            return self.in_level(&image.level((level + 0.5) as u32), place);
+            return self.in_level(&image.level((level + 0.5) as u32), point);
         }
         let (first, weight) = split(level);
-        let finer = self.in_level(&image.level(first as u32), place);
-        if weight == 0.0 { finer } else { blend(finer, self.in_level(&image.level(first as u32 + 1), place), weight) }
+        let finer = self.in_level(&image.level(first as u32), point);
+        if weight == 0.0 { finer } else { blend(finer, self.in_level(&image.level(first as u32 + 1), point), weight) }
     }
 
     #[inline(always)]
-    fn in_level(&mut self, level: &Image, place: &Place) -> [u32; 4] {
+    fn in_level(&mut self, level: &Image, point: &SamplePoint) -> [u32; 4] {
         let texture = self.texels.texture;
         let filters = texture.filters && self.texels.are_floats() && !self.sample.integer;
         let takes_neighbours = filters || self.sample.gather.is_some();
         // For each axis: the two texels, where they are no border, and the weight of the second.
         let (mut indices, mut weights, mut firsts) = ([[Some(0); 2]; 3], [0.0; 3], [0; 3]);
-        for axis in 0..place.dimensions {
+        for axis in 0..point.dimensions {
             let size = i64::from(level.size[axis].max(1));
-            let at = f32::from_bits(place.coordinates[axis]) * if place.normalized { size as f32 } else { 1.0 };
+            let at = f32::from_bits(point.coordinates[axis]) * if point.normalized { size as f32 } else { 1.0 };
             let first;
             (first, weights[axis]) = match self.sample.integer {
-                true => ((place.coordinates[axis] as i32).into(), 0.0),
+                true => ((point.coordinates[axis] as i32).into(), 0.0),
                 false if takes_neighbours => split(at - 0.5),
                 false => (at.floor() as i32 as i64, 0.0),
             };
             let mode = match texture.modes[axis] {
                 _ if self.sample.integer => AddressMode::Border,
-                _ if place.face.is_some() && (texture.seamless || !takes_neighbours) => AddressMode::Clamp,
+                _ if point.face.is_some() && (texture.seamless || !takes_neighbours) => AddressMode::Clamp,
                 mode => mode,
             };
-            let first = first + i64::from(place.offsets[axis]);
+            let first = first + i64::from(point.offsets[axis]);
             firsts[axis] = first;
             indices[axis] =
                 [address(mode, first, size), if takes_neighbours { address(mode, first + 1, size) } else { None }];
         }
-        if let Some(trail) = &mut self.texels.trail {
-            trail.filtered_samples += level.texel_bytes().div_ceil(4) << u32::from(filters && place.dimensions == 3);
+        if let Some(ranges) = &mut self.texels.ranges {
+            ranges.filtered_samples += level.texel_bytes().div_ceil(4) << u32::from(filters && point.dimensions == 3);
         }
         let [rows, slices] = [1, 2].map(|axis| u64::from(level.size[axis].max(1)));
-        let layer = place.layer + place.face.map_or(0, |face| face.0);
+        let layer = point.layer + point.face.map_or(0, |face| face.0);
         let layer = u64::from(layer.min(level.layers.saturating_sub(1)));
         macro_rules! texel {
             ($x:expr, $y:expr, $z:expr) => {
@@ -160,10 +160,10 @@ impl Sampler<'_, '_> {
         // A texel with no weight is not read, so that its NaN does not spread.
         let counts = weights.map(|weight| 1 + usize::from(weight > 0.0 || self.sample.gather.is_some()));
         let mut corners = [[0; 4]; 8];
-        if let Some(face) = place.face.filter(|_| texture.seamless) {
-            corners[..4].copy_from_slice(&self.across_faces(level, place.layer, face, [firsts[0], firsts[1]]));
+        if let Some(face) = point.face.filter(|_| texture.seamless) {
+            corners[..4].copy_from_slice(&self.across_faces(level, point.layer, face, [firsts[0], firsts[1]]));
         } else {
-            for z in 0..if place.dimensions == 3 { counts[2] } else { 1 } {
+            for z in 0..if point.dimensions == 3 { counts[2] } else { 1 } {
                 for y in 0..counts[1] {
                     for x in 0..counts[0] {
                         corners[4 * z + 2 * y + x] = texel!(x, y, z);
@@ -187,8 +187,8 @@ impl Sampler<'_, '_> {
         let size = i64::from(level.size[0]);
         // A direction that is not finite may have led anywhere.
         let [x, y] = first.map(|index| index.clamp(-1, size - 1));
-        let texels = [[x, y], [x + 1, y], [x, y + 1], [x + 1, y + 1]].map(|place| {
-            let (face, [column, row]) = face.texel(place, size)?;
+        let texels = [[x, y], [x + 1, y], [x, y + 1], [x + 1, y + 1]].map(|point| {
+            let (face, [column, row]) = face.texel(point, size)?;
             Some(self.texels.read(level, column, u64::from(first_layer + face.0) * size as u64 + u64::from(row)))
         });
         let mean = || {

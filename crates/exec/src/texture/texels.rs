@@ -2,15 +2,17 @@
 
 use softwarp_ir::scalar::soft::Format;
 use softwarp_ir::{ChannelKind, FloatType, Image, Rounding, Texture};
+use softwarp_memory::event::RangeAccess;
 
-use crate::access::Trail;
-use crate::access::stretch::Stretch;
+use crate::access::range::CheckedRange;
 
 pub struct Texels<'a> {
     pub texture: &'a Texture,
     /// All its levels.
-    pub memory: Stretch,
-    pub trail: Option<&'a mut Trail>,
+    pub memory: CheckedRange,
+    /// Present while an event is being made, with the lane that is sampling.
+    pub ranges: Option<&'a mut RangeAccess>,
+    pub lane: usize,
 }
 
 impl Texels<'_> {
@@ -26,10 +28,12 @@ impl Texels<'_> {
         let (start, bytes) = (level.address - self.texture.image.address, level.texel_bytes());
         let column = u64::from(column) * u64::from(bytes);
         let offset = start + row * level.row_bytes() + column;
-        if let Some(trail) = &mut self.trail {
-            let cached_at =
-                if level.pitch == 0 && level.size[1] > 0 { start + tiled(level, column, row) } else { offset };
-            trail.global.push((self.memory.physical + cached_at, bytes));
+        if let Some(ranges) = &mut self.ranges {
+            let mut texel = self.memory.describe(self.lane, offset, bytes.into());
+            if level.pitch == 0 && level.size[1] > 0 {
+                texel.physical = texel.physical - offset + start + tiled(level, column, row);
+            }
+            ranges.list.push(texel);
         }
         let mut raw = [0; 16];
         macro_rules! by_size {

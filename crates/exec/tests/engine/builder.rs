@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use softwarp_exec::{Counts, Environment, Grid, Machine, Program, Shape, Stop, VectorUnit};
+use softwarp_exec::{Counts, Environment, GpuLimits, Grid, Program, Shape, Stop, VectorUnit};
 use softwarp_ir::*;
 use softwarp_memory::{Owner, Storage};
 
@@ -152,7 +152,7 @@ pub fn run(program: Program, blocks: u32, threads: u32, buffer: &[u32]) -> Ran {
     let allocation = environment.memory.allocate(bytes.len() as u64, Storage::Device, Owner::Program).unwrap();
     let address = allocation.address;
     allocation.write(address, &bytes);
-    let machine = Machine { sms: 2, warps_per_sm: 64, blocks_per_sm: 2, clock_mhz: 1000 };
+    let machine = GpuLimits { sms: 2, warps_per_sm: 64, blocks_per_sm: 2, clock_mhz: 1000 };
     let shape = Shape { grid: [blocks, 1, 1], block: [threads, 1, 1], ..Shape::default() };
     let grid = Grid::new(Arc::new(program), environment, machine, shape, address.to_le_bytes().into());
     while !grid.is_over() {

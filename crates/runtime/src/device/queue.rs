@@ -61,9 +61,10 @@ impl Queue {
         self.scheduler().checking.as_ref().map(|checking| (&checking.checker, checking.id(self.id, self.kind)))
     }
 
-    /// A transfer's region, which tells the checker what is done to it.
-    fn watched(&self, region: BoundRegion) -> BoundRegion {
-        region.watched(self.checked().map(|(checker, id)| checker.transfer(id)))
+    /// Makes a copy's region report its accesses to the checker or the debugger.
+    fn observed(&self, region: BoundRegion) -> BoundRegion {
+        let debugger = || Some(self.device.0.debugger.clone()? as _);
+        region.observed(self.checked().map(|(checker, id)| checker.copy_observer(id)).or_else(debugger))
     }
 
     fn submit(&self, task: Task) -> Result<()> {
@@ -81,14 +82,15 @@ impl Queue {
     /// Starts a copy between two regions of the same extent.
     pub fn copy(&self, to: Region, from: Region) -> Result<()> {
         let Some((to, from)) = BoundRegion::pair(&self.device, to, from)? else { return self.device.status() };
-        let (traffic, to) = (to.traffic(to.place(), Some(from.place())), self.watched(to));
+        let (traffic, to) = (to.traffic(to.place(), Some(from.place())), self.observed(to));
         self.submit(Task::Transfer(Box::new(move || to.copy_from(&from)), traffic))
     }
 
     /// Starts to repeat a pattern over a region. A row holds the pattern a whole number of times.
     pub fn fill(&self, region: Region, pattern: &[u8]) -> Result<()> {
         let Some(region) = BoundRegion::new(&self.device, region, ReadWrite)? else { return self.device.status() };
-        let (traffic, pattern, region) = (region.traffic(region.place(), None), pattern.to_vec(), self.watched(region));
+        let (traffic, pattern, region) =
+            (region.traffic(region.place(), None), pattern.to_vec(), self.observed(region));
         self.submit(Task::Transfer(Box::new(move || region.fill(&pattern)), traffic))
     }
 
@@ -112,7 +114,7 @@ impl Queue {
         let Some(to) = BoundRegion::holding(&self.device, to, bytes.len(), ReadWrite)? else {
             return self.device.status();
         };
-        let (traffic, to) = (to.traffic(to.place(), Some(Endpoint::Pageable)), self.watched(to));
+        let (traffic, to) = (to.traffic(to.place(), Some(Endpoint::Pageable)), self.observed(to));
         if self.scheduler().has_nothing_ahead(self.id, self.kind) {
             return self.scheduler().run_here(self.id, self.kind, traffic, || to.write(bytes));
         }
@@ -125,7 +127,7 @@ impl Queue {
         let Some(from) = BoundRegion::holding(&self.device, from, bytes.len(), Read)? else {
             return self.device.status();
         };
-        let (traffic, from) = (from.traffic(Endpoint::Pageable, Some(from.place())), self.watched(from));
+        let (traffic, from) = (from.traffic(Endpoint::Pageable, Some(from.place())), self.observed(from));
         self.scheduler().run_here(self.id, self.kind, traffic, || from.read(bytes))?;
         self.scheduler().learn_of_stream(self.id, self.kind);
         Ok(())
@@ -134,14 +136,14 @@ impl Queue {
     /// Starts a copy to a region, of the bytes that `source` gives when the copy's turn comes.
     pub fn write_later(&self, to: Region, source: impl FnOnce() -> Vec<u8> + Send + 'static) -> Result<()> {
         let Some(to) = BoundRegion::new(&self.device, to, ReadWrite)? else { return self.device.status() };
-        let (traffic, to) = (to.traffic(to.place(), Some(Endpoint::Pageable)), self.watched(to));
+        let (traffic, to) = (to.traffic(to.place(), Some(Endpoint::Pageable)), self.observed(to));
         self.submit(Task::Transfer(Box::new(move || to.write(&source())), traffic))
     }
 
     /// Starts a copy from a region, whose bytes go to `sink`.
     pub fn read_later(&self, from: Region, sink: impl FnOnce(Vec<u8>) + Send + 'static) -> Result<()> {
         let Some(from) = BoundRegion::new(&self.device, from, Read)? else { return self.device.status() };
-        let (traffic, from) = (from.traffic(Endpoint::Pageable, Some(from.place())), self.watched(from));
+        let (traffic, from) = (from.traffic(Endpoint::Pageable, Some(from.place())), self.observed(from));
         let read = move || {
             let mut bytes = vec![0; from.bytes() as usize];
             from.read(&mut bytes);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use softwarp_check::Transfer;
+use softwarp_memory::event::{AccessEvent, AccessObserver, AccessRange};
 use softwarp_memory::{Allocation, Permission, Storage, physical};
 use softwarp_timing::Endpoint;
 
@@ -44,7 +44,7 @@ pub(crate) struct BoundRegion {
     allocation: Arc<Allocation>,
     region: Region,
     is_on_peer: bool,
-    watcher: Option<Transfer>,
+    observer: Option<Arc<dyn AccessObserver>>,
 }
 
 impl BoundRegion {
@@ -69,7 +69,7 @@ impl BoundRegion {
             )));
         }
         let is_on_peer = allocation.storage == Storage::Device && allocation.device != device.ordinal();
-        Ok(Some(Self { allocation, region, is_on_peer, watcher: None }))
+        Ok(Some(Self { allocation, region, is_on_peer, observer: None }))
     }
 
     pub fn holding(device: &Device, region: Region, bytes: usize, needed: Permission) -> Result<Option<Self>> {
@@ -88,13 +88,17 @@ impl BoundRegion {
         Ok(Self::new(device, to, Permission::ReadWrite)?.zip(Self::new(device, from, Permission::Read)?))
     }
 
-    pub fn watched(self, watcher: Option<Transfer>) -> Self {
-        Self { watcher, ..self }
+    pub fn observed(self, observer: Option<Arc<dyn AccessObserver>>) -> Self {
+        Self { observer, ..self }
     }
 
-    fn tell(&self, rows: impl Iterator<Item = [Option<u64>; 2]>) {
-        if let Some(watcher) = &self.watcher {
-            watcher.moves(rows, self.region.extent[0]);
+    fn range(&self) -> AccessRange {
+        AccessRange::pitched(self.region.address, self.physical(), self.region.extent, self.region.pitches)
+    }
+
+    fn report(&self, to: Option<&Self>, from: Option<&Self>) {
+        if let Some(observer) = &self.observer {
+            observer.observe(&AccessEvent::copy(to.map(Self::range), from.map(Self::range)));
         }
     }
 
@@ -121,23 +125,22 @@ impl BoundRegion {
     }
 
     fn rows(&self) -> impl Iterator<Item = u64> {
-        let Region { address, extent: [_, rows, slices], pitches: [row_pitch, slice_pitch] } = self.region;
-        (0..slices).flat_map(move |slice| (0..rows).map(move |row| address + slice * slice_pitch + row * row_pitch))
+        self.range().rows()
     }
 
     pub fn write(&self, bytes: &[u8]) {
-        self.tell(self.rows().map(|row| [Some(row), None]));
+        self.report(Some(self), None);
         self.rows().zip(bytes.chunks(self.width())).for_each(|(row, bytes)| self.allocation.write(row, bytes));
     }
 
     pub fn read(&self, bytes: &mut [u8]) {
-        self.tell(self.rows().map(|row| [None, Some(row)]));
+        self.report(None, Some(self));
         self.rows().zip(bytes.chunks_mut(self.width())).for_each(|(row, bytes)| self.allocation.read(row, bytes));
     }
 
     pub fn fill(&self, pattern: &[u8]) {
         const REPEATS: usize = 4096;
-        self.tell(self.rows().map(|row| [Some(row), None]));
+        self.report(Some(self), None);
         if pattern.iter().all(|byte| *byte == pattern[0]) {
             return self.rows().for_each(|row| self.allocation.fill(row, self.width(), pattern[0]));
         }
@@ -148,7 +151,7 @@ impl BoundRegion {
     }
 
     pub fn copy_from(&self, source: &Self) {
-        self.tell(self.rows().zip(source.rows()).map(|(to, from)| [Some(to), Some(from)]));
+        self.report(Some(self), Some(source));
         for (to, from) in self.rows().zip(source.rows()) {
             self.allocation.copy_from(to, &source.allocation, from, self.width());
         }

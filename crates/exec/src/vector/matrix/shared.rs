@@ -2,11 +2,10 @@
 
 use softwarp_ir::tensor_map::swizzle;
 use softwarp_ir::{Held, Space};
+use softwarp_memory::event::AccessRange;
 
 use super::regroup::transpose;
 use crate::access::outside_shared_memory;
-use crate::fault::Action;
-use crate::observe::Touched;
 use crate::registers::{Row, Slot};
 use crate::step::{Context, Outcome, Step};
 
@@ -58,8 +57,8 @@ impl Described {
             let Some(bytes) = memory.get(address as usize..).and_then(|rest| rest.first_chunk::<16>()) else {
                 return Err(outside_shared_memory(context, step, self.lane, address, LINE_BYTES));
             };
-            if let Some(touched) = &mut context.block.touched {
-                touched.push(Touched::new(self.lane, Action::Read, (Space::Shared, address.into()), LINE_BYTES.into()));
+            if let Some(ranges) = &mut context.block.ranges {
+                ranges.list.push(AccessRange::new(self.lane, (Space::Shared, address.into()), LINE_BYTES.into()));
             }
             *words = std::array::from_fn(|word| u32::from_le_bytes(bytes.as_chunks().0[word]));
         }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use cpp_demangle::{DemangleOptions, Symbol};
-use softwarp_exec::{self as exec, Action, Grid, LeftOut, Stop, Wait, Waiter};
-use softwarp_ir::Origin;
+use softwarp_exec::{self as exec, Grid, LeftOut, Stop, Wait, Waiter};
 use softwarp_ir::source::own_line;
+use softwarp_ir::{Action, Origin};
 use softwarp_report::channel::Record;
 use softwarp_report::{Finding, FindingKind, Location, Severity};
 
@@ -49,7 +49,7 @@ pub fn explain_left_out(
     kernel: &str,
     grid: &Grid,
     names: &ApiNames,
-    LeftOut { first, count, action }: LeftOut,
+    LeftOut { first, count, action, .. }: LeftOut,
 ) -> (Site, Record) {
     let origin = first.trace[0];
     let (_, mut finding) = finding(kernel, grid, names, &Stop::Fault(first)).expect("a fault has a finding");

@@ -1,7 +1,7 @@
 //! Puts a kernel's fault into words, and gives its kind for the program and for the report.
 
-use softwarp_exec::{self as exec, Action, BadAccess, Fault, Grid, Problem};
-use softwarp_ir::Space;
+use softwarp_exec::{self as exec, BadAccess, Fault, Grid, Problem};
+use softwarp_ir::{Action, Space};
 use softwarp_memory::{Permission, Vicinity};
 use softwarp_report::FindingKind;
 

@@ -26,8 +26,8 @@ pub enum Mode {
     Untimed(OnceLock<Supplied>),
     /// The blocks that an estimate has not timed.
     Rest(Box<Mutex<Option<Ended>>>),
-    Checked(Arc<softwarp_check::Launch>),
-    Debugged(Box<Mutex<softwarp_debug::Launch>>),
+    Checked(Arc<softwarp_check::LaunchCheck>),
+    Debugged(Box<Mutex<softwarp_debug::DebuggedLaunch>>),
 }
 
 pub struct Job {

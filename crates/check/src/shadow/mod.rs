@@ -1,4 +1,4 @@
-//! What is known of each allocation, and of each block's shared memory.
+//! Shadow memory: the definedness and the latest accesses of each allocation, and of each block's shared memory.
 
 mod definedness;
 mod plane;
@@ -29,10 +29,12 @@ const SLACK_FACTOR: usize = 4;
 pub struct RegionId(u32);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Nature {
+pub enum RegionKind {
     #[default]
     Device,
-    /// The host reads and writes it unseen.
+    /// A module's constant bank.
+    Constant,
+    /// Pinned, managed or registered memory, whose accesses by the host are not seen.
     Mapped,
     Shared,
     /// AMD's device library talks to the host there, by rules of its own.
@@ -44,7 +46,7 @@ pub enum Nature {
 #[derive(Clone, Default)]
 pub struct Extent {
     pub range: Range<u64>,
-    pub nature: Nature,
+    pub kind: RegionKind,
     pub context: u32,
     pub outlives_reset: bool,
     /// Present if the program asked for it, and so should free it.
@@ -61,10 +63,10 @@ impl Extent {
 #[derive(Default)]
 pub struct Region {
     pub extent: Extent,
-    /// These two hold for the pages that have not been made.
+    /// Both apply to the pages whose shadow has not been made yet.
     pub starts_defined: bool,
     pub filled: Stamp,
-    /// What its planes hold from before this is of an earlier block.
+    /// Accesses from before this tick were an earlier block's.
     pub born: Tick,
     pub pages: Vec<Option<Box<Page>>>,
     /// Both by offset.
@@ -118,7 +120,7 @@ impl Region {
 }
 
 #[derive(Default)]
-pub struct Memory {
+pub struct Shadow {
     regions: Vec<Region>,
     vacant: Vec<RegionId>,
     by_address: BTreeMap<u64, RegionId>,
@@ -130,7 +132,7 @@ pub struct Memory {
     accesses: usize,
 }
 
-impl Index<RegionId> for Memory {
+impl Index<RegionId> for Shadow {
     type Output = Region;
 
     fn index(&self, id: RegionId) -> &Region {
@@ -138,19 +140,19 @@ impl Index<RegionId> for Memory {
     }
 }
 
-impl IndexMut<RegionId> for Memory {
+impl IndexMut<RegionId> for Shadow {
     fn index_mut(&mut self, id: RegionId) -> &mut Region {
         &mut self.regions[id.0 as usize]
     }
 }
 
-impl Memory {
+impl Shadow {
     pub fn add(&mut self, region: Region) -> RegionId {
         let id = self.vacant.pop().unwrap_or_else(|| {
             self.regions.push(Region::default());
             RegionId(self.regions.len() as u32 - 1)
         });
-        if region.extent.nature != Nature::Shared {
+        if region.extent.kind != RegionKind::Shared {
             self.by_address.insert(region.extent.range.start, id);
         }
         self[id] = region;
@@ -161,7 +163,7 @@ impl Memory {
         let region = std::mem::take(&mut self[id]);
         self.vacant.push(id);
         self.touched -= region.pages.iter().flatten().map(|page| usize::from(page.bytes)).sum::<usize>();
-        if region.extent.nature != Nature::Shared {
+        if region.extent.kind != RegionKind::Shared {
             self.by_address.remove(&region.extent.range.start);
             self.freed.truncate(REMEMBERED_FREES);
             self.freed.push_front((region.extent, freed_by));
@@ -223,10 +225,10 @@ impl Memory {
     }
 }
 
-/// The parts of a stretch that lie in one page each: the page, the offset in it, and the bytes.
-pub fn by_page(stretch: Range<u64>) -> impl Iterator<Item = (u32, u16, u16)> {
-    (stretch.start / PAGE..stretch.end.div_ceil(PAGE)).map(move |page| {
-        let (start, end) = (stretch.start.max(page * PAGE), stretch.end.min((page + 1) * PAGE));
+/// The parts of a range that lie in one page each: the page, the offset in it, and the bytes.
+pub fn by_page(range: Range<u64>) -> impl Iterator<Item = (u32, u16, u16)> {
+    (range.start / PAGE..range.end.div_ceil(PAGE)).map(move |page| {
+        let (start, end) = (range.start.max(page * PAGE), range.end.min((page + 1) * PAGE));
         (page as u32, (start % PAGE) as u16, (end - start) as u16)
     })
 }

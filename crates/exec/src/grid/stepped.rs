@@ -5,12 +5,12 @@ use std::sync::Arc;
 use super::{Grid, Setup};
 use crate::engine::{Counts, Team, Turn};
 use crate::fault::Fault;
-use crate::program::{Code, Program};
-use crate::stepping::Resident;
+use crate::program::{DecodedKernel, Program};
+use crate::stepping::SteppedBlock;
 
 impl Grid {
     #[inline(always)]
-    pub(crate) fn parts(&self) -> (&Code, &Setup) {
+    pub(crate) fn parts(&self) -> (&Arc<DecodedKernel>, &Setup) {
         (&self.code, &self.setup)
     }
 
@@ -42,8 +42,8 @@ impl Grid {
     }
 
     /// Counts a block that has finished, and gives its counts. Its storage can serve another.
-    pub fn retire(&self, resident: &mut Resident) -> Counts {
-        let (mut queue, counts) = (self.queue.lock(), resident.take_counts());
+    pub fn retire(&self, stepped: &mut SteppedBlock) -> Counts {
+        let (mut queue, counts) = (self.queue.lock(), stepped.take_counts());
         queue.running -= 1;
         queue.counts += counts;
         counts
@@ -51,8 +51,8 @@ impl Grid {
 
     /// The same launch with only the blocks that were never claimed, for the kernel's plain program to run.
     pub fn rest(&self, program: Arc<Program>) -> Self {
-        let Setup { environment, machine, shape, grid_id, .. } = &self.setup;
-        let mut rest = Self::new(program, environment.clone(), *machine, *shape, self.parameters().to_vec());
+        let Setup { environment, limits, shape, grid_id, .. } = &self.setup;
+        let mut rest = Self::new(program, environment.clone(), *limits, *shape, self.parameters().to_vec());
         let (own, queue) = (self.queue.lock(), rest.queue.get_mut());
         queue.unstarted = own.unstarted.iter().map(|(start, end)| (start / rest.team, end / rest.team)).collect();
         (queue.counts, rest.setup.grid_id) = (own.counts, *grid_id);
@@ -61,15 +61,15 @@ impl Grid {
     }
 
     /// Takes back a block that cannot go on: it has this fault, or else its lanes all wait for each other.
-    pub fn fail(&self, resident: Resident, fault: Option<Box<Fault>>) {
-        let mut block = resident.into_block();
+    pub fn fail(&self, stepped: SteppedBlock, fault: Option<Box<Fault>>) {
+        let mut block = stepped.into_block(self);
         block.deadlocked = fault.is_none();
         self.give_back(Team([block].into()), 0..0, fault.map_or(Turn::Deadlocked, Turn::Failed), true);
     }
 
     /// Takes back an unfinished block of a grid that has stopped, to show where its warps are.
-    pub fn abandon(&self, resident: Resident) {
-        self.give_back(Team([resident.into_block()].into()), 0..0, Turn::Working, true);
+    pub fn abandon(&self, stepped: SteppedBlock) {
+        self.give_back(Team([stepped.into_block(self)].into()), 0..0, Turn::Working, true);
     }
 
     /// Whether all work on it has to end at once. After a failed assertion the resident blocks go on.

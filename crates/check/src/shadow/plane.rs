@@ -1,4 +1,5 @@
-//! One remembered access for each cell of a page. Cells are as large as the accesses so far allow.
+//! One epoch for each cell of a page. Cells are as large as the accesses so far allow (dynamic granularity), and idle
+//! planes are compressed into arithmetic progressions.
 
 use std::iter::repeat_n;
 use std::ops::RangeInclusive;

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::taint::{Cause, Shade};
+use crate::taint::{Cause, Taint};
 
 #[derive(Clone, Default)]
 pub struct Definedness {
@@ -49,12 +49,12 @@ impl Definedness {
         }
     }
 
-    pub fn byte(&self, offset: usize) -> Shade {
+    pub fn byte(&self, offset: usize) -> Taint {
         let bits = self.bits.get(offset).copied().unwrap_or(if self.undefined == 0 { 0 } else { u8::MAX });
-        Shade { bits: bits.into(), cause: self.causes.get(offset / 4).copied().unwrap_or_default() }
+        Taint { bits: bits.into(), cause: self.causes.get(offset / 4).copied().unwrap_or_default() }
     }
 
-    pub fn set_byte(&mut self, offset: usize, Shade { bits, cause }: Shade) {
+    pub fn set_byte(&mut self, offset: usize, Taint { bits, cause }: Taint) {
         let bits = bits as u8;
         if bits == 0 {
             return self.define(offset..offset + 1);

@@ -7,13 +7,13 @@ use softwarp_exec::Program;
 use softwarp_ir::{Function, Inst, Kernel, Location, Op, source};
 use softwarp_opt::{arrange, ends_run, split};
 
-pub struct Code {
+pub struct DebuggedKernel {
     pub program: Arc<Program>,
     pub(crate) functions: Vec<Function>,
-    pub(crate) runs: Vec<Run>,
+    pub(crate) segments: Vec<WrittenSegment>,
 }
 
-pub(crate) struct Run {
+pub(crate) struct WrittenSegment {
     pub function: usize,
     /// The instructions as written that it has.
     pub written: Range<u32>,
@@ -22,13 +22,13 @@ pub(crate) struct Run {
     pub ends_at_barrier: bool,
 }
 
-impl Run {
+impl WrittenSegment {
     /// The steps that come before an instruction.
     pub fn steps_before(&self, instruction: u32) -> usize {
         self.steps.iter().position(|origin| *origin >= instruction).unwrap_or(self.steps.len())
     }
 
-    /// A run that the front end has made up is part of the instruction before.
+    /// A segment that the front end has made up is part of the instruction before.
     pub fn first(&self) -> u32 {
         if self.written.is_empty() {
             self.steps.first().copied().unwrap_or(self.written.start)
@@ -42,14 +42,14 @@ impl Run {
     }
 }
 
-impl Code {
+impl DebuggedKernel {
     pub fn new(plain: &Program) -> Self {
         let mut functions = plain.kernel().functions.clone();
-        let mut runs = Vec::new();
+        let mut segments = Vec::new();
         for (number, function) in functions.iter_mut().enumerate() {
             arrange(function);
             split(function);
-            runs.extend(function.blocks.iter().map(|block| Run {
+            segments.extend(function.blocks.iter().map(|block| WrittenSegment {
                 function: number,
                 written: block.written.clone(),
                 steps: block.insts.iter().filter(|inst| !ends_run(&inst.op)).map(|inst| inst.origin.0).collect(),
@@ -57,7 +57,7 @@ impl Code {
             }));
         }
         let program = Arc::new(Program::debugged(plain.kernel().clone(), functions.clone(), plain.vector_unit()));
-        Self { program, functions, runs }
+        Self { program, functions, segments }
     }
 
     pub(crate) fn kernel(&self) -> &Kernel {

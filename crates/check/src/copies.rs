@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use softwarp_exec::Action;
-use softwarp_ir::Scope;
+use softwarp_ir::{Action, Scope};
+use softwarp_memory::event::{AccessEvent, AccessObserver, AccessRange};
 use softwarp_report::{FindingKind, Severity};
 
 use crate::clock::Tick;
 use crate::findings::{Draft, bytes};
 use crate::history::{Actor, History, Stamp};
-use crate::memory::{Nature, PAGE, RegionId, by_page};
 use crate::order::LEVELS;
 use crate::races::{Class, Conflict, Hit, Visit, Witness};
-use crate::sites::{Manner, SiteId};
+use crate::shadow::{PAGE, RegionId, RegionKind, by_page};
+use crate::sites::{AccessMode, SiteId};
 use crate::taint::Cause;
 use crate::undefined::Use;
 use crate::{Checker, HostCall, State, StreamId};
@@ -21,14 +21,14 @@ use crate::{Checker, HostCall, State, StreamId};
 const LEAST_GAP: u64 = 16;
 const MOST_SIGNAL_BYTES: u64 = 8;
 
-/// Made by the call that submits it, and told what it moves when its turn has come.
-pub struct Transfer {
+/// Is made in the call that submits a copy, so that findings can name that call.
+struct CopyCheck {
     checker: Arc<Checker>,
     stream: StreamId,
     call: Option<HostCall>,
 }
 
-/// What the host got that nothing had written.
+/// The uninitialised bytes of a copy to the host.
 #[derive(Default)]
 struct Unwritten {
     bytes: u64,
@@ -37,29 +37,41 @@ struct Unwritten {
 }
 
 impl Checker {
-    pub fn transfer(self: &Arc<Self>, stream: StreamId) -> Transfer {
-        Transfer { checker: self.clone(), stream, call: self.host.call() }
+    /// For one copy or fill that the calling thread submits to the stream.
+    pub fn copy_observer(self: &Arc<Self>, stream: StreamId) -> Arc<dyn AccessObserver> {
+        Arc::new(CopyCheck { checker: self.clone(), stream, call: self.host.call() })
     }
 }
 
-impl Transfer {
-    /// Each row has where it goes and where it comes from. `None` is the host's own memory, or a fill's pattern.
-    pub fn moves(&self, rows: impl Iterator<Item = [Option<u64>; 2]>, width: u64) {
+impl AccessObserver for CopyCheck {
+    fn observe(&self, event: &AccessEvent) {
+        let ranges = &event.ranges.list;
+        let Some(first) = ranges.first() else { return };
+        let mut sides = [Action::Write, Action::Read]
+            .map(|action| ranges.iter().find(|range| range.action == action).map(AccessRange::rows));
+        let rows = first.rows().map(|_| sides.each_mut().map(|rows| rows.as_mut()?.next()));
+        self.check_rows(rows, first.bytes);
+    }
+}
+
+impl CopyCheck {
+    /// Each row has its destination and its source. `None` is pageable host memory, or a fill's pattern.
+    fn check_rows(&self, rows: impl Iterator<Item = [Option<u64>; 2]>, width: u64) {
         let mut state = self.checker.state.lock();
         let actor = Actor { command: state.streams.running(self.stream), start: state.history.advance(), block: 0 };
         let now = state.history.switch_to(&actor);
         // Copying a word is how the host talks to a kernel that keeps running.
         let scope = (width <= MOST_SIGNAL_BYTES && state.streams.running_count() > 1).then_some(Scope::System);
         let [reading, writing] = [Action::Read, Action::Write]
-            .map(|action| state.sites.of_call(self.call.clone(), Manner { scope, ..Manner::plain(action) }));
+            .map(|action| state.sites.of_call(self.call.clone(), AccessMode { scope, ..AccessMode::plain(action) }));
         let (mut unwritten, mut total, mut source) = (Unwritten::default(), 0, None);
         for row in rows {
             let [to, from] = row.map(|address| {
-                let region = state.memory.holding(address?)?;
-                Some((region, address? - state.memory[region].extent.range.start))
+                let region = state.shadow.holding(address?)?;
+                Some((region, address? - state.shadow[region].extent.range.start))
             });
             if let (Some((region, 0)), None, None) =
-                (to.map(|(region, start)| (&mut state.memory[region], start)), from, scope)
+                (to.map(|(region, start)| (&mut state.shadow[region], start)), from, scope)
                 && region.bytes() == width
                 && region.is_untouched()
             {
@@ -69,7 +81,9 @@ impl Transfer {
             }
             from.into_iter().for_each(|from| state.visit_row(&actor, reading, from, width));
             to.into_iter().for_each(|to| state.visit_row(&actor, writing, to, width));
-            let to = to.filter(|(region, _)| state.memory[*region].extent.nature == Nature::Device);
+            let to = to.filter(|(region, _)| {
+                matches!(state.shadow[*region].extent.kind, RegionKind::Device | RegionKind::Constant)
+            });
             state.carry_definedness(reading, to, from, width, &mut unwritten);
             (total, source) = (total + width, source.or(from));
         }
@@ -81,12 +95,12 @@ impl Transfer {
     }
 }
 
-struct Stream<'a> {
+struct CopyWitness<'a> {
     actor: &'a Actor,
     history: &'a History,
 }
 
-impl Witness for Stream<'_> {
+impl Witness for CopyWitness<'_> {
     fn floor(&self) -> Tick {
         self.actor.command.floor
     }
@@ -95,7 +109,7 @@ impl Witness for Stream<'_> {
         self.history.turn_at(stamp.tick()).is_none_or(|(other, _)| {
             let known = &self.actor.command.known;
             let covered =
-                other.known_to(known).max(known.get(crate::clock::Agent::Thread(other.start, stamp.thread())));
+                other.known_to(known).max(known.get(crate::clock::Component::Thread(other.start, stamp.thread())));
             other.start == self.actor.start || stamp.tick() <= covered
         })
     }
@@ -107,9 +121,9 @@ impl Witness for Stream<'_> {
 
 impl State {
     fn visit_row(&mut self, actor: &Actor, site: SiteId, (region, start): (RegionId, u64), width: u64) {
-        let class = Class::of(self.sites.manner(site));
+        let class = Class::of(self.sites.mode(site));
         if class == Class::StrongWrite {
-            let flag = self.memory[region].flags.entry(start).or_default();
+            let flag = self.shadow[region].flags.entry(start).or_default();
             flag.released[LEVELS - 1].1.join(&actor.command.known);
             flag.tick = self.history.now;
         }
@@ -122,11 +136,11 @@ impl State {
         let mut conflicts = Vec::new();
         for (number, offset, bytes) in by_page(start..start + width) {
             let ((page, grown), witness) =
-                (self.memory.page(region, number), &mut Stream { actor, history: &self.history });
+                (self.shadow.page(region, number), &mut CopyWitness { actor, history: &self.history });
             page.visit(visit, (&[Hit { offset, thread: 0 }], bytes), witness, grown, |hit, earlier| {
                 conflicts.push(Conflict::new(region, number, hit, earlier, visit));
             });
-            self.memory.count_accesses(usize::from(bytes) / 4);
+            self.shadow.count_accesses(usize::from(bytes) / 4);
         }
         conflicts.retain(|conflict| !self.are_morally_strong(*conflict, actor));
         conflicts.into_iter().for_each(|conflict| self.report_race(conflict, actor, false));
@@ -143,28 +157,28 @@ impl State {
         let mut done = 0;
         let mut told = Cause::NEVER_WRITTEN;
         for (page, offset, bytes) in by_page(from.map_or(0..width, |(_, start)| start..start + width)) {
-            let source = from.map(|(region, _)| &self.memory.page(region, page).0.definedness);
+            let source = from.map(|(region, _)| &self.shadow.page(region, page).0.definedness);
             let source = source.filter(|source| !source.is_defined(offset, bytes)).cloned();
-            let shade = |index: u64| source.as_ref().map(|source| source.byte(usize::from(offset) + index as usize));
+            let taint = |index: u64| source.as_ref().map(|source| source.byte(usize::from(offset) + index as usize));
             match (to, from) {
                 (Some((region, start)), _) => {
                     for (page, offset, bytes) in by_page(start + done..start + done + u64::from(bytes)) {
                         let (target, range) = (
-                            &mut self.memory.page(region, page).0.definedness,
+                            &mut self.shadow.page(region, page).0.definedness,
                             offset.into()..usize::from(offset + bytes),
                         );
                         let skipped = u64::from(page) * PAGE + u64::from(offset) - start - done;
                         match source {
                             None => target.define(range),
                             Some(_) => range
-                                .zip((skipped..).map_while(shade))
-                                .for_each(|(at, shade)| target.set_byte(at, shade)),
+                                .zip((skipped..).map_while(taint))
+                                .for_each(|(at, taint)| target.set_byte(at, taint)),
                         }
                     }
                 }
                 (None, Some((region, start))) if source.is_some() => {
-                    for (index, shade) in (0..bytes.into()).filter_map(|index| Some((index, shade(index)?))) {
-                        let is_unwritten = shade.bits != 0 && shade.cause == Cause::NEVER_WRITTEN;
+                    for (index, taint) in (0..bytes.into()).filter_map(|index| Some((index, taint(index)?))) {
+                        let is_unwritten = taint.bits != 0 && taint.cause == Cause::NEVER_WRITTEN;
                         unwritten.bytes += u64::from(is_unwritten);
                         unwritten.in_a_row = if is_unwritten { unwritten.in_a_row + 1 } else { 0 };
                         if unwritten.in_a_row == LEAST_GAP {
@@ -172,11 +186,11 @@ impl State {
                                 .first_gap
                                 .get_or_insert((region, (start + done + index + 1).saturating_sub(LEAST_GAP)));
                         }
-                        if shade.bits != 0
-                            && shade.cause.matters_to_host()
-                            && std::mem::replace(&mut told, shade.cause) != shade.cause
+                        if taint.bits != 0
+                            && taint.cause.matters_to_host()
+                            && std::mem::replace(&mut told, taint.cause) != taint.cause
                         {
-                            self.report_use(shade.cause, Use::Host, reading);
+                            self.report_use(taint.cause, Use::Host, reading);
                         }
                     }
                 }
@@ -194,7 +208,7 @@ impl State {
             places: vec![(reading, format!("nothing had written {unwritten} of its {}", bytes(total)))],
             notes: vec![format!(
                 "they start at byte {offset} of an allocation of {}",
-                state.memory[region].extent.describe(&state.sites)
+                state.shadow[region].extent.describe(&state.sites)
             )],
             help: "see that the kernel which should write them ran and covered them, or copy less".to_owned(),
         });

@@ -1,36 +1,37 @@
-//! Checked stretches of memory, for the instructions that move more than a lane's words.
+//! Checked ranges of memory, for the instructions that move more than a lane's words.
 
-use softwarp_ir::{AtomicOp, Space};
+use softwarp_ir::{Action, AtomicOp, Space};
+use softwarp_memory::event::AccessRange;
 
-use super::by_lane::{self, Cell};
-use super::spaces;
-use crate::fault::{Action, BadAccess, Fault, FaultKind, Problem};
+use super::cell::Cell;
+use super::{by_lane, spaces};
+use crate::fault::{BadAccess, Fault, FaultKind, Problem};
 use crate::step::{Context, Step};
 
-/// Bytes that may be accessed as [`Stretch::find`] was asked, while the block is resident.
+/// Bytes that may be accessed as [`CheckedRange::find`] was asked. It is used only within the step that found it.
 #[derive(Clone, Copy)]
-pub struct Stretch {
+pub struct CheckedRange {
     host: *mut u8,
     bytes: usize,
     space: Space,
     writable: bool,
-    /// In global memory.
-    pub physical: u64,
+    address: u64,
+    physical: u64,
 }
 
-/// Who asks, and through which of the step's sites.
+/// The step and the lane that make an access, and which of the step's cached spans it uses.
 #[derive(Clone, Copy)]
-pub struct Asker<'a> {
+pub struct Accessor<'a> {
     pub step: &'a Step,
     pub lane: usize,
     pub site: u32,
 }
 
-impl Stretch {
+impl CheckedRange {
     #[inline(always)]
     pub fn find(
         context: &mut Context,
-        Asker { step, lane, site }: Asker,
+        Accessor { step, lane, site }: Accessor,
         action: Action,
         (space, address): (Space, u64),
         (bytes, alignment): (u64, u32),
@@ -44,15 +45,24 @@ impl Stretch {
             true if !address.is_multiple_of(alignment.into()) => (Problem::Misaligned, alignment),
             true => {
                 let (host, physical) = (span.host.wrapping_add(offset as usize), span.physical + offset);
-                return Ok(Self { host, bytes: bytes as usize, space, writable, physical });
+                return Ok(Self { host, bytes: bytes as usize, space, writable, address, physical });
             }
         };
         Err(context.fault(FaultKind::Access(BadAccess { action, space, address, bytes, problem }), lane, step.origin))
     }
 
+    /// For an event: a lane's read of some of its bytes.
+    #[inline(always)]
+    pub fn describe(&self, lane: usize, offset: u64, bytes: u64) -> AccessRange {
+        AccessRange {
+            physical: self.physical + offset,
+            ..AccessRange::new(lane, (self.space, self.address + offset), bytes)
+        }
+    }
+
     #[inline(always)]
     fn at(&self, offset: usize, bytes: usize) -> *mut u8 {
-        assert!(bytes <= self.bytes && offset <= self.bytes - bytes, "an access leaves its stretch");
+        assert!(bytes <= self.bytes && offset <= self.bytes - bytes, "an access leaves its range");
         self.host.wrapping_add(offset)
     }
 
@@ -71,14 +81,12 @@ impl Stretch {
 
     /// Combines each of its elements, atomically, with one of `values`.
     pub fn reduce(&self, op: AtomicOp, element_bytes: usize, values: &[u8]) {
-        assert!(self.writable && self.host.addr().is_multiple_of(element_bytes));
+        assert!(self.writable);
         for (value, offset) in values.chunks_exact(element_bytes).zip((0..).step_by(element_bytes)) {
             let value = value.iter().rev().fold(0, |value, &byte| value << 8 | u128::from(byte));
-            Cell { host: self.at(offset, element_bytes), bytes: element_bytes as u32 }.apply(
-                op,
-                self.space,
-                [value, 0],
-            );
+            // SAFETY: `at` checks the range, which is writable.
+            let cell = unsafe { Cell::new(self.at(offset, element_bytes), element_bytes as u32) };
+            cell.apply(op, self.space, [value, 0]);
         }
     }
 }
