@@ -9,8 +9,8 @@ use softwarp_memory::physical::Region;
 use softwarp_report::RegisterSource;
 
 use crate::kernel::TimedKernel;
-use crate::picture::Detail;
 use crate::time::{Clock, Cycle};
+use crate::trace::Detail;
 
 /// The local memory that a thread with a stack of unknown depth is laid out with.
 const STACK_BYTES: u32 = 16 << 10;

@@ -5,7 +5,7 @@ use softwarp_report::{Action, Space, Stall};
 
 use crate::kernel::TimedKernel;
 use crate::lsu::Pattern;
-use crate::picture::Trace;
+use crate::trace::Recording;
 
 pub const SPACES: [Space; 4] = [Space::Global, Space::Local, Space::Shared, Space::Constant];
 
@@ -123,7 +123,7 @@ pub struct Tally {
     pub accesses: Vec<[AccessTally; SPACES.len()]>,
     /// Each access's last pattern. They are here because each host thread needs its own.
     pub patterns: Vec<Pattern>,
-    pub trace: Trace,
+    pub recording: Recording,
 }
 
 impl Tally {
@@ -134,7 +134,7 @@ impl Tally {
             ops,
             accesses: vec![Default::default(); accesses],
             patterns: vec![Pattern::default(); accesses],
-            trace: Trace::default(),
+            recording: Recording::default(),
         }
     }
 
@@ -161,7 +161,7 @@ impl Tally {
 
     pub fn add(&mut self, other: &Self) {
         self.sm += other.sm;
-        self.trace.add(&other.trace);
+        self.recording.add(&other.recording);
         for (op, other) in self.ops.iter_mut().zip(&other.ops) {
             op.counts += other.counts;
             op.stalls.iter_mut().zip(other.stalls).for_each(|(cycles, more)| *cycles += more);

@@ -29,11 +29,6 @@ pub struct SegmentEnd {
 }
 
 impl SteppedBlock {
-    #[inline(always)]
-    pub fn end_run(&mut self, grid: &Grid, index: usize) -> Result<SegmentEnd, Hold> {
-        self.end_segment(grid, index)
-    }
-
     /// Takes a warp that has executed its whole segment through that segment's end.
     #[inline(always)]
     pub fn end_segment(&mut self, grid: &Grid, index: usize) -> Result<SegmentEnd, Hold> {
@@ -76,7 +71,7 @@ impl SteppedBlock {
         let (from, transfer) = transfer?;
         self.partial_barriers |= partial_barrier;
         match transfer.next {
-            Next::At(Position { run: segment, .. }) if segment <= from => self.note_repeat(index),
+            Next::At(Position { segment, .. }) if segment <= from => self.note_repeat(index),
             Next::At(_) => {}
             Next::Blocked | Next::Exited => self.running -= 1,
         }
@@ -132,7 +127,7 @@ impl Warp {
 
     #[inline(always)]
     fn position(&self) -> Option<Position> {
-        self.path.as_ref().map(|path| Position { run: path.pc, lanes: self.lanes })
+        self.path.as_ref().map(|path| Position { segment: path.pc, lanes: self.lanes })
     }
 
     #[inline(always)]

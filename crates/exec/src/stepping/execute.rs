@@ -3,7 +3,7 @@
 use softwarp_ir::{Action, Continuation, Op, Role, Space, Spaces, window};
 use softwarp_memory::event::{AccessEvent, AccessKind};
 
-use super::{Footprint, SteppedBlock, Warp};
+use super::{SteppedBlock, Warp};
 use crate::access::{Deferred, Ticket};
 use crate::engine::cluster::Membership;
 use crate::engine::with_callers;
@@ -18,7 +18,6 @@ pub struct Port {
     deferred: Deferred,
     /// Of the last access that any of them executed.
     pub event: AccessEvent,
-    pub footprint: Footprint,
     /// What a clock reads, in cycles.
     pub clock: u64,
     /// No other warp of the device runs meanwhile, and nothing is deferred.
@@ -107,9 +106,6 @@ impl SteppedBlock {
         if let Some(kind) = step.access_kind {
             self.wrote_shared |=
                 kind.writes.includes(Space::Shared) && (!kind.is_by_lane() || port.event.lanes.shared != 0);
-            if step.op.access().is_none_or(|access| access.role != Role::Alignment) {
-                port.footprint = Footprint::of(&port.event);
-            }
         }
         outcome.map_err(|hold| match (hold, &self.warps[ticket.warp].path) {
             (Hold::Fault(fault), Some(path)) => Hold::Fault(with_callers(fault, path, code)),

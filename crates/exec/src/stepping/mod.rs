@@ -5,7 +5,6 @@
 
 mod control;
 mod execute;
-mod footprint;
 mod inspect;
 mod repetition;
 
@@ -16,10 +15,6 @@ use smallvec::SmallVec;
 pub use control::{Next, SegmentEnd};
 pub use execute::{Hold, Port};
 pub use repetition::Verdict;
-pub use {SegmentEnd as Transfer, SteppedBlock as Resident};
-
-pub use footprint::{Footprint, Trail};
-pub use softwarp_memory::event::MAX_LANES;
 
 use crate::engine::{Block, Counts, Flow, Path};
 use crate::grid::{Grid, Setup};
@@ -61,11 +56,11 @@ struct Warp {
     repetition: Option<Box<Repetition>>,
 }
 
-/// The run that a warp is at the start of, and the lanes that are there. Segments are numbered through
+/// The segment that a warp is at the start of, and the lanes that are there. Segments are numbered through
 /// the blocks of all functions in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
-    pub run: u32,
+    pub segment: u32,
     pub lanes: u64,
 }
 

@@ -8,8 +8,9 @@ mod historical;
 mod nvidia;
 
 use softwarp_arch::{self as arch, Gpu};
-use softwarp_exec::stepping::{Hold, Port, Position, Resident, Transfer};
-use softwarp_exec::{Action, Fault, Grid};
+use softwarp_exec::stepping::{Hold, Port, Position, SegmentEnd, SteppedBlock};
+use softwarp_exec::{Fault, Grid};
+use softwarp_ir::Action;
 use softwarp_machine::MachineFunction;
 
 use crate::kernel::{KernelBuilder, TimedKernel, TimedOp};
@@ -41,7 +42,7 @@ pub trait Family: Send + Sized {
     /// Empties its own caches, when a launch empties L1.
     fn clear_caches(&mut self) {}
 
-    fn start_warp(&mut self, _warp: &Warp, _resident: &Resident) {}
+    fn start_warp(&mut self, _warp: &Warp, _resident: &SteppedBlock) {}
 
     /// The last thing that a warp's next op waits for, given the last of its `operands`.
     #[inline(always)]
@@ -75,13 +76,13 @@ pub trait Family: Send + Sized {
 
     /// Has `exec` compute a warp's op. It may be asked again, and then does only what is left.
     #[inline(always)]
-    fn execute(&mut self, warp: &mut Warp, op: &TimedOp, block: Stepped, port: &mut Port) -> Result<(), Hold> {
-        block.resident.execute(block.grid, warp.index, op.until as usize, port)
+    fn execute(&mut self, warp: &mut Warp, op: &TimedOp, block: BlockInGrid, port: &mut Port) -> Result<(), Hold> {
+        block.stepped.execute(block.grid, warp.index, op.until as usize, port)
     }
 
     /// Executes the rest of a warp's segment, and finds its next.
     #[inline(always)]
-    fn end_segment(&mut self, warp: &Warp, block: Stepped, port: &mut Port) -> Result<Transfer, Hold> {
+    fn end_segment(&mut self, warp: &Warp, block: BlockInGrid, port: &mut Port) -> Result<SegmentEnd, Hold> {
         block.end_segment(warp.index, port)
     }
 
@@ -93,8 +94,8 @@ pub trait Family: Send + Sized {
 
     /// Where a warp that was blocked goes on, if it can now.
     #[inline(always)]
-    fn resume(&mut self, warp: &Warp, block: Stepped) -> Result<Option<Position>, Box<Fault>> {
-        block.resident.resume(block.grid, warp.index)
+    fn resume(&mut self, warp: &Warp, block: BlockInGrid) -> Result<Option<Position>, Box<Fault>> {
+        block.stepped.resume(block.grid, warp.index)
     }
 
     /// Which lanes of a load or a store in shared memory can use one wavefront.
@@ -107,17 +108,17 @@ pub trait Family: Send + Sized {
     }
 }
 
-/// A resident block as `exec` steps it.
-pub struct Stepped<'a> {
-    pub resident: &'a mut Resident,
+/// What `exec` needs to step a warp of a block.
+pub struct BlockInGrid<'a> {
+    pub stepped: &'a mut SteppedBlock,
     pub grid: &'a Grid,
 }
 
-impl Stepped<'_> {
+impl BlockInGrid<'_> {
     #[inline(always)]
-    fn end_segment(self, warp: usize, port: &mut Port) -> Result<Transfer, Hold> {
-        self.resident.execute(self.grid, warp, usize::MAX, port)?;
-        self.resident.end_run(self.grid, warp)
+    fn end_segment(self, warp: usize, port: &mut Port) -> Result<SegmentEnd, Hold> {
+        self.stepped.execute(self.grid, warp, usize::MAX, port)?;
+        self.stepped.end_segment(self.grid, warp)
     }
 }
 

@@ -1,6 +1,6 @@
 //! NVIDIA's SM from Volta on, which the defaults of [`Family`] describe.
 
-use softwarp_exec::Action;
+use softwarp_ir::Action;
 
 use super::Family;
 use crate::lsu::Broadcast;

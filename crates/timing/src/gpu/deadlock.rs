@@ -1,7 +1,7 @@
 //! Searches for a device on which every warp loops or waits, and nothing changes.
 //!
 //! When no block has come or gone for a while, a *look* checks whether every block repeats its state: see
-//! [`softwarp_exec::stepping::Resident::look`]. Each look that finds work doubles the pause before
+//! [`softwarp_exec::stepping::SteppedBlock::look`]. Each look that finds work doubles the pause before
 //! the next, and its length.
 
 use softwarp_exec::Stall;
@@ -46,7 +46,7 @@ impl DeadlockSearch {
         }
         let blocks = sms.iter_mut().flat_map(|sm| sm.blocks.iter_mut());
         match blocks.fold(if changed { Verdict::Working } else { Verdict::EMPTY }, |all, block| {
-            all.and(block.resident.verdict())
+            all.and(block.stepped.verdict())
         }) {
             Verdict::Stalled(stall) => {
                 self.end_look(sms, Some(stall));
@@ -76,5 +76,5 @@ impl DeadlockSearch {
 }
 
 fn look(sms: &mut [Sm], jumps: Option<u64>) {
-    sms.iter_mut().flat_map(|sm| sm.blocks.iter_mut()).for_each(|block| block.resident.look(jumps));
+    sms.iter_mut().flat_map(|sm| sm.blocks.iter_mut()).for_each(|block| block.stepped.look(jumps));
 }

@@ -23,12 +23,12 @@ use workers::{ThreadHook, Workers};
 
 use crate::launch::{Submission, TimedLaunch, end_cycles, start_cycles};
 use crate::memory::{Endpoint, MemorySystem};
-use crate::picture::{self, Detail};
 use crate::policy::{self, SchedulerMaker};
 use crate::sm::{MAX_SLOTS, Sm, Window, slots_per_sub_core};
 use crate::summary::{self, Locate};
 use crate::tally::MemoryCounts;
 use crate::time::{Clock, Cycle, NEVER};
+use crate::trace::{self, Detail};
 
 pub struct Model {
     gpu: Gpu,
@@ -160,8 +160,7 @@ impl Model {
         let kernel = *self.kernels.entry(submission.kernel.identity).or_insert(known);
         let blocks = submission.grid.shape().grid.into_iter().map(u64::from).product();
         (self.launched, self.vector_unit) = (self.launched + 1, submission.kernel.program.vector_unit());
-        let sms_shown =
-            if submission.detail == Detail::None { 0 } else { picture::sms_shown(blocks, self.gpu.sm.count) };
+        let sms_shown = if submission.detail == Detail::None { 0 } else { trace::sms_shown(blocks, self.gpu.sm.count) };
         let (estimates, start_cycles) = (submission.estimates, start_cycles(&self.gpu, submission.is_in_graph));
         let launch = self.launches[slot].insert(TimedLaunch::new(submission, &self.gpu, slot, self.launched, kernel));
         let sampler = estimates.then(|| Sampler::new(&self.gpu, launch, blocks));
@@ -301,7 +300,7 @@ impl Model {
         let polled_host = tally.sm.host_polls > 0;
         let blocks = (std::mem::take(&mut progress.blocks_shown), progress.sms_shown);
         let picture =
-            (launch.detail != Detail::None).then(|| picture::draw(&launch, progress.start, blocks, tally, self.locate));
+            (launch.detail != Detail::None).then(|| trace::draw(&launch, progress.start, blocks, tally, self.locate));
         self.ended.push(Ended {
             launch: launch.number,
             time,

@@ -2,9 +2,9 @@
 
 use super::Model;
 use super::sample::{Checkpoint, Sampler};
-use crate::picture;
 use crate::sm::{Sm, Window};
 use crate::time::Cycle;
+use crate::trace;
 
 /// How long the other blocks get to report their own failed assertions, as they would on a card.
 const ASSERTION_GRACE_CYCLES: Cycle = 100_000;
@@ -105,7 +105,7 @@ impl Model {
             let progress = &mut self.progress[retirement.launch];
             (progress.finished_blocks, progress.last) =
                 (progress.finished_blocks + 1, progress.last.max(retirement.time));
-            if (*sm as u32) < progress.sms_shown && picture::has_room(&progress.blocks_shown) {
+            if (*sm as u32) < progress.sms_shown && trace::has_room(&progress.blocks_shown) {
                 let (number, began) = retirement.began;
                 progress.blocks_shown.push((
                     number,

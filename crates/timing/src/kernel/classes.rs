@@ -4,8 +4,9 @@
 
 use softwarp_arch::Gpu;
 use softwarp_arch::timing::Pipe as Described;
-use softwarp_exec::Action;
-use softwarp_ir::{Alu, AsyncOp, Completion, Factor, FloatOp, FloatType, Inst, MathStep, Op, Queue, Space, WarpOp};
+use softwarp_ir::{
+    Action, Alu, AsyncOp, Completion, Factor, FloatOp, FloatType, Inst, MathStep, Op, Queue, Space, WarpOp,
+};
 use softwarp_machine::{Class, Transfer};
 use softwarp_report::{Pipe, Precision, Stall};
 

@@ -1,8 +1,8 @@
 //! Global and local accesses, which go through L1. It writes through, and keeps what is written.
 
-use softwarp_exec::stepping::{Footprint, MAX_LANES};
-use softwarp_exec::{Action, Bits};
-use softwarp_ir::{AtomicOp, Caching, Order, Scope, Type};
+use softwarp_exec::Bits;
+use softwarp_ir::{Action, AtomicOp, Caching, Order, Scope, Type};
+use softwarp_memory::event::{AccessEvent, LaneAccess, MAX_LANES};
 use softwarp_memory::physical::Region;
 use softwarp_report::Space;
 
@@ -17,9 +17,9 @@ use crate::time::Cycle;
 
 impl Lsu {
     #[inline(always)]
-    pub(super) fn global(&mut self, request: &mut LsuRequest, footprint: &Footprint, family: &impl Family) {
-        let Footprint { action, access, global: lanes, ref addresses, .. } = *footprint;
-        let bytes = access.bytes.into();
+    pub(super) fn global(&mut self, request: &mut LsuRequest, event: &AccessEvent, family: &impl Family) {
+        let LaneAccess { access, global: lanes, physical: ref addresses, .. } = event.lanes;
+        let (action, bytes) = (event.kind.action, access.bytes.into());
         let coherent = access.order == Order::Volatile || access.order != Order::Weak && access.scope != Scope::Block;
         let policy = match access.caching {
             Caching::ReadOnly if !coherent => CachePolicy::Cached,
@@ -37,14 +37,14 @@ impl Lsu {
         self.count_sectors(request, Space::Global, (action, bytes), lanes, || {
             (!known).then(|| stride(addresses, lanes))?
         });
-        match footprint.atomic {
-            Some(op) => self.atomic(request, start, footprint, op),
+        match event.lanes.atomic {
+            Some(op) => self.atomic(request, start, event, op),
             None => self.through_l1(request, start, action, policy),
         }
         if action == Action::Read {
             request.counts.load_tag_wavefronts += u64::from(lookups);
         }
-        if footprint.returns && (coherent || action == Action::Atomic) {
+        if event.lanes.returns && (coherent || action == Action::Atomic) {
             let region = Region::of(addresses[lanes.trailing_zeros() as usize]);
             request.counts.host_polls += u64::from(region == Region::Host);
         }
@@ -155,8 +155,8 @@ impl Lsu {
     }
 
     /// L2 updates a sector's words together, and one word's lanes in turn.
-    fn atomic(&mut self, request: &mut LsuRequest, time: Cycle, footprint: &Footprint, op: AtomicOp) {
-        let Footprint { global: lanes, returns, ref addresses, .. } = *footprint;
+    fn atomic(&mut self, request: &mut LsuRequest, time: Cycle, event: &AccessEvent, op: AtomicOp) {
+        let LaneAccess { global: lanes, returns, physical: ref addresses, .. } = event.lanes;
         let float =
             matches!(op, AtomicOp::Add(Type::Float(_)) | AtomicOp::Min(Type::Float(_)) | AtomicOp::Max(Type::Float(_)));
         let firsts = distinct(addresses, lanes);

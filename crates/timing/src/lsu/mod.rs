@@ -4,26 +4,27 @@
 //! tags, and all then take their wavefronts, the cycles in which the banks serve them. The two stages overlap.
 
 mod banks;
-mod bulk;
 mod coalescer;
 mod constant;
 mod global;
 mod misses;
 mod pattern;
+mod ranges;
 
 use smallvec::SmallVec;
 use softwarp_arch::{Design, Gpu, MemoryDesign};
-use softwarp_exec::stepping::Footprint;
-use softwarp_exec::{Action, Bits};
+use softwarp_exec::Bits;
+use softwarp_ir::Action;
+use softwarp_memory::event::AccessEvent;
 use softwarp_report::{self as report, Space};
 
 use crate::cache::Cache;
 use crate::family::Family;
 use crate::kernel::TimedOp;
 use crate::launch::TimedLaunch;
-use crate::picture::Trace;
 use crate::tally::{AccessTally, SPACES, SmCounts, Tally};
 use crate::time::{Cycle, Server};
+use crate::trace::Recording;
 pub use banks::Broadcast;
 pub use coalescer::Coalescer;
 pub use constant::CONSTANT_WAYS;
@@ -75,7 +76,7 @@ pub struct LsuRequest<'a> {
     pub counts: &'a mut SmCounts,
     pub accesses: &'a mut [AccessTally; SPACES.len()],
     pub pattern: &'a mut Pattern,
-    pub trace: &'a mut Trace,
+    pub recording: &'a mut Recording,
     /// When its result is ready, once the requests in `awaited` have been answered too.
     pub ready: Cycle,
     pub awaited: Awaited,
@@ -102,7 +103,7 @@ impl<'a> LsuRequest<'a> {
             counts: &mut tally.sm,
             accesses: &mut tally.accesses[op.access as usize],
             pattern: &mut tally.patterns[op.access as usize],
-            trace: &mut tally.trace,
+            recording: &mut tally.recording,
             ready: now + 1,
             awaited: Awaited::new(),
         }
@@ -184,32 +185,32 @@ impl Lsu {
     }
 
     #[inline(always)]
-    pub fn access(&mut self, request: &mut LsuRequest, footprint: &Footprint, family: &impl Family) {
-        if footprint.shared != 0 {
-            self.shared(request, footprint, family);
+    pub fn access(&mut self, request: &mut LsuRequest, event: &AccessEvent, family: &impl Family) {
+        if event.lanes.shared != 0 {
+            self.shared(request, event, family);
         }
-        if footprint.global != 0 {
-            self.global(request, footprint, family);
+        if event.lanes.global != 0 {
+            self.global(request, event, family);
         }
-        if footprint.local != 0 {
-            let bytes = footprint.access.bytes.into();
-            self.local(request, (footprint.action, bytes), footprint.local, |lane| footprint.addresses[lane]);
+        if event.lanes.local != 0 {
+            let bytes = event.lanes.access.bytes.into();
+            self.local(request, (event.kind.action, bytes), event.lanes.local, |lane| event.lanes.physical[lane]);
         }
-        if footprint.constant != 0 {
-            self.constant(request, footprint);
+        if event.lanes.constant != 0 {
+            self.constant(request, event);
         }
-        if let Some(trail) = &footprint.trail {
-            self.trail(request, footprint.action, trail);
+        if !event.kind.is_by_lane() {
+            self.ranges(request, event);
         }
     }
 
     #[inline(always)]
-    fn shared(&mut self, request: &mut LsuRequest, footprint: &Footprint, family: &impl Family) {
-        let (described, lanes, bytes) = (&request.gpu.shared, footprint.shared, footprint.access.bytes.into());
-        let (addresses, atomic) = (&footprint.addresses[..], footprint.action == Action::Atomic);
+    fn shared(&mut self, request: &mut LsuRequest, event: &AccessEvent, family: &impl Family) {
+        let (described, lanes, bytes) = (&request.gpu.shared, event.lanes.shared, event.lanes.access.bytes.into());
+        let (addresses, atomic) = (&event.lanes.physical[..], event.kind.action == Action::Atomic);
         let known = request.pattern.repeats(addresses, lanes, banks::WORD_BYTES.into(), true);
         if !known {
-            let broadcast = if atomic { Broadcast::None } else { family.broadcast(footprint.action) };
+            let broadcast = if atomic { Broadcast::None } else { family.broadcast(event.kind.action) };
             request.pattern.wavefronts = banks::wavefronts(addresses, lanes, bytes, described.banks, broadcast);
         }
         let wavefronts = request.pattern.wavefronts;
@@ -222,7 +223,7 @@ impl Lsu {
         );
         let latency = described.latency_cycles + if atomic { described.atomic_cycles } else { 0 };
         request.ready = request.ready.max(last + Cycle::from(latency));
-        request.count(Space::Shared, (footprint.action, bytes), (wavefronts.taken, wavefronts.ideal), || {
+        request.count(Space::Shared, (event.kind.action, bytes), (wavefronts.taken, wavefronts.ideal), || {
             (!known).then(|| stride(addresses, lanes))?
         });
         if atomic && wavefronts.taken > wavefronts.ideal {
@@ -233,9 +234,9 @@ impl Lsu {
 
     /// The cache serves one address at a time.
     #[inline(always)]
-    fn constant(&mut self, request: &mut LsuRequest, footprint: &Footprint) {
-        let (addresses, lanes) = (&footprint.addresses[..], footprint.constant);
-        let base = request.launch.constant_base(footprint.access.space);
+    fn constant(&mut self, request: &mut LsuRequest, event: &AccessEvent) {
+        let (addresses, lanes) = (&event.lanes.physical[..], event.lanes.constant);
+        let base = request.launch.constant_base(event.lanes.access.space);
         let (firsts, latency) = (distinct(addresses, lanes), Cycle::from(request.gpu.constant_cache.latency_cycles));
         for lane in Bits(firsts) {
             let turn = self.constants_free.max(request.now);
@@ -243,7 +244,7 @@ impl Lsu {
             request.ready =
                 request.ready.max(self.constants.read(base + addresses[lane], turn, request.counts) + latency);
         }
-        let kind = (footprint.action, footprint.access.bytes.into());
+        let kind = (event.kind.action, event.lanes.access.bytes.into());
         request.count(Space::Constant, kind, (firsts.count_ones(), 1), || stride(addresses, lanes));
     }
 }

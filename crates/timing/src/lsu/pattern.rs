@@ -1,6 +1,6 @@
 //! The wavefronts and sectors of an access's last pattern of addresses. Most instructions keep one pattern.
 
-use softwarp_exec::stepping::MAX_LANES;
+use softwarp_memory::event::MAX_LANES;
 
 use super::banks::Wavefronts;
 use super::coalescer::LineSectors;

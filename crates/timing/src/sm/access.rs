@@ -1,14 +1,14 @@
 //! Loads, stores, shuffles and fences, from their sub-core's queue into the memory pipeline.
 
-use softwarp_exec::stepping::Footprint;
+use softwarp_memory::event::AccessEvent;
 
 use super::{ActiveSm, WarpSlot};
 use crate::family::Family;
 use crate::kernel::{OpKind, TimedOp};
 use crate::launch::TimedLaunch;
 use crate::lsu::{Awaited, Lsu, LsuPath, LsuRequest};
-use crate::picture::Detail;
 use crate::time::Cycle;
+use crate::trace::Detail;
 
 const WORD_BYTES: u32 = 4;
 
@@ -34,13 +34,13 @@ impl<F: Family> ActiveSm<'_, F> {
         } else {
             let number = u64::from(sm.index) * sm.warps.all.len() as u64 + sm.warps.number(slot) as u64;
             let mut request = LsuRequest::new(self.window.gpu, launch, path, number, op, now, tally);
-            let (lanes, held) = (sm.warps.at(slot).lanes, sm.warps.at(slot).footprint.take());
+            let (lanes, held) = (sm.warps.at(slot).lanes, sm.warps.at(slot).held_access.take());
             if let OpKind::Spill { word, action } = op.kind {
                 let offset = u64::from(launch.spills + WORD_BYTES * word);
                 sm.lsu.local(&mut request, (action, WORD_BYTES), lanes, |_| offset);
             } else {
-                let footprint = held.as_deref().unwrap_or(&sm.port.footprint);
-                traced_access(&mut sm.lsu, self.family, &mut request, footprint, op, sm.index);
+                let event = held.as_deref().unwrap_or(&sm.port.event);
+                traced_access(&mut sm.lsu, self.family, &mut request, event, op, sm.index);
             }
             (request.ready + late, request.awaited)
         };
@@ -66,16 +66,16 @@ fn traced_access(
     lsu: &mut Lsu,
     family: &impl Family,
     request: &mut LsuRequest,
-    footprint: &Footprint,
+    event: &AccessEvent,
     op: &TimedOp,
     sm: u32,
 ) {
     let transactions =
         |request: &LsuRequest| request.accesses.iter().map(|access| access.counts.transactions).sum::<u64>();
     let before = (request.launch.detail == Detail::Whole).then(|| transactions(request));
-    lsu.access(request, footprint, family);
+    lsu.access(request, event, family);
     if let Some(before) = before {
         let (op, made) = (request.launch.kernel.accesses[op.access as usize], transactions(request) - before);
-        request.trace.request(op, made, (request.now, sm), footprint);
+        request.recording.request(op, made, (request.now, sm), event);
     }
 }

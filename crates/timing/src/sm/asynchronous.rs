@@ -3,6 +3,7 @@
 
 use std::collections::VecDeque;
 
+use softwarp_exec::Bits;
 use softwarp_ir::{Completion, Queue};
 
 use super::{ActiveSm, Sm, WarpSlot};
@@ -101,11 +102,9 @@ impl<F: Family> ActiveSm<'_, F> {
         op: &TimedOp,
         access: AsyncAccess,
     ) -> Cycle {
-        let footprint = self.sm.warps.at(slot).footprint.as_deref().unwrap_or(&self.sm.port.footprint);
-        let mbarrier = match &footprint.trail {
-            Some(trail) => trail.barrier,
-            None => softwarp_exec::Bits(footprint.shared).first().map(|lane| footprint.addresses[lane] as u32 & !7),
-        };
+        let event = self.sm.warps.at(slot).held_access.as_deref().unwrap_or(&self.sm.port.event);
+        let by_lane = Bits(event.lanes.shared).first().map(|lane| event.lanes.physical[lane] as u32 & !7);
+        let mbarrier = if event.kind.is_by_lane() { by_lane } else { event.ranges.own_barrier };
         let (ready, requests) = self.access(slot, now, launch, op, LsuPath::default());
         let (warp, lsu) = (self.sm.warps.at(slot), &self.sm.lsu);
         let counted = mbarrier.map(|address| self.sm.blocks.at(warp.block).mbarriers.entry(address).or_default());

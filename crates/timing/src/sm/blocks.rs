@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use softwarp_arch::timing::Control;
-use softwarp_exec::stepping::Resident;
+use softwarp_exec::stepping::SteppedBlock;
 use softwarp_exec::{Fault, FaultKind};
 
 use super::asynchronous::InFlight;
@@ -11,8 +11,8 @@ use super::warp::{ScoreboardEntry, Warp};
 use super::{ActiveSm, Sm, WarpSlot, Window};
 use crate::family::Family;
 use crate::launch::TimedLaunch;
-use crate::picture::{Detail, WATCHED_ISSUES};
 use crate::time::Cycle;
+use crate::trace::{Detail, WATCHED_ISSUES};
 
 /// For each of a block's warps.
 pub type WarpSlots = SmallVec<[WarpSlot; 32]>;
@@ -43,7 +43,7 @@ pub struct Failure {
 }
 
 pub struct ResidentBlock {
-    pub resident: Resident,
+    pub stepped: SteppedBlock,
     began: (u64, Cycle),
     pub launch: usize,
     pub slots: WarpSlots,
@@ -69,7 +69,7 @@ pub struct Blocks {
     resident: Vec<Option<ResidentBlock>>,
     /// Storage that can serve another block of its launch. Until that launch ends, it keeps alive the
     /// memory that its deferred stores go to.
-    spare: Vec<(usize, Resident)>,
+    spare: Vec<(usize, SteppedBlock)>,
     /// By launch: how many of its blocks are here, and since when any has been.
     presence: Vec<(u32, Cycle)>,
     /// By launch: its number, and how many more of its instructions are traced.
@@ -114,12 +114,12 @@ impl<F: Family> ActiveSm<'_, F> {
         presence[launch.slot] = (count + 1, if count == 0 { now } else { since });
 
         let reused = spare.iter().rposition(|(owner, _)| *owner == launch.slot).map(|at| spare.swap_remove(at).1);
-        let mut resident = reused.unwrap_or_else(|| Resident::new(&launch.grid));
+        let mut stepped = reused.unwrap_or_else(|| SteppedBlock::new(&launch.grid));
         let number = blocks.iter().position(Option::is_none).unwrap_or_else(|| {
             blocks.push(None);
             blocks.len() - 1
         });
-        resident.start(&launch.grid, arrival.number, sm.index, number);
+        stepped.start(&launch.grid, arrival.number, sm.index, number);
         for (index, slot) in arrival.slots.iter().enumerate() {
             let warp = sm.warps.at(*slot);
             let (mut scoreboard, started) =
@@ -138,12 +138,12 @@ impl<F: Family> ActiveSm<'_, F> {
                 watched: is_watched.then_some((arrival.number, index as u32, *slot)),
                 ..Warp::default()
             };
-            self.family.start_warp(warp, &resident);
+            self.family.start_warp(warp, &stepped);
             sm.sub_cores[usize::from(slot.sub_core)].add_warp(slot.index.into(), first);
         }
         let (live, slots) = (arrival.slots.len(), arrival.slots);
         blocks[number] = Some(ResidentBlock {
-            resident,
+            stepped,
             began: (arrival.number, now),
             launch: launch.slot,
             slots,
@@ -157,11 +157,11 @@ impl<F: Family> ActiveSm<'_, F> {
 
     pub(super) fn retire(&mut self, number: usize, time: Cycle) {
         let blocks = &mut self.sm.blocks;
-        let ResidentBlock { mut resident, launch, slots, began, .. } =
+        let ResidentBlock { mut stepped, launch, slots, began, .. } =
             blocks.resident[number].take().expect("it retires once");
-        let instructions = self.window.launch(launch).grid.retire(&mut resident).warp_instructions;
-        resident.leave_cluster(&mut self.sm.port);
-        blocks.spare.push((launch, resident));
+        let instructions = self.window.launch(launch).grid.retire(&mut stepped).warp_instructions;
+        stepped.leave_cluster(&mut self.sm.port);
+        blocks.spare.push((launch, stepped));
         let (count, since) = &mut blocks.presence[launch];
         *count -= 1;
         self.tallies[launch].sm.active_cycles += if *count == 0 { time - *since } else { 0 };
@@ -198,8 +198,8 @@ impl Sm {
             }
             self.blocks.presence[launch.slot].0 -= 1;
             match block.failure {
-                Some(fault) => launch.grid.fail(block.resident, fault),
-                None => launch.grid.abandon(block.resident),
+                Some(fault) => launch.grid.fail(block.stepped, fault),
+                None => launch.grid.abandon(block.stepped),
             }
         }
     }

@@ -3,7 +3,7 @@
 use softwarp_exec::stepping::Hold;
 
 use super::{Sm, WarpSlot, Window};
-use crate::family::{Family, Stepped};
+use crate::family::{BlockInGrid, Family};
 
 impl Sm {
     /// Lets the device see the window's stores and atomics, and says whether memory changed.
@@ -11,13 +11,13 @@ impl Sm {
         !self.port.is_empty()
             && self.port.commit(&mut (&mut self.blocks, window), |(blocks, window), number| {
                 let block = blocks.at(number);
-                (&mut block.resident, &window.launch(block.launch).grid)
+                (&mut block.stepped, &window.launch(block.launch).grid)
             })
     }
 
     /// Lets clusters see how far their blocks here have got.
     pub fn publish(&mut self) {
-        self.blocks.iter_mut().for_each(|block| block.resident.publish());
+        self.blocks.iter_mut().for_each(|block| block.stepped.publish());
     }
 
     /// Executes the ops that have been held, while all other warps pause, and says whether memory changed. If held
@@ -37,10 +37,10 @@ impl Sm {
         let warp = self.warps.at(slot);
         let launch = window.launch(warp.launch);
         let op = &launch.kernel.ops[warp.op as usize];
-        let block = Stepped { resident: &mut self.blocks.at(warp.block).resident, grid: &launch.grid };
+        let block = BlockInGrid { stepped: &mut self.blocks.at(warp.block).stepped, grid: &launch.grid };
         match family.execute(warp, op, block, &mut self.port) {
             Ok(()) if op.kind.is_access() => {
-                warp.footprint.get_or_insert_with(|| Box::new(std::mem::take(&mut self.port.footprint)));
+                warp.held_access.get_or_insert_with(|| Box::new(std::mem::take(&mut self.port.event)));
             }
             Err(Hold::Fault(fault)) => self.fail(slot, window.end, Some(fault)),
             // Any other hold comes again when the op issues.

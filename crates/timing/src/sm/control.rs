@@ -4,7 +4,7 @@ use softwarp_exec::stepping::{Next, Position};
 use softwarp_report::Stall;
 
 use super::{ActiveSm, WarpSlot};
-use crate::family::{Family, Stepped};
+use crate::family::{BlockInGrid, Family};
 use crate::kernel::OpKind;
 use crate::time::{Clock, Cycle};
 
@@ -30,9 +30,9 @@ impl<F: Family> ActiveSm<'_, F> {
             let (launch, tally) = (self.window.launch(warp.launch), &mut self.tallies[warp.launch]);
             let (block, ops) = (self.sm.blocks.at(warp.block), &launch.kernel.ops);
             self.sm.port.clock = now;
-            let stepped = Stepped { resident: &mut block.resident, grid: &launch.grid };
-            let transfer = match self.family.end_segment(warp, stepped, &mut self.sm.port) {
-                Ok(transfer) => transfer,
+            let in_grid = BlockInGrid { stepped: &mut block.stepped, grid: &launch.grid };
+            let ended = match self.family.end_segment(warp, in_grid, &mut self.sm.port) {
+                Ok(ended) => ended,
                 Err(hold) => return self.hold(slot, now, hold),
             };
             let end = warp.op;
@@ -40,24 +40,24 @@ impl<F: Family> ActiveSm<'_, F> {
                 block.barrier_free = block.barrier_free.max(now) + Cycle::from(control.barrier_warp_cycles);
                 warp.delay(block.barrier_release(control), Stall::Barrier, end, tally);
             }
-            if transfer.sleep_nanoseconds > 0 {
-                let sleep = Clock::of(self.window.gpu).cycles(transfer.sleep_nanoseconds);
+            if ended.sleep_nanoseconds > 0 {
+                let sleep = Clock::of(self.window.gpu).cycles(ended.sleep_nanoseconds);
                 warp.delay(now + sleep, Stall::Sleeping, end, tally);
             }
-            let Position { run: next, lanes } = match transfer.next {
+            let Position { segment, lanes } = match ended.next {
                 Next::At(position) => position,
                 Next::Blocked => return self.release_barriers(slot, now),
                 Next::Exited => return self.exit(slot, now),
             };
-            warp.op = launch.kernel.segments[next as usize];
+            warp.op = launch.kernel.segments[segment as usize];
             let taken = ops[warp.op as usize].address != ops[end as usize].address;
             // Without a branch, the machine code has guards there, and its warp never splits.
             if last == OpKind::Branch {
-                let switches = transfer.diverged || warp.lanes & lanes == 0;
+                let switches = ended.diverged || warp.lanes & lanes == 0;
                 let jump = if taken { control.taken_branch_cycles } else { control.untaken_branch_cycles };
                 let cycles = jump + if switches { control.divergence_cycles } else { 0 };
                 warp.delay(now + Cycle::from(cycles), Stall::BranchResolving, end, tally);
-                tally.ops[end as usize].counts.divergent += u64::from(transfer.diverged);
+                tally.ops[end as usize].counts.divergent += u64::from(ended.diverged);
             }
             (warp.lanes, jumped, last) = (lanes, jumped || taken, OpKind::End);
             // Even a loop of no instructions takes time.
@@ -84,12 +84,12 @@ impl<F: Family> ActiveSm<'_, F> {
     fn release_barriers(&mut self, slot: WarpSlot, now: Cycle) {
         let number = self.sm.warps.at(slot).block;
         let block = self.sm.blocks.at(number);
-        if block.resident.release_barriers(&self.window.launch(block.launch).grid) {
+        if block.stepped.release_barriers(&self.window.launch(block.launch).grid) {
             let control = &self.window.gpu.control;
             let time = block.barrier_release(control).max(now + Cycle::from(control.barrier_cycles));
             self.resume_warps(number, now, time);
         }
-        if !self.sm.blocks.at(number).resident.is_running() {
+        if !self.sm.blocks.at(number).stepped.is_running() {
             self.sm.fail(slot, now, None);
         }
     }
@@ -100,10 +100,10 @@ impl<F: Family> ActiveSm<'_, F> {
             let block = self.sm.blocks.at(number);
             let (launch, slot) = (self.window.launch(block.launch), block.slots[index]);
             let warp = self.sm.warps.at(slot);
-            match self.family.resume(warp, Stepped { resident: &mut block.resident, grid: &launch.grid }) {
-                Ok(Some(Position { run: next, lanes })) => {
+            match self.family.resume(warp, BlockInGrid { stepped: &mut block.stepped, grid: &launch.grid }) {
+                Ok(Some(Position { segment, lanes })) => {
                     warp.delay(time, Stall::Barrier, warp.op, &mut self.tallies[launch.slot]);
-                    (warp.op, warp.lanes) = (launch.kernel.segments[next as usize], lanes);
+                    (warp.op, warp.lanes) = (launch.kernel.segments[segment as usize], lanes);
                     self.prepare(slot, false);
                 }
                 Ok(None) => {}

@@ -4,7 +4,7 @@ use softwarp_exec::stepping::Hold;
 use softwarp_report::Stall;
 
 use super::{ActiveSm, WarpSlot};
-use crate::family::{Family, Stepped};
+use crate::family::{BlockInGrid, Family};
 use crate::kernel::{OpKind, TimedOp};
 use crate::launch::TimedLaunch;
 use crate::lsu::LsuPath;
@@ -40,7 +40,7 @@ impl<'a, F: Family> ActiveSm<'a, F> {
         }
         if op.executes {
             self.sm.port.clock = now;
-            let block = Stepped { resident: &mut self.sm.blocks.at(warp.block).resident, grid: &launch.grid };
+            let block = BlockInGrid { stepped: &mut self.sm.blocks.at(warp.block).stepped, grid: &launch.grid };
             if let Err(hold) = self.family.execute(warp, op, block, &mut self.sm.port) {
                 self.hold(slot, now, hold);
                 return None;
@@ -85,13 +85,13 @@ impl<'a, F: Family> ActiveSm<'a, F> {
         counts.lanes += u64::from(lanes.count_ones());
         self.sm.issued += 1;
         if let Some(watched) = warp.watched {
-            tally.trace.phase(watched, warp.ready..unthrottled, Some(op.cost.throttled_as), number, lanes);
-            tally.trace.phase(watched, unthrottled..now, Some(Stall::NotSelected), number, lanes);
-            tally.trace.phase(watched, now..now + 1, None, number, lanes);
+            tally.recording.phase(watched, warp.ready..unthrottled, Some(op.cost.throttled_as), number, lanes);
+            tally.recording.phase(watched, unthrottled..now, Some(Stall::NotSelected), number, lanes);
+            tally.recording.phase(watched, now..now + 1, None, number, lanes);
             let left = &mut self.sm.blocks.watched_issues[launch.slot].1;
             *left = left.saturating_sub(1);
             if *left == 0 {
-                (warp.watched, tally.trace.is_cut) = (None, true);
+                (warp.watched, tally.recording.is_cut) = (None, true);
             }
         }
         (warp.issued, warp.ready) = (now, now + 1);

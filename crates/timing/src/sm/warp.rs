@@ -1,15 +1,15 @@
 //! A resident warp, and when its next instruction has its operands.
 
-use softwarp_exec::stepping::Footprint;
+use softwarp_memory::event::AccessEvent;
 use softwarp_report::Stall;
 
 use super::asynchronous::AsyncGroups;
 use super::{ActiveSm, WarpSlot};
 use crate::family::Family;
 use crate::kernel::{EntryId, FENCE_ENTRY, TimedKernel};
-use crate::picture::Watched;
 use crate::tally::Tally;
 use crate::time::Cycle;
+use crate::trace::Watched;
 
 /// Marks a time that is not known yet. The other bits are the number of the load.
 pub const PENDING: Cycle = 1 << 63;
@@ -34,8 +34,8 @@ pub struct Warp {
     pub awaiting: bool,
     /// Its next instruction waits for [`FENCE_ENTRY`].
     pub fenced: bool,
-    /// Of its next instruction, if that has taken effect between windows.
-    pub footprint: Option<Box<Footprint>>,
+    /// The access of its next instruction, if that has taken effect between windows.
+    pub held_access: Option<Box<AccessEvent>>,
     /// Present while its phases are traced.
     pub watched: Option<Watched>,
     pub started: Cycle,
@@ -58,7 +58,7 @@ impl Warp {
         if until > self.ready {
             tally.stall(op, reason, until - self.ready);
             if let Some(watched) = self.watched {
-                tally.trace.phase(watched, self.ready..until, Some(reason), op, self.lanes);
+                tally.recording.phase(watched, self.ready..until, Some(reason), op, self.lanes);
             }
             self.ready = until;
         }

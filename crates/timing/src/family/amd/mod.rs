@@ -9,10 +9,11 @@ mod metrics;
 mod scalar_cache;
 
 use softwarp_arch::{self as arch, Gpu};
-use softwarp_exec::stepping::{Footprint, Resident};
-use softwarp_exec::{Action, Bits};
-use softwarp_ir::{NativeCache, Work};
+use softwarp_exec::Bits;
+use softwarp_exec::stepping::SteppedBlock;
+use softwarp_ir::{Action, NativeCache, Work};
 use softwarp_machine::MachineFunction;
+use softwarp_memory::event::LaneAccess;
 
 pub use instructions::NativeOp;
 
@@ -65,7 +66,7 @@ impl Family for Amd {
         self.scalar_cache.clear();
     }
 
-    fn start_warp(&mut self, warp: &Warp, _: &Resident) {
+    fn start_warp(&mut self, warp: &Warp, _: &SteppedBlock) {
         self.counters[warp.number].clear();
     }
 
@@ -98,7 +99,7 @@ impl Family for Amd {
     #[inline(always)]
     fn active_lanes(sm: &mut Sm, slot: WarpSlot) -> u64 {
         let warp = sm.warps.at(slot);
-        sm.blocks.at(warp.block).resident.exec_lanes(warp.index)
+        sm.blocks.at(warp.block).stepped.exec_lanes(warp.index)
     }
 
     #[inline(always)]
@@ -139,16 +140,16 @@ impl ActiveSm<'_, Amd> {
         native: &NativeOp,
     ) -> (Cycle, Awaited) {
         let sm = &mut *self.sm;
-        if let Some(held) = sm.warps.at(slot).footprint.take() {
-            sm.port.footprint = *held;
+        if let Some(held) = sm.warps.at(slot).held_access.take() {
+            sm.port.event = *held;
         }
         if let Addressing::Wider(bytes) = native.addressing {
-            widen(&mut sm.port.footprint, bytes);
+            widen(&mut sm.port.event.lanes, bytes);
         }
         if native.work == Work::ScalarMemory {
             let tally = &mut self.tallies[launch.slot];
             let mut request = LsuRequest::new(self.window.gpu, launch, LsuPath::default(), 0, op, now, tally);
-            self.family.scalar_cache.load(&mut sm.lsu, &mut request, &sm.port.footprint);
+            self.family.scalar_cache.load(&mut sm.lsu, &mut request, &sm.port.event);
             sm.lsu.misses.depart(self.window.end);
             return (request.ready, request.awaited);
         }
@@ -177,10 +178,10 @@ impl ActiveSm<'_, Amd> {
     }
 }
 
-/// Makes the footprint of an instruction's last part stand for all its `bytes`.
-fn widen(footprint: &mut Footprint, bytes: u8) {
-    let before = u64::from(bytes - std::mem::replace(&mut footprint.access.bytes, bytes));
-    for lane in Bits(footprint.global | footprint.shared | footprint.local | footprint.constant) {
-        footprint.addresses[lane] = footprint.addresses[lane].saturating_sub(before);
+/// Makes the access of an instruction's last part stand for all its `bytes`.
+fn widen(lanes: &mut LaneAccess, bytes: u8) {
+    let before = u64::from(bytes - std::mem::replace(&mut lanes.access.bytes, bytes));
+    for lane in Bits(lanes.global | lanes.shared | lanes.local | lanes.constant) {
+        lanes.physical[lane] = lanes.physical[lane].saturating_sub(before);
     }
 }

@@ -2,8 +2,8 @@
 
 use softwarp_arch::Gpu;
 use softwarp_exec::Bits;
-use softwarp_exec::stepping::Footprint;
 use softwarp_ir::Order;
+use softwarp_memory::event::AccessEvent;
 use softwarp_memory::physical::Region;
 use softwarp_report::Space;
 
@@ -22,17 +22,17 @@ impl ScalarCache {
         Self(Cache::new(gpu.constant_cache.bytes, gpu.l1.line_bytes, CONSTANT_WAYS))
     }
 
-    pub fn load(&mut self, lsu: &mut Lsu, request: &mut LsuRequest, footprint: &Footprint) {
-        let Some(lane) = Bits(footprint.global | footprint.constant).first() else { return };
-        let (address, bytes) = (footprint.addresses[lane], u32::from(footprint.access.bytes));
+    pub fn load(&mut self, lsu: &mut Lsu, request: &mut LsuRequest, event: &AccessEvent) {
+        let Some(lane) = Bits(event.lanes.global | event.lanes.constant).first() else { return };
+        let (address, bytes) = (event.lanes.physical[lane], u32::from(event.lanes.access.bytes));
         let (turn, latency) =
             (lsu.constants_free.max(request.now), Cycle::from(request.gpu.constant_cache.latency_cycles));
         lsu.constants_free = turn + Cycle::from(bytes.div_ceil(BYTES_PER_CYCLE));
         request.ready = lsu.constants_free - 1 + latency;
-        request.count(Space::Constant, (footprint.action, bytes), (1, 1), || None);
-        if footprint.global == 0 {
+        request.count(Space::Constant, (event.kind.action, bytes), (1, 1), || None);
+        if event.lanes.global == 0 {
             let arrival = lsu.constants.read(
-                request.launch.constant_base(footprint.access.space) + address,
+                request.launch.constant_base(event.lanes.access.space) + address,
                 turn,
                 request.counts,
             );
@@ -41,7 +41,7 @@ impl ScalarCache {
         lsu.coalescer.clear();
         lsu.coalescer.add_range(address, bytes);
         for &wanted in &lsu.coalescer.lines {
-            if footprint.access.order == Order::Weak {
+            if event.lanes.access.order == Order::Weak {
                 let line = self.0.line(wanted.line);
                 request.counts.constant_misses += u64::from(wanted.sectors & !line.valid() != 0);
                 read_line(line, wanted, turn, &mut lsu.misses, request);

@@ -5,10 +5,11 @@ mod metrics;
 mod wave;
 
 use softwarp_arch::{self as arch, Gpu};
-use softwarp_exec::stepping::{Hold, Port, Position, Resident, Transfer};
-use softwarp_exec::{Action, Fault};
+use softwarp_exec::Fault;
+use softwarp_exec::stepping::{Hold, Port, Position, SegmentEnd, SteppedBlock};
+use softwarp_ir::Action;
 
-use super::{Family, Stepped};
+use super::{BlockInGrid, Family};
 use crate::kernel::TimedOp;
 use crate::launch::TimedLaunch;
 use crate::lsu::{Broadcast, Coalescer};
@@ -36,27 +37,27 @@ impl Family for Historical {
         metrics::add(sheet, launch, tally);
     }
 
-    fn start_warp(&mut self, warp: &Warp, resident: &Resident) {
+    fn start_warp(&mut self, warp: &Warp, stepped: &SteppedBlock) {
         if let Some(wave) = self.waves.get_mut(warp.number) {
-            *wave = Wave::new(warp.index, resident.warps());
+            *wave = Wave::new(warp.index, stepped.warps());
         }
     }
 
     #[inline(always)]
-    fn execute(&mut self, warp: &mut Warp, op: &TimedOp, mut block: Stepped, port: &mut Port) -> Result<(), Hold> {
+    fn execute(&mut self, warp: &mut Warp, op: &TimedOp, mut block: BlockInGrid, port: &mut Port) -> Result<(), Hold> {
         let Some(wave) = self.waves.get_mut(warp.number) else {
-            return block.resident.execute(block.grid, warp.index, op.until as usize, port);
+            return block.stepped.execute(block.grid, warp.index, op.until as usize, port);
         };
-        // With a footprint, both halves have executed the access between windows.
-        if warp.footprint.is_none() {
+        // Both halves may have executed an access between windows already.
+        if warp.held_access.is_none() {
             wave.execute(&mut block, op.until as usize, op.kind.is_access(), port)?;
-            warp.footprint = wave.finish();
+            warp.held_access = wave.finish();
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn end_segment(&mut self, warp: &Warp, mut block: Stepped, port: &mut Port) -> Result<Transfer, Hold> {
+    fn end_segment(&mut self, warp: &Warp, mut block: BlockInGrid, port: &mut Port) -> Result<SegmentEnd, Hold> {
         match self.waves.get_mut(warp.number) {
             Some(wave) => wave.end_segment(&mut block, port),
             None => block.end_segment(warp.index, port),
@@ -68,10 +69,10 @@ impl Family for Historical {
         self.waves.get_mut(warp.number).is_some_and(|wave| std::mem::take(&mut wave.half_has_stopped))
     }
 
-    fn resume(&mut self, warp: &Warp, block: Stepped) -> Result<Option<Position>, Box<Fault>> {
+    fn resume(&mut self, warp: &Warp, block: BlockInGrid) -> Result<Option<Position>, Box<Fault>> {
         match self.waves.get_mut(warp.number) {
             Some(wave) => wave.resume(block),
-            None => block.resident.resume(block.grid, warp.index),
+            None => block.stepped.resume(block.grid, warp.index),
         }
     }
 

@@ -1,8 +1,8 @@
-//! Textures' samples and bulk copies, which have lists of bytes in place of an address for each lane.
+//! Textures' samples and bulk copies, which have ranges of bytes in place of an address for each lane.
 
 use softwarp_arch::Gpu;
-use softwarp_exec::Action;
-use softwarp_exec::stepping::Trail;
+use softwarp_ir::{Action, Space};
+use softwarp_memory::event::AccessEvent;
 
 use super::banks::WORD_BYTES;
 use super::{Lsu, LsuRequest};
@@ -17,15 +17,24 @@ impl Lsu {
     }
 
     #[inline(never)]
-    pub(super) fn trail(&mut self, request: &mut LsuRequest, action: Action, trail: &Trail) {
+    pub(super) fn ranges(&mut self, request: &mut LsuRequest, AccessEvent { kind, ranges, .. }: &AccessEvent) {
         self.coalescer.clear();
-        trail.global.iter().for_each(|&(address, bytes)| self.coalescer.add_range(address, bytes));
-        if trail.filtered_samples > 0 {
-            return self.samples(request, trail.filtered_samples);
+        for range in ranges.list.iter().filter(|range| range.space == Space::Global) {
+            self.coalescer.add_range(range.physical, range.bytes as u32);
         }
-        let last =
-            self.stream_shared(request.gpu, request.path.compute_unit, request.now, trail.shared_bytes, request.counts);
+        if ranges.filtered_samples > 0 {
+            return self.samples(request, ranges.filtered_samples);
+        }
+        let last = self.stream_shared(
+            request.gpu,
+            request.path.compute_unit,
+            request.now,
+            ranges.shared_bytes,
+            request.counts,
+        );
         request.ready = request.ready.max(last + Cycle::from(request.gpu.shared.latency_cycles));
+        // A reduction into global memory is timed as a write.
+        let action = if kind.writes.includes(Space::Global) { Action::Write } else { Action::Read };
         self.through_l1(request, request.now, action, CachePolicy::BypassL1);
     }
 

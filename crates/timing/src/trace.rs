@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use softwarp_exec::Bits;
-use softwarp_exec::stepping::{Footprint, MAX_LANES};
+use softwarp_memory::event::{AccessEvent, MAX_LANES};
 use softwarp_report::picture::{BlockSpan, Instruction, Phase, Picture, WarpTrack};
 use softwarp_report::{Location, Stall};
 
@@ -32,7 +32,7 @@ pub enum Detail {
 pub type Watched = (u64, u32, WarpSlot);
 
 #[derive(Clone, Default)]
-pub struct Trace {
+pub struct Recording {
     /// A phase names an op here, and only later an instruction as written.
     pub phases: Vec<(Watched, Phase)>,
     /// By op.
@@ -48,7 +48,7 @@ struct WorstRequest {
     addresses: [u64; MAX_LANES],
 }
 
-impl Trace {
+impl Recording {
     #[cold]
     pub fn phase(&mut self, warp: Watched, time: std::ops::Range<Cycle>, stall: Option<Stall>, op: u32, lanes: u64) {
         let phase = Phase { start: time.start, end: time.end, stall, instruction: op, lanes };
@@ -56,11 +56,12 @@ impl Trace {
     }
 
     #[cold]
-    pub fn request(&mut self, op: u32, transactions: u64, (now, sm): (Cycle, u32), footprint: &Footprint) {
-        let lanes = [footprint.global, footprint.shared, footprint.constant].into_iter().find(|lanes| *lanes != 0);
+    pub fn request(&mut self, op: u32, transactions: u64, (now, sm): (Cycle, u32), event: &AccessEvent) {
+        let lanes =
+            [event.lanes.global, event.lanes.shared, event.lanes.constant].into_iter().find(|lanes| *lanes != 0);
         let rank = (transactions, Reverse((now, sm)));
         if let Some(lanes) = lanes.filter(|_| self.requests.get(&op).is_none_or(|known| known.rank < rank)) {
-            self.requests.insert(op, WorstRequest { rank, lanes, addresses: footprint.addresses });
+            self.requests.insert(op, WorstRequest { rank, lanes, addresses: event.lanes.physical });
         }
     }
 
@@ -91,12 +92,12 @@ pub fn draw(
     tally: Tally,
     locate: Locate,
 ) -> Picture {
-    let mut picture = Picture { blocks, sms, warps_are_cut: tally.trace.is_cut, ..Picture::default() };
+    let mut picture = Picture { blocks, sms, warps_are_cut: tally.recording.is_cut, ..Picture::default() };
     if launch.detail != Detail::Whole {
         return picture;
     }
     picture.instructions = instructions(launch, &tally, locate);
-    let mut phases = tally.trace.phases;
+    let mut phases = tally.recording.phases;
     phases.sort_by_key(|((block, warp, _), phase)| (*block, *warp, phase.start));
     let last = picture.instructions.len().saturating_sub(1) as u32;
     for phases in phases.chunk_by(|a, b| a.0 == b.0) {
@@ -127,7 +128,7 @@ fn instructions(launch: &TimedLaunch, tally: &Tally, locate: Locate) -> Vec<Inst
         }
     };
     let mut all: Vec<_> = kernel.program.kernel().written.iter().enumerate().map(of).collect();
-    for (op, WorstRequest { rank: (transactions, _), lanes: active, addresses }) in &tally.trace.requests {
+    for (op, WorstRequest { rank: (transactions, _), lanes: active, addresses }) in &tally.recording.requests {
         let instruction = all.get_mut(kernel.ops[*op as usize].origin.0 as usize);
         let Some(instruction) = instruction.filter(|known| known.transactions < *transactions) else { continue };
         let base = Bits(*active).map(|lane| addresses[lane] / ALIGNMENT * ALIGNMENT).min().unwrap_or(0);
