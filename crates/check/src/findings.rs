@@ -10,7 +10,7 @@ use crate::{Host, State};
 /// The sites are those that it is about, with 0 for none.
 pub type Key = (FindingKind, Severity, [SiteId; 2]);
 
-/// The words for a finding's first case.
+/// The text of a finding, from its first occurrence.
 pub struct Draft {
     pub headline: String,
     /// The sites of its key come first.
@@ -48,16 +48,16 @@ impl State {
             *count += 1;
             return;
         }
-        let finding = self.word(key, draft(self));
+        let finding = self.compose(key, draft(self));
         self.findings.host.send(Record::Finding(finding.clone()));
         self.findings.known.insert(key, (finding, 0));
     }
 
-    fn word(&self, (kind, severity, sites): Key, Draft { headline, places, mut notes, help }: Draft) -> Finding {
-        let subjects = || places.iter().filter_map(|(site, _)| self.sites.subject(*site));
-        let kernel = subjects().next().map(|subject| subject.name.to_string());
+    fn compose(&self, (kind, severity, sites): Key, Draft { headline, places, mut notes, help }: Draft) -> Finding {
+        let kernels = || places.iter().filter_map(|(site, _)| self.sites.kernel(*site));
+        let kernel = kernels().next().map(|checked| checked.name.to_string());
         if let Some(bare) =
-            subjects().find(|subject| subject.kernel().written.iter().all(|written| written.location.is_none()))
+            kernels().find(|checked| checked.kernel().written.iter().all(|written| written.location.is_none()))
         {
             notes.push(format!("build with {} to see source lines", bare.kernel().line_flag()));
         }

@@ -20,7 +20,7 @@ impl Watcher for Checker {
             (_, Storage::Device) => RegionKind::Device,
             _ => RegionKind::Mapped,
         };
-        // Other calls allocate for the runtime's own ends.
+        // Other calls allocate for the runtime itself.
         let is_asked_for = |name: &str| {
             allocation.owner == Owner::Program && !allocation.is_lent() && name.to_lowercase().contains("alloc")
         };
@@ -43,7 +43,7 @@ impl Watcher for Checker {
 }
 
 impl State {
-    /// A kernel that updates memory which it never initialised is wrong even if the host does not look.
+    /// Reports each read-modify-write of uninitialised memory whose result is still there, even if the host never reads it.
     fn report_leftovers(&mut self, region: RegionId, site: SiteId) {
         let (source, pages) =
             (Source::Global(self.shadow[region].extent.range.start), self.shadow[region].pages.iter().flatten());

@@ -79,16 +79,16 @@ impl CheckedKernel {
 
 pub struct LaunchCheck {
     pub(crate) checker: Arc<Checker>,
-    pub(crate) subject: Arc<CheckedKernel>,
+    pub(crate) checked: Arc<CheckedKernel>,
     pub(crate) stream: StreamId,
     pub(crate) anchors: Arc<Anchors>,
 }
 
 impl Checker {
-    /// The grid's program must be the subject's, and observed.
+    /// The grid must run the checked kernel's program, from `Program::compile_observed`.
     pub fn watch(
         self: &Arc<Self>,
-        subject: &Arc<CheckedKernel>,
+        checked: &Arc<CheckedKernel>,
         grid: &mut Grid,
         stream: StreamId,
     ) -> Arc<LaunchCheck> {
@@ -99,13 +99,13 @@ impl Checker {
                 .map(|(offset, _)| offset)
                 .collect()
         };
-        let anchors = subject
+        let anchors = checked
             .anchors
             .lock()
             .entry(pointers)
-            .or_insert_with_key(|pointers| Arc::new(anchors::find(subject.kernel(), pointers)))
+            .or_insert_with_key(|pointers| Arc::new(anchors::find(checked.kernel(), pointers)))
             .clone();
-        let launch = Arc::new(LaunchCheck { checker: self.clone(), subject: subject.clone(), stream, anchors });
+        let launch = Arc::new(LaunchCheck { checker: self.clone(), checked: checked.clone(), stream, anchors });
         grid.observe(launch.clone(), self.options.seed);
         launch
     }
@@ -129,12 +129,12 @@ impl LaunchCheck {
         earliest.filter(|_| !self.checker.options.keep_going).map(|left_out| *left_out.first)
     }
 
-    /// Lanes that are stuck at an operation across their warp have a wrong mask.
+    /// Reports a wrong mask for the lanes that wait at an operation across their warp.
     fn explain_deadlock(&self, grid: &Grid) {
         let (waiters, state) = (grid.waiters().0, &mut *self.checker.state.lock());
         for waiter in waiters.iter().filter(|waiter| waiter.wait == Wait::Warp) {
             let site = state.sites.of_step(
-                &self.subject,
+                &self.checked,
                 waiter.trace[0],
                 waiter.trace.get(1).copied(),
                 AccessMode::plain(Action::Read),
@@ -142,7 +142,7 @@ impl LaunchCheck {
             state.find((FindingKind::InvalidSync, Severity::Error, [site, SiteId::default()]), |_| {
                 let [x, y, z] = waiter.block;
                 Draft {
-                    headline: format!("a mask in kernel `{}` names lanes that never arrive", self.subject.name),
+                    headline: format!("a mask in kernel `{}` names lanes that never arrive", self.checked.name),
                     places: vec![(
                         site,
                         format!(

@@ -206,24 +206,24 @@ impl State {
         let (is_one_command, extent) = (other.command.start == actor.command.start, &self.shadow[region].extent);
         let place = |stamp: Stamp, actor: &Actor| {
             let by = actor.name(stamp.thread()).map(|name| format!(" by {name}")).unwrap_or_default();
-            let within = match self.sites.subject(stamp.site()) {
+            let within = match self.sites.kernel(stamp.site()) {
                 _ if is_one_command => String::new(),
-                Some(subject) => format!(" of kernel `{}`, in stream {}", subject.name, actor.command.stream.number),
+                Some(checked) => format!(" of kernel `{}`, in stream {}", checked.name, actor.command.stream.number),
                 None => format!(" in stream {}", actor.command.stream.number),
             };
             (stamp.site(), format!("{}{by}{within}", self.sites.mode(stamp.site()).noun()))
         };
-        let subject = self.sites.subject(later.site());
-        let (space, note) = match (extent.kind, subject) {
-            (RegionKind::Shared, Some(subject)) => {
-                ("shared", format!("the later one is at {}", subject.name_shared(offset, extent.range.end)))
+        let checked = self.sites.kernel(later.site());
+        let (space, note) = match (extent.kind, checked) {
+            (RegionKind::Shared, Some(checked)) => {
+                ("shared", format!("the later one is at {}", checked.name_shared(offset, extent.range.end)))
             }
             _ => (
                 if extent.kind == RegionKind::Constant { "constant" } else { "global" },
                 format!("the later one is at byte {offset} of an allocation of {}", extent.describe(&self.sites)),
             ),
         };
-        let warp = |stamp: Stamp| stamp.thread() / subject.map_or(1, |subject| subject.kernel().warp_size as usize);
+        let warp = |stamp: Stamp| stamp.thread() / checked.map_or(1, |checked| checked.kernel().warp_size as usize);
         let modes = [earlier, later].map(|stamp| self.sites.mode(stamp.site()));
         let is_one_store = earlier.site() == later.site();
         let (between, help) = match () {
@@ -250,9 +250,9 @@ impl State {
             () if warp(earlier) != warp(later) => ("warps", "put __syncthreads() between the two"),
             () => ("lanes", "put __syncwarp() between the two; a vote or a shuffle orders no memory"),
         };
-        let kernel = subject
+        let kernel = checked
             .filter(|_| is_one_command)
-            .map(|subject| format!(" of kernel `{}`", subject.name))
+            .map(|checked| format!(" of kernel `{}`", checked.name))
             .unwrap_or_default();
         let same = stores_the_same.then(|| "both store the same value".to_owned());
         Draft {

@@ -73,13 +73,13 @@ impl Sites {
 
     pub fn of_step(
         &mut self,
-        subject: &Arc<CheckedKernel>,
+        checked: &Arc<CheckedKernel>,
         origin: Origin,
         caller: Option<Origin>,
         mode: AccessMode,
     ) -> SiteId {
-        let site = self.on_device.entry((Arc::as_ptr(subject).addr(), origin, caller, mode));
-        *site.or_insert_with(|| add(&mut self.all, (Issuer::Device(subject.clone(), origin, caller), mode)))
+        let site = self.on_device.entry((Arc::as_ptr(checked).addr(), origin, caller, mode));
+        *site.or_insert_with(|| add(&mut self.all, (Issuer::Device(checked.clone(), origin, caller), mode)))
     }
 
     pub fn of_call(&mut self, call: Option<HostCall>, mode: AccessMode) -> SiteId {
@@ -91,9 +91,9 @@ impl Sites {
         self.all[site.0 as usize].1
     }
 
-    pub fn subject(&self, site: SiteId) -> Option<&CheckedKernel> {
+    pub fn kernel(&self, site: SiteId) -> Option<&CheckedKernel> {
         match &self.all[site.0 as usize].0 {
-            Issuer::Device(subject, ..) => Some(subject),
+            Issuer::Device(checked, ..) => Some(checked),
             _ => None,
         }
     }
@@ -102,8 +102,8 @@ impl Sites {
         let (location, code) = match &self.all[site.0 as usize].0 {
             Issuer::Unknown => (None, "the runtime".to_owned()),
             Issuer::Host(call) => (self.host.locate(call), call.name.to_owned()),
-            Issuer::Device(subject, origin, caller) => {
-                let kernel = subject.kernel();
+            Issuer::Device(checked, origin, caller) => {
+                let kernel = checked.kernel();
                 let trace =
                     [*origin].into_iter().chain(*caller).filter_map(|origin| kernel.written.get(origin.0 as usize));
                 let line =
@@ -116,10 +116,10 @@ impl Sites {
 
     /// For the middle of a sentence.
     pub fn mention(&self, site: SiteId) -> String {
-        match (self.place(site, String::new()), self.subject(site)) {
-            (Place { location: Some(at), .. }, Some(subject)) => format!("kernel `{}` at {at}", subject.name),
+        match (self.place(site, String::new()), self.kernel(site)) {
+            (Place { location: Some(at), .. }, Some(checked)) => format!("kernel `{}` at {at}", checked.name),
             (Place { location: Some(at), code, .. }, None) => format!("{code} at {at}"),
-            (_, Some(subject)) => format!("kernel `{}`", subject.name),
+            (_, Some(checked)) => format!("kernel `{}`", checked.name),
             (Place { code, .. }, None) => code,
         }
     }

@@ -62,8 +62,8 @@ impl State {
     ) -> Cause {
         self.cause_at(site, |state| {
             let extent = &state.shadow[region].extent;
-            let (source, what) = match (extent.kind, state.sites.subject(site)) {
-                (RegionKind::Shared, Some(subject)) => (Source::Shared, subject.name_shared(offset, extent.range.end)),
+            let (source, what) = match (extent.kind, state.sites.kernel(site)) {
+                (RegionKind::Shared, Some(checked)) => (Source::Shared, checked.name_shared(offset, extent.range.end)),
                 _ => (
                     Source::Global(extent.range.start),
                     format!("byte {offset} of an allocation of {}", extent.describe(&state.sites)),
@@ -107,7 +107,7 @@ impl State {
                 Use::Host => ("reaches the host", "reaches the host here"),
                 Use::Left => ("is in a result that it leaves there", "is still there"),
             };
-            let kernel = state.sites.subject(site).map_or("", |subject| &subject.name);
+            let kernel = state.sites.kernel(site).map_or("", |checked| &checked.name);
             Draft {
                 headline: format!("kernel `{kernel}` {what}, and the value {effect}"),
                 places: [(site, label.clone()), (user, format!("the value {there}"))]

@@ -41,7 +41,7 @@ impl Breakpoints {
                         );
                         inlined.any(|at| at.line == *line && Path::new(&*at.file).ends_with(file))
                     };
-                    // A compiler mixes lines, so each segment breakpoints only at the line's first instruction.
+                    // A compiler mixes lines, so each segment stops only at the line's first instruction.
                     code.segments.iter().filter_map(|segment| segment.written.clone().find(is_there)).collect()
                 }
                 Trigger::Write(..) => {
@@ -65,7 +65,7 @@ impl Breakpoints {
 
     pub fn hit(&self, instruction: u32, warp_lanes: WarpLanes) -> Option<&Breakpoint> {
         let mut there = self.at.get(&instruction)?.iter().map(|index| &self.given[*index]);
-        // A kernel with no thread named breakpoints once.
+        // A breakpoint on a kernel that names no thread stops only its first warp.
         let is_first =
             |breakpoint: &Breakpoint| warp_lanes.first_thread == 0 && warp_lanes.block == breakpoint.block.unwrap_or(0);
         there.find(|breakpoint| {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use softwarp_exec::Program;
 use softwarp_ir::{Function, Inst, Kernel, Location, Op, source};
-use softwarp_opt::{arrange, ends_run, split};
+use softwarp_opt::{arrange, split};
 
 pub struct DebuggedKernel {
     pub program: Arc<Program>,
@@ -28,7 +28,7 @@ impl WrittenSegment {
         self.steps.iter().position(|origin| *origin >= instruction).unwrap_or(self.steps.len())
     }
 
-    /// A segment that the front end has made up is part of the instruction before.
+    /// Its first instruction. A segment that only the front end has added counts as part of the instruction before it.
     pub fn first(&self) -> u32 {
         if self.written.is_empty() {
             self.steps.first().copied().unwrap_or(self.written.start)
@@ -52,7 +52,7 @@ impl DebuggedKernel {
             segments.extend(function.blocks.iter().map(|block| WrittenSegment {
                 function: number,
                 written: block.written.clone(),
-                steps: block.insts.iter().filter(|inst| !ends_run(&inst.op)).map(|inst| inst.origin.0).collect(),
+                steps: block.insts.iter().filter(|inst| !inst.op.ends_segment()).map(|inst| inst.origin.0).collect(),
                 ends_at_barrier: block.insts.last().is_some_and(|inst| matches!(inst.op, Op::Barrier(_))),
             }));
         }
@@ -68,7 +68,7 @@ impl DebuggedKernel {
         self.kernel().written.get(instruction as usize).and_then(source::user_line)
     }
 
-    /// From an instruction back to its function's start.
+    /// The IR instructions from one as written back to its function's start.
     pub(crate) fn back_from(&self, function: usize, instruction: u32) -> Vec<&Inst> {
         let mut insts: Vec<_> = self.functions[function].insts().filter(|inst| inst.origin.0 <= instruction).collect();
         insts.sort_by_key(|inst| std::cmp::Reverse(inst.origin));

@@ -84,7 +84,7 @@ impl DebuggedLaunch {
         }
     }
 
-    /// Works for a moment, or until the user resumes it. `explain` words a fault.
+    /// Works for a moment, or until the user resumes it. `explain` describes a fault.
     pub fn work(&mut self, timeout: Option<Duration>, explain: &dyn Fn(&Fault) -> String) {
         let (link, _floats) = (self.link.clone(), DefaultFloats::enter());
         let mut line = link.take();
@@ -193,7 +193,7 @@ impl DebuggedLaunch {
                 break;
             }
             if std::mem::take(&mut self.stepper.blocks[id.0].is_fresh[id.1]) {
-                // While one warp steps, the others only keep it from waiting for ever.
+                // While one warp is being stepped, the others run only to unblock it, and ignore breakpoints.
                 if (is_stepping || self.goal == Goal::Continue) && self.breakpoints.has_any_at(next) {
                     let warp_lanes = self.warp_lanes(id);
                     if let Some(breakpoint) = self.breakpoints.hit(next, warp_lanes) {
@@ -306,7 +306,7 @@ impl DebuggedLaunch {
                     return Err(Halt::Deadlock);
                 }
             }
-            // A loop may count while it waits.
+            // A loop that changes a counter may still be waiting for a block that has not started.
             _ => {
                 _ = (
                     self.stuck_since.take(),

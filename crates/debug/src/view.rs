@@ -31,7 +31,7 @@ impl Stepper {
         }
     }
 
-    /// With x first, whatever order they start in.
+    /// The block's linear index in the grid, which is not the order in which a cluster's blocks start.
     pub fn block_number(&self, block: usize) -> u64 {
         let (shape, widen) = (self.grid.shape(), |sizes: [u32; 3]| sizes.map(u64::from));
         let ([x, y, z], [width, height, _]) = (widen(shape.block_id(self.blocks[block].number)), widen(shape.grid));
@@ -132,7 +132,7 @@ impl Stepper {
         }
     }
 
-    /// As many of the bytes as there are.
+    /// Gives fewer bytes if the memory ends before them.
     pub fn read(&self, block: usize, at: Address, bytes: u32) -> Option<Vec<u8>> {
         match at {
             Address::Shared(offset) => {

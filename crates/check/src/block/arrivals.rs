@@ -1,4 +1,4 @@
-//! Whether the right threads come to each barrier, and to each operation across a warp.
+//! Barrier divergence and wrong masks: whether the right threads come to each barrier and each operation across a warp.
 
 use rustc_hash::FxHashMap;
 use softwarp_exec::observe::Lanes;
@@ -34,7 +34,7 @@ pub struct BarrierWaiter {
 /// Lanes that wait for others of their warp.
 #[derive(Clone)]
 struct Wait {
-    party: WarpLanes,
+    subset: WarpLanes,
     absent: u64,
     site: SiteId,
     is_barrier: bool,
@@ -43,8 +43,8 @@ struct Wait {
 }
 
 impl Arrivals {
-    pub fn release(&mut self, party: WarpLanes) {
-        self.waits.retain(|wait| wait.party.warp != party.warp || wait.party.lanes & party.lanes == 0);
+    pub fn release(&mut self, subset: WarpLanes) {
+        self.waits.retain(|wait| wait.subset.warp != subset.warp || wait.subset.lanes & subset.lanes == 0);
     }
 }
 
@@ -53,20 +53,20 @@ impl StepCheck<'_, '_> {
         self.site(&mut self.lock(), AccessMode::plain(Action::Read))
     }
 
-    fn await_lanes(&mut self, party: WarpLanes, named: u64) {
-        let absent = named & self.order.live(party.warp) & !party.lanes;
+    fn await_lanes(&mut self, subset: WarpLanes, named: u64) {
+        let absent = named & self.order.live(subset.warp) & !subset.lanes;
         if absent != 0 && !self.is_amd() {
             let (site, is_barrier) = (self.own_site(), matches!(self.step.op, Op::Barrier(_)));
-            self.arrivals.waits.push(Wait { party, absent, site, is_barrier, done: Vec::new() });
+            self.arrivals.waits.push(Wait { subset, absent, site, is_barrier, done: Vec::new() });
         }
     }
 
     pub(super) fn come_to_warp_operation(&mut self) {
-        for party in self.parties(self.context.enabled_lanes()) {
-            for (part, members) in self.split(party, 0) {
-                self.await_lanes(WarpLanes { lanes: party.lanes & members | part.lanes, ..party }, members);
+        for subset in self.subsets(self.context.enabled_lanes()) {
+            for (part, members) in self.split(subset, 0) {
+                self.await_lanes(WarpLanes { lanes: subset.lanes & members | part.lanes, ..subset }, members);
                 if part.lanes & !members != 0 {
-                    self.report_outsiders(WarpLanes { lanes: part.lanes & !members, ..party }, members);
+                    self.report_outsiders(WarpLanes { lanes: part.lanes & !members, ..subset }, members);
                 }
             }
         }
@@ -75,7 +75,7 @@ impl StepCheck<'_, '_> {
     fn report_outsiders(&self, outsiders: WarpLanes, members: u64) {
         let site = self.own_site();
         self.lock().find((FindingKind::InvalidSync, Severity::Error, [site, SiteId::default()]), |_| Draft {
-            headline: format!("a mask in kernel `{}` leaves out a lane that executes it", self.launch.subject.name),
+            headline: format!("a mask in kernel `{}` leaves out a lane that executes it", self.launch.checked.name),
             places: vec![(
                 site,
                 format!(
@@ -90,13 +90,13 @@ impl StepCheck<'_, '_> {
     }
 
     /// Other barriers are made for warps in different roles, which meet from different places.
-    pub(super) fn come_to_barrier(&mut self, party: WarpLanes, is_syncthreads: bool) {
-        self.await_lanes(party, u64::MAX);
+    pub(super) fn come_to_barrier(&mut self, subset: WarpLanes, is_syncthreads: bool) {
+        self.await_lanes(subset, u64::MAX);
         if !is_syncthreads {
             return;
         }
-        let (origin, written) = (self.step.origin, &self.launch.subject.kernel().written);
-        let here = || BarrierWaiter { site: self.own_site(), thread: self.thread(self.first_lane(party)) };
+        let (origin, written) = (self.step.origin, &self.launch.checked.kernel().written);
+        let here = || BarrierWaiter { site: self.own_site(), thread: self.thread(self.first_lane(subset)) };
         let Some((first_origin, first)) = self.arrivals.first_at_barrier else {
             return self.arrivals.first_at_barrier = Some((origin, here()));
         };
@@ -114,7 +114,7 @@ impl StepCheck<'_, '_> {
             |_| Draft {
                 headline: format!(
                     "threads of one block of kernel `{}` wait at different barriers",
-                    self.launch.subject.name
+                    self.launch.checked.name
                 ),
                 places: [first, here]
                     .map(|place| {
@@ -137,43 +137,47 @@ impl StepCheck<'_, '_> {
             return;
         }
         let origin = self.step.origin;
-        for party in self.parties(lanes) {
+        for subset in self.subsets(lanes) {
             for wait in self
                 .arrivals
                 .waits
                 .iter_mut()
-                .filter(|wait| wait.party.warp == party.warp && wait.absent & party.lanes != 0)
+                .filter(|wait| wait.subset.warp == subset.warp && wait.absent & subset.lanes != 0)
             {
                 match wait.done.iter_mut().find(|(known, _)| *known == origin) {
-                    Some((_, lanes)) => *lanes |= party.lanes,
-                    None => wait.done.push((origin, party.lanes)),
+                    Some((_, lanes)) => *lanes |= subset.lanes,
+                    None => wait.done.push((origin, subset.lanes)),
                 }
             }
-            if self.arrivals.suspects.get(&(party.warp, origin)).is_some_and(|wait| wait.party.lanes & party.lanes != 0)
+            if self
+                .arrivals
+                .suspects
+                .get(&(subset.warp, origin))
+                .is_some_and(|wait| wait.subset.lanes & subset.lanes != 0)
             {
-                let wait = self.arrivals.suspects.remove(&(party.warp, origin));
+                let wait = self.arrivals.suspects.remove(&(subset.warp, origin));
                 wait.into_iter().for_each(|wait| self.report_bypass(&mut self.lock(), &wait));
             }
         }
     }
 
     pub(super) fn exit(&mut self) {
-        for party in self.parties(self.context.active_lanes()) {
-            self.order.exit(party);
+        for subset in self.subsets(self.context.active_lanes()) {
+            self.order.exit(subset);
             let Arrivals { waits, suspects, .. } = &mut *self.arrivals;
-            for wait in waits.iter().filter(|wait| wait.party.warp == party.warp) {
-                for &(origin, lanes) in wait.done.iter().filter(|(_, lanes)| lanes & wait.absent & party.lanes != 0) {
+            for wait in waits.iter().filter(|wait| wait.subset.warp == subset.warp) {
+                for &(origin, lanes) in wait.done.iter().filter(|(_, lanes)| lanes & wait.absent & subset.lanes != 0) {
                     suspects.insert(
-                        (party.warp, origin),
-                        Wait { absent: lanes & wait.absent & party.lanes, done: Vec::new(), ..*wait },
+                        (subset.warp, origin),
+                        Wait { absent: lanes & wait.absent & subset.lanes, done: Vec::new(), ..*wait },
                     );
                 }
             }
         }
     }
 
-    fn report_bypass(&self, state: &mut State, &Wait { party, absent, site, is_barrier, .. }: &Wait) {
-        let (kernel, after) = (&self.launch.subject.name, self.site(state, AccessMode::plain(Action::Write)));
+    fn report_bypass(&self, state: &mut State, &Wait { subset, absent, site, is_barrier, .. }: &Wait) {
+        let (kernel, after) = (&self.launch.checked.name, self.site(state, AccessMode::plain(Action::Write)));
         state.find((FindingKind::InvalidSync, Severity::Error, [site, SiteId::default()]), |_| {
             let (headline, help) = match is_barrier {
                 true => (
@@ -183,7 +187,7 @@ impl StepCheck<'_, '_> {
                 false => (format!("a mask in kernel `{kernel}` names lanes that never arrive"), MASK_HELP),
             };
             let waiter =
-                format!("{} waits here for lanes {absent:#010x} of its warp", self.name(self.first_lane(party)));
+                format!("{} waits here for lanes {absent:#010x} of its warp", self.name(self.first_lane(subset)));
             let places = vec![(site, waiter), (after, "those lanes come here without it, and then exit".to_owned())];
             Draft { headline, places, notes: Vec::new(), help: help.to_owned() }
         });

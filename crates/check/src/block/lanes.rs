@@ -6,7 +6,7 @@ use softwarp_ir::{Action, Completion, Order, Scope};
 use softwarp_memory::event::{AccessEvent, AccessKind};
 
 use super::StepCheck;
-use super::bounds::{BadLane, Batch};
+use super::batch::{BadLane, Batch};
 use crate::State;
 use crate::history::Stamp;
 use crate::races::{Class, Conflict, Visit};
@@ -107,7 +107,7 @@ impl StepCheck<'_, '_> {
         if self.order.is_lockstep {
             history.advance();
         }
-        let reserved = self.launch.subject.reserved_shared();
+        let reserved = self.launch.checked.reserved_shared();
         conflicts.retain(|conflict| conflict.region != self.storage.shared || !reserved.contains(&conflict.offset));
         conflicts.dedup_by_key(|conflict| (conflict.later, conflict.earlier.site()));
         conflicts.retain(|conflict| {

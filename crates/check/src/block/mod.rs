@@ -1,9 +1,12 @@
 //! The observer of a block: it takes each step to the checks that it concerns.
 
 mod arrivals;
+mod batch;
 mod bounds;
 mod cluster;
 mod lanes;
+mod locate;
+mod operations;
 mod ranges;
 mod signals;
 mod subword;
@@ -16,8 +19,8 @@ use softwarp_exec::Shape;
 use softwarp_exec::observe::{
     BlockObserver, CHUNK, FrameChange, Lanes, MAX_CHUNKS, Moment, Movement, Outcome, Setup, Slot, Step, StepContext,
 };
-use softwarp_ir::{Action, Continuation, Divergence, Op, Origin, Spaces, TextureOp, WarpOp, source};
-use softwarp_memory::event::{AccessEvent, AccessKind};
+use softwarp_ir::{Action, Divergence, Origin, source};
+use softwarp_memory::event::AccessEvent;
 
 pub use arrivals::MASK_HELP;
 pub use cluster::Clusters;
@@ -29,8 +32,8 @@ use crate::launch::LaunchCheck;
 use crate::order::{BlockClocks, WarpLanes};
 use crate::shadow::{Extent, Region, RegionId, RegionKind, by_page};
 use crate::sites::{AccessMode, SiteId};
-use crate::taint::{self, Results, Taints};
-use crate::undefined::{Read, Source, Use};
+use crate::taint::{Results, Taints};
+use crate::undefined::Use;
 
 pub struct BlockCheck {
     launch: Arc<LaunchCheck>,
@@ -49,7 +52,7 @@ struct BlockStorage {
     calls: Vec<Vec<Origin>>,
     /// These are kept between steps only for their memory.
     event: Option<Box<AccessEvent>>,
-    batch: bounds::Batch,
+    batch: batch::Batch,
     results: Results,
 }
 
@@ -108,11 +111,11 @@ impl Drop for BlockCheck {
 impl BlockObserver for BlockCheck {
     fn start(&mut self, block: u64) {
         let (state, storage, kernel) =
-            (&mut *self.launch.checker.state.lock(), &mut self.storage, self.launch.subject.kernel());
+            (&mut *self.launch.checker.state.lock(), &mut self.storage, self.launch.checked.kernel());
         let actor = Actor { command: state.streams.running(self.launch.stream), start: state.history.advance(), block };
         actor.command.shape.get_or_init(|| storage.shape);
         state.shadow[storage.shared].renew(actor.start);
-        for (page, offset, bytes) in by_page(self.launch.subject.reserved_shared()) {
+        for (page, offset, bytes) in by_page(self.launch.checked.reserved_shared()) {
             state.shadow.page(storage.shared, page).0.definedness.define(offset.into()..usize::from(offset + bytes));
         }
         state.clusters.join(&actor, storage);
@@ -176,66 +179,7 @@ impl BlockObserver for BlockCheck {
     }
 }
 
-/// Whether an undefined source is reported at once, as an address is. Otherwise it only makes the results undefined.
-fn sources_are_addresses(op: &Op) -> bool {
-    let effects = op.effects();
-    let writes_memory = effects.memory.is_some_and(|memory| memory.writes != Spaces::NONE);
-    writes_memory || effects.then == Continuation::CallsService || matches!(op, Op::Texture(TextureOp::Locate { .. }))
-}
-
 impl<'a> StepCheck<'a, '_> {
-    fn check(&mut self) -> Outcome {
-        let (step, lanes) = (self.step, self.context.enabled_lanes());
-        if let Some(kind) = step.access_kind.filter(AccessKind::is_by_lane) {
-            return self.with_event(|check, event| check.access_by_lane(kind, lanes, event));
-        }
-        if let Op::CheckAlignment(access, action) = step.op {
-            return self.check_alignment(AccessKind {
-                action,
-                order: access.order,
-                scope: access.scope,
-                ..AccessKind::default()
-            });
-        }
-        if sources_are_addresses(&step.op) {
-            self.require_defined(step.sources(), lanes, Use::Address);
-        }
-        let BlockStorage { taints, results, .. } = &mut *self.storage;
-        let taints = &taints[self.context.first_thread() / CHUNK];
-        if !taints.is_clean() {
-            taints.propagate(&mut self.context, step, lanes, results);
-        }
-        if step.op == Op::Warp(WarpOp::Permute) {
-            self.spoil_absent_sources(lanes);
-        }
-        let outcome = match step.access_kind {
-            Some(_) => self.with_event(Self::access_ranges),
-            None => self.context.execute(),
-        };
-        self.write_results(lanes);
-        self.synchronise(lanes);
-        outcome
-    }
-
-    fn with_event(&mut self, work: impl FnOnce(&mut Self, &mut AccessEvent) -> Outcome) -> Outcome {
-        let mut event = self.storage.event.take().unwrap_or_default();
-        let outcome = work(self, &mut event);
-        self.storage.event = Some(event);
-        outcome
-    }
-
-    fn spoil_absent_sources(&mut self, lanes: Lanes) {
-        let absent = taint::absent_sources(&mut self.context, self.step, lanes);
-        let Some(&(reader, source)) = absent.first() else { return };
-        let state = &mut *self.lock();
-        let site = self.site(state, AccessMode::plain(Action::Read));
-        let label = || {
-            format!("{} reads lane {source}, which has exited, does not exist or is not in the mask", self.name(reader))
-        };
-        let cause = state.cause_at(site, |_| Read { site, label: label(), note: None, source: Source::AbsentLane });
-        self.storage.results.extend(absent.into_iter().map(|(lane, _)| (lane, 0, taint::Taint::whole(cause))));
-    }
-
     fn lock(&self) -> parking_lot::MutexGuard<'a, State> {
         self.launch.checker.state.lock()
     }
@@ -264,7 +208,7 @@ impl<'a> StepCheck<'a, '_> {
     fn site(&self, state: &mut State, mode: AccessMode) -> SiteId {
         let calls =
             self.storage.calls.get(self.thread(self.context.active_lanes().iter().next().unwrap_or(0)) as usize);
-        let written = &self.launch.subject.kernel().written;
+        let written = &self.launch.checked.kernel().written;
         let is_own = |origin: &&Origin| {
             written
                 .get(origin.0 as usize)
@@ -273,7 +217,7 @@ impl<'a> StepCheck<'a, '_> {
         };
         let calls = calls.filter(|calls| !calls.is_empty() && !is_own(&&self.step.origin));
         state.sites.of_step(
-            &self.launch.subject,
+            &self.launch.checked,
             self.step.origin,
             calls.and_then(|calls| calls.iter().rev().find(is_own).copied()),
             mode,
@@ -292,19 +236,19 @@ impl<'a> StepCheck<'a, '_> {
         self.order.actor.name(self.thread(lane).into()).unwrap_or_default()
     }
 
-    fn parties(&self, lanes: Lanes) -> impl Iterator<Item = WarpLanes> + use<> {
+    fn subsets(&self, lanes: Lanes) -> impl Iterator<Item = WarpLanes> + use<> {
         let (size, first) = (self.order.warp_size, self.context.first_thread() / self.order.warp_size);
         (0..MAX_CHUNKS * CHUNK / size)
             .map(move |warp| WarpLanes { warp: first + warp, lanes: lanes.of_warp(warp, size) })
-            .filter(|party| party.lanes != 0)
+            .filter(|subset| subset.lanes != 0)
     }
 
     /// The first of the lanes, by its number in the gang.
-    fn first_lane(&self, party: WarpLanes) -> usize {
-        party.warp * self.order.warp_size + party.lanes.trailing_zeros() as usize - self.context.first_thread()
+    fn first_lane(&self, subset: WarpLanes) -> usize {
+        subset.warp * self.order.warp_size + subset.lanes.trailing_zeros() as usize - self.context.first_thread()
     }
 
     fn is_amd(&self) -> bool {
-        self.launch.subject.kernel().divergence == Divergence::Explicit
+        self.launch.checked.kernel().divergence == Divergence::Explicit
     }
 }

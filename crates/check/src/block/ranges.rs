@@ -1,11 +1,13 @@
 //! Accesses whose ranges are known only once the step has executed: bulk copies, `wgmma`, textures and `printf`.
 
 use softwarp_exec::observe::Outcome;
-use softwarp_ir::{Action, Completion, MemoryUnit, Scope, Space};
-use softwarp_memory::event::{AccessEvent, AccessRange, Agent};
+use softwarp_ir::{Action, Completion, Scope, Space};
+use softwarp_memory::event::{AccessEvent, AccessRange};
 
 use super::StepCheck;
-use super::bounds::{Area, BadLane, Batch};
+use super::batch::{BadLane, Batch};
+use super::bounds::Area;
+use super::operations::{RangeRules, Undefined};
 use super::signals::BarrierUse;
 use crate::State;
 use crate::clock::{Component, Tick};
@@ -15,45 +17,10 @@ use crate::sites::{AccessMode, SiteId};
 use crate::taint::{Cause, Taint};
 use crate::undefined::Use;
 
-/// How the accesses of one unit are checked.
-#[derive(Clone, Copy)]
-struct Rules {
-    /// Later accesses are compared with these, and not only these with earlier ones.
-    is_remembered: bool,
-    /// Each range is one element, which must lie wholly in its allocation. The engine alone checks the bounds of others.
-    has_elements: bool,
-    undefined: Undefined,
-}
-
-/// What becomes of the undefined bytes that a lane reads.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Undefined {
-    Ignored,
-    ReachHost,
-    /// If all are undefined, so is what the lane writes.
-    Copied,
-    /// If all are undefined, so are the lane's results.
-    Returned,
-}
-
-impl Rules {
-    fn of(agent: Agent) -> Self {
-        let with = |undefined| Self { is_remembered: true, has_elements: false, undefined };
-        match agent {
-            Agent::Unit(MemoryUnit::BulkCopy) => with(Undefined::Copied),
-            Agent::Unit(MemoryUnit::Service) => with(Undefined::ReachHost),
-            Agent::Unit(MemoryUnit::Texture) => Self { has_elements: true, ..with(Undefined::Returned) },
-            // Any thread of a warpgroup may wait for its products, so no one thread's wait can end these reads.
-            Agent::Unit(MemoryUnit::TensorCore) => Self { is_remembered: false, ..with(Undefined::Ignored) },
-            Agent::Unit(MemoryUnit::LoadStore) | Agent::CopyEngine => unreachable!("no step's ranges are theirs"),
-        }
-    }
-}
-
 impl StepCheck<'_, '_> {
     pub(super) fn access_ranges(&mut self, event: &mut AccessEvent) -> Outcome {
         let outcome = self.context.execute_with_event(event);
-        let (rules, ranges) = (Rules::of(event.kind.agent), &mut event.ranges.list);
+        let (rules, ranges) = (RangeRules::of(event.kind.agent), &mut event.ranges.list);
         if !rules.has_elements {
             join_adjacent(ranges);
         }
@@ -86,7 +53,14 @@ impl StepCheck<'_, '_> {
         outcome
     }
 
-    fn locate_ranges(&self, state: &mut State, site: SiteId, ranges: &[AccessRange], rules: Rules, batch: &mut Batch) {
+    fn locate_ranges(
+        &self,
+        state: &mut State,
+        site: SiteId,
+        ranges: &[AccessRange],
+        rules: RangeRules,
+        batch: &mut Batch,
+    ) {
         batch.clear();
         let (mut area, mut area_space) = (Area::default(), None);
         for &AccessRange { lane, space, address, bytes, .. } in ranges {
@@ -114,7 +88,7 @@ impl StepCheck<'_, '_> {
     fn arrive_with_copy(&self, state: &mut State, range: &AccessRange, now: Tick) -> Option<BarrierUse> {
         let (barrier, lane) = (u64::from(range.barrier?), usize::from(range.lane));
         let (region, offsets) = self.area(state, Space::Shared, barrier).within_region(barrier, 8)?;
-        let mut released = self.order.release(self.order.party_of(self.thread(lane)), now);
+        let mut released = self.order.release(self.order.subset_of(self.thread(lane)), now);
         released.raise(Component::Bulk(now), now);
         state.shadow[region].barriers.entry(offsets.start).or_default().arriving.join(&released);
         Some(BarrierUse { lane, address: (Space::Shared, barrier), place: (region, offsets.start) })

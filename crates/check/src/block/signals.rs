@@ -1,9 +1,9 @@
-//! Order that passes through memory: flags that strong accesses write and read, and mbarriers.
+//! Release and acquire through memory: each flag that strong accesses use, and each mbarrier, has a vector clock.
 
 use softwarp_ir::{Access, Op, Order, Role, Scope, Space, mbarrier};
 
 use super::StepCheck;
-use super::bounds::Batch;
+use super::batch::Batch;
 use crate::State;
 use crate::clock::{Clock, Component};
 use crate::order::{LEVELS, WarpLanes};
@@ -59,27 +59,27 @@ impl StepCheck<'_, '_> {
         let (now, groups) = (state.history.now, self.groups());
         if self.is_amd() {
             // A fence within a work-group is only a wait in its code, so any atomic may have one.
-            self.parties(self.context.active_lanes())
-                .for_each(|party| self.barriers.atomics.join(&self.order.release(party, now)));
+            self.subsets(self.context.active_lanes())
+                .for_each(|subset| self.barriers.atomics.join(&self.order.release(subset, now)));
         }
         let releases = matches!(access.order, Order::Release | Order::AcquireRelease | Order::Sequential)
-            || self.is_amd() && self.launch.subject.has_fences;
+            || self.is_amd() && self.launch.checked.has_fences;
         if !(releases || is_on_barrier(access) || self.order.has_fenced) {
             return;
         }
-        for (party, (region, offset)) in self.by_address(batch) {
+        for (subset, (region, offset)) in self.by_address(batch) {
             let region = &mut state.shadow[region];
             if is_on_barrier(access) {
                 let arriving = &mut region.barriers.entry(offset).or_default().arriving;
-                arriving.join(&self.order.release(party, now));
+                arriving.join(&self.order.release(subset, now));
                 if access.role == Role::BarrierAfterCopies {
-                    self.order.release_copies(party, now, arriving);
+                    self.order.release_copies(subset, now, arriving);
                 }
                 continue;
             }
-            let own = releases.then(|| self.order.release(party, now));
+            let own = releases.then(|| self.order.release(subset, now));
             for &level in self.levels(access.scope) {
-                let clock = own.clone().unwrap_or_else(|| self.order.fenced(party, level));
+                let clock = own.clone().unwrap_or_else(|| self.order.fenced(subset, level));
                 if clock.is_empty() {
                     continue;
                 }
@@ -93,7 +93,7 @@ impl StepCheck<'_, '_> {
                 flag.released[level].1.join(&clock);
                 flag.tick = now;
                 if level == LEVELS - 1 && region.extent.kind == RegionKind::Mapped {
-                    // The host may be watching.
+                    // The host may be polling it.
                     state.streams.host.join(&clock);
                 }
             }
@@ -104,8 +104,8 @@ impl StepCheck<'_, '_> {
     /// For a strong read, after it has executed.
     pub(super) fn subscribe(&mut self, access: &Access, batch: &Batch) {
         if self.is_amd() {
-            self.parties(self.context.active_lanes())
-                .for_each(|party| self.order.acquire(party, &self.barriers.atomics));
+            self.subsets(self.context.active_lanes())
+                .for_each(|subset| self.order.acquire(subset, &self.barriers.atomics));
         }
         let (state, groups) = (self.lock(), self.groups());
         let is_silent =
@@ -114,11 +114,11 @@ impl StepCheck<'_, '_> {
             return;
         }
         let acquires = matches!(access.order, Order::Acquire | Order::AcquireRelease | Order::Sequential);
-        for (party, (region, offset)) in self.by_address(batch) {
+        for (subset, (region, offset)) in self.by_address(batch) {
             let region = &state.shadow[region];
             if is_on_barrier(access) {
                 let barrier = region.barriers.get(&(offset & !7)).filter(|_| matches!(self.step.op, Op::Load { .. }));
-                barrier.into_iter().for_each(|barrier| self.order.acquire(party, &barrier.completed));
+                barrier.into_iter().for_each(|barrier| self.order.acquire(subset, &barrier.completed));
                 continue;
             }
             let flag = region.flags.get(&offset).filter(|flag| flag.tick > self.order.actor.command.floor);
@@ -127,7 +127,7 @@ impl StepCheck<'_, '_> {
                 let from_host =
                     (level == LEVELS - 1 && region.extent.kind == RegionKind::Mapped).then_some(&state.streams.host);
                 for clock in released.map(|(_, clock)| clock).into_iter().chain(from_host) {
-                    if acquires { self.order.acquire(party, clock) } else { self.order.see(party.warp, level, clock) }
+                    if acquires { self.order.acquire(subset, clock) } else { self.order.see(subset.warp, level, clock) }
                 }
             }
         }
@@ -138,14 +138,14 @@ impl StepCheck<'_, '_> {
             return Vec::new();
         }
         let groups = self.by_address(batch);
-        let address = |(party, place)| {
-            let lane = self.first_lane(party);
+        let address = |(subset, place)| {
+            let lane = self.first_lane(subset);
             BarrierUse { lane, address: self.context.address(lane), place }
         };
         groups.map(address).collect()
     }
 
-    /// Those who wait learn what a phase's arrivals knew only once it is complete.
+    /// A wait acquires the clocks of a phase's arrivals only once that phase is complete.
     pub(super) fn complete_phases(&mut self, uses: &[BarrierUse]) {
         for &BarrierUse { lane, address: (space, address), place: (region, offset) } in uses {
             let word = u64::from_le_bytes(std::array::from_fn(|index| {
@@ -170,7 +170,7 @@ impl StepCheck<'_, '_> {
         let classes = [earlier, later].map(|stamp| Class::of(state.sites.mode(stamp.site())));
         let is_signal = match classes {
             [Class::Write, other] | [other, Class::Write] => {
-                other == Class::StrongRead || other == Class::StrongWrite && self.launch.subject.has_fences
+                other == Class::StrongRead || other == Class::StrongWrite && self.launch.checked.has_fences
             }
             _ => false,
         };
@@ -179,7 +179,7 @@ impl StepCheck<'_, '_> {
         {
             let mut released = writer.command.known.clone();
             released.raise(Component::Block(writer.start), earlier.tick());
-            match self.order.party_of(later.thread() as u16) {
+            match self.order.subset_of(later.thread() as u16) {
                 reader if writer.start == self.order.actor.start => self.order.acquire(reader, &released),
                 reader => self.order.see(reader.warp, LEVELS - 1, &released),
             }

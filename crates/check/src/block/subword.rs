@@ -45,7 +45,7 @@ impl StepCheck<'_, '_> {
         match self.step.op {
             Op::Atomic(access, _) => access.bytes <= 4,
             Op::Load { access, .. } => {
-                access.bytes <= 4 && (access.order != Order::Weak || self.launch.subject.subword.has_compare_swap)
+                access.bytes <= 4 && (access.order != Order::Weak || self.launch.checked.subword.has_compare_swap)
             }
             _ => false,
         }
@@ -53,7 +53,7 @@ impl StepCheck<'_, '_> {
 
     /// Whether to take all of a word for initialised. An atomic store of a byte reads even a word that has never been written.
     pub(super) fn passes_undefined_bytes(&self, is_partly_defined: bool) -> bool {
-        self.may_be_subword() && (is_partly_defined || self.launch.subject.subword.rounded.contains(&self.step.origin))
+        self.may_be_subword() && (is_partly_defined || self.launch.checked.subword.rounded.contains(&self.step.origin))
     }
 
     /// The bytes of a lane's access that are in bounds, in their region, if there are any and it changes no others.

@@ -3,7 +3,7 @@
 use softwarp_ir::{AtomicOp, Op};
 
 use super::StepCheck;
-use super::bounds::{Batch, HitGroup};
+use super::batch::{Batch, HitGroup};
 use crate::State;
 use crate::races::Hit;
 use crate::shadow::{PAGE, RegionKind};

@@ -4,15 +4,13 @@ use std::marker::PhantomData;
 
 use rustc_hash::FxHashMap;
 use softwarp_ir::*;
-use softwarp_opt::ends_run;
 
-use super::allocate::{Assignment, Pool, callees};
+use super::allocate::{Assignment, Pool};
 use super::code::*;
 use super::shortcuts::Current;
 use super::{Program, Purpose, handlers, logic, nans};
 use crate::access::Addressing;
 use crate::engine;
-use crate::observe::Moment;
 use crate::registers::{Layout, Slot};
 use crate::step::{Guarded, Handler, Step};
 use crate::vector::Gives;
@@ -37,7 +35,9 @@ impl WithUnit for Decode<'_> {
         let insts = program.functions.iter().flat_map(|optimized| optimized.function.insts());
         let operands =
             |inst: &Inst| inst.writes().count() + inst.sources.iter().flat_map(|source| source.words()).count();
-        let scratch = insts.filter(|inst| matches!(inst.op, Op::Warp(_))).map(operands).max().unwrap_or(0) as u32;
+        let scratch =
+            insts.filter(|inst| inst.op.effects().then == Continuation::WaitsForWarp).map(operands).max().unwrap_or(0)
+                as u32;
         let layout = Layout {
             chunks,
             scalars: constants.len() as u32 + size(Pool::HoistedScalar),
@@ -100,7 +100,7 @@ pub(super) struct Decoder<'a, S> {
     pub program: &'a Program,
     pub code: DecodedKernel,
     constant_numbers: FxHashMap<u32, u32>,
-    function: usize,
+    pub function: usize,
     /// The constants and hoisted words whose forms no step has needed yet, and whether each varies by block.
     pub unadopted: FxHashMap<Word, bool>,
     payloads_seen: Vec<bool>,
@@ -112,13 +112,13 @@ impl<'a, S: Unit> Decoder<'a, S> {
         &self.program.allocation.functions[self.function]
     }
 
-    fn place(&self, reg: Reg) -> (Pool, u32) {
+    pub fn location(&self, reg: Reg) -> (Pool, u32) {
         self.assignment().places[reg.index()].expect("every register that is mentioned has a place")
     }
 
     pub fn register(&self, reg: Reg) -> Slot {
         let (layout, size) = (&self.code.layout, |pool| self.program.allocation.size(pool));
-        match self.place(reg) {
+        match self.location(reg) {
             (Pool::Transient, index) => layout.vector(index),
             (Pool::Vector, index) => layout.vector(size(Pool::Transient) + index),
             (Pool::HoistedVector, index) => layout.vector(size(Pool::Transient) + size(Pool::Vector) + index),
@@ -136,7 +136,7 @@ impl<'a, S: Unit> Decoder<'a, S> {
         }
     }
 
-    fn slots(&self, values: impl IntoIterator<Item = Source>) -> Box<[Slot]> {
+    pub fn slots(&self, values: impl IntoIterator<Item = Source>) -> Box<[Slot]> {
         let words = values.into_iter().flat_map(|value| value.words().zip([false, true]));
         words.map(|(word, high)| self.word(word).marked_high(high)).collect()
     }
@@ -145,7 +145,7 @@ impl<'a, S: Unit> Decoder<'a, S> {
         regs.iter().map(|reg| self.register(*reg)).collect()
     }
 
-    fn step(&mut self, inst: &Inst) -> Step {
+    pub fn step(&mut self, inst: &Inst) -> Step {
         let slots = self.slots(inst.dests.iter().map(|dest| Source::from(*dest)).chain(inst.sources.iter().copied()));
         let dest_count = inst.writes().count();
         let addressing = inst
@@ -160,13 +160,12 @@ impl<'a, S: Unit> Decoder<'a, S> {
             _ => Gives::Words,
         };
         let handler = handlers::select::<S>(&inst.op, gives, addressing.as_deref(), self.program.kernel.warp_size);
-        let overwrites = !inst.is_partial() && inst.writes().all(|reg| self.place(reg).0 == Pool::Transient);
+        let overwrites = !inst.is_partial() && inst.writes().all(|reg| self.location(reg).0 == Pool::Transient);
         let site = self.code.sites as u32;
-        self.code.sites += match inst.op {
-            // One for the descriptor, and one for the data.
-            Op::Bulk(_) | Op::Texture(_) => 2,
-            op => usize::from(op.access().is_some() || matches!(op, Op::Service(_))),
-        };
+        let Effects { reads_descriptor, memory, then, .. } = inst.op.effects();
+        // A descriptor and the data have a site each.
+        self.code.sites +=
+            if reads_descriptor { 2 } else { usize::from(memory.is_some() || then == Continuation::CallsService) };
         let step = Step { dest_count, overwrites, site, addressing, ..Step::new(handler, slots, inst.op, inst.origin) };
         self.with_handler(handler, inst, step)
     }
@@ -247,7 +246,7 @@ impl<'a, S: Unit> Decoder<'a, S> {
         for (index, block) in function.blocks.iter().enumerate() {
             in_loop_until = in_loop_until.max(loop_ends[index]);
             let may_repeat = self.function != 0 || in_loop_until >= Some(index);
-            let last = block.insts.last().filter(|inst| ends_run(&inst.op));
+            let last = block.insts.last().filter(|inst| inst.op.ends_segment());
             let mut steps = Vec::from_iter(self.passing(function.blocks[..index].last()));
             let plain = &block.insts[..block.insts.len() - usize::from(last.is_some())];
             let mut current = Current::default();
@@ -267,107 +266,6 @@ impl<'a, S: Unit> Decoder<'a, S> {
             let (written, loop_number) = (block.written.len() as u32, self.code.loops as u32);
             self.code.loops += usize::from(loop_ends[index].is_some());
             self.code.segments.push(Segment { steps: steps.into(), control, written, cost, loop_number, origin });
-        }
-    }
-
-    fn announcement(&self, moment: Moment, inst: &Inst) -> Step {
-        let slots = self.slots(inst.dests.iter().map(|dest| Source::from(*dest)).chain(inst.sources.iter().copied()));
-        Step { dest_count: inst.writes().count(), ..Step::new(|_, _| Ok(()), slots, inst.op, inst.origin) }
-            .announcing(moment)
-    }
-
-    /// Tells an observer of the lanes that come from a barrier.
-    fn passing(&self, before: Option<&Block>) -> Option<Step> {
-        let barrier = before?.insts.last().filter(|inst| self.program.observed && matches!(inst.op, Op::Barrier(_)));
-        Some(self.announcement(Moment::Pass, barrier?))
-    }
-
-    /// Tells an observer how a segment ends.
-    fn leaving(&self, block: &Block, origin: Origin) -> Option<Step> {
-        let using = |sources: &[Source]| Inst::new(Op::Pseudo(Pseudo::Use), &[], sources, origin);
-        let last = block.insts.last().filter(|inst| ends_run(&inst.op));
-        let (moment, inst) = match (last.map(|inst| (inst.op, inst)), &block.end) {
-            _ if !self.program.observed => return None,
-            (Some((Op::Warp(_), inst)), _) => (Moment::Meet, inst.clone()),
-            (Some((Op::Barrier(_), inst)), _) => (Moment::Arrive, inst.clone()),
-            (Some((Op::CallIndirect, inst)), _) => (Moment::Decide, using(&inst.sources[..1])),
-            (Some(_), _) => return None,
-            (None, End::Return) if self.function != 0 => return None,
-            (None, End::Return | End::Exit) => (Moment::Exit, using(&[])),
-            (None, end) => (Moment::Decide, using(&[end.read()?.into()])),
-        };
-        Some(self.announcement(moment, &inst))
-    }
-
-    fn end(&self, end: &End, entry: Pc) -> Control {
-        match *end {
-            End::Jump(target) => Control::Jump(entry + target.0),
-            End::Branch { condition, taken, otherwise } => {
-                let (if_set, if_clear) = if condition.negated { (otherwise, taken) } else { (taken, otherwise) };
-                Control::Branch {
-                    mask: self.register(condition.mask),
-                    if_set: entry + if_set.0,
-                    if_clear: entry + if_clear.0,
-                }
-            }
-            End::Switch { index, ref targets } => Control::Switch {
-                index: self.word(index),
-                targets: targets.iter().map(|target| entry + target.0).collect(),
-            },
-            End::Return if self.function != 0 => Control::Return(self.function),
-            End::Return | End::Exit => Control::Exit,
-            End::Trap => Control::Trap,
-        }
-    }
-
-    fn control(&mut self, inst: &Inst, block: usize) -> Control {
-        let source = |index: usize| self.word(inst.sources[index].lo);
-        match inst.op {
-            Op::Sleep => Control::Sleep(source(0)),
-            Op::Barrier(op) => {
-                let reduction = inst.dests.first().map(|dest| (source(2), self.register(dest.lo)));
-                let constant = inst.sources[0].constant().is_some_and(|id| id < engine::BARRIERS as u64);
-                let plain = op == BarrierOp::Sync && constant && inst.sources[1].constant() == Some(0);
-                Control::Barrier(Box::new(Barrier { op, id: source(0), threads: source(1), reduction, plain }))
-            }
-            Op::Call(_) | Op::CallIndirect => Control::Call(Box::new(self.call(inst, block))),
-            _ => {
-                let (step, layout) = (self.step(inst), &self.code.layout);
-                let step = if self.program.observed { step.observed() } else { step };
-                let scratch = |(slot, back): (&Slot, u32)| {
-                    let (row, mask) = (layout.vector(layout.vectors - back), layout.mask(layout.masks - back));
-                    row.with_mask_of(if slot.is_mask() { mask } else { row }).marked_high(slot.high)
-                };
-                let gathered = Step { slots: step.slots.iter().zip(1..).map(scratch).collect(), ..step.clone() };
-                Control::Warp(Box::new(Collective { step, gathered }))
-            }
-        }
-    }
-
-    fn call(&self, inst: &Inst, block: usize) -> Call {
-        let (target, arguments) = match inst.op {
-            Op::Call(callee) => (Target::Function(callee.0 as usize), &inst.sources[..]),
-            _ => {
-                let address = inst.sources[0];
-                (
-                    Target::Address([address.lo, address.hi.unwrap_or(Word::Imm(0))].map(|word| self.word(word))),
-                    &inst.sources[1..],
-                )
-            }
-        };
-        let (own, all) = (self.assignment(), &self.program.allocation.functions);
-        let recursive = callees(inst, &self.program.functions).into_iter().any(|callee| all[callee].cycle == own.cycle);
-        let at_risk = |reg: &&Reg| {
-            recursive
-                && matches!(self.place(**reg).0, Pool::Vector | Pool::Mask)
-                && inst.writes().all(|result| result != **reg)
-        };
-        let saved = own.live.live_out[block].iter().filter(at_risk).map(|reg| self.register(*reg)).collect();
-        Call {
-            target,
-            arguments: self.slots(arguments.iter().copied()),
-            results: self.slots(inst.dests.iter().map(|dest| Source::from(*dest))),
-            saved,
         }
     }
 }

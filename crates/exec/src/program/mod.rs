@@ -2,12 +2,14 @@
 
 mod allocate;
 mod code;
+mod control;
 mod decode;
 mod forms;
 mod handlers;
 mod logic;
 mod nans;
 mod shortcuts;
+mod special;
 
 use std::sync::{Arc, OnceLock};
 
@@ -32,9 +34,9 @@ const CACHE_BUDGET: usize = 64 << 10;
 enum Purpose {
     /// The engine does.
     Free,
-    /// A caller does, and each instruction is one step.
+    /// A caller does, and each IR instruction is one step.
     Stepped,
-    /// The same, and the registers that have names share with nothing.
+    /// The same, and each register that has a name has storage of its own.
     Debugged,
 }
 

@@ -1,0 +1,137 @@
+//! Finds where in shadow memory each lane of an event lies.
+
+use softwarp_exec::Bits;
+use softwarp_exec::observe::{CHUNK, Lanes, MAX_CHUNKS};
+use softwarp_ir::{Op, Space};
+use softwarp_memory::event::{AccessEvent, LaneAccess, MAX_LANES};
+
+use super::StepCheck;
+use super::batch::{BadLane, Batch, HitGroup};
+use super::bounds::Area;
+use crate::State;
+use crate::races::Hit;
+use crate::shadow::PAGE;
+
+/// Where the last lane's access lay, since the next lane's usually lies there too.
+#[derive(Default)]
+struct Cursor {
+    space: Option<Space>,
+    area: Area,
+    /// The addresses that can join the batch's last hits: the first, and how many. They are all in one page.
+    first: u64,
+    count: u64,
+    page_start: u64,
+}
+
+impl StepCheck<'_, '_> {
+    /// Compilers widen loads of variables, and AMD's widens any. A copy reads only as much as it is told to.
+    fn may_reach_past(&self, space: Space) -> bool {
+        let Op::Load { access, .. } = self.step.op else { return false };
+        self.is_amd() || access.partial || access.bytes > 4 && space != Space::Global
+    }
+
+    /// Fills the batch with the accesses of a load, a store or an atomic.
+    pub(super) fn locate_lanes(&mut self, state: &mut State, lanes: Lanes, event: &mut AccessEvent, batch: &mut Batch) {
+        // All lanes usually read the same constant. One then stands for all, unless there is something to report.
+        let addressing = self.step.addressing();
+        if addressing.space == Space::Constant && addressing.low.is_uniform() && addressing.index.is_uniform() {
+            let mut first = Lanes::NONE;
+            lanes.iter().take(1).for_each(|lane| first.set(lane, true));
+            self.locate_all(state, first, event, batch);
+            if batch.bad.is_empty() && batch.is_in_defined_pages(&mut state.shadow) {
+                return;
+            }
+        }
+        self.locate_all(state, lanes, event, batch);
+    }
+
+    fn locate_all(&mut self, state: &State, lanes: Lanes, event: &mut AccessEvent, batch: &mut Batch) {
+        batch.clear();
+        let mut cursor = Cursor::default();
+        for first_lane in (0..MAX_CHUNKS * CHUNK).step_by(MAX_LANES) {
+            let described = lanes.of_warp(first_lane / MAX_LANES, MAX_LANES);
+            if described == 0 {
+                continue;
+            }
+            self.context.describe(first_lane, described, event);
+            for (space, lanes) in event.lanes.by_space() {
+                if cursor.space != Some(space) {
+                    cursor = Cursor { space: Some(space), ..Cursor::default() };
+                }
+                self.locate(state, (&event.lanes, first_lane), (space, lanes), &mut cursor, batch);
+            }
+        }
+        let mut end = batch.hits.len();
+        for group in batch.groups.iter_mut().rev() {
+            (group.hits.end, end) = (end, group.hits.start);
+        }
+    }
+
+    /// For those of an event's lanes that are in one space.
+    #[inline]
+    fn locate(
+        &mut self,
+        state: &State,
+        (LaneAccess { access, addresses, .. }, first_lane): (&LaneAccess, usize),
+        (space, lanes): (Space, u64),
+        Cursor { area, first, count, page_start, .. }: &mut Cursor,
+        batch: &mut Batch,
+    ) {
+        let (size, first_thread) = (u64::from(access.bytes), self.thread(first_lane));
+        let misaligned = if access.unaligned { 0 } else { size - 1 };
+        let extends =
+            |address: u64, first: u64, count: u64| (address.wrapping_sub(first) < count) & (address & misaligned == 0);
+        let hit = |lane: usize, address: u64, page_start: u64| Hit {
+            offset: address.wrapping_sub(page_start) as u16,
+            thread: first_thread + lane as u16,
+        };
+        let mut left = Bits(lanes);
+        while let Some(lane) = left.next() {
+            let address = addresses[lane % MAX_LANES];
+            if !extends(address, *first, *count) {
+                if !area.valid.contains(&address) {
+                    *area = self.area(state, space, address);
+                }
+                let (end, lane) = (address.saturating_add(size), first_lane + lane);
+                *count = 0;
+                if !area.valid.contains(&address)
+                    || address & misaligned != 0
+                    || end > area.valid.end && !self.may_reach_past(space)
+                {
+                    match self.subword_part(state, lane, (space, address)) {
+                        Some((region, part)) => batch.add_range(region, part, self.thread(lane)),
+                        None => batch.bad.push(BadLane { lane, space, address, bytes: size }),
+                    }
+                    continue;
+                }
+                let Some(region) = area.region else {
+                    batch.local.extend(area.is_local.then_some((lane, address as u32)));
+                    continue;
+                };
+                let page = (address - area.base) / PAGE;
+                *page_start = area.base + page * PAGE;
+                let limit = area.valid.end.min(*page_start + PAGE);
+                if end > limit {
+                    let range = address - area.base..end.min(area.valid.end) - area.base;
+                    batch.add_range(region, range, self.thread(lane));
+                    continue;
+                }
+                *first = area.valid.start.max(*page_start);
+                *count = limit - size - *first + 1;
+                let hits = batch.hits.len()..0;
+                batch.groups.push(HitGroup { region, page: page as u32, bytes: size as u16, skipped: 0, hits });
+            }
+            let (first, count, page_start) = (*first, *count, *page_start);
+            if lane.is_multiple_of(CHUNK)
+                && (lanes >> lane) as u32 == u32::MAX
+                && let Some(chunk) = addresses[lane..].first_chunk::<CHUNK>()
+                && chunk.iter().fold(true, |all, address| all & extends(*address, first, count))
+            {
+                batch.hits.extend((0..CHUNK).map(|next| hit(lane + next, chunk[next], page_start)));
+                left.0 &= !(u64::from(u32::MAX) << lane);
+            } else {
+                batch.hits.push(hit(lane, address, page_start));
+            }
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! What each operation means to the checks. A new operation, queue or memory unit needs a decision here and nowhere else.
+
+use softwarp_exec::observe::{CHUNK, Lanes, Outcome};
+use softwarp_ir::{Action, AsyncOp, Continuation, MemoryUnit, Op, Order, Queue, Spaces, TextureOp, WarpOp};
+use softwarp_memory::event::{AccessEvent, AccessKind, Agent};
+
+use super::{BlockStorage, StepCheck};
+use crate::sites::AccessMode;
+use crate::taint;
+use crate::undefined::{Read, Source, Use};
+
+/// How the accesses of one unit are checked.
+#[derive(Clone, Copy)]
+pub struct RangeRules {
+    /// Later accesses are compared with these, and not only these with earlier ones.
+    pub is_remembered: bool,
+    /// Each range is one element, which must lie wholly in its allocation. The engine alone checks the bounds of others.
+    pub has_elements: bool,
+    pub undefined: Undefined,
+}
+
+/// What becomes of the undefined bytes that a lane reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Undefined {
+    Ignored,
+    ReachHost,
+    /// If all are undefined, so is what the lane writes.
+    Copied,
+    /// If all are undefined, so are the lane's results.
+    Returned,
+}
+
+impl RangeRules {
+    pub fn of(agent: Agent) -> Self {
+        let with = |undefined| Self { is_remembered: true, has_elements: false, undefined };
+        match agent {
+            Agent::Unit(MemoryUnit::BulkCopy) => with(Undefined::Copied),
+            Agent::Unit(MemoryUnit::Service) => with(Undefined::ReachHost),
+            Agent::Unit(MemoryUnit::Texture) => Self { has_elements: true, ..with(Undefined::Returned) },
+            // Any thread of a warpgroup may wait for its products, so no one thread's wait can end these reads.
+            Agent::Unit(MemoryUnit::TensorCore) => Self { is_remembered: false, ..with(Undefined::Ignored) },
+            Agent::Unit(MemoryUnit::LoadStore) | Agent::CopyEngine => unreachable!("no step's ranges are theirs"),
+        }
+    }
+}
+
+/// Whether an undefined source is reported at once, as an address is. Otherwise it only makes the results undefined.
+fn sources_are_addresses(op: &Op) -> bool {
+    let effects = op.effects();
+    let writes_memory = effects.memory.is_some_and(|memory| memory.writes != Spaces::NONE);
+    writes_memory || effects.then == Continuation::CallsService || matches!(op, Op::Texture(TextureOp::Locate { .. }))
+}
+
+impl StepCheck<'_, '_> {
+    pub(super) fn check(&mut self) -> Outcome {
+        let (step, lanes) = (self.step, self.context.enabled_lanes());
+        if let Some(kind) = step.access_kind.filter(AccessKind::is_by_lane) {
+            return self.with_event(|check, event| check.access_by_lane(kind, lanes, event));
+        }
+        if let Op::CheckAlignment(access, action) = step.op {
+            return self.check_alignment(AccessKind {
+                action,
+                order: access.order,
+                scope: access.scope,
+                ..AccessKind::default()
+            });
+        }
+        if sources_are_addresses(&step.op) {
+            self.require_defined(step.sources(), lanes, Use::Address);
+        }
+        let BlockStorage { taints, results, .. } = &mut *self.storage;
+        let taints = &taints[self.context.first_thread() / CHUNK];
+        if !taints.is_clean() {
+            taints.propagate(&mut self.context, step, lanes, results);
+        }
+        if step.op == Op::Warp(WarpOp::Permute) {
+            self.spoil_absent_sources(lanes);
+        }
+        let outcome = match step.access_kind {
+            Some(_) => self.with_event(Self::access_ranges),
+            None => self.context.execute(),
+        };
+        self.write_results(lanes);
+        self.synchronise(lanes);
+        outcome
+    }
+
+    fn with_event(&mut self, work: impl FnOnce(&mut Self, &mut AccessEvent) -> Outcome) -> Outcome {
+        let mut event = self.storage.event.take().unwrap_or_default();
+        let outcome = work(self, &mut event);
+        self.storage.event = Some(event);
+        outcome
+    }
+
+    fn spoil_absent_sources(&mut self, lanes: Lanes) {
+        let absent = taint::absent_sources(&mut self.context, self.step, lanes);
+        let Some(&(reader, source)) = absent.first() else { return };
+        let state = &mut *self.lock();
+        let site = self.site(state, AccessMode::plain(Action::Read));
+        let label = || {
+            format!("{} reads lane {source}, which has exited, does not exist or is not in the mask", self.name(reader))
+        };
+        let cause = state.cause_at(site, |_| Read { site, label: label(), note: None, source: Source::AbsentLane });
+        self.storage.results.extend(absent.into_iter().map(|(lane, _)| (lane, 0, taint::Taint::whole(cause))));
+    }
+
+    /// Records the order that a step gives, once it has executed. Accesses give theirs through memory: see `signals`.
+    fn synchronise(&mut self, lanes: Lanes) {
+        let subsets = self.subsets(lanes);
+        match self.step.op {
+            Op::Warp(op) => {
+                let now = if op == WarpOp::Sync || op.is_on_matrices() { Some(self.mark_time()) } else { None };
+                for subset in subsets {
+                    self.arrivals.release(subset);
+                    match now {
+                        Some(now) if op == WarpOp::Sync => {
+                            self.split(subset, 0).into_iter().for_each(|(part, _)| self.order.meet(part, now))
+                        }
+                        // Which lane moves which element of a matrix is not the program's to know.
+                        Some(now) => self.order.meet(subset, now),
+                        None => {}
+                    }
+                }
+            }
+            Op::Fence(order, scope) => {
+                let (now, levels) = (self.mark_time(), self.levels(scope));
+                for subset in subsets {
+                    if order != Order::Release {
+                        self.order.fence_acquires(subset, levels);
+                    }
+                    if order != Order::Acquire {
+                        self.order.fence_releases(subset, levels, now);
+                    }
+                }
+            }
+            Op::Async(AsyncOp::Commit(queue @ (Queue::Copies | Queue::Bulk))) => {
+                let now = self.mark_time();
+                subsets.for_each(|subset| self.order.commit(subset, queue as usize, now));
+            }
+            Op::Async(AsyncOp::Wait(queue @ (Queue::Copies | Queue::Bulk), left)) => {
+                subsets.for_each(|subset| self.order.wait(subset, queue as usize, left.into()));
+            }
+            Op::ClusterArrive => subsets.for_each(|subset| self.at_cluster_barrier(subset, true)),
+            Op::ClusterTest => {
+                let passed = lanes.filter(|lane| self.context.register(self.step.dests()[0], lane) == 1);
+                self.subsets(passed).for_each(|subset| self.at_cluster_barrier(subset, false));
+            }
+            // The reads of `wgmma` are not remembered, so nothing needs to end them.
+            Op::Async(AsyncOp::Commit(Queue::Products) | AsyncOp::Wait(Queue::Products, _)) => {}
+            // Barriers and calls end segments, so they come as moments and movements.
+            Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Sleep => {}
+            Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) => {}
+            Op::Bulk(_) | Op::Texture(_) | Op::Service(_) => {}
+            Op::Alu(_) | Op::Special(_) | Op::Wave(_) | Op::ActiveMask | Op::CountThreads(_) | Op::Pseudo(_) => {}
+        }
+    }
+}
