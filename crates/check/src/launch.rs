@@ -82,6 +82,8 @@ pub struct LaunchCheck {
     pub(crate) checked: Arc<CheckedKernel>,
     pub(crate) stream: StreamId,
     pub(crate) anchors: Arc<Anchors>,
+    /// The program gets no error for a bad access.
+    keeps_going: bool,
 }
 
 impl Checker {
@@ -91,6 +93,7 @@ impl Checker {
         checked: &Arc<CheckedKernel>,
         grid: &mut Grid,
         stream: StreamId,
+        keeps_going: bool,
     ) -> Arc<LaunchCheck> {
         let pointers: Vec<u32> = {
             let (state, words) = (self.state.lock(), (0..).step_by(8).zip(grid.parameters().as_chunks().0));
@@ -105,8 +108,9 @@ impl Checker {
             .entry(pointers)
             .or_insert_with_key(|pointers| Arc::new(anchors::find(checked.kernel(), pointers)))
             .clone();
-        let launch = Arc::new(LaunchCheck { checker: self.clone(), checked: checked.clone(), stream, anchors });
-        grid.observe(launch.clone(), self.options.seed);
+        let launch =
+            Arc::new(LaunchCheck { checker: self.clone(), checked: checked.clone(), stream, anchors, keeps_going });
+        grid.observe(launch.clone(), self.seed);
         launch
     }
 }
@@ -126,7 +130,7 @@ impl LaunchCheck {
         }
         self.checker.flush();
         let earliest = grid.take_left_out().into_iter().min_by_key(|left_out| left_out.sequence);
-        earliest.filter(|_| !self.checker.options.keep_going).map(|left_out| *left_out.first)
+        earliest.filter(|_| !self.keeps_going).map(|left_out| *left_out.first)
     }
 
     /// Reports a wrong mask for the lanes that wait at an operation across their warp.

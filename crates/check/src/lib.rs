@@ -28,10 +28,9 @@ mod tests;
 mod undefined;
 
 use parking_lot::Mutex;
-use softwarp_report::channel::{Checking, Record};
+use softwarp_report::channel::Record;
 use softwarp_report::{Finding, Location};
 
-pub use CheckedKernel as Subject;
 pub use clock::Clock;
 pub use host::calling_line;
 pub use launch::{CheckedKernel, LaunchCheck};
@@ -41,7 +40,8 @@ pub use streams::StreamId;
 pub struct Checker {
     /// Never held while a step executes or device memory is asked anything, since that calls back.
     state: Mutex<State>,
-    pub options: Checking,
+    /// Present if warps and blocks run in a random order.
+    pub seed: Option<u64>,
     host: &'static dyn Host,
 }
 
@@ -71,10 +71,10 @@ struct State {
 }
 
 impl Checker {
-    pub fn new(options: Checking, host: &'static dyn Host) -> Self {
+    pub fn new(seed: Option<u64>, host: &'static dyn Host) -> Self {
         let (history, streams, shadow, reads, clusters) = Default::default();
         let (sites, findings) = (sites::Sites::new(host), findings::Findings::new(host));
-        Self { state: Mutex::new(State { history, streams, shadow, sites, reads, findings, clusters }), options, host }
+        Self { state: Mutex::new(State { history, streams, shadow, sites, reads, findings, clusters }), seed, host }
     }
 
     fn send(&self, findings: Vec<Finding>) {

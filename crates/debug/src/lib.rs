@@ -15,4 +15,3 @@ mod watchpoints;
 pub use kernel::DebuggedKernel;
 pub use launch::DebuggedLaunch;
 pub use link::Link;
-pub use {DebuggedKernel as Code, DebuggedLaunch as Launch};

@@ -35,5 +35,4 @@ pub use fault::{BadAccess, Fault, FaultKind, Problem};
 pub use grid::{Census, Executed, GpuLimits, GpuLimits as Machine, Grid, Shape, Stop};
 pub use lanes::Bits;
 pub use program::Program;
-pub use softwarp_ir::Action;
 pub use vector::unit::VectorUnit;

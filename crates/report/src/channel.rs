@@ -46,8 +46,6 @@ pub struct Settings {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Checking {
     pub seed: Option<u64>,
-    /// The program gets no error for a bad access.
-    pub keep_going: bool,
 }
 
 /// A change to one field of a description.

@@ -4,7 +4,6 @@ mod rig;
 
 use softwarp_exec::{BadAccess, FaultKind, Problem};
 use softwarp_memory::event::AccessRange;
-use softwarp_report::channel::Checking;
 
 use rig::{CONSTANT_BYTES, Rig};
 
@@ -43,7 +42,8 @@ fn a_generic_access_is_checked_in_the_space_of_each_lane() {
 #[test]
 fn bad_accesses_are_all_counted_and_the_program_hears_of_the_first_unless_it_is_to_keep_going() {
     for keep_going in [false, true] {
-        let rig = Rig::with(Checking { keep_going, ..Checking::default() });
+        let mut rig = Rig::new();
+        rig.keeps_going = keep_going;
         let fault = rig.launch(0, [rig.zeroed(200), 0], &format!("{STORE} st.global.u32 [%a+1], %t;"));
         let expected = [
             ("kernel `k` writes global memory out of bounds", 14),

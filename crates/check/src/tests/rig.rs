@@ -8,7 +8,7 @@ use softwarp_ir::{ChannelKind, Image, Texture};
 use softwarp_memory::event::{AccessEvent, AccessRange};
 use softwarp_memory::{AddressSpace, Memory, Owner, Storage};
 use softwarp_ptx::{Module, Placement};
-use softwarp_report::channel::{Checking, Record};
+use softwarp_report::channel::Record;
 use softwarp_report::{Finding, Location};
 
 use crate::{CheckedKernel, Checker, Host, HostCall, StreamId};
@@ -40,20 +40,17 @@ pub struct Rig {
     log: &'static Log,
     /// The address of the constant array `table`.
     pub table: u64,
+    pub keeps_going: bool,
 }
 
 impl Rig {
     pub fn new() -> Self {
-        Self::with(Checking::default())
-    }
-
-    pub fn with(options: Checking) -> Self {
         let (log, space) = (&*Box::leak(Box::<Log>::default()), AddressSpace::default());
-        let checker = Arc::new(Checker::new(options, log));
+        let checker = Arc::new(Checker::new(None, log));
         space.watch(checker.clone());
         let memory = Memory::in_space(1 << 30, &space, 0);
         let table = memory.allocate(CONSTANT_BYTES, Storage::Device, Owner::Constants).unwrap().address;
-        Self { checker, environment: Arc::new(Environment::new(memory)), log, table }
+        Self { checker, environment: Arc::new(Environment::new(memory)), log, table, keeps_going: false }
     }
 
     pub fn uninitialised(&self, bytes: u64) -> u64 {
@@ -129,7 +126,7 @@ impl Rig {
         let parameters = arguments.map(u64::to_le_bytes).concat();
         let mut grid = Grid::new(program, self.environment.clone(), limits, shape, parameters);
         self.in_stream(stream, |stream| {
-            let check = self.checker.watch(&checked, &mut grid, stream);
+            let check = self.checker.watch(&checked, &mut grid, stream, self.keeps_going);
             while !grid.is_over() {
                 grid.work();
             }

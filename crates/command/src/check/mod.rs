@@ -25,7 +25,8 @@ pub fn main(options: &ModeOptions, check: &CheckOptions, program: &Program) -> R
     let sarif_file = execution.outputs.add_optional("--sarif", check.sarif.as_deref())?;
     execution.outputs.protect(&check.suppressions)?;
     let suppressions = Suppressions::load(&check.suppressions, !check.no_default_suppressions)?;
-    execution.check(Checking { seed: check.seed, keep_going: check.keep_going }, Merger::new(suppressions));
+    execution.keeps_going = check.keep_going;
+    execution.check(Checking { seed: check.seed }, Merger::new(suppressions));
     let command = execution.command(program)?;
     let mut outcome = execution.execute(command, None)?;
 

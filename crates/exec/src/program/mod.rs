@@ -119,11 +119,6 @@ impl Program {
         Self { max_chunks: 1, ..self }
     }
 
-    /// Each of its launches needs an observer.
-    pub fn observed(self) -> Self {
-        Self { observed: true, ..self }
-    }
-
     /// As the front end gave it.
     pub fn kernel(&self) -> &Kernel {
         &self.kernel

@@ -10,8 +10,8 @@ use std::sync::{Arc, OnceLock};
 use ::softwarp_ir as ir;
 use parking_lot::Mutex;
 use softwarp_arch::{Demand, Gpu};
-use softwarp_check::Subject;
-use softwarp_exec::{Grid, Machine, Program, VectorUnit};
+use softwarp_check::CheckedKernel;
+use softwarp_exec::{GpuLimits, Grid, Program, VectorUnit};
 use softwarp_report::RegisterSource;
 use softwarp_timing::{Detail, TimedKernel};
 
@@ -32,8 +32,8 @@ pub(crate) struct Compiled {
     pub program: Arc<Program>,
     /// Each is made at the first launch that needs it.
     timed: OnceLock<Arc<TimedKernel>>,
-    subject: OnceLock<Arc<Subject>>,
-    debugged: OnceLock<Arc<softwarp_debug::Code>>,
+    checked: OnceLock<Arc<CheckedKernel>>,
+    debugged: OnceLock<Arc<softwarp_debug::DebuggedKernel>>,
     pub display_name: Arc<str>,
     target: u32,
     /// What the compiler gave a thread, if that is known.
@@ -82,17 +82,15 @@ impl Compiled {
         let max_dynamic_shared_bytes =
             AtomicU32::new(gpu.block.max_shared_bytes.saturating_sub(kernel.declared_shared_bytes()));
         let unit = VectorUnit::from_environment().map_err(DeviceError::Unsupported)?;
-        let program = Program::compile(kernel, unit);
-        let program =
-            Arc::new(match device.0.scheduler.checking.as_ref().map(|checking| checking.checker.options.seed) {
-                None => program,
-                Some(None) => program.observed(),
-                Some(Some(_)) => program.observed().with_single_warps(),
-            });
+        let program = Arc::new(match device.0.scheduler.checking.as_ref().map(|checking| checking.checker.seed) {
+            None => Program::compile(kernel, unit),
+            Some(None) => Program::compile_observed(kernel, unit),
+            Some(Some(_)) => Program::compile_observed(kernel, unit).with_single_warps(),
+        });
         Ok(Self {
             program,
             timed: OnceLock::new(),
-            subject: OnceLock::new(),
+            checked: OnceLock::new(),
             debugged: OnceLock::new(),
             display_name,
             target,
@@ -105,13 +103,13 @@ impl Compiled {
         })
     }
 
-    fn debugged(&self) -> &Arc<softwarp_debug::Code> {
-        self.debugged.get_or_init(|| Arc::new(softwarp_debug::Code::new(&self.program)))
+    fn debugged(&self) -> &Arc<softwarp_debug::DebuggedKernel> {
+        self.debugged.get_or_init(|| Arc::new(softwarp_debug::DebuggedKernel::new(&self.program)))
     }
 
-    fn subject(&self) -> &Arc<Subject> {
-        self.subject.get_or_init(|| {
-            Arc::new(Subject::new(self.display_name.clone(), self.program.clone(), diagnose::display_name))
+    fn checked(&self) -> &Arc<CheckedKernel> {
+        self.checked.get_or_init(|| {
+            Arc::new(CheckedKernel::new(self.display_name.clone(), self.program.clone(), diagnose::display_name))
         })
     }
 
@@ -240,20 +238,22 @@ impl Kernel {
             device.0.debugger.as_ref().filter(|link| link.is_open()).map(|link| (link, self.compiled.debugged()));
         let program = timing.as_ref().map(|timing| timing.kernel.program()).or(debugged.map(|(_, code)| &code.program));
         let program = program.unwrap_or(&self.compiled.program).clone();
-        let machine =
-            Machine { sms: gpu.sm.count, warps_per_sm: gpu.sm.max_warps, blocks_per_sm, clock_mhz: gpu.sm.clock_mhz };
-        let mut grid = Grid::new(program, device.0.environment.clone(), machine, shape, params);
-        let checked = stream.checked().map(|(checker, id)| checker.watch(self.compiled.subject(), &mut grid, id));
+        let limits =
+            GpuLimits { sms: gpu.sm.count, warps_per_sm: gpu.sm.max_warps, blocks_per_sm, clock_mhz: gpu.sm.clock_mhz };
+        let mut grid = Grid::new(program, device.0.environment.clone(), limits, shape, params);
+        let checked = stream
+            .checked()
+            .map(|(checker, id)| checker.watch(self.compiled.checked(), &mut grid, id, device.0.keeps_going));
         let is_untimed = device.0.selection.is_some() && timing.is_none();
         if is_untimed {
             grid.keep_census();
         }
-        if device.0.keeps_going && checked.is_none() {
+        if device.0.keeps_going {
             grid.keep_going();
         }
         let (grid, name) = (Arc::new(grid), &self.compiled.display_name);
         let debugged = debugged.map(|(link, code)| {
-            softwarp_debug::Launch::new(
+            softwarp_debug::DebuggedLaunch::new(
                 grid.clone(),
                 code.clone(),
                 name.clone(),
