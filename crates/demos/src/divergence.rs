@@ -1,5 +1,3 @@
-
-
 use softwarp_runtime::device::Result;
 
 use super::{Shown, Stage, shape};

@@ -10,7 +10,7 @@ mod pairs;
 mod reduce;
 mod saxpy;
 
-use std::io::{Write, self};
+use std::io::{self, Write};
 
 use bytemuck::Pod;
 use softwarp_runtime::device::{Device, DeviceError, Launch, MemoryKind, Module, Region, Result};

@@ -2,11 +2,11 @@
 
 use std::env;
 use std::ffi::{CStr, OsStr, c_int, c_void};
-use std::fs::{OpenOptions, self};
+use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf, self};
+use std::path::{self, Path, PathBuf};
 use std::sync::OnceLock;
 
 use softwarp_report::channel::{LOADED_FILES_VARIABLE, REPLACED_MARK};

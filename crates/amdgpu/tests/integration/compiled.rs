@@ -37,6 +37,7 @@ fn compare(source: &str, names: &[&str], processor: Processor, flags: &[&str]) -
         listing.iter().filter(|(_, listed)| listed.words != [0] && !["s_nop 0", "s_code_end"].contains(&&*listed.text));
     complaints.extend(missed.map(|(address, listed)| format!("{address:#x}: `{}` is in no function", listed.text)));
     println!("{source}, {processor}, {flags:?}: {count} instructions");
+    assert!(count > 0, "{source} has no instructions");
     expect_none(&complaints);
     mnemonics
 }

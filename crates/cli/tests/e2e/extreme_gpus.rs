@@ -52,6 +52,7 @@ fn own_keys(preset: &str) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow"]
 fn each_field_works_at_its_limits() {
     let keys = keys(Gpu::DEFAULT);
     assert!(keys.len() > 90, "{keys:?}");

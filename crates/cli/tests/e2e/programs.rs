@@ -1,6 +1,6 @@
 //! The self-checking programs: every workload, and every case of every file in `tests/programs/cases`.
 //!
-//! `ONLY=name cargo test programs::` keeps to the files with `name` in their path.
+//! `ONLY=name scripts/test programs::cases` keeps to the files with `name` in their path.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -82,11 +82,8 @@ fn small_size(source: &Path) -> String {
     row.rsplit(',').next().unwrap().to_owned()
 }
 
-/// The programs whose PTX differs most from one compiler or mode to another.
-fn workloads_and_semantics() -> Vec<PathBuf> {
-    let some = ["workloads/reduce.cu", "workloads/sgemm_tiled.cu", "workloads/wmma_gemm.cu"].map(programs).into();
-    let workloads = if std::env::var_os("ALL_WORKLOADS").is_some() { sources_in("workloads") } else { some };
-    [vec![programs("cases/semantics.cu"), programs("cases/instructions_calls.cu")], workloads].concat()
+fn compiler_variants() -> Vec<PathBuf> {
+    vec![programs("compiler_variants.cu")]
 }
 
 #[test]
@@ -150,22 +147,22 @@ fn profiled_cases_with_one_timed_launch() {
 fn built_for_debugging() {
     // These compare with a fused multiply-add bit for bit, and at -G `ptxas` makes an FMUL and an FADD.
     let failing = &["saxpy", "sgemm_tiled", "multiply_and_subtract_fuse"];
-    Variant { flags: &["-G"], failing, ..ONCE }.check(workloads_and_semantics());
-    Variant { flags: &["-G"], failing, ..PROFILED }.check(workloads_and_semantics()[..2].to_vec());
+    Variant { flags: &["-G"], failing, ..ONCE }.check(compiler_variants());
+    Variant { flags: &["-G"], failing, ..PROFILED }.check(compiler_variants());
 }
 
 #[test]
 fn built_by_cuda12() {
-    Variant { compiler: Compiler::Cuda12, ..ONCE }.check(workloads_and_semantics());
+    Variant { compiler: Compiler::Cuda12, ..ONCE }.check(compiler_variants());
 }
 
 #[test]
 fn built_by_clang() {
-    Variant { compiler: Compiler::Clang, ..ONCE }.check(workloads_and_semantics());
+    Variant { compiler: Compiler::Clang, ..ONCE }.check(compiler_variants());
 }
 
 #[test]
 fn built_for_sm_100() {
     const GPU: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/programs/sm_100.toml");
-    Variant { flags: &["-arch=sm_100"], options: &["--gpu", GPU], ..ONCE }.check(workloads_and_semantics());
+    Variant { flags: &["-arch=sm_100"], options: &["--gpu", GPU], ..ONCE }.check(compiler_variants());
 }

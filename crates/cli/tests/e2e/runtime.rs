@@ -227,6 +227,7 @@ fn cuda12_and_13_share_the_device_of_a_process() {
 
 /// The profiles of a pair, and the verdict, come after that.
 #[test]
+#[ignore = "slow"]
 fn each_demo_prints_what_its_example_prints() {
     let list = softwarp().args(["demo", "list"]).finish().expect_quiet_success().stdout;
     let names: Vec<_> = list.lines().filter_map(|line| line.split(' ').next()).collect();

@@ -39,6 +39,7 @@ fn expand(short: &str) -> String {
 }
 
 fn check(cases: &[(&str, &str)]) {
+    assert!(!cases.is_empty());
     for (short, wanted) in cases {
         assert_eq!(outcome(&kernel(&format!(".func f() {{}} {}", expand(short)))), *wanted, "{short}");
     }

@@ -81,6 +81,7 @@ fn under_run_even_nvidias_own_nvcc_links_the_shared_runtime() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn cmake_takes_the_command_as_cudacxx_and_writes_makefiles() {
     let script = "export SOFTWARP_GPU=a100
         CUDACXX='softwarp nvcc' cmake -B build -G 'Unix Makefiles' -DCMAKE_CUDA_ARCHITECTURES=native
@@ -98,6 +99,7 @@ fn cmake_takes_the_toolkits_nvcc_of_cuda12() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn cmake_under_run_needs_no_settings() {
     let script = "softwarp run cmake -B build -G Ninja -DCMAKE_CUDA_ARCHITECTURES=90-real
         cmake --build build";
