@@ -1,87 +1,97 @@
-//! From scheduled nodes to the machine form: blocks end again at each wait, and tallies become blocks.
+//! From scheduled nodes to the machine form: blocks are split into segments again, and pseudo-operations are replaced.
+
+use std::ops::Range;
 
 use softwarp_ir::*;
+use softwarp_opt::passes::{Replacements, replace_blocks};
 
-use crate::code::Node;
-use crate::marks::{self, UNDEFINED};
-use crate::{Issue, MachineFunction};
+use crate::Issue;
+use crate::selection::Node;
 
+struct Emitter<'a> {
+    blocks: &'a mut Replacements,
+    issues: &'a mut Vec<Vec<Issue>>,
+    segment: Segment,
+}
+
+/// The block that is being written.
 #[derive(Default)]
-struct Emitter {
-    blocks: Vec<Block>,
-    issues: Vec<Vec<Issue>>,
-    /// Of the block being written: its instructions, its issues, its count, and the instructions that
-    /// no issue has executed yet.
+struct Segment {
     insts: Vec<Inst>,
-    own_issues: Vec<Issue>,
-    written: std::ops::Range<u32>,
+    issues: Vec<Issue>,
+    written: Range<u32>,
+    /// How many of `insts` no issue executes yet.
     pending: u32,
 }
 
-pub fn function(mut function: Function, nodes: Vec<Vec<Node>>) -> MachineFunction {
-    let (mut emitter, mut starts, mut ends) = (Emitter::default(), Vec::new(), Vec::new());
-    for (block, nodes) in function.blocks.iter().zip(nodes) {
-        starts.push(emitter.ahead(0));
-        nodes.into_iter().for_each(|node| emitter.add(node));
-        ends.push(emitter.blocks.len());
-        emitter.close(block.end.clone());
-    }
-    ends.into_iter().for_each(|index| emitter.blocks[index].end.retarget(|target| starts[target.index()]));
-    function.blocks = emitter.blocks;
-    MachineFunction { function, issues: emitter.issues }
+/// Puts the nodes' instructions in the place of the function's, and gives each new block's issues.
+pub fn function(function: &mut Function, mut nodes: Vec<Vec<Node>>) -> Vec<Vec<Issue>> {
+    let mut issues = Vec::new();
+    replace_blocks(function, |_, index, block, blocks| {
+        let mut emitter = Emitter { blocks, issues: &mut issues, segment: Segment::default() };
+        nodes[index].drain(..).for_each(|node| emitter.add(node));
+        emitter.close(block.end);
+    });
+    issues
 }
 
-impl Emitter {
-    fn ahead(&self, distance: u32) -> BlockId {
-        BlockId(self.blocks.len() as u32 + distance)
-    }
-
+impl Emitter<'_> {
     fn close(&mut self, end: End) {
-        self.blocks.push(Block {
-            insts: std::mem::take(&mut self.insts),
-            end,
-            written: std::mem::take(&mut self.written),
-        });
-        self.issues.push(std::mem::take(&mut self.own_issues));
-        self.pending = 0;
+        let Segment { insts, issues, written, .. } = std::mem::take(&mut self.segment);
+        self.blocks.push(Block { insts, end, written });
+        self.issues.push(issues);
     }
 
-    fn go_on(&mut self) {
-        self.close(End::Jump(self.ahead(1)));
+    fn fall_through(&mut self) {
+        self.close(End::Jump(self.blocks.ahead(1)));
     }
 
     fn add(&mut self, Node { inst, issue, .. }: Node) {
-        let waits = inst.as_ref().is_some_and(|inst| marks::waits(&inst.op));
-        if let Some(mut inst) = inst {
-            if let Some(written) = marks::tallied(&inst) {
-                return self.tally(written, inst.guard);
-            }
-            if inst.op == UNDEFINED {
-                // Without a first value, the register would be live from the function's start.
-                let clear = |dest: &Dest| Inst::new(Op::Alu(Alu::Copy), &[*dest], &[Source::imm32(0)], inst.origin);
-                self.insts.extend(inst.dests.iter().map(clear));
-                return self.pending += inst.dests.len() as u32;
-            }
-            marks::own_sources(&inst.op).into_iter().for_each(|count| inst.sources.truncate(count));
-            self.insts.push(inst);
-            self.pending += u32::from(!waits);
+        let ends_segment = inst.as_ref().is_some_and(|inst| inst.op.ends_segment());
+        match inst {
+            Some(inst @ Inst { op: Op::Pseudo(pseudo), .. }) => self.replace(pseudo, inst),
+            Some(inst) => self.push(inst),
+            None => {}
         }
-        self.own_issues.extend(issue.map(|issue| Issue { executes: std::mem::take(&mut self.pending), ..issue }));
-        if waits {
-            self.go_on();
+        let Segment { issues, pending, .. } = &mut self.segment;
+        issues.extend(issue.map(|issue| Issue { executes: std::mem::take(pending), ..issue }));
+        if ends_segment {
+            self.fall_through();
+        }
+    }
+
+    fn push(&mut self, inst: Inst) {
+        self.segment.pending += u32::from(!inst.op.ends_segment());
+        self.segment.insts.push(inst);
+    }
+
+    fn replace(&mut self, pseudo: Pseudo, inst: Inst) {
+        match pseudo {
+            Pseudo::Tally { start, end } => self.tally(start..end, inst.guard),
+            // Without a first value, the register would be live from the function's start.
+            Pseudo::Undefined => {
+                let clear = |dest: &Dest| Inst::new(Op::Alu(Alu::Copy), &[*dest], &[Source::imm32(0)], inst.origin);
+                inst.dests.iter().map(clear).for_each(|inst| self.push(inst));
+            }
+            Pseudo::Use => {}
+            Pseudo::Shuffle => {
+                self.push(Inst { op: Op::Warp(WarpOp::Permute), sources: inst.sources[..3].into(), ..inst });
+            }
+            Pseudo::FreeVote => self.push(Inst { op: Op::Warp(WarpOp::VoteAll), ..inst }),
         }
     }
 
     /// A guarded tally is an empty block behind a branch that has no issue.
-    fn tally(&mut self, written: std::ops::Range<u32>, guard: Option<Guard>) {
+    fn tally(&mut self, written: Range<u32>, guard: Option<Guard>) {
         if let Some(condition) = guard {
-            self.close(End::Branch { condition, taken: self.ahead(1), otherwise: self.ahead(2) });
-            self.written = written;
-            return self.go_on();
+            self.close(End::Branch { condition, taken: self.blocks.ahead(1), otherwise: self.blocks.ahead(2) });
+            self.segment.written = written;
+            return self.fall_through();
         }
-        if !self.written.is_empty() && self.written.end != written.start {
-            self.go_on();
+        if !self.segment.written.is_empty() && self.segment.written.end != written.start {
+            self.fall_through();
         }
-        self.written = if self.written.is_empty() { written.start } else { self.written.start }..written.end;
+        let own = &mut self.segment.written;
+        *own = if own.start == own.end { written.start } else { own.start }..written.end;
     }
 }

@@ -1,9 +1,10 @@
-//! What the passes give, and the timing model reads.
+//! The machine form, as the timing model reads it.
 
 use smallvec::SmallVec;
 use softwarp_ir::{AsyncOp, Function, Origin, Reg, Space};
+use softwarp_opt::analysis::{Graph, Liveness, Mentions};
 
-pub struct Form {
+pub struct MachineKernel {
     /// In the kernel's order.
     pub functions: Vec<MachineFunction>,
     /// The most registers that a thread needs at once.
@@ -11,12 +12,34 @@ pub struct Form {
 }
 
 pub struct MachineFunction {
-    /// What `exec` runs, as it is. Its blocks are in the order of reconvergence, and end at each
-    /// instruction that may make lanes wait. It gives the same results and counts as the kernel.
+    /// What `exec` runs, as it is. Its blocks are laid out and split into segments.
+    /// It gives the same results and counts as the kernel.
     pub function: Function,
-    /// For each block, in order. What they leave of the block, and then its end, takes effect with
-    /// the last of them, or at once if there is none.
+    /// For each block, in order. The instructions that none of them executes, and the block's end, take effect with
+    /// the last issue, or at once if there is none.
     pub issues: Vec<Vec<Issue>>,
+}
+
+impl MachineFunction {
+    /// One more than the highest register that the function or its issues name.
+    pub fn values(&self) -> usize {
+        let named = self.issues.iter().flatten().flat_map(|issue| issue.inputs().chain(issue.writes.iter().copied()));
+        named.map(|reg| reg.index() + 1).fold(self.function.regs.len(), usize::max)
+    }
+
+    /// Of what the issues and the blocks' ends read.
+    pub fn liveness(&self) -> Liveness {
+        let mut mentions = Mentions::new(self.issues.len(), self.values());
+        for (index, (block, issues)) in self.function.blocks.iter().zip(&self.issues).enumerate() {
+            for issue in issues {
+                issue.inputs().for_each(|reg| mentions.read(index, reg));
+                let keeps = issue.partial && issue.guard.is_some();
+                issue.writes.iter().filter(|_| !keeps).for_each(|reg| mentions.kill(index, *reg));
+            }
+            block.end.read().into_iter().for_each(|reg| mentions.read(index, reg));
+        }
+        Liveness::solve(mentions, &Graph::of(&self.function))
+    }
 }
 
 /// One machine instruction.
@@ -24,7 +47,7 @@ pub struct MachineFunction {
 pub struct Issue {
     pub class: Class,
     /// How many more of the block's IR instructions take effect when it issues. An instruction that
-    /// ends a run is never among them.
+    /// ends a segment is never among them.
     pub executes: u32,
     /// What it waits for, and what waits for it. Registers past the function's own stand for values
     /// that only timing sees.
@@ -38,6 +61,18 @@ pub struct Issue {
     /// An operand that comes straight from the constant cache: `Param` or `Constant`, and its offset.
     pub constant: Option<(Space, u32)>,
     pub origin: Origin,
+}
+
+impl Issue {
+    pub(crate) fn new(class: Class, origin: Origin) -> Self {
+        let (reads, writes) = Default::default();
+        Self { class, executes: 0, reads, writes, guard: None, partial: false, constant: None, origin }
+    }
+
+    /// What it reads, and its guard.
+    pub fn inputs(&self) -> impl Iterator<Item = Reg> {
+        self.reads.iter().copied().chain(self.guard)
+    }
 }
 
 /// What decides a machine instruction's pipe and latency.
@@ -121,7 +156,7 @@ pub enum Transfer {
 }
 
 impl Class {
-    /// Whether the last IR instruction that it executes has a footprint.
+    /// Whether the last IR instruction that it executes accesses memory.
     pub fn is_access(self) -> bool {
         matches!(self, Self::Access | Self::Transfer(_))
     }

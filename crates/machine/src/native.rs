@@ -1,7 +1,7 @@
 //! The form of a kernel that came as machine code: one issue for each instruction, in the order written.
 
 use softwarp_ir::{Block, Function, Kernel, NativeReg, Origin, Reg, Work};
-use softwarp_opt::{ends_run, for_stepping};
+use softwarp_opt::pipeline::interpreter::for_timing;
 
 use crate::{Class, Issue, MachineFunction};
 
@@ -10,11 +10,11 @@ pub fn functions(kernel: &Kernel) -> Vec<MachineFunction> {
         issues: function.blocks.iter().map(|block| issues(kernel, block)).collect(),
         function,
     };
-    for_stepping(kernel).into_iter().map(with_issues).collect()
+    kernel.functions.iter().map(|function| for_timing(kernel, function)).map(with_issues).collect()
 }
 
 fn issues(kernel: &Kernel, block: &Block) -> Vec<Issue> {
-    let ending = block.insts.last().is_some_and(|inst| ends_run(&inst.op));
+    let ending = block.insts.last().is_some_and(|inst| inst.op.ends_segment());
     let mut left = &block.insts[..block.insts.len() - usize::from(ending)];
     let issue = |origin: Origin| {
         let native = &kernel.native[origin.0 as usize];

@@ -1,7 +1,8 @@
-//! What the passes need to know of the GPU.
+//! What selection and scheduling need to know of the GPU.
 
-use softwarp_arch::Gpu;
+use softwarp_arch::{Design, Gpu};
 use softwarp_ir::{Kernel, LaunchBounds};
+use softwarp_opt::pipeline::ptxas::Features;
 
 use crate::{Class, bundle};
 
@@ -11,12 +12,13 @@ pub const RESERVED_REGISTERS: u32 = 3;
 #[derive(Clone, Copy)]
 pub struct Target<'a> {
     pub gpu: &'a Gpu,
+    pub design: &'a Design<'a>,
     pub kernel: &'a Kernel,
 }
 
 impl Target<'_> {
     fn since(&self, major: u32, minor: u32) -> bool {
-        self.gpu.ptx_capability() >= (major, minor)
+        self.design.ptx_capability >= (major, minor)
     }
 
     pub fn has_uniform_registers(&self) -> bool {
@@ -43,18 +45,13 @@ impl Target<'_> {
         self.since(8, 0)
     }
 
-    /// Whether even a large loop with known trips is unrolled whole, if it is within another.
-    pub fn unrolls_inner_loops(&self) -> bool {
-        !self.since(9, 0)
+    pub fn features(&self) -> Features {
+        Features { unrolls_inner_loops: !self.since(9, 0), reduces_across_lanes: self.since(8, 0) }
     }
 
     /// VIADDMNMX.
-    pub fn adds_and_chooses(&self) -> bool {
+    pub fn fuses_add_with_min_max(&self) -> bool {
         self.since(9, 0)
-    }
-
-    pub fn reduces_across_lanes(&self) -> bool {
-        self.since(8, 0)
     }
 
     /// F2FP, which rounds to half precision outside the special-function unit.
@@ -107,7 +104,7 @@ impl Target<'_> {
     /// The cycles for which an instruction holds its pipe, and until its result is ready.
     pub fn cycles(&self, class: Class) -> (u32, u32) {
         let Gpu { pipes, sm, .. } = self.gpu;
-        if let Some((slots, last)) = self.gpu.vliw_slots().zip(bundle::needs_last_slot(class)) {
+        if let Some((slots, last)) = self.design.vliw_slots.zip(bundle::needs_last_slot(class)) {
             // Time counts in slots here, so that a bundle's worth of other work comes between dependent operations.
             return (if last { slots } else { 1 }, slots);
         }

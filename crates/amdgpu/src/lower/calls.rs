@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use softwarp_ir::{Function, Inst, Op, Origin, Reg, Source, Word};
+use softwarp_opt::analysis::dataflow::{self, Lattice};
 
 use super::emit::Emitter;
 use super::flow::{Body, Next};
@@ -66,8 +67,10 @@ impl Signature {
         signature.returned.insert(exec);
         signature
     }
+}
 
-    fn add(&mut self, other: &Self) -> bool {
+impl Lattice for Signature {
+    fn join(&mut self, other: &Self) -> bool {
         let before = self.clone();
         self.passed.extend(&other.passed);
         self.returned.extend(&other.returned);
@@ -79,19 +82,18 @@ impl Signature {
 /// Gives calls their operands and functions their first blocks. Says whether calls can nest without a bound.
 pub fn connect(setting: Setting, functions: &mut [Function]) -> bool {
     let exec = registers::mask(EXEC);
-    let mut signatures: Vec<Signature> = functions.iter().map(|function| Signature::of(function, exec)).collect();
+    let own: Vec<Signature> = functions.iter().map(|function| Signature::of(function, exec)).collect();
     let indirect = functions.iter().flat_map(Function::insts).any(|inst| inst.op == Op::CallIndirect);
     let mut all = Signature::default();
-    signatures[1..].iter().for_each(|signature| _ = all.add(signature));
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for caller in (1..signatures.len()).rev() {
-            for callee in signatures[caller].callees.clone() {
-                let callee = signatures[callee].clone();
-                changed |= signatures[caller].add(&callee);
-            }
-        }
-    }
+    own[1..].iter().for_each(|signature| _ = all.join(signature));
+    // A function passes on whatever its callees need.
+    let calls = (1..own.len()).rev().flat_map(|caller| own[caller].callees.iter().map(move |callee| (caller, *callee)));
+    let signatures = dataflow::solve(
+        own.clone(),
+        calls,
+        |(_, callee)| [callee],
+        |(caller, callee), signatures| signatures.join(caller, &signatures[callee].clone()),
+    );
     let signature = |function: usize| if indirect { &all } else { &signatures[function] };
     for (index, function) in functions.iter_mut().enumerate() {
         function.address = function.address.filter(|_| indirect && index != 0);

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use softwarp_opt::analysis::dataflow;
+
 use super::known::{Known, RETURN_ADDRESS, RETURN_REGISTER};
 use super::{Attempt, Setting};
 use crate::Error;
@@ -56,37 +58,41 @@ impl<'a> Body<'a> {
             });
         body.starts = targets.chain([0]).collect();
         // A long jump is found only on the way, and may cut a block that has been followed.
-        while !body.follow(setting, Known::at_entry(setting, is_kernel))? {}
-        Ok(body)
+        loop {
+            let (blocks, targets) = body.propagate(setting, Known::at_entry(setting, is_kernel))?;
+            if targets.is_subset(&body.starts) {
+                return Ok(Self { blocks, ..body });
+            }
+            body.starts.extend(targets);
+        }
     }
 
     fn number(&self, address: u64) -> Option<usize> {
         self.instructions.binary_search_by_key(&address, |instruction| instruction.address).ok()
     }
 
-    /// Says whether every jump went to the start of a block.
-    fn follow(&mut self, setting: Setting, entry: Known) -> Result<bool> {
-        self.blocks = [(0, entry)].into();
-        let mut pending = BTreeSet::from([0]);
-        while let Some(start) = pending.pop_first() {
-            let (block, next, known) = self.walk(setting, start, |_, _, _| Ok(()))?;
+    /// Gives what is known at the start of each block that can be reached, and the targets of those blocks' jumps.
+    fn propagate(&self, setting: Setting, entry: Known) -> Result<(BTreeMap<usize, Known>, BTreeSet<usize>)> {
+        let mut initial = vec![None; self.instructions.len() + 1];
+        initial[0] = Some(entry);
+        let (mut targets, mut failure) = (BTreeSet::new(), None);
+        let entering = dataflow::solve(initial, 0..=self.instructions.len(), Some, |start, entering| {
+            let Some(known) = entering[start].clone() else { return };
+            let (block, next, known) = match self.walk_from(setting, start, known, |_, _, _| Ok(())) {
+                Ok(walked) => walked,
+                Err(error) => return failure = failure.take().or(Some(error)),
+            };
             let (target, goes_on) = match next {
                 Next::Jump(target) => (Some(target), false),
                 Next::Branch(_, target) => (Some(target), true),
                 _ => (None, !next.ends_block()),
             };
-            if target.is_some_and(|target| self.starts.insert(target)) {
-                return Ok(false);
-            }
-            for successor in target.into_iter().chain(goes_on.then_some(block.end)) {
-                let changed = match self.blocks.get_mut(&successor) {
-                    Some(old) => old.meet(&known),
-                    None => self.blocks.insert(successor, known.clone()).is_none(),
-                };
-                pending.extend(changed.then_some(successor));
-            }
-        }
-        Ok(true)
+            targets.extend(target);
+            let leaving = Some(known);
+            target.into_iter().chain(goes_on.then_some(block.end)).for_each(|next| entering.join(next, &leaving));
+        });
+        let blocks = entering.into_iter().enumerate().filter_map(|(start, known)| Some((start, known?)));
+        failure.map_or(Ok((blocks.collect(), targets)), Err)
     }
 
     /// Shows `visit` each instruction of a block by its number. Gives them all, where the last leads, and what is
@@ -95,9 +101,19 @@ impl<'a> Body<'a> {
         &self,
         setting: Setting,
         start: usize,
+        visit: impl FnMut(usize, &Known, Next) -> Attempt,
+    ) -> Result<(Range<usize>, Next, Known)> {
+        self.walk_from(setting, start, self.blocks[&start].clone(), visit)
+    }
+
+    fn walk_from(
+        &self,
+        setting: Setting,
+        start: usize,
+        mut known: Known,
         mut visit: impl FnMut(usize, &Known, Next) -> Attempt,
     ) -> Result<(Range<usize>, Next, Known)> {
-        let (mut known, mut end, mut next) = (self.blocks[&start].clone(), start, Next::Trap);
+        let (mut end, mut next) = (start, Next::Trap);
         while let Some(instruction) = self.instructions.get(end) {
             let refuse = |why| setting.refuse(self.symbol, instruction, why);
             next = self.next(setting, instruction, &known).map_err(refuse)?;

@@ -1,8 +1,9 @@
-//! What is known of a wave's state without running it: enough to find calls, scratch and the mode of arithmetic.
+//! Constant propagation over a wave's scalar state: enough to find calls, scratch and the mode of arithmetic.
 
 use std::collections::BTreeMap;
 
 use softwarp_ir::{NativeReg, Rounding};
+use softwarp_opt::analysis::dataflow::Lattice;
 
 use super::registers::scalar_code;
 use super::{Attempt, Setting, entry, native};
@@ -16,7 +17,7 @@ pub const RETURN_REGISTER: u8 = 30;
 const CLOBBERED: std::ops::Range<u8> = 4..32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Place {
+enum Storage {
     Register(NativeReg),
     /// Scalar registers are spilled to the lanes of vector ones.
     Lane(u8, u32),
@@ -24,11 +25,22 @@ enum Place {
 
 #[derive(Clone, PartialEq)]
 pub struct Known {
-    words: BTreeMap<Place, u32>,
+    words: BTreeMap<Storage, u32>,
     /// The low bits of the MODE register, unless paths with different ones have met.
     mode: Option<u32>,
     /// The operands that M0 is added to: a bit for each source, and then one for the result.
     pub indexing: Option<u8>,
+}
+
+/// Keeps what another path agrees with.
+impl Lattice for Known {
+    fn join(&mut self, other: &Self) -> bool {
+        let before = (self.words.len(), self.mode, self.indexing);
+        self.words.retain(|storage, word| other.words.get(storage) == Some(word));
+        self.mode = self.mode.filter(|_| self.mode == other.mode);
+        self.indexing = self.indexing.filter(|_| self.indexing == other.indexing);
+        before != (self.words.len(), self.mode, self.indexing)
+    }
 }
 
 impl Known {
@@ -60,13 +72,13 @@ impl Known {
     }
 
     fn set(&mut self, first: u8, words: &[u32]) {
-        self.words.extend((first..).map(|code| Place::Register(NativeReg::Scalar(code))).zip(words.iter().copied()));
+        self.words.extend((first..).map(|code| Storage::Register(NativeReg::Scalar(code))).zip(words.iter().copied()));
     }
 
     pub fn word(&self, operand: &Operand, index: u8) -> Option<u32> {
         match operand.constant() {
             Some(constant) => Some(constant.unbounded_shr(32 * u32::from(index)) as u32),
-            None => self.words.get(&Place::Register(NativeReg::Scalar(scalar_code(operand.value)? + index))).copied(),
+            None => self.words.get(&Storage::Register(NativeReg::Scalar(scalar_code(operand.value)? + index))).copied(),
         }
     }
 
@@ -78,78 +90,69 @@ impl Known {
         self.mode.ok_or("runs in a floating-point mode that is not known beforehand")
     }
 
-    /// Keeps what another path agrees with, and says whether that was less.
-    pub fn meet(&mut self, other: &Self) -> bool {
-        let before = (self.words.len(), self.mode, self.indexing);
-        self.words.retain(|place, word| other.words.get(place) == Some(word));
-        self.mode = self.mode.filter(|_| self.mode == other.mode);
-        self.indexing = self.indexing.filter(|_| self.indexing == other.indexing);
-        before != (self.words.len(), self.mode, self.indexing)
-    }
-
     pub fn pass(&mut self, setting: Setting, instruction: &Instruction) {
         self.change_mode(instruction);
         let (mut results, mut lane) = (self.results(setting, instruction), None);
         if let (Opcode::Vector(VectorOp::WriteLane), [word, index]) = (instruction.opcode, &instruction.sources[..])
             && let (Value::Vgpr(register), Some(index)) = (instruction.results[0].value, self.word(index, 0))
         {
-            lane = Some((Place::Lane(register, index % setting.lanes()), self.word(word, 0)));
+            lane = Some((Storage::Lane(register, index % setting.lanes()), self.word(word, 0)));
         }
         for written in native::writes(instruction, setting.lanes()) {
-            self.words.remove(&Place::Register(written));
+            self.words.remove(&Storage::Register(written));
             if let (NativeReg::Vector(register), None) = (written, lane) {
-                self.words.retain(|place, _| !matches!(place, Place::Lane(of, _) if *of == register));
+                self.words.retain(|storage, _| !matches!(storage, Storage::Lane(of, _) if *of == register));
             }
         }
         match instruction.opcode {
             Opcode::Control(ControlOp::Call) => {
-                CLOBBERED.for_each(|code| _ = self.words.remove(&Place::Register(NativeReg::Scalar(code))));
-                self.words.retain(|place, _| !matches!(place, Place::Register(NativeReg::Condition)));
+                CLOBBERED.for_each(|code| _ = self.words.remove(&Storage::Register(NativeReg::Scalar(code))));
+                self.words.retain(|storage, _| !matches!(storage, Storage::Register(NativeReg::Condition)));
             }
             Opcode::Scalar(ScalarOp::MoveRelative(_)) => self.forget_arrays(),
             _ => {}
         }
         results.extend(lane);
-        for (place, word) in results {
+        for (storage, word) in results {
             match word {
-                Some(word) => self.words.insert(place, word),
-                None => self.words.remove(&place),
+                Some(word) => self.words.insert(storage, word),
+                None => self.words.remove(&storage),
             };
         }
     }
 
     /// A register with a number from M0 may be any but those of the scratch descriptor.
     fn forget_arrays(&mut self) {
-        self.words.retain(|place, _| !matches!(place, Place::Register(NativeReg::Scalar(4..))));
+        self.words.retain(|storage, _| !matches!(storage, Storage::Register(NativeReg::Scalar(4..))));
     }
 
-    fn results(&self, setting: Setting, instruction: &Instruction) -> Vec<(Place, Option<u32>)> {
+    fn results(&self, setting: Setting, instruction: &Instruction) -> Vec<(Storage, Option<u32>)> {
         let Some((result, first)) =
             instruction.results.first().and_then(|result| Some((result, scalar_code(result.value)?)))
         else {
             return Vec::new();
         };
-        let (sources, carry) = (&instruction.sources, Place::Register(NativeReg::Condition));
-        let place = |index: u8| Place::Register(NativeReg::Scalar(first + index));
+        let (sources, carry) = (&instruction.sources, Storage::Register(NativeReg::Condition));
+        let storage = |index: u8| Storage::Register(NativeReg::Scalar(first + index));
         match instruction.opcode {
             Opcode::Scalar(ScalarOp::Move) => {
-                (0..result.words).map(|index| (place(index), self.word(&sources[0], index))).collect()
+                (0..result.words).map(|index| (storage(index), self.word(&sources[0], index))).collect()
             }
             Opcode::Control(ControlOp::GetPc) => {
                 let next = setting.base.wrapping_add(instruction.next_address());
-                vec![(place(0), Some(next as u32)), (place(1), Some((next >> 32) as u32))]
+                vec![(storage(0), Some(next as u32)), (storage(1), Some((next >> 32) as u32))]
             }
             Opcode::Scalar(op @ (ScalarOp::Add | ScalarOp::AddCarry)) if result.ty == Type::U32 => {
                 let carry_in = if op == ScalarOp::Add { Some(0) } else { self.words.get(&carry).copied() };
                 let terms = [self.word(&sources[0], 0), self.word(&sources[1], 0), carry_in];
                 let sum: Option<u64> = terms.into_iter().map(|term| term.map(u64::from)).sum();
-                vec![(place(0), sum.map(|sum| sum as u32)), (carry, sum.map(|sum| (sum >> 32) as u32))]
+                vec![(storage(0), sum.map(|sum| sum as u32)), (carry, sum.map(|sum| (sum >> 32) as u32))]
             }
             Opcode::Vector(VectorOp::ReadLane) => {
                 let (Value::Vgpr(register), Some(lane)) = (sources[0].value, self.word(&sources[1], 0)) else {
                     return Vec::new();
                 };
-                vec![(place(0), self.words.get(&Place::Lane(register, lane % setting.lanes())).copied())]
+                vec![(storage(0), self.words.get(&Storage::Lane(register, lane % setting.lanes())).copied())]
             }
             _ => Vec::new(),
         }

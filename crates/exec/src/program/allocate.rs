@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use softwarp_ir::flow::Liveness;
 use softwarp_ir::{Function, Inst, Op, Reg, RegClass};
-use softwarp_opt::{Optimized, ends_run, graph};
+use softwarp_opt::analysis::{Graph, Liveness};
+use softwarp_opt::pipeline::interpreter::Optimized;
 
 use super::Purpose;
 use super::forms::Formed;
@@ -13,12 +13,12 @@ use super::forms::Formed;
 /// The kinds of storage. Each has its own numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pool {
-    /// Values that never outlast a run. No waiting lane has anything in these rows.
+    /// Values that never outlast a segment. No waiting lane has anything in these rows.
     Transient,
     Vector,
     Mask,
     HoistedScalar,
-    /// Also for the values that have forms and outlast a run.
+    /// Also for the values that have forms and outlast a segment.
     HoistedVector,
     HoistedMask,
 }
@@ -47,12 +47,10 @@ impl Allocation {
         let assign =
             |(index, function)| assign(function, purpose == Purpose::Debugged, purpose == Purpose::Free && index == 0);
         let (mut assignments, own_sizes): (Vec<_>, Vec<_>) = functions.iter().enumerate().map(assign).unzip();
-        let callees: Vec<Vec<usize>> = functions
-            .iter()
-            .map(|caller| caller.function.insts().flat_map(|inst| callees(inst, functions)).collect())
-            .collect();
-        let callers = graph::predecessors(&callees);
-        let mut order = graph::components(&graph::reverse_postorder(&callees), &callers);
+        let calls = Graph::new(
+            functions.iter().map(|caller| caller.function.insts().flat_map(|inst| callees(inst, functions))),
+        );
+        let mut order = calls.components(&calls.reverse_postorder());
         let unreached = {
             let mut reached = vec![false; functions.len()];
             order.iter().flatten().for_each(|function| reached[*function] = true);
@@ -63,7 +61,7 @@ impl Allocation {
         // A function's rows lie above those of its callers, and hoisted values share with nothing.
         let (mut sizes, mut ends) = (Sizes::default(), vec![Sizes::default(); functions.len()]);
         for (cycle, members) in order.iter().enumerate() {
-            let above = members.iter().flat_map(|member| &callers[*member]);
+            let above = members.iter().flat_map(|member| calls.predecessors(*member));
             let mut next = above
                 .fold(Sizes::default(), |next, caller| std::array::from_fn(|pool| next[pool].max(ends[*caller][pool])));
             for &member in members {
@@ -122,8 +120,8 @@ fn intervals(function: &Function, live: &Liveness) -> Vec<Option<Interval>> {
     for (index, block) in function.blocks.iter().enumerate() {
         live.live_in[index].iter().for_each(|reg| mention(*reg, at, false));
         for inst in &block.insts {
-            inst.reads().for_each(|reg| mention(reg, at + 1, !ends_run(&inst.op)));
-            inst.writes().for_each(|reg| mention(reg, at + 2, !ends_run(&inst.op)));
+            inst.reads().for_each(|reg| mention(reg, at + 1, !inst.op.ends_segment()));
+            inst.writes().for_each(|reg| mention(reg, at + 2, !inst.op.ends_segment()));
             at += 2;
         }
         function

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::graph::{Edge, Graph};
+use super::dependences::{Dependences, Edge};
 use super::pressure::Lifetimes;
 use crate::Class;
-use crate::code::Node;
+use crate::selection::Node;
 use crate::target::Target;
 
 /// How many ready nodes are looked at for each choice.
@@ -34,7 +34,13 @@ struct Scheduler<'a> {
 
 /// Also settles the pipe of each node that has the choice. A node without an issue comes just before
 /// the first that needs it, and so never reads a result that its warp would still be waiting for.
-pub fn order(target: Target, nodes: &mut [Node], graph: &Graph, mut lifetimes: Lifetimes, budget: u32) -> Vec<usize> {
+pub fn order(
+    target: Target,
+    nodes: &mut [Node],
+    graph: &Dependences,
+    mut lifetimes: Lifetimes,
+    budget: u32,
+) -> Vec<usize> {
     let count = nodes.len();
     let mut after = vec![Vec::new(); count];
     let mut due: Vec<i64> =

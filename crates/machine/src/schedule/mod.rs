@@ -1,15 +1,15 @@
 //! Orders each block's instructions, within the registers that a thread has.
 
-mod graph;
+mod dependences;
 mod list;
 mod pressure;
 mod spill;
 
-use crate::analysis::{Shape, Uniformity};
-use crate::code::{Code, Node};
+use crate::selection::{Node, Selection};
 use crate::target::{RESERVED_REGISTERS, Target};
-use graph::Graph;
+use dependences::Dependences;
 use pressure::Lifetimes;
+use softwarp_opt::analysis::{Cfg, Uniformity};
 
 /// What `ptxas` takes beyond the least that it needs, before it rounds up to a step in occupancy.
 const HEADROOM: u32 = 4;
@@ -17,8 +17,8 @@ const HEADROOM: u32 = 4;
 const ALIGNMENT_LOSS: u32 = 2;
 
 /// Gives the registers that the function then uses. `registers` is `ptxas`'s count, if that is known.
-pub fn blocks(target: Target, code: &mut Code, shape: &Shape, uniformity: &Uniformity, registers: Option<u32>) -> u32 {
-    let mut live = code.liveness(shape);
+pub fn blocks(target: Target, code: &mut Selection, cfg: &Cfg, uniformity: &Uniformity, registers: Option<u32>) -> u32 {
+    let mut live = code.liveness(cfg);
     let for_values = |registers: u32| registers.saturating_sub(RESERVED_REGISTERS);
     let comfortable = for_values(registers.unwrap_or_else(|| target.free_registers(0)));
     let mut needed = 0;
@@ -27,7 +27,7 @@ pub fn blocks(target: Target, code: &mut Code, shape: &Shape, uniformity: &Unifo
         let mut least = peak(nodes);
         if least > comfortable {
             let mut frugal = nodes.clone();
-            let order = Graph::of(target, nodes, uniformity.convergent[index]).loads_last(nodes);
+            let order = Dependences::of(target, nodes, uniformity.is_convergent(index)).loads_last(nodes);
             permute(&mut frugal, &order);
             if peak(&frugal) < least {
                 (least, *nodes) = (peak(&frugal), frugal);
@@ -40,13 +40,13 @@ pub fn blocks(target: Target, code: &mut Code, shape: &Shape, uniformity: &Unifo
     // Under its limit `ptxas` has no reason to spill, and a small excess is our own error.
     let at_limit = given + RESERVED_REGISTERS >= target.register_limit();
     if needed > if at_limit { for_values(given) } else { 2 * given } {
-        spill::excess(code, shape, &live, for_values(given).saturating_sub(HEADROOM));
-        live = code.liveness(shape);
+        spill::excess(code, cfg, &live, for_values(given).saturating_sub(HEADROOM));
+        live = code.liveness(cfg);
     }
 
     let mut used = 0;
     for (index, nodes) in code.blocks.iter_mut().enumerate() {
-        let graph = Graph::of(target, nodes, uniformity.convergent[index]);
+        let graph = Dependences::of(target, nodes, uniformity.is_convergent(index));
         let lifetimes = Lifetimes::of(nodes, &code.widths, &live.live_out[index]);
         let budget = for_values(given).max(lifetimes.peak());
         let order = list::order(target, nodes, &graph, lifetimes, budget);

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use softwarp_ir::Reg;
 
-use crate::code::Node;
+use crate::selection::Node;
 
 struct Lifetime {
     width: i32,

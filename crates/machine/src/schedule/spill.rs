@@ -1,15 +1,14 @@
-//! Keeps in local memory the values for which there are no registers: those least used for their length.
+//! Spills values to local memory when there are too few registers. Those with the fewest uses for their lifetime go first.
 
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 use softwarp_ir::Reg;
-use softwarp_ir::flow::Liveness;
 
 use super::pressure::Lifetimes;
-use crate::analysis::Shape;
-use crate::code::{Code, Node};
+use crate::selection::{Node, Selection};
 use crate::{Class, Issue};
+use softwarp_opt::analysis::{Cfg, Liveness};
 
 /// For how many nodes a value that has been stored or loaded stays in a register as well.
 const REUSE_DISTANCE: usize = 24;
@@ -22,8 +21,8 @@ struct Interval {
     cost: u64,
 }
 
-pub fn excess(code: &mut Code, shape: &Shape, live: &Liveness, registers: u32) {
-    let words = choose(code, shape, live, registers);
+pub fn excess(code: &mut Selection, cfg: &Cfg, live: &Liveness, registers: u32) {
+    let words = choose(code, cfg, live, registers);
     for index in 0..code.blocks.len() {
         let mut at_hand: FxHashMap<Reg, (Reg, usize)> = FxHashMap::default();
         for (at, mut node) in std::mem::take(&mut code.blocks[index]).into_iter().enumerate() {
@@ -43,7 +42,7 @@ pub fn excess(code: &mut Code, shape: &Shape, live: &Liveness, registers: u32) {
                 for reg in writes.iter_mut().filter(|reg| words.contains_key(reg)) {
                     let copy = code.new_value(1);
                     let issue = Issue { reads: [copy][..].into(), ..Issue::new(Class::Spill(words[reg]), *origin) };
-                    stores.push(Node { issue: Some(issue), kept: true, ..Node::default() });
+                    stores.push(Node { issue: Some(issue), has_effect: true, ..Node::default() });
                     at_hand.insert(std::mem::replace(reg, copy), (copy, at));
                     *partial = false;
                 }
@@ -54,7 +53,7 @@ pub fn excess(code: &mut Code, shape: &Shape, live: &Liveness, registers: u32) {
 }
 
 /// Gives each value that is spilt its word of the spill area.
-fn choose(code: &Code, shape: &Shape, live: &Liveness, registers: u32) -> FxHashMap<Reg, u32> {
+fn choose(code: &Selection, cfg: &Cfg, live: &Liveness, registers: u32) -> FxHashMap<Reg, u32> {
     let (mut intervals, mut in_use) = (vec![None::<Interval>; code.widths.len()], Vec::new());
     let mut mention = |reg: Reg, at: usize, cost: u64| {
         let interval = intervals[reg.index()].get_or_insert(Interval { start: at, end: at, cost: 0 });
@@ -63,7 +62,7 @@ fn choose(code: &Code, shape: &Shape, live: &Liveness, registers: u32) -> FxHash
     for (index, nodes) in code.blocks.iter().enumerate() {
         let (lifetimes, cost) = (
             Lifetimes::of(nodes, &code.widths, &live.live_out[index]),
-            8u64.pow(shape.loops(index).take(6).count() as u32),
+            8u64.pow(cfg.loops.around(index).take(6).count() as u32),
         );
         live.live_in[index].iter().for_each(|reg| mention(*reg, in_use.len(), 0));
         for (at, node) in nodes.iter().enumerate() {

@@ -1,19 +1,15 @@
-//! Branches and reconvergence, calls, special registers, and what lanes do together.
+//! Branches and reconvergence, calls, special registers, and operations across lanes.
 
 use rustc_hash::FxHashSet;
 use softwarp_ir::*;
 
-use super::Selector;
-use crate::analysis::only_exits;
-use crate::code::Node;
-use crate::{Class, Issue, Transfer, marks};
-
-fn variable_sources(inst: &Inst) -> Vec<Source> {
-    inst.sources.iter().copied().filter(|source| source.constant().is_none()).collect()
-}
+use super::{Selector, TILE_PRODUCTS, variable_sources};
+use crate::selection::Node;
+use crate::{Class, Issue};
+use softwarp_opt::analysis::{DivergentRegion, is_tally, only_exits};
 
 impl Selector<'_> {
-    /// The launch's own words lie among the constants, beside the parameters.
+    /// The launch's shape is in the constant bank, after the parameters.
     fn launch_word(&self, index: u32) -> (Space, u32) {
         let end = self.target.kernel.params.last().map_or(0, |last| last.offset + last.bytes);
         (Space::Param, end.next_multiple_of(8) + 4 * index)
@@ -30,8 +26,8 @@ impl Selector<'_> {
         let window = self.target.has_clusters() && uses(Space::Shared);
         let stack = if self.target.has_constant_operands() { Class::Integer } else { Class::ConstantLoad };
         for class in [stack].into_iter().chain(descriptor.then_some(Class::Uniform)) {
-            let place = self.launch_word(0);
-            self.effect(class).issue.iter_mut().for_each(|issue| issue.constant = Some(place));
+            let address = self.launch_word(0);
+            self.effect(class).issue.iter_mut().for_each(|issue| issue.constant = Some(address));
         }
         if window {
             [Class::SpecialRegister, Class::Uniform, Class::Uniform]
@@ -40,77 +36,70 @@ impl Selector<'_> {
         }
     }
 
-    pub(super) fn other(&mut self, inst: &Inst) {
-        match inst.op {
-            Op::Special(Special::BlockSize(axis)) => self.read_constants(self.launch_word(axis as u32), inst),
-            Op::Special(Special::GridSize(axis)) => self.read_constants(self.launch_word(3 + axis as u32), inst),
-            Op::Special(Special::DynamicSharedBytes) => self.read_constants(self.launch_word(6), inst),
-            Op::Special(Special::Clock | Special::Timer) => self.act(Class::Clock, inst, &[]).wall = true,
-            Op::Special(_) => self.plain(Class::SpecialRegister, inst),
-            Op::ActiveMask => self.plain(Class::Integer, inst),
-            Op::Fence(_, scope) => {
-                let first = self.code.blocks[self.block].len();
-                self.fence(scope);
-                self.code.blocks[self.block][first].inst = Some(inst.clone());
-            }
-            Op::Warp(_) if marks::is_hidden_vote(inst) && self.alias(inst.dests[0], &inst.sources[1..2]) => {}
-            Op::Warp(op) if op.is_on_matrices() => self.matrices(op, inst),
-            Op::Warp(op) => self.collective(op, inst),
-            Op::Async(op) => _ = self.act(Class::Group(op), inst, &[]),
-            Op::Bulk(_) => _ = self.act(Class::Transfer(Transfer::Bulk), inst, &variable_sources(inst)),
-            Op::Texture(TextureOp::Sample(_)) => _ = self.act(Class::Access, inst, &variable_sources(inst)),
-            Op::Texture(_) => _ = self.act(Class::Integer, inst, &variable_sources(inst)),
-            Op::ClusterArrive | Op::ClusterTest => self.act(Class::SpecialRegister, inst, &[]).wall = true,
-            Op::Barrier(_) => _ = self.act(Class::Barrier, inst, &variable_sources(inst)),
-            Op::Sleep => self.act(Class::Sleep, inst, &inst.sources).wall = true,
-            Op::Service(_) => self.act(Class::Service, inst, &inst.sources).wall = true,
-            _ => {
-                // Arguments go to the registers in which the callee expects them.
-                let arguments: Vec<Source> =
-                    inst.sources.iter().map(|source| self.step(Class::Integer, &[*source])).collect();
-                self.act(Class::Branch, inst, &arguments).wall = true;
-                self.constants.forget_moves();
-            }
+    pub(super) fn special(&mut self, special: Special, inst: &Inst) {
+        match special {
+            Special::BlockSize(axis) => self.read_constants(self.launch_word(axis as u32), inst),
+            Special::GridSize(axis) => self.read_constants(self.launch_word(3 + axis as u32), inst),
+            Special::DynamicSharedBytes => self.read_constants(self.launch_word(6), inst),
+            Special::Clock | Special::Timer => self.act(Class::Clock, inst, &[]).is_boundary = true,
+            _ => self.plain(Class::SpecialRegister, inst),
         }
+    }
+
+    pub(super) fn call(&mut self, inst: &Inst) {
+        // Arguments go to the registers in which the callee expects them.
+        let arguments: Vec<Source> = inst.sources.iter().map(|source| self.step(Class::Integer, &[*source])).collect();
+        self.act(Class::Branch, inst, &arguments).is_boundary = true;
+        self.constants.forget_moves();
     }
 
     /// The machine instruction with which `inst` takes effect.
     pub(super) fn act(&mut self, class: Class, inst: &Inst, sources: &[Source]) -> &mut Node {
         let issue = self.issue(class, sources);
         let node = self.push(issue, inst.writes());
-        (node.inst, node.kept) = (Some(inst.clone()), true);
+        (node.inst, node.has_effect) = (Some(inst.clone()), true);
         node
     }
 
-    fn collective(&mut self, op: WarpOp, inst: &Inst) {
-        let members = inst.sources[0];
+    /// BRA.DIV skips to a slower copy of the code if some members may not be there.
+    fn gather(&mut self, op: WarpOp, members: Source) {
         let active =
-            members.lo.reg().is_some() && self.facts.definition(members).is_some_and(|inst| inst.op == Op::ActiveMask);
-        let together = active || self.uniformity.convergent[self.block] && members.constant().is_some();
+            members.lo.reg().is_some() && self.definitions.of(members).is_some_and(|inst| inst.op == Op::ActiveMask);
+        let together = active || self.uniformity.is_convergent(self.block) && members.constant().is_some();
         let gathered = self.gathered.replace((members, self.block)) == Some((members, self.block));
         if !together && !gathered && op != WarpOp::Sync {
-            // BRA.DIV skips to a slower copy of the code if some members are not there.
             let issue = self.issue(Class::HiddenBranch { taken: false }, &[members]);
             let node = self.push(issue, []);
-            (node.kept, node.wall) = (true, true);
+            (node.has_effect, node.is_boundary) = (true, true);
+        }
+    }
+
+    pub(super) fn warp(&mut self, op: WarpOp, inst: &Inst) {
+        if !op.is_on_matrices() {
+            self.gather(op, inst.sources[0]);
         }
         let operands = &inst.sources[1..];
         match op {
-            WarpOp::Sync => self.act(Class::Converge, inst, &[]),
+            WarpOp::Sync => _ = self.act(Class::Converge, inst, &[]),
             WarpOp::Permute => {
-                let lanes = operands[2..].iter().filter(|operand| operand.constant().is_none());
-                self.act(Class::Shuffle, inst, &operands[..1].iter().chain(lanes).copied().collect::<Vec<_>>())
+                self.act(Class::Shuffle, inst, &[&operands[..1], &variable_sources(&operands[2..])].concat());
             }
             WarpOp::Reduce(..) => {
                 // Its result comes in a uniform register.
                 let (total, issue) = (self.code.new_value(0), self.issue(Class::Shuffle, operands));
                 let node = self.push(issue, [total]);
-                (node.inst, node.kept) = (Some(inst.clone()), true);
-                self.op(Class::Integer, inst.dests[0], &[total.into()])
+                (node.inst, node.has_effect) = (Some(inst.clone()), true);
+                self.op(Class::Integer, inst.dests[0], &[total.into()]);
             }
-            WarpOp::MatchAny | WarpOp::MatchAll => self.act(Class::Shuffle, inst, operands),
-            _ => self.act(Class::Integer, inst, &[self.unnegated(operands[0])]),
-        };
+            WarpOp::MatchAny | WarpOp::MatchAll => _ = self.act(Class::Shuffle, inst, operands),
+            WarpOp::VoteAll | WarpOp::VoteAny | WarpOp::VoteUniform | WarpOp::Ballot => {
+                self.act(Class::Integer, inst, &[self.unnegated(operands[0])]);
+            }
+            WarpOp::Product(product) if product.is_asynchronous() => self.warpgroup_product(product, inst),
+            WarpOp::Product(product) => self.product(product, inst),
+            WarpOp::QuadProduct(_) => _ = self.act(Class::Tensor(2 * TILE_PRODUCTS), inst, operands),
+            WarpOp::Regroup(regroup) => self.regroup(regroup, inst),
+        }
     }
 
     /// A branch to a block that only exits is that EXIT.
@@ -122,31 +111,31 @@ impl Selector<'_> {
         if falls_through {
             return None;
         }
-        let last = block.insts.iter().rfind(|inst| inst.op == marks::TALLY && inst.guard.is_none());
+        let last = block.insts.iter().rfind(|inst| is_tally(inst) && inst.guard.is_none());
         self.origin = last.map_or(self.origin, |tally| tally.origin);
         let reads: Vec<Source> = self.function.end_reads(block).map(Source::from).collect();
         let mut issue = self.issue(Class::Branch, &reads);
         if matches!(block.end, End::Branch { .. }) {
             issue.guard = issue.reads.pop();
         }
-        Some(Node { issue: Some(issue), kept: true, wall: true, ..Node::default() })
+        Some(Node { issue: Some(issue), has_effect: true, is_boundary: true, ..Node::default() })
     }
 
-    /// BSSY before lanes may part, and BSYNC where they meet.
+    /// BSSY before a divergent region, and BSYNC where it ends.
     pub(super) fn reconvergence(&mut self) {
         let mut joins = FxHashSet::default();
-        for (index, parting) in self.uniformity.parting.iter().enumerate() {
-            let Some((first, join)) = *parting else { continue };
+        for (index, region) in self.uniformity.regions.iter().enumerate() {
+            let Some(DivergentRegion { first, join }) = *region else { continue };
             if self.function.blocks.get(join).is_none_or(only_exits) || !joins.insert(join) {
                 continue;
             }
-            let start = if first > index { index } else { self.shape.before(first) };
+            let start = if first > index { index } else { self.cfg.preheader(first) };
             let origin =
                 |block: usize| self.function.blocks[block].insts.first().map_or(self.origin, |inst| inst.origin);
-            let node = |block, wall| Node {
+            let node = |block, is_boundary| Node {
                 issue: Some(Issue::new(Class::Converge, origin(block))),
-                kept: true,
-                wall,
+                has_effect: true,
+                is_boundary,
                 ..Node::default()
             };
             self.code.blocks[start].push(node(start, false));

@@ -5,7 +5,7 @@ use softwarp_ir::*;
 
 use super::{Selector, recipes};
 use crate::Class::{Fp16, Fp64, Integer, IntegerMultiply, Special, WideMultiply};
-use crate::code::Node;
+use crate::selection::Node;
 
 fn low(value: Source) -> Source {
     value.lo.into()
@@ -27,8 +27,8 @@ pub fn pair_zeros(nodes: &mut [Node]) {
         };
         node.flexible && node.inst.as_ref().is_some_and(is_zero)
     };
-    for run in nodes.chunk_by_mut(|a, b| clears(a) && clears(b)) {
-        for pair in run.chunks_exact_mut(2) {
+    for series in nodes.chunk_by_mut(|a, b| clears(a) && clears(b)) {
+        for pair in series.chunks_exact_mut(2) {
             let writes = pair[0].issue.take().map(|issue| issue.writes).unwrap_or_default();
             pair[1].issue.iter_mut().for_each(|issue| issue.writes.extend(writes.iter().copied()));
             pair[1].flexible = false;
@@ -61,7 +61,7 @@ impl Selector<'_> {
             MulHigh => self.plain(WideMultiply, inst),
             Div | Rem => self.divide(op, ty, inst),
             // The second of two narrow loads costs what the card's MOVM does.
-            Insert if self.notes.fragments.contains(&self.origin) && self.alias(dest, &sources[..2]) => {}
+            Insert if self.idioms.fragments.contains(&self.origin) && self.alias(dest, &sources[..2]) => {}
             Insert | Extract
                 if sources[sources.len() - 2..]
                     .iter()
@@ -74,7 +74,7 @@ impl Selector<'_> {
                 self.op(Integer, dest, &[&[shifted], &sources[1..sources.len() - 2]].concat());
             }
             Insert | Extract | AddSaturate | SubSaturate | FindNthSet => self.expand(recipes::BIT_FIELD, inst, sources),
-            Min | Max => match self.absorbable(sources[0]).filter(|_| self.target.adds_and_chooses()) {
+            Min | Max => match self.absorbable(sources[0]).filter(|_| self.target.fuses_add_with_min_max()) {
                 Some((Alu::Int(Add, _), parts)) => _ = self.op(Integer, dest, &[parts[0], parts[1], sources[1]]),
                 _ => self.plain(Integer, inst),
             },
@@ -171,7 +171,7 @@ impl Selector<'_> {
         self.op(class, dest, &sources);
     }
 
-    /// What has 64 bits on either side.
+    /// An operation with a 64-bit source or result.
     pub(super) fn long_integer(&mut self, op: IntOp, ty: IntType, inst: &Inst) {
         let (dest, sources) = (inst.dests[0], &inst.sources[..]);
         let word = |index: usize| sources.get(index).copied().unwrap_or(Source::imm32(0));
@@ -263,15 +263,15 @@ impl Selector<'_> {
                 64 => recipes::LONG_QUOTIENT_BY_CONSTANT,
                 _ => recipes::QUOTIENT_BY_CONSTANT,
             };
-            let quotient = self.cook(recipe, &[low(a), high(a)]);
+            let quotient = self.expand_hidden(recipe, &[low(a), high(a)]);
             let issue = self.issue(if op == Rem { IntegerMultiply } else { Integer }, &[quotient, low(a)]);
             self.push(issue, inst.writes());
         } else if ty.bits() == 64 {
             // Operands mostly fit a word, and the code has a short way for that.
-            self.cook(recipes::LONG_DIVISION_TEST, &[high(a), high(b)]);
-            let reciprocal = self.cook(recipes::RECIPROCAL, &[low(b)]);
+            self.expand_hidden(recipes::LONG_DIVISION_TEST, &[high(a), high(b)]);
+            let reciprocal = self.expand_hidden(recipes::RECIPROCAL, &[low(b)]);
             self.expand(recipes::QUOTIENT, inst, &[low(a), low(b), reciprocal]);
-            self.effect(crate::Class::Converge).wall = true;
+            self.effect(crate::Class::Converge).is_boundary = true;
         } else {
             let reciprocal = self.reciprocal(b, ty);
             let recipe = match (op, ty.signed()) {
@@ -288,18 +288,18 @@ impl Selector<'_> {
     fn reciprocal(&mut self, divisor: Source, ty: IntType) -> Source {
         let defined_in =
             divisor.lo.reg().map(|reg| &self.values[reg.index()]).filter(|value| value.single).map(|value| value.block);
-        let Some(defined_in) = defined_in else { return self.cook(recipes::RECIPROCAL, &[divisor]) };
+        let Some(defined_in) = defined_in else { return self.expand_hidden(recipes::RECIPROCAL, &[divisor]) };
         if let Some((reg, _)) =
-            self.reciprocals.get(&(divisor, ty)).filter(|(_, block)| self.shape.dominates(*block, self.block))
+            self.reciprocals.get(&(divisor, ty)).filter(|(_, block)| self.cfg.dominates(*block, self.block))
         {
             return (*reg).into();
         }
-        let places = self.shape.loops(self.block).map(|head| self.shape.before(head));
-        let place = places.take_while(|before| self.shape.dominates(defined_in, *before)).last();
+        let places = self.cfg.loops.around(self.block).map(|it| self.cfg.preheader(it.header));
+        let place = places.take_while(|before| self.cfg.dominates(defined_in, *before)).last();
         let place = place.filter(|place| self.reciprocals_before.insert(*place)).unwrap_or(self.block);
         let (block, guard) = (std::mem::replace(&mut self.block, place), self.guard.take());
         self.constants.forget_moves();
-        let reciprocal = self.cook(recipes::RECIPROCAL, &[divisor]);
+        let reciprocal = self.expand_hidden(recipes::RECIPROCAL, &[divisor]);
         self.constants.forget_moves();
         (self.block, self.guard) = (block, guard);
         self.reciprocals.extend(reciprocal.lo.reg().map(|reg| ((divisor, ty), (reg, place))));

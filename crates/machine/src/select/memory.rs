@@ -2,12 +2,11 @@
 
 use softwarp_ir::*;
 
-use super::Selector;
+use super::{Selector, variable_sources};
 use crate::{Class, Issue, Transfer};
 
 impl Selector<'_> {
-    pub(super) fn access(&mut self, inst: &Inst) {
-        let Some(&access) = inst.op.access() else { return };
+    pub(super) fn access(&mut self, access: Access, inst: &Inst) {
         if access.role == Role::Alignment {
             // The card checks as part of the instruction's own access.
             return;
@@ -44,12 +43,12 @@ impl Selector<'_> {
         }
         let (issue, outcome) = (self.issue(Class::Access, &sources), swaps.then(|| self.code.new_value(1)));
         let node = self.push(issue, inst.writes().chain(outcome));
-        (node.inst, node.kept) = (Some(inst.clone()), true);
+        (node.inst, node.has_effect) = (Some(inst.clone()), true);
         if let Some(outcome) = outcome {
             self.guard = self.step(Class::Integer, &[outcome.into()]).lo.reg();
-            self.effect(Class::HiddenBranch { taken: false }).wall = true;
+            self.effect(Class::HiddenBranch { taken: false }).is_boundary = true;
             self.guard = None;
-            self.effect(Class::Converge).wall = true;
+            self.effect(Class::Converge).is_boundary = true;
         }
         if matches!(access.order, Order::Acquire | Order::AcquireRelease | Order::Sequential)
             && access.scope != Scope::Block
@@ -57,7 +56,7 @@ impl Selector<'_> {
             // CCTL.IVALL, which waits for the value.
             let node = self.effect(Class::Converge);
             node.issue.iter_mut().for_each(|issue| issue.reads.extend(inst.writes()));
-            node.wall = true;
+            node.is_boundary = true;
         }
     }
 
@@ -76,11 +75,11 @@ impl Selector<'_> {
         };
         match access.role {
             Role::Lines if !loads => sources.append(&mut self.tiles),
-            _ => sources.extend(inst.sources[1..].iter().filter(|source| source.constant().is_none())),
+            _ => sources.extend(variable_sources(&inst.sources[1..])),
         }
         let issue = self.issue(class, &sources);
         let node = self.push(issue, inst.writes().filter(|_| access.role != Role::Copy));
-        (node.inst, node.kept) = (Some(inst.clone()), true);
+        (node.inst, node.has_effect) = (Some(inst.clone()), true);
     }
 
     /// The machine instruction of a load with this role, within the instruction as written that is at hand.
@@ -117,11 +116,11 @@ impl Selector<'_> {
 
     pub(super) fn fence(&mut self, scope: Scope) {
         if scope == Scope::Block {
-            return self.effect(Class::BlockFence).wall = true;
+            return self.effect(Class::BlockFence).is_boundary = true;
         }
         // ERRBAR and its like follow.
         for class in [Class::DeviceFence, Class::Converge, Class::Converge] {
-            self.effect(class).wall = true;
+            self.effect(class).is_boundary = true;
         }
     }
 }

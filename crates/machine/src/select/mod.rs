@@ -1,7 +1,7 @@
-//! Chooses the machine instructions for each IR instruction.
+//! Instruction selection: chooses the machine instructions for each IR instruction.
 //!
-//! To fold an instruction into a user is only to let the user read its sources. Its own machine
-//! instruction goes when nothing reads that any more.
+//! An instruction is folded into a user by letting the user read its sources. Its own machine
+//! instruction is removed at the end, if nothing reads the result any more.
 
 mod control;
 mod float;
@@ -11,21 +11,20 @@ mod memory;
 mod operands;
 mod recipes;
 
+pub use matrix::TILE_PRODUCTS;
 use operands::Constants;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use softwarp_ir::*;
-use softwarp_opt::Facts;
+use softwarp_opt::analysis::{Cfg, Definitions, Idioms, Uniformity, use_counts};
 
-use crate::analysis::{Shape, Spread, Uniformity, singles, use_counts};
-use crate::code::{Code, Node};
-use crate::marks::{Notes, TALLY, UNDEFINED};
+use crate::selection::{Node, Selection};
 use crate::target::Target;
-use crate::{Class, Issue};
+use crate::{Class, Issue, Transfer};
 
 /// What selection has learnt of a register.
 #[derive(Clone, Default)]
-struct Value {
+struct RegState {
     uses: u32,
     single: bool,
     written: bool,
@@ -40,50 +39,52 @@ struct Value {
 struct Selector<'a> {
     target: Target<'a>,
     function: &'a Function,
-    notes: &'a Notes,
-    shape: &'a Shape,
+    idioms: &'a Idioms,
+    cfg: &'a Cfg,
     uniformity: &'a Uniformity,
-    facts: Facts,
-    values: Vec<Value>,
+    definitions: Definitions,
+    values: Vec<RegState>,
     constants: Constants,
     /// Values that no machine instruction computes, and those that stand for them.
     aliases: FxHashMap<Reg, SmallVec<[Reg; 2]>>,
     reciprocals: FxHashMap<(Source, IntType), (Reg, usize)>,
     /// The blocks that a reciprocal has been hoisted to.
     reciprocals_before: FxHashSet<usize>,
-    /// The lanes that were last brought together, and in which block.
+    /// The member mask of the last operation across lanes, and its block.
     gathered: Option<(Source, usize)>,
     undefined: FxHashSet<Reg>,
-    /// What the next store of lines has been regrouped from.
+    /// The matrix registers that the next `stmatrix` stores.
     tiles: Vec<Source>,
-    code: Code,
+    code: Selection,
     block: usize,
     /// Of the instruction at hand.
     origin: Origin,
     guard: Option<Reg>,
+    /// It runs in the uniform datapath.
     scalar: bool,
 }
 
 pub fn instructions(
     target: Target,
     function: &Function,
-    notes: &Notes,
-    shape: &Shape,
+    idioms: &Idioms,
+    cfg: &Cfg,
     uniformity: &Uniformity,
-) -> Code {
-    let value = |(uses, single)| Value { uses, single, ..Value::default() };
+) -> Selection {
+    let definitions = Definitions::new(function);
+    let state = |(uses, reg)| RegState { uses, single: definitions.is_single(Reg(reg)), ..RegState::default() };
     let in_vector = |(class, reg): (&RegClass, u32)| {
-        *class != RegClass::Mask && !(target.has_uniform_registers() && uniformity.spread(Reg(reg)) == Spread::Scalar)
+        *class != RegClass::Mask && (!target.has_uniform_registers() || uniformity.varies(Reg(reg)).needs_vector_unit)
     };
     let widths = function.regs.iter().zip(0..).map(in_vector).map(u8::from).collect();
     let mut selector = Selector {
         target,
         function,
-        notes,
-        shape,
+        idioms,
+        cfg,
         uniformity,
-        facts: Facts::new(function),
-        values: use_counts(function).into_iter().zip(singles(function)).map(value).collect(),
+        values: use_counts(function).into_iter().zip(0..).map(state).collect(),
+        definitions,
         constants: Constants::default(),
         aliases: FxHashMap::default(),
         reciprocals: FxHashMap::default(),
@@ -91,7 +92,7 @@ pub fn instructions(
         gathered: None,
         undefined: FxHashSet::default(),
         tiles: Vec::new(),
-        code: Code { blocks: vec![Vec::new(); function.blocks.len()], widths },
+        code: Selection { blocks: vec![Vec::new(); function.blocks.len()], widths },
         block: 0,
         origin: function.insts().map(|inst| inst.origin).min().unwrap_or(Origin(0)),
         guard: None,
@@ -101,7 +102,7 @@ pub fn instructions(
     let mut ends = Vec::new();
     for (index, block) in function.blocks.iter().enumerate() {
         selector.block = index;
-        selector.facts.enter(index);
+        selector.definitions.enter(index);
         selector.constants.forget_moves();
         block.insts.iter().for_each(|inst| selector.visit(inst));
         (selector.guard, selector.scalar) = (None, false);
@@ -115,22 +116,20 @@ pub fn instructions(
     code
 }
 
+/// A literal operand is part of the instruction's encoding.
+fn variable_sources(sources: &[Source]) -> Vec<Source> {
+    sources.iter().copied().filter(|source| source.constant().is_none()).collect()
+}
+
 impl Selector<'_> {
     fn visit(&mut self, inst: &Inst) {
         (self.origin, self.guard) = (inst.origin, inst.guard.map(|guard| guard.mask));
         self.scalar = self.target.has_uniform_registers()
-            && inst.writes().next().is_some_and(|reg| self.uniformity.spread(reg) == Spread::Scalar)
+            && inst.writes().next().is_some_and(|reg| !self.uniformity.varies(reg).needs_vector_unit)
             && inst.writes().all(|reg| self.function.regs[reg.index()] != RegClass::Mask);
         inst.writes().for_each(|reg| self.values[reg.index()].compound = false);
         let first = self.code.blocks[self.block].len();
-        match inst.op {
-            TALLY => {}
-            UNDEFINED => self.undefined.extend(inst.writes()),
-            Op::Alu(Alu::Compare { .. }) if self.notes.is_lane_arithmetic(inst) => {}
-            Op::Alu(alu) => self.alu(alu, inst),
-            Op::Load { .. } | Op::Store(_) | Op::Atomic(..) => self.access(inst),
-            _ => self.other(inst),
-        }
+        self.select(inst);
         let nodes = &mut self.code.blocks[self.block];
         let own = &mut nodes[first..];
         if own.iter().all(|node| node.inst.is_none()) {
@@ -143,7 +142,41 @@ impl Selector<'_> {
         for reg in inst.writes() {
             (self.values[reg.index()].written, self.values[reg.index()].block) = (true, self.block);
         }
-        self.facts.pass(inst);
+        self.definitions.record(inst);
+    }
+
+    fn select(&mut self, inst: &Inst) {
+        let variable_sources = || variable_sources(&inst.sources);
+        match inst.op {
+            Op::Alu(Alu::Compare { .. }) if self.idioms.is_lane_arithmetic(inst) => {}
+            Op::Alu(alu) => self.alu(alu, inst),
+            Op::Special(special) => self.special(special, inst),
+            Op::ActiveMask => self.plain(Class::Integer, inst),
+            Op::Load { access, .. } | Op::Store(access) | Op::Atomic(access, _) => self.access(access, inst),
+            // The card checks as part of the instruction's own access.
+            Op::CheckAlignment(..) => {}
+            Op::Fence(_, scope) => {
+                let first = self.code.blocks[self.block].len();
+                self.fence(scope);
+                self.code.blocks[self.block][first].inst = Some(inst.clone());
+            }
+            Op::Warp(op) => self.warp(op, inst),
+            Op::Async(op) => _ = self.act(Class::Group(op), inst, &[]),
+            Op::Bulk(_) => _ = self.act(Class::Transfer(Transfer::Bulk), inst, &variable_sources()),
+            Op::Texture(_) if inst.op.uses_memory_pipeline() => _ = self.act(Class::Access, inst, &variable_sources()),
+            Op::Texture(_) => _ = self.act(Class::Integer, inst, &variable_sources()),
+            Op::ClusterArrive | Op::ClusterTest => self.act(Class::SpecialRegister, inst, &[]).is_boundary = true,
+            Op::Barrier(_) => _ = self.act(Class::Barrier, inst, &variable_sources()),
+            Op::Sleep => self.act(Class::Sleep, inst, &inst.sources).is_boundary = true,
+            Op::Service(_) => self.act(Class::Service, inst, &inst.sources).is_boundary = true,
+            Op::Call(_) | Op::CallIndirect => self.call(inst),
+            Op::Pseudo(Pseudo::Tally { .. } | Pseudo::Use) => {}
+            Op::Pseudo(Pseudo::Undefined) => self.undefined.extend(inst.writes()),
+            Op::Pseudo(Pseudo::Shuffle) => self.warp(WarpOp::Permute, inst),
+            Op::Pseudo(Pseudo::FreeVote) if self.alias(inst.dests[0], &inst.sources[1..]) => {}
+            Op::Pseudo(Pseudo::FreeVote) => self.warp(WarpOp::VoteAll, inst),
+            Op::Wave(_) | Op::CountThreads(_) => unreachable!("only machine code has these, and that is not selected"),
+        }
     }
 
     fn alu(&mut self, alu: Alu, inst: &Inst) {
@@ -189,14 +222,14 @@ impl Selector<'_> {
     /// An instruction that stays whatever becomes of its results.
     fn effect(&mut self, class: Class) -> &mut Node {
         let node = self.push(Issue::new(class, self.origin), []);
-        node.kept = true;
+        node.has_effect = true;
         node
     }
 
     fn push(&mut self, mut issue: Issue, writes: impl IntoIterator<Item = Reg>) -> &mut Node {
         issue.writes.extend(writes);
         issue.guard = self.guard;
-        let in_loop = self.shape.head[self.block].is_some();
+        let in_loop = self.cfg.loops.innermost(self.block).is_some();
         let has_value = |reg: &Reg| self.values.get(reg.index()).is_some_and(|value| value.written || in_loop);
         let existed = issue.writes.iter().filter(|reg| !self.undefined.remove(reg) && has_value(reg));
         issue.partial = existed.count() > 0 && self.guard.is_some();
@@ -208,7 +241,7 @@ impl Selector<'_> {
     /// The operation that gave a value, and its sources, if those are still as they were.
     fn definition(&self, value: Source) -> Option<(Alu, SmallVec<[Source; 3]>)> {
         let known = value.words().filter_map(Word::reg).all(|reg| reg.index() < self.values.len());
-        match known.then(|| self.facts.definition(value))?? {
+        match known.then(|| self.definitions.of(value))?? {
             Inst { op: Op::Alu(alu), sources, dests, .. } if dests.len() == 1 => Some((*alu, sources.clone())),
             _ => None,
         }
@@ -217,7 +250,7 @@ impl Selector<'_> {
     /// Likewise, if the instruction at hand is its only user, and could take it in.
     fn absorbable(&self, value: Source) -> Option<(Alu, SmallVec<[Source; 3]>)> {
         let reg = value.lo.reg()?;
-        let Value { uses, block, compound, .. } = *self.values.get(reg.index())?;
+        let RegState { uses, block, compound, .. } = *self.values.get(reg.index())?;
         // What is in a uniform register is already as cheap as it can be.
         let same_registers =
             self.scalar || self.code.widths[reg.index()] > 0 || self.function.regs[reg.index()] == RegClass::Mask;

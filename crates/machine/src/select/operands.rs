@@ -4,69 +4,69 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use softwarp_ir::*;
 
 use super::Selector;
-use crate::code::Node;
+use crate::selection::Node;
 use crate::{Class, Issue};
 
 /// There are only so many uniform registers to hold constants through a loop.
 const MAX_HOISTED: usize = 20;
 
-pub type Place = (Space, u32);
+pub type ConstantAddress = (Space, u32);
 
 #[derive(Default)]
 pub struct Constants {
     /// The registers that only ever hold a word of the constant cache.
-    places: FxHashMap<Reg, Place>,
-    /// The places of the words that ULDC takes along with the one before.
-    high_words: FxHashSet<Place>,
+    addresses: FxHashMap<Reg, ConstantAddress>,
+    /// The addresses of the words that ULDC takes along with the one before.
+    high_words: FxHashSet<ConstantAddress>,
     /// What has been moved into a register since the last branch.
     moved: FxHashMap<Word, Reg>,
-    /// What has been loaded, by its place, and its width in a thread's registers. It is in a block.
-    loaded: FxHashMap<(Place, u8), (Reg, usize)>,
+    /// What has been loaded, by its address, and its width in a thread's registers. It is in a block.
+    loaded: FxHashMap<(ConstantAddress, u8), (Reg, usize)>,
     hoisted: usize,
 }
 
 impl Constants {
     pub fn holds(&self, reg: Reg) -> bool {
-        self.places.contains_key(&reg)
+        self.addresses.contains_key(&reg)
     }
 
     pub fn forget_moves(&mut self) {
         self.moved.clear();
     }
 
-    fn place(&self, word: Word) -> Option<Place> {
-        self.places.get(&word.reg()?).copied()
+    fn address(&self, word: Word) -> Option<ConstantAddress> {
+        self.addresses.get(&word.reg()?).copied()
     }
 }
 
 impl Selector<'_> {
-    /// Gives the words of the constant cache from `place` on to these registers.
-    pub(super) fn read_constants(&mut self, (space, offset): Place, inst: &Inst) {
+    /// Gives the words of the constant cache from `address` on to these registers.
+    pub(super) fn read_constants(&mut self, (space, offset): ConstantAddress, inst: &Inst) {
         for (reg, offset) in inst.writes().zip((offset..).step_by(4)) {
             if offset % 8 == 4 && (inst.dests.len() > 1 || space == Space::Constant) {
                 self.constants.high_words.insert((space, offset));
             }
             if self.values[reg.index()].single {
-                self.constants.places.insert(reg, (space, offset));
+                self.constants.addresses.insert(reg, (space, offset));
             } else {
                 self.move_constant(reg, (space, offset));
             }
         }
     }
 
-    fn move_constant(&mut self, dest: Reg, place: Place) {
+    fn move_constant(&mut self, dest: Reg, address: ConstantAddress) {
         let class = match () {
             _ if self.scalar => Class::Uniform,
             _ if self.target.has_constant_operands() => Class::Integer,
             _ => Class::ConstantLoad,
         };
-        let issue = Issue { constant: Some(place), ..Issue::new(class, self.origin) };
+        let issue = Issue { constant: Some(address), ..Issue::new(class, self.origin) };
         self.push(issue, [dest]).flexible = class == Class::Integer;
     }
 
     pub(super) fn copy(&mut self, dest: Reg, source: Source) {
-        match self.constants.place(source.lo) {
-            Some(place) => self.move_constant(dest, place),
+        match self.constants.address(source.lo) {
+            Some(address) => self.move_constant(dest, address),
             None => self.either(dest, &[source]),
         }
     }
@@ -75,7 +75,7 @@ impl Selector<'_> {
     pub(super) fn issue(&mut self, class: Class, sources: &[Source]) -> Issue {
         let uniform = self.scalar && matches!(class, Class::Integer | Class::IntegerMultiply | Class::WideMultiply);
         let mut issue = Issue::new(if uniform { Class::Uniform } else { class }, self.origin);
-        let is_constant = |source: &Source| self.constants.place(source.lo).is_some();
+        let is_constant = |source: &Source| self.constants.address(source.lo).is_some();
         // A double's literal is its high word alone.
         let is_literal = |source: &Source| {
             source
@@ -92,14 +92,14 @@ impl Selector<'_> {
         };
         for (index, source) in sources.iter().enumerate() {
             let fits = uniform || direct == Some(index);
-            match self.constants.place(source.lo) {
-                Some(place) if fits && self.target.has_constant_operands() => issue.constant = Some(place),
-                Some(place)
+            match self.constants.address(source.lo) {
+                Some(address) if fits && self.target.has_constant_operands() => issue.constant = Some(address),
+                Some(address)
                     if !self.target.has_constant_operands()
-                        && source.words().all(|word| self.constants.place(word).is_some()) =>
+                        && source.words().all(|word| self.constants.address(word).is_some()) =>
                 {
                     let width = if fits { 0 } else { source.words().count() as u8 };
-                    issue.reads.push(self.load_constant(place, width));
+                    issue.reads.push(self.load_constant(address, width));
                 }
                 _ if fits && source.constant().is_some() => {}
                 // The assembler puts such a double among the constants.
@@ -114,7 +114,7 @@ impl Selector<'_> {
     }
 
     fn read_word(&mut self, word: Word, issue: &mut Issue) {
-        let constant = self.constants.place(word);
+        let constant = self.constants.address(word);
         match word {
             Word::Imm(0) => {}
             Word::Reg(reg) if constant.is_none() => issue.reads.extend(self.standing_for(reg)),
@@ -132,25 +132,26 @@ impl Selector<'_> {
     }
 
     /// ULDC if `width` is 0, or else LDC. It stands outside the loops that need it in every trip.
-    fn load_constant(&mut self, (space, offset): Place, width: u8) -> Reg {
-        let place = (
+    fn load_constant(&mut self, (space, offset): ConstantAddress, width: u8) -> Reg {
+        let address = (
             space,
             if width == 0 && self.constants.high_words.contains(&(space, offset)) { offset - 4 } else { offset },
         );
         let known =
-            self.constants.loaded.get(&(place, width)).filter(|(_, block)| self.shape.dominates(*block, self.block));
+            self.constants.loaded.get(&(address, width)).filter(|(_, block)| self.cfg.dominates(*block, self.block));
         if let Some((reg, _)) = known {
             return *reg;
         }
-        let always =
-            self.shape.head[self.block].is_some_and(|head| self.shape.dominates(self.block, self.shape.last[head]));
-        let outermost = self.shape.loops(self.block).last().filter(|_| always && self.constants.hoisted < MAX_HOISTED);
+        let always = self.cfg.loops.innermost(self.block).is_some_and(|it| self.cfg.dominates(self.block, it.latch));
+        let outermost =
+            self.cfg.loops.around(self.block).last().filter(|_| always && self.constants.hoisted < MAX_HOISTED);
         self.constants.hoisted += usize::from(outermost.is_some());
-        let (reg, block) = (self.code.new_value(width), outermost.map_or(self.block, |head| self.shape.before(head)));
+        let (reg, block) =
+            (self.code.new_value(width), outermost.map_or(self.block, |it| self.cfg.preheader(it.header)));
         let class = if width == 0 { Class::Uniform } else { Class::ConstantLoad };
-        let issue = Issue { constant: Some(place), writes: [reg][..].into(), ..Issue::new(class, self.origin) };
+        let issue = Issue { constant: Some(address), writes: [reg][..].into(), ..Issue::new(class, self.origin) };
         self.code.blocks[block].push(Node { issue: Some(issue), ..Node::default() });
-        self.constants.loaded.insert((place, width), (reg, block));
+        self.constants.loaded.insert((address, width), (reg, block));
         reg
     }
 }

@@ -1,4 +1,4 @@
-//! The sequences that `ptxas` writes for one instruction, along the way that ordinary operands take.
+//! The sequences that `ptxas` writes for one instruction, on the fast path that ordinary operands take.
 //!
 //! A step names what it reads: `a` to `d` are the operands, and a digit is the result of that many
 //! steps before. After `?` it is the step's guard.
@@ -73,16 +73,16 @@ fn controls(class: Class) -> bool {
 
 impl Selector<'_> {
     /// Adds a recipe's steps, and gives the result of the last that has one.
-    pub(super) fn cook(&mut self, recipe: Recipe, operands: &[Source]) -> Source {
-        self.cook_into(recipe, operands, None)
+    pub(super) fn expand_hidden(&mut self, recipe: Recipe, operands: &[Source]) -> Source {
+        self.push_steps(recipe, operands, None)
     }
 
     /// Likewise, with the instruction's results as that step's.
     pub(super) fn expand(&mut self, recipe: Recipe, inst: &Inst, operands: &[Source]) {
-        self.cook_into(recipe, operands, Some(inst));
+        self.push_steps(recipe, operands, Some(inst));
     }
 
-    fn cook_into(&mut self, recipe: Recipe, operands: &[Source], inst: Option<&Inst>) -> Source {
+    fn push_steps(&mut self, recipe: Recipe, operands: &[Source], inst: Option<&Inst>) -> Source {
         let last = recipe.iter().rposition(|(class, _)| !controls(*class)).unwrap_or(0);
         let (mut results, own_guard) = (Vec::new(), self.guard);
         for (index, &(class, inputs)) in recipe.iter().enumerate() {
@@ -96,7 +96,7 @@ impl Selector<'_> {
             let result = match inst {
                 _ if controls(class) => {
                     // The first is BSSY, which anything may pass.
-                    self.effect(class).wall = index > 1;
+                    self.effect(class).is_boundary = index > 1;
                     self.constants.forget_moves();
                     Source::imm32(0)
                 }

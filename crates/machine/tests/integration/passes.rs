@@ -3,25 +3,25 @@
 use crate::support::{Launch, compile, issues, kernel, listing, loops};
 use softwarp_exec::Stop;
 use softwarp_ir::{Op, Space};
-use softwarp_machine::{Class, Form};
+use softwarp_machine::{Class, MachineKernel};
 
 const FMA: &str = "fma.rn.f32 %f0, %f0, %f1, %f1;";
 const LOAD_TWO: &str = "ld.global.f32 %f0, [%own]; ld.global.f32 %f1, [%own+512];";
 const STORE: &str = "st.global.f32 [%own], %f0;";
 
 /// The form, which has been seen to give the kernel's results and counts.
-fn form_with(body: &str, sm: u32, registers: Option<u32>) -> Form {
+fn form_with(body: &str, sm: u32, registers: Option<u32>) -> MachineKernel {
     let kernel = kernel(body);
     let form = compile(&kernel, sm, registers);
     [1, 4, 7, 22].into_iter().for_each(|count| Launch::simple(70, count).assert_same(&kernel, &form, body));
     form
 }
 
-fn form(body: &str) -> Form {
+fn form(body: &str) -> MachineKernel {
     form_with(body, 80, None)
 }
 
-fn count(form: &Form, class: Class) -> usize {
+fn count(form: &MachineKernel, class: Class) -> usize {
     issues(form).filter(|issue| issue.class == class).count()
 }
 
@@ -34,7 +34,7 @@ fn cost(extra: &str) -> usize {
     around(extra) - around("")
 }
 
-fn widths(form: &Form, space: Space) -> Vec<u8> {
+fn widths(form: &MachineKernel, space: Space) -> Vec<u8> {
     let accesses = listing(form).into_iter().flatten().filter_map(|(_, inst)| inst?.op.access().copied());
     let mut widths: Vec<u8> = accesses.filter(|access| access.space == space).map(|access| access.bytes).collect();
     widths.sort_unstable();
@@ -42,7 +42,7 @@ fn widths(form: &Form, space: Space) -> Vec<u8> {
 }
 
 /// A letter for each global load, store, sum of floats, barrier and branch, in order.
-fn outline(form: &Form) -> String {
+fn outline(form: &MachineKernel) -> String {
     let letter = |(issue, inst): (&softwarp_machine::Issue, Option<&softwarp_ir::Inst>)| match inst.map(|inst| inst.op)
     {
         Some(Op::Load { .. }) => Some('L'),
@@ -134,7 +134,7 @@ fn loads_start_early_as_far_as_registers_and_stores_allow() {
         });
         format!("mov.f32 %f0, 0f3f800000; mul.wide.u32 %l0, %t, 8; add.s64 %l0, %l0, %base; {terms} {STORE}")
     };
-    let leading = |form: Form| outline(&form).bytes().take_while(|letter| *letter == b'L').count();
+    let leading = |form: MachineKernel| outline(&form).bytes().take_while(|letter| *letter == b'L').count();
     let elsewhere = "st.global.f32 [%l0+32768], %f0;";
     assert_eq!(leading(form(&sum("", ""))), 12);
     assert!((4..9).contains(&leading(form_with(&sum("", ""), 80, Some(12)))));
@@ -216,7 +216,7 @@ fn ordered_accesses_come_with_fences() {
 fn values_spill_when_there_are_too_few_registers() {
     let loads = repeat(60, |at| format!("ld.global.f32 %f{at}, [%own+{}];", 512 * at));
     let body = format!("{loads} bar.sync 0; {} {STORE}", repeat(59, |at| format!("add.f32 %f0, %f0, %f{};", at + 1)));
-    let spills = |form: &Form| issues(form).filter(|issue| matches!(issue.class, Class::Spill(_))).count();
+    let spills = |form: &MachineKernel| issues(form).filter(|issue| matches!(issue.class, Class::Spill(_))).count();
     let (roomy, tight) = (form(&body), form_with(&body, 80, Some(24)));
     assert!(spills(&roomy) == 0 && (62..=72).contains(&roomy.registers));
     assert!((36..=50).contains(&spills(&tight)), "{}", spills(&tight));

@@ -3,10 +3,10 @@
 //! `docs/ptx.md` lists the rules. A fused multiplication is left for dead-code removal.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use softwarp_ir::flow::Liveness;
 use softwarp_ir::{
     Alu, Clamp, Dest, End, FloatMode, FloatOp, FloatType, Function, Inst, Op, Origin, Reg, RegClass, Source,
 };
+use softwarp_opt::analysis::{Graph, Liveness};
 
 /// What the pass needs to know of the instructions as written.
 #[derive(Default)]
@@ -24,8 +24,8 @@ struct Product {
     at: Position,
     ty: FloatType,
     flush: bool,
-    /// The basic block of machine code that it would be in.
-    stretch: usize,
+    /// The number of the basic block of machine code that it would be in.
+    machine_block: usize,
     /// The additions that could absorb it.
     uses: u32,
     /// Something needs its rounded value.
@@ -52,7 +52,8 @@ pub(super) fn multiply_adds(function: &mut Function, hints: &Hints) {
         return;
     }
     let live = Liveness::of(function);
-    let mut survey = Survey { hints, products: Vec::new(), sums: Vec::new(), held: FxHashMap::default(), stretch: 0 };
+    let mut survey =
+        Survey { hints, products: Vec::new(), sums: Vec::new(), held: FxHashMap::default(), machine_block: 0 };
     for chain in straight_chains(function) {
         for &block in &chain {
             (0..).zip(&function.blocks[block].insts).for_each(|(index, inst)| survey.visit((block, index), inst));
@@ -67,14 +68,14 @@ pub(super) fn multiply_adds(function: &mut Function, hints: &Hints) {
     rewrite(function, &products, &sums);
 }
 
-/// Runs of blocks that are joined by jumps and have no other way in.
+/// Sequences of blocks that are joined by jumps and have no other way in.
 fn straight_chains(function: &Function) -> Vec<Vec<usize>> {
-    let predecessors = function.predecessors();
+    let graph = Graph::of(function);
     let next = |&block: &usize| match function.blocks[block].end {
-        End::Jump(next) if predecessors[next.index()].len() == 1 => Some(next.index()),
+        End::Jump(next) if graph.predecessors(next.index()).len() == 1 => Some(next.index()),
         _ => None,
     };
-    let starts = (0..function.blocks.len()).filter(|&block| predecessors[block].first().and_then(next) != Some(block));
+    let starts = graph.nodes().filter(|&block| graph.predecessors(block).first().and_then(next) != Some(block));
     starts.map(|start| std::iter::successors(Some(start), next).collect()).collect()
 }
 
@@ -85,7 +86,7 @@ struct Survey<'a> {
     sums: Vec<Sum>,
     /// The registers that now hold a product, and which word of it.
     held: FxHashMap<Reg, (Term, usize)>,
-    stretch: usize,
+    machine_block: usize,
 }
 
 impl Survey<'_> {
@@ -102,7 +103,7 @@ impl Survey<'_> {
             .zip(source.words())
             .all(|(index, word)| word.reg().and_then(|reg| self.held.get(&reg)) == Some(&(term, index)));
         let product = &self.products[term.product];
-        (whole && product.ty == ty && product.stretch == self.stretch).then_some(term)
+        (whole && product.ty == ty && product.machine_block == self.machine_block).then_some(term)
     }
 
     fn visit(&mut self, at: Position, inst: &Inst) {
@@ -125,7 +126,14 @@ impl Survey<'_> {
                 if contractible && unguarded && inst.reads().next().is_some() =>
             {
                 result = Some((Term { product: self.products.len(), negated: false }, 0));
-                self.products.push(Product { at, ty, flush, stretch: self.stretch, uses: 0, needed: false });
+                self.products.push(Product {
+                    at,
+                    ty,
+                    flush,
+                    machine_block: self.machine_block,
+                    uses: 0,
+                    needed: false,
+                });
             }
             Op::Alu(Alu::Float(FloatOp::Add | FloatOp::Sub, ty, mode)) if contractible => {
                 let flushes_alike = |term: &Term| self.products[term.product].flush == mode.flush;
@@ -150,7 +158,7 @@ impl Survey<'_> {
                 None => self.held.remove(&reg),
             };
         }
-        self.stretch += usize::from(self.hints.splitting.contains(&inst.origin));
+        self.machine_block += usize::from(self.hints.splitting.contains(&inst.origin));
     }
 }
 

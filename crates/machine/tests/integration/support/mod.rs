@@ -7,9 +7,8 @@ use std::sync::Arc;
 use softwarp_arch::Gpu;
 use softwarp_exec::{Counts, Environment, Grid, Machine, Program, Shape, Stop, VectorUnit};
 use softwarp_ir::{End, Inst, Kernel, Role};
-use softwarp_machine::{Class, Form, Issue, MachineFunction};
+use softwarp_machine::{Class, Issue, MachineFunction, MachineKernel};
 use softwarp_memory::{Owner, Storage};
-use softwarp_opt::ends_run;
 use softwarp_ptx::{Module, Placement, Variable};
 
 const CONSTANT_BANK: u64 = 0x7000_0000_1000;
@@ -51,7 +50,7 @@ pub fn kernel(body: &str) -> Kernel {
 }
 
 /// The form, once it is known to keep its contract.
-pub fn compile(kernel: &Kernel, sm: u32, registers: Option<u32>) -> Form {
+pub fn compile(kernel: &Kernel, sm: u32, registers: Option<u32>) -> MachineKernel {
     let form = softwarp_machine::compile(kernel, &gpu(sm), registers);
     form.functions.iter().for_each(|function| check(kernel, function));
     form
@@ -60,9 +59,9 @@ pub fn compile(kernel: &Kernel, sm: u32, registers: Option<u32>) -> Form {
 fn check(kernel: &Kernel, MachineFunction { function, issues }: &MachineFunction) {
     assert_eq!(function.blocks.len(), issues.len());
     for (block, issues) in function.blocks.iter().zip(issues) {
-        let ender = block.insts.last().filter(|inst| ends_run(&inst.op));
+        let ender = block.insts.last().filter(|inst| inst.op.ends_segment());
         let plain = &block.insts[..block.insts.len() - usize::from(ender.is_some())];
-        assert!(plain.iter().all(|inst| !ends_run(&inst.op)) && ender.is_none_or(|inst| inst.guard.is_none()));
+        assert!(plain.iter().all(|inst| !inst.op.ends_segment()) && ender.is_none_or(|inst| inst.guard.is_none()));
         let (mut executed, mut accesses) = (0, 0);
         for (index, issue) in issues.iter().enumerate() {
             executed += issue.executes as usize;
@@ -83,12 +82,12 @@ fn check(kernel: &Kernel, MachineFunction { function, issues }: &MachineFunction
     }
 }
 
-pub fn issues(form: &Form) -> impl Iterator<Item = &Issue> {
+pub fn issues(form: &MachineKernel) -> impl Iterator<Item = &Issue> {
     form.functions[0].issues.iter().flatten()
 }
 
 /// The entry's issues in order, each access with its instruction.
-pub fn listing(form: &Form) -> Vec<Vec<(&Issue, Option<&Inst>)>> {
+pub fn listing(form: &MachineKernel) -> Vec<Vec<(&Issue, Option<&Inst>)>> {
     let MachineFunction { function, issues } = &form.functions[0];
     let blocks = function.blocks.iter().zip(issues).map(|(block, issues)| {
         let mut executed = 0;
@@ -102,7 +101,7 @@ pub fn listing(form: &Form) -> Vec<Vec<(&Issue, Option<&Inst>)>> {
 }
 
 /// The entry's jumps back, as the first and last block of a loop.
-pub fn loops(form: &Form) -> Vec<(usize, usize)> {
+pub fn loops(form: &MachineKernel) -> Vec<(usize, usize)> {
     let ends: Vec<&End> = form.functions[0].function.blocks.iter().map(|block| &block.end).collect();
     let edges =
         ends.into_iter().enumerate().flat_map(|(index, end)| end.successors().map(move |next| (next.index(), index)));
@@ -171,7 +170,7 @@ impl Launch {
     }
 
     /// What the kernel gives, and what its form does. Both take one warp at a time.
-    pub fn both(&self, kernel: &Kernel, form: &Form) -> [Result<Ran, Stop>; 2] {
+    pub fn both(&self, kernel: &Kernel, form: &MachineKernel) -> [Result<Ran, Stop>; 2] {
         let (unit, functions) =
             (VectorUnit::available()[0], form.functions.iter().map(|it| it.function.clone()).collect());
         let programs = [
@@ -181,7 +180,7 @@ impl Launch {
         programs.map(|program| self.run(program))
     }
 
-    pub fn assert_same(&self, kernel: &Kernel, form: &Form, what: &str) {
+    pub fn assert_same(&self, kernel: &Kernel, form: &MachineKernel, what: &str) {
         let [plain, machine] = self.both(kernel, form);
         let plain = plain.unwrap_or_else(|stop| panic!("{stop:?} in {what}"));
         let machine = machine.unwrap_or_else(|stop| panic!("{stop:?} in the form of {what}"));

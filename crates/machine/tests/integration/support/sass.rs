@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use softwarp_ir::Space;
-use softwarp_machine::Form;
+use softwarp_machine::MachineKernel;
 
 /// Runs one of the tools that `scripts/test` installs. Gives what it printed.
 fn tool(name: &str, arguments: &[&str]) -> String {
@@ -57,7 +57,7 @@ impl Figures {
         Self { whole: sum(parts), hottest: hottest.unwrap_or(sum(parts)), registers }
     }
 
-    pub fn of(form: &Form) -> Self {
+    pub fn of(form: &MachineKernel) -> Self {
         let size = |block: Vec<(_, Option<&softwarp_ir::Inst>)>| {
             let spaces = block.iter().filter_map(|(_, inst)| Some((*inst)?.op.access()?.space));
             let global_accesses = spaces.filter(|space| matches!(space, Space::Global | Space::Generic)).count();

@@ -1,0 +1,87 @@
+//! A function between selection and emission: IR instructions beside the machine instructions for them.
+
+use softwarp_ir::{Inst, Reg};
+use softwarp_opt::analysis::{Cfg, Liveness, Mentions, dataflow};
+
+use crate::{Class, Issue};
+
+/// An IR instruction, a machine instruction, or one of each that take effect together.
+#[derive(Clone, Default)]
+pub struct Node {
+    pub inst: Option<Inst>,
+    pub issue: Option<Issue>,
+    /// It can run in the integer pipe, or as an IMAD.
+    pub flexible: bool,
+    /// It stays although nothing reads its results.
+    pub has_effect: bool,
+    /// The scheduler moves nothing past it.
+    pub is_boundary: bool,
+}
+
+impl Node {
+    pub fn class(&self) -> Option<Class> {
+        self.issue.as_ref().map(|issue| issue.class)
+    }
+
+    pub fn is_partial(&self) -> bool {
+        self.issue.as_ref().is_some_and(|issue| issue.partial)
+    }
+
+    pub fn reads(&self) -> impl Iterator<Item = Reg> {
+        self.issue.iter().flat_map(Issue::inputs)
+    }
+
+    pub fn writes(&self) -> impl Iterator<Item = Reg> {
+        self.issue.iter().flat_map(|issue| issue.writes.iter().copied())
+    }
+}
+
+pub struct Selection {
+    pub blocks: Vec<Vec<Node>>,
+    /// For each value, how many of a thread's registers it takes. Masks and uniform values take none.
+    pub widths: Vec<u8>,
+}
+
+impl Selection {
+    pub fn new_value(&mut self, width: u8) -> Reg {
+        self.widths.push(width);
+        Reg(self.widths.len() as u32 - 1)
+    }
+
+    /// Of the values that take registers. One that some paths never write takes none before its first write.
+    pub fn liveness(&self, cfg: &Cfg) -> Liveness {
+        let mut born = vec![usize::MAX; self.widths.len()];
+        let mut mentions = Mentions::new(self.blocks.len(), self.widths.len());
+        for (index, nodes) in self.blocks.iter().enumerate() {
+            let earliest = cfg.loops.around(index).last().map_or(index + 1, |it| it.header);
+            for node in nodes {
+                node.writes().for_each(|reg| born[reg.index()] = born[reg.index()].min(earliest));
+                node.reads().filter(|reg| self.widths[reg.index()] > 0).for_each(|reg| mentions.read(index, reg));
+                node.writes().filter(|_| !node.is_partial()).for_each(|reg| mentions.kill(index, reg));
+            }
+        }
+        let mut live = Liveness::solve(mentions, &cfg.graph);
+        for (index, (entering, leaving)) in live.live_in.iter_mut().zip(&mut live.live_out).enumerate() {
+            entering.retain(|reg| born[reg.index()] <= index);
+            leaving.retain(|reg| born[reg.index()] <= index + 1);
+        }
+        live
+    }
+
+    /// Takes away the machine instructions whose work has been folded into all their users.
+    pub fn remove_unread(&mut self) {
+        let is_needed = |node: &Node, read: &[bool]| node.has_effect || node.writes().any(|reg| read[reg.index()]);
+        let read = dataflow::solve(
+            vec![false; self.widths.len()],
+            self.blocks.iter().flatten().rev(),
+            |node| node.writes().map(Reg::index),
+            |node, read| {
+                if is_needed(node, read) {
+                    node.reads().for_each(|reg| read.join(reg.index(), &true));
+                }
+            },
+        );
+        self.blocks.iter_mut().flatten().filter(|node| !is_needed(node, &read)).for_each(|node| node.issue = None);
+        self.blocks.iter_mut().for_each(|nodes| nodes.retain(|node| node.inst.is_some() || node.issue.is_some()));
+    }
+}

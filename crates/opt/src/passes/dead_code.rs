@@ -1,0 +1,104 @@
+//! Dead-code elimination, of whole instructions and of the high words of 64-bit ones.
+
+use rustc_hash::FxHashSet;
+use softwarp_ir::*;
+
+use super::hoist::Prologue;
+use crate::analysis::Liveness;
+
+/// Each round follows dead values back through one more loop or join. Stopping early is harmless.
+const MAX_ROUNDS: usize = 4;
+
+pub fn remove_dead_code(function: &mut Function, prologue: &mut Prologue) {
+    for _ in 0..MAX_ROUNDS {
+        let (mut live, mut changed) = (Liveness::of(function), false);
+        for index in (0..function.blocks.len()).rev() {
+            let block = &function.blocks[index];
+            let after = block.end.successors().flat_map(|next| &live.live_in[next.index()]).copied();
+            let mut needed: FxHashSet<Reg> = after.chain(function.end_reads(block)).collect();
+            let insts = &mut function.blocks[index].insts;
+            insts.reverse();
+            insts.retain_mut(|inst| {
+                let kept = keep(inst, &mut needed);
+                changed |= !kept;
+                kept
+            });
+            insts.reverse();
+            live.live_in[index] = needed.into_iter().collect();
+        }
+        if !changed {
+            break;
+        }
+    }
+    if !prologue.is_empty() {
+        trim_prologue(function, prologue);
+    }
+}
+
+fn trim_prologue(function: &Function, prologue: &mut Prologue) {
+    let ends = function.blocks.iter().flat_map(|block| function.end_reads(block));
+    let mut needed: FxHashSet<Reg> = function.insts().flat_map(Inst::reads).chain(ends).collect();
+    prologue.reverse();
+    prologue.retain(|(inst, _)| {
+        let used = inst.writes().any(|reg| needed.contains(&reg));
+        needed.extend(inst.reads().filter(|_| used));
+        used
+    });
+    prologue.reverse();
+}
+
+/// Moves `needed` from after an instruction to before it, and trims the instruction to fit.
+fn keep(inst: &mut Inst, needed: &mut FxHashSet<Reg>) -> bool {
+    let unused = inst.writes().all(|reg| !needed.contains(&reg));
+    let copies_itself = inst.op == Op::Alu(Alu::Copy) && inst.sources[0] == inst.dests[0].into();
+    if unused && inst.op.is_pure() || copies_itself {
+        return false;
+    }
+    if unused && matches!(inst.op, Op::Atomic(..)) {
+        inst.dests.clear();
+    }
+    if matches!(inst.dests[..], [Dest { hi: Some(hi), .. }] if !needed.contains(&hi)) {
+        drop_high_word(inst);
+    }
+    inst.kills().for_each(|reg| _ = needed.remove(&reg));
+    needed.extend(inst.reads());
+    true
+}
+
+/// Shared and local addresses are often computed in 64 bits, of which only the low word is used.
+pub(crate) fn drop_high_word(inst: &mut Inst) {
+    use IntOp::*;
+    let narrow = match inst.op {
+        Op::Alu(Alu::Int(op @ (Add | Sub | MulLow | MadLow | Neg | And | Or | Xor | Not | Shl), _)) => {
+            Alu::Int(op, IntType::U32)
+        }
+        Op::Alu(Alu::Int(MulWide, _)) => Alu::Int(MulLow, IntType::U32),
+        Op::Alu(Alu::Int(MadWide, _)) => Alu::Int(MadLow, IntType::U32),
+        _ => return,
+    };
+    inst.op = Op::Alu(narrow);
+    inst.dests[0].hi = None;
+    inst.sources.iter_mut().for_each(|source| source.hi = None);
+}
+
+/// Computes the low word of a wide multiply-add apart, where it can be tracked as an affine value. AMD's compiler uses
+/// one for a plain multiply-add, and then reuses the high word's register under a mask, which makes that look needed.
+pub fn split_low_words(function: &mut Function) {
+    let single = Liveness::of(function).single_definitions(function);
+    for index in 0..function.blocks.len() {
+        let mut insts = Vec::new();
+        for mut inst in std::mem::take(&mut function.blocks[index].insts) {
+            if let (Op::Alu(Alu::Int(IntOp::MadWide, _)), [Dest { lo, hi: Some(hi) }]) = (inst.op, &inst.dests[..])
+                && single[lo.index()]
+                && !single[hi.index()]
+            {
+                let mut low = inst.clone();
+                drop_high_word(&mut low);
+                insts.push(low);
+                inst.dests[0].lo = function.new_reg(RegClass::Vector);
+            }
+            insts.push(inst);
+        }
+        function.blocks[index].insts = insts;
+    }
+}
