@@ -11,7 +11,6 @@
 
 mod alu;
 mod effects;
-pub mod flow;
 mod inst;
 mod kernel;
 mod matrix;

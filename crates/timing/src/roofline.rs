@@ -7,13 +7,12 @@ use softwarp_arch::Gpu;
 use softwarp_arch::timing::Pipe;
 use softwarp_exec::{Census, Executed, Grid};
 use softwarp_ir::{Access, Alu, Caching, Continuation, Factor, FloatOp, FloatType, IntOp, Op, Space, Type, WarpOp};
+use softwarp_machine::TILE_PRODUCTS;
 
 use crate::time::{Clock, Cycle};
 
 /// About how many machine instructions a division or a square root expands to.
 const DIVISION_INSTRUCTIONS: f64 = 10.0;
-/// The multiply-adds of halves that one tile of A and one of B count as, whatever their type.
-const TILE_PRODUCTS: f64 = 512.0;
 /// A launch begins by missing its code and its parameters, and ends by waiting for its last write.
 const COLD_MISSES: f64 = 3.0;
 const BANK_BYTES: f64 = 4.0;
@@ -140,15 +139,16 @@ impl OpEstimate {
             }
             Op::Warp(WarpOp::Product(product)) => {
                 let tiles = f64::from(product.rows) * f64::from(product.columns) * f64::from(product.depth);
+                let products = tiles * f64::from(TILE_PRODUCTS);
                 match product.factors[0] {
-                    Factor::F64 => through(Unit::Fp64, &pipes.fp64, tiles * TILE_PRODUCTS / 4.0, 1.0),
+                    Factor::F64 => through(Unit::Fp64, &pipes.fp64, products / 4.0, 1.0),
                     _ if product.is_asynchronous() => {
-                        Self { latency: 1.0, ..through(Unit::Tensor, &pipes.warpgroup, tiles * TILE_PRODUCTS, 1.0) }
+                        Self { latency: 1.0, ..through(Unit::Tensor, &pipes.warpgroup, products, 1.0) }
                     }
-                    _ => through(Unit::Tensor, &pipes.tensor, tiles * TILE_PRODUCTS, 1.0),
+                    _ => through(Unit::Tensor, &pipes.tensor, products, 1.0),
                 }
             }
-            Op::Warp(WarpOp::QuadProduct(_)) => through(Unit::Tensor, &pipes.tensor, 2.0 * TILE_PRODUCTS, 1.0),
+            Op::Warp(WarpOp::QuadProduct(_)) => through(Unit::Tensor, &pipes.tensor, f64::from(2 * TILE_PRODUCTS), 1.0),
             Op::Texture(_) => in_banks(4, global_latency + f64::from(pipes.texture.latency_cycles)),
             Op::CheckAlignment(..) => through(Unit::Integer, &pipes.integer, lanes, 0.0),
             _ => match (op.effects().then, op.access()) {
