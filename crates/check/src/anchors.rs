@@ -3,6 +3,7 @@
 
 use rustc_hash::FxHashMap;
 use softwarp_ir::{Alu, Divergence, Function, Inst, IntOp, Kernel, Op, Origin, Source, Space, Variable};
+use softwarp_opt::analysis::dataflow::{self, Lattice};
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Anchor {
@@ -46,6 +47,12 @@ impl Value {
     }
 }
 
+impl Lattice for Value {
+    fn join(&mut self, other: &Self) -> bool {
+        dataflow::raise(self, self.or(*other))
+    }
+}
+
 /// `pointers` are the offsets of the parameters that hold the start of an allocation.
 pub fn find(kernel: &Kernel, pointers: &[u32]) -> Anchors {
     let mut anchors = Anchors::default();
@@ -58,7 +65,7 @@ pub fn find(kernel: &Kernel, pointers: &[u32]) -> Anchors {
             values[reg.index()] = Value::From(roots.iter().position(|known| *known == anchor).unwrap_or(roots.len()));
             roots.push(anchor);
         }
-        trace(kernel, function, pointers, &mut values);
+        let values = trace(kernel, function, pointers, values);
         for inst in function.insts().filter(|inst| inst.op.access().is_some()) {
             if let Value::From(root) = value_of(&values, &inst.sources[0]) {
                 anchors.insert((inst.origin, matches!(inst.op, Op::Load { .. })), roots[root].clone());
@@ -73,19 +80,14 @@ fn value_of(values: &[Value], source: &Source) -> Value {
     source.lo.reg().map_or(Value::Number, |reg| values[reg.index()])
 }
 
-fn trace(kernel: &Kernel, function: &Function, pointers: &[u32], values: &mut [Value]) {
+fn trace(kernel: &Kernel, function: &Function, pointers: &[u32], mut values: Vec<Value>) -> Vec<Value> {
     let is_root: Vec<bool> = values.iter().map(|value| *value != Value::Unseen).collect();
     function.params.iter().for_each(|reg| values[reg.index()] = Value::Number);
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for inst in function.insts() {
-            for (word, reg) in inst.writes().enumerate().filter(|(_, reg)| !is_root[reg.index()]) {
-                let old = values[reg.index()];
-                values[reg.index()] = old.or(result(kernel, inst, word, pointers, values));
-                changed |= values[reg.index()] != old;
-            }
+    dataflow::solve(values, function.insts(), dataflow::sources, |inst, values| {
+        for (word, reg) in inst.writes().enumerate().filter(|(_, reg)| !is_root[reg.index()]) {
+            values.join(reg.index(), &result(kernel, inst, word, pointers, values));
         }
-    }
+    })
 }
 
 fn result(kernel: &Kernel, inst: &Inst, word: usize, pointers: &[u32], values: &[Value]) -> Value {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use softwarp_exec::Program;
 use softwarp_ir::{Function, Inst, Kernel, Location, Op, source};
-use softwarp_opt::{arrange, split};
+use softwarp_opt::pipeline::interpreter::for_debugging;
 
 pub struct DebuggedKernel {
     pub program: Arc<Program>,
@@ -44,11 +44,10 @@ impl WrittenSegment {
 
 impl DebuggedKernel {
     pub fn new(plain: &Program) -> Self {
-        let mut functions = plain.kernel().functions.clone();
+        let kernel = plain.kernel();
+        let functions: Vec<_> = kernel.functions.iter().map(|function| for_debugging(kernel, function)).collect();
         let mut segments = Vec::new();
-        for (number, function) in functions.iter_mut().enumerate() {
-            arrange(function);
-            split(function);
+        for (number, function) in functions.iter().enumerate() {
             segments.extend(function.blocks.iter().map(|block| WrittenSegment {
                 function: number,
                 written: block.written.clone(),
@@ -56,7 +55,7 @@ impl DebuggedKernel {
                 ends_at_barrier: block.insts.last().is_some_and(|inst| matches!(inst.op, Op::Barrier(_))),
             }));
         }
-        let program = Arc::new(Program::debugged(plain.kernel().clone(), functions.clone(), plain.vector_unit()));
+        let program = Arc::new(Program::debugged(kernel.clone(), functions.clone(), plain.vector_unit()));
         Self { program, functions, segments }
     }
 

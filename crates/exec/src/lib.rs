@@ -32,7 +32,7 @@ pub use bad_accesses::LeftOut;
 pub use engine::{Counts, Stall, Wait, Waiter};
 pub use environment::Environment;
 pub use fault::{BadAccess, Fault, FaultKind, Problem};
-pub use grid::{Census, Executed, GpuLimits, GpuLimits as Machine, Grid, Shape, Stop};
+pub use grid::{Census, Executed, GpuLimits, Grid, Shape, Stop};
 pub use lanes::Bits;
 pub use program::Program;
 pub use vector::unit::VectorUnit;

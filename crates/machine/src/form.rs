@@ -154,10 +154,3 @@ pub enum Transfer {
     /// A test of an `mbarrier`, which waits for the copies that it counts.
     Test,
 }
-
-impl Class {
-    /// Whether the last IR instruction that it executes accesses memory.
-    pub fn is_access(self) -> bool {
-        matches!(self, Self::Access | Self::Transfer(_))
-    }
-}

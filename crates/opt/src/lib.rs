@@ -5,10 +5,3 @@
 pub mod analysis;
 pub mod passes;
 pub mod pipeline;
-
-// Until exec and debug have moved to the names above.
-pub use passes::{lay_out as arrange, split_segments as split};
-pub use pipeline::interpreter::{Optimized, optimize};
-pub fn ends_run(op: &softwarp_ir::Op) -> bool {
-    op.ends_segment()
-}

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use rustc_hash::FxHashMap;
 use softwarp_ir::*;
+use softwarp_opt::analysis::{Graph, LoopTree};
 
 use super::allocate::{Assignment, Pool};
 use super::code::*;
@@ -234,18 +235,9 @@ impl<'a, S: Unit> Decoder<'a, S> {
             self.code.hoisted(varies.by_block).steps.push(step);
         }
 
-        let mut loop_ends = vec![None; function.blocks.len()];
+        let (loops, mut origin) = (LoopTree::of(&Graph::of(function)), Origin(0));
         for (index, block) in function.blocks.iter().enumerate() {
-            block
-                .end
-                .successors()
-                .filter(|next| next.index() <= index)
-                .for_each(|head| loop_ends[head.index()] = Some(index));
-        }
-        let (mut in_loop_until, mut origin) = (None, Origin(0));
-        for (index, block) in function.blocks.iter().enumerate() {
-            in_loop_until = in_loop_until.max(loop_ends[index]);
-            let may_repeat = self.function != 0 || in_loop_until >= Some(index);
+            let may_repeat = self.function != 0 || loops.innermost(index).is_some();
             let last = block.insts.last().filter(|inst| inst.op.ends_segment());
             let mut steps = Vec::from_iter(self.passing(function.blocks[..index].last()));
             let plain = &block.insts[..block.insts.len() - usize::from(last.is_some())];
@@ -264,7 +256,7 @@ impl<'a, S: Unit> Decoder<'a, S> {
             origin = last.map(|inst| inst.origin).or(block.written.clone().last().map(Origin)).unwrap_or(origin);
             steps.extend(self.leaving(block, origin));
             let (written, loop_number) = (block.written.len() as u32, self.code.loops as u32);
-            self.code.loops += usize::from(loop_ends[index].is_some());
+            self.code.loops += usize::from(loops.is_header(index));
             self.code.segments.push(Segment { steps: steps.into(), control, written, cost, loop_number, origin });
         }
     }

@@ -20,7 +20,7 @@ enum Linearity {
 
 impl Lattice for Linearity {
     fn join(&mut self, other: &Self) -> bool {
-        std::mem::replace(self, (*self).max(*other)) < *other
+        dataflow::raise(self, (*self).max(*other))
     }
 }
 

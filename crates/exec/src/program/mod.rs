@@ -23,8 +23,7 @@ use crate::lanes::{CHUNK, MAX_CHUNKS};
 use crate::registers::Row;
 use crate::vector::unit::VectorUnit;
 use allocate::Allocation;
-use softwarp_ir::scalar::DefaultFloats;
-use softwarp_opt::{Optimized, optimize};
+use softwarp_opt::pipeline::interpreter::{Optimized, optimize};
 
 /// A gang's busy registers should about fit the host's first-level cache.
 const CACHE_BUDGET: usize = 64 << 10;
@@ -58,7 +57,6 @@ pub struct Program {
 
 impl Program {
     pub fn compile(kernel: Kernel, unit: VectorUnit) -> Self {
-        let _floats = DefaultFloats::enter();
         let functions = optimize(&kernel);
         Self::new(kernel, functions, unit, Purpose::Free)
     }

@@ -51,8 +51,7 @@ impl Bits {
 
 impl Lattice for Bits {
     fn join(&mut self, other: &Self) -> bool {
-        let joined = self.either(*other);
-        std::mem::replace(self, joined) != joined
+        dataflow::raise(self, self.either(*other))
     }
 }
 

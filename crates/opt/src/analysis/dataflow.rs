@@ -15,9 +15,14 @@ pub trait Lattice {
     fn join(&mut self, other: &Self) -> bool;
 }
 
+/// Stores the result of a join, and says whether that is a change.
+pub fn raise<F: PartialEq>(fact: &mut F, joined: F) -> bool {
+    std::mem::replace(fact, joined) != *fact
+}
+
 impl Lattice for bool {
     fn join(&mut self, other: &Self) -> bool {
-        *other && !std::mem::replace(self, true)
+        raise(self, *self || *other)
     }
 }
 
@@ -38,10 +43,29 @@ impl<F: Lattice + Clone> Lattice for Option<F> {
 /// The facts so far, which a step reads as a slice.
 pub struct Facts<F> {
     values: Vec<F>,
+    worklist: Worklist,
+}
+
+struct Worklist {
     /// For each fact, the steps that have read it.
     readers: Vec<SmallVec<[u32; 4]>>,
     /// The steps that have read a fact which has changed since.
     stale: BTreeSet<u32>,
+    /// Where the current sweep has got to.
+    next: u32,
+}
+
+impl Worklist {
+    fn push_readers(&mut self, fact: usize) {
+        self.stale.extend(&self.readers[fact]);
+    }
+
+    fn pop(&mut self) -> Option<usize> {
+        let step = *self.stale.range(self.next..).next().or(self.stale.first())?;
+        self.stale.remove(&step);
+        self.next = step + 1;
+        Some(step as usize)
+    }
 }
 
 impl<F> Deref for Facts<F> {
@@ -55,7 +79,7 @@ impl<F> Deref for Facts<F> {
 impl<F: Lattice> Facts<F> {
     pub fn join(&mut self, fact: usize, value: &F) {
         if self.values[fact].join(value) {
-            self.stale.extend(&self.readers[fact]);
+            self.worklist.push_readers(fact);
         }
     }
 }
@@ -69,16 +93,14 @@ pub fn solve<F: Lattice, S: Copy, R: IntoIterator<Item = usize>>(
     mut transfer: impl FnMut(S, &mut Facts<F>),
 ) -> Vec<F> {
     let steps: Vec<S> = steps.into_iter().collect();
-    let mut facts = Facts { readers: vec![SmallVec::new(); initial.len()], values: initial, stale: BTreeSet::new() };
+    let worklist = Worklist { readers: vec![SmallVec::new(); initial.len()], stale: BTreeSet::new(), next: 0 };
+    let mut facts = Facts { values: initial, worklist };
     for (&step, number) in steps.iter().zip(0..) {
-        reads(step).into_iter().for_each(|fact| facts.readers[fact].push(number));
+        reads(step).into_iter().for_each(|fact| facts.worklist.readers[fact].push(number));
         transfer(step, &mut facts);
     }
-    let mut next = 0;
-    while let Some(&number) = facts.stale.range(next..).next().or(facts.stale.first()) {
-        facts.stale.remove(&number);
-        transfer(steps[number as usize], &mut facts);
-        next = number + 1;
+    while let Some(number) = facts.worklist.pop() {
+        transfer(steps[number], &mut facts);
     }
     facts.values
 }

@@ -126,7 +126,7 @@ impl Lattice for Vec<Reaching> {
         let mut changed = false;
         for (own, &other) in self.iter_mut().zip(other).filter(|(_, other)| **other != Reaching::Nothing) {
             let joined = if *own == Reaching::Nothing || *own == other { other } else { Reaching::Several };
-            changed |= std::mem::replace(own, joined) != joined;
+            changed |= dataflow::raise(own, joined);
         }
         changed
     }

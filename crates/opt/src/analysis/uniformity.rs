@@ -80,8 +80,7 @@ impl Varies {
 
 impl Lattice for Varies {
     fn join(&mut self, other: &Self) -> bool {
-        let joined = self.or(*other);
-        std::mem::replace(self, joined) != joined
+        dataflow::raise(self, self.or(*other))
     }
 }
 

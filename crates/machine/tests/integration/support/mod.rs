@@ -5,7 +5,7 @@ pub mod sass;
 use std::sync::Arc;
 
 use softwarp_arch::Gpu;
-use softwarp_exec::{Counts, Environment, Grid, Machine, Program, Shape, Stop, VectorUnit};
+use softwarp_exec::{Counts, Environment, GpuLimits, Grid, Program, Shape, Stop, VectorUnit};
 use softwarp_ir::{End, Inst, Kernel, Role};
 use softwarp_machine::{Class, Issue, MachineFunction, MachineKernel};
 use softwarp_memory::{Owner, Storage};
@@ -155,9 +155,9 @@ impl Launch {
             params.resize(param.offset as usize, 0);
             params.extend(&value.to_le_bytes()[..param.bytes as usize]);
         }
-        let machine = Machine { sms: 1, warps_per_sm: 64, blocks_per_sm: 1, clock_mhz: 1000 };
+        let limits = GpuLimits { sms: 1, warps_per_sm: 64, blocks_per_sm: 1, clock_mhz: 1000 };
         let shape = Shape { grid: self.grid, block: self.block, ..Shape::default() };
-        let grid = Grid::new(Arc::new(program), environment, machine, shape, params);
+        let grid = Grid::new(Arc::new(program), environment, limits, shape, params);
         while !grid.is_over() {
             if !grid.work() && grid.stall().is_some() && grid.confirm_stall() {
                 grid.stop(Stop::Deadlock);
