@@ -18,7 +18,7 @@ pub fn select<S: Unit>(alu: Alu) -> Handler {
     let Alu::Compare { ty: Type::Int(ty), .. } = alu else { return formula(alu) };
     macro_rules! words {
         ($signed:literal) => {
-            handler!(|_simd, context, step| {
+            handler!(compare_words, |_simd, context, step| {
                 let (([_], [a, b]), forms) = (step.operands(), &context.forms);
                 compare(context, step, forms.extended(a, $signed).zip(forms.extended(b, $signed)), true)
             })
@@ -27,7 +27,7 @@ pub fn select<S: Unit>(alu: Alu) -> Handler {
     match ty {
         IntType::S32 => words!(true),
         IntType::U32 => words!(false),
-        _ => handler!(|_simd, context, step| {
+        _ => handler!(compare_pairs, |_simd, context, step| {
             let (([_], [a, a_high, b, b_high]), forms) = (step.operands(), &context.forms);
             compare(context, step, forms.pair(a, a_high).zip(forms.pair(b, b_high)), comparison(step).1.signed())
         }),

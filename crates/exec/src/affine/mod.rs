@@ -156,7 +156,7 @@ impl Forms {
 
 /// The handler of a step that brings the rows of its slots up to date.
 pub fn write_out<S: Unit>() -> Handler {
-    handler!(|simd, context, step| {
+    handler!(rows, |simd, context, step| {
         let (Forms { forms, patterns }, mut registers) = (&mut *context.forms, context.registers.rows());
         for slot in &step.slots {
             let form = &mut forms[slot.row()];

@@ -61,7 +61,7 @@ pub fn join<S: Unit>(steps: Vec<Step>) -> Vec<Step> {
     let joined = series.map(|series| match series {
         [only] => only.clone(),
         _ => Step {
-            handler: handler!(|_simd, context, step| {
+            handler: handler!(gates, |_simd, context, step| {
                 for gate in &step.gates {
                     gate.apply(context);
                 }

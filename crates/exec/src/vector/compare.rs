@@ -10,9 +10,9 @@ use crate::step::{Handler, Step};
 
 pub fn select<S: Unit>(relation: Relation, ty: Type, flushes: bool) -> Option<Handler> {
     macro_rules! test {
-        (|$($source:ident),*| $body:expr) => { test!(_, _, |$($source),*| $body) };
-        ($relation:pat, $ty:pat, |$($source:ident),*| $body:expr) => {
-            handler!(|simd, context, step| {
+        ($name:ident, |$($source:ident),*| $body:expr) => { test!($name, _, _, |$($source),*| $body) };
+        ($name:ident, $relation:pat, $ty:pat, |$($source:ident),*| $body:expr) => {
+            handler!($name, |simd, context, step| {
                 let Op::Alu(Alu::Compare { relation, ty, .. }) = step.op else { Step::misshapen(step) };
                 let (($relation, inverted), $ty) = (basic(relation, ty), ty);
                 rows::test(simd, context, step, inverted, #[inline(always)] |[$($source),*]: [U<S>; _]| $body)
@@ -21,38 +21,38 @@ pub fn select<S: Unit>(relation: Relation, ty: Type, flushes: bool) -> Option<Ha
     }
     const WORD: Type = Type::Float(FloatType::F32);
     Some(match (ty, basic(relation, ty).0) {
-        (Type::Int(IntType::U32 | IntType::S32), Relation::EQ) => test!(|a, b| a.simd_eq(b)),
-        (Type::Int(IntType::U32), Relation::LT) => test!(|a, b| a.simd_lt(b)),
-        (Type::Int(IntType::U32), Relation::GT) => test!(|a, b| a.simd_gt(b)),
-        (Type::Int(IntType::S32), Relation::LT) => test!(|a, b| int(a).simd_lt(int(b))),
-        (Type::Int(IntType::S32), Relation::GT) => test!(|a, b| int(a).simd_gt(int(b))),
-        (Type::Int(IntType::U16 | IntType::S16), _) => test!(relation, ty, |a, b| {
+        (Type::Int(IntType::U32 | IntType::S32), Relation::EQ) => test!(word_eq, |a, b| a.simd_eq(b)),
+        (Type::Int(IntType::U32), Relation::LT) => test!(u32_lt, |a, b| a.simd_lt(b)),
+        (Type::Int(IntType::U32), Relation::GT) => test!(u32_gt, |a, b| a.simd_gt(b)),
+        (Type::Int(IntType::S32), Relation::LT) => test!(s32_lt, |a, b| int(a).simd_lt(int(b))),
+        (Type::Int(IntType::S32), Relation::GT) => test!(s32_gt, |a, b| int(a).simd_gt(int(b))),
+        (Type::Int(IntType::U16 | IntType::S16), _) => test!(sixteen_bit, relation, ty, |a, b| {
             let signed = ty == Type::Int(IntType::S16);
             ordered(relation, int(extend(a, 16, signed)), int(extend(b, 16, signed)))
         }),
         (Type::Int(IntType::U64 | IntType::S64), Relation::EQ) => {
-            test!(|a0, a1, b0, b1| a0.simd_eq(b0) & a1.simd_eq(b1))
+            test!(pair_eq, |a0, a1, b0, b1| a0.simd_eq(b0) & a1.simd_eq(b1))
         }
         (Type::Int(IntType::U64 | IntType::S64), Relation::LT) => {
-            test!(_, ty, |a0, a1, b0, b1| int64::less([a0, a1], [b0, b1], ty == Type::Int(IntType::S64)))
+            test!(pair_lt, _, ty, |a0, a1, b0, b1| int64::less([a0, a1], [b0, b1], ty == Type::Int(IntType::S64)))
         }
         (Type::Int(IntType::U64 | IntType::S64), Relation::GT) => {
-            test!(_, ty, |a0, a1, b0, b1| int64::less([b0, b1], [a0, a1], ty == Type::Int(IntType::S64)))
+            test!(pair_gt, _, ty, |a0, a1, b0, b1| int64::less([b0, b1], [a0, a1], ty == Type::Int(IntType::S64)))
         }
         (WORD, _) if flushes => {
-            test!(relation, _, |a, b| ordered(relation, float(flush(a, true)), float(flush(b, true))))
+            test!(f32_flushed, relation, _, |a, b| ordered(relation, float(flush(a, true)), float(flush(b, true))))
         }
         _ if flushes => return None,
-        (WORD, Relation::LT) => test!(|a, b| float(a).simd_lt(float(b))),
-        (WORD, Relation::LE) => test!(|a, b| float(a).simd_le(float(b))),
-        (WORD, Relation::GT) => test!(|a, b| float(a).simd_gt(float(b))),
-        (WORD, Relation::GE) => test!(|a, b| float(a).simd_ge(float(b))),
-        (WORD, _) => test!(relation, _, |a, b| ordered(relation, float(a), float(b))),
-        (Type::Float(FloatType::F16 | FloatType::Bf16), _) => test!(relation, ty, |a, b| {
+        (WORD, Relation::LT) => test!(f32_lt, |a, b| float(a).simd_lt(float(b))),
+        (WORD, Relation::LE) => test!(f32_le, |a, b| float(a).simd_le(float(b))),
+        (WORD, Relation::GT) => test!(f32_gt, |a, b| float(a).simd_gt(float(b))),
+        (WORD, Relation::GE) => test!(f32_ge, |a, b| float(a).simd_ge(float(b))),
+        (WORD, _) => test!(f32_any, relation, _, |a, b| ordered(relation, float(a), float(b))),
+        (Type::Float(FloatType::F16 | FloatType::Bf16), _) => test!(half, relation, ty, |a, b| {
             let brain = ty == Type::Float(FloatType::Bf16);
             ordered(relation, half::widen(a, brain), half::widen(b, brain))
         }),
-        (Type::Float(FloatType::F64), _) => test!(relation, _, |a0, a1, b0, b1| {
+        (Type::Float(FloatType::F64), _) => test!(double, relation, _, |a0, a1, b0, b1| {
             let (a, b) = (double::values([a0, a1]), double::values([b0, b1]));
             let parts = [
                 ordered(relation, a[0], b[0]).to_vector().bitcast(),

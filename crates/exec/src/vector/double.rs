@@ -13,16 +13,16 @@ use crate::step::Handler;
 
 /// A handler's body, from the pairs of its sources and a function of their values.
 macro_rules! doubles {
-    ($($source:ident = $lo:ident $hi:ident),* => $body:expr) => {
-        words!(|$($lo, $hi),*| $crate::vector::double::apply([$([$lo, $hi]),*], #[inline(always)] |[$($source),*]| $body))
+    ($name:ident, $($source:ident = $lo:ident $hi:ident),* => $body:expr) => {
+        words!($name, |$($lo, $hi),*| $crate::vector::double::apply([$([$lo, $hi]),*], #[inline(always)] |[$($source),*]| $body))
     };
 }
 pub(super) use doubles;
 
 pub fn select<S: Unit>(op: FloatOp, mode: FloatMode) -> Option<Handler> {
     macro_rules! high_word {
-        ($function:expr) => {
-            words!(|lo, hi| each(
+        ($name:ident, $function:expr) => {
+            words!($name, |lo, hi| each(
                 [lo, hi],
                 #[inline(always)]
                 |[lo, hi]| unpair(approx::of_high_word($function, pair(lo, hi)))
@@ -35,7 +35,7 @@ pub fn select<S: Unit>(op: FloatOp, mode: FloatMode) -> Option<Handler> {
         (FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Div, Rounding::Zero | Rounding::Down | Rounding::Up)
             if !mode.flush =>
         {
-            return Some(words!(with (op, mode) = operation(step), in step, |a0, a1, b0, b1| {
+            return Some(words!(directed, with (op, mode) = operation(step), in step, |a0, a1, b0, b1| {
                 let (a, b) = (values([a0, a1]), values([b0, b1]));
                 split([directed(op, mode, a[0], b[0]), directed(op, mode, a[1], b[1])])
             }));
@@ -43,24 +43,24 @@ pub fn select<S: Unit>(op: FloatOp, mode: FloatMode) -> Option<Handler> {
         _ => return None,
     }
     Some(match op {
-        FloatOp::Approx(Approx::Rcp) if mode.flush => high_word!(Approx::Rcp),
-        FloatOp::Approx(Approx::Rsqrt) if mode.flush => high_word!(Approx::Rsqrt),
+        FloatOp::Approx(Approx::Rcp) if mode.flush => high_word!(rcp_of_high_word, Approx::Rcp),
+        FloatOp::Approx(Approx::Rsqrt) if mode.flush => high_word!(rsqrt_of_high_word, Approx::Rsqrt),
         _ if mode.flush => return None,
-        FloatOp::Add => doubles!(a = a0 a1, b = b0 b1 => a + b),
-        FloatOp::Sub => doubles!(a = a0 a1, b = b0 b1 => a - b),
-        FloatOp::Mul => doubles!(a = a0 a1, b = b0 b1 => a * b),
-        FloatOp::Div => doubles!(a = a0 a1, b = b0 b1 => a / b),
-        FloatOp::Fma => doubles!(a = a0 a1, b = b0 b1, c = c0 c1 => a.mul_add_precise(b, c)),
-        FloatOp::Sqrt => doubles!(a = a0 a1 => a.sqrt()),
-        FloatOp::Approx(Approx::Rsqrt) => doubles!(a = a0 a1 => D::splat(a.simd, 1.0) / a.sqrt()),
-        FloatOp::Min { keep_nan: false, xor_sign: false } => doubles!(a = a0 a1, b = b0 b1 => extreme(a, b, false)),
-        FloatOp::Max { keep_nan: false, xor_sign: false } => doubles!(a = a0 a1, b = b0 b1 => extreme(a, b, true)),
-        FloatOp::Abs => words!(|lo, hi| {
+        FloatOp::Add => doubles!(add, a = a0 a1, b = b0 b1 => a + b),
+        FloatOp::Sub => doubles!(sub, a = a0 a1, b = b0 b1 => a - b),
+        FloatOp::Mul => doubles!(mul, a = a0 a1, b = b0 b1 => a * b),
+        FloatOp::Div => doubles!(div, a = a0 a1, b = b0 b1 => a / b),
+        FloatOp::Fma => doubles!(fma, a = a0 a1, b = b0 b1, c = c0 c1 => a.mul_add_precise(b, c)),
+        FloatOp::Sqrt => doubles!(sqrt, a = a0 a1 => a.sqrt()),
+        FloatOp::Approx(Approx::Rsqrt) => doubles!(rsqrt, a = a0 a1 => D::splat(a.simd, 1.0) / a.sqrt()),
+        FloatOp::Min { keep_nan: false, xor_sign: false } => doubles!(min, a = a0 a1, b = b0 b1 => extreme(a, b, false)),
+        FloatOp::Max { keep_nan: false, xor_sign: false } => doubles!(max, a = a0 a1, b = b0 b1 => extreme(a, b, true)),
+        FloatOp::Abs => words!(abs, |lo, hi| {
             let [even, odd] = values([lo, hi]);
             split([even.is_nan().select(even, even.abs()).bitcast(), odd.is_nan().select(odd, odd.abs()).bitcast()])
         }),
-        FloatOp::Neg => words!(|lo, hi| [lo, hi ^ SIGN]),
-        FloatOp::CopySign => words!(|_a0, a1, b0, b1| [b0, a1 & SIGN | b1 & !SIGN]),
+        FloatOp::Neg => words!(neg, |lo, hi| [lo, hi ^ SIGN]),
+        FloatOp::CopySign => words!(copy_sign, |_a0, a1, b0, b1| [b0, a1 & SIGN | b1 & !SIGN]),
         _ => return None,
     })
 }

@@ -15,13 +15,13 @@ const ONE: u32 = 1f32.to_bits();
 
 pub fn select<S: Unit>(op: FloatOp, mode: FloatMode, gives: Gives) -> Option<Handler> {
     macro_rules! basic {
-        (|$($source:ident),*| $body:expr) => {
+        ($name:ident, |$($source:ident),*| $body:expr) => {
             return Some(match gives {
-                Gives::AnyNan => short!(|$($source),*| {
+                Gives::AnyNan => short!($name, |$($source),*| {
                     $(let $source = float($source);)*
                     $body.bitcast()
                 }),
-                _ => short!(|$($source),*| {
+                _ => short!($name, |$($source),*| {
                     $(let $source = float($source);)*
                     canonical($body)
                 }),
@@ -30,11 +30,11 @@ pub fn select<S: Unit>(op: FloatOp, mode: FloatMode, gives: Gives) -> Option<Han
     }
     match op {
         _ if mode != FloatMode::default() => {}
-        FloatOp::Add => basic!(|a, b| a + b),
-        FloatOp::Sub => basic!(|a, b| a - b),
-        FloatOp::Mul => basic!(|a, b| a * b),
-        FloatOp::Fma => basic!(|a, b, c| a.mul_add_precise(b, c)),
-        FloatOp::Neg => basic!(|a| -a),
+        FloatOp::Add => basic!(add, |a, b| a + b),
+        FloatOp::Sub => basic!(sub, |a, b| a - b),
+        FloatOp::Mul => basic!(mul, |a, b| a * b),
+        FloatOp::Fma => basic!(fma, |a, b, c| a.mul_add_precise(b, c)),
+        FloatOp::Neg => basic!(neg, |a| -a),
         _ => {}
     }
     match (mode.rounding, mode.clamp) {
@@ -54,41 +54,41 @@ pub fn operation(step: &Step) -> (FloatOp, FloatMode) {
 
 fn nearest<S: Unit, const FLUSH: bool>(op: FloatOp) -> Option<Handler> {
     macro_rules! floats {
-        (|$($source:ident),*| $body:expr) => {
-            words!(|$($source),*| {
+        ($name:ident, |$($source:ident),*| $body:expr) => {
+            words!($name, |$($source),*| {
                 $(let $source = float(flush($source, FLUSH));)*
                 [flush(canonical($body), FLUSH)]
             })
         };
     }
     macro_rules! by_lane {
-        (|$($source:ident),*| $body:expr) => {
-            floats!(|$($source),*| float(each([$($source.bitcast()),*], #[inline(always)] |[$($source),*]| {
+        ($name:ident, |$($source:ident),*| $body:expr) => {
+            floats!($name, |$($source),*| float(each([$($source.bitcast()),*], #[inline(always)] |[$($source),*]| {
                 $(let $source = f32::from_bits($source);)*
                 [$body.to_bits()]
             })[0]))
         };
     }
     Some(match op {
-        FloatOp::Add if FLUSH => floats!(|a, b| a + b),
-        FloatOp::Sub if FLUSH => floats!(|a, b| a - b),
-        FloatOp::Mul if FLUSH => floats!(|a, b| a * b),
-        FloatOp::Fma if FLUSH => floats!(|a, b, c| a.mul_add_precise(b, c)),
-        FloatOp::Div => floats!(|a, b| a / b),
-        FloatOp::Sqrt | FloatOp::Approx(Approx::Sqrt) => floats!(|a| a.sqrt()),
-        FloatOp::Abs => floats!(|a| a.abs()),
-        FloatOp::Neg if FLUSH => floats!(|a| -a),
-        FloatOp::Min { keep_nan: false, xor_sign: false } => floats!(|a, b| extreme(a, b, false)),
-        FloatOp::Max { keep_nan: false, xor_sign: false } => floats!(|a, b| extreme(a, b, true)),
-        FloatOp::CopySign if !FLUSH => words!(|a, b| [a & SIGN | b & !SIGN]),
-        FloatOp::DivApprox => by_lane!(|a, b| approx::divide(a, b)),
-        FloatOp::Approx(Approx::Rcp) => floats!(|a| F::splat(a.simd, 1.0) / a),
-        FloatOp::Approx(Approx::Rsqrt) => floats!(|a| F::splat(a.simd, 1.0) / a.sqrt()),
-        FloatOp::Approx(Approx::Sin) => by_lane!(|a| approx::single(Approx::Sin, a)),
-        FloatOp::Approx(Approx::Cos) => by_lane!(|a| approx::single(Approx::Cos, a)),
-        FloatOp::Approx(Approx::Log2) => by_lane!(|a| approx::single(Approx::Log2, a)),
-        FloatOp::Approx(Approx::Exp2) => by_lane!(|a| approx::single(Approx::Exp2, a)),
-        FloatOp::Approx(Approx::Tanh) => by_lane!(|a| approx::single(Approx::Tanh, a)),
+        FloatOp::Add if FLUSH => floats!(add, |a, b| a + b),
+        FloatOp::Sub if FLUSH => floats!(sub, |a, b| a - b),
+        FloatOp::Mul if FLUSH => floats!(mul, |a, b| a * b),
+        FloatOp::Fma if FLUSH => floats!(fma, |a, b, c| a.mul_add_precise(b, c)),
+        FloatOp::Div => floats!(div, |a, b| a / b),
+        FloatOp::Sqrt | FloatOp::Approx(Approx::Sqrt) => floats!(sqrt, |a| a.sqrt()),
+        FloatOp::Abs => floats!(abs, |a| a.abs()),
+        FloatOp::Neg if FLUSH => floats!(neg, |a| -a),
+        FloatOp::Min { keep_nan: false, xor_sign: false } => floats!(min, |a, b| extreme(a, b, false)),
+        FloatOp::Max { keep_nan: false, xor_sign: false } => floats!(max, |a, b| extreme(a, b, true)),
+        FloatOp::CopySign if !FLUSH => words!(copy_sign, |a, b| [a & SIGN | b & !SIGN]),
+        FloatOp::DivApprox => by_lane!(div_approx, |a, b| approx::divide(a, b)),
+        FloatOp::Approx(Approx::Rcp) => floats!(rcp, |a| F::splat(a.simd, 1.0) / a),
+        FloatOp::Approx(Approx::Rsqrt) => floats!(rsqrt, |a| F::splat(a.simd, 1.0) / a.sqrt()),
+        FloatOp::Approx(Approx::Sin) => by_lane!(sin, |a| approx::single(Approx::Sin, a)),
+        FloatOp::Approx(Approx::Cos) => by_lane!(cos, |a| approx::single(Approx::Cos, a)),
+        FloatOp::Approx(Approx::Log2) => by_lane!(log2, |a| approx::single(Approx::Log2, a)),
+        FloatOp::Approx(Approx::Exp2) => by_lane!(exp2, |a| approx::single(Approx::Exp2, a)),
+        FloatOp::Approx(Approx::Tanh) => by_lane!(tanh, |a| approx::single(Approx::Tanh, a)),
         _ => return None,
     })
 }
@@ -96,17 +96,17 @@ fn nearest<S: Unit, const FLUSH: bool>(op: FloatOp) -> Option<Handler> {
 /// The maths library rounds towards zero and down in `expf`, `roundf` and others.
 fn directed<S: Unit>(op: FloatOp, rounding: Rounding) -> Option<Handler> {
     macro_rules! fused {
-        (|$($source:ident),*| $sources:expr) => {
-            words!(with (_, mode) = operation(step), in step, |$($source),*| [directed_fma($sources, mode)])
+        ($name:ident, |$($source:ident),*| $sources:expr) => {
+            words!($name, with (_, mode) = operation(step), in step, |$($source),*| [directed_fma($sources, mode)])
         };
     }
     Some(match op {
-        FloatOp::Add => fused!(|a, b| [a, splat(a, ONE), b]),
-        FloatOp::Sub => fused!(|a, b| [a, splat(a, ONE), b ^ SIGN]),
+        FloatOp::Add => fused!(add, |a, b| [a, splat(a, ONE), b]),
+        FloatOp::Sub => fused!(sub, |a, b| [a, splat(a, ONE), b ^ SIGN]),
         // The zero to add is the one that changes the sign of no other zero.
-        FloatOp::Mul if rounding == Rounding::Down => fused!(|a, b| [a, b, splat(a, 0)]),
-        FloatOp::Mul => fused!(|a, b| [a, b, splat(a, SIGN)]),
-        FloatOp::Fma => fused!(|a, b, c| [a, b, c]),
+        FloatOp::Mul if rounding == Rounding::Down => fused!(mul_down, |a, b| [a, b, splat(a, 0)]),
+        FloatOp::Mul => fused!(mul, |a, b| [a, b, splat(a, SIGN)]),
+        FloatOp::Fma => fused!(fma, |a, b, c| [a, b, c]),
         _ => return None,
     })
 }

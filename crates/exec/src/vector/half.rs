@@ -29,8 +29,8 @@ pub fn select<S: Unit>(op: FloatOp, ty: FloatType, mode: FloatMode) -> Option<Ha
 
 fn of_format<S: Unit, const BRAIN: bool>(op: FloatOp) -> Option<Handler> {
     macro_rules! halves {
-        (|$first:ident $(, $source:ident)*| $body:expr) => {
-            words!(with count = halves_in_word(step), in step, |$first $(, $source)*| {
+        ($name:ident, |$first:ident $(, $source:ident)*| $body:expr) => {
+            words!($name, with count = halves_in_word(step), in step, |$first $(, $source)*| {
                 let mut result = splat($first, 0);
                 for half in 0..count {
                     let $first = widen($first >> (16 * half), BRAIN);
@@ -42,19 +42,19 @@ fn of_format<S: Unit, const BRAIN: bool>(op: FloatOp) -> Option<Handler> {
         };
     }
     Some(match op {
-        FloatOp::Add => halves!(|a, b| a + b),
-        FloatOp::Sub => halves!(|a, b| a - b),
-        FloatOp::Mul => halves!(|a, b| a * b),
-        FloatOp::Fma if BRAIN => halves!(|a, b, c| float(fma_with_error(a, b, c).to_odd())),
-        FloatOp::Fma => halves!(|a, b, c| {
+        FloatOp::Add => halves!(add, |a, b| a + b),
+        FloatOp::Sub => halves!(sub, |a, b| a - b),
+        FloatOp::Mul => halves!(mul, |a, b| a * b),
+        FloatOp::Fma if BRAIN => halves!(fma_bf16, |a, b, c| float(fma_with_error(a, b, c).to_odd())),
+        FloatOp::Fma => halves!(fma, |a, b, c| {
             let sum = a * b + c;
             let error = sum_error(a * b, c, sum);
             float(Rounded::new(sum.bitcast(), error.abs().simd_gt(0.0), error.bitcast()).to_odd())
         }),
-        FloatOp::Abs => halves!(|a| a.abs()),
-        FloatOp::Neg => halves!(|a| -a),
-        FloatOp::Min { keep_nan: false, xor_sign: false } => halves!(|a, b| extreme(a, b, false)),
-        FloatOp::Max { keep_nan: false, xor_sign: false } => halves!(|a, b| extreme(a, b, true)),
+        FloatOp::Abs => halves!(abs, |a| a.abs()),
+        FloatOp::Neg => halves!(neg, |a| -a),
+        FloatOp::Min { keep_nan: false, xor_sign: false } => halves!(min, |a, b| extreme(a, b, false)),
+        FloatOp::Max { keep_nan: false, xor_sign: false } => halves!(max, |a, b| extreme(a, b, true)),
         _ => return None,
     })
 }

@@ -33,14 +33,15 @@ pub type M<S> = mask32x16<S>;
 type Wide<S> = [u64x8<S>; 2];
 type D<S> = f64x8<S>;
 
-/// A [`Handler`] whose body is compiled for the unit `S`.
+/// A [`Handler`] whose body is compiled for the unit `S`. A profiler shows it by `$name`, under the function that makes it.
 macro_rules! handler {
-    (|$simd:ident, $context:ident, $step:ident| $body:expr) => {
+    ($name:ident, |$simd:ident, $context:ident, $step:ident| $body:expr) => {
         |$context, $step| {
             let $simd = S::assume();
-            $simd.vectorize(
+            $crate::vector::unit::vectorize_as!(
+                $name,
                 #[inline(always)]
-                move || $body,
+                move || $body
             )
         }
     };
@@ -49,9 +50,9 @@ macro_rules! handler {
 /// A handler that computes its results' words from its sources' words. `with` binds whatever is
 /// the same for all lanes.
 macro_rules! words {
-    ($(with $name:pat = $value:expr, in $step:ident,)? |$($source:ident),*| $body:expr) => {
-        $crate::vector::handler!(|simd, context, step| {
-            $(let $step = step; let $name = $value;)?
+    ($name:ident, $(with $pattern:pat = $value:expr, in $step:ident,)? |$($source:ident),*| $body:expr) => {
+        $crate::vector::handler!($name, |simd, context, step| {
+            $(let $step = step; let $pattern = $value;)?
             $crate::vector::rows::compute(simd, context, step, #[inline(always)] |[$($source),*]: [$crate::vector::U<S>; _]| $body)
         })
     };
@@ -59,9 +60,9 @@ macro_rules! words {
 
 /// As `words!`, for the common operations of one or two host instructions.
 macro_rules! short {
-    (|$($source:ident),*| $body:expr) => {
-        $crate::vector::handler!(|simd, context, step| {
-            $crate::vector::rows::compute_short(simd, context, step, $crate::vector::words!(|$($source),*| [$body]), #[inline(always)] |[$($source),*]: [$crate::vector::U<S>; _]| [$body])
+    ($name:ident, |$($source:ident),*| $body:expr) => {
+        $crate::vector::handler!($name, |simd, context, step| {
+            $crate::vector::rows::compute_short(simd, context, step, $crate::vector::words!($name, |$($source),*| [$body]), #[inline(always)] |[$($source),*]: [$crate::vector::U<S>; _]| [$body])
         })
     };
 }
@@ -81,8 +82,8 @@ pub enum Gives {
 pub fn select<S: Unit>(alu: Alu, gives: Gives) -> Option<Handler> {
     match alu {
         Alu::Copy if gives == Gives::Mask => Some(masks::<S>(None)),
-        Alu::Copy => Some(short!(|a| a)),
-        Alu::Select => Some(handler!(|simd, context, step| rows::choose(simd, context, step))),
+        Alu::Copy => Some(short!(copy, |a| a)),
+        Alu::Select => Some(handler!(select, |simd, context, step| rows::choose(simd, context, step))),
         Alu::Mask(op) => Some(masks::<S>(Some(op))),
         Alu::Int(op, ty) if ty.bits() == 64 => int64::select::<S>(op, ty.signed()),
         Alu::Int(op, ty) => int::select::<S>(op, ty),
@@ -98,8 +99,8 @@ pub fn select<S: Unit>(alu: Alu, gives: Gives) -> Option<Handler> {
 
 fn masks<S: Unit>(op: Option<MaskOp>) -> Handler {
     macro_rules! logic {
-        (|$($source:ident),*| $body:expr) => {
-            handler!(|_simd, context, step| {
+        ($name:ident, |$($source:ident),*| $body:expr) => {
+            handler!($name, |_simd, context, step| {
                 let ([dest], [$($source),*]) = step.operands();
                 $(let $source: Lanes = context.registers.mask($source);)*
                 context.registers.set_mask(dest, context.active.lanes, $body);
@@ -108,11 +109,11 @@ fn masks<S: Unit>(op: Option<MaskOp>) -> Handler {
         };
     }
     match op {
-        None => logic!(|a| a),
-        Some(MaskOp::And) => logic!(|a, b| a & b),
-        Some(MaskOp::Or) => logic!(|a, b| a | b),
-        Some(MaskOp::Xor) => logic!(|a, b| a ^ b),
-        Some(MaskOp::Not) => logic!(|a| !a),
+        None => logic!(copy, |a| a),
+        Some(MaskOp::And) => logic!(and, |a, b| a & b),
+        Some(MaskOp::Or) => logic!(or, |a, b| a | b),
+        Some(MaskOp::Xor) => logic!(xor, |a, b| a ^ b),
+        Some(MaskOp::Not) => logic!(not, |a| !a),
     }
 }
 

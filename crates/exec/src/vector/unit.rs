@@ -13,7 +13,7 @@ const OVERRIDE_VARIABLE: &str = "SOFTWARP_VECTOR";
 pub struct VectorUnit(Kind);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
+pub(crate) enum Kind {
     #[cfg(target_arch = "x86_64")]
     Avx512,
     #[cfg(target_arch = "x86_64")]
@@ -91,6 +91,8 @@ impl VectorUnit {
 
 /// Only a [`VectorUnit`] names a type that has this trait, so the host has the unit.
 pub(crate) trait Unit: Simd {
+    const KIND: Kind;
+
     fn assume() -> Self;
 
     /// Each lane's word from the lane that the low three bits of its index name.
@@ -101,8 +103,10 @@ pub(crate) trait Unit: Simd {
 }
 
 macro_rules! unit {
-    ($name:ident $(, $permute:ident)?) => {
+    ($name:ident, $kind:ident $(, $permute:ident)?) => {
         impl Unit for fearless_simd::$name {
+            const KIND: Kind = Kind::$kind;
+
             #[inline(always)]
             fn assume() -> Self {
                 // SAFETY: see the trait.
@@ -119,13 +123,60 @@ macro_rules! unit {
 }
 
 #[cfg(target_arch = "x86_64")]
-unit!(Avx512, _mm256_permutevar8x32_epi32);
+unit!(Avx512, Avx512, _mm256_permutevar8x32_epi32);
 #[cfg(target_arch = "x86_64")]
-unit!(Avx2, _mm256_permutevar8x32_epi32);
+unit!(Avx2, Avx2, _mm256_permutevar8x32_epi32);
 #[cfg(target_arch = "x86_64")]
-unit!(Sse2);
+unit!(Sse2, Portable);
 #[cfg(target_arch = "aarch64")]
-unit!(Neon);
+unit!(Neon, Portable);
+
+/// As [`Simd::vectorize`] for the unit `S`, but in a function called `$name`. The library's own functions all have one
+/// symbol, so a profile could not tell handlers apart. The features are those of the library's tokens.
+macro_rules! vectorize_as {
+    ($name:ident, $work:expr) => {
+        ({
+            #[allow(unsafe_code)]
+            #[inline(always)]
+            fn $name<S: $crate::vector::unit::Unit, T>(work: impl FnOnce() -> T) -> T {
+                #[cfg(target_arch = "x86_64")]
+                {
+                    use $crate::vector::unit::Kind;
+
+                    #[target_feature(enable = "adx,aes,avx512bitalg,avx512bw,avx512cd,avx512dq,avx512f,avx512ifma")]
+                    #[target_feature(enable = "avx512vbmi,avx512vbmi2,avx512vl,avx512vnni,avx512vpopcntdq,bmi1,bmi2")]
+                    #[target_feature(enable = "cmpxchg16b,fma,fxsr,gfni,lzcnt,movbe,pclmulqdq,popcnt,rdrand,rdseed")]
+                    #[target_feature(enable = "sha,vaes,vpclmulqdq,xsave,xsavec,xsaveopt,xsaves")]
+                    fn avx512<T>(work: impl FnOnce() -> T) -> T {
+                        work()
+                    }
+
+                    #[target_feature(enable = "avx2,bmi1,bmi2,cmpxchg16b,f16c,fma,fxsr,lzcnt,movbe,popcnt,xsave")]
+                    fn avx2<T>(work: impl FnOnce() -> T) -> T {
+                        work()
+                    }
+
+                    if const { matches!(S::KIND, Kind::Avx512) } {
+                        // SAFETY: the host has the unit; see `Unit`.
+                        return unsafe { avx512(work) };
+                    } else if const { matches!(S::KIND, Kind::Avx2) } {
+                        // SAFETY: the host has the unit; see `Unit`.
+                        return unsafe { avx2(work) };
+                    }
+                }
+
+                #[inline(never)]
+                fn portable<T>(work: impl FnOnce() -> T) -> T {
+                    work()
+                }
+                portable(work)
+            }
+            $name::<S, _>
+        })($work)
+    };
+}
+
+pub(crate) use vectorize_as;
 
 /// One bit for each of 32 words that are all ones or all zeros. The general way packs each 16 apart.
 #[cfg(target_arch = "x86_64")]

@@ -12,14 +12,14 @@ use crate::step::{Context, Handler, Outcome, Step};
 
 pub fn select<S: Unit>(op: WarpOp) -> Option<Handler> {
     Some(match op {
-        WarpOp::Permute => handler!(|simd, context, step| permute(simd, context, step)),
-        WarpOp::Ballot => handler!(|simd, context, step| ballot(simd, context, step)),
-        WarpOp::VoteAll | WarpOp::VoteAny => handler!(|simd, context, step| vote(simd, context, step)),
-        WarpOp::MatchAny => handler!(|simd, context, step| match_any(simd, context, step)),
-        WarpOp::Reduce(..) => handler!(|simd, context, step| reduce(simd, context, step)),
+        WarpOp::Permute => handler!(permute, |simd, context, step| permute(simd, context, step)),
+        WarpOp::Ballot => handler!(ballot, |simd, context, step| ballot(simd, context, step)),
+        WarpOp::VoteAll | WarpOp::VoteAny => handler!(vote, |simd, context, step| vote(simd, context, step)),
+        WarpOp::MatchAny => handler!(match_any, |simd, context, step| match_any(simd, context, step)),
+        WarpOp::Reduce(..) => handler!(reduce, |simd, context, step| reduce(simd, context, step)),
         WarpOp::Product(product) => matrix::select::<S>(product),
         WarpOp::QuadProduct(_) => matrix::quad_product,
-        WarpOp::Regroup(_) => handler!(|_simd, context, step| matrix::regroup::run(context, step)),
+        WarpOp::Regroup(_) => handler!(regroup, |_simd, context, step| matrix::regroup::run(context, step)),
         _ => return None,
     })
 }

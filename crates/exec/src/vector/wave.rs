@@ -12,15 +12,15 @@ use crate::step::{Context, Handler, Outcome, Step};
 
 pub fn select<S: Unit>(op: WaveOp) -> Handler {
     match op {
-        WaveOp::Any => handler!(|_simd, context, step| {
+        WaveOp::Any => handler!(any, |_simd, context, step| {
             let ([dest], [mask]) = step.operands();
             any(context, dest, mask);
             Ok(())
         }),
-        WaveOp::Ballot => handler!(|_simd, context, step| ballot(context, step)),
-        WaveOp::Spread => handler!(|_simd, context, step| spread(context, step)),
-        WaveOp::First => handler!(|_simd, context, step| first(context, step)),
-        WaveOp::Pull => handler!(|simd, context, step| pull(simd, context, step)),
+        WaveOp::Ballot => handler!(ballot, |_simd, context, step| ballot(context, step)),
+        WaveOp::Spread => handler!(spread, |_simd, context, step| spread(context, step)),
+        WaveOp::First => handler!(first, |_simd, context, step| first(context, step)),
+        WaveOp::Pull => handler!(pull, |simd, context, step| pull(simd, context, step)),
         WaveOp::Push => push,
     }
 }

@@ -50,16 +50,16 @@ const COMMONEST: Product = Product {
 pub fn select<S: Unit>(product: Product) -> Handler {
     // The greatest depth in pairs of elements sizes the buffers.
     macro_rules! with {
-        ($arithmetic:ty, $pairs:literal, $product_of:ident) => {
-            handler!(|simd, context, step| run::<S, $arithmetic, $pairs>(simd, context, step, $product_of(step)))
+        ($name:ident, $arithmetic:ty, $pairs:literal, $product_of:ident) => {
+            handler!($name, |simd, context, step| run::<S, $arithmetic, $pairs>(simd, context, step, $product_of(step)))
         };
     }
     match product.result {
-        Sum::F64(_) => handler!(|_simd, context, step| scalar::doubles(context, step)),
-        Sum::S32 { .. } if product.factors[0].bits() == 8 => with!(Integers, 32, product_of),
-        Sum::S32 { .. } => with!(Integers, 128, product_of),
-        _ if product == (Product { summation: product.summation, ..COMMONEST }) => with!(Floats<S, 8>, 8, commonest),
-        _ => with!(Floats<S, 32>, 32, product_of),
+        Sum::F64(_) => handler!(doubles, |_simd, context, step| scalar::doubles(context, step)),
+        Sum::S32 { .. } if product.factors[0].bits() == 8 => with!(bytes, Integers, 32, product_of),
+        Sum::S32 { .. } => with!(narrow_integers, Integers, 128, product_of),
+        _ if product == (Product { summation: product.summation, ..COMMONEST }) => with!(commonest, Floats<S, 8>, 8, commonest),
+        _ => with!(floats, Floats<S, 32>, 32, product_of),
     }
 }
 
