@@ -1,6 +1,6 @@
 //! `atom` and `red`.
 
-use softwarp_ir::{Access, Alu, AtomicOp, Dest, Op, Order, Source, Space};
+use softwarp_ir::{Access, Action, Alu, AtomicOp, Dest, Op, Order, Source, Space};
 
 use super::builder::pair;
 use super::function::Lowering;
@@ -79,7 +79,7 @@ impl Lowering<'_, '_> {
             return malformed(operands[0].at, "an atomic operation needs global or shared memory");
         }
         if lanes > 1 {
-            self.align_vector_atomic(address, lanes * ty.bytes());
+            self.check_alignment(address, lanes * ty.bytes(), Action::Atomic);
         }
         let mut sources = vec![vec![address.base]; lanes as usize];
         for operand in &operands[1..] {
