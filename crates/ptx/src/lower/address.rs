@@ -7,7 +7,7 @@ use super::function::Lowering;
 use super::scope::{Home, Slot, Symbol};
 use crate::error::{Result, malformed, unsupported};
 use crate::module::{Global, SharedVariable};
-use crate::syntax::{Form, Operand, Ty};
+use crate::syntax::{Operand, OperandKind, Ty};
 
 #[derive(Clone, Copy)]
 pub(super) struct Address {
@@ -18,7 +18,7 @@ pub(super) struct Address {
 }
 
 /// What a load or store refers to.
-pub(super) enum Place {
+pub(super) enum Addressed {
     Memory(Address),
     /// Bytes of a parameter that is held in registers.
     Words {
@@ -107,9 +107,9 @@ impl<'a> Lowering<'a, '_> {
 
     /// `a`, `a+4` or `a[i]`, where `a` is a variable.
     pub fn variable_address(&mut self, operand: &'a Operand<'a>) -> Result<Address> {
-        let (address, extra) = match &operand.form {
-            &Form::Symbol { name, component: None, offset } => (self.locate(name, operand.at)?.0, offset),
-            Form::Element { array, index } => {
+        let (address, extra) = match &operand.kind {
+            &OperandKind::Symbol { name, component: None, offset } => (self.locate(name, operand.at)?.0, offset),
+            OperandKind::Element { array, index } => {
                 let (mut address, element_bytes) = self.locate(array, operand.at)?;
                 let ty = self.named_register(index)?.map_or(Ty::S64, |register| register.ty);
                 if !matches!(ty, Ty::S32 | Ty::U32 | Ty::B32 | Ty::S64 | Ty::U64 | Ty::B64) {
@@ -134,21 +134,21 @@ impl<'a> Lowering<'a, '_> {
     }
 
     /// An operand in brackets, of an instruction that names `space`.
-    pub fn place(&mut self, operand: &'a Operand<'a>, mut space: Space) -> Result<Place> {
-        let inner = match &operand.form {
-            Form::Address(inner) => &**inner,
-            Form::Element { .. } => operand,
+    pub fn addressed(&mut self, operand: &'a Operand<'a>, mut space: Space) -> Result<Addressed> {
+        let inner = match &operand.kind {
+            OperandKind::Address(inner) => &**inner,
+            OperandKind::Element { .. } => operand,
             _ => return malformed(operand.at, "expected an address in brackets"),
         };
-        if let Form::Symbol { name, component: None, offset } = inner.form
+        if let OperandKind::Symbol { name, component: None, offset } = inner.kind
             && let Symbol::Slot(Slot { home: Home::Words(first), bytes, .. }) = self.lookup(name, inner.at)?
             && space == Space::Param
         {
-            return Ok(Place::Words { first, bytes, offset });
+            return Ok(Addressed::Words { first, bytes, offset });
         }
-        let (base, offset) = match (&inner.form, self.named_register(inner)?) {
-            (Form::Constant(_), _) => (Source::imm64(0), self.literal(inner)? as i64),
-            (&Form::Symbol { offset, .. }, Some(register)) => {
+        let (base, offset) = match (&inner.kind, self.named_register(inner)?) {
+            (OperandKind::Constant(_), _) => (Source::imm64(0), self.literal(inner)? as i64),
+            (&OperandKind::Symbol { offset, .. }, Some(register)) => {
                 let narrowest = if is_wide(space) { 64 } else { 32 };
                 if register.lanes > 1 || !(narrowest..=64).contains(&register.ty.bits()) {
                     return malformed(inner.at, format!("an address here needs a register of {narrowest} bits"));
@@ -164,20 +164,20 @@ impl<'a> Lowering<'a, '_> {
                         format!("this variable is not in the space that `{}` names", self.spelling()),
                     );
                 }
-                return Ok(Place::Memory(address));
+                return Ok(Addressed::Memory(address));
             }
         };
         // The address of a device function's parameter is that of a copy in its frame.
         if space == Space::Param && !self.is_kernel && !self.spelling().contains("::entry") {
             space = Space::Local;
         }
-        Ok(Place::Memory(Address { space, base: if is_wide(space) { base } else { low(base) }, offset }))
+        Ok(Addressed::Memory(Address { space, base: if is_wide(space) { base } else { low(base) }, offset }))
     }
 
     pub fn address(&mut self, operand: &'a Operand<'a>, space: Space) -> Result<Address> {
-        match self.place(operand, space)? {
-            Place::Memory(address) => Ok(address),
-            Place::Words { .. } => malformed(operand.at, "only `ld` and `st` can reach a parameter"),
+        match self.addressed(operand, space)? {
+            Addressed::Memory(address) => Ok(address),
+            Addressed::Words { .. } => malformed(operand.at, "only `ld` and `st` can reach a parameter"),
         }
     }
 

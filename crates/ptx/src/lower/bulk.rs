@@ -9,7 +9,7 @@ use super::mbarrier::COUNTS_BYTES;
 use super::memory::SCOPES;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::{self, *};
-use crate::syntax::{Form, Operand};
+use crate::syntax::{Operand, OperandKind};
 
 const DIMENSIONS: [(&str, u8); 5] = [(".1d", 1), (".2d", 2), (".3d", 3), (".4d", 4), (".5d", 5)];
 /// Each with its number of entries.
@@ -89,7 +89,9 @@ impl<'a> Lowering<'a, '_> {
 
     /// Of `[a, {b, c}]`: `a` as a generic address, and the list.
     pub fn indexed(&mut self, operand: &'a Operand<'a>) -> Result<(Source, &'a Operand<'a>)> {
-        let Form::Indexed(parts) = &operand.form else { return malformed(operand.at, "expected `[a, {coordinates}]`") };
+        let OperandKind::Indexed(parts) = &operand.kind else {
+            return malformed(operand.at, "expected `[a, {coordinates}]`");
+        };
         let [handle, coordinates] = &parts[..] else { return self.allow(false).map(|()| (imm(0), operand)) };
         if self.named_register(handle)?.is_some() {
             return Ok((self.source(handle, B64)?, coordinates));

@@ -8,7 +8,7 @@ use super::operand::Fit;
 use super::scope::{Home, Slot, Symbol};
 use crate::error::{Result, malformed, unsupported};
 use crate::module::Global;
-use crate::syntax::{Declaration, Form, Labelled, Name, Operand, Prototype, StateSpace, Ty};
+use crate::syntax::{Declaration, Labelled, Name, Operand, OperandKind, Prototype, StateSpace, Ty};
 
 /// What one parameter or result takes: a mask, or so many words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -61,7 +61,7 @@ fn service(name: &str) -> Option<(Service, Signature)> {
 const MALLOC_ALIGNMENT: u64 = 16;
 
 fn list<'a>(operands: &mut &'a [Operand<'a>]) -> &'a [Operand<'a>] {
-    let [Operand { form: Form::List(list), .. }, rest @ ..] = operands else { return &[] };
+    let [Operand { kind: OperandKind::List(list), .. }, rest @ ..] = operands else { return &[] };
     *operands = rest;
     list
 }
@@ -163,7 +163,7 @@ impl<'a> Lowering<'a, '_> {
     }
 
     fn argument(&mut self, operand: &'a Operand<'a>, width: Width) -> Result<Vec<Source>> {
-        if let Form::Constant(constant) = operand.form {
+        if let OperandKind::Constant(constant) = operand.kind {
             let (bits, float) = match width {
                 Width::Mask => (Ty::Pred, Ty::Pred),
                 Width::Words(1) => (Ty::B32, Ty::F32),

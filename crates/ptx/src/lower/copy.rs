@@ -7,7 +7,7 @@ use super::function::Lowering;
 use super::memory::PREFETCH_SIZES;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::*;
-use crate::syntax::{Form, Operand};
+use crate::syntax::{Operand, OperandKind};
 
 impl<'a> Lowering<'a, '_> {
     pub fn copy(&mut self) -> Result<()> {
@@ -66,7 +66,8 @@ impl<'a> Lowering<'a, '_> {
     /// `limit` is the bytes to read, or a predicate that says to read none. The rest are zero.
     fn load_part(&mut self, access: Access, base: Source, limit: &'a Operand<'a>) -> Result<Vec<Source>> {
         let (load, count) = (Op::Load { access, signed: false }, u32::from(access.bytes) / 4);
-        if matches!(limit.form, Form::Not(_)) || self.named_register(limit)?.is_some_and(|register| register.ty == Pred)
+        if matches!(limit.kind, OperandKind::Not(_))
+            || self.named_register(limit)?.is_some_and(|register| register.ty == Pred)
         {
             let ignores = self.source(limit, Pred)?;
             let reads = self.code.logic(MaskOp::Not, &[ignores]);

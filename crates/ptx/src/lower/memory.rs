@@ -2,7 +2,7 @@
 
 use softwarp_ir::{Access, Alu, Caching, Dest, IntOp, IntType, Op, Order, Reg, Scope, Source, Space};
 
-use super::address::{Address, Place};
+use super::address::{Address, Addressed};
 use super::builder::imm;
 use super::function::Lowering;
 use super::operand::Fit;
@@ -81,12 +81,12 @@ impl<'a> Lowering<'a, '_> {
         let operands = self.access_operands(2)?;
         let elements = self.vector(&operands[0], lanes)?;
         let bytes = u32::from(access.bytes);
-        let words = match self.place(&operands[1], access.space)? {
-            Place::Words { first, bytes: size, offset } => {
+        let words = match self.addressed(&operands[1], access.space)? {
+            Addressed::Words { first, bytes: size, offset } => {
                 let offset = check_within(offset, bytes, size, &operands[1])?;
                 self.read_words(first, offset, bytes, ty.signed())
             }
-            Place::Memory(address) => {
+            Addressed::Memory(address) => {
                 let load = Op::Load { access: address.access(access), signed: ty.signed() };
                 let mut dests = Vec::new();
                 for &element in &elements {
@@ -115,15 +115,15 @@ impl<'a> Lowering<'a, '_> {
         let operands = self.access_operands(2)?;
         let elements = self.vector(&operands[1], lanes)?;
         let mut words = self.gather(&elements, ty, Fit::OrWider)?;
-        match self.place(&operands[0], access.space)? {
-            Place::Words { first, bytes: size, offset } => {
+        match self.addressed(&operands[0], access.space)? {
+            Addressed::Words { first, bytes: size, offset } => {
                 let offset = check_within(offset, access.bytes.into(), size, &operands[0])?;
                 self.write_words(first, offset, access.bytes.into(), &words);
             }
-            Place::Memory(Address { space: Space::Constant | Space::Param, .. }) => {
+            Addressed::Memory(Address { space: Space::Constant | Space::Param, .. }) => {
                 return malformed(operands[0].at, "constants and a kernel's parameters cannot be written");
             }
-            Place::Memory(address) => {
+            Addressed::Memory(address) => {
                 words.insert(0, address.base);
                 self.code.effect(Op::Store(address.access(access)), &[], &words);
             }

@@ -7,7 +7,7 @@ use super::float::ROUNDINGS;
 use super::function::Lowering;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::{self, *};
-use crate::syntax::{Form, Operand};
+use crate::syntax::{Operand, OperandKind};
 
 pub(super) const FACTORS: [(&str, Factor); 11] = [
     (".f16", Factor::F16),
@@ -150,7 +150,7 @@ impl<'a> Lowering<'a, '_> {
 
         let mut operands = self.all_operands()?;
         let Some([d, a, b]) = operands.split_off(..3) else { return self.wrong_count("more") };
-        let a_in_registers = matches!(a.form, Form::Vector(_));
+        let a_in_registers = matches!(a.kind, OperandKind::Vector(_));
         let mut sources = vec![imm(!0)];
         sources.extend(if a_in_registers { self.values(a, 4, B32)? } else { vec![self.source(a, B64)?] });
         sources.push(self.source(b, B64)?);

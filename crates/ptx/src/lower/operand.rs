@@ -7,7 +7,7 @@ use super::builder::{constant, high, imm, low, pair};
 use super::function::Lowering;
 use super::scope::{Register, Symbol};
 use crate::error::{Result, malformed};
-use crate::syntax::{Constant, Form, Operand, Ty};
+use crate::syntax::{Constant, Operand, OperandKind, Ty};
 
 /// The words of a value of any width, low first.
 pub(super) type Words = SmallVec<[Source; 4]>;
@@ -36,7 +36,7 @@ pub(super) enum Element<'a> {
 
 impl Element<'_> {
     pub fn is_sink(self) -> bool {
-        matches!(self, Self::Operand(Operand { form: Form::Sink, .. }))
+        matches!(self, Self::Operand(Operand { kind: OperandKind::Sink, .. }))
     }
 }
 
@@ -60,7 +60,7 @@ fn check(register: Register, ty: Ty, fit: Fit, at: usize) -> Result<Register> {
 impl<'a> Lowering<'a, '_> {
     /// The register that an operand names, if it names one. Any offset is the caller's to add.
     pub fn named_register(&mut self, operand: &'a Operand<'a>) -> Result<Option<Register>> {
-        let Form::Symbol { name, component, .. } = operand.form else { return Ok(None) };
+        let OperandKind::Symbol { name, component, .. } = operand.kind else { return Ok(None) };
         let Some(Symbol::Register(register)) = self.try_lookup(name)? else { return Ok(None) };
         let Some(component) = component else { return Ok(Some(register)) };
         let names = [[".x", ".r"], [".y", ".g"], [".z", ".b"], [".w", ".a"]];
@@ -76,14 +76,14 @@ impl<'a> Lowering<'a, '_> {
             Element::Register(register, at) => return check(register, ty, fit, at),
             Element::Operand(operand) => operand,
         };
-        match (&operand.form, self.named_register(operand)?) {
-            (Form::Symbol { offset: 0, .. }, Some(register)) => check(register, ty, fit, operand.at),
-            (Form::Sink, _) => {
+        match (&operand.kind, self.named_register(operand)?) {
+            (OperandKind::Symbol { offset: 0, .. }, Some(register)) => check(register, ty, fit, operand.at),
+            (OperandKind::Sink, _) => {
                 let class = if ty == Ty::Pred { RegClass::Mask } else { RegClass::Vector };
                 Ok(Register { first: self.code.registers(class, ty.words()), ty, lanes: 1 })
             }
-            (form, _) => {
-                if let Form::Symbol { name, .. } = form {
+            (kind, _) => {
+                if let OperandKind::Symbol { name, .. } = kind {
                     self.lookup(name, operand.at)?;
                 }
                 malformed(operand.at, "expected a register to write")
@@ -97,7 +97,7 @@ impl<'a> Lowering<'a, '_> {
 
     /// `d`, or `d|p` with a predicate.
     pub fn dest_and_predicate(&mut self, operand: &'a Operand<'a>, ty: Ty) -> Result<(Dest, Option<Dest>)> {
-        let Form::Both(both) = &operand.form else { return Ok((self.dest(operand, ty)?, None)) };
+        let OperandKind::Both(both) = &operand.kind else { return Ok((self.dest(operand, ty)?, None)) };
         let dests = (self.dest(&both[0], ty)?, self.dest(&both[1], Ty::Pred)?);
         // The first write may be to the guard itself, and must not decide the second.
         if let Some(guard) = self.code.guard.filter(|guard| guard.mask == dests.0.lo) {
@@ -129,21 +129,23 @@ impl<'a> Lowering<'a, '_> {
         };
         let at = operand.at;
         let is_integer = ty.float().is_none() && (8..=64).contains(&ty.bits());
-        let value = match (&operand.form, self.named_register(operand)?) {
-            (Form::Symbol { offset: 0, .. }, Some(register)) => return check(register, ty, fit, at).map(words),
-            (&Form::Symbol { offset, .. }, Some(register)) if is_integer => {
+        let value = match (&operand.kind, self.named_register(operand)?) {
+            (OperandKind::Symbol { offset: 0, .. }, Some(register)) => return check(register, ty, fit, at).map(words),
+            (&OperandKind::Symbol { offset, .. }, Some(register)) if is_integer => {
                 self.code.offset(check(register, ty, fit, at)?.value().into(), offset)
             }
-            (&Form::Symbol { name, component, offset }, None) if self.try_lookup(name)?.is_none() => {
+            (&OperandKind::Symbol { name, component, offset }, None) if self.try_lookup(name)?.is_none() => {
                 let value = self.special_register(name, component, ty, at)?;
                 if ty == Ty::Pred { value } else { self.code.offset(value, offset) }
             }
-            (Form::Symbol { .. } | Form::Element { .. }, None) if is_integer => self.address_of(operand)?,
-            (Form::Not(inner), _) if ty == Ty::Pred => {
+            (OperandKind::Symbol { .. } | OperandKind::Element { .. }, None) if is_integer => {
+                self.address_of(operand)?
+            }
+            (OperandKind::Not(inner), _) if ty == Ty::Pred => {
                 let mask = self.source(&**inner, ty)?;
                 self.code.logic(MaskOp::Not, &[mask])
             }
-            (Form::Constant(value), _) => match value.bits_as(ty) {
+            (OperandKind::Constant(value), _) => match value.bits_as(ty) {
                 Some(bits) => constant(bits, 64),
                 None => return malformed(at, format!("this constant is not of type `{ty}`")),
             },
@@ -161,7 +163,7 @@ impl<'a> Lowering<'a, '_> {
         self.source_fitted(element, ty, Fit::Exact)
     }
 
-    /// The common form: a destination, and then sources, of these types.
+    /// The common kind: a destination, and then sources, of these types.
     pub fn typed_operands<const N: usize>(&mut self, dest: Ty, sources: [Ty; N]) -> Result<(Dest, [Source; N])> {
         let operands = self.counted_operands(N + 1)?;
         let dest = self.dest(&operands[0], dest)?;
@@ -181,9 +183,9 @@ impl<'a> Lowering<'a, '_> {
 
     /// The elements of a list in braces or of a vector register, or else the operand alone.
     pub fn elements(&mut self, operand: &'a Operand<'a>) -> Result<Vec<Element<'a>>> {
-        Ok(match (&operand.form, self.named_register(operand)?) {
-            (Form::Vector(elements), _) => elements.iter().map(Element::from).collect(),
-            (Form::Symbol { offset: 0, .. }, Some(vector)) if vector.lanes > 1 => {
+        Ok(match (&operand.kind, self.named_register(operand)?) {
+            (OperandKind::Vector(elements), _) => elements.iter().map(Element::from).collect(),
+            (OperandKind::Symbol { offset: 0, .. }, Some(vector)) if vector.lanes > 1 => {
                 (0..vector.lanes).map(|index| Element::Register(vector.element(index), operand.at)).collect()
             }
             _ => vec![operand.into()],
@@ -203,14 +205,15 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub fn literal(&self, operand: &Operand) -> Result<u64> {
-        match operand.form {
-            Form::Constant(Constant::Int { bits, .. }) => Ok(bits),
+        match operand.kind {
+            OperandKind::Constant(Constant::Int { bits, .. }) => Ok(bits),
             _ => malformed(operand.at, "expected an integer constant"),
         }
     }
 
     pub fn guard(&mut self, operand: &'a Operand<'a>) -> Result<Guard> {
-        let (operand, negated) = if let Form::Not(inner) = &operand.form { (&**inner, true) } else { (operand, false) };
+        let (operand, negated) =
+            if let OperandKind::Not(inner) = &operand.kind { (&**inner, true) } else { (operand, false) };
         match self.source(operand, Ty::Pred)?.lo.reg() {
             Some(mask) => Ok(Guard { mask, negated }),
             None => malformed(operand.at, "a guard must be a predicate register"),

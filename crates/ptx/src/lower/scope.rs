@@ -5,7 +5,7 @@ use softwarp_ir::Reg;
 
 use crate::error::{Result, malformed};
 use crate::module::Global;
-use crate::syntax::{Declaration, Form, Labelled, Name, Statement, Ty};
+use crate::syntax::{Declaration, Labelled, Name, OperandKind, Statement, Ty};
 
 /// A PTX register: consecutive IR registers, for each element of a vector in turn.
 #[derive(Clone, Copy, Debug)]
@@ -112,11 +112,10 @@ impl<'a> Scopes<'a> {
                 }
                 Statement::Instruction(instruction) => {
                     for operand in &instruction.operands {
-                        match (instruction.opcode.text, &operand.form) {
-                            ("bra", Form::Symbol { name, .. }) => all.targets.insert(name),
-                            ("mov" | "cvta", Form::Symbol { name, .. }) | (_, Form::Element { array: name, .. }) => {
-                                all.addressed.insert(name)
-                            }
+                        match (instruction.opcode.text, &operand.kind) {
+                            ("bra", OperandKind::Symbol { name, .. }) => all.targets.insert(name),
+                            ("mov" | "cvta", OperandKind::Symbol { name, .. })
+                            | (_, OperandKind::Element { array: name, .. }) => all.addressed.insert(name),
                             _ => false,
                         };
                     }

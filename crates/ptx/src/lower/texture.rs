@@ -9,7 +9,7 @@ use super::function::Lowering;
 use super::operand::Fit;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::{self, *};
-use crate::syntax::{Form, Operand};
+use crate::syntax::{Operand, OperandKind};
 
 /// Each with whether it is layered.
 const GEOMETRIES: [(&str, (Geometry, bool)); 7] = [
@@ -78,7 +78,7 @@ impl<'a> Lowering<'a, '_> {
                 }
             }
         }
-        if let [offsets @ Operand { form: Form::Vector(_), .. }, rest @ ..] = operands {
+        if let [offsets @ Operand { kind: OperandKind::Vector(_), .. }, rest @ ..] = operands {
             sources[5..8].copy_from_slice(&self.coordinates(offsets, (geometry, false), S32)?[..3]);
             operands = rest;
         }
@@ -87,7 +87,7 @@ impl<'a> Lowering<'a, '_> {
 
         let op = Op::Texture(TextureOp::Sample(Sample { geometry, integer: ty == S32, level, gather }));
         let (dest, resident) =
-            if let Form::Both(both) = &dest.form { (&both[0], Some(&both[1])) } else { (dest, None) };
+            if let OperandKind::Both(both) = &dest.kind { (&both[0], Some(&both[1])) } else { (dest, None) };
         if let Some(resident) = resident {
             let resident = self.dest(resident, Pred)?;
             self.code.assign(resident, imm(1));

@@ -7,7 +7,7 @@ use super::compare::ORDERED;
 use super::function::Lowering;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::{self, *};
-use crate::syntax::{Form, Operand};
+use crate::syntax::{Operand, OperandKind};
 
 /// The position and the bits of a part of a word.
 type Part = (u32, u32);
@@ -48,7 +48,7 @@ impl Selected<'_> {
 
 impl<'a> Lowering<'a, '_> {
     fn selected(&mut self, operand: &'a Operand<'a>) -> Result<Selected<'a>> {
-        let Form::Symbol { name, component: selector @ Some(_), offset: 0 } = operand.form else {
+        let OperandKind::Symbol { name, component: selector @ Some(_), offset: 0 } = operand.kind else {
             return Ok(Selected { value: self.source(operand, B32)?, selector: None, at: operand.at });
         };
         match self.lookup(name, operand.at)? {
@@ -151,9 +151,9 @@ impl<'a> Lowering<'a, '_> {
         let (plus_one, saturates) = (self.has(".po"), self.has(".sat"));
         let shift = self.choose(&[(".shr7", 7), (".shr15", 15)]).unwrap_or(0);
         let [dest, rest @ ..] = self.operands::<4>()?;
-        let [(a, minus_a), (b, minus_b), (c, minus_c)] = rest
-            .each_ref()
-            .map(|operand| if let Form::Negated(inner) = &operand.form { (&**inner, true) } else { (operand, false) });
+        let [(a, minus_a), (b, minus_b), (c, minus_c)] = rest.each_ref().map(|operand| {
+            if let OperandKind::Negated(inner) = &operand.kind { (&**inner, true) } else { (operand, false) }
+        });
         let signed = a_type.signed() || b_type.signed() || minus_a != minus_b || minus_c;
         let (dest, factors) = (self.selected(dest)?, [self.widened(a, a_type)?, self.widened(b, b_type)?]);
         let mut terms =

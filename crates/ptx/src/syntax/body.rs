@@ -2,7 +2,7 @@
 
 use super::constant::WARP_SIZE_NAME;
 use super::token::Token;
-use super::{Form, Instruction, Labelled, Name, Operand, Parser, Prototype, SourcePosition, Statement};
+use super::{Instruction, Labelled, Name, Operand, OperandKind, Parser, Prototype, SourcePosition, Statement};
 use crate::error::{Result, unsupported};
 use crate::limits;
 
@@ -94,8 +94,8 @@ impl<'a> Parser<'a> {
         let at = self.at();
         let negated = self.eat(b'!');
         let name = self.take(Token::Name, "a predicate")?;
-        let plain = Operand { at: name.at, form: Form::Symbol { name: name.text, component: None, offset: 0 } };
-        Ok(if negated { Operand { at, form: Form::Not(Box::new(plain)) } } else { plain })
+        let plain = Operand { at: name.at, kind: OperandKind::Symbol { name: name.text, component: None, offset: 0 } };
+        Ok(if negated { Operand { at, kind: OperandKind::Not(Box::new(plain)) } } else { plain })
     }
 
     fn instruction(&mut self, at: usize, guard: Option<Operand<'a>>, opcode: Name<'a>) -> Result<Instruction<'a>> {
@@ -114,11 +114,11 @@ impl<'a> Parser<'a> {
             let at = self.at();
             // Anywhere but in a call, a parenthesis starts a constant.
             operands.push(if opcode.text == "call" && self.eat(b'(') {
-                Operand { at, form: Form::List(self.list(b')', Self::operand)?) }
+                Operand { at, kind: OperandKind::List(self.list(b')', Self::operand)?) }
             } else {
                 let first = self.operand()?;
                 if self.eat(b'|') {
-                    Operand { at, form: Form::Both(Box::new([first, self.operand()?])) }
+                    Operand { at, kind: OperandKind::Both(Box::new([first, self.operand()?])) }
                 } else {
                     first
                 }
@@ -132,12 +132,12 @@ impl<'a> Parser<'a> {
     fn operand(&mut self) -> Result<Operand<'a>> {
         let at = self.at();
         let is_symbol = |(token, text)| token == Token::Name && text != WARP_SIZE_NAME;
-        let form = match self.token {
+        let kind = match self.token {
             _ if is_symbol((self.token, self.text())) => self.symbol()?,
-            Token::Mark(b'_') => (self.advance(), Form::Sink).1,
+            Token::Mark(b'_') => (self.advance(), OperandKind::Sink).1,
             Token::Mark(b'{') => {
                 self.advance();
-                Form::Vector(self.nested(|parser| parser.list(b'}', Self::operand))?)
+                OperandKind::Vector(self.nested(|parser| parser.list(b'}', Self::operand))?)
             }
             Token::Mark(b'[') => {
                 self.advance();
@@ -146,31 +146,33 @@ impl<'a> Parser<'a> {
             Token::Mark(sign @ (b'!' | b'-')) if is_symbol(self.peek()) => {
                 self.advance();
                 let inner = self.operand()?;
-                if sign == b'!' { Form::Not(Box::new(inner)) } else { Form::Negated(Box::new(inner)) }
+                if sign == b'!' { OperandKind::Not(Box::new(inner)) } else { OperandKind::Negated(Box::new(inner)) }
             }
-            _ => Form::Constant(self.constant()?),
+            _ => OperandKind::Constant(self.constant()?),
         };
-        Ok(Operand { at, form })
+        Ok(Operand { at, kind })
     }
 
-    fn symbol(&mut self) -> Result<Form<'a>> {
+    fn symbol(&mut self) -> Result<OperandKind<'a>> {
         let name = self.advance().text;
         if self.eat(b'[') {
             let index = Box::new(self.nested(Self::operand)?);
             self.expect(b']')?;
-            return Ok(Form::Element { array: name, index });
+            return Ok(OperandKind::Element { array: name, index });
         }
         let component = (self.token == Token::Dotted).then(|| self.advance().text);
-        Ok(Form::Symbol { name, component, offset: self.offset()? })
+        Ok(OperandKind::Symbol { name, component, offset: self.offset()? })
     }
 
-    fn address(&mut self) -> Result<Form<'a>> {
+    fn address(&mut self) -> Result<OperandKind<'a>> {
         let first = self.operand()?;
         if self.eat(b',') {
-            return self.list(b']', Self::operand).map(|rest| Form::Indexed([first].into_iter().chain(rest).collect()));
+            return self
+                .list(b']', Self::operand)
+                .map(|rest| OperandKind::Indexed([first].into_iter().chain(rest).collect()));
         }
         self.expect(b']')?;
         self.eat_word(".unified");
-        Ok(Form::Address(Box::new(first)))
+        Ok(OperandKind::Address(Box::new(first)))
     }
 }

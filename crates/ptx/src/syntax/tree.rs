@@ -132,11 +132,11 @@ pub struct Instruction<'a> {
 #[derive(Clone, Debug)]
 pub struct Operand<'a> {
     pub at: usize,
-    pub form: Form<'a>,
+    pub kind: OperandKind<'a>,
 }
 
 #[derive(Clone, Debug)]
-pub enum Form<'a> {
+pub enum OperandKind<'a> {
     /// `a`, `a.x` or `a+4`.
     Symbol {
         name: &'a str,
@@ -170,8 +170,8 @@ pub enum Form<'a> {
 impl<'a> Operand<'a> {
     /// The name, if the operand is no more than one.
     pub fn name(&self) -> Option<Name<'a>> {
-        match self.form {
-            Form::Symbol { name, component: None, offset: 0 } => Some(Name { text: name, at: self.at }),
+        match self.kind {
+            OperandKind::Symbol { name, component: None, offset: 0 } => Some(Name { text: name, at: self.at }),
             _ => None,
         }
     }
