@@ -58,13 +58,13 @@ use crate::vector::handler;
 use crate::vector::unit::Unit;
 
 macro_rules! by_size {
-    ($access:expr, $($function:ident)::+) => {
+    ($name:ident, $access:expr, $($function:ident)::+) => {
         match $access.bytes {
-            1 => handler!(|simd, context, step| $($function)::+::<S, 1, 1>(simd, context, step)),
-            2 => handler!(|simd, context, step| $($function)::+::<S, 2, 1>(simd, context, step)),
-            4 => handler!(|simd, context, step| $($function)::+::<S, 4, 1>(simd, context, step)),
-            8 => handler!(|simd, context, step| $($function)::+::<S, 8, 2>(simd, context, step)),
-            _ => handler!(|simd, context, step| $($function)::+::<S, 16, 4>(simd, context, step)),
+            1 => handler!($name, |simd, context, step| $($function)::+::<S, 1, 1>(simd, context, step)),
+            2 => handler!($name, |simd, context, step| $($function)::+::<S, 2, 1>(simd, context, step)),
+            4 => handler!($name, |simd, context, step| $($function)::+::<S, 4, 1>(simd, context, step)),
+            8 => handler!($name, |simd, context, step| $($function)::+::<S, 8, 2>(simd, context, step)),
+            _ => handler!($name, |simd, context, step| $($function)::+::<S, 16, 4>(simd, context, step)),
         }
     };
 }
@@ -73,13 +73,13 @@ pub fn select<S: Unit>(op: &Op, access: &Access, addressing: &Addressing) -> Han
     match op {
         _ if !addressing.keyed => by_lane::run,
         Op::Atomic(..) if matches!(access.bytes, 4 | 8) => {
-            handler!(|simd, context, step| atomic::run(simd, context, step))
+            handler!(atomic, |simd, context, step| atomic::run(simd, context, step))
         }
         Op::Load { .. } | Op::Store(_) if access.space == Space::Local => {
-            handler!(|simd, context, step| local::run(simd, context, step))
+            handler!(local, |simd, context, step| local::run(simd, context, step))
         }
-        Op::Load { .. } if has_shortcut(access) => by_size!(access, load::run),
-        Op::Store(_) if has_shortcut(access) => by_size!(access, store::run),
+        Op::Load { .. } if has_shortcut(access) => by_size!(load, access, load::run),
+        Op::Store(_) if has_shortcut(access) => by_size!(store, access, store::run),
         _ => by_lane::run,
     }
 }
@@ -94,8 +94,8 @@ pub fn has_shortcut(access: &Access) -> bool {
 /// For an address that may have a form.
 pub fn shortcut<S: Unit>(op: &Op) -> Handler {
     match op {
-        Op::Load { access, .. } => by_size!(access, formed::load),
-        Op::Store(access) => by_size!(access, formed::store),
+        Op::Load { access, .. } => by_size!(load, access, formed::load),
+        Op::Store(access) => by_size!(store, access, formed::store),
         _ => unreachable!("only loads and stores have shortcuts"),
     }
 }

@@ -26,7 +26,7 @@ pub fn select<S: Unit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, w
             vector::warp::select::<S>(*op).filter(|_| warp_size as usize == CHUNK).unwrap_or(engine::collective_by_lane)
         }
         // Every block starts with these.
-        Op::Special(Special::BlockId(_)) => handler!(|simd, context, step| {
+        Op::Special(Special::BlockId(_)) => handler!(block_id, |simd, context, step| {
             let Op::Special(Special::BlockId(axis)) = step.op else { step.misshapen() };
             let id = U::splat(simd, context.block.id[axis as usize]);
             rows::compute(
@@ -37,16 +37,16 @@ pub fn select<S: Unit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, w
                 |[]| [id],
             )
         }),
-        Op::Special(_) | Op::ActiveMask => handler!(|_simd, context, step| special::read(context, step)),
+        Op::Special(_) | Op::ActiveMask => handler!(special, |_simd, context, step| special::read(context, step)),
         Op::Wave(op) => vector::wave::select::<S>(*op),
-        Op::CountThreads(_) => handler!(|_simd, context, step| {
+        Op::CountThreads(_) => handler!(count_threads, |_simd, context, step| {
             let (Op::CountThreads(instructions), ([], [mask])) = (step.op, step.operands()) else { step.misshapen() };
             count_threads(context, mask, instructions);
             Ok(())
         }),
         Op::Service(_) => service::run,
         Op::Bulk(_) => bulk::run,
-        Op::Texture(_) => handler!(|_simd, context, step| texture::run(context, step)),
+        Op::Texture(_) => handler!(texture, |_simd, context, step| texture::run(context, step)),
         Op::ClusterArrive => engine::cluster::arrive,
         Op::ClusterTest => engine::cluster::test,
         // One host thread runs a whole cluster, so only wider scopes need the host's fences.
@@ -93,7 +93,7 @@ fn host_fence(_: &mut Context, step: &Step) -> Outcome {
 }
 
 pub fn guarded<S: Unit>() -> Handler {
-    handler!(|simd, context, step| {
+    handler!(narrow_lanes, |simd, context, step| {
         let Some(guard) = step.guarded else { step.misshapen() };
         let mask = context.registers.mask(guard.mask);
         let lanes = context.active.lanes & if guard.negated { !mask } else { mask };
@@ -112,7 +112,7 @@ pub fn guarded<S: Unit>() -> Handler {
 
 /// GpuLimits code ends most of its guarded work with one of these.
 pub fn guarded_copy<S: Unit>() -> Handler {
-    handler!(|simd, context, step| {
+    handler!(copy, |simd, context, step| {
         let (Some(guard), ([dest], [source])) = (step.guarded, step.operands()) else { step.misshapen() };
         let (mut registers, mask) = context.registers.rows_and_mask(guard.mask);
         let lanes = context.active.lanes & if guard.negated { !*mask } else { *mask };
@@ -126,7 +126,7 @@ pub fn guarded_copy<S: Unit>() -> Handler {
 
 /// Follows a step that may be polling, and hashes its operands: see [`crate::step::Watch::polls`].
 pub fn poll<S: Unit>() -> Handler {
-    handler!(|simd, context, step| {
+    handler!(hash, |simd, context, step| {
         if context.block.watch.free_polls > 0 {
             context.block.watch.free_polls -= 1;
             return Ok(());

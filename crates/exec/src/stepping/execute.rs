@@ -1,6 +1,6 @@
 //! The instructions within a segment.
 
-use softwarp_ir::{Action, Continuation, Op, Role, Space, Spaces, window};
+use softwarp_ir::{Action, Continuation, Op, Space, Spaces, window};
 use softwarp_memory::event::{AccessEvent, AccessKind};
 
 use super::{SteppedBlock, Warp};
@@ -85,10 +85,7 @@ impl SteppedBlock {
                 if step.op.effects().then == Continuation::CallsService && !port.exclusive {
                     return Err(Hold::Exclusive);
                 }
-                let complete = match step
-                    .access_kind
-                    .filter(|_| step.op.access().is_none_or(|access| access.role != Role::Alignment))
-                {
+                let complete = match step.access_kind {
                     Some(kind) if kind.is_by_lane() => access_by_lane(warp, context, step, ticket, port)?,
                     Some(kind) => access_ranges(warp, context, step, kind, port).map(|()| true)?,
                     None => (step.handler)(context, step).map(|()| true)?,

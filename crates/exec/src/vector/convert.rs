@@ -53,13 +53,17 @@ fn between_integers<S: Unit>(from: IntType, to: IntType) -> Option<Handler> {
             words!(word_to_word, with Conversion { from, to, .. } = conversion(step), in step, |a| [as_type(as_type(a, from), to)])
         }
         (false, true) if from == IntType::S32 => words!(s32_to_pair, |a| [a, signs(a)]),
-        (false, true) if from.signed() => words!(signed_to_pair, with Conversion { from, .. } = conversion(step), in step, |a| {
-            [as_type(a, from), signs(as_type(a, from))]
-        }),
+        (false, true) if from.signed() => {
+            words!(signed_to_pair, with Conversion { from, .. } = conversion(step), in step, |a| {
+                [as_type(a, from), signs(as_type(a, from))]
+            })
+        }
         (false, true) => {
             words!(unsigned_to_pair, with Conversion { from, .. } = conversion(step), in step, |a| [as_type(a, from), splat(a, 0)])
         }
-        (true, false) => words!(pair_to_word, with Conversion { to, .. } = conversion(step), in step, |lo, _hi| [as_type(lo, to)]),
+        (true, false) => {
+            words!(pair_to_word, with Conversion { to, .. } = conversion(step), in step, |lo, _hi| [as_type(lo, to)])
+        }
         (true, true) => return None,
     })
 }
@@ -67,7 +71,9 @@ fn between_integers<S: Unit>(from: IntType, to: IntType) -> Option<Handler> {
 fn from_integer<S: Unit>(from: IntType, to: FloatType) -> Option<Handler> {
     Some(match (from, to) {
         (IntType::U32, FloatType::F32) => words!(u32_to_f32, |a| each([a], |[a]| [(a as f32).to_bits()])),
-        (IntType::U64, FloatType::F32) => words!(u64_to_f32, |lo, hi| each([lo, hi], |[lo, hi]| [(pair(lo, hi) as f32).to_bits()])),
+        (IntType::U64, FloatType::F32) => {
+            words!(u64_to_f32, |lo, hi| each([lo, hi], |[lo, hi]| [(pair(lo, hi) as f32).to_bits()]))
+        }
         (IntType::S64, FloatType::F32) => {
             words!(s64_to_f32, |lo, hi| each([lo, hi], |[lo, hi]| [(pair(lo, hi) as i64 as f32).to_bits()]))
         }
@@ -79,7 +85,9 @@ fn from_integer<S: Unit>(from: IntType, to: FloatType) -> Option<Handler> {
             words!(word_to_f16, with Conversion { from, .. } = conversion(step), in step, |a| [half::narrow(int(as_type(a, from)).to_float(), false)])
         }
         (IntType::U32, FloatType::F64) => words!(u32_to_f64, |a| each([a], |[a]| unpair(f64::from(a).to_bits()))),
-        (IntType::S32, FloatType::F64) => words!(s32_to_f64, |a| each([a], |[a]| unpair(f64::from(a as i32).to_bits()))),
+        (IntType::S32, FloatType::F64) => {
+            words!(s32_to_f64, |a| each([a], |[a]| unpair(f64::from(a as i32).to_bits())))
+        }
         (IntType::U64, FloatType::F64) => {
             words!(u64_to_f64, |lo, hi| each([lo, hi], |[lo, hi]| unpair((pair(lo, hi) as f64).to_bits())))
         }
@@ -146,7 +154,9 @@ fn to_integer<S: Unit>(from: FloatType, to: IntType) -> Option<Handler> {
         (FloatType::F64, IntType::S32) => {
             of_double!(f64_to_s32, |whole| [if whole.is_nan() { 1 << 31 } else { whole as i32 as u32 }])
         }
-        (FloatType::F64, IntType::U32) => of_double!(f64_to_u32, |whole| [if whole.is_nan() { 1 << 31 } else { whole as u32 }]),
+        (FloatType::F64, IntType::U32) => {
+            of_double!(f64_to_u32, |whole| [if whole.is_nan() { 1 << 31 } else { whole as u32 }])
+        }
         (FloatType::F64, IntType::S64) => {
             of_double!(f64_to_s64, |whole| unpair(if whole.is_nan() { 1 << 63 } else { whole as i64 as u64 }))
         }
@@ -161,16 +171,20 @@ fn between_floats<S: Unit>(from: FloatType, to: FloatType, mode: FloatMode, whol
     use FloatType::{Bf16, F16, F32, F64};
     let nearest = mode.rounding == Rounding::NearestEven && !whole;
     Some(match (from, to, mode.clamp) {
-        (F32, F32, Clamp::None) if whole => words!(f32_to_whole, with Conversion { mode, .. } = conversion(step), in step, |a| {
-            [canonical(round(float(flush(a, mode.flush)), mode.rounding))]
-        }),
+        (F32, F32, Clamp::None) if whole => {
+            words!(f32_to_whole, with Conversion { mode, .. } = conversion(step), in step, |a| {
+                [canonical(round(float(flush(a, mode.flush)), mode.rounding))]
+            })
+        }
         (F32, F32, Clamp::None) => {
             words!(f32_to_f32, with Conversion { mode, .. } = conversion(step), in step, |a| [canonical(float(flush(a, mode.flush)))])
         }
-        (F32, F32, Clamp::Saturate) if !whole => words!(f32_saturate, with Conversion { mode, .. } = conversion(step), in step, |a| {
-            let a = flush(a, mode.flush);
-            [a.min(1f32.to_bits()) & ones(float(a).simd_gt(0.0))]
-        }),
+        (F32, F32, Clamp::Saturate) if !whole => {
+            words!(f32_saturate, with Conversion { mode, .. } = conversion(step), in step, |a| {
+                let a = flush(a, mode.flush);
+                [a.min(1f32.to_bits()) & ones(float(a).simd_gt(0.0))]
+            })
+        }
         (F64, F64, Clamp::None) if whole => match mode.rounding {
             Rounding::Zero => doubles!(f64_trunc, a = a0 a1 => a.trunc()),
             Rounding::Down => doubles!(f64_floor, a = a0 a1 => a.floor()),

@@ -53,7 +53,9 @@ pub fn select<S: Unit>(op: FloatOp, mode: FloatMode) -> Option<Handler> {
         FloatOp::Fma => doubles!(fma, a = a0 a1, b = b0 b1, c = c0 c1 => a.mul_add_precise(b, c)),
         FloatOp::Sqrt => doubles!(sqrt, a = a0 a1 => a.sqrt()),
         FloatOp::Approx(Approx::Rsqrt) => doubles!(rsqrt, a = a0 a1 => D::splat(a.simd, 1.0) / a.sqrt()),
-        FloatOp::Min { keep_nan: false, xor_sign: false } => doubles!(min, a = a0 a1, b = b0 b1 => extreme(a, b, false)),
+        FloatOp::Min { keep_nan: false, xor_sign: false } => {
+            doubles!(min, a = a0 a1, b = b0 b1 => extreme(a, b, false))
+        }
         FloatOp::Max { keep_nan: false, xor_sign: false } => doubles!(max, a = a0 a1, b = b0 b1 => extreme(a, b, true)),
         FloatOp::Abs => words!(abs, |lo, hi| {
             let [even, odd] = values([lo, hi]);

@@ -36,18 +36,26 @@ pub fn select<S: Unit>(op: IntOp, signed: bool) -> Option<Handler> {
             [lo ^ sign, hi ^ sign]
         }),
         IntOp::Shr => words!(shr, |lo, hi, amount| shift::<S, false>([lo, hi], amount)),
-        IntOp::Min if signed => words!(min_signed, |a0, a1, b0, b1| first_if(less([a0, a1], [b0, b1], true), [a0, a1], [b0, b1])),
-        IntOp::Max if signed => words!(max_signed, |a0, a1, b0, b1| first_if(less([b0, b1], [a0, a1], true), [a0, a1], [b0, b1])),
+        IntOp::Min if signed => {
+            words!(min_signed, |a0, a1, b0, b1| first_if(less([a0, a1], [b0, b1], true), [a0, a1], [b0, b1]))
+        }
+        IntOp::Max if signed => {
+            words!(max_signed, |a0, a1, b0, b1| first_if(less([b0, b1], [a0, a1], true), [a0, a1], [b0, b1]))
+        }
         IntOp::Min => words!(min, |a0, a1, b0, b1| first_if(less([a0, a1], [b0, b1], false), [a0, a1], [b0, b1])),
         IntOp::Max => words!(max, |a0, a1, b0, b1| first_if(less([b0, b1], [a0, a1], false), [a0, a1], [b0, b1])),
-        IntOp::Abs if signed => words!(abs_signed, |lo, hi| add([lo ^ signs(hi), hi ^ signs(hi)], [hi >> 31, splat(lo, 0)])),
+        IntOp::Abs if signed => {
+            words!(abs_signed, |lo, hi| add([lo ^ signs(hi), hi ^ signs(hi)], [hi >> 31, splat(lo, 0)]))
+        }
         IntOp::AddCarry => words!(add_carry, |a0, a1, b0, b1, carry| add_with_carry([a0, a1], [b0, b1], carry & 1)),
         IntOp::SubBorrow => words!(sub_borrow, |a0, a1, b0, b1, borrow| {
             let [lo, hi, carry] = add_with_carry([a0, a1], [!b0, !b1], !borrow & 1);
             [lo, hi, carry ^ 1]
         }),
         IntOp::Reverse => words!(reverse, |lo, hi| [hi.reverse_bits(), lo.reverse_bits()]),
-        IntOp::LeadingZeros => words!(leading_zeros, |lo, hi| each([lo, hi], |[lo, hi]| [pair(lo, hi).leading_zeros()])),
+        IntOp::LeadingZeros => {
+            words!(leading_zeros, |lo, hi| each([lo, hi], |[lo, hi]| [pair(lo, hi).leading_zeros()]))
+        }
         IntOp::PopCount => words!(pop_count, |lo, hi| [lo.count_ones() + hi.count_ones()]),
         IntOp::MulHigh if !signed => by_lane!(mul_high_unsigned, |a, b| ((u128::from(a) * u128::from(b)) >> 64) as u64),
         IntOp::MulHigh => by_lane!(mul_high, |a, b| ((i128::from(a as i64) * i128::from(b as i64)) >> 64) as u64),

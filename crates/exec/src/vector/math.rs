@@ -48,7 +48,12 @@ fn single<S: Unit, const FLUSH: bool>(step: MathStep) -> Option<Handler> {
         MathStep::DivScale => by_lane!(div_scale, |a, b, c| math::div_scale(SINGLE, a, b, c)),
         MathStep::DivRescales => by_lane!(div_rescales, |a, b| math::div_rescales(SINGLE, a, b)),
         MathStep::DivFixup => {
-            by_lane!(div_fixup, |a, b, c| flushed::<FLUSH>(math::div_fixup(SINGLE, a, flushed::<FLUSH>(b), flushed::<FLUSH>(c))))
+            by_lane!(div_fixup, |a, b, c| flushed::<FLUSH>(math::div_fixup(
+                SINGLE,
+                a,
+                flushed::<FLUSH>(b),
+                flushed::<FLUSH>(c)
+            )))
         }
         MathStep::DivFma => words!(div_fma, |a, b, c, rescales| {
             let mut result = canonical(float(a).mul_add_precise(float(b), float(c)));
@@ -85,9 +90,15 @@ fn double<S: Unit>(step: MathStep) -> Option<Handler> {
         MathStep::Mantissa => by_lane!(mantissa, a = a0 a1 => unpair(math::frexp(DOUBLE, a).0)),
         MathStep::Exponent => by_lane!(exponent, a = a0 a1 => [math::frexp(DOUBLE, a).1 as u32]),
         MathStep::Class => by_lane!(class, a = a0 a1 => [math::class(DOUBLE, a)]),
-        MathStep::DivScale => by_lane!(div_scale, a = a0 a1, b = b0 b1, c = c0 c1 => unpair(math::div_scale(DOUBLE, a, b, c))),
-        MathStep::DivRescales => by_lane!(div_rescales, a = a0 a1, b = b0 b1 => [u32::from(math::div_rescales(DOUBLE, a, b))]),
-        MathStep::DivFixup => by_lane!(div_fixup, a = a0 a1, b = b0 b1, c = c0 c1 => unpair(math::div_fixup(DOUBLE, a, b, c))),
+        MathStep::DivScale => {
+            by_lane!(div_scale, a = a0 a1, b = b0 b1, c = c0 c1 => unpair(math::div_scale(DOUBLE, a, b, c)))
+        }
+        MathStep::DivRescales => {
+            by_lane!(div_rescales, a = a0 a1, b = b0 b1 => [u32::from(math::div_rescales(DOUBLE, a, b))])
+        }
+        MathStep::DivFixup => {
+            by_lane!(div_fixup, a = a0 a1, b = b0 b1, c = c0 c1 => unpair(math::div_fixup(DOUBLE, a, b, c)))
+        }
         MathStep::DivFma => by_lane!(div_fma, a = a0 a1, b = b0 b1, c = c0 c1; rescales => match rescales {
             0 => result(f64::from_bits(a).mul_add(f64::from_bits(b), f64::from_bits(c))),
             _ => unpair(math::div_fma(DOUBLE, Rounding::NearestEven, [a, b, c], true)),

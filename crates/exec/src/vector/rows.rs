@@ -61,6 +61,22 @@ fn half_of<S: Simd, const N: usize>(simd: S, rows: &Rows, slots: &[Slot; N], chu
     vectors
 }
 
+/// `function` of each half of a chunk. Two calls would be inlined twice, and double the time that this crate takes to
+/// compile. LLVM unrolls the loop where that pays.
+#[inline(always)]
+fn of_halves<S: Simd, T: Copy, const N: usize>(
+    simd: S,
+    (rows, slots, chunk): (&Rows, &[Slot; N], usize),
+    blank: T,
+    function: &impl Fn([U<S>; N]) -> T,
+) -> [T; 2] {
+    let mut results = [blank; 2];
+    for half in 0..2 {
+        results[half] = (*function)(half_of(simd, rows, slots, chunk, half));
+    }
+    results
+}
+
 /// Runs a step whose operands are all words.
 #[inline(always)]
 pub fn compute<S: Simd, const SOURCES: usize, const DESTS: usize>(
@@ -73,8 +89,7 @@ pub fn compute<S: Simd, const SOURCES: usize, const DESTS: usize>(
     let mut rows = context.registers.rows();
     let whole = u32::from(context.active.full) | spare_lanes(step);
     for chunk in context.active.chunks() {
-        let low = function(half_of(simd, &rows, &sources, chunk, 0));
-        let high = function(half_of(simd, &rows, &sources, chunk, 1));
+        let [low, high] = of_halves(simd, (&rows, &sources, chunk), [U::splat(simd, 0); DESTS], &function);
         for index in 0..DESTS {
             let (row, new) = (rows.get_mut(dests[index], chunk), [low[index], high[index]]);
             store(
@@ -133,22 +148,17 @@ pub fn test<S: Simd, const SOURCES: usize>(
     if context.active.occupied == u8::MAX {
         let mut results = Lanes::NONE;
         for chunk in 0..MAX_CHUNKS {
-            results.0[chunk] = bits(
-                function(half_of(simd, &rows, &sources, chunk, 0)),
-                function(half_of(simd, &rows, &sources, chunk, 1)),
-            );
+            let [low, high] = of_halves(simd, (&rows, &sources, chunk), M::splat(simd, false), &function);
+            results.0[chunk] = bits(low, high);
         }
         let [old, new, lanes] = [*mask, results, context.active.lanes].map(|lanes| u32x8::simd_from(simd, lanes.0));
         (old ^ (old ^ new ^ flip) & lanes).store_slice(&mut mask.0);
         return Ok(());
     }
     for chunk in context.active.chunks() {
-        let result = bits(
-            function(half_of(simd, &rows, &sources, chunk, 0)),
-            function(half_of(simd, &rows, &sources, chunk, 1)),
-        );
+        let [low, high] = of_halves(simd, (&rows, &sources, chunk), M::splat(simd, false), &function);
         let (old, lanes) = (&mut mask.0[chunk % 8], context.active.in_chunk(chunk));
-        *old ^= (*old ^ result ^ flip) & lanes;
+        *old ^= (*old ^ bits(low, high) ^ flip) & lanes;
     }
     Ok(())
 }

@@ -7,10 +7,6 @@ use crate::{Class, Issue, Transfer};
 
 impl Selector<'_> {
     pub(super) fn access(&mut self, access: Access, inst: &Inst) {
-        if access.role == Role::Alignment {
-            // The card checks as part of the instruction's own access.
-            return;
-        }
         if let Op::Load { signed, .. } = inst.op {
             let value = &mut self.values[inst.dests[0].lo.index()];
             value.loaded_as = match (access.bytes, signed) {

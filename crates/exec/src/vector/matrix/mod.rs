@@ -58,7 +58,9 @@ pub fn select<S: Unit>(product: Product) -> Handler {
         Sum::F64(_) => handler!(doubles, |_simd, context, step| scalar::doubles(context, step)),
         Sum::S32 { .. } if product.factors[0].bits() == 8 => with!(bytes, Integers, 32, product_of),
         Sum::S32 { .. } => with!(narrow_integers, Integers, 128, product_of),
-        _ if product == (Product { summation: product.summation, ..COMMONEST }) => with!(commonest, Floats<S, 8>, 8, commonest),
+        _ if product == (Product { summation: product.summation, ..COMMONEST }) => {
+            with!(commonest, Floats<S, 8>, 8, commonest)
+        }
         _ => with!(floats, Floats<S, 32>, 32, product_of),
     }
 }
