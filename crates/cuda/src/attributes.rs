@@ -6,42 +6,11 @@
 use std::ffi::c_int;
 
 use softwarp_arch::Gpu;
-
-use crate::transfer::MAX_PITCH;
+use softwarp_capi::abi::{DESCRIPTOR, MAX_PITCH};
+use softwarp_capi::attributes;
+use softwarp_runtime::platform::Context;
 
 const NVIDIA_PCI_VENDOR: u32 = 0x10DE;
-
-/// Defines `Attribute`, from the number, the name and the value of each.
-#[macro_export]
-macro_rules! attributes {
-    (|$gpu:ident| $($number:literal $name:ident = $value:expr,)*) => {
-        #[derive(Clone, Copy)]
-        pub enum Attribute {
-            $($name,)*
-        }
-
-        impl Attribute {
-            pub fn numbered(number: u32) -> Option<Self> {
-                match number {
-                    $($number => Some(Self::$name),)*
-                    _ => None,
-                }
-            }
-
-            pub fn on(self, device: &softwarp_runtime::device::Device) -> c_int {
-                // Each device has a bus of its own.
-                let bus = if let Self::PciBusId = self { $crate::visible::physical(device) } else { 0 };
-                self.of(device.description()) + bus as c_int
-            }
-
-            pub fn of(self, $gpu: &Gpu) -> c_int {
-                match self {
-                    $(Self::$name => saturate($value),)*
-                }
-            }
-        }
-    };
-}
 
 attributes! { |gpu|
     1 MaxThreadsPerBlock = gpu.block.max_threads,
@@ -162,7 +131,7 @@ attributes! { |gpu|
     116 GPUDirectRDMASupported = false,
     117 GPUDirectRDMAFlushWritesOptions = 0,
     118 GPUDirectRDMAWritesOrdering = 0,
-    119 MemoryPoolSupportedHandleTypes = crate::sharing::DESCRIPTOR,
+    119 MemoryPoolSupportedHandleTypes = DESCRIPTOR,
     120 ClusterLaunch = since(gpu, 9),
     121 DeferredMappingCudaArraySupported = true,
     122 CanUse64BitStreamMemOps = true,
@@ -205,10 +174,6 @@ attributes! { |gpu|
     159 VulkanCigStreamsSupported = false,
     160 TensorMapLargeTensorMinSize = i32::MAX,
     161 GpuDirectRdmaWithLocalizedMemorySupported = false,
-}
-
-pub fn saturate(value: impl TryInto<c_int>) -> c_int {
-    value.try_into().unwrap_or(c_int::MAX)
 }
 
 /// Whether the compute capability is `major`.0 or later.

@@ -1,6 +1,6 @@
 //! Libraries that cannot run here, because they need NVIDIA's private tables or carry only machine code.
 
-use std::ffi::{CStr, c_void};
+use softwarp_runtime::process::file_at;
 
 /// A part of a file's path, and what people call it.
 const KNOWN: [(&str, &str); 13] = [
@@ -19,18 +19,8 @@ const KNOWN: [(&str, &str); 13] = [
     ("/warp/bin/", "Warp"),
 ];
 
-/// The loaded file that holds an address.
-pub fn file_at(address: usize) -> Option<String> {
-    // SAFETY: all zeros is a valid `Dl_info`, and a name that the loader gives is a C string.
-    unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        (libc::dladdr(address as *const c_void, &mut found) != 0 && !found.dli_fname.is_null())
-            .then(|| CStr::from_ptr(found.dli_fname).to_string_lossy().into_owned())
-    }
-}
-
 /// The files of the code that led to this call, innermost first.
-pub fn callers() -> Vec<String> {
+pub fn calling_files() -> Vec<String> {
     let mut frames = [std::ptr::null_mut(); 64];
     // SAFETY: the array has room for that many.
     let count = unsafe { libc::backtrace(frames.as_mut_ptr(), frames.len() as i32) };

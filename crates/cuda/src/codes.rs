@@ -2,40 +2,10 @@
 
 use std::ffi::CStr;
 
-/// A `cudaError_t`.
-#[repr(transparent)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Status(pub u32);
-
-macro_rules! codes {
-    ($($code:literal $name:ident $text:literal)*) => {
-        #[allow(non_upper_case_globals, dead_code, reason = "this is CUDA's whole list, by CUDA's names")]
-        impl Status {
-            pub const Success: Self = Self(0);
-            $(pub const $name: Self = Self($code);)*
-        }
-
-        impl Status {
-            /// The name and the text.
-            pub fn description(self) -> (&'static CStr, &'static CStr) {
-                match self.0 {
-                    0 => (c"cudaSuccess", c"no error"),
-                    $($code => (const { c_string(concat!("cudaError", stringify!($name), "\0")) }, $text),)*
-                    _ => (c"unrecognized error code", c"unrecognized error code"),
-                }
-            }
-        }
-    };
-}
-
-pub const fn c_string(text: &str) -> &CStr {
-    match CStr::from_bytes_with_nul(text.as_bytes()) {
-        Ok(text) => text,
-        Err(_) => panic!("not a C string"),
-    }
-}
+use softwarp_capi::{Status, codes};
 
 codes! {
+    "cuda";
     1 InvalidValue c"invalid argument"
     2 MemoryAllocation c"out of memory"
     3 InitializationError c"initialization error"

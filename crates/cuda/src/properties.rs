@@ -1,13 +1,9 @@
 //! `cudaDeviceProp`, whose layout depends on the version of CUDA.
 
-use std::iter::repeat;
-
-use softwarp_runtime::device::Device;
+use softwarp_capi::Fields;
+use softwarp_runtime::platform::Context;
 
 use crate::attributes::Attribute::{self, *};
-use crate::visible::uuid;
-
-const NAME_BYTES: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Layout {
@@ -27,10 +23,10 @@ impl Layout {
     }
 }
 
-pub fn properties(device: &Device, layout: Layout) -> Vec<u8> {
-    let mut out = Writer { device, layout, fields: Fields::default() };
-    out.fields.identity(device);
-    out.fields.size(device.total_memory());
+pub fn properties(context: &Context, layout: Layout) -> Vec<u8> {
+    let mut out = Writer { context, layout, fields: Fields::default() };
+    out.fields.identity(&context.gpu().product, context.uuid().to_be_bytes());
+    out.fields.size(context.device.total_memory());
     out.size(MaxSharedMemoryPerBlock);
     out.ints([MaxRegistersPerBlock, WarpSize]);
     out.size(MaxPitch);
@@ -76,44 +72,19 @@ pub fn properties(device: &Device, layout: Layout) -> Vec<u8> {
     out.fields.0
 }
 
-/// Lays fields out as C does.
-#[derive(Default)]
-pub struct Fields(pub Vec<u8>);
-
-impl Fields {
-    pub fn int(&mut self, value: i32) {
-        self.0.extend(value.to_ne_bytes());
-    }
-
-    pub fn size(&mut self, value: u64) {
-        self.0.resize(self.0.len().next_multiple_of(size_of::<u64>()), 0);
-        self.0.extend(value.to_ne_bytes());
-    }
-
-    pub fn name(&mut self, name: &str) {
-        self.0.extend(name.bytes().take(NAME_BYTES - 1).chain(repeat(0)).take(NAME_BYTES));
-    }
-
-    /// The name, the UUID, and the LUID and its mask, which only Windows has.
-    pub fn identity(&mut self, device: &Device) {
-        self.name(&device.description().product);
-        self.0.extend(uuid(device).into_iter().chain([0; 12]));
-    }
-}
-
 struct Writer<'a> {
-    device: &'a Device,
+    context: &'a Context,
     layout: Layout,
     fields: Fields,
 }
 
 impl Writer<'_> {
     fn ints(&mut self, attributes: impl IntoIterator<Item = Attribute>) {
-        attributes.into_iter().for_each(|attribute| self.fields.int(attribute.on(self.device)));
+        attributes.into_iter().for_each(|attribute| self.fields.int(attribute.on(self.context)));
     }
 
     fn size(&mut self, attribute: Attribute) {
-        self.fields.size(attribute.on(self.device) as u64);
+        self.fields.size(attribute.on(self.context) as u64);
     }
 
     /// An `int` that CUDA 13 removed.

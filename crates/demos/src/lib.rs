@@ -1,7 +1,7 @@
 //! The built-in demos. Each is the host code of a program in `examples/`, over that program's PTX.
 //!
-//! After changing a program there, run `crates/demos/build-ptx`, and `build-amd-code` if it has AMD code too. The command
-//! lists the demos, and presents their profiles.
+//! After changing a program there, run `crates/demos/build-ptx`, and `build-amd-code` if it has AMD code too. The
+//! command lists the demos, and presents their profiles.
 
 mod divergence;
 mod generations;
@@ -13,7 +13,8 @@ mod saxpy;
 use std::io::{self, Write};
 
 use bytemuck::Pod;
-use softwarp_runtime::device::{Device, DeviceError, Launch, MemoryKind, Module, Region, Result};
+use softwarp_runtime::device::{Config, Device, DeviceError, Launch, MemoryKind, Module, Region, Result};
+use softwarp_runtime::process;
 
 macro_rules! demos {
     ($($name:literal => $run:path $(| $amd:literal)?,)*) => {
@@ -66,7 +67,10 @@ pub enum Exit {
 
 pub fn main(name: &str) -> Exit {
     let Some(demo) = DEMOS.iter().find(|demo| demo.name == name) else { return Exit::Usage };
-    let Ok(device) = softwarp_runtime::process::device(0, Default::default()) else { return Exit::CannotRun };
+    let config = process::gpu(|| None).map(|gpu| Config::new(gpu.clone()));
+    let Ok(device) = config.and_then(|config| process::start(config, process::Exit::Abandons)) else {
+        return Exit::CannotRun;
+    };
     let module = match demo.amd_code.filter(|_| device.description().design().amd_target.is_some()) {
         Some(code) => device.load_code_object(code),
         None => device.load_ptx(demo.ptx),
@@ -80,7 +84,7 @@ pub fn main(name: &str) -> Exit {
         // The device has reported these.
         Err(DeviceError::Fault(..) | DeviceError::Internal(_)) => Exit::Failed,
         Err(error) => {
-            softwarp_runtime::process::unsupported(format!("the demo cannot run: {error}"));
+            process::unsupported(format!("the demo cannot run: {error}"));
             Exit::CannotRun
         }
     }

@@ -5,8 +5,9 @@
 use std::ffi::c_int;
 
 use softwarp_arch::Gpu;
-use softwarp_cuda::attributes::saturate;
-use softwarp_cuda::transfer::MAX_PITCH;
+use softwarp_capi::abi::MAX_PITCH;
+use softwarp_capi::attributes;
+use softwarp_runtime::platform::Context;
 
 use crate::gpus::target_of;
 
@@ -16,7 +17,7 @@ pub const FLUSH_REGISTERS: [u32; 2] = [10005, 10006];
 pub const IMAGE_SIDE: u32 = 16384;
 pub const IMAGE_LAYERS: u32 = 8192;
 
-softwarp_cuda::attributes! { |gpu|
+attributes! { |gpu|
     0 EccEnabled = target_of(gpu).is_some_and(|target| target.sramecc == Some(true)),
     1 AccessPolicyMaxWindowSize = 0,
     2 AsyncEngineCount = 2,

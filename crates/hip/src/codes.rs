@@ -2,38 +2,27 @@
 
 use std::ffi::CStr;
 
-use softwarp_cuda::codes::c_string;
-use softwarp_cuda::status::Status;
+use softwarp_capi::{Status, codes};
+use softwarp_runtime::device::FaultKind;
+use softwarp_runtime::platform::Error;
 
-pub const INVALID_IMAGE: Status = Status::InvalidKernelImage;
-pub const INVALID_CONTEXT: Status = Status::DeviceUninitialized;
+const INVALID_IMAGE: Status = Status(200);
 
-/// HIP's code for what CUDA gives `status` for.
-pub fn translate(status: Status) -> Status {
-    match status {
-        Status::InvalidPtx => INVALID_IMAGE,
-        Status::MisalignedAddress | Status::InvalidAddressSpace => Status::IllegalAddress,
-        Status::InvalidChannelDescriptor => Status::InvalidValue,
-        Status::NotPermitted => Status::IllegalState,
-        _ if description(status).is_some() => status,
-        _ => Status::LaunchFailure,
+pub fn code(error: &Error) -> Status {
+    match error {
+        Error::MalformedCode => INVALID_IMAGE,
+        Error::Fault(FaultKind::MisalignedAddress | FaultKind::InvalidAddressSpace) => {
+            Status::of(&Error::Fault(FaultKind::IllegalAddress))
+        }
+        Error::InvalidTexelFormat => Status::of(&Error::InvalidValue),
+        Error::NotPermitted => Status::of(&Error::IllegalState),
+        _ if description(Status::of(error)).is_some() => Status::of(error),
+        _ => Status::of(&Error::Fault(FaultKind::Trap)),
     }
 }
 
-macro_rules! codes {
-    ($($code:literal $name:ident $text:literal)*) => {
-        /// The name and the text.
-        pub fn description(status: Status) -> Option<(&'static CStr, &'static CStr)> {
-            match status.0 {
-                0 => Some((c"hipSuccess", c"no error")),
-                $($code => Some((const { c_string(concat!("hipError", stringify!($name), "\0")) }, $text)),)*
-                _ => None,
-            }
-        }
-    };
-}
-
 codes! {
+    "hip";
     1 InvalidValue c"invalid argument"
     2 OutOfMemory c"out of memory"
     3 NotInitialized c"initialization error"

@@ -5,39 +5,30 @@ use std::collections::BTreeSet;
 
 use softwarp_amdgpu::{Processor, Target};
 use softwarp_arch::Gpu;
-use softwarp_cuda::registry::registry;
-use softwarp_cuda::status::{Result, Status};
-use softwarp_runtime::device::Device;
-use softwarp_runtime::process::{self, program};
+use softwarp_runtime::platform::{Error, Platform, Result};
+use softwarp_runtime::process;
+use softwarp_runtime::process::program;
 
-use crate::exit;
-use crate::image::Code;
+use crate::image::DeviceCode;
 
-const NAMES: softwarp_runtime::device::ApiNames = softwarp_runtime::device::ApiNames {
-    stack_limit: "hipLimitStackSize",
-    set_access: "hipMemPoolSetAccess",
-    copy: "hipMemcpy",
-    allocate_managed: "hipMallocManaged",
-};
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
-pub fn device(ordinal: u32) -> Result<Device> {
+pub fn choose_gpu(platform: &Platform) -> Result<&'static Gpu> {
     let overridden = overridden()?;
-    let images = || overridden.map_or_else(registered_targets, |processor| vec![vec![processor.to_string()]]);
-    let device = process::device_preferring(ordinal, NAMES, || best_preset(&images()).map(|gpu| gpu.name))?;
-    let gpu = device.description();
+    let images =
+        || overridden.map_or_else(|| registered_targets(platform), |processor| vec![vec![processor.to_string()]]);
+    let gpu = process::gpu(|| best_preset(&images()).map(|gpu| gpu.name))?;
     if let Some(target) = gpu.design().amd_target {
         if let Some(processor) = overridden.filter(|processor| generation(gpu) != Some(*processor)) {
             let name = &gpu.name;
             process::unsupported(format!(
                 "{OVERRIDE} asks for {processor}, and {name} is {target}\n  unset the variable, or change --gpu"
             ));
-            return Err(Status::NoDevice);
+            return Err(Error::NoDevice);
         }
-        exit::wait_at_exit();
-        return Ok(device);
+        return Ok(gpu);
     }
-    let images = registered_targets();
+    let images = registered_targets(platform);
     let found: BTreeSet<_> = images.iter().flatten().map(String::as_str).collect();
     let code = if found.is_empty() { String::new() } else { format!(" with code for {}", list(found)) };
     let advice = match best_preset(&images) {
@@ -52,7 +43,7 @@ pub fn device(ordinal: u32) -> Result<Device> {
         gpu.name,
         list(Processor::ALL.map(Processor::name)),
     ));
-    Err(Status::NoDevice)
+    Err(Error::NoDevice)
 }
 
 /// The processor that ROCm is told to take the GPU for, as in 10.3.0 for gfx1030.
@@ -72,7 +63,7 @@ fn overridden() -> Result<Option<Processor>> {
         "{OVERRIDE} is {value:?}, which is none of {}\n  unset the variable, or write it as in 10.3.0 for gfx1030",
         list(Processor::ALL.map(Processor::name)),
     ));
-    Err(Status::NoDevice)
+    Err(Error::NoDevice)
 }
 
 /// The newest preset that runs code for one of these targets.
@@ -106,11 +97,10 @@ fn fits(targets: &[String], gpu: &Gpu) -> bool {
 }
 
 /// For each image.
-fn registered_targets() -> Vec<Vec<String>> {
-    let registry = registry();
-    let images = registry.images.values().filter_map(|image| (&**image as &dyn Any).downcast_ref::<Code>());
-    // SAFETY: each is registered, and stays so while the registry is held.
-    images.map(|code| unsafe { code.targets() }).collect()
+fn registered_targets(platform: &Platform) -> Vec<Vec<String>> {
+    let Ok(registry) = platform.registry() else { return Vec::new() };
+    let images = registry.images.values().filter_map(|image| (&**image as &dyn Any).downcast_ref::<DeviceCode>());
+    images.map(DeviceCode::targets).collect()
 }
 
 fn list<'a>(names: impl IntoIterator<Item = &'a str>) -> String {

@@ -1,11 +1,10 @@
 //! A program's device code: the bundle that a compiler embedded, or what the program loads as a module.
 
 use softwarp_amdgpu::bundle;
-use softwarp_cuda::abi::{Address, In};
-use softwarp_cuda::image::{ELF_MAGIC, elf_length, prefixes};
-use softwarp_cuda::registry::Image;
-use softwarp_cuda::status::{Result, ensure};
+use softwarp_capi::abi::In;
 use softwarp_runtime::device::{Device, DeviceError, Module};
+use softwarp_runtime::platform::code::{CodeImage, ELF_MAGIC, elf_length, prefixes};
+use softwarp_runtime::platform::{Address, Result, ensure};
 
 use crate::gpus::preset_for;
 
@@ -19,51 +18,51 @@ pub struct Wrapper {
     bundle: Address,
 }
 
-pub enum Code {
+pub struct DeviceCode(Source);
+
+enum Source {
     /// The bundle's address, which stays valid until it is unregistered. `None` if its wrapper is malformed.
     Embedded(Option<Address>),
     Module(Vec<u8>),
 }
 
-impl Code {
-    pub fn embedded(wrapper: In<Wrapper>) -> Self {
+impl DeviceCode {
+    /// The bundle must stay mapped for as long as this is kept.
+    pub unsafe fn embedded(wrapper: In<Wrapper>) -> Self {
         let wrapper = wrapper.get().ok().filter(|wrapper| wrapper.magic == WRAPPER_MAGIC && wrapper.bundle != 0);
-        Self::Embedded(wrapper.map(|wrapper| wrapper.bundle))
+        Self(Source::Embedded(wrapper.map(|wrapper| wrapper.bundle)))
+    }
+
+    pub fn module(bytes: Vec<u8>) -> Self {
+        Self(Source::Module(bytes))
     }
 
     /// Copies the bundle or the code object at `address`, since the program may free it.
-    pub fn copied_from(address: Address) -> Result<Self> {
+    pub unsafe fn copied_from(address: Address) -> Result<Self> {
         ensure(address != 0)?;
-        // SAFETY: the program lends this memory for the call.
-        Ok(Self::Module(unsafe { image_at(address) }?.to_vec()))
+        Ok(Self::module(image_at(address)?.to_vec()))
     }
 
     /// Empty if it is damaged, which loading it will report.
-    ///
-    /// # Safety
-    ///
-    /// The image must still be registered.
-    pub unsafe fn targets(&self) -> Vec<String> {
-        // SAFETY: the caller's promise.
-        unsafe { self.bytes() }.ok().and_then(|bytes| bundle::targets(bytes).ok()).unwrap_or_default()
+    pub fn targets(&self) -> Vec<String> {
+        self.bytes().ok().and_then(|bytes| bundle::targets(bytes).ok()).unwrap_or_default()
     }
 
-    unsafe fn bytes(&self) -> softwarp_runtime::device::Result<&[u8]> {
-        match self {
-            // SAFETY: a registered bundle is mapped.
-            Self::Embedded(Some(address)) => unsafe { image_at(*address) },
-            Self::Embedded(None) => {
+    fn bytes(&self) -> Result<&[u8], DeviceError> {
+        match &self.0 {
+            // SAFETY: the promise to `embedded`.
+            Source::Embedded(Some(address)) => unsafe { image_at(*address) },
+            Source::Embedded(None) => {
                 Err(DeviceError::Malformed("the program registered something that is no offload bundle".into()))
             }
-            Self::Module(bytes) => Ok(bytes),
+            Source::Module(bytes) => Ok(bytes),
         }
     }
 }
 
-impl Image for Code {
-    unsafe fn load(&self, device: &Device) -> Result<Module> {
-        // SAFETY: the caller's promise.
-        let bytes = unsafe { self.bytes() }?;
+impl CodeImage for DeviceCode {
+    fn load(&self, device: &Device) -> Result<Module> {
+        let bytes = self.bytes()?;
         let advise = |error| match (error, bundle::targets(bytes).ok().and_then(|targets| preset_for(&targets))) {
             (DeviceError::NoPtx(why), Some(gpu)) => {
                 DeviceError::NoPtx(format!("{why}, or run it with --gpu {}", gpu.name))
@@ -79,9 +78,8 @@ impl Image for Code {
 /// # Safety
 ///
 /// That mapping must last for `'a`.
-unsafe fn image_at<'a>(address: Address) -> softwarp_runtime::device::Result<&'a [u8]> {
-    // SAFETY: the caller's promise.
-    let prefix = unsafe { prefixes(address) };
+unsafe fn image_at<'a>(address: Address) -> Result<&'a [u8], DeviceError> {
+    let prefix = prefixes(address);
     let length = if prefix(ELF_MAGIC.len()) == Some(ELF_MAGIC) {
         elf_length(prefix).unwrap_or(ELF_MAGIC.len())
     } else {

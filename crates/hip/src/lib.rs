@@ -1,19 +1,19 @@
-//! The HIP runtime API, for versions 5 and 6. Most of it is CUDA's under other names, so it translates onto
-//! `softwarp-cuda`, and holds only what differs: flags, layouts, codes, device code, and the choice of an AMD GPU.
+//! The HIP runtime API, for versions 5 and 6. It only translates: C's arguments into calls on `softwarp-runtime`, and
+//! that crate's errors into HIP's codes. It also chooses an AMD GPU for the program's code.
 //!
-//! The functions are in `api`. They reach a program as CUDA's do, where `NAME_spt` is the per-thread form.
+//! The functions are in `api`. `NAME_spt` is the per-thread form of each.
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 #![allow(unsafe_code, reason = "this is the C boundary")]
+#![allow(unsafe_op_in_unsafe_fn, clippy::missing_safety_doc, reason = "the one contract is in `softwarp_capi`")]
 
 mod api;
 mod attributes;
 mod codes;
-mod dialect;
-mod exit;
 mod gpus;
 mod image;
 mod managed;
+mod platform;
 mod properties;
 mod version;
 

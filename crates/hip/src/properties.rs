@@ -1,7 +1,7 @@
 //! `hipDeviceProp_t`, in its two layouts.
 
-use softwarp_cuda::properties::Fields;
-use softwarp_runtime::device::Device;
+use softwarp_capi::Fields;
+use softwarp_runtime::platform::Context;
 
 use crate::attributes::Attribute::{self, *};
 
@@ -10,10 +10,10 @@ const FEATURES: i32 = 0b0_1001_0111_1111_1111;
 const RESERVED_INTS: usize = 63 + 32;
 
 /// The layout of HIP 5, which HIP 6 keeps as `hipDeviceProp_tR0000`.
-pub fn of_version_5(device: &Device) -> Vec<u8> {
-    let mut out = Writer { device, fields: Fields::default() };
-    out.fields.name(&device.description().product);
-    out.fields.size(device.total_memory());
+pub fn of_version_5(context: &Context) -> Vec<u8> {
+    let mut out = Writer { context, fields: Fields::default() };
+    out.fields.name(&context.gpu().product);
+    out.fields.size(context.device.total_memory());
     out.sizes([MaxSharedMemoryPerBlock]);
     out.ints([MaxRegistersPerBlock, WarpSize]);
     out.launch_limits();
@@ -38,10 +38,10 @@ pub fn of_version_5(device: &Device) -> Vec<u8> {
 }
 
 /// `hipDeviceProp_tR0600`.
-pub fn of_version_6(device: &Device) -> Vec<u8> {
-    let mut out = Writer { device, fields: Fields::default() };
-    out.fields.identity(device);
-    out.fields.size(device.total_memory());
+pub fn of_version_6(context: &Context) -> Vec<u8> {
+    let mut out = Writer { context, fields: Fields::default() };
+    out.fields.identity(&context.gpu().product, uuid(context));
+    out.fields.size(context.device.total_memory());
     out.sizes([MaxSharedMemoryPerBlock]);
     out.ints([MaxRegistersPerBlock, WarpSize]);
     out.sizes([MaxPitch]);
@@ -76,18 +76,24 @@ pub fn of_version_6(device: &Device) -> Vec<u8> {
     out.fields.0
 }
 
+/// AMD's is 16 hexadecimal digits as text.
+pub fn uuid(context: &Context) -> [u8; 16] {
+    let digits = format!("{:016x}", context.uuid() >> 64);
+    std::array::from_fn(|index| digits.as_bytes()[index])
+}
+
 struct Writer<'a> {
-    device: &'a Device,
+    context: &'a Context,
     fields: Fields,
 }
 
 impl Writer<'_> {
     fn ints(&mut self, attributes: impl IntoIterator<Item = Attribute>) {
-        attributes.into_iter().for_each(|attribute| self.fields.int(attribute.on(self.device)));
+        attributes.into_iter().for_each(|attribute| self.fields.int(attribute.on(self.context)));
     }
 
     fn sizes(&mut self, attributes: impl IntoIterator<Item = Attribute>) {
-        attributes.into_iter().for_each(|attribute| self.fields.size(attribute.on(self.device) as u64));
+        attributes.into_iter().for_each(|attribute| self.fields.size(attribute.on(self.context) as u64));
     }
 
     fn zeros(&mut self, ints: usize) {
@@ -95,7 +101,7 @@ impl Writer<'_> {
     }
 
     fn target(&mut self) {
-        self.fields.name(self.device.description().design().amd_target.unwrap_or_default());
+        self.fields.name(self.context.gpu().design().amd_target.unwrap_or_default());
     }
 
     fn launch_limits(&mut self) {

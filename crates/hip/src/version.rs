@@ -3,17 +3,11 @@
 //! The two libraries give their symbols the same versions, so with both preloaded the loader binds every import to
 //! the first, which is 6. What the program was linked with is then found from the libraries that its files ask for.
 
-use std::ffi::{CStr, c_char};
+use std::ffi::CStr;
 use std::ops::ControlFlow;
 use std::sync::OnceLock;
 
-use libc::Elf64_Phdr;
-use softwarp_cuda::abi::Address;
-use softwarp_cuda::mappings::visit_loaded_files;
-
-const DT_NULL: u64 = 0;
-const DT_NEEDED: u64 = 1;
-const DT_STRTAB: u64 = 5;
+use softwarp_runtime::process::{LoadedFile, visit_loaded_files};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Version {
@@ -26,7 +20,7 @@ impl Version {
     pub fn of_program() -> Self {
         static LINKED: OnceLock<Version> = OnceLock::new();
         if LINKED.get().is_none() {
-            visit_loaded_files(&mut |base, segments| match linked_version(base, segments) {
+            visit_loaded_files(&mut |file| match linked_version(file) {
                 Some(version) => ControlFlow::Break(_ = LINKED.set(version)),
                 None => ControlFlow::Continue(()),
             });
@@ -42,31 +36,23 @@ impl Version {
     }
 }
 
-fn linked_version(base: Address, segments: &[Elf64_Phdr]) -> Option<Version> {
-    let dynamic = segments.iter().find(|segment| segment.p_type == libc::PT_DYNAMIC)?;
-    let first = base.wrapping_add(dynamic.p_vaddr) as *const [u64; 2];
-    // SAFETY: the loader has read this table, up to the entry that ends it.
-    let entries = || (0..).map(|index| unsafe { first.add(index).read() }).take_while(|&[tag, _]| tag != DT_NULL);
-    let [_, strings] = entries().find(|&[tag, _]| tag == DT_STRTAB)?;
-    // The loader adds the base to this entry only where the table is writable.
-    let strings = if strings < base { base + strings } else { strings };
-    entries().filter(|&[tag, _]| tag == DT_NEEDED).find_map(|[_, offset]| {
-        // SAFETY: the loader has read this name too.
-        let name = unsafe { CStr::from_ptr((strings + offset) as *const c_char) };
-        [Version::Five, Version::Six].into_iter().find(|version| version.soname() == name)
-    })
+fn linked_version(file: LoadedFile) -> Option<Version> {
+    file.needed()?.find_map(|name| [Version::Five, Version::Six].into_iter().find(|version| version.soname() == name))
 }
 
 /// Exports `NAME` and `NAME_in5`, whose body is given the caller's version.
 macro_rules! export_by_version {
-    ($(fn $name:ident | $in5:ident($($argument:ident: $type:ty),* $(,)?) -> $reply:ty = |$version:ident| $body:expr;)*) => {
-        softwarp_cuda::export::export!($(
-            fn $name($($argument: $type),*) -> $reply {
+    ($(
+        fn $name:ident | $in5:ident($($argument:ident: $type:ty),* $(,)?) -> $reply:ty =
+            |$call:tt, $version:ident| $body:expr;
+    )*) => {
+        softwarp_capi::export!($(
+            fn $name($call: Call, $($argument: $type),*) -> $reply {
                 let $version = $crate::version::Version::of_program();
                 $body
             }
 
-            fn $in5($($argument: $type),*) -> $reply {
+            fn $in5($call: Call, $($argument: $type),*) -> $reply {
                 let $version = $crate::version::Version::Five;
                 $body
             }

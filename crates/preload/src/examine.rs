@@ -21,7 +21,7 @@ pub fn examine(request: Request) -> Examination {
 }
 
 fn read(Request { file, mut gpu, may_choose_gpu }: Request, found: &mut Examination) -> Result<(), String> {
-    softwarp_cuda::closed::refusal(&[file.display().to_string()]).map_or(Ok(()), Err)?;
+    softwarp_cuda::refusal(&[file.display().to_string()]).map_or(Ok(()), Err)?;
     let bytes = std::fs::read(&file).map_err(|error| format!("cannot read it: {error}"))?;
     let elf = object::File::parse(&*bytes).map_err(|error| format!("it is damaged: {error}"))?;
     let imports = elf.imports().unwrap_or_default();

@@ -9,6 +9,8 @@ mod real_time;
 
 use std::ffi::{CStr, CString, c_char, c_int};
 
+use softwarp_runtime::process::{guard, settle};
+
 /// Runs the demo of that name, and gives an exit status.
 ///
 /// # Safety
@@ -18,11 +20,11 @@ use std::ffi::{CStr, CString, c_char, c_int};
 pub unsafe extern "C" fn softwarp_demo(name: *const c_char) -> c_int {
     // SAFETY: the caller's promise.
     let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
-    softwarp_runtime::process::guard("the demo", || softwarp_demos::main(&name))
-        .unwrap_or(softwarp_demos::Exit::CannotRun) as c_int
+    guard("the demo", || softwarp_demos::main(&name)).unwrap_or(softwarp_demos::Exit::CannotRun) as c_int
 }
 
-/// Answers a [`softwarp_report::examination::Request`]. Both are JSON, and the answer is never freed. Null is a failure.
+/// Answers a [`softwarp_report::examination::Request`]. Both are JSON, and the answer is never freed. Null is a
+/// failure.
 ///
 /// # Safety
 ///
@@ -33,13 +35,11 @@ pub unsafe extern "C" fn softwarp_examine(request: *const c_char) -> *const c_ch
     let request = unsafe { CStr::from_ptr(request) }.to_bytes();
     let answer =
         || CString::new(serde_json::to_vec(&examine::examine(serde_json::from_slice(request).ok()?)).ok()?).ok();
-    softwarp_runtime::process::guard("the examination", answer)
-        .flatten()
-        .map_or(std::ptr::null(), |text| text.into_raw())
+    guard("the examination", answer).flatten().map_or(std::ptr::null(), |text| text.into_raw())
 }
 
 /// Waits for the work of the devices that there are, so that the command has heard all that it found.
 #[unsafe(no_mangle)]
 pub extern "C" fn softwarp_settle() {
-    softwarp_runtime::process::guard("waiting for the devices", softwarp_runtime::process::settle);
+    guard("waiting for the devices", settle);
 }

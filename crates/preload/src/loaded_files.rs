@@ -1,15 +1,17 @@
 //! Tells a sweep which executable and shared libraries this process has loaded, so that it notices when one changes.
 
 use std::env;
-use std::ffi::{CStr, OsStr, c_int, c_void};
+use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
+use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::OnceLock;
 
 use softwarp_report::channel::{LOADED_FILES_VARIABLE, REPLACED_MARK};
+use softwarp_runtime::process::{guard, visit_loaded_files};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -29,8 +31,16 @@ struct Start {
 
 static START: OnceLock<Start> = OnceLock::new();
 
-/// A process may be killed or replace itself, so the list cannot wait for its exit.
 extern "C" fn on_start() {
+    guard("listing the loaded files", list_at_start);
+}
+
+extern "C" fn on_exit() {
+    guard("listing the loaded files", list_changes);
+}
+
+/// A process may be killed or replace itself, so the list cannot wait for its exit.
+fn list_at_start() {
     let Some(list) = env::var_os(LOADED_FILES_VARIABLE) else { return };
     let files = env::current_exe().into_iter().chain(libraries()).map(|file| (file.clone(), version_of(&file)));
     let start = START.get_or_init(|| Start { list: list.into(), files: files.collect() });
@@ -38,7 +48,7 @@ extern "C" fn on_start() {
 }
 
 /// Adds what `dlopen` has loaded, and what has been replaced meanwhile.
-extern "C" fn on_exit() {
+fn list_changes() {
     let Some(Start { list, files }) = START.get() else { return };
     let replaced = files.iter().filter(|(file, then)| version_of(file).is_some_and(|now| Some(now) != *then));
     let replaced = replaced.map(|(file, _)| (REPLACED_MARK, file));
@@ -57,18 +67,14 @@ fn append<'a>(list: &Path, entries: impl Iterator<Item = (&'a str, &'a PathBuf)>
 }
 
 fn libraries() -> Vec<PathBuf> {
-    unsafe extern "C" fn add(object: *mut libc::dl_phdr_info, _size: usize, files: *mut c_void) -> c_int {
-        // SAFETY: the loader gives an object whose name is a C string, and `files` is the vector below.
-        let (name, files) = unsafe { (CStr::from_ptr((*object).dlpi_name), &mut *files.cast::<Vec<PathBuf>>()) };
+    let mut files = Vec::new();
+    visit_loaded_files(&mut |file| {
         // The executable has no name here, and the vDSO has no path.
-        if name.to_bytes().contains(&b'/') {
-            files.extend(path::absolute(OsStr::from_bytes(name.to_bytes())));
+        let name = file.name().to_bytes();
+        if name.contains(&b'/') {
+            files.extend(path::absolute(OsStr::from_bytes(name)));
         }
-        0
-    }
-
-    let mut files: Vec<PathBuf> = Vec::new();
-    // SAFETY: `add` takes its last argument for this vector, which outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(add), (&raw mut files).cast()) };
+        ControlFlow::Continue(())
+    });
     files
 }

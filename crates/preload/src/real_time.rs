@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 /// Each takes at most seven integers or pointers, and a callee ignores those that it does not have.
 type Function = unsafe extern "C" fn(c_long, c_long, c_long, c_long, c_long, c_long, c_long) -> c_long;
 
-/// It cannot use a lock, since waiting for one would come back here.
+/// It cannot use a lock or the panic guard, since either would come back here. Nothing in it can panic.
 fn in_c_library(name: &CStr, known: &AtomicPtr<c_void>) -> Function {
     // SAFETY: the names are C strings, and the C library is loaded and has each of them.
     unsafe {

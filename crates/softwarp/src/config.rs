@@ -42,8 +42,8 @@ impl Config {
         self
     }
 
-    /// Runs kernels cycle by cycle, so that [`Event::time`](crate::Event::time) and their own clocks give the GPU's time,
-    /// and not the host's. Choose the GPU first.
+    /// Runs kernels cycle by cycle, so that [`Event::time`](crate::Event::time) and their own clocks give the GPU's
+    /// time, and not the host's. Choose the GPU first.
     pub fn timed(self) -> Result<Self> {
         self.0.profile(Arc::new(Selection::new(&Default::default())?)).map(Self)
     }

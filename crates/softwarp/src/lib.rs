@@ -31,8 +31,8 @@
 //! ```
 //!
 //! A [`Device`] only computes results, unless it is [timed](Config::timed). Streams, events and errors behave as
-//! CUDA's do: launches are asynchronous, and a fault stops the device. The crate's `examples` time a launch, and plug in
-//! a [`WarpScheduler`].
+//! CUDA's do: launches are asynchronous, and a fault stops the device. The crate's `examples` time a launch, and plug
+//! in a [`WarpScheduler`].
 
 mod config;
 mod device;

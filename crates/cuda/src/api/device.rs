@@ -1,20 +1,15 @@
-//! Choosing, describing, waiting for and resetting the device.
+//! Describing and resetting the device, and its flags.
 
 use std::ffi::{c_char, c_int};
 
-use softwarp_runtime::device::Device;
-use softwarp_runtime::process::lock;
+use softwarp_capi::abi::{In, Out};
+use softwarp_capi::{Call, Status, export};
+use softwarp_runtime::platform::{Address, Binding, Context, Error, Result, ensure, unsupported};
 
-use crate::abi::{Address, In, Out, check_device};
+use super::error::LAST_ERROR;
 use crate::attributes::Attribute;
-use crate::context::Context;
-use crate::current::{self, Binding};
-use crate::export::export;
-use crate::graph::capture;
+use crate::driver::entry_point::cuGetProcAddress_v2;
 use crate::properties::{Layout, properties};
-use crate::registry::registry;
-use crate::status::{Result, Status, ensure, unsupported};
-use crate::visible;
 
 pub const VERSION_12: c_int = 12090;
 pub const VERSION_13: c_int = 13050;
@@ -22,158 +17,88 @@ pub const VERSION_13: c_int = 13050;
 const SCHEDULE_MASK: u32 = 0x07;
 const MAP_HOST: u32 = 0x08;
 const CORE_DUMPS: u32 = 0x60;
-pub const SYNC_MEMOPS: u32 = 0x80;
+const SYNC_MEMOPS: u32 = 0x80;
 const ALL_FLAGS: u32 = 0xFF;
 const FLAGS_ARE_VALID: u32 = 0x01;
 
 export!(
-    #[driver(cuDriverGetVersion)]
-    fn cudaDriverGetVersion(version: Out<c_int>) -> Result<()> {
+    #[also(driver::cuDriverGetVersion)]
+    fn cudaDriverGetVersion(_: Call, version: Out<c_int>) -> Result<()> {
         version.set(VERSION_13)
     }
 
-    fn cudaRuntimeGetVersion(version: Out<c_int>) -> Result<()> {
+    fn cudaRuntimeGetVersion(_: Call, version: Out<c_int>) -> Result<()> {
         version.set(VERSION_13)
     }
 
-    fn cudaRuntimeGetVersion_in12(version: Out<c_int>) -> Result<()> {
+    fn cudaRuntimeGetVersion_in12(_: Call, version: Out<c_int>) -> Result<()> {
         version.set(VERSION_12)
     }
 
-    /// Programs read the count even after an error.
-    #[driver(cuDeviceGetCount)]
-    fn cudaGetDeviceCount(count: Out<c_int>) -> Result<()> {
-        count.set(0)?;
-        Context::of(0)?;
-        count.set(visible::count())
-    }
-
-    /// It makes no context current.
-    fn cudaGetDevice(device: Out<c_int>) -> Result<()> {
-        device.set(Context::of(current::ordinal())?.ordinal())
-    }
-
-    fn cudaSetDevice(device: c_int) -> Result<()> {
-        Context::of(0)?;
-        current::replace(Binding::primary(device)?);
-        Context::get().map(drop)
-    }
-
-    fn cudaInitDevice(device: c_int, device_flags: u32, flags: u32) -> Result<()> {
-        Context::of(device)?;
+    fn cudaInitDevice(call: Call, device: u32, device_flags: u32, flags: u32) -> Result<()> {
+        call.primary(device)?;
         ensure(flags & !FLAGS_ARE_VALID == 0)?;
-        Binding::primary(device)?.during(|| match flags {
-            FLAGS_ARE_VALID => cudaSetDeviceFlags(device_flags),
-            _ => Context::get().map(drop),
-        })
+        let call = call.in_primary(device)?;
+        if flags == FLAGS_ARE_VALID { cudaSetDeviceFlags(call, device_flags) } else { call.context().map(drop) }
     }
 
-    /// They are all alike.
-    fn cudaChooseDevice(device: Out<c_int>, wanted: Address) -> Result<()> {
-        ensure(wanted != 0)?;
-        cudaGetDevice(device)
-    }
-
-    /// No device is ever busy, so the first of the list is the one that works.
-    fn cudaSetValidDevices(devices: In<c_int>, count: c_int) -> Result<()> {
-        check_device(0)?;
-        ensure((0..=visible::count()).contains(&count))?;
-        let devices = devices.all(count as usize)?;
-        devices.iter().copied().try_for_each(check_device)?;
-        current::set_default(devices.first().copied().unwrap_or(0));
-        Ok(())
-    }
-
-    #[driver(cuCtxSetFlags)]
-    fn cudaSetDeviceFlags(flags: u32) -> Result<()> {
+    #[also(driver::cuCtxSetFlags)]
+    fn cudaSetDeviceFlags(call: Call, flags: u32) -> Result<()> {
         check_flags(flags)?;
-        lock(&Context::get()?.preferences).flags = flags;
+        set_flags(&*call.context()?, flags);
         Ok(())
     }
 
-    fn cudaGetDeviceFlags(flags: Out<u32>) -> Result<()> {
-        flags.set(lock(&Context::get()?.preferences).flags | MAP_HOST)
+    fn cudaGetDeviceFlags(call: Call, flags: Out<u32>) -> Result<()> {
+        flags.set(call.context()?.preferences.lock().flags | MAP_HOST)
     }
 
-    fn cudaGetDeviceProperties(out: Out<u8>, device: c_int) -> Result<()> {
-        describe(out, device, Layout::Cuda13)
+    fn cudaGetDeviceProperties(call: Call, out: Out<u8>, device: u32) -> Result<()> {
+        out.set_all(properties(&*call.primary(device)?, Layout::Cuda13))
     }
 
-    fn cudaGetDeviceProperties_v2(out: Out<u8>, device: c_int) -> Result<()> {
-        describe(out, device, Layout::Cuda12)
+    fn cudaGetDeviceProperties_v2(call: Call, out: Out<u8>, device: u32) -> Result<()> {
+        out.set_all(properties(&*call.primary(device)?, Layout::Cuda12))
     }
 
-    fn cudaGetDeviceProperties_in12(out: Out<u8>, device: c_int) -> Result<()> {
-        describe(out, device, Layout::Cuda11)
+    fn cudaGetDeviceProperties_in12(call: Call, out: Out<u8>, device: u32) -> Result<()> {
+        out.set_all(properties(&*call.primary(device)?, Layout::Cuda11))
     }
 
-    #[driver(cuDeviceGetAttribute)]
-    fn cudaDeviceGetAttribute(value: Out<c_int>, attribute: u32, device: c_int) -> Result<()> {
-        let context = Context::of(device)?;
-        value.set(Attribute::numbered(attribute).ok_or(Status::InvalidValue)?.on(&context.device))
+    #[also(driver::cuDeviceGetAttribute)]
+    fn cudaDeviceGetAttribute(call: Call, value: Out<c_int>, attribute: u32, device: u32) -> Result<()> {
+        let context = call.primary(device)?;
+        value.set(Attribute::numbered(attribute).ok_or(Error::InvalidValue)?.on(&context))
     }
 
-    #[driver(cuDeviceGetPCIBusId)]
-    fn cudaDeviceGetPCIBusId(text: Out<u8>, capacity: c_int, device: c_int) -> Result<()> {
-        let [domain, bus, slot] = pci_address(&Context::of(device)?.device);
-        ensure(capacity > 0)?;
-        let id = format!("{domain:04X}:{bus:02X}:{slot:02X}.0");
-        text.set_all(id.bytes().take(capacity as usize - 1).chain([0]))?;
-        ensure(id.len() < capacity as usize)
-    }
-
-    #[driver(cuDeviceGetByPCIBusId)]
-    fn cudaDeviceGetByPCIBusId(device: Out<c_int>, text: In<c_char>) -> Result<()> {
-        let address = parse_pci_address(&text.text()?.to_string_lossy()).ok_or(Status::InvalidValue)?;
-        let is_there =
-            |ordinal: &c_int| Context::of(*ordinal).is_ok_and(|context| pci_address(&context.device) == address);
-        device.set((0..visible::count()).find(is_there).ok_or(Status::InvalidDevice)?)
-    }
-
-    #[driver(cuCtxSynchronize)]
-    fn cudaDeviceSynchronize() -> Result<()> {
-        let context = Context::for_waiting()?;
-        capture::refuse_wait(context.binding)?;
-        context.synchronize().map(|()| crate::pools::release_above_thresholds())
-    }
-
-    fn cudaThreadSynchronize() -> Result<()> {
-        cudaDeviceSynchronize()
-    }
-
-    fn cudaDeviceReset() -> Result<()> {
-        if current::top().is_none_or(Binding::is_primary) {
-            Context::reset(current::ordinal())?;
-        } else {
+    #[also(cudaThreadExit)]
+    fn cudaDeviceReset(call: Call) -> Result<()> {
+        match call.current() {
             // A context that the program created loses only the runtime's state, which is its variables.
-            let (context, registry) = (Context::for_waiting()?, registry());
-            let images =
-                Vec::from_iter(registry.variables.values().chain(registry.managed.values()).map(|it| it.image));
-            drop(registry);
-            // A fault stays for later calls to return.
-            let _ = context.synchronize();
-            images.into_iter().for_each(|image| context.modules.unload(image));
+            Some(context) if !context.is_primary() => call.reset_variables()?,
+            _ => destroy_context(call, call.platform.primary_binding(call.ordinal())?)?,
         }
-        // Host code asks for its managed variables only once, so its pointers to them must be renewed now.
-        let managed = registry().managed.clone();
-        // SAFETY: the program registered each of these pointers, and it lasts as long as its image.
-        let mut in_use = managed.iter().filter(|(pointer, _)| unsafe { (**pointer as *const Address).read() } != 0);
-        in_use.try_for_each(|(_, symbol)| Context::get()?.module(symbol.image).map(drop))
+        call.renew_host_pointers()
     }
 
-    fn cudaThreadExit() -> Result<()> {
-        cudaDeviceReset()
+    fn cudaGetDriverEntryPoint(
+        call: Call,
+        name: In<c_char>,
+        out: Out<Address>,
+        flags: u64,
+        found: Out<u32>,
+    ) -> Result<()> {
+        cuGetProcAddress_v2(call, name, out, VERSION_13, flags, found)
     }
 
-    /// No profiler collects anything, so there is nothing to start or stop, as on a card without one.
-    #[driver(cuProfilerStart)]
-    fn cudaProfilerStart() -> Result<()> {
-        Context::active().map(drop)
-    }
-
-    #[driver(cuProfilerStop)]
-    fn cudaProfilerStop() -> Result<()> {
-        Context::active().map(drop)
+    fn cudaGetDriverEntryPoint_in12(
+        call: Call,
+        name: In<c_char>,
+        out: Out<Address>,
+        flags: u64,
+        found: Out<u32>,
+    ) -> Result<()> {
+        cuGetProcAddress_v2(call, name, out, VERSION_12, flags, found)
     }
 );
 
@@ -182,20 +107,12 @@ pub fn check_flags(flags: u32) -> Result<()> {
     if flags & CORE_DUMPS == 0 { Ok(()) } else { Err(unsupported("a context that writes core dumps")) }
 }
 
-fn describe(out: Out<u8>, device: c_int, layout: Layout) -> Result<()> {
-    out.set_all(properties(&Context::of(device)?.device, layout))
+pub fn set_flags(context: &Context, flags: u32) {
+    let mut preferences = context.preferences.lock();
+    (preferences.flags, preferences.transfers_wait) = (flags, flags & SYNC_MEMOPS != 0);
 }
 
-fn pci_address(device: &Device) -> [c_int; 3] {
-    [Attribute::PciDomainId, Attribute::PciBusId, Attribute::PciDeviceId].map(|attribute| attribute.on(device))
-}
-
-/// `[domain:]bus:device[.function]`, in hexadecimal.
-fn parse_pci_address(text: &str) -> Option<[c_int; 3]> {
-    let numbers = text.split('.').next()?.split(':').map(|part| c_int::from_str_radix(part, 16).ok());
-    match numbers.collect::<Option<Vec<_>>>()?[..] {
-        [bus, slot] => Some([0, bus, slot]),
-        [domain, bus, slot] => Some([domain, bus, slot]),
-        _ => None,
-    }
+/// It also clears the thread's last error.
+pub fn destroy_context(call: Call, context: Binding) -> Result<()> {
+    call.platform.destroy_context(context).map(|()| LAST_ERROR.set(Status::SUCCESS))
 }

@@ -1,24 +1,41 @@
 //! Error handling.
 
-use std::ffi::c_char;
+use std::cell::Cell;
+use std::ffi::{CStr, c_char};
 
-use crate::export::{Value, export};
-use crate::status::Status;
+use softwarp_capi::{Call, Status, Value, export};
+
+use crate::codes::description;
+
+const UNRECOGNIZED: &CStr = c"unrecognized error code";
+
+thread_local! {
+    pub static LAST_ERROR: Cell<Status> = const { Cell::new(Status::SUCCESS) };
+}
 
 export!(
-    fn cudaGetLastError() -> Value<Status> {
-        Value(Status::take_last())
+    fn cudaGetLastError(call: Call) -> Value<Status> {
+        let last = cudaPeekAtLastError(call);
+        LAST_ERROR.set(Status::SUCCESS);
+        last
     }
 
-    fn cudaPeekAtLastError() -> Value<Status> {
-        Value(Status::peek_last())
+    fn cudaPeekAtLastError(call: Call) -> Value<Status> {
+        Value(match LAST_ERROR.get() {
+            Status::SUCCESS => call.sticky_error().as_ref().map_or(Status::SUCCESS, Status::of),
+            last => last,
+        })
     }
 
-    fn cudaGetErrorName(error: Status) -> Value<*const c_char> {
-        Value(error.description().0.as_ptr())
+    fn cudaGetErrorName(_: Call, error: Status) -> Value<*const c_char> {
+        Value(error_name(error).as_ptr())
     }
 
-    fn cudaGetErrorString(error: Status) -> Value<*const c_char> {
-        Value(error.description().1.as_ptr())
+    fn cudaGetErrorString(_: Call, error: Status) -> Value<*const c_char> {
+        Value(description(error).map_or(UNRECOGNIZED, |(_, text)| text).as_ptr())
     }
 );
+
+pub fn error_name(error: Status) -> &'static CStr {
+    description(error).map_or(UNRECOGNIZED, |(name, _)| name)
+}

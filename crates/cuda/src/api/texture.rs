@@ -2,15 +2,13 @@
 
 use std::ffi::c_int;
 
+use softwarp_capi::abi::{ChannelFormat, In, Out, READ_NORMALIZED, ResourceDesc, Sampling, TextureObject, ViewDesc};
+use softwarp_capi::{Call, export};
 use softwarp_ir::{ChannelKind, Texture};
+use softwarp_runtime::platform::texture::LinearLimits;
+use softwarp_runtime::platform::{Address, Error, Original, Result, ensure};
 
-use crate::abi::{Address, In, Out};
-use crate::arrays::ChannelFormat;
 use crate::attributes::Attribute;
-use crate::context::Context;
-use crate::export::export;
-use crate::status::{Result, Status, ensure};
-use crate::textures::{self, Object, READ_NORMALIZED, Resource, Sampling, View};
 
 /// A `cudaTextureDesc`.
 #[repr(C)]
@@ -23,50 +21,32 @@ pub struct Description {
 
 export!(
     fn cudaCreateTextureObject(
+        call: Call,
         out: Out<Address>,
-        resource: In<Resource>,
+        resource: In<ResourceDesc>,
         description: In<Description>,
-        view: In<View>,
+        view: In<ViewDesc>,
     ) -> Result<()> {
         let description = description.get()?;
-        let object = Object {
+        let object = TextureObject {
             resource: resource.get()?,
             sampling: description.sampling,
             view: view.get().ok(),
             disables_trilinear_optimization: description.disables_trilinear_optimization != 0,
             seamless: description.seamless != 0,
         };
-        let texels = object.texels()?;
-        let texture = object.texture(&texels)?;
+        let texture = object.texture(call, &linear_limits(call)?)?;
         check_modes(&texture, description.sampling.read_mode)?;
         out.require()?;
-        out.set(object.create(&texture, |_| [])?)
+        out.set(call.create_texture(&texture, |_| [], Original::new(object))?)
     }
 
-    fn cudaCreateSurfaceObject(out: Out<Address>, resource: In<Resource>) -> Result<()> {
-        create_surface(out, resource.get()?)
+    fn cudaCreateSurfaceObject(call: Call, out: Out<Address>, resource: In<ResourceDesc>) -> Result<()> {
+        create_surface(call, out, resource.get()?)
     }
 
-    #[driver(cuTexObjectDestroy)]
-    fn cudaDestroyTextureObject(object: Address) -> Result<()> {
-        textures::destroy(object)
-    }
-
-    #[driver(cuSurfObjectDestroy)]
-    fn cudaDestroySurfaceObject(object: Address) -> Result<()> {
-        textures::destroy(object)
-    }
-
-    fn cudaGetTextureObjectResourceDesc(out: Out<Resource>, object: Address) -> Result<()> {
-        out.set(textures::get(object)?.resource)
-    }
-
-    fn cudaGetSurfaceObjectResourceDesc(out: Out<Resource>, object: Address) -> Result<()> {
-        out.set(textures::get(object)?.resource)
-    }
-
-    fn cudaGetTextureObjectTextureDesc(out: Out<Description>, object: Address) -> Result<()> {
-        let object = textures::get(object)?;
+    fn cudaGetTextureObjectTextureDesc(call: Call, out: Out<Description>, object: Address) -> Result<()> {
+        let object = TextureObject::at(call, object)?;
         out.set(Description {
             sampling: object.sampling,
             disables_trilinear_optimization: object.disables_trilinear_optimization.into(),
@@ -74,14 +54,19 @@ export!(
         })
     }
 
-    #[driver(cuTexObjectGetResourceViewDesc)]
-    fn cudaGetTextureObjectResourceViewDesc(out: Out<View>, object: Address) -> Result<()> {
-        out.set(textures::get(object)?.view.ok_or(Status::InvalidValue)?)
+    #[also(driver::cuTexObjectGetResourceViewDesc)]
+    fn cudaGetTextureObjectResourceViewDesc(call: Call, out: Out<ViewDesc>, object: Address) -> Result<()> {
+        out.set(TextureObject::at(call, object)?.view.ok_or(Error::InvalidValue)?)
     }
 
-    fn cudaDeviceGetTexture1DLinearMaxWidth(out: Out<u64>, format: In<ChannelFormat>, device: c_int) -> Result<()> {
-        format.get()?.image()?;
-        out.set(Attribute::MaxTexture1DLinearWidth.of(Context::of(device)?.gpu()) as u64)
+    fn cudaDeviceGetTexture1DLinearMaxWidth(
+        call: Call,
+        out: Out<u64>,
+        format: In<ChannelFormat>,
+        device: u32,
+    ) -> Result<()> {
+        format.get()?.read()?;
+        out.set(Attribute::MaxTexture1DLinearWidth.of(call.primary(device)?.gpu()) as u64)
     }
 );
 
@@ -89,21 +74,34 @@ export!(
 fn check_modes(texture: &Texture, read_mode: u32) -> Result<()> {
     let gives_floats = texture.normalized_values || texture.image.kind == ChannelKind::Float;
     if (texture.filters || texture.filters_levels) && !gives_floats {
-        Err(Status::InvalidFilterSetting)
+        Err(Error::InvalidFilter)
     } else if texture.normalized_values != (read_mode == READ_NORMALIZED) {
-        Err(Status::InvalidNormSetting)
+        Err(Error::InvalidReadMode)
     } else {
         Ok(())
     }
 }
 
-pub fn create(out: Out<Address>, object: Object) -> Result<()> {
+fn linear_limits(call: Call) -> Result<LinearLimits> {
+    use Attribute::*;
+
+    let context = call.active()?;
+    let limit = |attribute: Attribute| attribute.of(context.gpu()) as u64;
+    Ok(LinearLimits {
+        alignment: limit(TextureAlignment),
+        pitch_alignment: limit(TexturePitchAlignment),
+        max_texels: limit(MaxTexture1DLinearWidth),
+        max_pitched: [MaxTexture2DLinearWidth, MaxTexture2DLinearHeight, MaxTexture2DLinearPitch].map(limit),
+    })
+}
+
+pub fn create_object(call: Call, out: Out<Address>, object: TextureObject) -> Result<()> {
     out.require()?;
-    out.set(object.create(&object.texture(&object.texels()?)?, |_| [])?)
+    out.set(call.create_texture(&object.texture(call, &linear_limits(call)?)?, |_| [], Original::new(object))?)
 }
 
 /// Cards do not ask for `cudaArraySurfaceLoadStore` here, and NVIDIA's own samples leave it out.
-pub fn create_surface(out: Out<Address>, resource: Resource) -> Result<()> {
-    ensure(resource.kind == Resource::ARRAY)?;
-    create(out, Object { resource, ..Object::default() })
+pub fn create_surface(call: Call, out: Out<Address>, resource: ResourceDesc) -> Result<()> {
+    ensure(resource.kind == ResourceDesc::ARRAY)?;
+    create_object(call, out, TextureObject { resource, ..TextureObject::default() })
 }

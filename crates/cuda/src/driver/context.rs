@@ -2,27 +2,20 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_int;
-use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
-use softwarp_runtime::device::Queue;
-use softwarp_runtime::process::lock;
+use parking_lot::Mutex;
+use softwarp_capi::abi::{In, Out};
+use softwarp_capi::calls::{device_disable_peer_access, device_enable_peer_access};
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::{Address, Binding, Error, Handle, Result, unsupported};
 
-use crate::abi::{Address, In, Out};
-use crate::api::device::{check_flags, cudaDeviceSynchronize, cudaSetDeviceFlags};
-use crate::api::peer::{cudaDeviceDisablePeerAccess, cudaDeviceEnablePeerAccess};
-use crate::context::Context;
-use crate::current::{self, Binding};
-use crate::events::EVENTS;
-use crate::export::export_driver;
-use crate::graph::capture;
-use crate::handles::Handle;
-use crate::status::{Result, Status, unsupported};
+use crate::api::device::{check_flags, cudaSetDeviceFlags, destroy_context, set_flags};
 
 const API_VERSION: u32 = 3020;
 
 /// How often each primary context has been retained.
-static RETAINED: Mutex<BTreeMap<c_int, u64>> = Mutex::new(BTreeMap::new());
+static RETAINED: Mutex<BTreeMap<u32, u64>> = Mutex::new(BTreeMap::new());
 
 /// A `CUctxCreateParams`.
 #[repr(C)]
@@ -33,157 +26,172 @@ pub struct Creation {
     graphics: Address,
 }
 
-export_driver!(
-    fn cuDevicePrimaryCtxRetain(out: Out<Handle>, device: c_int) -> Result<()> {
-        Context::of(device)?;
-        out.set(Binding::primary(device)?.handle)?;
-        *lock(&RETAINED).entry(device).or_default() += 1;
+export!(
+    fn cuDevicePrimaryCtxRetain(call: Call, out: Out<Handle>, device: u32) -> Result<()> {
+        call.primary(device)?;
+        out.set(call.platform.primary_binding(device)?.handle)?;
+        *RETAINED.lock().entry(device).or_default() += 1;
         Ok(())
     }
 
-    #[driver(cuDevicePrimaryCtxRelease_v2)]
-    fn cuDevicePrimaryCtxRelease(device: c_int) -> Result<()> {
-        Context::of(device)?;
-        let mut retained = lock(&RETAINED);
-        *retained.get_mut(&device).filter(|count| **count > 0).ok_or(Status::DeviceUninitialized)? -= 1;
+    #[also(cuDevicePrimaryCtxRelease_v2)]
+    fn cuDevicePrimaryCtxRelease(call: Call, device: u32) -> Result<()> {
+        call.primary(device)?;
+        let mut retained = RETAINED.lock();
+        *retained.get_mut(&device).filter(|count| **count > 0).ok_or(Error::InvalidContext)? -= 1;
         drop(retained);
-        if primary_is_active(device) { Ok(()) } else { Context::reset(device) }
+        if primary_is_active(call, device) {
+            Ok(())
+        } else {
+            destroy_context(call, call.platform.primary_binding(device)?)
+        }
     }
 
-    #[driver(cuDevicePrimaryCtxReset_v2)]
-    fn cuDevicePrimaryCtxReset(device: c_int) -> Result<()> {
-        Context::of(device)?;
-        Context::reset(device)
+    #[also(cuDevicePrimaryCtxReset_v2)]
+    fn cuDevicePrimaryCtxReset(call: Call, device: u32) -> Result<()> {
+        call.primary(device)?;
+        destroy_context(call, call.platform.primary_binding(device)?)
     }
 
-    #[driver(cuDevicePrimaryCtxSetFlags_v2)]
-    fn cuDevicePrimaryCtxSetFlags(device: c_int, flags: u32) -> Result<()> {
-        Binding::primary(device)?.during(|| cudaSetDeviceFlags(flags))
+    #[also(cuDevicePrimaryCtxSetFlags_v2)]
+    fn cuDevicePrimaryCtxSetFlags(call: Call, device: u32, flags: u32) -> Result<()> {
+        cudaSetDeviceFlags(call.in_primary(device)?, flags)
     }
 
-    fn cuDevicePrimaryCtxGetState(device: c_int, flags: Out<u32>, is_active: Out<c_int>) -> Result<()> {
-        flags.set(lock(&Context::of(device)?.preferences).flags)?;
-        is_active.set(primary_is_active(device).into())
+    fn cuDevicePrimaryCtxGetState(call: Call, device: u32, flags: Out<u32>, is_active: Out<c_int>) -> Result<()> {
+        flags.set(call.primary(device)?.preferences.lock().flags)?;
+        is_active.set(primary_is_active(call, device).into())
     }
 
-    fn cuCtxCreate_v2(out: Out<Handle>, flags: u32, device: c_int) -> Result<()> {
+    fn cuCtxCreate_v2(call: Call, out: Out<Handle>, flags: u32, device: u32) -> Result<()> {
         out.require()?;
         check_flags(flags)?;
-        let binding = Context::create(device, flags)?;
-        current::push(binding);
-        out.set(binding.handle)
+        let context = call.create_context(device)?;
+        set_flags(&context, flags);
+        context.binding.push();
+        out.set(context.binding.handle)
     }
 
-    fn cuCtxCreate_v3(out: Out<Handle>, _affinities: Address, count: c_int, flags: u32, device: c_int) -> Result<()> {
-        if count == 0 { cuCtxCreate_v2(out, flags, device) } else { Err(unsupported("a context on some of the SMs")) }
-    }
-
-    fn cuCtxCreate_v4(out: Out<Handle>, creation: In<Creation>, flags: u32, device: c_int) -> Result<()> {
-        match creation.get() {
-            Ok(Creation { graphics: 1.., .. }) => Err(unsupported("a context for graphics")),
-            given => cuCtxCreate_v3(out, 0, given.map_or(0, |given| given.affinity_count), flags, device),
+    fn cuCtxCreate_v3(
+        call: Call,
+        out: Out<Handle>,
+        _affinities: Address,
+        count: c_int,
+        flags: u32,
+        device: u32,
+    ) -> Result<()> {
+        if count == 0 {
+            cuCtxCreate_v2(call, out, flags, device)
+        } else {
+            Err(unsupported("a context on some of the SMs"))
         }
     }
 
-    #[driver(cuCtxDestroy_v2, cuCtxDetach)]
-    fn cuCtxDestroy(context: Handle) -> Result<()> {
-        Context::destroy(Some(binding(context)?).filter(|it| !it.is_primary()).ok_or(Status::DeviceUninitialized)?)?;
-        if current::top().is_some_and(|top| top.handle == context) {
-            current::pop();
+    fn cuCtxCreate_v4(call: Call, out: Out<Handle>, creation: In<Creation>, flags: u32, device: u32) -> Result<()> {
+        match creation.get() {
+            Ok(Creation { graphics: 1.., .. }) => Err(unsupported("a context for graphics")),
+            given => cuCtxCreate_v3(call, out, 0, given.map_or(0, |given| given.affinity_count), flags, device),
+        }
+    }
+
+    #[also(cuCtxDestroy_v2, cuCtxDetach)]
+    fn cuCtxDestroy(call: Call, context: Handle) -> Result<()> {
+        destroy_context(
+            call,
+            Some(binding(call, context)?).filter(|it| !it.is_primary()).ok_or(Error::InvalidContext)?,
+        )?;
+        if call.current().is_some_and(|top| top.handle == context) {
+            Binding::pop();
         }
         Ok(())
     }
 
-    #[driver(cuCtxPushCurrent_v2)]
-    fn cuCtxPushCurrent(context: Handle) -> Result<()> {
-        binding(context).map(current::push)
+    #[also(cuCtxPushCurrent_v2)]
+    fn cuCtxPushCurrent(call: Call, context: Handle) -> Result<()> {
+        binding(call, context).map(Binding::push)
     }
 
-    #[driver(cuCtxPopCurrent_v2)]
-    fn cuCtxPopCurrent(out: Out<Handle>) -> Result<()> {
-        out.set_if_wanted(current::pop().ok_or(Status::DeviceUninitialized)?.handle);
+    #[also(cuCtxPopCurrent_v2)]
+    fn cuCtxPopCurrent(_: Call, out: Out<Handle>) -> Result<()> {
+        out.set_if_wanted(Binding::pop().ok_or(Error::InvalidContext)?.handle);
         Ok(())
     }
 
     /// It replaces the top of the stack, and null pops that.
-    fn cuCtxSetCurrent(context: Handle) -> Result<()> {
-        if context == Handle::default() {
-            Context::of(0).map(|_| _ = current::pop())
+    fn cuCtxSetCurrent(call: Call, context: Handle) -> Result<()> {
+        if context == Handle::NULL {
+            call.primary(0).map(|_| _ = Binding::pop())
         } else {
-            binding(context).map(current::replace)
+            binding(call, context).map(Binding::make_current)
         }
     }
 
-    fn cuCtxGetCurrent(out: Out<Handle>) -> Result<()> {
-        Context::of(0)?;
-        out.set(current::top().map(|top| top.handle).unwrap_or_default())
+    fn cuCtxGetCurrent(call: Call, out: Out<Handle>) -> Result<()> {
+        call.primary(0)?;
+        out.set(call.current().map(|top| top.handle).unwrap_or_default())
     }
 
-    fn cuCtxGetDevice(device: Out<c_int>) -> Result<()> {
-        cuCtxGetDevice_v2(device, Handle::default())
+    fn cuCtxGetDevice(call: Call, device: Out<u32>) -> Result<()> {
+        cuCtxGetDevice_v2(call, device, Handle::NULL)
     }
 
-    fn cuCtxGetDevice_v2(device: Out<c_int>, context: Handle) -> Result<()> {
-        device.set(or_current(context)?.ordinal)
+    fn cuCtxGetDevice_v2(call: Call, device: Out<u32>, context: Handle) -> Result<()> {
+        device.set(or_current(call, context)?.ordinal)
     }
 
-    fn cuCtxGetId(context: Handle, id: Out<u64>) -> Result<()> {
-        id.set(Context::bound(or_current(context)?)?.id)
+    fn cuCtxGetId(call: Call, context: Handle, id: Out<u64>) -> Result<()> {
+        id.set(call.bound(or_current(call, context)?)?.id)
     }
 
-    fn cuCtxGetFlags(flags: Out<u32>) -> Result<()> {
-        flags.set(lock(&Context::get()?.preferences).flags)
+    fn cuCtxGetFlags(call: Call, flags: Out<u32>) -> Result<()> {
+        flags.set(call.context()?.preferences.lock().flags)
     }
 
-    fn cuCtxRecordEvent(context: Handle, event: Handle) -> Result<()> {
-        let (context, event) = (or_current(context)?, EVENTS.get(event)?);
+    fn cuCtxRecordEvent(call: Call, context: Handle, event: Handle) -> Result<()> {
+        let (context, event) = (or_current(call, context)?, call.platform.events.get(event)?);
         if event.context.binding != context {
-            return Err(Status::InvalidResourceHandle);
+            return Err(Error::InvalidHandle);
         }
-        event.record_now(&barrier(context)?)
+        call.in_context(context).record_in_context(&event)
     }
 
-    fn cuCtxWaitEvent(context: Handle, event: Handle) -> Result<()> {
-        let (barrier, event) = (barrier(or_current(context)?)?, EVENTS.get(event)?);
-        event.place().map_err(|_| Status::StreamCaptureUnsupported)?;
-        event.hold_now(&barrier)
+    fn cuCtxWaitEvent(call: Call, context: Handle, event: Handle) -> Result<()> {
+        call.in_context(or_current(call, context)?).hold_context(&*call.platform.events.get(event)?)
     }
 
-    fn cuCtxGetApiVersion(context: Handle, version: Out<u32>) -> Result<()> {
-        or_current(context)?;
+    fn cuCtxGetApiVersion(call: Call, context: Handle, version: Out<u32>) -> Result<()> {
+        or_current(call, context)?;
         version.set(API_VERSION)
     }
 
-    fn cuCtxSynchronize_v2(context: Handle) -> Result<()> {
-        or_current(context)?.during(cudaDeviceSynchronize)
+    fn cuCtxSynchronize_v2(call: Call, context: Handle) -> Result<()> {
+        call.in_context(or_current(call, context)?).synchronize()
     }
 
-    fn cuCtxEnablePeerAccess(peer: Handle, flags: u32) -> Result<()> {
-        cudaDeviceEnablePeerAccess(binding(peer)?.ordinal, flags)
+    fn cuCtxEnablePeerAccess(call: Call, peer: Handle, flags: u32) -> Result<()> {
+        device_enable_peer_access(call, binding(call, peer)?.ordinal, flags)
     }
 
-    fn cuCtxDisablePeerAccess(peer: Handle) -> Result<()> {
-        cudaDeviceDisablePeerAccess(binding(peer)?.ordinal)
+    fn cuCtxDisablePeerAccess(call: Call, peer: Handle) -> Result<()> {
+        device_disable_peer_access(call, binding(call, peer)?.ordinal)
     }
 );
 
-pub fn binding(handle: Handle) -> Result<Binding> {
-    Context::of(0)?;
-    let created = || Context::named(handle).map(|context| context.binding);
-    Binding::of_primary(handle).or_else(created).ok_or(Status::DeviceUninitialized)
+pub fn binding(call: Call, handle: Handle) -> Result<Binding> {
+    call.primary(0)?;
+    let created = || call.platform.context(handle).map(|context| context.binding);
+    call.platform.primary_named(handle).or_else(created).ok_or(Error::InvalidContext)
 }
 
-pub fn or_current(handle: Handle) -> Result<Binding> {
-    if handle == Handle::default() { Ok(Context::get()?.binding) } else { binding(handle) }
+pub fn or_current(call: Call, handle: Handle) -> Result<Binding> {
+    if handle == Handle::NULL { Ok(call.context()?.binding) } else { binding(call, handle) }
 }
 
-/// The stream that takes turns with all of a context's.
-fn barrier(context: Binding) -> Result<Queue> {
-    let device = &context.during(Context::active)?.device;
-    capture::refuse_wait(context).map(|()| Queue::barrier_of(device))
-}
-
-fn primary_is_active(device: c_int) -> bool {
-    lock(&RETAINED).get(&device).is_some_and(|count| *count > 0)
-        || Context::existing_of(device).is_some_and(|context| context.used_by_runtime.load(Ordering::Relaxed))
+/// The runtime never releases a primary context.
+fn primary_is_active(call: Call, device: u32) -> bool {
+    RETAINED.lock().get(&device).is_some_and(|count| *count > 0)
+        || call
+            .platform
+            .started_primary(device)
+            .is_some_and(|context| context.is_used_implicitly.load(Ordering::Relaxed))
 }

@@ -1,16 +1,12 @@
 //! Copies. Columns and widths are in bytes, in arrays too.
 
+use softwarp_capi::abi::{Copy3D, CopyKind, In, NodeParameters, Operand};
+use softwarp_capi::calls::{copy_1d, copy_3d, linear_start};
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::transfer::{Extent, Pitched, TransferMode};
+use softwarp_runtime::platform::{Address, Error, Handle, Result, Work, ensure};
+
 use super::context::or_current;
-use crate::abi::{Address, Extent, In, PitchedPointer};
-use crate::api::array_copy::run;
-use crate::api::copy::{Copy3D, Operand, copy_1d, copy_3d};
-use crate::api::node_parameters::Parameters;
-use crate::arrays::ARRAYS;
-use crate::export::export_driver;
-use crate::handles::Handle;
-use crate::status::{Result, Status, ensure};
-use crate::transfer::{Direction, Form, Place};
-use crate::work::Work;
 
 pub const HOST: u32 = 1;
 pub const DEVICE: u32 = 2;
@@ -63,44 +59,52 @@ struct Memory {
     array: Handle,
 }
 
-export_driver!(
-    fn cuMemcpy(to: Address, from: Address, bytes: u64) -> Result<()> {
-        copy_1d(to, from, bytes, Direction::INFERRED, Form::Plain)
+export!(
+    fn cuMemcpy(call: Call, to: Address, from: Address, bytes: u64) -> Result<()> {
+        copy_1d(call, to, from, bytes, CopyKind::INFERRED, TransferMode::Synchronous)
     }
 
-    fn cuMemcpyAsync(to: Address, from: Address, bytes: u64, stream: Handle) -> Result<()> {
-        copy_1d(to, from, bytes, Direction::INFERRED, Form::Async(stream))
+    fn cuMemcpyAsync(call: Call, to: Address, from: Address, bytes: u64, stream: Handle) -> Result<()> {
+        copy_1d(call, to, from, bytes, CopyKind::INFERRED, TransferMode::Async(stream))
     }
 
-    fn cuMemcpyHtoD_v2(to: Address, from: Address, bytes: u64) -> Result<()> {
-        copy_1d(to, from, bytes, Direction::HOST_TO_DEVICE, Form::Plain)
+    fn cuMemcpyHtoD_v2(call: Call, to: Address, from: Address, bytes: u64) -> Result<()> {
+        copy_1d(call, to, from, bytes, CopyKind::HOST_TO_DEVICE, TransferMode::Synchronous)
     }
 
-    fn cuMemcpyHtoDAsync_v2(to: Address, from: Address, bytes: u64, stream: Handle) -> Result<()> {
-        copy_1d(to, from, bytes, Direction::HOST_TO_DEVICE, Form::Async(stream))
+    fn cuMemcpyHtoDAsync_v2(call: Call, to: Address, from: Address, bytes: u64, stream: Handle) -> Result<()> {
+        copy_1d(call, to, from, bytes, CopyKind::HOST_TO_DEVICE, TransferMode::Async(stream))
     }
 
-    fn cuMemcpyDtoH_v2(to: Address, from: Address, bytes: u64) -> Result<()> {
-        copy_1d(to, from, bytes, Direction::DEVICE_TO_HOST, Form::Plain)
+    fn cuMemcpyDtoH_v2(call: Call, to: Address, from: Address, bytes: u64) -> Result<()> {
+        copy_1d(call, to, from, bytes, CopyKind::DEVICE_TO_HOST, TransferMode::Synchronous)
     }
 
-    fn cuMemcpyDtoHAsync_v2(to: Address, from: Address, bytes: u64, stream: Handle) -> Result<()> {
-        copy_1d(to, from, bytes, Direction::DEVICE_TO_HOST, Form::Async(stream))
+    fn cuMemcpyDtoHAsync_v2(call: Call, to: Address, from: Address, bytes: u64, stream: Handle) -> Result<()> {
+        copy_1d(call, to, from, bytes, CopyKind::DEVICE_TO_HOST, TransferMode::Async(stream))
     }
 
-    fn cuMemcpyDtoD_v2(to: Address, from: Address, bytes: u64) -> Result<()> {
-        copy_1d(to, from, bytes, Direction::DEVICE_TO_DEVICE, Form::Plain)
+    fn cuMemcpyDtoD_v2(call: Call, to: Address, from: Address, bytes: u64) -> Result<()> {
+        copy_1d(call, to, from, bytes, CopyKind::DEVICE_TO_DEVICE, TransferMode::Synchronous)
     }
 
-    fn cuMemcpyDtoDAsync_v2(to: Address, from: Address, bytes: u64, stream: Handle) -> Result<()> {
-        copy_1d(to, from, bytes, Direction::DEVICE_TO_DEVICE, Form::Async(stream))
+    fn cuMemcpyDtoDAsync_v2(call: Call, to: Address, from: Address, bytes: u64, stream: Handle) -> Result<()> {
+        copy_1d(call, to, from, bytes, CopyKind::DEVICE_TO_DEVICE, TransferMode::Async(stream))
     }
 
-    fn cuMemcpyPeer(to: Address, to_context: Handle, from: Address, from_context: Handle, bytes: u64) -> Result<()> {
-        copy_1d(to, from, bytes, Direction::DEVICE_TO_DEVICE, between([to_context, from_context])?)
+    fn cuMemcpyPeer(
+        call: Call,
+        to: Address,
+        to_context: Handle,
+        from: Address,
+        from_context: Handle,
+        bytes: u64,
+    ) -> Result<()> {
+        copy_1d(call, to, from, bytes, CopyKind::DEVICE_TO_DEVICE, between(call, [to_context, from_context])?)
     }
 
     fn cuMemcpyPeerAsync(
+        call: Call,
         to: Address,
         to_context: Handle,
         from: Address,
@@ -108,63 +112,89 @@ export_driver!(
         bytes: u64,
         stream: Handle,
     ) -> Result<()> {
-        between([to_context, from_context])?;
-        copy_1d(to, from, bytes, Direction::DEVICE_TO_DEVICE, Form::PeerAsync(stream))
+        between(call, [to_context, from_context])?;
+        copy_1d(call, to, from, bytes, CopyKind::DEVICE_TO_DEVICE, TransferMode::PeerAsync(stream))
     }
 
-    #[driver(cuMemcpyDtoA_v2)]
-    fn cuMemcpyHtoA_v2(to: Handle, offset: u64, from: Address, bytes: u64) -> Result<()> {
-        cuMemcpy(run(to, offset, 0, bytes)?, from, bytes)
+    #[also(cuMemcpyDtoA_v2)]
+    fn cuMemcpyHtoA_v2(call: Call, to: Handle, offset: u64, from: Address, bytes: u64) -> Result<()> {
+        cuMemcpy(call, linear_start(call, to, offset, 0, bytes)?, from, bytes)
     }
 
-    fn cuMemcpyHtoAAsync_v2(to: Handle, offset: u64, from: Address, bytes: u64, stream: Handle) -> Result<()> {
-        cuMemcpyAsync(run(to, offset, 0, bytes)?, from, bytes, stream)
+    fn cuMemcpyHtoAAsync_v2(
+        call: Call,
+        to: Handle,
+        offset: u64,
+        from: Address,
+        bytes: u64,
+        stream: Handle,
+    ) -> Result<()> {
+        cuMemcpyAsync(call, linear_start(call, to, offset, 0, bytes)?, from, bytes, stream)
     }
 
-    #[driver(cuMemcpyAtoD_v2)]
-    fn cuMemcpyAtoH_v2(to: Address, from: Handle, offset: u64, bytes: u64) -> Result<()> {
-        cuMemcpy(to, run(from, offset, 0, bytes)?, bytes)
+    #[also(cuMemcpyAtoD_v2)]
+    fn cuMemcpyAtoH_v2(call: Call, to: Address, from: Handle, offset: u64, bytes: u64) -> Result<()> {
+        cuMemcpy(call, to, linear_start(call, from, offset, 0, bytes)?, bytes)
     }
 
-    fn cuMemcpyAtoHAsync_v2(to: Address, from: Handle, offset: u64, bytes: u64, stream: Handle) -> Result<()> {
-        cuMemcpyAsync(to, run(from, offset, 0, bytes)?, bytes, stream)
+    fn cuMemcpyAtoHAsync_v2(
+        call: Call,
+        to: Address,
+        from: Handle,
+        offset: u64,
+        bytes: u64,
+        stream: Handle,
+    ) -> Result<()> {
+        cuMemcpyAsync(call, to, linear_start(call, from, offset, 0, bytes)?, bytes, stream)
     }
 
-    fn cuMemcpyAtoA_v2(to: Handle, to_offset: u64, from: Handle, from_offset: u64, bytes: u64) -> Result<()> {
-        let texel = ARRAYS.get(to)?.image.texel_bytes();
-        ensure(texel == ARRAYS.get(from)?.image.texel_bytes() && bytes.is_multiple_of(texel.into()))?;
-        cuMemcpy(run(to, to_offset, 0, bytes)?, run(from, from_offset, 0, bytes)?, bytes)
+    fn cuMemcpyAtoA_v2(
+        call: Call,
+        to: Handle,
+        to_offset: u64,
+        from: Handle,
+        from_offset: u64,
+        bytes: u64,
+    ) -> Result<()> {
+        let texel = call.platform.arrays.get(to)?.image.texel_bytes();
+        ensure(texel == call.platform.arrays.get(from)?.image.texel_bytes() && bytes.is_multiple_of(texel.into()))?;
+        cuMemcpy(
+            call,
+            linear_start(call, to, to_offset, 0, bytes)?,
+            linear_start(call, from, from_offset, 0, bytes)?,
+            bytes,
+        )
     }
 
-    #[driver(cuMemcpy2DUnaligned_v2)]
-    fn cuMemcpy2D_v2(copy: In<Flat>) -> Result<()> {
-        copy_3d(copy.get()?.solid().read()?, Form::Plain)
+    #[also(cuMemcpy2DUnaligned_v2)]
+    fn cuMemcpy2D_v2(call: Call, copy: In<Flat>) -> Result<()> {
+        copy_3d(call, copy.get()?.solid().read(call)?, TransferMode::Synchronous)
     }
 
-    fn cuMemcpy2DAsync_v2(copy: In<Flat>, stream: Handle) -> Result<()> {
-        copy_3d(copy.get()?.solid().read()?, Form::Async(stream))
+    fn cuMemcpy2DAsync_v2(call: Call, copy: In<Flat>, stream: Handle) -> Result<()> {
+        copy_3d(call, copy.get()?.solid().read(call)?, TransferMode::Async(stream))
     }
 
-    fn cuMemcpy3D_v2(copy: In<Solid>) -> Result<()> {
-        copy_3d(copy.get()?.read()?, Form::Plain)
+    fn cuMemcpy3D_v2(call: Call, copy: In<Solid>) -> Result<()> {
+        copy_3d(call, copy.get()?.read(call)?, TransferMode::Synchronous)
     }
 
-    fn cuMemcpy3DAsync_v2(copy: In<Solid>, stream: Handle) -> Result<()> {
-        copy_3d(copy.get()?.read()?, Form::Async(stream))
+    fn cuMemcpy3DAsync_v2(call: Call, copy: In<Solid>, stream: Handle) -> Result<()> {
+        copy_3d(call, copy.get()?.read(call)?, TransferMode::Async(stream))
     }
 
-    fn cuMemcpy3DPeer(copy: In<Solid>) -> Result<()> {
-        copy_3d(copy.get()?.read()?, between(copy.get()?.ends.map(|end| end.context))?)
+    fn cuMemcpy3DPeer(call: Call, copy: In<Solid>) -> Result<()> {
+        copy_3d(call, copy.get()?.read(call)?, between(call, copy.get()?.ends.map(|end| end.context))?)
     }
 
-    fn cuMemcpy3DPeerAsync(copy: In<Solid>, stream: Handle) -> Result<()> {
-        between(copy.get()?.ends.map(|end| end.context))?;
-        copy_3d(copy.get()?.read()?, Form::PeerAsync(stream))
+    fn cuMemcpy3DPeerAsync(call: Call, copy: In<Solid>, stream: Handle) -> Result<()> {
+        between(call, copy.get()?.ends.map(|end| end.context))?;
+        copy_3d(call, copy.get()?.read(call)?, TransferMode::PeerAsync(stream))
     }
 );
 
-fn between([one, other]: [Handle; 2]) -> Result<Form> {
-    Ok(Form::Peer([or_current(one)?, or_current(other)?]))
+fn between(call: Call, [one, other]: [Handle; 2]) -> Result<TransferMode> {
+    Ok(TransferMode::Peer([or_current(call, one)?, or_current(call, other)?]))
 }
 
 impl Flat {
@@ -180,37 +210,34 @@ impl Flat {
 }
 
 impl Solid {
-    fn read(self) -> Result<Copy3D> {
-        let (extent, [from, to]) = (self.extent, self.ends.map(|end| end.operand(self.extent)));
-        Ok(Copy3D { from: from?, to: to?, extent, direction: Direction::INFERRED })
+    fn read(self, call: Call) -> Result<Copy3D> {
+        let (extent, [from, to]) = (self.extent, self.ends.map(|end| end.operand(call, self.extent)));
+        Ok(Copy3D { from: from?, to: to?, extent, kind: CopyKind::INFERRED })
     }
 }
 
 impl SolidEnd {
-    fn operand(self, extent: Extent) -> Result<Operand> {
+    fn operand(self, call: Call, extent: Extent) -> Result<Operand> {
         ensure(self.level == 0)?;
         let address = match self.memory.kind {
             HOST => self.memory.host,
             DEVICE | UNIFIED => self.memory.device,
-            ARRAY => return Operand::in_array(self.memory.array, self.position, extent),
-            _ => return Err(Status::InvalidValue),
+            ARRAY => return Operand::in_array(call, self.memory.array, self.position, extent),
+            _ => return Err(Error::InvalidValue),
         };
-        // Zero stands for no gaps.
-        let [pitch, height] = [(self.pitch, extent.width), (self.height, extent.height)]
-            .map(|(given, dense)| if given == 0 { dense } else { given });
-        let pointer = PitchedPointer { address, pitch, width: extent.width, height };
-        Ok(Operand { array: Handle::default(), position: self.position, pointer })
+        Ok(Operand::or_dense(address, [self.pitch, self.height], self.position, extent))
     }
 }
 
-impl Parameters for Solid {
-    fn work(self) -> Result<Work> {
-        self.read()?.work()
+impl NodeParameters for Solid {
+    unsafe fn work(self, call: Call) -> Result<Work> {
+        self.read(call)?.work(call)
     }
 
     fn of(work: &Work) -> Option<Self> {
-        let (to, from, extent) = Copy3D::of(work)?.places().ok()?;
-        let end = |Place { address, row_pitch: pitch, rows_per_slice: height }| {
+        let Work::Copy(node) = work else { return None };
+        let ([to, from], extent, _) = node.copy.parts();
+        let end = |Pitched { address, row_pitch: pitch, rows_per_slice: height }| {
             let memory = match softwarp_memory::is_device_address(address) {
                 true => Memory { kind: DEVICE, device: address, ..Memory::default() },
                 false => Memory { kind: HOST, host: address, ..Memory::default() },

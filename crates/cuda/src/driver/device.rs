@@ -1,33 +1,30 @@
-//! Starting the driver, and describing devices.
+//! Starting the driver.
 
-use std::ffi::c_int;
+use softwarp_capi::abi::Out;
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::{Address, Error, Result, ensure};
+use softwarp_runtime::process;
+use softwarp_runtime::process::program;
 
-use softwarp_runtime::process::{program, unsupported};
-
-use crate::abi::{Address, Out};
-use crate::closed;
-use crate::context::Context;
-use crate::export::export_driver;
-use crate::status::{Result, Status, ensure};
-use crate::visible::uuid;
+use crate::closed::{calling_files, refusal};
 
 /// They ask only to share the driver's cache, and go on without it.
 const COMPILERS: [&str; 4] = ["libnvrtc", "libnvJitLink", "libnvvm", "libnvptxcompiler"];
 
-export_driver!(
-    fn cuInit(flags: u32) -> Result<()> {
+export!(
+    fn cuInit(call: Call, flags: u32) -> Result<()> {
         ensure(flags == 0)?;
-        Context::initialise();
-        Context::of(0).map(drop)
+        call.platform.initialise();
+        call.primary(0).map(drop)
     }
 
     /// NVIDIA's own runtime asks for the driver's private tables, which we do not imitate. The question gives a static
     /// runtime away, wherever it is linked and however it is stripped.
-    fn cuGetExportTable(table: Out<Address>) -> Result<()> {
+    fn cuGetExportTable(_: Call, table: Out<Address>) -> Result<()> {
         table.set_if_wanted(0);
-        let callers = closed::callers();
+        let callers = calling_files();
         if !callers.iter().any(|file| COMPILERS.iter().any(|compiler| file.contains(compiler))) {
-            unsupported(closed::refusal(&callers).unwrap_or_else(|| {
+            process::unsupported(refusal(&callers).unwrap_or_else(|| {
                 format!(
                     "{} has NVIDIA's static CUDA runtime linked into it or into one of its libraries, which is nvcc's \
                      default\n  build it again with `nvcc -cudart shared` or `softwarp nvcc`, or under `softwarp run make`",
@@ -35,30 +32,11 @@ export_driver!(
                 )
             }));
         }
-        Err(Status::NotSupported)
+        Err(Error::NotSupported)
     }
 
-    fn cuDeviceGet(device: Out<c_int>, ordinal: c_int) -> Result<()> {
-        device.set(Context::of(ordinal)?.ordinal())
-    }
-
-    fn cuDeviceGetName(name: Out<u8>, capacity: c_int, device: c_int) -> Result<()> {
-        ensure(capacity > 0)?;
-        name.set_all(Context::of(device)?.gpu().product.bytes().take(capacity as usize - 1).chain([0]))
-    }
-
-    #[driver(cuDeviceGetUuid_v2)]
-    fn cuDeviceGetUuid(out: Out<u8>, device: c_int) -> Result<()> {
-        out.set_all(uuid(&Context::of(device)?.device))
-    }
-
-    fn cuDeviceTotalMem_v2(bytes: Out<u64>, device: c_int) -> Result<()> {
-        bytes.set(Context::of(device)?.device.total_memory())
-    }
-
-    fn cuDeviceComputeCapability(major: Out<u32>, minor: Out<u32>, device: c_int) -> Result<()> {
-        let capability = Context::of(device)?.gpu().compute_capability;
-        major.set(capability.0)?;
-        minor.set(capability.1)
+    #[also(cuDeviceGetUuid_v2)]
+    fn cuDeviceGetUuid(call: Call, out: Out<[u8; 16]>, device: u32) -> Result<()> {
+        out.set(call.primary(device)?.uuid().to_be_bytes())
     }
 );

@@ -2,14 +2,15 @@
 
 use std::ffi::{CStr, c_char};
 
-use crate::abi::Out;
-use crate::codes::c_string;
-use crate::export::export_driver;
-use crate::status::{Result, Status, ensure};
+use softwarp_capi::abi::Out;
+use softwarp_capi::{Call, Status, c_string, export};
+use softwarp_runtime::platform::{Error, Result, ensure};
+
+use crate::codes::description;
 
 macro_rules! names {
     ($($code:literal $name:ident)*) => {
-        pub fn name(status: Status) -> Option<&'static CStr> {
+        pub fn known_name(status: Status) -> Option<&'static CStr> {
             match status.0 {
                 0 => Some(c"CUDA_SUCCESS"),
                 $($code => Some(const { c_string(concat!("CUDA_ERROR_", stringify!($name), "\0")) }),)*
@@ -46,22 +47,22 @@ names! {
     918 GRAPH_RECAPTURE_FAILURE 919 FABRIC_NOT_READY 999 UNKNOWN
 }
 
-pub fn translate(status: Status) -> Status {
-    match status {
-        Status::InvalidDeviceFunction => Status::InvalidResourceHandle,
-        Status::InvalidSymbol => Status::SymbolNotFound,
-        _ if name(status).is_some() => status,
-        _ => Status::InvalidValue,
+pub fn driver_code(error: &Error) -> Status {
+    match error {
+        Error::UnknownKernel => Status::of(&Error::InvalidHandle),
+        Error::UnknownVariable => Status::of(&Error::NotFound),
+        _ if known_name(Status::of(error)).is_some() => Status::of(error),
+        _ => Status::of(&Error::InvalidValue),
     }
 }
 
-export_driver!(
-    fn cuGetErrorName(error: Status, out: Out<*const c_char>) -> Result<()> {
-        answer(name(error), out)
+export!(
+    fn cuGetErrorName(_: Call, error: Status, out: Out<*const c_char>) -> Result<()> {
+        answer(known_name(error), out)
     }
 
-    fn cuGetErrorString(error: Status, out: Out<*const c_char>) -> Result<()> {
-        answer(name(error).map(|_| error.description().1), out)
+    fn cuGetErrorString(_: Call, error: Status, out: Out<*const c_char>) -> Result<()> {
+        answer(known_name(error).and(description(error)).map(|(_, text)| text), out)
     }
 );
 

@@ -1,55 +1,60 @@
-//! The nodes whose parameters the driver lays out in its own way.
+//! The calls on graphs whose parameters the driver lays out in its own way.
 
+use softwarp_capi::abi::{EdgeData, In, NodeParameters, Out, Tagged, read_dependencies};
+use softwarp_capi::calls::{add_tagged, graph_instantiate_with_flags};
+use softwarp_capi::{Call, export, node_calls};
+use softwarp_runtime::platform::{Address, Binding, Handle, Result, Work};
+
+use super::context::binding;
 use super::copy::Solid;
-use crate::abi::{Address, In, Out};
-use crate::api::executable;
-use crate::api::graph::dependencies;
-use crate::api::node::{add_tagged, node_calls};
-use crate::api::node_parameters::{Kernel, Parameters, Tagged};
-use crate::current;
-use crate::export::export_driver;
-use crate::graph::{EdgeData, graphs};
-use crate::handles::Handle;
-use crate::status::Result;
-use crate::work::Work;
+use crate::api::node::{FillNode, KernelNode};
 
 /// A `CUDA_KERNEL_NODE_PARAMS_v2`, which may name a library's kernel in place of a function.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct AnyKernel {
-    basic: Kernel,
+    basic: KernelNode,
     kernel: Address,
     context: Handle,
 }
 
-impl Parameters for AnyKernel {
-    fn work(mut self) -> Result<Work> {
+impl NodeParameters for AnyKernel {
+    unsafe fn work(mut self, call: Call) -> Result<Work> {
         if self.basic.function == 0 {
             self.basic.function = self.kernel;
         }
-        super::context::binding(self.context)
-            .map_or_else(|_| self.basic.work(), |context| context.during(|| self.basic.work()))
+        self.basic.work(binding(call, self.context).map_or(call, |context| call.in_context(context)))
     }
 
     fn of(work: &Work) -> Option<Self> {
-        let (basic, context) = (Kernel::of(work)?, current::top().map(|top| top.handle).unwrap_or_default());
+        let (basic, context) = (KernelNode::of(work)?, Binding::current().map(|top| top.handle).unwrap_or_default());
         Some(Self { basic, kernel: basic.function, context })
     }
 }
 
 node_calls! {
-    export_driver;
-    |given: In<AnyKernel>| given.get()? =>
-        cuGraphAddKernelNode_v2, cuGraphKernelNodeSetParams_v2, cuGraphExecKernelNodeSetParams_v2,
-        cuGraphKernelNodeGetParams_v2 -> AnyKernel;
-    |given: In<Solid>| given.get()? =>
-        cuGraphAddMemcpyNode, cuGraphMemcpyNodeSetParams, cuGraphExecMemcpyNodeSetParams,
-        cuGraphMemcpyNodeGetParams -> Solid;
+    |call, given: In<AnyKernel>| given.get()? =>
+        add [cuGraphAddKernelNode_v2]
+        set [cuGraphKernelNodeSetParams_v2]
+        update [cuGraphExecKernelNodeSetParams_v2]
+        get [cuGraphKernelNodeGetParams_v2] -> AnyKernel;
+    |call, given: In<Solid>| given.get()? =>
+        add [cuGraphAddMemcpyNode]
+        set [cuGraphMemcpyNodeSetParams]
+        update [cuGraphExecMemcpyNodeSetParams]
+        get [cuGraphMemcpyNodeGetParams] -> Solid;
 }
 
-export_driver!(
-    #[driver(cuGraphAddNode_v3)]
+export!(
+    /// Its further arguments are for a log, and the code says all that there is.
+    #[also(cuGraphInstantiate_v2)]
+    fn cuGraphInstantiate(call: Call, out: Out<Handle>, graph: Handle) -> Result<()> {
+        graph_instantiate_with_flags(call, out, graph, 0)
+    }
+
+    #[also(cuGraphAddNode_v3)]
     fn cuGraphAddNode_v2(
+        call: Call,
         out: Out<Handle>,
         graph: Handle,
         after: In<Handle>,
@@ -57,24 +62,31 @@ export_driver!(
         count: usize,
         given: Tagged,
     ) -> Result<()> {
-        add_tagged::<AnyKernel, Solid>(out, graph, dependencies(after, data, count)?, given)
+        add_tagged::<AnyKernel, Solid, FillNode>(call, out, graph, read_dependencies(after, data, count)?, given)
     }
 
-    fn cuGraphAddNode(out: Out<Handle>, graph: Handle, after: In<Handle>, count: usize, given: Tagged) -> Result<()> {
-        cuGraphAddNode_v2(out, graph, after, In::null(), count, given)
+    fn cuGraphAddNode(
+        call: Call,
+        out: Out<Handle>,
+        graph: Handle,
+        after: In<Handle>,
+        count: usize,
+        given: Tagged,
+    ) -> Result<()> {
+        cuGraphAddNode_v2(call, out, graph, after, In::null(), count, given)
     }
 
-    #[driver(cuGraphNodeSetParams_v2)]
-    fn cuGraphNodeSetParams(node: Handle, given: Tagged) -> Result<()> {
-        let work = given.work::<AnyKernel, Solid>()?;
-        graphs()?.replace(node, work)
+    #[also(cuGraphNodeSetParams_v2)]
+    fn cuGraphNodeSetParams(call: Call, node: Handle, given: Tagged) -> Result<()> {
+        let work = given.work::<AnyKernel, Solid, FillNode>(call)?;
+        call.platform.graphs()?.replace(node, work)
     }
 
-    fn cuGraphExecNodeSetParams(executable: Handle, node: Handle, given: Tagged) -> Result<()> {
-        executable::replace(executable, node, given.work::<AnyKernel, Solid>()?)
+    fn cuGraphExecNodeSetParams(call: Call, executable: Handle, node: Handle, given: Tagged) -> Result<()> {
+        call.platform.executable(executable)?.replace(node, given.work::<AnyKernel, Solid, FillNode>(call)?)
     }
 
-    fn cuGraphNodeGetParams(node: Handle, out: Tagged) -> Result<()> {
-        out.describe::<AnyKernel, Solid>(&graphs()?.node(node)?.work)
+    fn cuGraphNodeGetParams(call: Call, node: Handle, out: Tagged) -> Result<()> {
+        out.describe::<AnyKernel, Solid, FillNode>(&call.platform.graphs()?.node(node)?.work)
     }
 );

@@ -1,18 +1,12 @@
 //! Launches, and the oldest way to set one up: call by call, in the kernel's own state.
 
-use std::ffi::c_int;
+use softwarp_capi::abi::{Arguments, Configuration, Dim3, In, Passed};
+use softwarp_capi::calls::launch_cooperative_kernel;
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::code::StagedLaunch;
+use softwarp_runtime::platform::{Address, Handle, Result, ensure};
 
-use softwarp_runtime::process::lock;
-
-use crate::abi::{Address, Dim3, In, Out};
-use crate::api::launch::{Attribute, ExtendedConfiguration, cudaLaunchCooperativeKernel, launch};
-use crate::api::occupancy::{active_clusters, largest_cluster};
-use crate::context::Context;
-use crate::export::export_driver;
-use crate::handles::Handle;
-use crate::kernel_launch::{Arguments, Configuration, Passed, Prepared};
-use crate::status::{Result, ensure};
-use crate::streams::{NULL, in_context_of};
+use crate::api::launch::{ExtendedConfiguration, LaunchAttribute, passed};
 
 const MAX_PARAMETER_BYTES: usize = 32764;
 
@@ -24,20 +18,21 @@ pub struct Extended {
     block: Dim3,
     shared_bytes: u32,
     stream: Handle,
-    attributes: In<Attribute>,
+    attributes: In<LaunchAttribute>,
     attribute_count: u32,
 }
 
 impl Extended {
-    fn read(self) -> ExtendedConfiguration {
+    pub fn read(self) -> ExtendedConfiguration {
         let Self { grid, block, shared_bytes, stream, attributes, attribute_count } = self;
         let basic = Configuration { grid, block, shared_bytes: shared_bytes.into(), stream };
         ExtendedConfiguration { basic, attributes, attribute_count }
     }
 }
 
-export_driver!(
+export!(
     fn cuLaunchKernel(
+        call: Call,
         function: Address,
         grid_x: u32,
         grid_y: u32,
@@ -52,10 +47,11 @@ export_driver!(
     ) -> Result<()> {
         let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([block_x, block_y, block_z]));
         let configuration = Configuration { grid, block, shared_bytes: shared_bytes.into(), stream };
-        launch(&*in_context_of(stream, Context::active)?, function, configuration, Passed::Either(arguments, extra))
+        configuration.launch(call.for_stream(stream), function, passed(arguments, extra)?, false)
     }
 
     fn cuLaunchCooperativeKernel(
+        call: Call,
         function: Address,
         grid_x: u32,
         grid_y: u32,
@@ -68,88 +64,82 @@ export_driver!(
         arguments: Arguments,
     ) -> Result<()> {
         let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([block_x, block_y, block_z]));
-        in_context_of(stream, || {
-            cudaLaunchCooperativeKernel(function, grid, block, arguments, shared_bytes.into(), stream)
-        })
+        launch_cooperative_kernel(
+            call.for_stream(stream),
+            function,
+            grid,
+            block,
+            arguments,
+            shared_bytes.into(),
+            stream,
+        )
     }
 
     fn cuLaunchKernelEx(
+        call: Call,
         configuration: In<Extended>,
         function: Address,
         arguments: Arguments,
         extra: In<usize>,
     ) -> Result<()> {
         let configuration = configuration.get()?.read();
-        let context = in_context_of(configuration.basic.stream, Context::active)?;
-        configuration.launch(&context, function, Passed::Either(arguments, extra))
+        configuration.launch(call.for_stream(configuration.basic.stream), function, passed(arguments, extra)?)
     }
 
-    fn cuOccupancyMaxActiveClusters(out: Out<c_int>, function: Address, configuration: In<Extended>) -> Result<()> {
-        active_clusters(out, function, configuration.get()?.read())
+    fn cuFuncSetBlockShape(call: Call, function: Address, x: u32, y: u32, z: u32) -> Result<()> {
+        stage(call, function, |staged| staged.block = [x, y, z])
     }
 
-    fn cuOccupancyMaxPotentialClusterSize(
-        out: Out<c_int>,
-        function: Address,
-        configuration: In<Extended>,
-    ) -> Result<()> {
-        largest_cluster(out, function, configuration.get()?.read())
+    fn cuFuncSetSharedSize(call: Call, function: Address, bytes: u32) -> Result<()> {
+        stage(call, function, |staged| staged.shared_bytes = bytes)
     }
 
-    fn cuFuncSetBlockShape(function: Address, x: u32, y: u32, z: u32) -> Result<()> {
-        prepare(function, |prepared| prepared.block = [x, y, z])
-    }
-
-    fn cuFuncSetSharedSize(function: Address, bytes: u32) -> Result<()> {
-        prepare(function, |prepared| prepared.shared_bytes = bytes)
-    }
-
-    fn cuParamSetSize(function: Address, bytes: u32) -> Result<()> {
+    fn cuParamSetSize(call: Call, function: Address, bytes: u32) -> Result<()> {
         ensure(bytes as usize <= MAX_PARAMETER_BYTES)?;
-        prepare(function, |prepared| prepared.arguments.resize(bytes as usize, 0))
+        stage(call, function, |staged| staged.arguments.resize(bytes as usize, 0))
     }
 
-    fn cuParamSeti(function: Address, offset: u32, value: u32) -> Result<()> {
-        set_argument(function, offset, &value.to_le_bytes())
+    fn cuParamSeti(call: Call, function: Address, offset: u32, value: u32) -> Result<()> {
+        set_argument(call, function, offset, &value.to_le_bytes())
     }
 
-    fn cuParamSetf(function: Address, offset: u32, value: f32) -> Result<()> {
-        set_argument(function, offset, &value.to_le_bytes())
+    fn cuParamSetf(call: Call, function: Address, offset: u32, value: f32) -> Result<()> {
+        set_argument(call, function, offset, &value.to_le_bytes())
     }
 
-    fn cuParamSetv(function: Address, offset: u32, value: In<u8>, bytes: u32) -> Result<()> {
-        set_argument(function, offset, value.bytes(bytes as usize)?)
+    fn cuParamSetv(call: Call, function: Address, offset: u32, value: In<u8>, bytes: u32) -> Result<()> {
+        set_argument(call, function, offset, value.bytes(bytes as usize)?)
     }
 
-    fn cuLaunch(function: Address) -> Result<()> {
-        cuLaunchGrid(function, 1, 1)
+    fn cuLaunch(call: Call, function: Address) -> Result<()> {
+        cuLaunchGrid(call, function, 1, 1)
     }
 
-    fn cuLaunchGrid(function: Address, width: u32, height: u32) -> Result<()> {
-        cuLaunchGridAsync(function, width, height, NULL)
+    fn cuLaunchGrid(call: Call, function: Address, width: u32, height: u32) -> Result<()> {
+        cuLaunchGridAsync(call, function, width, height, Handle::NULL)
     }
 
-    fn cuLaunchGridAsync(function: Address, width: u32, height: u32, stream: Handle) -> Result<()> {
-        let Prepared { block, shared_bytes, arguments } = prepare(function, |prepared| prepared.clone())?;
+    fn cuLaunchGridAsync(call: Call, function: Address, width: u32, height: u32, stream: Handle) -> Result<()> {
+        let StagedLaunch { block, shared_bytes, arguments } = stage(call, function, |staged| staged.clone())?;
         let configuration = Configuration {
             grid: Dim3([width, height, 1]),
             block: Dim3(block),
             shared_bytes: shared_bytes.into(),
             stream,
         };
-        launch(&*Context::active()?, function, configuration, Passed::Packed(&arguments))
+        configuration.launch(call, function, Passed::Packed(arguments), false)
     }
 );
 
-fn prepare<T>(function: Address, change: impl FnOnce(&mut Prepared) -> T) -> Result<T> {
-    Ok(change(&mut lock(&Context::active()?.function(function)?.prepared)))
+fn stage<T>(call: Call, function: Address, change: impl FnOnce(&mut StagedLaunch) -> T) -> Result<T> {
+    Ok(change(&mut call.active()?.function(function)?.staged.lock()))
 }
 
-fn set_argument(function: Address, offset: u32, value: &[u8]) -> Result<()> {
-    let place = offset as usize..offset as usize + value.len();
-    ensure(place.end <= MAX_PARAMETER_BYTES)?;
-    prepare(function, |Prepared { arguments, .. }| {
-        arguments.resize(arguments.len().max(place.end), 0);
-        arguments[place].copy_from_slice(value);
+fn set_argument(call: Call, function: Address, offset: u32, value: &[u8]) -> Result<()> {
+    let range = offset as usize..offset as usize + value.len();
+    ensure(range.end <= MAX_PARAMETER_BYTES)?;
+    stage(call, function, |StagedLaunch { arguments, .. }| {
+        arguments.resize(arguments.len().max(range.end), 0);
+        arguments[range].copy_from_slice(value);
     })
 }

@@ -1,16 +1,15 @@
 //! Modules, and the linker. What it gives in place of a cubin is PTX, which the calls that load code take as well.
 
 use std::ffi::c_char;
-use std::sync::Mutex;
+use std::sync::LazyLock;
 
-use softwarp_runtime::process::lock;
+use parking_lot::Mutex;
+use softwarp_capi::abi::{In, Out};
+use softwarp_capi::calls::read_file;
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::{Address, Handle, Result, Table, ensure, unsupported};
 
-use crate::abi::{Address, In, Out};
-use crate::api::library::{self, cudaLibraryLoadData, cudaLibraryLoadFromFile};
-use crate::context::Context;
-use crate::export::export_driver;
-use crate::handles::{Handle, Table};
-use crate::status::{Result, ensure, unsupported};
+use crate::api::library::{cudaLibraryLoadData, cudaLibraryLoadFromFile};
 
 const LAZY_LOADING: u32 = 2;
 const LAST_INPUT_WITH_PTX: u32 = 4;
@@ -21,7 +20,7 @@ const INFO_LOG_BYTES: u32 = 4;
 const ERROR_LOG: u32 = 5;
 const ERROR_LOG_BYTES: u32 = 6;
 
-static LINKS: Table<Mutex<Link>> = Table::new();
+static LINKS: LazyLock<Table<Mutex<Link>>> = LazyLock::new(Table::default);
 
 #[derive(Default)]
 struct Link {
@@ -29,75 +28,76 @@ struct Link {
     linked: String,
 }
 
-export_driver!(
-    fn cuModuleLoad(module: Out<Handle>, path: In<c_char>) -> Result<()> {
-        Context::active()?;
-        cudaLibraryLoadFromFile(module, path)
+export!(
+    fn cuModuleLoad(call: Call, module: Out<Handle>, path: In<c_char>) -> Result<()> {
+        call.active()?;
+        cudaLibraryLoadFromFile(call, module, path)
     }
 
-    #[driver(cuModuleLoadFatBinary)]
-    fn cuModuleLoadData(module: Out<Handle>, image: In<u8>) -> Result<()> {
-        Context::active()?;
-        cudaLibraryLoadData(module, image)
+    #[also(cuModuleLoadFatBinary)]
+    fn cuModuleLoadData(call: Call, module: Out<Handle>, image: In<u8>) -> Result<()> {
+        call.active()?;
+        cudaLibraryLoadData(call, module, image)
     }
 
     fn cuModuleLoadDataEx(
+        call: Call,
         module: Out<Handle>,
         image: In<u8>,
         count: u32,
         options: In<u32>,
         values: Out<usize>,
     ) -> Result<()> {
-        let loaded = cuModuleLoadData(module, image);
+        let loaded = cuModuleLoadData(call, module, image);
         let error = if loaded.is_ok() { "" } else { "softwarp gives the reason on standard error" };
         write_logs(count, options, values, error).and(loaded)
     }
 
     /// Loading is lazy, so this is where a kernel that cannot be built fails.
-    fn cuModuleGetFunction(function: Out<Address>, module: Handle, name: In<c_char>) -> Result<()> {
-        let handle = library::kernel_handle(module, name)?;
-        Context::active()?.function(handle)?;
+    fn cuModuleGetFunction(call: Call, function: Out<Address>, module: Handle, name: In<c_char>) -> Result<()> {
+        let handle = call.find_kernel(module, name.text()?)?;
+        call.active()?.function(handle)?;
         function.set(handle)
     }
 
-    fn cuModuleGetLoadingMode(mode: Out<u32>) -> Result<()> {
+    fn cuModuleGetLoadingMode(_: Call, mode: Out<u32>) -> Result<()> {
         mode.set(LAZY_LOADING)
     }
 
-    fn cuLibraryGetModule(module: Out<Handle>, library: Handle) -> Result<()> {
-        library::loaded(library)?;
+    fn cuLibraryGetModule(call: Call, module: Out<Handle>, library: Handle) -> Result<()> {
+        call.module(library)?;
         module.set(library)
     }
 
-    #[driver(cuLinkCreate_v2)]
-    fn cuLinkCreate(count: u32, options: In<u32>, values: Out<usize>, link: Out<Handle>) -> Result<()> {
-        Context::active()?;
+    #[also(cuLinkCreate_v2)]
+    fn cuLinkCreate(call: Call, count: u32, options: In<u32>, values: Out<usize>, link: Out<Handle>) -> Result<()> {
+        call.active()?;
         link.require()?;
         write_logs(count, options, values, "")?;
         link.set(LINKS.insert(Mutex::default()))
     }
 
-    #[driver(cuLinkAddData_v2)]
-    fn cuLinkAddData(link: Handle, kind: u32, data: In<u8>, bytes: usize) -> Result<()> {
+    #[also(cuLinkAddData_v2)]
+    fn cuLinkAddData(_: Call, link: Handle, kind: u32, data: In<u8>, bytes: usize) -> Result<()> {
         add(link, kind, data.bytes(bytes)?.to_vec())
     }
 
-    #[driver(cuLinkAddFile_v2)]
-    fn cuLinkAddFile(link: Handle, kind: u32, path: In<c_char>) -> Result<()> {
-        add(link, kind, library::read(path)?)
+    #[also(cuLinkAddFile_v2)]
+    fn cuLinkAddFile(_: Call, link: Handle, kind: u32, path: In<c_char>) -> Result<()> {
+        add(link, kind, read_file(path)?)
     }
 
-    fn cuLinkComplete(link: Handle, image: Out<Address>, bytes: Out<usize>) -> Result<()> {
+    fn cuLinkComplete(call: Call, link: Handle, image: Out<Address>, bytes: Out<usize>) -> Result<()> {
         let link = LINKS.get(link)?;
-        let mut link = lock(&link);
+        let mut link = link.lock();
         ensure(!link.inputs.is_empty())?;
         link.linked =
-            Context::active()?.device.link_images(&link.inputs.iter().map(Vec::as_slice).collect::<Vec<_>>())? + "\0";
+            call.active()?.device.link_images(&link.inputs.iter().map(Vec::as_slice).collect::<Vec<_>>())? + "\0";
         bytes.set_if_wanted(link.linked.len());
         image.set(link.linked.as_ptr() as Address)
     }
 
-    fn cuLinkDestroy(link: Handle) -> Result<()> {
+    fn cuLinkDestroy(_: Call, link: Handle) -> Result<()> {
         LINKS.remove(link).map(drop)
     }
 );
@@ -106,11 +106,11 @@ fn add(link: Handle, kind: u32, input: Vec<u8>) -> Result<()> {
     if kind > LAST_INPUT_WITH_PTX {
         return Err(unsupported("linking LTO IR in the driver"));
     }
-    LINKS.get(link).map(|link| lock(&link).inputs.push(input))
+    LINKS.get(link).map(|link| link.lock().inputs.push(input))
 }
 
 /// The other options are for a compiler to machine code, which does not run.
-fn write_logs(count: u32, options: In<u32>, values: Out<usize>, error: &str) -> Result<()> {
+unsafe fn write_logs(count: u32, options: In<u32>, values: Out<usize>, error: &str) -> Result<()> {
     let options = options.all(count as usize)?;
     let value = |option| options.iter().position(|given| *given == option).map(|index| values.skip(index));
     value(WALL_TIME).inspect(|time| time.set_if_wanted(0));

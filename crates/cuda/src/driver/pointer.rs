@@ -1,16 +1,10 @@
 //! What a pointer points to.
 
-use softwarp_runtime::device::Device;
-use softwarp_runtime::process::lock;
+use softwarp_capi::abi::{AccessDesc, DESCRIPTOR, In, Out, flags_of};
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::{Address, Context, Error, Result, ensure, unsupported};
 
 use super::copy::{DEVICE, HOST};
-use crate::abi::{Access, Address, In, Out};
-use crate::context::Context;
-use crate::current::Binding;
-use crate::export::export_driver;
-use crate::pointers::{self, Pointee};
-use crate::status::{Result, Status, ensure, unsupported};
-use crate::virtual_memory;
 
 const CONTEXT: u32 = 1;
 const MEMORY_TYPE: u32 = 2;
@@ -35,47 +29,48 @@ const BLOCK_ID: u32 = 20;
 const DECOMPRESSES: u32 = 21;
 const LOCALITY_DOMAIN: u32 = 22;
 
-export_driver!(
-    fn cuPointerGetAttribute(out: Out<u64>, what: u32, address: Address) -> Result<()> {
-        let context = if what == DEVICE_POINTER { Context::get() } else { Context::current_or_primary() }?;
-        answer(out, what, value(&context.device, what, address)?.ok_or(Status::InvalidValue)?)
+export!(
+    fn cuPointerGetAttribute(call: Call, out: Out<u64>, what: u32, address: Address) -> Result<()> {
+        let context = if what == DEVICE_POINTER { call.context() } else { call.current_or_primary() }?;
+        answer(out, what, value(call, &context, what, address)?.ok_or(Error::InvalidValue)?)
     }
 
     /// It gives a default for an attribute that the pointer does not have.
-    fn cuPointerGetAttributes(count: u32, kinds: In<u32>, outs: In<Out<u64>>, address: Address) -> Result<()> {
+    fn cuPointerGetAttributes(
+        call: Call,
+        count: u32,
+        kinds: In<u32>,
+        outs: In<Out<u64>>,
+        address: Address,
+    ) -> Result<()> {
         const NO_DEVICE: u64 = -2i64 as u64;
-        let context = Context::current_or_primary()?;
+        let context = call.current_or_primary()?;
         kinds.all(count as usize)?.into_iter().enumerate().try_for_each(|(index, what)| {
             let default = if what == DEVICE_ORDINAL { NO_DEVICE } else { 0 };
-            answer(outs.at(index)?, what, value(&context.device, what, address)?.unwrap_or(default))
+            answer(outs.at(index)?, what, value(call, &context, what, address)?.unwrap_or(default))
         })
     }
 
-    fn cuPointerSetAttribute(value: In<u32>, what: u32, address: Address) -> Result<()> {
-        let found = Pointee::at(&Context::current_or_primary()?.device, address).ok_or(Status::InvalidValue)?;
+    fn cuPointerSetAttribute(call: Call, value: In<u32>, what: u32, address: Address) -> Result<()> {
+        let found = call.current_or_primary()?.pointee(address).ok_or(Error::InvalidValue)?;
         ensure(what == SYNC_MEMOPS)?;
-        if value.get()? == 0 {
-            lock(&pointers::SYNC_MEMOPS).remove(&found.buffer_id);
-            return Ok(());
-        }
-        lock(&pointers::SYNC_MEMOPS).insert(found.buffer_id);
-        // Synchronous transfers that are still pending must end first.
-        Ok(Context::bound(Binding::on(found.device)?)?.device.default_queue().synchronize()?)
+        call.set_transfers_wait(&found, value.get()? != 0)
     }
 
-    fn cuMemGetAddressRange_v2(base: Out<Address>, bytes: Out<u64>, address: Address) -> Result<()> {
-        let mapping = Pointee::at(&Context::get()?.device, address).ok_or(Status::SymbolNotFound)?.mapping;
+    fn cuMemGetAddressRange_v2(call: Call, base: Out<Address>, bytes: Out<u64>, address: Address) -> Result<()> {
+        let mapping = call.context()?.pointee(address).ok_or(Error::NotFound)?.mapping;
         base.set_if_wanted(mapping.start);
         bytes.set_if_wanted(mapping.end - mapping.start);
         Ok(())
     }
 );
 
-/// `device` is the current one. `None` if the pointer does not have the attribute.
-fn value(device: &Device, what: u32, address: Address) -> Result<Option<u64>> {
+/// `None` if the pointer does not have the attribute.
+fn value(call: Call, context: &Context, what: u32, address: Address) -> Result<Option<u64>> {
     ensure((CONTEXT..=LOCALITY_DOMAIN).contains(&what))?;
-    let Some(found) = Pointee::at(device, address) else {
-        return Ok(virtual_memory::look_up(address).and_then(|(reserved, _)| match what {
+    let device = &context.device;
+    let Some(found) = context.pointee(address) else {
+        return Ok(call.platform.virtual_memory.look_up(address).and_then(|(reserved, _)| match what {
             RANGE_START => Some(reserved.start),
             RANGE_SIZE => Some(reserved.end - reserved.start),
             MAPPED => Some(0),
@@ -84,34 +79,34 @@ fn value(device: &Device, what: u32, address: Address) -> Result<Option<u64>> {
     };
     Ok(Some(match what {
         CONTEXT if found.has_context => {
-            let owner = device.allocation_at(address).and_then(Context::owner_of);
+            let owner = device.allocation_at(address).and_then(|found| call.platform.owner_of(found));
             owner.map_or(0, |owner| owner.binding.handle.0 as u64)
         }
-        MEMORY_TYPE => if found.is_pinned() { HOST } else { DEVICE }.into(),
+        MEMORY_TYPE => if found.kind.is_pinned() { HOST } else { DEVICE }.into(),
         DEVICE_POINTER => return Ok(device.can_access(address).then_some(address)),
         HOST_POINTER => return Ok(found.is_host_visible().then_some(address)),
         P2P_TOKENS => return Err(unsupported("CU_POINTER_ATTRIBUTE_P2P_TOKENS")),
         BUFFER_ID => found.buffer_id,
         BLOCK_ID => found.block_id,
-        IS_MANAGED => found.is_managed().into(),
-        DEVICE_ORDINAL => found.device as u64,
+        IS_MANAGED => found.kind.is_managed().into(),
+        DEVICE_ORDINAL => found.device.into(),
         CAN_BE_SHARED => found.has_ipc_handle.into(),
         RANGE_START => found.range.start,
         RANGE_SIZE => found.range.end - found.range.start,
         MAPPING_BASE => found.mapping.start,
         MAPPING_SIZE => found.mapping.end - found.mapping.start,
         MAPPED => 1,
-        HANDLE_TYPES => found.handle_types.into(),
-        ACCESS_FLAGS => Access::flags_of(device.memory().permission_at(address)).into(),
+        HANDLE_TYPES => flags_of([(found.is_shareable, DESCRIPTOR)]).into(),
+        ACCESS_FLAGS => AccessDesc::flags_of(device.memory().permission_at(address)).into(),
         POOL => found.pool.unwrap_or_default().0 as u64,
         LOCALITY_DOMAIN => -1i64 as u64,
-        SYNC_MEMOPS => found.syncs_memops().into(),
+        SYNC_MEMOPS => found.transfers_wait.into(),
         CONTEXT | DIRECT_RDMA | DECOMPRESSES => 0,
-        _ => return Err(Status::InvalidValue),
+        _ => return Err(Error::InvalidValue),
     }))
 }
 
-fn answer(out: Out<u64>, what: u32, value: u64) -> Result<()> {
+unsafe fn answer(out: Out<u64>, what: u32, value: u64) -> Result<()> {
     match what {
         MEMORY_TYPE | SYNC_MEMOPS | IS_MANAGED | DEVICE_ORDINAL | CAN_BE_SHARED | MAPPED | HANDLE_TYPES
         | DIRECT_RDMA | ACCESS_FLAGS | DECOMPRESSES | LOCALITY_DOMAIN => out.cast().set(value as u32),

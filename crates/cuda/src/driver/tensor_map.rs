@@ -1,13 +1,11 @@
 //! Tensor maps.
 
+use softwarp_capi::abi::{In, Out};
+use softwarp_capi::{Call, export};
 use softwarp_ir::tensor_map::*;
+use softwarp_runtime::platform::{Address, Error, Result, ensure};
 
-use crate::abi::{Address, In, Out};
 use crate::attributes::since;
-use crate::context::Context;
-use crate::current;
-use crate::export::export_driver;
-use crate::status::{Result, Status, ensure};
 
 /// The map's number for each of the driver's types of element, and its size.
 const ELEMENTS: [(u64, u32); 13] =
@@ -16,8 +14,9 @@ const FIRST_FLOAT: u32 = 6;
 const MAX_BOX: u32 = 256;
 const MAX_PIXELS: u32 = 1024;
 
-export_driver!(
+export!(
     fn cuTensorMapEncodeTiled(
+        call: Call,
         map: Out<[u8; BYTES]>,
         element: u32,
         rank: u32,
@@ -36,10 +35,11 @@ export_driver!(
         let sides = sides.all(rank as usize)?;
         ensure(sides.iter().all(|side| (1..=MAX_BOX).contains(side)))?;
         made.set(BOX, sides.into_iter().map(u64::from));
-        store(map, made)
+        store(call, map, made)
     }
 
     fn cuTensorMapEncodeIm2col(
+        call: Call,
         map: Out<[u8; BYTES]>,
         element: u32,
         rank: u32,
@@ -68,19 +68,19 @@ export_driver!(
         }
         made.set(IM2COL, [1]);
         made.set(BOX, [channels, pixels].map(u64::from));
-        store(map, made)
+        store(call, map, made)
     }
 
-    fn cuTensorMapReplaceAddress(map: Out<[u8; BYTES]>, address: Address) -> Result<()> {
+    fn cuTensorMapReplaceAddress(call: Call, map: Out<[u8; BYTES]>, address: Address) -> Result<()> {
         let mut made = TensorMap(map.given().get()?);
         ensure(address.is_multiple_of(16))?;
         made.set(ADDRESS, [address]);
-        store(map, made)
+        store(call, map, made)
     }
 );
 
-fn store(out: Out<[u8; BYTES]>, map: TensorMap) -> Result<()> {
-    if since(Context::of(current::ordinal())?.gpu(), 9) { out.set(map.0) } else { Err(Status::NotSupported) }
+fn store(call: Call, out: Out<[u8; BYTES]>, map: TensorMap) -> Result<()> {
+    if since(call.primary(call.ordinal())?.gpu(), 9) { out.set(map.0) } else { Err(Error::NotSupported) }
 }
 
 struct Tensor {
@@ -94,9 +94,9 @@ struct Tensor {
 
 impl Tensor {
     /// All but the box, whose rows have `row` elements.
-    fn map(self, row: u32, [interleave, swizzle, promotion, fill]: [u32; 4]) -> Result<TensorMap> {
+    unsafe fn map(self, row: u32, [interleave, swizzle, promotion, fill]: [u32; 4]) -> Result<TensorMap> {
         let (rank, &(element, bytes)) =
-            (self.rank as usize, ELEMENTS.get(self.element as usize).ok_or(Status::InvalidValue)?);
+            (self.rank as usize, ELEMENTS.get(self.element as usize).ok_or(Error::InvalidValue)?);
         ensure(
             (if interleave == 0 { 1 } else { 3 }..=MAX_RANK).contains(&rank)
                 && interleave <= 2

@@ -1,12 +1,12 @@
 //! Texture and surface objects, in the driver's layouts.
 
-use super::array::Format;
-use crate::abi::{Address, In, Out};
-use crate::api::texture::{create, create_surface};
-use crate::arrays::ChannelFormat;
-use crate::export::export_driver;
-use crate::status::{Result, ensure};
-use crate::textures::{self, Object, READ_NORMALIZED, Resource, Sampling, View};
+use softwarp_capi::abi::{
+    ArrayFormat, ChannelFormat, In, Out, READ_NORMALIZED, ResourceDesc, Sampling, TextureObject, ViewDesc, flags_of,
+};
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::{Address, Result, ensure};
+
+use crate::api::texture::{create_object, create_surface};
 
 const READ_AS_INTEGER: u32 = 0x01;
 const NORMALIZED_COORDINATES: u32 = 0x02;
@@ -21,8 +21,8 @@ const ALL_FLAGS: u32 =
 #[derive(Clone, Copy)]
 pub struct Source {
     kind: u32,
-    place: Address,
-    format: Format,
+    memory: Address,
+    format: ArrayFormat,
     sizes: [u64; 3],
     reserved: [u32; 22],
     flags: u32,
@@ -42,12 +42,13 @@ pub struct Description {
     border: [f32; 4],
 }
 
-export_driver!(
+export!(
     fn cuTexObjectCreate(
+        call: Call,
         out: Out<Address>,
         source: In<Source>,
         description: In<Description>,
-        view: In<View>,
+        view: In<ViewDesc>,
     ) -> Result<()> {
         let Description { modes, filter, flags, max_anisotropy, level_filter, level_bias, level_range, border } =
             description.get()?;
@@ -65,46 +66,46 @@ export_driver!(
             level_bias,
             level_range,
         };
-        let object = Object {
+        let object = TextureObject {
             resource: source.get()?.read()?,
             sampling,
             view: view.get().ok(),
             disables_trilinear_optimization: has(DISABLE_TRILINEAR_OPTIMIZATION),
             seamless: has(SEAMLESS_CUBEMAP),
         };
-        create(out, object)
+        create_object(call, out, object)
     }
 
-    fn cuSurfObjectCreate(out: Out<Address>, source: In<Source>) -> Result<()> {
-        create_surface(out, source.get()?.read()?)
+    fn cuSurfObjectCreate(call: Call, out: Out<Address>, source: In<Source>) -> Result<()> {
+        create_surface(call, out, source.get()?.read()?)
     }
 
-    #[driver(cuSurfObjectGetResourceDesc)]
-    fn cuTexObjectGetResourceDesc(out: Out<Source>, object: Address) -> Result<()> {
-        let Resource { kind, place, format, sizes } = textures::get(object)?.resource;
-        let format = if kind < Resource::LINEAR { Format::default() } else { Format::of(format) };
-        out.set(Source { kind, place, format, sizes, reserved: [0; _], flags: 0 })
+    #[also(cuSurfObjectGetResourceDesc)]
+    fn cuTexObjectGetResourceDesc(call: Call, out: Out<Source>, object: Address) -> Result<()> {
+        let ResourceDesc { kind, memory, format, sizes } = TextureObject::at(call, object)?.resource;
+        let format = if kind < ResourceDesc::LINEAR { ArrayFormat::default() } else { ArrayFormat::of(format) };
+        out.set(Source { kind, memory, format, sizes, reserved: [0; _], flags: 0 })
     }
 
-    fn cuTexObjectGetTextureDesc(out: Out<Description>, object: Address) -> Result<()> {
-        let Object { sampling, disables_trilinear_optimization, seamless, .. } = textures::get(object)?;
+    fn cuTexObjectGetTextureDesc(call: Call, out: Out<Description>, object: Address) -> Result<()> {
+        let TextureObject { sampling, disables_trilinear_optimization, seamless, .. } =
+            TextureObject::at(call, object)?;
         let Sampling { modes, filter, border, max_anisotropy, level_filter, level_bias, level_range, .. } = sampling;
-        let flags = [
+        let flags = flags_of([
             (sampling.read_mode == 0, READ_AS_INTEGER),
             (sampling.normalized_coordinates != 0, NORMALIZED_COORDINATES),
             (sampling.srgb != 0, SRGB),
             (disables_trilinear_optimization, DISABLE_TRILINEAR_OPTIMIZATION),
             (seamless, SEAMLESS_CUBEMAP),
-        ];
-        let flags = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).sum();
+        ]);
         out.set(Description { modes, filter, flags, max_anisotropy, level_filter, level_bias, level_range, border })
     }
 );
 
 impl Source {
-    fn read(self) -> Result<Resource> {
+    fn read(self) -> Result<ResourceDesc> {
         ensure(self.flags == 0)?;
-        let format = if self.kind < Resource::LINEAR { ChannelFormat::default() } else { self.format.read()? };
-        Ok(Resource { kind: self.kind, place: self.place, format, sizes: self.sizes })
+        let format = if self.kind < ResourceDesc::LINEAR { ChannelFormat::default() } else { self.format.read()? };
+        Ok(ResourceDesc { kind: self.kind, memory: self.memory, format, sizes: self.sizes })
     }
 }

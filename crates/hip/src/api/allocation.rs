@@ -1,13 +1,11 @@
 //! The allocations whose flags or rules are HIP's own.
 
-use softwarp_cuda::abi::{Address, Out};
-use softwarp_cuda::api::allocation::{cudaMalloc, cudaMallocPitch, free};
-use softwarp_cuda::api::host_memory::{allocate_pinned, cudaHostRegister};
-use softwarp_cuda::context::{Context, HOST_FLAGS};
-use softwarp_cuda::export::export;
-use softwarp_cuda::status::{Result, ensure, unsupported};
-use softwarp_runtime::device::MemoryKind::{Device, Managed, Pinned, Registered};
-use softwarp_runtime::process::lock;
+use softwarp_capi::abi::Out;
+use softwarp_capi::calls::{allocate_pinned, host_register, malloc, pinned};
+use softwarp_capi::{Call, export};
+use softwarp_runtime::device::MemoryKind;
+use softwarp_runtime::platform::memory::FreeWaits;
+use softwarp_runtime::platform::{Address, Result, ensure, unsupported};
 
 const NUMA_USER: u32 = 0x2000_0000;
 const COHERENT: u32 = 0x4000_0000;
@@ -21,48 +19,35 @@ const LAST_DEVICE_FLAG: u32 = 4;
 
 export!(
     /// All memory is coherent here, however fine-grained or uncached it was asked to be.
-    fn hipExtMallocWithFlags(pointer: Out<Address>, bytes: u64, flags: u32) -> Result<()> {
+    fn hipExtMallocWithFlags(call: Call, pointer: Out<Address>, bytes: u64, flags: u32) -> Result<()> {
         ensure(flags <= LAST_DEVICE_FLAG)?;
-        if flags == SIGNAL_MEMORY { Err(unsupported("hipMallocSignalMemory")) } else { cudaMalloc(pointer, bytes) }
+        if flags == SIGNAL_MEMORY { Err(unsupported("hipMallocSignalMemory")) } else { malloc(call, pointer, bytes) }
     }
 
-    fn hipMemAllocPitch(pointer: Out<Address>, pitch: Out<u64>, width: u64, height: u64, element: u32) -> Result<()> {
-        ensure(width != 0 && height != 0 && matches!(element, 4 | 8 | 16))?;
-        cudaMallocPitch(pointer, pitch, width, height)
-    }
-
-    fn hipHostMalloc(pointer: Out<Address>, bytes: u64, flags: u32) -> Result<()> {
+    #[also(hipHostAlloc)]
+    fn hipHostMalloc(call: Call, pointer: Out<Address>, bytes: u64, flags: u32) -> Result<()> {
         ensure(flags & COHERENT == 0 || flags & NON_COHERENT == 0)?;
-        allocate_pinned(pointer, bytes, flags, NUMA_USER | COHERENT | NON_COHERENT)
+        allocate_pinned(call, pointer, bytes, flags, NUMA_USER | COHERENT | NON_COHERENT)
     }
 
-    fn hipHostAlloc(pointer: Out<Address>, bytes: u64, flags: u32) -> Result<()> {
-        hipHostMalloc(pointer, bytes, flags)
-    }
-
-    fn hipHostRegister(address: Address, bytes: usize, flags: u32) -> Result<()> {
-        cudaHostRegister(address, bytes, flags & !COARSE_GRAINED)?;
-        lock(&HOST_FLAGS).insert(address, flags);
+    fn hipHostRegister(call: Call, address: Address, bytes: usize, flags: u32) -> Result<()> {
+        host_register(call, address, bytes, flags & !COARSE_GRAINED)?;
+        call.platform.allocations.host_flags.lock().insert(address, flags);
         Ok(())
     }
 
-    fn hipHostGetFlags(flags: Out<u32>, address: Address) -> Result<()> {
-        let context = Context::active()?;
-        let allocation = context.allocation_at(address)?;
-        ensure(matches!(allocation.kind, Pinned | Registered))?;
-        flags.set(lock(&HOST_FLAGS).get(&allocation.address).copied().unwrap_or(0))
+    fn hipHostGetFlags(call: Call, flags: Out<u32>, address: Address) -> Result<()> {
+        let allocation = pinned(call, address)?;
+        flags.set(call.platform.allocations.host_flags.lock().get(&allocation.address).copied().unwrap_or(0))
     }
 
     /// Unlike CUDA's, it takes pinned memory too.
-    fn hipFree(address: Address) -> Result<()> {
-        free(address, &[Device, Managed, Pinned])
+    fn hipFree(call: Call, address: Address) -> Result<()> {
+        call.free(address, &[MemoryKind::Device, MemoryKind::Managed, MemoryKind::Pinned], FreeWaits::Always)
     }
 
-    fn hipHostFree(address: Address) -> Result<()> {
-        free(address, &[Pinned, Managed])
-    }
-
-    fn hipFreeHost(address: Address) -> Result<()> {
-        hipHostFree(address)
+    #[also(hipFreeHost)]
+    fn hipHostFree(call: Call, address: Address) -> Result<()> {
+        call.free(address, &[MemoryKind::Pinned, MemoryKind::Managed], FreeWaits::Always)
     }
 );

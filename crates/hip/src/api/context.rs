@@ -3,16 +3,12 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 
-use softwarp_cuda::abi::{Out, check_device};
-use softwarp_cuda::context::Context;
-use softwarp_cuda::current::{self, Binding};
-use softwarp_cuda::export::export;
-use softwarp_cuda::handles::Handle;
-use softwarp_cuda::status::{Result, Status};
-use softwarp_runtime::process::lock;
+use softwarp_capi::abi::Out;
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::{Binding, Error, Handle, Result};
 
-use super::device::{hipDeviceReset, hipGetDeviceFlags, hipSetDeviceFlags};
-use crate::codes::INVALID_CONTEXT;
+use super::device::{hipDeviceReset, set_flags};
+use crate::version::Version;
 
 thread_local! {
     /// How many contexts this thread has pushed. There is a current one even before that.
@@ -20,69 +16,65 @@ thread_local! {
 }
 
 export!(
-    fn hipCtxCreate(context: Out<Handle>, _flags: u32, device: c_int) -> Result<()> {
-        hipDevicePrimaryCtxRetain(context, device)?;
-        hipCtxPushCurrent(Binding::primary(device)?.handle)
+    fn hipCtxCreate(call: Call, context: Out<Handle>, _flags: u32, device: u32) -> Result<()> {
+        hipDevicePrimaryCtxRetain(call, context, device)?;
+        hipCtxPushCurrent(call, call.platform.primary_binding(device)?.handle)
     }
 
-    fn hipCtxDestroy(context: Handle) -> Result<()> {
-        Binding::of_primary(context).ok_or(Status::InvalidValue)?;
-        hipCtxSetCurrent(Handle::default())
+    fn hipCtxDestroy(call: Call, context: Handle) -> Result<()> {
+        call.platform.primary_named(context).ok_or(Error::InvalidValue)?;
+        hipCtxSetCurrent(call, Handle::NULL)
     }
 
-    fn hipCtxPushCurrent(context: Handle) -> Result<()> {
-        current::push(Binding::of_primary(context).ok_or(INVALID_CONTEXT)?);
+    fn hipCtxPushCurrent(call: Call, context: Handle) -> Result<()> {
+        Binding::push(call.platform.primary_named(context).ok_or(Error::InvalidContext)?);
         PUSHED.set(PUSHED.get() + 1);
         Ok(())
     }
 
-    fn hipCtxPopCurrent(context: Out<Handle>) -> Result<()> {
-        PUSHED.set(PUSHED.get().checked_sub(1).ok_or(INVALID_CONTEXT)?);
-        context.set_if_wanted(current::pop().ok_or(INVALID_CONTEXT)?.handle);
+    fn hipCtxPopCurrent(_: Call, context: Out<Handle>) -> Result<()> {
+        PUSHED.set(PUSHED.get().checked_sub(1).ok_or(Error::InvalidContext)?);
+        context.set_if_wanted(Binding::pop().ok_or(Error::InvalidContext)?.handle);
         Ok(())
     }
 
     /// It replaces the top of the stack, and null pops that.
-    fn hipCtxSetCurrent(context: Handle) -> Result<()> {
-        let is_null = context == Handle::default();
+    fn hipCtxSetCurrent(call: Call, context: Handle) -> Result<()> {
+        let is_null = context == Handle::NULL;
         if !is_null {
-            Binding::of_primary(context).ok_or(INVALID_CONTEXT)?;
+            call.platform.primary_named(context).ok_or(Error::InvalidContext)?;
         }
         if PUSHED.get() > 0 {
-            hipCtxPopCurrent(Out::null())?;
+            hipCtxPopCurrent(call, Out::null())?;
         }
-        if is_null { Ok(()) } else { hipCtxPushCurrent(context) }
+        if is_null { Ok(()) } else { hipCtxPushCurrent(call, context) }
     }
 
-    fn hipCtxGetCurrent(context: Out<Handle>) -> Result<()> {
-        context.set(Binding::primary(Context::get()?.ordinal())?.handle)
+    fn hipCtxGetCurrent(call: Call, context: Out<Handle>) -> Result<()> {
+        context.set(call.platform.primary_binding(call.context()?.ordinal())?.handle)
     }
 
-    fn hipCtxGetFlags(flags: Out<u32>) -> Result<()> {
-        hipGetDeviceFlags(flags)
+    fn hipDevicePrimaryCtxRetain(call: Call, context: Out<Handle>, device: u32) -> Result<()> {
+        call.primary(device)?;
+        context.set(call.platform.primary_binding(device)?.handle)
     }
 
-    fn hipDevicePrimaryCtxRetain(context: Out<Handle>, device: c_int) -> Result<()> {
-        Context::of(device)?;
-        context.set(Binding::primary(device)?.handle)
+    fn hipDevicePrimaryCtxRelease(call: Call, device: u32) -> Result<()> {
+        call.platform.check_device(device)
     }
 
-    fn hipDevicePrimaryCtxRelease(device: c_int) -> Result<()> {
-        check_device(device)
+    fn hipDevicePrimaryCtxReset(call: Call, device: u32) -> Result<()> {
+        hipDeviceReset(call.in_primary(device)?)
     }
 
-    fn hipDevicePrimaryCtxReset(device: c_int) -> Result<()> {
-        Binding::primary(device)?.during(hipDeviceReset)
-    }
-
-    fn hipDevicePrimaryCtxGetState(device: c_int, flags: Out<u32>, is_active: Out<c_int>) -> Result<()> {
-        check_device(device)?;
-        let context = Context::existing_of(device);
-        flags.set(context.as_ref().map_or(0, |context| lock(&context.preferences).flags))?;
+    fn hipDevicePrimaryCtxGetState(call: Call, device: u32, flags: Out<u32>, is_active: Out<c_int>) -> Result<()> {
+        call.platform.check_device(device)?;
+        let context = call.platform.started_primary(device);
+        flags.set(context.as_ref().map_or(0, |context| context.preferences.lock().flags))?;
         is_active.set(context.is_some().into())
     }
 
-    fn hipDevicePrimaryCtxSetFlags(device: c_int, flags: u32) -> Result<()> {
-        Binding::primary(device)?.during(|| hipSetDeviceFlags(flags))
+    fn hipDevicePrimaryCtxSetFlags(call: Call, device: u32, flags: u32) -> Result<()> {
+        set_flags(call.in_primary(device)?, flags, Version::of_program())
     }
 );

@@ -1,10 +1,10 @@
 //! Copies in two and three dimensions that are described as CUDA's driver API describes them.
 
-use softwarp_cuda::abi::{Address, Extent, In, PitchedPointer};
-use softwarp_cuda::api::copy::{Copy3D, Operand, copy_3d};
-use softwarp_cuda::handles::Handle;
-use softwarp_cuda::status::{Result, Status, ensure};
-use softwarp_cuda::transfer::{Direction, Form};
+use softwarp_capi::Call;
+use softwarp_capi::abi::{Copy3D, CopyKind, In, Operand};
+use softwarp_capi::calls::copy_3d;
+use softwarp_runtime::platform::transfer::{Extent, TransferMode};
+use softwarp_runtime::platform::{Address, Error, Handle, Result, ensure};
 
 use super::pointer::MemoryType;
 use crate::version::{Version, export_by_version};
@@ -59,21 +59,21 @@ struct Memory {
 
 export_by_version! {
     fn hipMemcpyParam2D | hipMemcpyParam2D_in5(copy: In<Flat>) -> Result<()> =
-        |version| copy.get()?.solid().start(version, Form::Plain);
+        |call, version| copy.get()?.solid().start(call, version, TransferMode::Synchronous);
     fn hipMemcpyParam2DAsync | hipMemcpyParam2DAsync_in5(copy: In<Flat>, stream: Handle) -> Result<()> =
-        |version| copy.get()?.solid().start(version, Form::Async(stream));
+        |call, version| copy.get()?.solid().start(call, version, TransferMode::Async(stream));
     fn hipDrvMemcpy2DUnaligned | hipDrvMemcpy2DUnaligned_in5(copy: In<Flat>) -> Result<()> =
-        |version| copy.get()?.solid().start(version, Form::Plain);
+        |call, version| copy.get()?.solid().start(call, version, TransferMode::Synchronous);
     fn hipDrvMemcpy3D | hipDrvMemcpy3D_in5(copy: In<u8>) -> Result<()> =
-        |version| copy_solid(copy, version, Form::Plain);
+        |call, version| copy_solid(call, copy, version, TransferMode::Synchronous);
     fn hipDrvMemcpy3DAsync | hipDrvMemcpy3DAsync_in5(copy: In<u8>, stream: Handle) -> Result<()> =
-        |version| copy_solid(copy, version, Form::Async(stream));
+        |call, version| copy_solid(call, copy, version, TransferMode::Async(stream));
 }
 
-fn copy_solid(copy: In<u8>, version: Version, form: Form) -> Result<()> {
+unsafe fn copy_solid(call: Call, copy: In<u8>, version: Version, mode: TransferMode) -> Result<()> {
     match version {
-        Version::Five => copy.cast::<Solid<u32>>().get()?.start(version, form),
-        Version::Six => copy.cast::<Solid<u64>>().get()?.start(version, form),
+        Version::Five => copy.cast::<Solid<u32>>().get()?.start(call, version, mode),
+        Version::Six => copy.cast::<Solid<u64>>().get()?.start(call, version, mode),
     }
 }
 
@@ -92,26 +92,24 @@ impl Flat {
 }
 
 impl<N: Copy + Into<u64>> Solid<N> {
-    fn start(self, version: Version, form: Form) -> Result<()> {
+    unsafe fn start(self, call: Call, version: Version, mode: TransferMode) -> Result<()> {
         let [width, height, depth] = self.extent.map(Into::into);
         let extent = Extent { width, height, depth };
-        let (from, to) = (self.from.operand(version, extent)?, self.to.operand(version, extent)?);
-        copy_3d(Copy3D { from, to, extent, direction: Direction::INFERRED }, form)
+        let (from, to) = (self.from.operand(call, version, extent)?, self.to.operand(call, version, extent)?);
+        copy_3d(call, Copy3D { from, to, extent, kind: CopyKind::INFERRED }, mode)
     }
 }
 
 impl<N: Copy + Into<u64>> SolidEnd<N> {
-    fn operand(self, version: Version, extent: Extent) -> Result<Operand> {
+    fn operand(self, call: Call, version: Version, extent: Extent) -> Result<Operand> {
         ensure(self.level_of_detail.into() == 0)?;
-        let address = match MemoryType::numbered(self.kind, version).ok_or(Status::InvalidValue)? {
+        let address = match MemoryType::numbered(self.kind, version).ok_or(Error::InvalidValue)? {
             MemoryType::Host => self.memory.host,
-            MemoryType::Array => return Operand::in_array(self.memory.array, self.position.map(Into::into), extent),
+            MemoryType::Array => {
+                return Operand::in_array(call, self.memory.array, self.position.map(Into::into), extent);
+            }
             _ => self.memory.device,
         };
-        // Zero stands for no gaps.
-        let or_dense = |given: N, dense| Some(given.into()).filter(|&given| given != 0).unwrap_or(dense);
-        let (pitch, height) = (or_dense(self.pitch, extent.width), or_dense(self.height, extent.height));
-        let pointer = PitchedPointer { address, pitch, width: extent.width, height };
-        Ok(Operand { array: Handle::default(), position: self.position.map(Into::into), pointer })
+        Ok(Operand::or_dense(address, [self.pitch, self.height].map(Into::into), self.position.map(Into::into), extent))
     }
 }

@@ -2,105 +2,83 @@
 
 use std::ffi::c_int;
 
-use softwarp_cuda::abi::{Address, Out};
-use softwarp_cuda::api::limits::{MALLOC_HEAP_SIZE, cudaDeviceGetLimit, cudaDeviceSetLimit};
-use softwarp_cuda::api::peer::cudaDeviceGetP2PAttribute;
-use softwarp_cuda::context::Context;
-use softwarp_cuda::current;
-use softwarp_cuda::export::export;
-use softwarp_cuda::status::{Result, Status, ensure};
-use softwarp_cuda::visible::uuid;
-use softwarp_runtime::process::lock;
+use softwarp_capi::abi::Out;
+use softwarp_capi::calls::device_get_p2p_attribute;
+use softwarp_capi::{Call, export};
+use softwarp_runtime::device::Limit;
+use softwarp_runtime::platform::{Address, Error, Result, ensure};
 
 use crate::attributes::{Attribute, FLUSH_REGISTERS};
+use crate::managed::renew_variables;
+use crate::properties::{of_version_5, of_version_6, uuid};
 use crate::version::{Version, export_by_version};
-use crate::{managed, properties};
 
 const SCHEDULE_MASK: u32 = 0x07;
 /// With `hipDeviceMapHost` and `hipDeviceLmemResizeToMax`.
 const ALL_FLAGS: u32 = 0x1f;
 const STACK_SIZE: u32 = 0;
+const MALLOC_HEAP_SIZE: u32 = 2;
 const LAST_PEER_ATTRIBUTE: u32 = 3;
 
 export_by_version! {
-    fn hipSetDeviceFlags | hipSetDeviceFlags_in5(flags: u32) -> Result<()> = |version| set_flags(flags, version);
+    fn hipSetDeviceFlags | hipSetDeviceFlags_in5(flags: u32) -> Result<()> =
+        |call, version| set_flags(call, flags, version);
     fn hipDeviceGetLimit | hipDeviceGetLimit_in5(value: Out<u64>, limit: u32) -> Result<()> =
-        |version| match known(limit, version)? {
-            MALLOC_HEAP_SIZE => value.set(Context::get()?.device.total_memory()),
-            limit => cudaDeviceGetLimit(value, limit),
+        |call, version| match known(limit, version)? {
+            Limit::Heap => value.set(call.context()?.device.total_memory()),
+            limit => value.set(call.active()?.device.limit(limit)),
         };
     fn hipDeviceSetLimit | hipDeviceSetLimit_in5(limit: u32, value: u64) -> Result<()> =
-        |version| cudaDeviceSetLimit(known(limit, version)?, value);
+        |call, version| known(limit, version).and_then(|limit| call.active()?.set_limit(limit, value));
     fn hipRuntimeGetVersion | hipRuntimeGetVersion_in5(out: Out<c_int>) -> Result<()> =
-        |version| out.set(release(version));
+        |_, version| out.set(release(version));
     fn hipDriverGetVersion | hipDriverGetVersion_in5(out: Out<c_int>) -> Result<()> =
-        |version| out.set(release(version));
+        |_, version| out.set(release(version));
 }
 
 export!(
-    fn hipInit(flags: u32) -> Result<()> {
+    fn hipInit(call: Call, flags: u32) -> Result<()> {
         ensure(flags == 0)?;
-        Context::get().map(drop)
+        call.context().map(drop)
     }
 
-    fn hipDeviceGet(device: Out<c_int>, ordinal: c_int) -> Result<()> {
-        device.set(Context::of(ordinal)?.ordinal())
-    }
-
-    fn hipGetDeviceFlags(flags: Out<u32>) -> Result<()> {
-        flags.set(lock(&Context::get()?.preferences).flags)
+    #[also(hipCtxGetFlags)]
+    fn hipGetDeviceFlags(call: Call, flags: Out<u32>) -> Result<()> {
+        flags.set(call.context()?.preferences.lock().flags)
     }
 
     /// HIP 6's header gives this name to `hipGetDevicePropertiesR0600`, and its library keeps the old layout for it.
-    fn hipGetDeviceProperties(out: Out<u8>, device: c_int) -> Result<()> {
-        out.set_all(properties::of_version_5(&Context::of(device)?.device))
+    #[also(hipGetDevicePropertiesR0000)]
+    fn hipGetDeviceProperties(call: Call, out: Out<u8>, device: u32) -> Result<()> {
+        out.set_all(of_version_5(&*call.primary(device)?))
     }
 
-    fn hipGetDevicePropertiesR0000(out: Out<u8>, device: c_int) -> Result<()> {
-        hipGetDeviceProperties(out, device)
+    fn hipGetDevicePropertiesR0600(call: Call, out: Out<u8>, device: u32) -> Result<()> {
+        out.set_all(of_version_6(&*call.primary(device)?))
     }
 
-    fn hipGetDevicePropertiesR0600(out: Out<u8>, device: c_int) -> Result<()> {
-        out.set_all(properties::of_version_6(&Context::of(device)?.device))
-    }
-
-    fn hipDeviceGetAttribute(value: Out<c_int>, attribute: u32, device: c_int) -> Result<()> {
-        let context = Context::of(device)?;
+    fn hipDeviceGetAttribute(call: Call, value: Out<c_int>, attribute: u32, device: u32) -> Result<()> {
+        let context = call.primary(device)?;
         match Attribute::numbered(attribute) {
-            Some(attribute) => value.set(attribute.on(&context.device)),
+            Some(attribute) => value.set(attribute.on(&context)),
             None if FLUSH_REGISTERS.contains(&attribute) => value.cast::<Address>().set(0),
-            None => Err(Status::InvalidValue),
+            None => Err(Error::InvalidValue),
         }
     }
 
-    fn hipDeviceGetName(name: Out<u8>, capacity: c_int, device: c_int) -> Result<()> {
-        ensure(capacity > 0)?;
-        name.set_all(Context::of(device)?.gpu().product.bytes().take(capacity as usize - 1).chain([0]))
-    }
-
-    fn hipDeviceGetUuid(out: Out<u8>, device: c_int) -> Result<()> {
-        out.set_all(uuid(&Context::of(device)?.device))
-    }
-
-    fn hipDeviceComputeCapability(major: Out<u32>, minor: Out<u32>, device: c_int) -> Result<()> {
-        let capability = Context::of(device)?.gpu().compute_capability;
-        major.set(capability.0)?;
-        minor.set(capability.1)
-    }
-
-    fn hipDeviceTotalMem(bytes: Out<u64>, device: c_int) -> Result<()> {
-        bytes.set(Context::of(device)?.device.total_memory())
+    fn hipDeviceGetUuid(call: Call, out: Out<[u8; 16]>, device: u32) -> Result<()> {
+        out.set(uuid(&*call.primary(device)?))
     }
 
     /// HIP counts them from 0, and CUDA from 1.
-    fn hipDeviceGetP2PAttribute(value: Out<c_int>, attribute: u32, from: c_int, to: c_int) -> Result<()> {
+    fn hipDeviceGetP2PAttribute(call: Call, value: Out<c_int>, attribute: u32, from: u32, to: u32) -> Result<()> {
         ensure(attribute <= LAST_PEER_ATTRIBUTE)?;
-        cudaDeviceGetP2PAttribute(value, attribute + 1, from, to)
+        device_get_p2p_attribute(call, value, attribute + 1, from, to)
     }
 
-    fn hipDeviceReset() -> Result<()> {
-        Context::reset(current::ordinal())?;
-        if current::ordinal() == 0 { managed::renew_all() } else { Ok(()) }
+    fn hipDeviceReset(call: Call) -> Result<()> {
+        call.platform.destroy_context(call.platform.primary_binding(call.ordinal())?)?;
+        if call.ordinal() == 0 { renew_variables(&call) } else { Ok(()) }
     }
 );
 
@@ -112,15 +90,20 @@ fn release(version: Version) -> c_int {
     }
 }
 
-/// AMD's library keeps only the scheduling flags. HIP 5 has `hipDeviceLmemResizeToMax` as 0x16, which holds two of them.
-fn set_flags(flags: u32, version: Version) -> Result<()> {
+/// AMD's library keeps only the scheduling flags. HIP 5 has `hipDeviceLmemResizeToMax` as 0x16, which holds two of
+/// them.
+pub fn set_flags(call: Call, flags: u32, version: Version) -> Result<()> {
     ensure(flags & !ALL_FLAGS == 0 && (version == Version::Five || (flags & SCHEDULE_MASK).count_ones() <= 1))?;
-    lock(&Context::get()?.preferences).flags = flags & SCHEDULE_MASK;
+    call.context()?.preferences.lock().flags = flags & SCHEDULE_MASK;
     Ok(())
 }
 
 /// HIP names CUDA's first three. But its `printf` has no buffer to size, and its heap grows as far as memory allows.
-fn known(limit: u32, version: Version) -> Result<u32> {
+fn known(limit: u32, version: Version) -> Result<Limit> {
     ensure(limit <= MALLOC_HEAP_SIZE || version == Version::Five)?;
-    if matches!(limit, STACK_SIZE | MALLOC_HEAP_SIZE) { Ok(limit) } else { Err(Status::UnsupportedLimit) }
+    match limit {
+        STACK_SIZE => Ok(Limit::Stack),
+        MALLOC_HEAP_SIZE => Ok(Limit::Heap),
+        _ => Err(Error::UnsupportedLimit),
+    }
 }

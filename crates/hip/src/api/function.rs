@@ -3,15 +3,10 @@
 use std::ffi::{c_char, c_int};
 use std::ptr;
 
-use softwarp_cuda::abi::{Address, Out};
-use softwarp_cuda::api::function::{MAX_DYNAMIC_SHARED, PREFERRED_CARVEOUT, cudaFuncSetAttribute};
-use softwarp_cuda::attributes::saturate;
-use softwarp_cuda::carveout::NO_PREFERENCE;
-use softwarp_cuda::context::Context;
-use softwarp_cuda::export::{Value, export};
-use softwarp_cuda::registry::registry;
-use softwarp_cuda::status::{Result, Status, ensure};
-use softwarp_runtime::process::{available, lock};
+use softwarp_capi::abi::Out;
+use softwarp_capi::calls::NO_CARVEOUT;
+use softwarp_capi::{Call, Value, export, saturate};
+use softwarp_runtime::platform::{Address, Error, Result};
 
 /// A `hipFuncAttributes`.
 #[repr(C)]
@@ -30,12 +25,12 @@ pub struct Attributes {
 }
 
 export!(
-    fn hipFuncGetAttributes(out: Out<Attributes>, function: Address) -> Result<()> {
-        out.set(attributes(function)?)
+    fn hipFuncGetAttributes(call: Call, out: Out<Attributes>, function: Address) -> Result<()> {
+        out.set(attributes_of(call, function)?)
     }
 
-    fn hipFuncGetAttribute(value: Out<c_int>, attribute: u32, function: Address) -> Result<()> {
-        let all = attributes(function)?;
+    fn hipFuncGetAttribute(call: Call, value: Out<c_int>, attribute: u32, function: Address) -> Result<()> {
+        let all = attributes_of(call, function)?;
         let numbered = [
             all.max_threads_per_block,
             saturate(all.shared_bytes),
@@ -48,27 +43,20 @@ export!(
             all.max_dynamic_shared_bytes,
             all.preferred_carveout,
         ];
-        value.set(*numbered.get(attribute as usize).ok_or(Status::InvalidValue)?)
-    }
-
-    fn hipFuncSetAttribute(function: Address, attribute: u32, value: c_int) -> Result<()> {
-        ensure(matches!(attribute, MAX_DYNAMIC_SHARED | PREFERRED_CARVEOUT))?;
-        cudaFuncSetAttribute(function, attribute, value)
+        value.set(*numbered.get(attribute as usize).ok_or(Error::InvalidValue)?)
     }
 
     /// The registry keeps the name until the image goes.
-    fn hipKernelNameRef(function: Address) -> Value<*const c_char> {
-        let name = available().ok().and_then(|()| Some(registry().kernels.get(&function)?.name.as_ptr()));
+    #[also(hipKernelNameRefByPtr)]
+    fn hipKernelNameRef(call: Call, function: Address) -> Value<*const c_char> {
+        let name =
+            call.platform.registry().ok().and_then(|registry| Some(registry.kernels.get(&function)?.name.as_ptr()));
         Value(name.unwrap_or(ptr::null()))
-    }
-
-    fn hipKernelNameRefByPtr(function: Address) -> Value<*const c_char> {
-        hipKernelNameRef(function)
     }
 );
 
-fn attributes(function: Address) -> Result<Attributes> {
-    let context = Context::active()?;
+fn attributes_of(call: Call, function: Address) -> Result<Attributes> {
+    let context = call.active()?;
     let function = context.function(function)?;
     let kernel = function.kernel.attributes();
     let (major, minor) = context.gpu().compute_capability;
@@ -81,7 +69,7 @@ fn attributes(function: Address) -> Result<Attributes> {
         max_dynamic_shared_bytes: saturate(kernel.max_dynamic_shared_bytes),
         max_threads_per_block: saturate(kernel.max_threads_per_block),
         registers: saturate(kernel.registers),
-        preferred_carveout: lock(&function.preference).percent.map_or(NO_PREFERENCE, saturate),
+        preferred_carveout: function.settings.lock().carveout.map_or(NO_CARVEOUT, saturate),
         ptx_version: version,
         shared_bytes: kernel.shared_bytes.into(),
     })

@@ -5,14 +5,9 @@
 
 use std::cell::RefCell;
 
-use softwarp_cuda::abi::{Address, Dim3, In};
-use softwarp_cuda::api::launch as cuda;
-use softwarp_cuda::context::Context;
-use softwarp_cuda::events::EVENTS;
-use softwarp_cuda::export::export;
-use softwarp_cuda::handles::Handle;
-use softwarp_cuda::kernel_launch::{Arguments, Configuration, Passed};
-use softwarp_cuda::status::{Result, Status, ensure, unsupported};
+use softwarp_capi::abi::{Arguments, Configuration, Dim3, In, Passed};
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::{Address, Error, Handle, Result, ensure, unsupported};
 
 const BUFFER_POINTER: usize = 1;
 const BUFFER_SIZE: usize = 2;
@@ -40,6 +35,7 @@ thread_local! {
 
 export!(
     fn hipLaunchKernel(
+        call: Call,
         function: Address,
         grid: Dim3,
         block: Dim3,
@@ -47,11 +43,18 @@ export!(
         shared_bytes: u64,
         stream: Handle,
     ) -> Result<()> {
-        launch(function, Configuration { grid, block, shared_bytes, stream }, Passed::Pointers(arguments), NO_EVENTS)
+        launch(
+            call,
+            function,
+            Configuration { grid, block, shared_bytes, stream },
+            Passed::Pointers(arguments),
+            NO_EVENTS,
+        )
     }
 
     /// A kernel that may start out of order starts in order, which is allowed too.
     fn hipExtLaunchKernel(
+        call: Call,
         function: Address,
         grid: Dim3,
         block: Dim3,
@@ -64,10 +67,11 @@ export!(
     ) -> Result<()> {
         ensure(flags & !ANY_ORDER == 0)?;
         let configuration = Configuration { grid, block, shared_bytes, stream };
-        launch(function, configuration, Passed::Pointers(arguments), [start, stop])
+        launch(call, function, configuration, Passed::Pointers(arguments), [start, stop])
     }
 
     fn hipModuleLaunchKernel(
+        call: Call,
         function: Address,
         grid_x: u32,
         grid_y: u32,
@@ -82,11 +86,12 @@ export!(
     ) -> Result<()> {
         let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([block_x, block_y, block_z]));
         let configuration = Configuration { grid, block, shared_bytes: shared_bytes.into(), stream };
-        launch_from_module(function, configuration, arguments, extra, NO_EVENTS)
+        launch_from_module(call, function, configuration, arguments, extra, NO_EVENTS)
     }
 
     /// Its grid is counted in threads.
     fn hipExtModuleLaunchKernel(
+        call: Call,
         function: Address,
         threads_x: u32,
         threads_y: u32,
@@ -105,10 +110,11 @@ export!(
         ensure(flags & !ANY_ORDER == 0)?;
         let (grid, block) = in_blocks([threads_x, threads_y, threads_z], [block_x, block_y, block_z])?;
         let configuration = Configuration { grid, block, shared_bytes, stream };
-        launch_from_module(function, configuration, arguments, extra, [start, stop])
+        launch_from_module(call, function, configuration, arguments, extra, [start, stop])
     }
 
     fn hipHccModuleLaunchKernel(
+        call: Call,
         function: Address,
         threads_x: u32,
         threads_y: u32,
@@ -125,56 +131,64 @@ export!(
     ) -> Result<()> {
         let (grid, block) = in_blocks([threads_x, threads_y, threads_z], [block_x, block_y, block_z])?;
         let configuration = Configuration { grid, block, shared_bytes, stream };
-        launch_from_module(function, configuration, arguments, extra, [start, stop])
+        launch_from_module(call, function, configuration, arguments, extra, [start, stop])
     }
 
-    fn hipConfigureCall(grid: Dim3, block: Dim3, shared_bytes: u64, stream: Handle) -> Result<()> {
+    fn hipConfigureCall(_: Call, grid: Dim3, block: Dim3, shared_bytes: u64, stream: Handle) -> Result<()> {
         let configuration = Configuration { grid, block, shared_bytes, stream };
         CONFIGURED.with_borrow_mut(|calls| calls.push((configuration, Vec::new())));
         Ok(())
     }
 
-    fn hipSetupArgument(argument: In<u8>, bytes: usize, offset: usize) -> Result<()> {
+    fn hipSetupArgument(_: Call, argument: In<u8>, bytes: usize, offset: usize) -> Result<()> {
         let end = offset.saturating_add(bytes);
         ensure(end <= MAX_ARGUMENT_BYTES)?;
         CONFIGURED.with_borrow_mut(|calls| {
-            let (_, packed) = calls.last_mut().ok_or(Status::MissingConfiguration)?;
+            let (_, packed) = calls.last_mut().ok_or(Error::MissingConfiguration)?;
             packed.resize(packed.len().max(end), 0);
             packed[offset..end].copy_from_slice(argument.bytes(bytes)?);
             Ok(())
         })
     }
 
-    fn hipLaunchByPtr(function: Address) -> Result<()> {
-        let (configuration, packed) = CONFIGURED.with_borrow_mut(Vec::pop).ok_or(Status::MissingConfiguration)?;
-        launch(function, configuration, Passed::Packed(&packed), NO_EVENTS)
+    fn hipLaunchByPtr(call: Call, function: Address) -> Result<()> {
+        let (configuration, packed) = CONFIGURED.with_borrow_mut(Vec::pop).ok_or(Error::MissingConfiguration)?;
+        launch(call, function, configuration, Passed::Packed(packed), NO_EVENTS)
     }
 );
 
 /// The events, where not null, are recorded before and after the kernel.
-fn launch(function: Address, configuration: Configuration, arguments: Passed, events: [Handle; 2]) -> Result<()> {
-    let context = Context::active()?;
+unsafe fn launch(
+    call: Call,
+    function: Address,
+    configuration: Configuration,
+    arguments: Passed,
+    events: [Handle; 2],
+) -> Result<()> {
+    let context = call.active()?;
     let (Dim3(grid), Dim3(block)) = (configuration.grid, configuration.block);
     // A dispatch counts threads, in 32 bits.
     if grid.into_iter().zip(block).any(|(blocks, threads)| blocks.checked_mul(threads).is_none()) {
-        return Err(Status::InvalidConfiguration);
+        return Err(Error::InvalidLaunch);
     }
     let threads = block.into_iter().fold(1, u32::saturating_mul);
     let bound = context.function(function)?.kernel.attributes().max_threads_per_block;
     // HIP's code for a block past the kernel's launch bounds.
     if threads > bound && threads <= context.gpu().block.max_threads {
-        return Err(Status::LaunchFailure);
+        return Err(Error::PastLaunchBounds);
     }
 
-    let stream = context.streams.get(configuration.stream)?;
-    let [start, stop] = events.map(|event| (event != Handle::default()).then(|| EVENTS.get(event)).transpose());
+    let stream = call.stream_in(&context, configuration.stream)?;
+    let [start, stop] =
+        events.map(|event| (event != Handle::NULL).then(|| call.platform.events.get(event)).transpose());
     let (start, stop) = (start?, stop?);
     start.iter().try_for_each(|event| event.record(&stream))?;
-    cuda::launch(&context, function, configuration, arguments)?;
+    arguments.give_to(configuration.of_kernel(&context, function)?)?.submit(&stream)?;
     stop.iter().try_for_each(|event| event.record(&stream))
 }
 
-fn launch_from_module(
+unsafe fn launch_from_module(
+    call: Call,
     function: Address,
     configuration: Configuration,
     arguments: Arguments,
@@ -183,15 +197,15 @@ fn launch_from_module(
 ) -> Result<()> {
     // A list that ends at once is shorter than an `Extra`.
     if extra.is_null() || extra.cast::<usize>().get()? == END {
-        return launch(function, configuration, Passed::Pointers(arguments), events);
+        return launch(call, function, configuration, Passed::Pointers(arguments), events);
     }
     let Extra { buffer_key, buffer, size_key, size, end } = extra.get()?;
     ensure(arguments.is_null() && [buffer_key, size_key, end] == [BUFFER_POINTER, BUFFER_SIZE, END])?;
     let packed = match size.get()?.min(MAX_ARGUMENT_BYTES) {
-        0 => &[],
-        bytes => buffer.bytes(bytes)?,
+        0 => Vec::new(),
+        bytes => buffer.bytes(bytes)?.to_vec(),
     };
-    launch(function, configuration, Passed::Packed(packed), events)
+    launch(call, function, configuration, Passed::Packed(packed), events)
 }
 
 /// The grid and the block. A block shrinks to fit fewer threads.
@@ -199,7 +213,7 @@ fn in_blocks(threads: [u32; 3], block: [u32; 3]) -> Result<(Dim3, Dim3)> {
     let axes = [0, 1, 2];
     let block = axes.map(|axis| block[axis].min(threads[axis]));
     if block.contains(&0) {
-        return Err(Status::InvalidConfiguration);
+        return Err(Error::InvalidLaunch);
     }
     if axes.into_iter().any(|axis| !threads[axis].is_multiple_of(block[axis])) {
         return Err(unsupported("a launch whose last block is partial"));

@@ -2,14 +2,11 @@
 
 use std::ffi::c_int;
 
-use softwarp_cuda::abi::{Address, In, Out};
-use softwarp_cuda::api::managed::{
-    LAST_PREFETCH_LOCATION, cudaMemAdvise_in12, cudaMemRangeGetAttribute, managed_range,
-};
-use softwarp_cuda::context::{ADVICE, Context};
-use softwarp_cuda::export::export;
-use softwarp_cuda::status::{Result, ensure};
-use softwarp_runtime::process::lock;
+use softwarp_capi::abi::{In, Out};
+use softwarp_capi::calls::{LAST_PREFETCH_LOCATION, mem_advise, mem_range_get_attribute};
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::memory::Advice;
+use softwarp_runtime::platform::{Address, Result, ensure};
 
 const SET_COARSE_GRAIN: u32 = 100;
 const UNSET_COARSE_GRAIN: u32 = 101;
@@ -20,34 +17,39 @@ const COARSE_GRAIN: c_int = 1;
 const MIXED: c_int = 2;
 
 export!(
-    fn hipMemAdvise(address: Address, bytes: u64, advice: u32, device: c_int) -> Result<()> {
+    fn hipMemAdvise(call: Call, address: Address, bytes: u64, advice: u32, device: i32) -> Result<()> {
         if !matches!(advice, SET_COARSE_GRAIN | UNSET_COARSE_GRAIN) {
-            return cudaMemAdvise_in12(address, bytes, advice, device);
+            return mem_advise(call, address, bytes, advice, device);
         }
-        let context = Context::active()?;
-        let (base, range) = managed_range(&context, address, bytes)?;
-        let is_coarse = (advice == SET_COARSE_GRAIN).then_some(());
-        lock(&ADVICE).entry(base).or_default().coarse_grained.set(&range, is_coarse);
-        Ok(())
+        call.active()?.with_advice(address, bytes, |state, range| {
+            state.coarse_grained.set(range, (advice == SET_COARSE_GRAIN).then_some(()));
+            Ok(())
+        })
     }
 
-    fn hipMemRangeGetAttribute(out: Out<c_int>, size: usize, what: u32, address: Address, bytes: u64) -> Result<()> {
+    fn hipMemRangeGetAttribute(
+        call: Call,
+        out: Out<c_int>,
+        size: usize,
+        what: u32,
+        address: Address,
+        bytes: u64,
+    ) -> Result<()> {
         if what <= LAST_PREFETCH_LOCATION {
-            return cudaMemRangeGetAttribute(out, size, what, address, bytes);
+            return mem_range_get_attribute(call, out, size, what, address, bytes);
         }
         ensure(what == COHERENCY_MODE && size == size_of::<c_int>())?;
-        let context = Context::active()?;
-        let (base, range) = managed_range(&context, address, bytes)?;
-        let mut advice = lock(&ADVICE);
-        let pages = &advice.entry(base).or_default().coarse_grained;
-        out.set(match pages.common(&range) {
-            Some(()) => COARSE_GRAIN,
-            None if pages.any(&range) => MIXED,
-            None => FINE_GRAIN,
+        call.active()?.with_advice(address, bytes, |Advice { coarse_grained: pages, .. }, range| {
+            out.set(match pages.common(range) {
+                Some(()) => COARSE_GRAIN,
+                None if pages.any(range) => MIXED,
+                None => FINE_GRAIN,
+            })
         })
     }
 
     fn hipMemRangeGetAttributes(
+        call: Call,
         outs: In<Out<c_int>>,
         sizes: In<usize>,
         kinds: In<u32>,
@@ -56,6 +58,7 @@ export!(
         bytes: u64,
     ) -> Result<()> {
         ensure(count != 0)?;
-        (0..count).try_for_each(|i| hipMemRangeGetAttribute(outs.at(i)?, sizes.at(i)?, kinds.at(i)?, address, bytes))
+        (0..count)
+            .try_for_each(|i| hipMemRangeGetAttribute(call, outs.at(i)?, sizes.at(i)?, kinds.at(i)?, address, bytes))
     }
 );

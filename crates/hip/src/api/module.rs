@@ -2,30 +2,26 @@
 
 use std::ffi::c_char;
 
-use softwarp_cuda::abi::{Address, In, Out};
-use softwarp_cuda::api::library::{self, load, loaded};
-use softwarp_cuda::export::export;
-use softwarp_cuda::handles::Handle;
-use softwarp_cuda::status::Result;
+use softwarp_capi::abi::{In, Out};
+use softwarp_capi::calls::{load_module, read_file};
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::{Address, Handle, Result};
 
-use crate::image::Code;
+use crate::image::DeviceCode;
 
 export!(
-    fn hipModuleLoad(module: Out<Handle>, path: In<c_char>) -> Result<()> {
-        load(module, Code::Module(library::read(path)?))
+    fn hipModuleLoad(call: Call, module: Out<Handle>, path: In<c_char>) -> Result<()> {
+        load_module(call, module, DeviceCode::module(read_file(path)?))
     }
 
-    fn hipModuleLoadData(module: Out<Handle>, image: Address) -> Result<()> {
-        load(module, Code::copied_from(image)?)
+    /// The options of the second form are for a compiler, and machine code needs none.
+    #[also(hipModuleLoadDataEx)]
+    fn hipModuleLoadData(call: Call, module: Out<Handle>, image: Address) -> Result<()> {
+        load_module(call, module, DeviceCode::copied_from(image)?)
     }
 
-    /// The options are for a compiler, and machine code needs none.
-    fn hipModuleLoadDataEx(module: Out<Handle>, image: Address) -> Result<()> {
-        hipModuleLoadData(module, image)
-    }
-
-    fn hipModuleGetFunction(function: Out<Address>, module: Handle, name: In<c_char>) -> Result<()> {
-        library::cudaLibraryGetKernel(function, module, name)?;
-        Ok(loaded(module)?.kernel(&name.text()?.to_string_lossy()).map(drop)?)
+    fn hipModuleGetFunction(call: Call, function: Out<Address>, module: Handle, name: In<c_char>) -> Result<()> {
+        function.set(call.find_kernel(module, name.text()?)?)?;
+        Ok(call.module(module)?.kernel(&name.text()?.to_string_lossy()).map(drop)?)
     }
 );

@@ -3,12 +3,10 @@
 
 use std::ffi::c_int;
 
-use softwarp_cuda::abi::{Address, Out};
-use softwarp_cuda::attributes::saturate;
-use softwarp_cuda::context::Context;
-use softwarp_cuda::export::export;
-use softwarp_cuda::status::{Result, ensure};
+use softwarp_capi::abi::Out;
+use softwarp_capi::{Call, export, saturate};
 use softwarp_runtime::device::Launch;
+use softwarp_runtime::platform::{Address, Result, ensure};
 
 use crate::attributes::Attribute::MaxSharedMemoryPerMultiprocessor;
 use crate::gpus::target_of;
@@ -18,18 +16,22 @@ const GCN_WAVES_PER_SIMD: u32 = 8;
 const RDNA_WAVES_PER_SIMD: u32 = 16;
 
 export!(
+    #[also(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor)]
     fn hipOccupancyMaxActiveBlocksPerMultiprocessor(
+        call: Call,
         blocks: Out<c_int>,
         function: Address,
         threads: c_int,
         shared_bytes: u64,
     ) -> Result<()> {
-        let room = Room::of(function, shared_bytes)?;
+        let room = Room::of(call, function, shared_bytes)?;
         ensure(threads > 0)?;
         blocks.set(saturate(room.blocks_of(threads as u32)))
     }
 
+    #[also(hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)]
     fn hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
+        call: Call,
         blocks: Out<c_int>,
         function: Address,
         threads: c_int,
@@ -37,52 +39,26 @@ export!(
         flags: u32,
     ) -> Result<()> {
         ensure(flags & !DISABLE_CACHING_OVERRIDE == 0)?;
-        hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes)
+        hipOccupancyMaxActiveBlocksPerMultiprocessor(call, blocks, function, threads, shared_bytes)
     }
 
+    #[also(hipModuleOccupancyMaxPotentialBlockSize)]
     fn hipOccupancyMaxPotentialBlockSize(
+        call: Call,
         grid: Out<c_int>,
         block: Out<c_int>,
         function: Address,
         shared_bytes: u64,
         limit: c_int,
     ) -> Result<()> {
-        let room = Room::of(function, shared_bytes)?;
+        let room = Room::of(call, function, shared_bytes)?;
         let threads = room.largest_block(u32::try_from(limit).ok().filter(|limit| *limit > 0));
         grid.set(saturate(room.blocks_of(threads).saturating_mul(room.multiprocessors)))?;
         block.set(saturate(threads))
     }
 
-    fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(
-        blocks: Out<c_int>,
-        function: Address,
-        threads: c_int,
-        shared_bytes: u64,
-    ) -> Result<()> {
-        hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes)
-    }
-
-    fn hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(
-        blocks: Out<c_int>,
-        function: Address,
-        threads: c_int,
-        shared_bytes: u64,
-        flags: u32,
-    ) -> Result<()> {
-        hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, shared_bytes, flags)
-    }
-
-    fn hipModuleOccupancyMaxPotentialBlockSize(
-        grid: Out<c_int>,
-        block: Out<c_int>,
-        function: Address,
-        shared_bytes: u64,
-        limit: c_int,
-    ) -> Result<()> {
-        hipOccupancyMaxPotentialBlockSize(grid, block, function, shared_bytes, limit)
-    }
-
     fn hipModuleOccupancyMaxPotentialBlockSizeWithFlags(
+        call: Call,
         grid: Out<c_int>,
         block: Out<c_int>,
         function: Address,
@@ -91,7 +67,7 @@ export!(
         flags: u32,
     ) -> Result<()> {
         ensure(flags & !DISABLE_CACHING_OVERRIDE == 0)?;
-        hipOccupancyMaxPotentialBlockSize(grid, block, function, shared_bytes, limit)
+        hipOccupancyMaxPotentialBlockSize(call, grid, block, function, shared_bytes, limit)
     }
 );
 
@@ -105,8 +81,8 @@ struct Room {
 }
 
 impl Room {
-    fn of(function: Address, dynamic_bytes: u64) -> Result<Self> {
-        let context = Context::active()?;
+    fn of(call: Call, function: Address, dynamic_bytes: u64) -> Result<Self> {
+        let context = call.active()?;
         let (gpu, function) = (context.gpu(), context.function(function)?);
         let launch = Launch::new([1; 3], [1; 3]).shared_bytes(dynamic_bytes.try_into().unwrap_or(u32::MAX));
         let demand = function.kernel.demand(launch);

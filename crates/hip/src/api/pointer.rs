@@ -2,15 +2,10 @@
 
 use std::ffi::c_int;
 
-use softwarp_cuda::abi::{Address, In, Out};
-use softwarp_cuda::arrays::ARRAYS;
-use softwarp_cuda::context::{Context, HOST_FLAGS};
-use softwarp_cuda::current::Binding;
-use softwarp_cuda::export::export;
-use softwarp_cuda::handles::Handle;
-use softwarp_cuda::status::{Result, Status, ensure, unsupported};
-use softwarp_runtime::device::{Allocation, MemoryKind};
-use softwarp_runtime::process::lock;
+use softwarp_capi::abi::{In, Out};
+use softwarp_capi::{Call, export};
+use softwarp_runtime::device::Allocation;
+use softwarp_runtime::platform::{Address, Error, Handle, Result, ensure, unsupported};
 
 use crate::version::{Version, export_by_version};
 
@@ -58,7 +53,7 @@ impl MemoryType {
 #[derive(Clone, Copy, Default)]
 pub struct Attributes {
     kind: u32,
-    device: c_int,
+    device: i32,
     on_device: Address,
     on_host: Address,
     is_managed: c_int,
@@ -67,47 +62,47 @@ pub struct Attributes {
 
 export_by_version! {
     fn hipPointerGetAttributes | hipPointerGetAttributes_in5(out: Out<Attributes>, address: Address) -> Result<()> =
-        |version| describe(out, address, version);
+        |call, version| describe(call, out, address, version);
     fn hipPointerGetAttribute | hipPointerGetAttribute_in5(out: Out<u8>, what: u32, address: Address) -> Result<()> =
-        |version| answer(out, what, address, version);
+        |call, version| answer(call, out, what, address, version);
     fn hipMemGetAddressRange | hipMemGetAddressRange_in5(
         base: Out<Address>, bytes: Out<u64>, address: Address
-    ) -> Result<()> = |version| {
-        let unknown = if version == Version::Five { Status::InvalidDevicePointer } else { Status::SymbolNotFound };
-        let allocation = Context::get()?.device.allocation_at(address).ok_or(unknown)?;
+    ) -> Result<()> = |call, version| {
+        let unknown = if version == Version::Five { Error::InvalidDevicePointer } else { Error::NotFound };
+        let allocation = call.context()?.device.allocation_at(address).ok_or(unknown)?;
         base.set_if_wanted(allocation.address);
         bytes.set_if_wanted(allocation.bytes);
         Ok(())
     };
     fn hipDrvPointerGetAttributes | hipDrvPointerGetAttributes_in5(
         count: u32, kinds: In<u32>, outs: In<Out<u8>>, address: Address
-    ) -> Result<()> = |version| {
+    ) -> Result<()> = |call, version| {
         ensure(count != 0)?;
-        (0..count as usize).try_for_each(|index| answer(outs.at(index)?, kinds.at(index)?, address, version))
+        (0..count as usize).try_for_each(|index| answer(call, outs.at(index)?, kinds.at(index)?, address, version))
     };
 }
 
 export!(
-    fn hipMemPtrGetInfo(address: Address, bytes: Out<u64>) -> Result<()> {
-        bytes.set(Context::get()?.allocation_at(address)?.bytes)
+    fn hipMemPtrGetInfo(call: Call, address: Address, bytes: Out<u64>) -> Result<()> {
+        bytes.set(call.context()?.allocation_at(address)?.bytes)
     }
 );
 
 /// Memory that the device does not know is an error in HIP 5, and of a kind of its own in HIP 6.
-fn describe(out: Out<Attributes>, address: Address, version: Version) -> Result<()> {
-    let context = Context::get()?;
+fn describe(call: Call, out: Out<Attributes>, address: Address, version: Version) -> Result<()> {
+    let context = call.context()?;
     match context.device.allocation_at(address) {
-        Some(allocation) => out.set(attributes(allocation, address, version)),
+        Some(allocation) => out.set(attributes(call, allocation, address, version)),
         None if version == Version::Six && address != 0 => {
             out.set(Attributes { device: NO_DEVICE, ..Default::default() })
         }
-        None => Err(Status::InvalidValue),
+        None => Err(Error::InvalidValue),
     }
 }
 
-fn attributes(allocation: Allocation, address: Address, version: Version) -> Attributes {
-    let is_managed = matches!(allocation.kind, MemoryKind::Managed | MemoryKind::ManagedVariable);
-    let is_on_host = is_managed || matches!(allocation.kind, MemoryKind::Pinned | MemoryKind::Registered);
+fn attributes(call: Call, allocation: Allocation, address: Address, version: Version) -> Attributes {
+    let is_managed = allocation.kind.is_managed();
+    let is_on_host = is_managed || allocation.kind.is_pinned();
     let kind = match (is_on_host, is_managed, version) {
         (_, true, Version::Six) => MemoryType::Managed,
         (true, ..) => MemoryType::Host,
@@ -119,19 +114,19 @@ fn attributes(allocation: Allocation, address: Address, version: Version) -> Att
         on_device: address,
         on_host: if is_on_host { address } else { 0 },
         is_managed: is_managed.into(),
-        flags: lock(&HOST_FLAGS).get(&allocation.address).copied().unwrap_or(0),
+        flags: call.platform.allocations.host_flags.lock().get(&allocation.address).copied().unwrap_or(0),
     }
 }
 
-fn answer(out: Out<u8>, what: u32, address: Address, version: Version) -> Result<()> {
-    let context = Context::get()?;
-    if what == MEMORY_TYPE && ARRAYS.get(Handle(address as usize)).is_ok() {
+unsafe fn answer(call: Call, out: Out<u8>, what: u32, address: Address, version: Version) -> Result<()> {
+    let context = call.context()?;
+    if what == MEMORY_TYPE && call.platform.arrays.get(Handle(address as usize)).is_ok() {
         return out.cast().set(MemoryType::Array.number(version));
     }
     let allocation = context.allocation_at(address)?;
-    let all = attributes(allocation, address, version);
+    let all = attributes(call, allocation, address, version);
     match what {
-        CONTEXT => out.cast().set(Binding::primary(all.device)?.handle),
+        CONTEXT => out.cast().set(call.platform.primary_binding(allocation.device)?.handle),
         MEMORY_TYPE => out.cast().set(all.kind),
         DEVICE_POINTER => out.cast().set(all.on_device),
         HOST_POINTER => out.cast().set(all.on_host).and(ensure(all.on_host != 0)),
@@ -146,6 +141,6 @@ fn answer(out: Out<u8>, what: u32, address: Address, version: Version) -> Result
         _ if (CONTEXT..=LAST_ATTRIBUTE).contains(&what) => {
             Err(unsupported(format_args!("attribute {what} of hipPointerGetAttribute")))
         }
-        _ => Err(Status::InvalidValue),
+        _ => Err(Error::InvalidValue),
     }
 }

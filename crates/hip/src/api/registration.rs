@@ -2,44 +2,40 @@
 
 use std::ffi::c_char;
 
-use softwarp_cuda::abi::{Address, In};
-use softwarp_cuda::api::registration::__cudaUnregisterFatBinary;
-use softwarp_cuda::export::{Value, export};
-use softwarp_cuda::handles::Handle;
-use softwarp_cuda::registry::register_image;
-use softwarp_cuda::status::{Result, ensure};
+use softwarp_capi::abi::In;
+use softwarp_capi::calls::{read_symbol, unregister_fat_binary};
+use softwarp_capi::{Call, Value, export};
+use softwarp_runtime::platform::code::HostPointer;
+use softwarp_runtime::platform::{Address, Handle, Result, ensure};
 
-use crate::image::{Code, Wrapper};
-use crate::managed::{self, Variable};
+use crate::image::{DeviceCode, Wrapper};
+use crate::managed::{register_variable, unregister_variables};
 
 export!(
-    fn __hipRegisterFatBinary(wrapper: In<Wrapper>) -> Value<Handle> {
-        Value(register_image(Code::embedded(wrapper)))
+    fn __hipRegisterFatBinary(call: Call, wrapper: In<Wrapper>) -> Value<Handle> {
+        Value(call.platform.register_image(DeviceCode::embedded(wrapper)))
     }
 
-    fn __hipUnregisterFatBinary(image: Handle) -> Result<()> {
-        managed::unregister(image);
-        __cudaUnregisterFatBinary(image)
+    fn __hipUnregisterFatBinary(call: Call, image: Handle) -> Result<()> {
+        unregister_variables(image);
+        unregister_fat_binary(call, image)
     }
 
     fn __hipRegisterManagedVar(
+        call: Call,
         image: Handle,
         pointer: Address,
         initial_value: Address,
         name: In<c_char>,
         bytes: u64,
     ) -> Result<()> {
-        ensure(pointer != 0 && initial_value != 0)?;
-        let name = name.text()?.to_string_lossy().into_owned();
-        managed::register(Variable { image, name, pointer, initial_value, bytes })
+        ensure(initial_value != 0)?;
+        register_variable(&call, read_symbol(image, pointer, name)?, HostPointer::at(pointer), initial_value, bytes)
     }
 
     /// A program may declare a texture or a surface that it never binds. Binding one is what is refused.
-    fn __hipRegisterTexture() -> Result<()> {
-        Ok(())
-    }
-
-    fn __hipRegisterSurface() -> Result<()> {
+    #[also(__hipRegisterSurface)]
+    fn __hipRegisterTexture(_: Call) -> Result<()> {
         Ok(())
     }
 );

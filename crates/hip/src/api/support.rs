@@ -3,9 +3,9 @@
 use std::ffi::{CString, c_char, c_int};
 
 use half::f16;
-use softwarp_cuda::abi::{Address, In, Out};
-use softwarp_cuda::export::{Value, export};
-use softwarp_cuda::status::{Result, Status, ensure, unsupported};
+use softwarp_capi::abi::{In, Out};
+use softwarp_capi::{Call, Value, export};
+use softwarp_runtime::platform::{Address, Error, Result, ensure, unsupported};
 
 use crate::version::Version;
 
@@ -15,15 +15,16 @@ const NOT_FOUND: u32 = 1;
 
 export!(
     /// Host code that uses `_Float16` calls these two.
-    fn __gnu_h2f_ieee(bits: u16) -> Value<f32> {
+    fn __gnu_h2f_ieee(_: Call, bits: u16) -> Value<f32> {
         Value(f16::from_bits(bits).to_f32())
     }
 
-    fn __gnu_f2h_ieee(value: f32) -> Value<u16> {
+    fn __gnu_f2h_ieee(_: Call, value: f32) -> Value<u16> {
         Value(f16::from_f32(value).to_bits())
     }
 
     fn hipGetProcAddress(
+        _: Call,
         name: In<c_char>,
         out: Out<Address>,
         version: c_int,
@@ -35,10 +36,15 @@ export!(
         if version >= FIRST_OF_VERSION_6 && matches!(&*name, "hipGetDeviceProperties" | "hipChooseDevice") {
             name += "R0600";
         }
-        let address = look_up(&CString::new(name).map_err(|_| Status::InvalidValue)?);
+        let address = look_up(&CString::new(name).map_err(|_| Error::InvalidValue)?);
         out.set(address)?;
         found.set_if_wanted(if address == 0 { NOT_FOUND } else { FOUND });
         ensure(address != 0)
+    }
+
+    /// Every call that could give a result to ask about is refused, and named.
+    fn hiprtcGetErrorString(_: Call) -> Value<*const c_char> {
+        Value(c"not supported".as_ptr())
     }
 );
 
@@ -46,8 +52,8 @@ export!(
 macro_rules! unsupported_texts {
     ($($name:ident)*) => {
         export!($(
-            fn $name() -> Value<*const c_char> {
-                unsupported(stringify!($name));
+            fn $name(call: Call) -> Value<*const c_char> {
+                call.api.report(stringify!($name), &unsupported(stringify!($name)));
                 Value(c"not supported".as_ptr())
             }
         )*);
@@ -55,13 +61,6 @@ macro_rules! unsupported_texts {
 }
 
 unsupported_texts!(amd_dbgapi_get_build_name amd_dbgapi_get_git_hash hipApiName hipGetCmdName);
-
-export!(
-    /// Every call that could give a result to ask about is refused, and named.
-    fn hiprtcGetErrorString() -> Value<*const c_char> {
-        Value(c"not supported".as_ptr())
-    }
-);
 
 fn look_up(name: &CString) -> Address {
     // SAFETY: both names are C strings. The library is loaded already, and stays so after this handle is closed.

@@ -1,14 +1,13 @@
 //! Texture objects. Kernels load AMD's descriptors from the object, and those lead to the sampler's own description.
 
 use softwarp_arch::Gpu;
-use softwarp_cuda::abi::{Address, In, Out};
-use softwarp_cuda::context::Context;
-use softwarp_cuda::export::export;
-use softwarp_cuda::status::{Result, Status};
-use softwarp_cuda::textures::{self, LinearLimits, Object, Resource, Sampling, View};
+use softwarp_capi::abi::{In, Out, ResourceDesc, Sampling, TextureObject, ViewDesc};
+use softwarp_capi::{Call, export};
 use softwarp_ir::Texture;
+use softwarp_runtime::platform::texture::LinearLimits;
+use softwarp_runtime::platform::{Address, Error, Original, Result};
 
-use super::array::known;
+use super::array::known_format;
 use crate::attributes::Attribute::{self, *};
 
 const IMAGE_WORDS: usize = 12;
@@ -17,35 +16,43 @@ const BYTES: usize = 4 * (IMAGE_WORDS + SAMPLER_WORDS);
 
 export!(
     fn hipCreateTextureObject(
+        call: Call,
         out: Out<Address>,
-        resource: In<Resource>,
+        resource: In<ResourceDesc>,
         sampling: In<Sampling>,
-        view: In<View>,
+        view: In<ViewDesc>,
     ) -> Result<()> {
         out.require()?;
-        let object =
-            Object { resource: resource.get()?, sampling: sampling.get()?, view: view.get().ok(), ..Object::default() };
+        let object = TextureObject {
+            resource: resource.get()?,
+            sampling: sampling.get()?,
+            view: view.get().ok(),
+            ..TextureObject::default()
+        };
         if object.sampling.max_anisotropy != 0 || object.sampling.level_bias != 0.0 {
             // AMD's library has neither, and gives this code.
-            return Err(Status::NotSupported);
+            return Err(Error::NotSupported);
         }
-        if object.resource.kind >= Resource::LINEAR {
-            known(object.resource.format)?;
+        if object.resource.kind >= ResourceDesc::LINEAR {
+            known_format(object.resource.format)?;
         }
-        let texels = object.resource.texels(object.view, &limits(Context::active()?.gpu()))?;
-        let asked = object.texture(&texels)?;
+        let asked = object.texture(call, &limits(call.active()?.gpu()))?;
         // AMD's sampler takes the first address mode for every axis, and its border is always transparent black.
         let texture = Texture { modes: [asked.modes[0]; 3], border: [0; 4], opaque: true, ..asked };
-        out.set(object.create(&texture, |description| descriptors(&texture, description))?)
+        out.set(call.create_texture(
+            &texture,
+            |description| descriptors(&texture, description),
+            Original::new(object),
+        )?)
     }
 
-    fn hipGetTextureObjectTextureDesc(out: Out<Sampling>, object: Address) -> Result<()> {
-        out.set(textures::get(object)?.sampling)
+    fn hipGetTextureObjectTextureDesc(call: Call, out: Out<Sampling>, object: Address) -> Result<()> {
+        out.set(TextureObject::at(call, object)?.sampling)
     }
 
     /// A texture with no view gives zeros, where CUDA's gives an error.
-    fn hipGetTextureObjectResourceViewDesc(out: Out<View>, object: Address) -> Result<()> {
-        out.set(textures::get(object)?.view.unwrap_or_default())
+    fn hipGetTextureObjectResourceViewDesc(call: Call, out: Out<ViewDesc>, object: Address) -> Result<()> {
+        out.set(TextureObject::at(call, object)?.view.unwrap_or_default())
     }
 );
 

@@ -22,6 +22,18 @@ pub enum MemoryKind {
     ManagedVariable,
 }
 
+impl MemoryKind {
+    /// Whether it is page-locked host memory, allocated or registered.
+    pub fn is_pinned(self) -> bool {
+        matches!(self, Self::Pinned | Self::Registered)
+    }
+
+    /// Whether it is unified memory, allocated or a module's.
+    pub fn is_managed(self) -> bool {
+        matches!(self, Self::Managed | Self::ManagedVariable)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allocation {
     pub address: u64,
@@ -91,8 +103,8 @@ impl Device {
     ///
     /// # Safety
     ///
-    /// The memory must stay readable, and writable unless it is read-only, until it is given to [`Device::free`] and all
-    /// work submitted before that has ended.
+    /// The memory must stay readable, and writable unless it is read-only, until it is given to [`Device::free`] and
+    /// all work submitted before that has ended.
     #[allow(unsafe_code)]
     pub unsafe fn register_host(&self, start: *mut u8, bytes: usize, is_read_only: bool) -> Result<()> {
         if start.is_null() || bytes == 0 || start.addr().checked_add(bytes).is_none() {

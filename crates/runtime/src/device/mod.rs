@@ -1,7 +1,7 @@
 //! One simulated GPU: its memory, its modules and kernels, and queues of commands.
 //!
-//! A [`Queue`] hands commands to the `scheduler`, which runs them on host threads. Each launch becomes a `job`. While the
-//! device is profiled, the `timeline` decides when each command starts and ends in simulated time.
+//! A [`Queue`] hands commands to the `scheduler`, which runs them on host threads. Each launch becomes a `job`. While
+//! the device is profiled, the `timeline` decides when each command starts and ends in simulated time.
 
 mod config;
 mod error;
@@ -102,10 +102,6 @@ impl Device {
 
     pub fn description(&self) -> &Gpu {
         &self.0.gpu
-    }
-
-    pub fn names(&self) -> ApiNames {
-        self.0.names
     }
 
     pub fn ordinal(&self) -> u32 {

@@ -6,13 +6,12 @@ use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::IntoRawFd;
 use std::os::unix::net::UnixStream;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{LazyLock, Mutex};
 
+use parking_lot::Mutex;
 use softwarp_report::Severity;
 use softwarp_report::channel::{OWNER_VARIABLE, Record, SETTINGS_VARIABLE, Settings};
-
-use super::lock;
 
 const NOT_CONNECTED: i32 = -1;
 
@@ -32,10 +31,10 @@ pub(crate) fn settings() -> &'static Result<Option<Settings>, String> {
     &SETTINGS
 }
 
-pub(crate) fn send(record: Record) {
+pub fn send(record: Record) {
     let lines = Lines::of(&record);
     connect();
-    let _writing = lock(&WRITING);
+    let _writing = WRITING.lock();
     deliver(lines.json.as_bytes(), lines.text.as_bytes());
 }
 
@@ -56,7 +55,7 @@ pub(crate) fn internal(message: String) {
 
 fn send_once(record: fn(String) -> Record, message: String) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    if lock(&SAID).insert(message.clone()) {
+    if SAID.lock().insert(message.clone()) {
         send(record(message));
     }
 }
@@ -92,7 +91,7 @@ impl Lines {
 }
 
 pub(crate) fn connect() {
-    let _writing = lock(&WRITING);
+    let _writing = WRITING.lock();
     if SOCKET.load(Ordering::Relaxed) == NOT_CONNECTED
         && let Ok(Some(settings)) = settings()
         && let Ok(socket) = UnixStream::connect(&settings.socket)

@@ -20,9 +20,7 @@ thread_local! {
 pub fn checker() -> Option<&'static Arc<Checker>> {
     static CHECKER: LazyLock<Option<Arc<Checker>>> = LazyLock::new(|| {
         let options = channel::settings().as_ref().ok()?.as_ref()?.checking?;
-        let checker = Arc::new(Checker::new(options.seed, &Process));
-        super::devices::SPACE.watch(checker.clone());
-        Some(checker)
+        Some(Arc::new(Checker::new(options.seed, &Process)))
     });
     CHECKER.as_ref()
 }

@@ -1,27 +1,24 @@
 //! The process's devices, each from its first use to the process's exit.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
 use std::fmt::Display;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, Once, OnceLock, mpsc};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use softwarp_arch::Gpu;
-use softwarp_memory::AddressSpace;
+use parking_lot::Mutex;
 use softwarp_report::channel::{Record, Settings};
 
 use super::checking::checker;
-use super::{channel, flush_output, gpu, guard, host_access, host_clock, lock};
+use super::{channel, flush_output, guard, host_access, host_clock, is_in_callback};
 use crate::device::{ApiNames, Config, Device, DeviceError, Selection};
 
 /// How long an exit waits for the device's threads, one of which may be stuck in the program's callback.
 const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 
-/// By context. A device's primary context has its ordinal.
-static DEVICES: Mutex<BTreeMap<u32, Device>> = Mutex::new(BTreeMap::new());
-pub(crate) static SPACE: LazyLock<AddressSpace> = LazyLock::new(AddressSpace::default);
+static DEVICES: Mutex<Vec<(Device, Exit)>> = Mutex::new(Vec::new());
 static FORKED: AtomicBool = AtomicBool::new(false);
 static EXITING: AtomicBool = AtomicBool::new(false);
 
@@ -32,6 +29,14 @@ pub enum Unavailable {
     Exiting,
     /// The device could not be made. The reason has been reported.
     Failed,
+}
+
+/// What the program's exit does with a device's pending work.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    /// It stops the kernels. Output that no synchronisation has flushed is lost.
+    Abandons,
+    Finishes,
 }
 
 /// Takes no lock, and must be asked before taking one: in a forked child, any lock may be held for ever.
@@ -49,61 +54,56 @@ pub fn device_count() -> u32 {
     channel::settings().iter().flatten().next().map_or(1, |settings| settings.devices)
 }
 
-/// A device, which is made on first use.
-pub fn device(ordinal: u32, names: ApiNames) -> Result<Device, Unavailable> {
-    device_preferring(ordinal, names, || None)
-}
-
-/// The same. If none has been made yet and the user has named no GPU, `preset` may name one.
-pub fn device_preferring(
-    ordinal: u32,
-    names: ApiNames,
-    preset: impl FnOnce() -> Option<String>,
-) -> Result<Device, Unavailable> {
+/// `None` if the command did not start this process.
+pub(super) fn settings() -> Result<Option<&'static Settings>, Unavailable> {
     available()?;
-    let mut devices = lock(&DEVICES);
-    if let Some(device) = devices.get(&ordinal) {
-        return Ok(device.clone());
-    }
-    install_handlers();
-    let settings = channel::settings().as_ref().map_err(cannot_start)?.as_ref();
-    let gpu = gpu::settle(settings, preset).ok_or(Unavailable::Failed)?;
-    explain_host_accesses(names);
-    let device = create(gpu, ordinal, ordinal, names, settings).map_err(cannot_start)?;
-    Ok(devices.entry(ordinal).or_insert(device).clone())
+    channel::settings().as_ref().map(Option::as_ref).map_err(cannot_start)
 }
 
-/// Another context on a device's GPU, with its own streams, limits and fault.
-pub fn add_context(primary: &Device) -> Result<Device, Unavailable> {
-    static ADDED: AtomicU32 = AtomicU32::new(0);
-    let context = device_count() + ADDED.fetch_add(1, Ordering::Relaxed);
-    let settings = channel::settings().as_ref().map_err(cannot_start)?.as_ref();
+/// Makes a device with the command's settings, which reports to the command and ends with the process.
+pub fn start(config: Config, exit: Exit) -> Result<Device, Unavailable> {
+    let settings = settings()?;
+    install_handlers(config.names);
+    let launches = settings.is_some_and(|settings| settings.launches);
+    let report = Box::new(move |record| {
+        if launches || !matches!(record, Record::Launch { .. }) {
+            channel::send(record);
+        }
+    });
     let device =
-        create(primary.description(), primary.ordinal(), context, primary.names(), settings).map_err(cannot_start)?;
-    Ok(lock(&DEVICES).entry(context).or_insert(device).clone())
+        Device::new(settings.into_iter().try_fold(Config { report, ..config }, configure).map_err(cannot_start)?);
+    DEVICES.lock().push((device.clone(), exit));
+    Ok(device)
 }
 
-/// The newest context of the first device.
-pub(crate) fn first() -> Option<Device> {
-    lock(&DEVICES).values().rev().min_by_key(|device| device.ordinal()).cloned()
-}
-
-/// Lets every device finish its work, and makes none.
-pub fn settle() {
-    let devices = available().map(|()| lock(&DEVICES).clone()).unwrap_or_default();
-    // A fault has been reported already, and stays for the program to hear of.
-    devices.values().for_each(|device| drop(device.synchronize()));
-}
-
-/// Lets a context finish its work, and discards it. The next use of a primary one makes another.
-pub fn reset(context: u32) {
-    let Some(device) = lock(&DEVICES).remove(&context) else { return };
+/// Lets a device finish its work, and frees its memory.
+pub fn stop(device: &Device) {
+    DEVICES.lock().retain(|(other, _)| !other.is(device));
     // A fault has been reported already, and clearing it is what a reset is for.
     let _ = device.synchronize();
-    flush_output(&device);
+    flush_output(device);
     device.shut_down();
-    checker().into_iter().for_each(|checker| checker.reset(context));
+    checker().into_iter().for_each(|checker| checker.reset(device.context()));
     device.memory().free_all();
+}
+
+/// In the order of their contexts. There are none in a forked child, or once the program is exiting.
+fn devices() -> Vec<(Device, Exit)> {
+    let mut devices = available().map(|()| DEVICES.lock().clone()).unwrap_or_default();
+    devices.sort_by_key(|(device, _)| device.context());
+    devices
+}
+
+/// The host's simulated clock under `profile`, as the newest context of the first GPU has it.
+pub fn host_nanoseconds() -> u64 {
+    let first = devices().into_iter().min_by_key(|(device, _)| (device.ordinal(), Reverse(device.context())));
+    first.map_or(0, |(device, _)| device.host_nanoseconds())
+}
+
+/// Lets every device finish its work.
+pub fn settle() {
+    // A fault has been reported already, and stays for the program to hear of.
+    devices().iter().for_each(|(device, _)| drop(device.synchronize()));
 }
 
 fn cannot_start(reason: impl Display) -> Unavailable {
@@ -111,25 +111,9 @@ fn cannot_start(reason: impl Display) -> Unavailable {
     Unavailable::Failed
 }
 
-fn create(
-    gpu: &Gpu,
-    ordinal: u32,
-    context: u32,
-    names: ApiNames,
-    settings: Option<&Settings>,
-) -> Result<Device, DeviceError> {
-    let launches = settings.is_some_and(|settings| settings.launches);
-    let report = Box::new(move |record| {
-        if launches || !matches!(record, Record::Launch { .. }) {
-            channel::send(record);
-        }
-    });
-    let config = Config { space: SPACE.clone(), ordinal, context, names, report, ..Config::new(gpu.clone()) };
-    settings.into_iter().try_fold(config, configure).map(Device::new)
-}
-
 fn configure(config: Config, settings: &Settings) -> Result<Config, DeviceError> {
     let checker = checker().cloned();
+    checker.iter().for_each(|checker| config.space.watch(checker.clone()));
     let debugger = settings.debug_socket.as_deref().map(|socket| Arc::new(softwarp_debug::Link::connect(socket)));
     let threads = settings.threads.map_or(config.threads, NonZeroUsize::get);
     let config = Config {
@@ -148,7 +132,7 @@ fn configure(config: Config, settings: &Settings) -> Result<Config, DeviceError>
     config.profile(SELECTION.get_or_init(|| Selection::new(profiling).map(Arc::new)).clone()?)
 }
 
-fn install_handlers() {
+fn install_handlers(names: ApiNames) {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| {
         // SAFETY: both handlers have the required type, and this library is never unloaded.
@@ -156,12 +140,6 @@ fn install_handlers() {
             libc::pthread_atfork(None, None, Some(in_forked_child));
             libc::atexit(at_exit);
         }
-    });
-}
-
-fn explain_host_accesses(names: ApiNames) {
-    static INSTALLED: Once = Once::new();
-    INSTALLED.call_once(|| {
         // The signal handler cannot connect by itself.
         channel::connect();
         host_access::install(names);
@@ -169,34 +147,40 @@ fn explain_host_accesses(names: ApiNames) {
 }
 
 extern "C" fn in_forked_child() {
-    FORKED.store(true, Ordering::Relaxed);
-    channel::disconnect();
-    host_clock::in_forked_child();
+    guard("fork", || {
+        FORKED.store(true, Ordering::Relaxed);
+        channel::disconnect();
+        host_clock::in_forked_child();
+    });
 }
 
-/// Stops the kernels in flight before the program's memory goes. As on a card, CUDA loses the output that no
-/// synchronisation has flushed, and HIP does not.
 extern "C" fn at_exit() {
-    if available().is_err() {
-        return;
+    if available().is_ok() {
+        guard("exit", close);
+    }
+}
+
+/// Stops the kernels in flight before the program's memory goes.
+fn close() {
+    let devices = devices();
+    // A callback that exits would wait for itself.
+    if devices.iter().any(|(_, exit)| *exit == Exit::Finishes) && !is_in_callback() {
+        settle();
     }
     EXITING.store(true, Ordering::Relaxed);
-    guard("exit", || {
-        let devices = lock(&DEVICES).clone();
-        devices.values().for_each(Device::drain);
-        for device in devices.values() {
-            let is_healthy = device.status().is_ok();
-            if device.description().design().amd_target.is_some() {
-                flush_output(device);
-            }
-            with_patience(device, Device::shut_down);
-            // After a fault the program could free nothing.
-            checker().into_iter().filter(|_| is_healthy).for_each(|checker| checker.close(device.context()));
+    devices.iter().for_each(|(device, _)| device.drain());
+    for (device, exit) in &devices {
+        let is_healthy = device.status().is_ok();
+        if *exit == Exit::Finishes {
+            flush_output(device);
         }
-        // A pool's memory outlives the reset of its device.
-        let unused = (0..device_count()).filter(|ordinal| !devices.contains_key(ordinal));
-        unused.for_each(|ordinal| checker().into_iter().for_each(|checker| checker.close(ordinal)));
-    });
+        with_patience(device, Device::shut_down);
+        // After a fault the program could free nothing.
+        checker().into_iter().filter(|_| is_healthy).for_each(|checker| checker.close(device.context()));
+    }
+    // A pool's memory outlives the reset of its device.
+    let unused = (0..device_count()).filter(|ordinal| devices.iter().all(|(device, _)| device.context() != *ordinal));
+    unused.for_each(|ordinal| checker().into_iter().for_each(|checker| checker.close(ordinal)));
 }
 
 fn with_patience(device: &Device, step: fn(&Device)) {

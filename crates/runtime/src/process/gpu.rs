@@ -3,15 +3,17 @@
 use std::sync::OnceLock;
 
 use softwarp_arch::Gpu;
-use softwarp_report::channel::{Record, Settings, describe};
+use softwarp_report::channel::{Record, describe};
 
 use super::channel;
+use super::devices::{Unavailable, settings};
 
 static SETTLED: OnceLock<Option<Gpu>> = OnceLock::new();
 
 /// `preset` names the one that suits the program, where that is not the default. It is asked only if the user has
-/// named no GPU. `None` means a bad description, which has been reported.
-pub(crate) fn settle(settings: Option<&Settings>, preset: impl FnOnce() -> Option<String>) -> Option<&'static Gpu> {
+/// named no GPU. A bad description is reported.
+pub fn gpu(preset: impl FnOnce() -> Option<String>) -> Result<&'static Gpu, Unavailable> {
+    let settings = settings()?;
     let choose = || {
         let changes = settings.map_or(Some(&[][..]), |settings| settings.changes_to_default.as_deref());
         let (Some(changes), Some(name)) = (changes, changes.and_then(|_| preset())) else {
@@ -24,5 +26,5 @@ pub(crate) fn settle(settings: Option<&Settings>, preset: impl FnOnce() -> Optio
         });
         gpu.ok()
     };
-    SETTLED.get_or_init(choose).as_ref()
+    SETTLED.get_or_init(choose).as_ref().ok_or(Unavailable::Failed)
 }

@@ -12,6 +12,7 @@ use softwarp_report::channel::Record;
 use softwarp_report::{Finding, FindingKind, Severity};
 
 use super::channel::{self, Lines};
+use super::guard;
 use crate::device::ApiNames;
 
 const PLACEHOLDER: &str = "############";
@@ -61,17 +62,10 @@ pub(crate) fn install(ApiNames { copy, allocate_managed, .. }: ApiNames) {
 type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    static EXPLAINED: AtomicBool = AtomicBool::new(false);
-    let Some(Prepared { on_device, on_host, previous }) = PREPARED.get() else { return };
+    let Some(prepared @ Prepared { previous, .. }) = PREPARED.get() else { return };
     // SAFETY: the kernel passes a valid `siginfo_t`, which has an address unless a process sent the signal.
     let address = unsafe { ((*info).si_code > 0).then(|| (*info).si_addr() as u64) };
-    if let Some(address) = address.filter(|&address| softwarp_memory::is_reserved_address(address))
-        && !EXPLAINED.swap(true, Ordering::Relaxed)
-    {
-        let lines = if softwarp_memory::is_device_address(address) { on_device } else { on_host };
-        let (mut json, mut text) = ([0; MAX_LINE], [0; MAX_LINE]);
-        channel::deliver(fill_in(&lines.json, address, &mut json), fill_in(&lines.text, address, &mut text));
-    }
+    guard("the handler of SIGSEGV", || address.map(|address| prepared.explain(address)));
 
     // SAFETY: `previous` came from `sigaction`, and its flags give the type of its handler.
     unsafe {
@@ -94,6 +88,18 @@ unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context
                     mem::transmute::<usize, unsafe extern "C" fn(c_int)>(handler)(signal);
                 }
             }
+        }
+    }
+}
+
+impl Prepared {
+    /// Only once, and only for an address of ours.
+    fn explain(&self, address: u64) {
+        static EXPLAINED: AtomicBool = AtomicBool::new(false);
+        if softwarp_memory::is_reserved_address(address) && !EXPLAINED.swap(true, Ordering::Relaxed) {
+            let lines = if softwarp_memory::is_device_address(address) { &self.on_device } else { &self.on_host };
+            let (mut json, mut text) = ([0; MAX_LINE], [0; MAX_LINE]);
+            channel::deliver(fill_in(&lines.json, address, &mut json), fill_in(&lines.text, address, &mut text));
         }
     }
 }

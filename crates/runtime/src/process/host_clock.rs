@@ -5,10 +5,12 @@
 
 use std::cell::Cell;
 use std::ffi::{CStr, c_void};
-use std::sync::{LazyLock, Mutex};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use super::{available, lock};
+use parking_lot::Mutex;
+
+use super::available;
 use crate::device::Wait;
 
 /// A call that takes no simulated time counts in real time up to this. Any more is mostly our own compiling.
@@ -62,27 +64,43 @@ impl Library {
     }
 
     fn update(&self, change: impl FnOnce(&mut Threads)) {
-        let mut threads = lock(&THREADS);
+        let mut threads = THREADS.lock();
         change(&mut threads);
         (self.run)(threads.in_calls == 0 || threads.in_real_time > 0);
     }
 }
 
-/// Runs the body of a call that the program has made. It must not unwind.
+/// Runs the body of a call that the program has made.
 pub fn in_simulated_time<T>(body: impl FnOnce() -> T) -> T {
-    let Some(library) = library().filter(|_| REACHED.get().is_none()) else { return body() };
-    library.update(|threads| {
-        REACHED.set(Some(library.now()));
-        threads.in_calls += 1;
-    });
-    let (entered, began) = (REACHED.get(), Instant::now());
-    let result = body();
-    if REACHED.get() == entered {
-        on_wait(Wait::Passed(began.elapsed().min(LONGEST_HOST_CALL).as_nanos() as u64));
+    let _call = library().filter(|_| REACHED.get().is_none()).map(TimedCall::begin);
+    body()
+}
+
+/// It ends when it is dropped, so that a panic does not leave the clocks stopped.
+struct TimedCall {
+    library: &'static Library,
+    entered: Option<Times>,
+    began: Instant,
+}
+
+impl TimedCall {
+    fn begin(library: &'static Library) -> Self {
+        library.update(|threads| {
+            REACHED.set(Some(library.now()));
+            threads.in_calls += 1;
+        });
+        Self { library, entered: REACHED.get(), began: Instant::now() }
     }
-    REACHED.set(None);
-    library.update(|threads| threads.in_calls -= 1);
-    result
+}
+
+impl Drop for TimedCall {
+    fn drop(&mut self) {
+        if REACHED.get() == self.entered {
+            on_wait(Wait::Passed(self.began.elapsed().min(LONGEST_HOST_CALL).as_nanos() as u64));
+        }
+        REACHED.set(None);
+        self.library.update(|threads| threads.in_calls -= 1);
+    }
 }
 
 /// Runs the program's own host function, for which another thread may be waiting.

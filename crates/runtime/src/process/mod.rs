@@ -2,22 +2,26 @@
 //! accesses.
 #![allow(unsafe_code, reason = "this is the C boundary")]
 
+mod callback;
 mod channel;
 mod checking;
 mod devices;
 mod gpu;
 mod host_access;
 mod host_clock;
-mod nvtx;
+mod mappings;
 mod output;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::device::panic_message;
-pub use channel::{note, unsupported};
+pub use callback::{in_callback, is_in_callback};
+pub use channel::{note, send, unsupported};
 pub use checking::{checker, in_call};
-pub use devices::{Unavailable, add_context, available, device, device_count, device_preferring, reset, settle};
-pub use host_clock::{in_real_time, in_simulated_time};
+pub use devices::{Exit, Unavailable, available, device_count, host_nanoseconds, settle, start, stop};
+pub use gpu::gpu;
+pub use host_clock::in_simulated_time;
+pub use mappings::{LoadedFile, bytes_in_segment_from, bytes_mapped_from, file_at, visit_loaded_files};
 pub use output::flush_output;
 
 /// Runs the body of the C function `name`. A panic is reported, and gives `None`.
@@ -29,9 +33,4 @@ pub fn guard<T>(name: &str, body: impl FnOnce() -> T) -> Option<T> {
 /// What messages call the program.
 pub fn program() -> String {
     std::env::current_exe().map_or_else(|_| "the program".to_owned(), |path| path.display().to_string())
-}
-
-/// Locks `mutex` even if a panic has poisoned it: that panic has been reported, and the program goes on.
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -1,8 +1,7 @@
 //! What kernels print.
 
-use std::sync::Mutex;
+use parking_lot::Mutex;
 
-use super::lock;
 use crate::device::Device;
 
 unsafe extern "C" {
@@ -15,7 +14,7 @@ unsafe extern "C" {
 pub fn flush_output(device: &Device) {
     // A thread that finds no output must still wait until another has written what it took.
     static FLUSHING: Mutex<()> = Mutex::new(());
-    let _flushing = lock(&FLUSHING);
+    let _flushing = FLUSHING.lock();
     let output = device.take_output();
     // SAFETY: the C library sets these streams up before any other code runs.
     let streams = unsafe { [(stdout, &output.stdout), (stderr, &output.stderr)] };

@@ -38,7 +38,7 @@ impl Launch {
         Self { cooperative, ..self }
     }
 
-    pub fn max_shared_bytes(self, bytes: u32) -> Self {
+    pub(crate) fn max_shared_bytes(self, bytes: u32) -> Self {
         Self { max_shared_bytes: Some(bytes), ..self }
     }
 }

@@ -1,0 +1,45 @@
+//! Texture and surface objects, and the arrays under them. An object is the address of its description in device
+//! memory.
+
+mod array;
+mod resource;
+
+use softwarp_ir::Texture;
+
+pub use self::array::{Array, ArrayDescription, ArrayFlags, ArrayRole, TexelFormat};
+pub use self::resource::{LinearLimits, Resource, Texels, View};
+use crate::device::MemoryKind;
+use crate::platform::{Address, Caller, Error, Original, Result};
+
+impl Caller {
+    /// `header` gives what comes before the description, from the address that the description will have.
+    pub fn create_texture<const N: usize>(
+        &self,
+        texture: &Texture,
+        header: impl FnOnce(Address) -> [u8; N],
+        original: Original,
+    ) -> Result<Address> {
+        let context = self.active()?;
+        let address = context.device.allocate((N + Texture::BYTES) as u64, MemoryKind::Device)?;
+        let bytes = [&header(address + N as u64)[..], &texture.encode()].concat();
+        context.device.memory().find(address, bytes.len() as u64).ok_or(Error::InvalidValue)?.write(address, &bytes);
+        self.platform.textures.lock().insert(address, original);
+        Ok(address)
+    }
+
+    pub fn texture(&self, address: Address) -> Result<Original> {
+        self.active()?;
+        self.platform.textures.lock().get(&address).cloned().ok_or(Error::InvalidValue)
+    }
+
+    /// Programs destroy an object that kernels still use, so it stays until the work before this call has ended.
+    pub fn destroy_texture(&self, address: Address) -> Result<()> {
+        let context = self.active()?;
+        if address != 0 {
+            self.platform.textures.lock().remove(&address).ok_or(Error::InvalidValue)?;
+            let owner = self.platform.owner_of(context.allocation_at(address)?).ok_or(Error::InvalidValue)?;
+            owner.device.free_after_pending(address);
+        }
+        Ok(())
+    }
+}
