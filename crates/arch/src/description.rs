@@ -80,8 +80,8 @@ impl Description {
         let missing: Vec<_> = needed.filter(|field| self.entries.iter().all(|entry| entry.key != field.key)).collect();
         let base = missing.iter().copied().find_map(example).unwrap_or(Gpu::DEFAULT);
         let missing: Vec<_> = missing.iter().map(|field| format!("`{}`", field.key)).collect();
-        let mend = format!("give each, or start from a preset with `base = \"{base}\"`");
-        self.provenance.invalid(format!("no value for {}; {mend}", missing.join(", ")))
+        let advice = format!("give each, or start from a preset with `base = \"{base}\"`");
+        self.provenance.invalid(format!("no value for {}; {advice}", missing.join(", ")))
     }
 
     fn add(&mut self, document: &Document, depth: usize) -> Result<(), Error> {
@@ -107,7 +107,7 @@ impl Description {
         }
         self.withdraw_validation(&entries);
         for entry in entries {
-            // The tests check the presets, which spares every start the time.
+            // The tests check the presets, which saves that time at each start.
             self.entries.push(if document.path.is_some() { entry.checked()? } else { entry });
         }
         Ok(())

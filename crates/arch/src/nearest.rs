@@ -1,16 +1,16 @@
-//! Finds what a name was meant to be.
+//! Suggestions for misspelt names.
 
 use strsim::normalized_damerau_levenshtein as likeness;
 
 const UNITS: &str = "ps ns us ms cycle cycles hz khz mhz ghz size bits bytes kb kib mb mib gb gib";
 
-/// Whether two names differ only in case and in what parts their words.
+/// Whether two names differ only in case and in the separators between their words.
 pub fn same_name(a: &str, b: &str) -> bool {
     let plain = |name: &str| name.replace(['-', '_', ' '], "").to_ascii_lowercase();
     plain(a) == plain(b)
 }
 
-/// The candidate that `name` is most likely a slip for.
+/// The candidate that `name` is most likely a misspelling of.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> &'a str {
     let name = name.to_lowercase();
     let field = |key: &'_ str| key.rsplit('.').next().unwrap_or_default().to_owned();

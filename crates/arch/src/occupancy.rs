@@ -160,7 +160,7 @@ impl Gpu {
         Some(files.into_iter().filter_map(|(file, each)| file.checked_div(each)).min()? * (sm.sub_cores / needs.parts))
     }
 
-    /// The same for PTX.
+    /// [`Self::warps_for_registers`] for a PTX kernel, which has no other registers.
     pub fn warps_by_registers(&self, registers_per_thread: u32) -> Option<u32> {
         self.warps_for_registers(Demand { registers_per_thread, ..Demand::default() })
     }

@@ -52,7 +52,7 @@ tables! {
         pub special: Pipe,
         /// A lane does one half-precision multiply-add, summed in single precision.
         pub tensor: Pipe,
-        /// The same lanes as `wgmma` uses them. Its latency is from the end of a product until `wgmma.wait_group` returns.
+        /// The same lanes as `wgmma` uses them. Its latency is from an MMA's end until a wait for it returns.
         pub warpgroup: Pipe,
         /// A lane filters one sample of up to 32 bits. Its latency adds to that of a load.
         pub texture: Pipe,

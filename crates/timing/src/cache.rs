@@ -8,7 +8,7 @@ const HOST_LINE_BYTES: usize = 64;
 pub struct CacheLine {
     /// The line's number, of up to 48 bits, above two bytes, `marked` and `valid`. With no valid sector it is free.
     key: u64,
-    /// When its data arrives, in its owner's terms.
+    /// When its data arrives: a time, or in L1 the number of the request.
     pub stamp: u64,
 }
 
@@ -49,8 +49,8 @@ pub struct Cache {
     /// How many consecutive lines go to consecutive sets.
     round: u64,
     ways: usize,
-    /// What a cache with no room for a set hands out.
-    nowhere: CacheLine,
+    /// The line that a cache too small for one set gives, and never hits in.
+    dummy: CacheLine,
 }
 
 impl Cache {
@@ -71,7 +71,7 @@ impl Cache {
         self.lines.clear();
     }
 
-    /// Makes some sets fill before others, as they do where pages are scattered.
+    /// Uses the sets unevenly, so that conflict misses begin before it is full, as with scattered physical pages.
     pub fn uneven(self) -> Self {
         Self { round: self.sets - self.sets / 8, ..self }
     }
@@ -90,8 +90,8 @@ impl Cache {
     pub fn touch(&mut self, set: usize, number: u64) -> (&mut CacheLine, Option<CacheLine>) {
         let fresh = CacheLine { key: number << 16, stamp: 0 };
         if self.sets == 0 {
-            let replaced = std::mem::replace(&mut self.nowhere, fresh);
-            return (&mut self.nowhere, Some(replaced));
+            let replaced = std::mem::replace(&mut self.dummy, fresh);
+            return (&mut self.dummy, Some(replaced));
         }
         if self.lines.is_empty() {
             self.lines.resize(self.sets as usize * self.ways, CacheLine::default());
@@ -150,10 +150,10 @@ mod tests {
         let (mut cache, mut list, mut random) = (Cache::new(8, 1, 8), Vec::new(), fastrand::Rng::with_seed(1));
         for _ in 0..2000 {
             let number = random.u64(0..14);
-            let place = list.iter().position(|other| *other == number).map(|at| list.remove(at));
+            let found = list.iter().position(|other| *other == number).map(|at| list.remove(at));
             list.insert(0, number);
             list.truncate(8);
-            assert_eq!(hits(&mut cache, [number].into_iter()) == 1, place.is_some());
+            assert_eq!(hits(&mut cache, [number].into_iter()) == 1, found.is_some());
         }
     }
 

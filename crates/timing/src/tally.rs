@@ -42,10 +42,11 @@ macro_rules! counters {
 
 counters! {
     SmCounts {
-        /// With a block of the launch resident, and the same for each warp.
+        /// Those in which a block of the launch is resident.
         active_cycles,
+        /// The sum of its warps' lifetimes.
         warp_cycles,
-        /// The cycles in which a sub-core issued, which on AMD's GPUs are fewer than its instructions.
+        /// The cycles in which a sub-core issued. Only a multi-issue family counts them.
         turns,
         l1_sectors,
         l1_hits,
@@ -147,7 +148,7 @@ impl Tally {
         self.ops.iter().map(|op| op.counts.instructions).sum()
     }
 
-    /// As if the SMs had issued so many more instructions, and been active for so many more cycles together.
+    /// Scales the counts up, as if the SMs had issued that many more instructions in that many more active cycles.
     pub fn extend(&mut self, issued: f64, active_cycles: u64) {
         let work = 1.0 + issued / self.issued().max(1) as f64;
         let time = 1.0 + active_cycles as f64 / self.sm.active_cycles.max(1) as f64;

@@ -54,7 +54,7 @@ impl Clock {
     }
 }
 
-/// Something with a limited rate. Requests have to come in the order of their times.
+/// A resource with a limited rate. Requests have to come in the order of their times.
 #[derive(Clone, Copy, Default)]
 pub struct Server {
     pub free: Ticks,

@@ -27,7 +27,7 @@ pub struct Design<'a> {
     pub terms: Terms,
     /// The target ID of the machine code that it runs, if that is AMD's.
     pub amd_target: Option<&'a str>,
-    /// What chooses among a program's PTX. A GPU that none was made for takes the oldest.
+    /// The compute capability by which a program's PTX is chosen. A GPU that no PTX was made for takes the oldest.
     pub ptx_capability: (u32, u32),
     /// What it runs, though the real chip could not.
     pub emulated: &'a [Feature],
@@ -92,37 +92,9 @@ impl Gpu {
             Family::Historical(table) => table.design(self),
         }
     }
-
-    pub fn terms(&self) -> Terms {
-        self.design().terms
-    }
-    pub fn vliw_slots(&self) -> Option<u32> {
-        self.design().vliw_slots
-    }
-    pub fn amd_target(&self) -> Option<&str> {
-        self.design().amd_target
-    }
-    pub fn compute_units(&self) -> u32 {
-        self.design().compute_units
-    }
-    pub fn max_grid(&self) -> [u32; 3] {
-        self.design().max_grid
-    }
-    pub fn max_block(&self) -> [u32; 3] {
-        self.design().max_block
-    }
-    pub fn has_independent_threads(&self) -> bool {
-        self.design().has_independent_threads
-    }
-    pub fn ptx_capability(&self) -> (u32, u32) {
-        self.design().ptx_capability
-    }
-    pub fn barriers_per_sm(&self) -> Option<u32> {
-        self.design().barriers
-    }
 }
 
-/// Holds a family's table to its limits.
+/// Checks the limits of the family's table.
 pub(crate) fn check(gpu: &Gpu) -> Result<(), Violation> {
     require(&["amd.target", "historical.emulated"], gpu.amd.is_none() || gpu.historical.is_none(), || {
         "a GPU cannot have both `amd` and `historical`".to_owned()

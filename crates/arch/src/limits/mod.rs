@@ -10,7 +10,7 @@ use crate::{Gpu, TensorCores, family};
 const CLOCKS: RangeInclusive<u64> = 1..=1_000_000;
 pub const COUNT: RangeInclusive<u64> = 1..=1 << 16;
 pub const LATENCY: RangeInclusive<u64> = 1..=1_000_000;
-/// A time that adds to another, and so may be nothing.
+/// A time that adds to another, and so may be 0.
 pub const EXTRA: RangeInclusive<u64> = 0..=1_000_000;
 
 pub struct Violation {

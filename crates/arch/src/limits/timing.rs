@@ -150,7 +150,7 @@ fn host(gpu: &Gpu) -> Result<(), Violation> {
         link.latency_ns in EXTRA,
         link.copy_ns in EXTRA,
         link.fault_ns in EXTRA,
-        // A host that polls has to move time on.
+        // At 0, a host that polls would never see time advance.
         launch.host_call_ns in LATENCY,
         launch.gap_ns in EXTRA,
         registers.conflict_percent in 0..=100,

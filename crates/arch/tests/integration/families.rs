@@ -78,8 +78,11 @@ fn r600_counts_wavefronts_of_64() {
 #[test]
 fn only_these_tables_change_what_a_gpu_runs() {
     let old = set("compute_capability", "1.0").unwrap();
-    assert!(old.has_independent_threads() && old.amd_target().is_none());
-    assert_eq!((old.max_block(), Gpu::load("geforce-8800").unwrap().max_block()), ([1024, 1024, 64], [512, 512, 64]));
+    assert!(old.design().has_independent_threads && old.design().amd_target.is_none());
+    assert_eq!(
+        (old.design().max_block, Gpu::load("geforce-8800").unwrap().design().max_block),
+        ([1024, 1024, 64], [512, 512, 64])
+    );
     // A description from before them takes its timing from none of their presets.
     for capability in ["1.0", "10.3"] {
         let gpu = load(&include_str!("../frozen/format-1.toml").replace("[8, 0]", capability)).unwrap();

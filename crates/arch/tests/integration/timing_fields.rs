@@ -92,7 +92,7 @@ fn they_refuse_nothing_that_the_first_release_accepted() {
         ("memory.bus_bits", ["8", "1048576"]),
         ("memory.l2_bytes", ["0", "2147483647"]),
     ];
-    let first = |name: &&str| Gpu::load(name).unwrap().has_independent_threads();
+    let first = |name: &&str| Gpu::load(name).unwrap().design().has_independent_threads;
     for (key, values) in extremes {
         for (preset, value) in Gpu::preset_names().filter(first).flat_map(|preset| values.map(|value| (preset, value)))
         {

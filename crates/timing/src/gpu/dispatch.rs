@@ -22,7 +22,7 @@ pub struct Dispatcher {
     /// The SMs that may have room for the first launch, by their warps and then by their turn.
     openings: BinaryHeap<Reverse<(u32, u64, usize)>>,
     open: Vec<bool>,
-    /// SMs with room, though together too little for a cluster.
+    /// SMs that have room for some blocks, but not for a whole cluster between them.
     partly_open: Vec<usize>,
     turns: u64,
     rate: Server,

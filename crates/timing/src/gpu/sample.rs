@@ -1,7 +1,8 @@
 //! Which blocks of a large launch are timed, and what the others would add.
 //!
 //! Blocks start in order until the GPU is warm. Then stretches of whole waves from all over the grid are timed until
-//! their pace is steady, and the grid's last blocks come last. Only whole waves are left out, so the tail is the real one.
+//! their time per stretch is steady, and the grid's last blocks come last. Only whole waves are left out, so
+//! the tail is the real one.
 
 use std::ops::Range;
 
@@ -11,24 +12,25 @@ use crate::launch::TimedLaunch;
 use crate::tally::MemoryCounts;
 use crate::time::Cycle;
 
-/// Warming and measuring each take this much: instructions from each SM, or else misses as a multiple of the caches' size.
+/// Warm-up and measurement each last for this many instructions from each SM, or until misses have filled the caches
+/// this many times.
 const INSTRUCTIONS_PER_SM: u64 = 1 << 17;
 const CACHE_FILLS: u64 = 2;
 /// A measurement covers several of DRAM's refreshes.
 const LEAST_CYCLES: Cycle = 20_000;
 /// A stretch is about this part of the warm-up, so that neighbouring waves still share data.
 const STRETCHES_PER_WARM_UP: u64 = 8;
-/// With fewer in the middle of the grid, there is nothing to gain.
+/// With fewer stretches in the middle of the grid, there is nothing to gain.
 const LEAST_STRETCHES: u64 = 4;
 /// Blocks are alike if their instructions deviate by less than this share.
 const ALIKE: f64 = 0.05;
 /// The standard error of the whole that counts as steady, and the stretches that it takes where blocks differ.
 const STEADY: f64 = 0.01;
 const STRETCHES_IF_UNLIKE: u64 = 8;
-/// A pace that never settles is measured for this many times the usual.
+/// A time per stretch that never settles is measured for this many times as long as usual.
 const MOST_EFFORT: f64 = 32.0;
 
-/// How far a launch has got.
+/// A launch's counts at one time.
 #[derive(Clone, Copy, Default)]
 pub struct Checkpoint {
     pub time: Cycle,
@@ -50,7 +52,7 @@ pub struct Sampler {
     pub reached: Checkpoint,
     blocks: u64,
     wave: u64,
-    /// Blocks may wait for earlier ones, so none is passed over until the end.
+    /// Blocks may wait for earlier ones, so only the last ones may be left out.
     in_order: bool,
     /// What warming takes, in instructions and in sectors.
     effort: (u64, u64),
@@ -137,10 +139,19 @@ impl Sampler {
         let golden = (stretches as f64 * 0.618) as u64;
         let step = if self.in_order { 1 } else { (golden..).find(|step| gcd(*step, stretches) == 1).unwrap_or(1) };
         let (first, periods) = (self.reached, Moments::default());
-        self.go_on(Measurement { start, stretches, stretch, step, first, last: first, periods, is_steady: false })
+        self.time_next_stretch(Measurement {
+            start,
+            stretches,
+            stretch,
+            step,
+            first,
+            last: first,
+            periods,
+            is_steady: false,
+        })
     }
 
-    fn go_on(&mut self, measurement: Measurement) -> Range<u64> {
+    fn time_next_stretch(&mut self, measurement: Measurement) -> Range<u64> {
         let Measurement { start, stretches, stretch, step, ref periods, .. } = measurement;
         let offset = if self.in_order { 0 } else { stretches / 2 };
         let index = (u128::from(offset) + u128::from(periods.count) * u128::from(step)) % u128::from(stretches);
@@ -158,7 +169,7 @@ impl Sampler {
         measurement.is_steady = error <= STEADY && (self.blocks_are_alike() || timed >= STRETCHES_IF_UNLIKE);
         let is_enough = measurement.is_steady && effort >= 0.75 || effort >= MOST_EFFORT && timed >= LEAST_STRETCHES;
         if timed < stretches && !(is_enough && last.time - first.time >= LEAST_CYCLES) {
-            return self.go_on(measurement);
+            return self.time_next_stretch(measurement);
         }
         let tail = start + stretches * stretch..self.blocks;
         let from = if self.in_order { self.current.end } else { tail.start };

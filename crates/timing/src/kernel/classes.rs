@@ -189,7 +189,7 @@ impl Cost {
     }
 }
 
-/// For each lane, for a roofline. A fused multiply-add is two, and as in Nsight Compute, only additions and multiplications count.
+/// For each lane. As in Nsight Compute, only additions and multiplications count, and a fused multiply-add is two.
 pub fn flops(insts: &[Inst]) -> Option<(Precision, u32)> {
     let of = |inst: &Inst| match inst.op {
         Op::Alu(Alu::Float(FloatOp::Add | FloatOp::Sub | FloatOp::Mul, ty, _)) => Some(scalar(ty, 1)),

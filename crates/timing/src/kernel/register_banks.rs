@@ -11,7 +11,7 @@ use crate::time::TICKS;
 /// `ptxas` brings instructions together that share operands, from about this far apart.
 const REACH: usize = 4;
 
-/// In ticks, or 0 if the banks never hold it up.
+/// In ticks, or 0 if it has no bank conflict.
 pub fn read_time(issues: &[Issue], at: usize, gpu: &Gpu) -> u32 {
     let Issue { class: Class::Fp32, ref reads, .. } = issues[at] else { return 0 };
     let [a, b, c] = reads[..] else { return 0 };

@@ -50,7 +50,7 @@ impl Lsu {
         }
     }
 
-    /// Leaves the lines in the coalescer and the wavefronts in the pattern, and says whether the pattern is the same as last time.
+    /// Leaves the lines in the coalescer and the wavefronts in the pattern, and says whether that has repeated.
     #[inline(always)]
     fn coalesce(&mut self, request: &mut LsuRequest, addresses: &[u64], lanes: u64, bytes: u32) -> bool {
         let (coalescer, pattern) = (&mut self.coalescer, &mut *request.pattern);

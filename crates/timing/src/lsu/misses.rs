@@ -105,7 +105,7 @@ impl MissQueue {
         }
     }
 
-    /// Says whether there were any.
+    /// Records the answers to the last window's requests, and says whether there were any.
     pub fn take_answers(&mut self, window_start: Cycle) -> bool {
         let (mask, any) = (self.answers.len() - 1, !self.departed.is_empty());
         for request in self.departed.drain(..) {

@@ -61,7 +61,7 @@ impl Dram {
         }
     }
 
-    /// Staggers the channels' refreshes and batches from now on, in no order that a stream of addresses could follow.
+    /// Staggers the channels' refreshes and write batches pseudo-randomly, so that no access pattern follows them.
     pub fn restart(&mut self, now: Ticks) {
         for (channel, index) in self.channels.iter_mut().zip(1..) {
             let phase = scatter(index, self.refresh_interval as usize) as Ticks;
@@ -87,7 +87,7 @@ impl Dram {
         }
         let mut start = now.max(channel.free);
         if start >= channel.next_refresh {
-            // Those that fell due while it was idle are over, but for the last.
+            // Of the refreshes that fell due while it was idle, only the last can still be in progress.
             let missed = (start - channel.next_refresh) / self.refresh_interval;
             let last = channel.next_refresh + missed * self.refresh_interval;
             let overdue = channel.free.saturating_sub(channel.next_refresh).div_ceil(self.refresh_interval).max(1);

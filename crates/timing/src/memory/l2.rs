@@ -121,7 +121,7 @@ impl L2 {
             RequestKind::Atomic { turns, float, .. } => {
                 self.cross(&mut trip, near, home, sectors);
                 let service = Ticks::from(turns) * self.atomic_turn[usize::from(float)];
-                // Its own updates but the first hold up its answer too.
+                // Its answer also waits for all its own updates after the first.
                 trip.latency += self.atomic_latency + service - service / Ticks::from(turns);
                 self.visit(&mut trip, home, sectors, service, sectors, Self::fetch);
             }

@@ -170,7 +170,7 @@ impl<F: Family> ActiveSm<'_, F> {
 }
 
 impl Sm {
-    /// The warp never issues again. Of a block's faults, its lowest thread's is kept.
+    /// The warp never issues again. A block keeps the fault of its lowest thread.
     #[cold]
     pub(super) fn fail(&mut self, slot: WarpSlot, time: Cycle, fault: Option<Box<Fault>>) {
         self.sub_cores[usize::from(slot.sub_core)].remove(slot.index.into());

@@ -16,7 +16,7 @@ impl<F: Family> ActiveSm<'_, F> {
             #[inline(always)]
             || self.end_segment_inlined(slot, now, last),
         );
-        // While the rest goes on, that part may have completed a barrier.
+        // A part of the warp that has stopped may have completed a barrier.
         if self.family.take_partial_stop(self.sm.warps.at(slot)) {
             self.release_barriers(slot, now);
         }
@@ -51,7 +51,7 @@ impl<F: Family> ActiveSm<'_, F> {
             };
             warp.op = launch.kernel.segments[segment as usize];
             let taken = ops[warp.op as usize].address != ops[end as usize].address;
-            // Without a branch, the machine code has guards there, and its warp never splits.
+            // Where the machine code has predicates in place of a branch, its warp never diverges.
             if last == OpKind::Branch {
                 let switches = ended.diverged || warp.lanes & lanes == 0;
                 let jump = if taken { control.taken_branch_cycles } else { control.untaken_branch_cycles };

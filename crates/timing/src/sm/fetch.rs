@@ -65,7 +65,7 @@ impl InstructionCache {
     fn fetch_outer(&mut self, line: u64, now: Cycle, counts: &mut SmCounts) -> Cycle {
         let (arrival, missed) = self.request(line, now);
         counts.instruction_misses += u64::from(missed);
-        // After a hit, the lines before the last have been asked for already.
+        // After a hit, all but the last line have been prefetched already.
         let last = line + self.prefetch_lines - 1;
         (if missed { line + 1 } else { last }..=last).for_each(|ahead| _ = self.request(ahead, now));
         arrival

@@ -68,7 +68,7 @@ impl<'a, F: Family> ActiveSm<'a, F> {
         let (warp, tally) = (self.sm.warps.at(slot), &mut self.tallies[launch.slot]);
         let (number, mut unthrottled) = (warp.op, warp.ready);
         if now > warp.ready {
-            // In one of the cycles for which another warp had the pipe, it had the issue slot as well.
+            // Another warp's turn in the pipe begins with its issue cycle, which counts as not selected.
             let (waited, busy) =
                 (pipes_free.min(now).saturating_sub(warp.ready), u64::from(op.cost.busy[0].1.max(op.cost.reading)));
             let throttled = match op.cost.throttled_as {

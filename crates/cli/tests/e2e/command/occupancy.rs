@@ -11,7 +11,9 @@ use crate::support::{Build, Finish, isolated, profile, programs, run, scratch, s
 #[test]
 fn every_current_nvidia_preset_agrees_with_nvidias_calculator() {
     let (mut random, mut questions, mut answers) = (fastrand::Rng::with_seed(1), String::new(), Vec::new());
-    for gpu in Gpu::preset_names().map(|name| Gpu::load(name).unwrap()).filter(Gpu::has_independent_threads) {
+    for gpu in
+        Gpu::preset_names().map(|name| Gpu::load(name).unwrap()).filter(|gpu| gpu.design().has_independent_threads)
+    {
         let Gpu { compute_capability: (major, minor), sm, block, .. } = &gpu;
         for _ in 0..5000 {
             let threads = if random.bool() { 32 * random.u32(1..=33) } else { random.u32(1..=1100) };
@@ -76,7 +78,7 @@ fn every_amd_preset_agrees_with_hipcc() {
         let mut hipcc = isolated(tool("hip/hipcc").canonicalize().unwrap());
         hipcc.env("HIP_PLATFORM", "amd").args(["-nogpuinc", "-nogpulib", "--cuda-device-only", "-S", "-o", "-"]);
         hipcc
-            .arg(format!("--offload-arch={}", gpu.amd_target().unwrap()))
+            .arg(format!("--offload-arch={}", gpu.design().amd_target.unwrap()))
             .args((lanes == 64).then_some("-mwavefrontsize64"));
         let listing = hipcc.arg(programs("hip/occupancy.hip")).finish().expect_status(0).stdout;
         let kernels: Vec<_> = listing.split("\t.amdhsa_kernel ").skip(1).collect();
@@ -96,7 +98,7 @@ fn every_amd_preset_agrees_with_hipcc() {
                 barriers: 0,
             };
             // Where LDS is the limit, LLVM 15 gives the waves of a compute unit as those of one SIMD.
-            let parts = if lds_waves.is_some() { gpu.compute_units() } else { gpu.sm.sub_cores };
+            let parts = if lds_waves.is_some() { gpu.design().compute_units } else { gpu.sm.sub_cores };
             let waves = (gpu.occupancy(demand).warps_per_sm / parts).min(gpu.sm.max_warps / gpu.sm.sub_cores);
             assert_eq!(waves, field("Occupancy"), "{name}: {demand:?}");
         }
