@@ -10,3 +10,5 @@
 pub mod device;
 pub mod platform;
 pub mod process;
+#[cfg(test)]
+mod tests;

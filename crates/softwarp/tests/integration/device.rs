@@ -119,10 +119,15 @@ fn launches_and_regions_are_validated() {
     assert!(matches!(launch(large), Err(Error::InvalidValue(_))));
     kernel.set_max_dynamic_shared_bytes(100 << 10).unwrap();
     assert_eq!(launch(large), Ok(()));
+    let blocks = |count| Launch::new([count, 1, 1], [1; 3]);
+    assert_eq!([launch(blocks(4).cluster([2, 1, 1])), launch(blocks(4).cooperative(true))], [Ok(()), Ok(())]);
+    assert!(matches!(launch(blocks(3).cluster([2, 1, 1])), Err(Error::InvalidCluster(_))));
+    assert!(matches!(launch(blocks(1 << 20).cooperative(true)), Err(Error::TooLargeToCooperate(_))));
 
     for result in [
         stream.launch(&kernel, Launch::new([1; 3], [1; 3]), &[&word.to_le_bytes()]),
         append(&Device::new(Config::new()).default_stream(), &kernel, word, 1),
+        stream.wait_for(&Device::new(Config::new()).default_stream().record()),
         stream.fill(Region::linear(word + 1, 4), 0),
         stream.fill(Region::pitched(word, [2, 2, 1], [1, 4]), 0),
         stream.fill(Region::pitched(word, [1, 3, 1], [1 << 63, 0]), 0),

@@ -1,10 +1,11 @@
-//! Starts the streams' commands in their order, and lets the host wait for them.
+//! Starts the streams' commands in their order.
 
 pub mod checking;
 pub mod commands;
 mod deadlock;
 pub mod host_threads;
 mod simulation;
+mod waits;
 mod workers;
 
 use std::collections::VecDeque;
@@ -16,7 +17,6 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use softwarp_exec::{Environment, Stop};
-use softwarp_memory::Storage;
 use softwarp_report::channel::Record;
 use softwarp_timing::Model;
 
@@ -30,8 +30,6 @@ use crate::device::{Config, DeviceError, Result, StreamKind};
 
 /// Past this many commands in a stream the host waits, as it does for a card.
 const MAX_QUEUE_DEPTH: usize = 4096;
-/// How long the end of a program that is being checked waits for its kernels.
-const CHECK_PATIENCE: Duration = Duration::from_secs(10);
 
 pub struct Scheduler {
     state: Mutex<State>,
@@ -161,88 +159,6 @@ impl Scheduler {
         result
     }
 
-    pub fn wait_for(&self, completion: &Completion) -> Result<()> {
-        self.wait_as_peer(completion);
-        self.learn(completion);
-        self.status()
-    }
-
-    /// For another device's stream. Under `check`, this wait does not order the host.
-    pub fn wait_as_peer(&self, completion: &Completion) {
-        let mut state = self.lock();
-        self.wait_until(&mut state, |_| completion.is_done());
-        if let (Some(timeline), Some(time)) = (&state.timeline, completion.time()) {
-            set_thread_time(thread_time().max(timeline.clock.cycles_in(time)));
-        }
-    }
-
-    fn learn(&self, completion: &Completion) {
-        self.checking.iter().zip(completion.known()).for_each(|(checking, known)| checking.checker.learn(known));
-    }
-
-    /// Under `check`, orders the host after the stream, which it has found idle.
-    pub fn learn_of_stream(&self, stream: u64, kind: StreamKind) {
-        self.checking.iter().for_each(|checking| checking.checker.learn_of_stream(checking.id(stream, kind)));
-    }
-
-    pub fn wait_for_stream(&self, stream: u64, kind: StreamKind) -> Result<()> {
-        self.wait_for_each(|commands| commands.ahead_of(stream, kind)).inspect(|()| self.learn_of_stream(stream, kind))
-    }
-
-    /// The last command of each stream.
-    pub fn pending(&self) -> Vec<Arc<Completion>> {
-        self.lock().commands.last_of(|_, _| true)
-    }
-
-    pub fn wait_for_all(&self) -> Result<()> {
-        self.wait_for_each(|commands| commands.last_of(|_, _| true))?;
-        self.checking.iter().for_each(|checking| checking.checker.learn_of_context(checking.context));
-        Ok(())
-    }
-
-    /// Unlike the next two, it lets no simulated time pass.
-    pub fn has_nothing_ahead(&self, stream: u64, kind: StreamKind) -> bool {
-        self.lock().commands.ahead_of(stream, kind).is_empty()
-    }
-
-    pub fn is_idle(self: &Arc<Self>, stream: u64, kind: StreamKind) -> bool {
-        let (mut state, idle) = (self.lock(), |state: &State| state.commands.ahead_of(stream, kind).is_empty());
-        self.poll(&mut state, idle);
-        idle(&state).then(|| self.learn_of_stream(stream, kind)).is_some()
-    }
-
-    pub fn time_of(self: &Arc<Self>, completion: &Completion) -> Option<Duration> {
-        if !completion.is_done() {
-            self.poll(&mut self.lock(), |_| completion.is_done());
-        }
-        completion.time().inspect(|_| self.learn(completion))
-    }
-
-    /// Runs the work that is pending at the program's exit, for as long as it makes progress.
-    pub fn drain(&self) {
-        if self.environment.memory.has(|storage| storage == Storage::Registered) {
-            return;
-        }
-        let mut state = self.lock();
-        if state.timeline.is_some() {
-            return self.drain_timeline(&mut state);
-        }
-        let (start, is_checked) = (Instant::now(), self.checking.is_some());
-        state.exiting |= is_checked;
-        state.passive_threads.push(host_threads::current());
-        while is_checked && !state.commands.is_empty() && start.elapsed() < CHECK_PATIENCE {
-            if !self.command_ended.wait_for(&mut state, CHECK_PATIENCE / 100).timed_out() {
-                state.waking -= 1;
-            }
-        }
-        state.passive_threads.retain(|thread| *thread != host_threads::current());
-        if is_checked && !state.commands.is_empty() {
-            (self.report)(Record::Note(
-                "the program ended with a kernel still running, which is checked only in part".to_owned(),
-            ));
-        }
-    }
-
     pub fn shut_down(&self) {
         let workers = {
             let mut state = self.lock();
@@ -255,37 +171,6 @@ impl Scheduler {
             // A worker reports its own panics.
             drop(worker.join());
         }
-    }
-
-    fn wait_for_each(&self, choose: impl FnOnce(&Commands) -> Vec<Arc<Completion>>) -> Result<()> {
-        let mut state = self.lock();
-        let pending = choose(&state.commands);
-        self.wait_until(&mut state, |_| pending.iter().all(|completion| completion.is_done()));
-        self.status()
-    }
-
-    fn wait_until(&self, state: &mut Locked, done: impl Fn(&State) -> bool) {
-        if done(state) {
-            return;
-        }
-        let me = host_threads::current();
-        state.passive_threads.push(me);
-        let context = self.environment.memory.context;
-        let mut since = state.timeline.as_mut().map_or(0, |timeline| timeline.begin_wait(context));
-        while !done(state) {
-            if let Some(timeline) = &state.timeline {
-                since = timeline.go_on_waiting(since);
-                self.work_arrived.notify_one();
-            }
-            self.command_ended.wait(state);
-            state.waking -= 1;
-        }
-        if let Some(timeline) = &mut state.timeline {
-            timeline.end_wait(context, since);
-            // Other threads may still wait.
-            self.work_arrived.notify_one();
-        }
-        state.passive_threads.retain(|thread| *thread != me);
     }
 
     fn end_command(self: &Arc<Self>, state: &mut State, stream: u64) {

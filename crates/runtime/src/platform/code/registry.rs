@@ -6,6 +6,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use parking_lot::MutexGuard;
 
@@ -38,14 +39,18 @@ impl HostPointer {
         Self(address)
     }
 
-    fn is_set(self) -> bool {
+    /// It is atomic, since loading the image on one more device sets it again while other threads may read it.
+    fn cell(&self) -> &AtomicU64 {
         // SAFETY: the promise to `at`.
-        unsafe { (self.0 as *const Address).read() != 0 }
+        unsafe { AtomicU64::from_ptr(self.0 as *mut Address) }
+    }
+
+    fn is_set(self) -> bool {
+        self.cell().load(Ordering::Relaxed) != 0
     }
 
     pub fn set(self, target: Address) {
-        // SAFETY: the promise to `at`.
-        unsafe { (self.0 as *mut Address).write(target) };
+        self.cell().store(target, Ordering::Relaxed);
     }
 }
 
