@@ -31,7 +31,7 @@ impl Lagging {
 
     pub fn run(&self) {
         let latest = self.latest.load(SeqCst);
-        self.lag.fetch_min((self.real)() - latest, SeqCst);
+        self.lag.fetch_min((self.real)().saturating_sub(latest), SeqCst);
     }
 
     pub fn advance_to(&self, time: i64) {

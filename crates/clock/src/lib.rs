@@ -3,9 +3,21 @@
 //! It stands in front of the C library's clocks, and of every call that sleeps or waits until a time on them. The preload
 //! library drives it through the three `softwarp_clock_` functions. Until it first does, every call passes through.
 //!
+//! Its panic guard is the lints below, which refuse code that could panic. It cannot catch a panic: cancelling a thread
+//! unwinds through its waits, and `catch_unwind` would turn that into an abort.
+//!
 //! Internal to softwarp: nothing here is a stable interface.
 #![allow(unsafe_code, reason = "this is the C boundary")]
-#![allow(clippy::missing_safety_doc, reason = "each function has the contract of the one that it stands in for")]
+#![cfg_attr(
+    not(test),
+    deny(
+        clippy::arithmetic_side_effects,
+        clippy::expect_used,
+        clippy::indexing_slicing,
+        clippy::panic,
+        clippy::unwrap_used
+    )
+)]
 
 mod lagging;
 mod next;

@@ -1,6 +1,7 @@
 //! Standing in front of a function of the C library.
 
 use std::ffi::{CStr, c_void};
+use std::io::Write;
 use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// The definition after ours in the loader's order: a sanitizer's, or the C library's.
@@ -11,11 +12,13 @@ pub struct Next {
 
 impl Next {
     /// `name` ends with a zero byte.
+    #[allow(clippy::panic, reason = "it runs at compile time")]
     pub const fn new(name: &'static str) -> Self {
         let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes()) else { panic!("no C string") };
         Self { name, address: AtomicPtr::new(std::ptr::null_mut()) }
     }
 
+    /// It ends the process if there is none, as the loader would have.
     pub fn address(&self) -> *mut c_void {
         let mut address = self.address.load(Ordering::Relaxed);
         if address.is_null() {
@@ -29,6 +32,10 @@ impl Next {
                 if address.is_null() {
                     address = libc::dlsym(libc::RTLD_NEXT, self.name.as_ptr());
                 }
+                if address.is_null() {
+                    _ = writeln!(std::io::stderr(), "softwarp: the C library has no {}", self.name.to_string_lossy());
+                    libc::abort();
+                }
             }
             self.address.store(address, Ordering::Relaxed);
         }
@@ -40,9 +47,7 @@ impl Next {
 macro_rules! next {
     ($name:ident($($type:ty),*) -> $result:ty) => {{
         static NEXT: $crate::next::Next = $crate::next::Next::new(concat!(stringify!($name), "\0"));
-        let address = NEXT.address();
-        assert!(!address.is_null(), concat!("the C library has no ", stringify!($name)));
-        std::mem::transmute::<*mut std::ffi::c_void, unsafe extern "C-unwind" fn($($type),*) -> $result>(address)
+        std::mem::transmute::<*mut std::ffi::c_void, unsafe extern "C-unwind" fn($($type),*) -> $result>(NEXT.address())
     }};
 }
 pub(crate) use next;

@@ -32,7 +32,7 @@ pub fn start() {
         // Read last, each clock errs toward the future, so that it cannot step back.
         let offset = |(_, id)| {
             let monotonic = real(libc::CLOCK_MONOTONIC);
-            if id == libc::CLOCK_MONOTONIC { 0 } else { real(id) - monotonic }
+            if id == libc::CLOCK_MONOTONIC { 0 } else { real(id).saturating_sub(monotonic) }
         };
         CLOCKS.map(offset)
     });
@@ -47,8 +47,8 @@ pub fn real(id: clockid_t) -> i64 {
 
 /// `None` if that clock shows real time.
 pub fn elapsed(id: clockid_t) -> Option<i64> {
-    let offset = OFFSETS.get()?[CLOCKS.iter().position(|(known, _)| *known == id)?];
-    Some(ELAPSED.read() + offset)
+    let (_, offset) = CLOCKS.iter().zip(OFFSETS.get()?).find(|((known, _), _)| *known == id)?;
+    Some(ELAPSED.read().saturating_add(*offset))
 }
 
 pub fn now(id: clockid_t) -> Option<i64> {
@@ -92,7 +92,7 @@ impl Deadline {
     }
 
     pub fn left(self) -> i64 {
-        (self.time - elapsed(self.id).unwrap_or(0)).max(0)
+        self.time.saturating_sub(elapsed(self.id).unwrap_or(0)).max(0)
     }
 
     /// When it comes on the real clock, unless the program waits for the device before then.

@@ -28,11 +28,11 @@ stand_in! {
         |_| with_errno(clock_nanosleep(CLOCK_MONOTONIC, 0, time, left));
 
     fn usleep(microseconds: c_uint) -> c_int =
-        |_| nanosleep(&to_timespec(i64::from(microseconds) * 1000), std::ptr::null_mut());
+        |_| nanosleep(&to_timespec(i64::from(microseconds).saturating_mul(1000)), std::ptr::null_mut());
 
     fn sleep(seconds: c_uint) -> c_uint = |_| {
         let mut left = to_timespec(0);
-        nanosleep(&to_timespec(i64::from(seconds) * SECOND), &mut left);
+        nanosleep(&to_timespec(i64::from(seconds).saturating_mul(SECOND)), &mut left);
         left.tv_sec as c_uint
     };
 
