@@ -107,11 +107,11 @@ impl VirtualMemory {
 
 impl Caller {
     pub fn export_physical(&self, memory: &PhysicalMemory) -> Result<File> {
+        let virtual_memory = &self.platform.virtual_memory;
         ensure(memory.properties.is_shareable)?;
         let is_its = |part: &&MappedPart| part.memory.id == memory.id;
         let is_mapped = || {
-            self.platform
-                .virtual_memory
+            virtual_memory
                 .reserved
                 .lock()
                 .values()
@@ -120,8 +120,7 @@ impl Caller {
         if !memory.has_own_file() && is_mapped() {
             self.platform.wait_for_devices(|_| true);
         }
-        let (context, reserved) =
-            (self.primary(memory.properties.device)?, self.platform.virtual_memory.reserved.lock());
+        let (context, reserved) = (self.primary(memory.properties.device)?, virtual_memory.reserved.lock());
         memory.export(&context, || {
             reserved.values().try_for_each(|reservation| {
                 reservation.parts.values().filter(is_its).try_for_each(|part| reservation.put(part))
@@ -131,9 +130,10 @@ impl Caller {
 
     /// Maps the first `bytes` of the memory. No device has access to them yet.
     pub fn map(&self, address: Address, bytes: u64, memory: Arc<PhysicalMemory>) -> Result<()> {
+        let virtual_memory = &self.platform.virtual_memory;
         ensure((address | bytes).is_multiple_of(GRANULE) && bytes <= memory.bytes && memory.properties.can_be_mapped)?;
         let context = self.primary(memory.properties.device)?;
-        self.platform.virtual_memory.in_reservation(address, bytes, |reservation, range| {
+        virtual_memory.in_reservation(address, bytes, |reservation, range| {
             ensure(reservation.parts.range(..range.end).next_back().is_none_or(|(_, part)| part.range.end <= address))?;
             let part = MappedPart { range, id: fresh_id(), memory, grants: Grants::default() };
             reservation.put(&part)?;
@@ -147,14 +147,13 @@ impl Caller {
     }
 
     pub fn unmap(&self, address: Address, bytes: u64) -> Result<()> {
-        let parts = self
-            .platform
-            .virtual_memory
-            .in_reservation(address, bytes, |reservation, range| reservation.whole_parts(range))?;
+        let virtual_memory = &self.platform.virtual_memory;
+        let parts =
+            virtual_memory.in_reservation(address, bytes, |reservation, range| reservation.whole_parts(range))?;
         let context = self.primary(parts[0].memory.properties.device)?;
         // A copy may be in the stream of any device.
         self.platform.wait_for_devices(|_| true);
-        self.platform.virtual_memory.in_reservation(address, bytes, |reservation, range| {
+        virtual_memory.in_reservation(address, bytes, |reservation, range| {
             let parts = reservation.whole_parts(range.clone())?;
             reservation.storage.0.put(address - reservation.range.start, bytes, None)?;
             reservation.permissions.unmap(range);
@@ -167,17 +166,16 @@ impl Caller {
     }
 
     pub fn set_access(&self, address: Address, bytes: u64, changes: &[Access]) -> Result<()> {
+        let virtual_memory = &self.platform.virtual_memory;
         let changed = |part: &MappedPart| {
             changes.iter().try_fold(part.grants, |grants, change| self.platform.grant(grants, change))
         };
-        for part in self
-            .platform
-            .virtual_memory
-            .in_reservation(address, bytes, |reservation, range| reservation.whole_parts(range))?
+        for part in
+            virtual_memory.in_reservation(address, bytes, |reservation, range| reservation.whole_parts(range))?
         {
             self.platform.wait_before_change(part.grants, changed(&part)?);
         }
-        self.platform.virtual_memory.in_reservation(address, bytes, |reservation, range| {
+        virtual_memory.in_reservation(address, bytes, |reservation, range| {
             for (_, part) in reservation.parts.range_mut(range) {
                 part.grants = changed(part)?;
                 reservation.permissions.set(part.range.clone(), part.grants);
