@@ -74,12 +74,12 @@ impl Stream {
         wait(self.outside_capture()?).map(|()| self.platform.pools.release_above_thresholds())
     }
 
-    /// Fails with [`Error::NotReady`] while it has work.
+    /// Fails with `NotReady` while it has work.
     pub fn query(&self) -> Result<()> {
         after_polling(self.device(), self.outside_capture()?.is_idle())
     }
 
-    /// Unlike a [`Work::Host`], the function is also called after a fault, and is told of it.
+    /// Unlike a host function, it is also called after a fault, and is told of it.
     pub fn add_callback(&self, function: impl FnOnce(Result<()>) + Send + 'static) -> Result<()> {
         call_in(self.outside_capture()?, function)
     }
