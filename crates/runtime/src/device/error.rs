@@ -2,6 +2,8 @@
 
 pub type Result<T> = std::result::Result<T, DeviceError>;
 
+/// Why a call on a device failed.
+///
 /// After a `Fault` or an `Internal` error, the device runs nothing more and keeps returning it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -24,13 +26,16 @@ pub enum DeviceError {
     OutOfMemory,
     #[error("that host memory is registered already")]
     AlreadyRegistered,
+    /// A kernel that the module does not have.
     #[error("{0}")]
     NotFound(String),
     /// An image with no code that the GPU can run.
     #[error("{0}")]
     NoPtx(String),
+    /// Damaged device code.
     #[error("{0}")]
     Malformed(String),
+    /// Something that softwarp lacks, which the message names.
     #[error("{0}")]
     Unsupported(String),
     /// A kernel failed.
@@ -41,6 +46,7 @@ pub enum DeviceError {
     Internal(String),
 }
 
+/// Why a kernel failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FaultKind {
