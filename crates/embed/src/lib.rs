@@ -34,13 +34,13 @@ fn expand() -> Result<String> {
     let (mut files, mut hasher) = (String::new(), DefaultHasher::new());
     for (name, path) in [("libsoftwarp_preload.so", &preload), ("libsoftwarp_clock.so", &clock)] {
         hasher.write(&read(path)?);
-        files += &format!("({name:?}, include_bytes!({path:?})),");
+        files += &format!("({name:?}, include_bytes!({path:?}).as_slice()),");
     }
     for (name, bytes) in shims::build(&preload)? {
         hasher.write(&bytes);
-        files += &format!("({name:?}, {}),", Literal::byte_string(&bytes));
+        files += &format!("({name:?}, {}.as_slice()),", Literal::byte_string(&bytes));
     }
-    Ok(format!("(&[{files}], {})", hasher.finish()))
+    Ok(format!("(const {{ &[{files}] }}, {})", hasher.finish()))
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
