@@ -48,6 +48,8 @@ impl Idioms {
                 0
             }
             Op::Alu(alu) => arithmetic_size(alu, &inst.sources),
+            // As a mask, a comparison and an access. The limits on sizes were fitted with it counted so.
+            Op::CheckAlignment(..) => 3,
             _ => 1,
         };
         insts.iter().map(size).sum()

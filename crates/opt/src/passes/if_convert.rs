@@ -164,6 +164,7 @@ impl Predication<'_> {
             inst.op.effects().then == Continuation::Continues
                 && inst.writes().all(|reg| reg != mask)
                 && (inst.op.access().is_none() || inst.guard.is_none())
+                && !matches!(inst.op, Op::CheckAlignment(..))
         };
         let mut sizes = arms.iter().map(|arm| self.idioms.size(self.kernel, arm));
         let short = if insts().any(may_load_global) {
