@@ -40,9 +40,6 @@ pub enum Role {
     Barrier,
     /// It changes one once the thread's copies are done.
     BarrierAfterCopies,
-    /// It only faults: its guard picks the lanes whose address is misaligned for an instruction that was lowered to
-    /// narrower accesses. It takes no time.
-    Alignment,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -12,13 +12,13 @@ const MAX_LASTING: usize = 128;
 
 /// How a value depends on the lane, if no branch diverges and no sum wraps. The engine checks both as it runs.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Linearity {
+enum ValueKind {
     Uniform,
     Affine,
     Any,
 }
 
-impl Lattice for Linearity {
+impl Lattice for ValueKind {
     fn join(&mut self, other: &Self) -> bool {
         dataflow::raise(self, (*self).max(*other))
     }
@@ -26,7 +26,7 @@ impl Lattice for Linearity {
 
 #[derive(Default)]
 pub struct Formed {
-    linearities: Vec<Linearity>,
+    kinds: Vec<ValueKind>,
     is_hoisted: Vec<bool>,
     /// Each thread of a block has one value for it, whenever that is computed.
     is_settled: Vec<bool>,
@@ -35,14 +35,13 @@ pub struct Formed {
 
 impl Formed {
     pub fn find(Optimized { function, hoisted }: &Optimized, live: &Liveness) -> Self {
-        let linearity = |class: &RegClass| if *class == RegClass::Mask { Linearity::Any } else { Linearity::Uniform };
-        let (linearities, none) = (function.regs.iter().map(linearity).collect(), vec![false; function.regs.len()]);
-        let mut found =
-            Self { linearities, is_hoisted: none.clone(), is_settled: none, classes: function.regs.clone() };
+        let initial = |class: &RegClass| if *class == RegClass::Mask { ValueKind::Any } else { ValueKind::Uniform };
+        let (kinds, none) = (function.regs.iter().map(initial).collect(), vec![false; function.regs.len()]);
+        let mut found = Self { kinds, is_hoisted: none.clone(), is_settled: none, classes: function.regs.clone() };
         for reg in hoisted.iter().flat_map(|(inst, _)| inst.writes()).map(Reg::index) {
             (found.is_hoisted[reg], found.is_settled[reg]) = (true, true);
             if function.regs[reg] == RegClass::Vector {
-                found.linearities[reg] = Linearity::Affine;
+                found.kinds[reg] = ValueKind::Affine;
             }
         }
         found.propagate(function);
@@ -50,7 +49,7 @@ impl Formed {
         lasting.sort();
         lasting.dedup();
         if let Some(excess) = lasting.get(MAX_LASTING..) {
-            excess.iter().for_each(|reg| found.linearities[reg.index()] = Linearity::Any);
+            excess.iter().for_each(|reg| found.kinds[reg.index()] = ValueKind::Any);
             found.propagate(function);
         }
         let single = live.single_definitions(function);
@@ -63,9 +62,7 @@ impl Formed {
 
     /// Whether its rows may be out of date.
     pub fn includes(&self, reg: Reg) -> bool {
-        self.linearities
-            .get(reg.index())
-            .is_some_and(|linearity| *linearity != Linearity::Any && !self.is_hoisted[reg.index()])
+        self.kinds.get(reg.index()).is_some_and(|kind| *kind != ValueKind::Any && !self.is_hoisted[reg.index()])
     }
 
     pub fn is_settled(&self, reg: Reg) -> bool {
@@ -76,7 +73,7 @@ impl Formed {
     pub fn used_by(&self, inst: &Inst) -> Option<Vec<Source>> {
         let is_shared = |word: Word| word.reg().is_none_or(|reg| self.classes[reg.index()] == RegClass::Scalar);
         let sources = match inst.op {
-            _ if self.linearities.is_empty() => return None,
+            _ if self.kinds.is_empty() => return None,
             Op::Alu(Alu::Compare { ty: Type::Int(ty), .. }) if ty.bits() >= 32 => inst.sources.to_vec(),
             Op::Load { access, .. } | Op::Store(access) if access::has_shortcut(&access) => match access.index {
                 None => vec![inst.sources[0]],
@@ -88,7 +85,7 @@ impl Formed {
             _ if inst.writes().any(|reg| self.includes(reg)) => inst.sources.to_vec(),
             _ => return None,
         };
-        sources.iter().all(|source| linearity_of(&self.linearities, *source) != Linearity::Any).then_some(sources)
+        sources.iter().all(|source| kind_of(&self.kinds, *source) != ValueKind::Any).then_some(sources)
     }
 
     /// Leaves the registers whose every definition has a form, and that lead to an address or a comparison.
@@ -96,12 +93,11 @@ impl Formed {
         // The words of a pair have a form together, or not at all.
         let partners = |inst: &'a Inst| inst.writes().filter(|_| inst.writes().count() > 1).map(Reg::index);
         let reads = |inst| dataflow::sources(inst).chain(partners(inst));
-        self.linearities =
-            dataflow::solve(std::mem::take(&mut self.linearities), function.insts(), reads, |inst, linearities| {
-                let spoilt = inst.writes().any(|reg| linearities[reg.index()] == Linearity::Any);
-                let result = if spoilt { Linearity::Any } else { result_linearity(linearities, inst) };
-                inst.writes().for_each(|reg| linearities.join(reg.index(), &result));
-            });
+        self.kinds = dataflow::solve(std::mem::take(&mut self.kinds), function.insts(), reads, |inst, kinds| {
+            let spoilt = inst.writes().any(|reg| kinds[reg.index()] == ValueKind::Any);
+            let result = if spoilt { ValueKind::Any } else { result_kind(kinds, inst) };
+            inst.writes().for_each(|reg| kinds.join(reg.index(), &result));
+        });
         let backwards = function.blocks.iter().rev().flat_map(|block| block.insts.iter().rev());
         let is_needed = dataflow::solve(self.is_hoisted.clone(), backwards, dataflow::results, |inst, is_needed| {
             let results = || inst.writes().filter(|reg| self.includes(*reg));
@@ -110,23 +106,19 @@ impl Formed {
                 sources.filter_map(Word::reg).chain(results()).for_each(|reg| is_needed.join(reg.index(), &true));
             }
         });
-        self.linearities
-            .iter_mut()
-            .zip(is_needed)
-            .filter(|(_, needed)| !needed)
-            .for_each(|(linearity, _)| *linearity = Linearity::Any);
+        self.kinds.iter_mut().zip(is_needed).filter(|(_, needed)| !needed).for_each(|(kind, _)| *kind = ValueKind::Any);
     }
 }
 
-fn linearity_of(linearities: &[Linearity], source: Source) -> Linearity {
-    source.words().filter_map(Word::reg).map(|reg| linearities[reg.index()]).max().unwrap_or(Linearity::Uniform)
+fn kind_of(kinds: &[ValueKind], source: Source) -> ValueKind {
+    source.words().filter_map(Word::reg).map(|reg| kinds[reg.index()]).max().unwrap_or(ValueKind::Uniform)
 }
 
-fn result_linearity(linearities: &[Linearity], inst: &Inst) -> Linearity {
+fn result_kind(kinds: &[ValueKind], inst: &Inst) -> ValueKind {
     use IntOp::*;
-    let (Op::Alu(alu), [dest]) = (inst.op, &inst.dests[..]) else { return Linearity::Any };
-    let widest = inst.sources.iter().map(|source| linearity_of(linearities, *source)).max().unwrap_or(Linearity::Any);
-    let is_uniform = |index: usize| linearity_of(linearities, inst.sources[index]) == Linearity::Uniform;
+    let (Op::Alu(alu), [dest]) = (inst.op, &inst.dests[..]) else { return ValueKind::Any };
+    let widest = inst.sources.iter().map(|source| kind_of(kinds, *source)).max().unwrap_or(ValueKind::Any);
+    let is_uniform = |index: usize| kind_of(kinds, inst.sources[index]) == ValueKind::Uniform;
     let keeps_form = match alu {
         Alu::Copy => true,
         Alu::Convert(Conversion { from: Type::Int(IntType::S32), to: Type::Int(_), mode, .. }) => {
@@ -137,9 +129,9 @@ fn result_linearity(linearities: &[Linearity], inst: &Inst) -> Linearity {
             (MulLow, 32 | 64) | (MadLow | MulWide | MadWide | Or, 32) => is_uniform(0) || is_uniform(1),
             (Shl, 32 | 64) | (Shr, 32) => is_uniform(1),
             (And, 32) if inst.sources[1].constant().is_some_and(|mask| (mask + 1).is_power_of_two()) => true,
-            (_, bits) => bits >= 32 && widest == Linearity::Uniform,
+            (_, bits) => bits >= 32 && widest == ValueKind::Uniform,
         },
         _ => false,
     };
-    if keeps_form { widest } else { Linearity::Any }
+    if keeps_form { widest } else { ValueKind::Any }
 }

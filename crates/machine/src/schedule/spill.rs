@@ -1,4 +1,4 @@
-//! Spills values to local memory when there are too few registers. Those with the fewest uses for their lifetime go first.
+//! Spills values to local memory when there are too few registers. Those least used for their lifetime go first.
 
 use std::collections::BTreeSet;
 

@@ -7,11 +7,11 @@ use super::{Selector, recipes};
 use crate::Class::{Fp16, Fp64, Integer, IntegerMultiply, Special, WideMultiply};
 use crate::selection::Node;
 
-fn low(value: Source) -> Source {
+pub fn low(value: Source) -> Source {
     value.lo.into()
 }
 
-fn high(value: Source) -> Source {
+pub fn high(value: Source) -> Source {
     value.hi.unwrap_or(Word::Imm(0)).into()
 }
 
@@ -253,56 +253,5 @@ impl Selector<'_> {
         self.op(Integer, Dest::pair(lo, carry), &lows);
         highs.push(carry.into());
         self.op(Integer, hi, &highs).flexible = flexible;
-    }
-
-    fn divide(&mut self, op: IntOp, ty: IntType, inst: &Inst) {
-        let (a, b) = (inst.sources[0], inst.sources[1]);
-        if let Some(divisor) = b.constant() {
-            let recipe = match ty.bits() {
-                _ if divisor.is_power_of_two() => recipes::SIGNED_SHIFT,
-                64 => recipes::LONG_QUOTIENT_BY_CONSTANT,
-                _ => recipes::QUOTIENT_BY_CONSTANT,
-            };
-            let quotient = self.expand_hidden(recipe, &[low(a), high(a)]);
-            let issue = self.issue(if op == Rem { IntegerMultiply } else { Integer }, &[quotient, low(a)]);
-            self.push(issue, inst.writes());
-        } else if ty.bits() == 64 {
-            // Operands mostly fit a word, and the code has a short way for that.
-            self.expand_hidden(recipes::LONG_DIVISION_TEST, &[high(a), high(b)]);
-            let reciprocal = self.expand_hidden(recipes::RECIPROCAL, &[low(b)]);
-            self.expand(recipes::QUOTIENT, inst, &[low(a), low(b), reciprocal]);
-            self.effect(crate::Class::Converge).is_boundary = true;
-        } else {
-            let reciprocal = self.reciprocal(b, ty);
-            let recipe = match (op, ty.signed()) {
-                (Div, false) => recipes::QUOTIENT,
-                (Div, true) => recipes::SIGNED_QUOTIENT,
-                (_, false) => recipes::REMAINDER,
-                (_, true) => recipes::SIGNED_REMAINDER,
-            };
-            self.expand(recipe, inst, &[a, b, reciprocal]);
-        }
-    }
-
-    /// The part of a division that needs only the divisor. It is shared, and one of them can leave each loop.
-    fn reciprocal(&mut self, divisor: Source, ty: IntType) -> Source {
-        let defined_in =
-            divisor.lo.reg().map(|reg| &self.values[reg.index()]).filter(|value| value.single).map(|value| value.block);
-        let Some(defined_in) = defined_in else { return self.expand_hidden(recipes::RECIPROCAL, &[divisor]) };
-        if let Some((reg, _)) =
-            self.reciprocals.get(&(divisor, ty)).filter(|(_, block)| self.cfg.dominates(*block, self.block))
-        {
-            return (*reg).into();
-        }
-        let places = self.cfg.loops.around(self.block).map(|it| self.cfg.preheader(it.header));
-        let place = places.take_while(|before| self.cfg.dominates(defined_in, *before)).last();
-        let place = place.filter(|place| self.reciprocals_before.insert(*place)).unwrap_or(self.block);
-        let (block, guard) = (std::mem::replace(&mut self.block, place), self.guard.take());
-        self.constants.forget_moves();
-        let reciprocal = self.expand_hidden(recipes::RECIPROCAL, &[divisor]);
-        self.constants.forget_moves();
-        (self.block, self.guard) = (block, guard);
-        self.reciprocals.extend(reciprocal.lo.reg().map(|reg| ((divisor, ty), (reg, place))));
-        reciprocal
     }
 }

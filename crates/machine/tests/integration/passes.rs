@@ -1,6 +1,6 @@
 //! Each kind of change that `ptxas` makes, on a few lines of PTX.
 
-use crate::support::{Launch, compile, issues, kernel, listing, loops};
+use crate::support::{TestLaunch, compile, issues, kernel, listing, loops};
 use softwarp_exec::Stop;
 use softwarp_ir::{Op, Space};
 use softwarp_machine::{Class, MachineKernel};
@@ -13,7 +13,7 @@ const STORE: &str = "st.global.f32 [%own], %f0;";
 fn form_with(body: &str, sm: u32, registers: Option<u32>) -> MachineKernel {
     let kernel = kernel(body);
     let form = compile(&kernel, sm, registers);
-    [1, 4, 7, 22].into_iter().for_each(|count| Launch::simple(70, count).assert_same(&kernel, &form, body));
+    [1, 4, 7, 22].into_iter().for_each(|count| TestLaunch::simple(70, count).assert_same(&kernel, &form, body));
     form
 }
 
@@ -119,7 +119,7 @@ fn shared_neighbours_merge_as_far_as_their_alignment_is_proved() {
 fn a_misaligned_access_faults_as_it_did() {
     let kernel =
         kernel(&format!("shl.b32 %r0, %t, 4; ld.shared.f32 %f0, [%r0+2]; ld.shared.f32 %f1, [%r0+6]; {FMA} {STORE}"));
-    let faults = Launch::simple(32, 1).both(&kernel, &compile(&kernel, 80, None)).map(|ran| match ran {
+    let faults = TestLaunch::simple(32, 1).both(&kernel, &compile(&kernel, 80, None)).map(|ran| match ran {
         Err(Stop::Fault(fault)) => fault.kind,
         _ => panic!("it does not fault"),
     });

@@ -2,7 +2,7 @@
 
 use crate::support::Argument::{Pointer, Word};
 use crate::support::sass::{Figures, assemble, nvcc};
-use crate::support::{Launch, compile, lower};
+use crate::support::{TestLaunch, compile, lower};
 
 const WORKLOADS: [&str; 10] =
     ["bfs", "histogram", "mandelbrot", "nbody", "reduce", "saxpy", "sgemm_tiled", "softmax", "stencil", "wmma_gemm"];
@@ -37,7 +37,7 @@ fn matrix_products_match_sass_and_keep_their_results() {
     [86, 90].into_iter().for_each(|sm| compare(&ptx, sm));
     for (name, kernel) in lower(&std::fs::read_to_string(ptx).unwrap()) {
         let [alpha, beta] = [0.5f32, 3.0].map(|factor| Word(factor.to_bits()));
-        let launch = Launch {
+        let launch = TestLaunch {
             grid: [1; 3],
             block: [kernel.bounds.max_threads.unwrap(), 1, 1],
             arguments: vec![

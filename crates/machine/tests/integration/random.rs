@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::support::{Launch, compile, kernel};
+use crate::support::{TestLaunch, compile, kernel};
 use fastrand::Rng;
 
 const VARIABLES: usize = 6;
@@ -225,6 +225,6 @@ fn random_programs_keep_their_results_and_counts() {
         let text = program(seed);
         let kernel = kernel(&text);
         let form = compile(&kernel, [70, 80, 90][seed as usize % 3], [None, Some(12)][seed as usize % 2]);
-        Launch::simple(THREADS, seed as u32).assert_same(&kernel, &form, &format!("seed {seed}:\n{text}"));
+        TestLaunch::simple(THREADS, seed as u32).assert_same(&kernel, &form, &format!("seed {seed}:\n{text}"));
     }
 }

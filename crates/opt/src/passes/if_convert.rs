@@ -1,4 +1,4 @@
-//! If-conversion: the short arms of a branch get guards in its place. Blocks that follow each other are merged.
+//! If-conversion, which replaces a branch around short arms by guards, and the merging of consecutive blocks.
 
 use softwarp_ir::*;
 
@@ -14,7 +14,7 @@ const LOADING_ARMS: usize = 21;
 /// Each round converts one more level of nesting.
 const ROUNDS: usize = 2;
 
-struct Merger<'a> {
+struct BlockMerger<'a> {
     function: &'a mut Function,
     /// For each block, how many edges lead to it. One that is gone has none.
     entries: Vec<usize>,
@@ -51,13 +51,11 @@ pub fn if_convert(kernel: &Kernel, function: &mut Function, idioms: &Idioms) {
 
 fn merge(function: &mut Function, predication: Option<&Predication>) {
     let (graph, mut entries) = (Graph::of(function), vec![0; function.blocks.len()]);
-    graph
-        .reverse_postorder()
-        .into_iter()
-        .flat_map(|block| graph.successors(block))
-        .for_each(|next| entries[*next] += 1);
+    for block in graph.reverse_postorder() {
+        graph.successors(block).iter().for_each(|next| entries[*next] += 1);
+    }
     entries[0] += 1;
-    let (mut merger, mut index) = (Merger { function, entries }, 0);
+    let (mut merger, mut index) = (BlockMerger { function, entries }, 0);
     while let Some(mut next) = merger.after(index) {
         while merger.append(index, next)
             || predication.is_some_and(|rules| merger.guard_arms(index, next, rules).is_some())
@@ -70,7 +68,7 @@ fn merge(function: &mut Function, predication: Option<&Predication>) {
     reorder_blocks(function, &kept);
 }
 
-impl Merger<'_> {
+impl BlockMerger<'_> {
     fn after(&self, index: usize) -> Option<usize> {
         (index + 1..self.entries.len()).find(|next| self.entries[*next] > 0)
     }
@@ -161,10 +159,12 @@ impl Predication<'_> {
     fn allow(&self, mask: Reg, arms: &[&[Inst]]) -> bool {
         let insts = || arms.iter().copied().flatten();
         let guardable = |inst: &Inst| {
+            // An alignment check counts as an access that has a guard, which picks the misaligned lanes.
+            let is_guarded_access =
+                inst.op.access().is_some() && inst.guard.is_some() || matches!(inst.op, Op::CheckAlignment(..));
             inst.op.effects().then == Continuation::Continues
+                && !is_guarded_access
                 && inst.writes().all(|reg| reg != mask)
-                && (inst.op.access().is_none() || inst.guard.is_none())
-                && !matches!(inst.op, Op::CheckAlignment(..))
         };
         let mut sizes = arms.iter().map(|arm| self.idioms.size(self.kernel, arm));
         let short = if insts().any(may_load_global) {

@@ -2,7 +2,7 @@
 //!
 //! Apart from the back edge to a loop's header, all edges go forward. A loop's blocks are contiguous, so lanes that
 //! leave it wait for those that stay. It has one back edge, from its last block, so no lane starts a trip before the
-//! others have ended theirs. The order is a weak topological one, from which [`crate::analysis::LoopTree`] reads the loops.
+//! others have ended theirs. It is a weak topological order, from which the loop tree is read.
 
 use softwarp_ir::{Block, BlockId, End, Function};
 

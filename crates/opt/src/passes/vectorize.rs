@@ -1,4 +1,4 @@
-//! Load and store vectorisation: merges neighbouring accesses to shared or local memory, where their address is provably aligned.
+//! Load and store vectorisation: merges adjacent shared or local accesses whose address is provably aligned.
 
 use std::ops::Range;
 
@@ -19,7 +19,7 @@ struct Group {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Key {
+struct GroupKey {
     space: Space,
     base: Word,
     /// The instruction that last wrote the base, and the last that the access cannot pass.
@@ -31,7 +31,8 @@ struct Key {
 pub fn vectorize_accesses(function: &mut Function) -> bool {
     let (bits, mut merged) = (KnownBits::of(function), false);
     for block in &mut function.blocks {
-        let mut merger = Merger { regs: &mut function.regs, insts: &block.insts, replacements: FxHashMap::default() };
+        let mut merger =
+            AccessMerger { regs: &mut function.regs, insts: &block.insts, replacements: FxHashMap::default() };
         for group in groups(&block.insts, &bits) {
             if !merger.merge(&group, 0..WORDS) {
                 merger.merge(&group, 0..2);
@@ -51,7 +52,7 @@ pub fn vectorize_accesses(function: &mut Function) -> bool {
 }
 
 fn groups(insts: &[Inst], bits: &KnownBits) -> Vec<Group> {
-    let (mut groups, mut open) = (Vec::<Group>::new(), FxHashMap::<Key, usize>::default());
+    let (mut groups, mut open) = (Vec::<Group>::new(), FxHashMap::<GroupKey, usize>::default());
     let mut written_at: FxHashMap<Reg, usize> = FxHashMap::default();
     // For shared and for local memory: the last obstacle, and the base of the stores since then.
     let mut state: [(Option<usize>, Option<Word>); 2] = [(None, None); 2];
@@ -77,7 +78,8 @@ fn groups(insts: &[Inst], bits: &KnownBits) -> Vec<Group> {
                 }
                 if fits {
                     let changed = base.reg().and_then(|reg| written_at.get(&reg).copied());
-                    let mut key = Key { space, base, after: [changed, *obstacle], offset: offset.wrapping_sub(within) };
+                    let mut key =
+                        GroupKey { space, base, after: [changed, *obstacle], offset: offset.wrapping_sub(within) };
                     let words = within as usize / 4..(within + size) as usize / 4;
                     let overlaps = |group: &usize| groups[*group].words[words.clone()].iter().any(Option::is_some);
                     let repeats = open.get(&key).is_some_and(overlaps);
@@ -113,20 +115,20 @@ fn is_obstacle(inst: &Inst) -> bool {
     inst.op.effects().orders_memory || inst.polls() || has_role || matches!(inst.op, Op::CheckAlignment(..))
 }
 
-struct Merger<'a> {
+struct AccessMerger<'a> {
     regs: &'a mut Vec<RegClass>,
     insts: &'a [Inst],
     replacements: FxHashMap<usize, Vec<Inst>>,
 }
 
-impl Merger<'_> {
+impl AccessMerger<'_> {
     /// A load takes the place of its first part, and a store that of its last.
     fn merge(&mut self, group: &Group, range: Range<usize>) -> bool {
         let words = &group.words[range.clone()];
         let parts = || words.iter().flatten().map(|(index, _)| *index);
         let (Some(first), Some(last)) = (parts().min(), parts().max()) else { return false };
         let mut merged = self.insts[first].clone();
-        // A read of shared memory may pass its end as far as this goes.
+        // A 16-byte load from shared memory may include one word that nothing asked for.
         let spare =
             matches!(merged.op, Op::Load { access: Access { space: Space::Shared, .. }, .. }) && words.len() > 2;
         if first == last || parts().count() + usize::from(spare) < words.len() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use softwarp_arch::Gpu;
 use softwarp_exec::{Counts, Environment, GpuLimits, Grid, Program, Shape, Stop, VectorUnit};
-use softwarp_ir::{End, Inst, Kernel, Role};
+use softwarp_ir::{End, Inst, Kernel};
 use softwarp_machine::{Class, Issue, MachineFunction, MachineKernel};
 use softwarp_memory::{Owner, Storage};
 use softwarp_ptx::{Module, Placement, Variable};
@@ -75,9 +75,7 @@ fn check(kernel: &Kernel, MachineFunction { function, issues }: &MachineFunction
                 _ => {}
             }
         }
-        let needs_issue = |inst: &&Inst| {
-            inst.op.access().is_some_and(|access| access.role != Role::Alignment) && kernel.fixed_offset(inst).is_none()
-        };
+        let needs_issue = |inst: &&Inst| inst.op.access().is_some() && kernel.fixed_offset(inst).is_none();
         assert_eq!(accesses, plain.iter().filter(needs_issue).count());
     }
 }
@@ -115,7 +113,7 @@ pub enum Argument {
     Pointer(u64),
 }
 
-pub struct Launch {
+pub struct TestLaunch {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub arguments: Vec<Argument>,
@@ -123,12 +121,12 @@ pub struct Launch {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Ran {
+pub struct Outcome {
     pub buffer: Vec<u32>,
     pub counts: Counts,
 }
 
-impl Launch {
+impl TestLaunch {
     /// For a [`kernel`], with one block.
     pub fn simple(threads: u32, count: u32) -> Self {
         let mut random = fastrand::Rng::with_seed(count.into());
@@ -141,7 +139,7 @@ impl Launch {
         }
     }
 
-    fn run(&self, program: Program) -> Result<Ran, Stop> {
+    fn run(&self, program: Program) -> Result<Outcome, Stop> {
         let environment = Arc::new(Environment::new(softwarp_memory::Memory::new(1 << 30)));
         let mut bytes: Vec<u8> = self.buffer.iter().flat_map(|word| word.to_le_bytes()).collect();
         let memory = environment.memory.allocate(bytes.len() as u64, Storage::Device, Owner::Program).unwrap();
@@ -166,11 +164,11 @@ impl Launch {
         memory.read(memory.address, &mut bytes);
         let buffer = bytes.chunks(4).map(|word| u32::from_le_bytes(word.try_into().unwrap())).collect();
         let (counts, stop) = grid.finish();
-        stop.map_or(Ok(Ran { buffer, counts }), Err)
+        stop.map_or(Ok(Outcome { buffer, counts }), Err)
     }
 
     /// What the kernel gives, and what its form does. Both take one warp at a time.
-    pub fn both(&self, kernel: &Kernel, form: &MachineKernel) -> [Result<Ran, Stop>; 2] {
+    pub fn both(&self, kernel: &Kernel, form: &MachineKernel) -> [Result<Outcome, Stop>; 2] {
         let (unit, functions) =
             (VectorUnit::available()[0], form.functions.iter().map(|it| it.function.clone()).collect());
         let programs = [

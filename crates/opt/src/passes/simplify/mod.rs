@@ -181,7 +181,7 @@ impl Simplifier<'_> {
     }
 }
 
-/// `atomicAdd(p, 0)` is how much code spells an atomic load.
+/// `atomicAdd(p, 0)` is a common way to write an atomic load.
 fn read_instead_of_adding_zero(inst: &mut Inst) {
     if let Op::Atomic(access @ Access { space: Space::Global | Space::Shared, bytes: 4, .. }, op) = inst.op
         && matches!(op, AtomicOp::Add(Type::Int(_)) | AtomicOp::Or | AtomicOp::Xor)
@@ -200,9 +200,8 @@ fn constant_results(inst: &Inst) -> Option<Results> {
     for (value, source) in values.iter_mut().zip(&inst.sources) {
         *value = source.constant()?;
     }
-    Some(
-        inst.dests.iter().zip(scalar::evaluate(alu, values)).map(|(dest, value)| constant_like(*dest, value)).collect(),
-    )
+    let results = inst.dests.iter().zip(scalar::evaluate(alu, values));
+    Some(results.map(|(dest, value)| constant_like(*dest, value)).collect())
 }
 
 /// The result of an instruction that only moves words about.
