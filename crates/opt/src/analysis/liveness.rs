@@ -1,12 +1,12 @@
 //! Which registers are live where.
 
+use smallvec::SmallVec;
 use softwarp_ir::{Function, Reg};
 
 use super::Graph;
 use super::dataflow::{self, Lattice};
 
-/// The registers that some path reads before it writes them, at each block's start and end. The lists are sorted. Few
-/// of a function's registers are live at once, so lists stay linear in its size where bit sets would be quadratic.
+/// The registers that some path reads before it writes them, at each block's start and end. The lists are sorted.
 pub struct Liveness {
     pub live_in: Vec<Vec<Reg>>,
     pub live_out: Vec<Vec<Reg>>,
@@ -15,31 +15,28 @@ pub struct Liveness {
 /// The reads and writes of any kind of code. They are recorded block after block, in the order of execution.
 pub struct Mentions {
     /// For each block, the registers that it reads before it kills them, and those that it kills.
-    exposed: Vec<Vec<Reg>>,
-    killed: Vec<Vec<Reg>>,
+    exposed: Vec<RegSet>,
+    killed: Vec<RegSet>,
     /// For each register, the last block that has mentioned it.
     seen_in: Vec<usize>,
-    /// For each register, whether it is exposed in any block. No other can be live between blocks.
-    is_exposed: Vec<bool>,
 }
 
 impl Mentions {
     pub fn new(blocks: usize, registers: usize) -> Self {
-        let (exposed, killed) = (vec![Vec::new(); blocks], vec![Vec::new(); blocks]);
-        Self { exposed, killed, seen_in: vec![usize::MAX; registers], is_exposed: vec![false; registers] }
+        let empty = vec![RegSet::default(); blocks];
+        Self { exposed: empty.clone(), killed: empty, seen_in: vec![usize::MAX; registers] }
     }
 
     pub fn read(&mut self, block: usize, reg: Reg) {
         if std::mem::replace(&mut self.seen_in[reg.index()], block) != block {
-            self.exposed[block].push(reg);
-            self.is_exposed[reg.index()] = true;
+            self.exposed[block].insert(reg);
         }
     }
 
     /// A write after which no lane has the old value.
     pub fn kill(&mut self, block: usize, reg: Reg) {
         if std::mem::replace(&mut self.seen_in[reg.index()], block) != block {
-            self.killed[block].push(reg);
+            self.killed[block].insert(reg);
         }
     }
 }
@@ -57,17 +54,14 @@ impl Liveness {
         Self::solve(mentions, &Graph::of(function))
     }
 
-    pub fn solve(Mentions { exposed: mut live_in, mut killed, is_exposed, .. }: Mentions, graph: &Graph) -> Self {
-        killed.iter_mut().for_each(|regs| regs.retain(|reg| is_exposed[reg.index()]));
-        live_in.iter_mut().chain(&mut killed).for_each(|regs| regs.sort_unstable());
-        let (empty, mut passing) = (vec![Vec::new(); live_in.len()], Vec::new());
+    pub fn solve(Mentions { exposed: mut live_in, killed, .. }: Mentions, graph: &Graph) -> Self {
+        let empty = vec![RegSet::default(); live_in.len()];
         let live_out = dataflow::solve(empty, graph.postorder(graph.nodes()), Some, |block, live_out| {
-            passing.clone_from(&live_out[block]);
-            passing.retain(|reg| killed[block].binary_search(reg).is_err());
-            live_in[block].join(&passing);
+            live_in[block].add(live_out[block].without(&killed[block]));
             graph.predecessors(block).iter().for_each(|before| live_out.join(*before, &live_in[block]));
         });
-        Self { live_in, live_out }
+        let lists = |sets: Vec<RegSet>| sets.iter().map(RegSet::to_vec).collect();
+        Self { live_in: lists(live_in), live_out: lists(live_out) }
     }
 
     /// For each register, whether it has one unguarded definition, which comes before every use, as in SSA form.
@@ -85,21 +79,49 @@ impl Liveness {
     }
 }
 
-/// The union of two sorted sets.
-impl Lattice for Vec<Reg> {
-    fn join(&mut self, other: &Self) -> bool {
-        let (before, mut at) = (self.len(), 0);
-        for &reg in other {
-            at += self[at..before].iter().take_while(|own| **own < reg).count();
-            if at == before || self[at] != reg {
-                self.push(reg);
-            }
-        }
-        let grown = self.len() > before;
-        if grown {
-            // The stable sort finds the two sorted halves, and merges them.
-            self.sort();
+/// A sparse bit set: its words that are not zero, sorted by their indices. Few of a function's registers are live at
+/// once, so this stays linear in the function's size where a dense one would be quadratic.
+#[derive(Clone, Default)]
+struct RegSet(SmallVec<[(u32, u64); 2]>);
+
+impl RegSet {
+    fn position(&self, index: u32) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&index, |(index, _)| *index)
+    }
+
+    fn insert(&mut self, reg: Reg) {
+        self.add([(reg.0 / u64::BITS, 1 << (reg.0 % u64::BITS))]);
+    }
+
+    /// Says whether any of the bits is new.
+    fn add(&mut self, words: impl IntoIterator<Item = (u32, u64)>) -> bool {
+        let mut grown = false;
+        for (index, bits) in words.into_iter().filter(|(_, bits)| *bits != 0) {
+            let at = self.position(index).unwrap_or_else(|at| (self.0.insert(at, (index, 0)), at).1);
+            grown |= bits & !self.0[at].1 != 0;
+            self.0[at].1 |= bits;
         }
         grown
+    }
+
+    fn without(&self, other: &Self) -> impl Iterator<Item = (u32, u64)> {
+        self.0.iter().map(|&(index, bits)| (index, other.position(index).map_or(bits, |at| bits & !other.0[at].1)))
+    }
+
+    fn to_vec(&self) -> Vec<Reg> {
+        let mut regs = Vec::with_capacity(self.0.iter().map(|(_, bits)| bits.count_ones() as usize).sum());
+        for &(index, mut bits) in &self.0 {
+            while bits != 0 {
+                regs.push(Reg(index * u64::BITS + bits.trailing_zeros()));
+                bits &= bits - 1;
+            }
+        }
+        regs
+    }
+}
+
+impl Lattice for RegSet {
+    fn join(&mut self, other: &Self) -> bool {
+        self.add(other.0.iter().copied())
     }
 }

@@ -60,8 +60,8 @@ fn loops_nest_and_have_preheaders_outside_earlier_loops() {
 
 #[test]
 fn a_value_is_live_from_its_kill_to_its_last_read_and_around_loops() {
-    let (graph, [a, b]) = (nest(), [Reg(0), Reg(1)]);
-    let mut mentions = Mentions::new(graph.nodes().len(), 2);
+    let (graph, [a, b]) = (nest(), [Reg(200), Reg(1)]);
+    let mut mentions = Mentions::new(graph.nodes().len(), 201);
     mentions.kill(0, a);
     mentions.kill(1, b);
     mentions.read(2, a);
