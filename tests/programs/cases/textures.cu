@@ -2,8 +2,6 @@
 #include "textures.h"
 
 READER(read_cube, texCubemap<float>(t, x, y, z))
-READER(read_level, tex2DLod<float>(t, x, y, z))
-READER(read_by_gradient, tex2DGrad<float>(t, x, y, {z, 0}, {0, z}))
 
 CASE(cubemap) {
   std::vector<float> faces(24);
@@ -38,43 +36,17 @@ CASE(a_cubemap_has_seams_unless_it_is_seamless) {
   EXPECT(try_texture(array_of(faces, 2, 2, 6, cudaArrayLayered), description), cudaErrorInvalidValue);
 }
 
-// Each texel of a level holds 8 times the level's number.
-cudaResourceDesc three_levels(size_t layers = 0, u32 flags = 0) {
-  cudaResourceDesc resource{cudaResourceTypeMipmappedArray};
-  auto format = cudaCreateChannelDesc<float>();
-  CHECK(cudaMallocMipmappedArray(&resource.res.mipmap.mipmap, &format, {4, 4, layers}, 3, flags));
-  for (int level = 0; level < 3; level++) {
-    cudaArray_t array;
-    CHECK(cudaGetMipmappedArrayLevel(&array, resource.res.mipmap.mipmap, level));
-    fill(array, std::vector<float>(96, 8 * level), 4 >> level, 4 >> level, layers);
-  }
-  return resource;
-}
-
-Description trilinear(float last_level) {
-  auto description = sampling(cudaAddressModeClamp, true, true);
-  description.mipmapFilterMode = cudaFilterModeLinear, description.maxMipmapLevelClamp = last_level;
-  return description;
-}
-
 READER(gather_first, tex2Dgather<float4>(t, x, y).x)
 READER(read_cube_by_gradient, texCubemapGrad<float>(t, 2, 0, 0, {x, y, z}, {0, 0, 0}))
-CASE(mipmaps) {
+CASE(mipmaps_with_a_bias_or_of_cubes) {
   auto resource = three_levels();
   auto description = trilinear(1.5f);
-  Texture texture = texture_of(resource, description);
-  EXPECT_FLOAT(read_level(texture, 0.5f, 0.5f, 0.25f), 2);
-  EXPECT_FLOAT(read_level(texture, 0.5f, 0.5f, 2), 12);
-  EXPECT_FLOAT(read_by_gradient(texture, 0.5f, 0.5f, 0.5f), 8);
   description.mipmapLevelBias = 1;
   EXPECT_FLOAT(read_level(texture_of(resource, description), 0.5f, 0.5f, 0.25f), 10);
   EXPECT_FLOAT(read_2d(texture_of(resource, description), 0.5f, 0.5f), 0);
   description.minMipmapLevelClamp = 1;
   EXPECT_FLOAT(read_level(texture_of(resource, description), 0.5f, 0.5f, -1), 8);
   EXPECT_FLOAT(gather_first(texture_of(resource, description), 0.5f, 0.5f), 0);
-  description.normalizedCoords = 0;
-  EXPECT(try_texture(resource, description), cudaErrorInvalidValue);
-  CHECK(cudaFreeMipmappedArray(resource.res.mipmap.mipmap));
 
   // A step along the direction itself does not move on the face.
   Texture cube = texture_of(three_levels(6, cudaArrayCubemap), trilinear(2));

@@ -136,3 +136,38 @@ CASE(texture_of_linear_memory) {
   EXPECT_FLOAT(read_2d(pitched, 9, 9), 7);
   CHECK(GPU(DestroyTextureObject)(pitched));
 }
+
+// Each texel of a level holds 8 times the level's number.
+GPU(ResourceDesc) three_levels(size_t layers = 0, u32 flags = 0) {
+  GPU(ResourceDesc) resource{GPU(ResourceTypeMipmappedArray)};
+  auto format = GPU(CreateChannelDesc)<float>();
+  CHECK(GPU(MallocMipmappedArray)(&resource.res.mipmap.mipmap, &format, {4, 4, layers}, 3, flags));
+  for (int level = 0; level < 3; level++) {
+    GPU(Array_t) array;
+    CHECK(GPU(GetMipmappedArrayLevel)(&array, resource.res.mipmap.mipmap, level));
+    fill(array, std::vector<float>(96, 8 * level), 4 >> level, 4 >> level, layers);
+  }
+  return resource;
+}
+
+Description trilinear(float last_level) {
+  auto description = sampling(GPU(AddressModeClamp), true, true);
+  description.mipmapFilterMode = GPU(FilterModeLinear), description.maxMipmapLevelClamp = last_level;
+  return description;
+}
+
+READER(read_level, tex2DLod<float>(t, x, y, z))
+READER(read_by_gradient, tex2DGrad<float>(t, x, y, {z, 0}, {0, z}))
+CASE(mipmaps) {
+  auto resource = three_levels();
+  auto description = trilinear(1.5f);
+  Texture texture = texture_of(resource, description);
+  EXPECT_FLOAT(read_level(texture, 0.5f, 0.5f, 0.25f), 2);
+  EXPECT_FLOAT(read_level(texture, 0.5f, 0.5f, 2), 12);
+  EXPECT_FLOAT(read_by_gradient(texture, 0.5f, 0.5f, 0.5f), 8);
+  description.minMipmapLevelClamp = 1;
+  EXPECT_FLOAT(read_level(texture_of(resource, description), 0.5f, 0.5f, -1), 8);
+  description.normalizedCoords = 0;
+  EXPECT(try_texture(resource, description), GPU(ErrorInvalidValue));
+  CHECK(GPU(FreeMipmappedArray)(resource.res.mipmap.mipmap));
+}

@@ -52,9 +52,9 @@ CASE(process_faults) {
 CASE(process_dereferences_a_device_pointer) { *(volatile int*)zeroed<int>(1) = 1; }
 
 CASE(process_calls_what_is_unsupported) {
-  hipGraph_t graph;
-  REFUSED(hipGraphCreate(&graph, 0), hipErrorNotSupported);
-  REFUSED(hipGraphCreate(&graph, 0), hipErrorNotSupported);
+  hipIpcMemHandle_t handle;
+  REFUSED(hipIpcGetMemHandle(&handle, nullptr), hipErrorNotSupported);
+  REFUSED(hipIpcGetMemHandle(&handle, nullptr), hipErrorNotSupported);
 }
 
 CASE(process_loads_damaged_code) {

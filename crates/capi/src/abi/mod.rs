@@ -17,11 +17,13 @@ pub use self::graph::{EdgeData, UpdateResult, instantiation_result, read_depende
 pub use self::launch::{Arguments, Callback, Configuration, Dim3, HostFunction, Passed};
 pub use self::memory::{AccessDesc, AllocationProps, DESCRIPTOR, MemLocation, PINNED, PoolProps, duplicate_descriptor};
 pub use self::node::{
-    AllocateNode, ChildNode, FreeNode, HostNode, NodeParameters, RecordNode, Tagged, WaitNode, type_of,
+    AllocateNode, ChildNode, FillNode, FreeNode, HostNode, NodeParameters, RecordNode, Tagged, WaitNode, type_of,
 };
 pub use self::numbering::{flags_of, number_of, numbered};
 pub use self::pointer::{In, Out};
-pub use self::texel::{ArrayFormat, ChannelFormat, array_flags_of, read_array_flags};
+pub use self::texel::{
+    ArrayDescriptor, ArrayDescriptor3D, ArrayFormat, ChannelFormat, array_flags_of, read_array_flags,
+};
 pub use self::texture::{READ_NORMALIZED, ResourceDesc, Sampling, TextureObject, ViewDesc};
 
 pub use std::ffi::{c_char, c_int};

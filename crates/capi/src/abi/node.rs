@@ -1,6 +1,7 @@
 //! The structures that describe each type of node.
 
 use softwarp_runtime::platform::graph::{Conditional, ConditionalKind, GraphMemory, GraphOwner};
+use softwarp_runtime::platform::transfer::Fill;
 use softwarp_runtime::platform::{Address, Error, Handle, Result, Work, ensure, unsupported};
 
 use super::{AccessDesc, HostFunction, In, Out, PoolProps, number_of, numbered};
@@ -26,6 +27,29 @@ impl NodeParameters for HostNode {
 
     fn of(work: &Work) -> Option<Self> {
         if let &Work::Host(function, data) = work { Some(Self(Some(function), data)) } else { None }
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct FillNode {
+    pub address: Address,
+    pub pitch: u64,
+    pub value: u32,
+    pub element_bytes: u32,
+    pub width: u64,
+    pub height: u64,
+}
+
+impl NodeParameters for FillNode {
+    unsafe fn work(self, call: Call) -> Result<Work> {
+        let Self { address, pitch, value, element_bytes, width, height } = self;
+        Fill { address, pitch, value, element_bytes, width, height }.node(&call.current_or_primary()?.device)
+    }
+
+    fn of(work: &Work) -> Option<Self> {
+        let &Work::Fill(Fill { address, pitch, value, element_bytes, width, height }, _) = work else { return None };
+        Some(Self { address, pitch, value, element_bytes, width, height })
     }
 }
 

@@ -1,9 +1,10 @@
-//! The formats of texels, and the flags of arrays.
+//! The formats of texels, and the descriptors and flags of arrays.
 
 use std::ffi::c_int;
 
 use softwarp_ir::ChannelKind;
-use softwarp_runtime::platform::texture::{ArrayFlags, TexelFormat};
+use softwarp_runtime::platform::texture::{Array, ArrayFlags, TexelFormat};
+use softwarp_runtime::platform::transfer::Extent;
 use softwarp_runtime::platform::{Error, Result, ensure, unsupported};
 
 use super::flags_of;
@@ -116,6 +117,35 @@ impl ArrayFormat {
             number: plain.map_or_else(normalized, |(number, ..)| *number),
             channels: format.bits.iter().filter(|bits| **bits != 0).count() as u32,
         }
+    }
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ArrayDescriptor {
+    pub width: u64,
+    pub height: u64,
+    pub format: ArrayFormat,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct ArrayDescriptor3D {
+    pub extent: Extent,
+    pub format: ArrayFormat,
+    pub flags: u32,
+}
+
+impl ArrayDescriptor3D {
+    pub fn of(array: &Array) -> Self {
+        let format = ArrayFormat::of(ChannelFormat::of(array.format));
+        Self { extent: array.extent(), format, flags: array_flags_of(array.flags) }
+    }
+}
+
+impl From<ArrayDescriptor> for ArrayDescriptor3D {
+    fn from(ArrayDescriptor { width, height, format }: ArrayDescriptor) -> Self {
+        Self { extent: Extent { width, height, depth: 0 }, format, flags: 0 }
     }
 }
 

@@ -6,7 +6,7 @@ use softwarp_runtime::platform::texture::ArrayRole;
 use softwarp_runtime::platform::transfer::Extent;
 use softwarp_runtime::platform::{Address, Error, Handle, Result, ensure};
 
-use crate::abi::{ChannelFormat, Out, ResourceDesc, TextureObject, array_flags_of};
+use crate::abi::{ArrayDescriptor, ArrayDescriptor3D, ChannelFormat, Out, ResourceDesc, TextureObject, array_flags_of};
 use crate::export::share;
 use crate::{Call, Value};
 
@@ -42,6 +42,15 @@ share!(
         extent.set_if_wanted(array.extent());
         flags.set_if_wanted(array_flags_of(array.flags));
         Ok(())
+    }
+
+    fn array_get_descriptor(call: Call, out: Out<ArrayDescriptor>, array: Handle) -> Result<()> {
+        let ArrayDescriptor3D { extent, format, .. } = ArrayDescriptor3D::of(&*call.platform.arrays.get(array)?);
+        out.set(ArrayDescriptor { width: extent.width, height: extent.height, format })
+    }
+
+    fn array_3d_get_descriptor(call: Call, out: Out<ArrayDescriptor3D>, array: Handle) -> Result<()> {
+        out.set(ArrayDescriptor3D::of(&*call.platform.arrays.get(array)?))
     }
 
     fn get_channel_desc(call: Call, format: Out<ChannelFormat>, array: Handle) -> Result<()> {

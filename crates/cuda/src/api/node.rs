@@ -1,13 +1,12 @@
 //! A graph's nodes, in the runtime's layouts.
 
 use softwarp_capi::abi::{
-    Arguments, ChildNode, Copy3D, CopyKind, Dim3, EdgeData, HostNode, In, NodeParameters, Out, RecordNode, Tagged,
-    WaitNode, read_dependencies,
+    Arguments, ChildNode, Copy3D, CopyKind, Dim3, EdgeData, FillNode, HostNode, In, NodeParameters, Out, RecordNode,
+    Tagged, WaitNode, read_dependencies,
 };
 use softwarp_capi::calls::{add_tagged, locate, with_kernel_node};
 use softwarp_capi::{Call, export, node_calls};
 use softwarp_runtime::platform::code::{Dimensions, KernelLaunch};
-use softwarp_runtime::platform::transfer::Fill;
 use softwarp_runtime::platform::{Address, Handle, Result, Work, ensure};
 
 use super::launch::passed;
@@ -40,30 +39,6 @@ impl NodeParameters for KernelNode {
         let (arguments, extra) = (unsafe { In::of_ours(&launch.pointers) }, In::null());
         let (function, shared_bytes) = (launch.handle, shared_bytes as u32);
         Some(Self { function, grid: Dim3(grid), block: Dim3(block), shared_bytes, arguments, extra })
-    }
-}
-
-/// A `cudaMemsetParams`.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct FillNode {
-    address: Address,
-    pitch: u64,
-    value: u32,
-    element_bytes: u32,
-    width: u64,
-    height: u64,
-}
-
-impl NodeParameters for FillNode {
-    unsafe fn work(self, call: Call) -> Result<Work> {
-        let Self { address, pitch, value, element_bytes, width, height } = self;
-        Fill { address, pitch, value, element_bytes, width, height }.node(&call.current_or_primary()?.device)
-    }
-
-    fn of(work: &Work) -> Option<Self> {
-        let &Work::Fill(Fill { address, pitch, value, element_bytes, width, height }, _) = work else { return None };
-        Some(Self { address, pitch, value, element_bytes, width, height })
     }
 }
 

@@ -1,13 +1,13 @@
 //! The calls on graphs whose parameters the driver lays out in its own way.
 
-use softwarp_capi::abi::{EdgeData, In, NodeParameters, Out, Tagged, read_dependencies};
+use softwarp_capi::abi::{EdgeData, FillNode, In, NodeParameters, Out, Tagged, read_dependencies};
 use softwarp_capi::calls::{add_tagged, graph_instantiate_with_flags};
 use softwarp_capi::{Call, export, node_calls};
 use softwarp_runtime::platform::{Address, Binding, Handle, Result, Work};
 
 use super::context::binding;
 use super::copy::Solid;
-use crate::api::node::{FillNode, KernelNode};
+use crate::api::node::KernelNode;
 
 /// A `CUDA_KERNEL_NODE_PARAMS_v2`, which may name a library's kernel in place of a function.
 #[repr(C)]

@@ -1,11 +1,11 @@
 //! The allocations whose flags or rules are HIP's own.
 
-use softwarp_capi::abi::Out;
-use softwarp_capi::calls::{allocate_pinned, host_register, malloc, pinned};
+use softwarp_capi::abi::{In, MemLocation, Out, PINNED, PoolProps};
+use softwarp_capi::calls::{allocate_pinned, host_register, malloc, mem_pool_create, pinned};
 use softwarp_capi::{Call, export};
 use softwarp_runtime::device::MemoryKind;
 use softwarp_runtime::platform::memory::FreeWaits;
-use softwarp_runtime::platform::{Address, Result, ensure, unsupported};
+use softwarp_runtime::platform::{Address, Handle, Result, ensure, unsupported};
 
 const NUMA_USER: u32 = 0x2000_0000;
 const COHERENT: u32 = 0x4000_0000;
@@ -18,6 +18,13 @@ const SIGNAL_MEMORY: u32 = 2;
 const LAST_DEVICE_FLAG: u32 = 4;
 
 export!(
+    /// HIP has pools only of a device's memory.
+    fn hipMemPoolCreate(call: Call, pool: Out<Handle>, properties: In<PoolProps>) -> Result<()> {
+        let PoolProps { kind, location, .. } = properties.get()?;
+        ensure(kind == PINNED && location.kind == MemLocation::DEVICE)?;
+        mem_pool_create(call, pool, properties)
+    }
+
     /// All memory is coherent here, however fine-grained or uncached it was asked to be.
     fn hipExtMallocWithFlags(call: Call, pointer: Out<Address>, bytes: u64, flags: u32) -> Result<()> {
         ensure(flags <= LAST_DEVICE_FLAG)?;

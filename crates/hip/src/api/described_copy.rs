@@ -1,4 +1,4 @@
-//! Copies in two and three dimensions that are described as CUDA's driver API describes them.
+//! Copies in two and three dimensions from `hip_Memcpy2D` and `HIP_MEMCPY3D`.
 
 use softwarp_capi::Call;
 use softwarp_capi::abi::{Copy3D, CopyKind, In, Operand};
@@ -59,21 +59,22 @@ struct Memory {
 
 export_by_version! {
     fn hipMemcpyParam2D | hipMemcpyParam2D_in5(copy: In<Flat>) -> Result<()> =
-        |call, version| copy.get()?.solid().start(call, version, TransferMode::Synchronous);
+        |call, version| copy_3d(call, copy.get()?.solid().read(call, version)?, TransferMode::Synchronous);
     fn hipMemcpyParam2DAsync | hipMemcpyParam2DAsync_in5(copy: In<Flat>, stream: Handle) -> Result<()> =
-        |call, version| copy.get()?.solid().start(call, version, TransferMode::Async(stream));
+        |call, version| copy_3d(call, copy.get()?.solid().read(call, version)?, TransferMode::Async(stream));
     fn hipDrvMemcpy2DUnaligned | hipDrvMemcpy2DUnaligned_in5(copy: In<Flat>) -> Result<()> =
-        |call, version| copy.get()?.solid().start(call, version, TransferMode::Synchronous);
+        |call, version| copy_3d(call, copy.get()?.solid().read(call, version)?, TransferMode::Synchronous);
     fn hipDrvMemcpy3D | hipDrvMemcpy3D_in5(copy: In<u8>) -> Result<()> =
-        |call, version| copy_solid(call, copy, version, TransferMode::Synchronous);
+        |call, version| copy_3d(call, read_3d(call, copy, version)?, TransferMode::Synchronous);
     fn hipDrvMemcpy3DAsync | hipDrvMemcpy3DAsync_in5(copy: In<u8>, stream: Handle) -> Result<()> =
-        |call, version| copy_solid(call, copy, version, TransferMode::Async(stream));
+        |call, version| copy_3d(call, read_3d(call, copy, version)?, TransferMode::Async(stream));
 }
 
-unsafe fn copy_solid(call: Call, copy: In<u8>, version: Version, mode: TransferMode) -> Result<()> {
+/// From a `HIP_MEMCPY3D`.
+pub unsafe fn read_3d(call: Call, copy: In<u8>, version: Version) -> Result<Copy3D> {
     match version {
-        Version::Five => copy.cast::<Solid<u32>>().get()?.start(call, version, mode),
-        Version::Six => copy.cast::<Solid<u64>>().get()?.start(call, version, mode),
+        Version::Five => copy.cast::<Solid<u32>>().get()?.read(call, version),
+        Version::Six => copy.cast::<Solid<u64>>().get()?.read(call, version),
     }
 }
 
@@ -92,11 +93,11 @@ impl Flat {
 }
 
 impl<N: Copy + Into<u64>> Solid<N> {
-    unsafe fn start(self, call: Call, version: Version, mode: TransferMode) -> Result<()> {
+    fn read(self, call: Call, version: Version) -> Result<Copy3D> {
         let [width, height, depth] = self.extent.map(Into::into);
         let extent = Extent { width, height, depth };
         let (from, to) = (self.from.operand(call, version, extent)?, self.to.operand(call, version, extent)?);
-        copy_3d(call, Copy3D { from, to, extent, kind: CopyKind::INFERRED }, mode)
+        Ok(Copy3D { from, to, extent, kind: CopyKind::INFERRED })
     }
 }
 

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use softwarp_capi::abi::{Arguments, Configuration, Dim3, In, Passed};
 use softwarp_capi::{Call, export};
-use softwarp_runtime::platform::{Address, Error, Handle, Result, ensure, unsupported};
+use softwarp_runtime::platform::{Address, Context, Error, Handle, Result, ensure, unsupported};
 
 const BUFFER_POINTER: usize = 1;
 const BUFFER_SIZE: usize = 2;
@@ -86,7 +86,7 @@ export!(
     ) -> Result<()> {
         let (grid, block) = (Dim3([grid_x, grid_y, grid_z]), Dim3([block_x, block_y, block_z]));
         let configuration = Configuration { grid, block, shared_bytes: shared_bytes.into(), stream };
-        launch_from_module(call, function, configuration, arguments, extra, NO_EVENTS)
+        launch(call, function, configuration, passed(arguments, extra)?, NO_EVENTS)
     }
 
     /// Its grid is counted in threads.
@@ -110,7 +110,7 @@ export!(
         ensure(flags & !ANY_ORDER == 0)?;
         let (grid, block) = in_blocks([threads_x, threads_y, threads_z], [block_x, block_y, block_z])?;
         let configuration = Configuration { grid, block, shared_bytes, stream };
-        launch_from_module(call, function, configuration, arguments, extra, [start, stop])
+        launch(call, function, configuration, passed(arguments, extra)?, [start, stop])
     }
 
     fn hipHccModuleLaunchKernel(
@@ -131,7 +131,7 @@ export!(
     ) -> Result<()> {
         let (grid, block) = in_blocks([threads_x, threads_y, threads_z], [block_x, block_y, block_z])?;
         let configuration = Configuration { grid, block, shared_bytes, stream };
-        launch_from_module(call, function, configuration, arguments, extra, [start, stop])
+        launch(call, function, configuration, passed(arguments, extra)?, [start, stop])
     }
 
     fn hipConfigureCall(_: Call, grid: Dim3, block: Dim3, shared_bytes: u64, stream: Handle) -> Result<()> {
@@ -166,18 +166,7 @@ unsafe fn launch(
     events: [Handle; 2],
 ) -> Result<()> {
     let context = call.active()?;
-    let (Dim3(grid), Dim3(block)) = (configuration.grid, configuration.block);
-    // A dispatch counts threads, in 32 bits.
-    if grid.into_iter().zip(block).any(|(blocks, threads)| blocks.checked_mul(threads).is_none()) {
-        return Err(Error::InvalidLaunch);
-    }
-    let threads = block.into_iter().fold(1, u32::saturating_mul);
-    let bound = context.function(function)?.kernel.attributes().max_threads_per_block;
-    // HIP's code for a block past the kernel's launch bounds.
-    if threads > bound && threads <= context.gpu().block.max_threads {
-        return Err(Error::PastLaunchBounds);
-    }
-
+    check_dimensions(&context, function, configuration.grid, configuration.block)?;
     let stream = call.stream_in(&context, configuration.stream)?;
     let [start, stop] =
         events.map(|event| (event != Handle::NULL).then(|| call.platform.events.get(event)).transpose());
@@ -187,25 +176,32 @@ unsafe fn launch(
     stop.iter().try_for_each(|event| event.record(&stream))
 }
 
-unsafe fn launch_from_module(
-    call: Call,
-    function: Address,
-    configuration: Configuration,
-    arguments: Arguments,
-    extra: In<Extra>,
-    events: [Handle; 2],
-) -> Result<()> {
+/// The rules that HIP has beyond the runtime's.
+pub fn check_dimensions(context: &Context, function: Address, Dim3(grid): Dim3, Dim3(block): Dim3) -> Result<()> {
+    // A dispatch counts threads, in 32 bits.
+    if grid.into_iter().zip(block).any(|(blocks, threads)| blocks.checked_mul(threads).is_none()) {
+        return Err(Error::InvalidLaunch);
+    }
+    let threads = block.into_iter().fold(1, u32::saturating_mul);
+    let bound = context.function(function)?.kernel.attributes().max_threads_per_block;
+    if threads > bound && threads <= context.gpu().block.max_threads {
+        return Err(Error::PastLaunchBounds);
+    }
+    Ok(())
+}
+
+/// The arguments are either pointers to each, or packed in a buffer that `extra` leads to.
+pub unsafe fn passed(arguments: Arguments, extra: In<Extra>) -> Result<Passed> {
     // A list that ends at once is shorter than an `Extra`.
     if extra.is_null() || extra.cast::<usize>().get()? == END {
-        return launch(call, function, configuration, Passed::Pointers(arguments), events);
+        return Ok(Passed::Pointers(arguments));
     }
     let Extra { buffer_key, buffer, size_key, size, end } = extra.get()?;
     ensure(arguments.is_null() && [buffer_key, size_key, end] == [BUFFER_POINTER, BUFFER_SIZE, END])?;
-    let packed = match size.get()?.min(MAX_ARGUMENT_BYTES) {
+    Ok(Passed::Packed(match size.get()?.min(MAX_ARGUMENT_BYTES) {
         0 => Vec::new(),
         bytes => buffer.bytes(bytes)?.to_vec(),
-    };
-    launch(call, function, configuration, Passed::Packed(packed), events)
+    }))
 }
 
 /// The grid and the block. A block shrinks to fit fewer threads.

@@ -3,14 +3,17 @@
 mod allocation;
 mod array;
 mod context;
+mod cooperative;
 mod copy;
 mod described_copy;
 mod device;
 mod error;
 mod function;
+mod graph;
 mod launch;
 mod managed;
 mod module;
+mod node;
 mod occupancy;
 mod pointer;
 mod registration;
@@ -18,6 +21,7 @@ mod shared;
 mod stream;
 mod support;
 mod texture;
+mod virtual_memory;
 
 use std::ffi::c_char;
 

@@ -24,9 +24,9 @@ export!(
         threads: c_int,
         shared_bytes: u64,
     ) -> Result<()> {
-        let room = Room::of(call, function, shared_bytes)?;
+        let capacity = Capacity::of(call, function, shared_bytes)?;
         ensure(threads > 0)?;
-        blocks.set(saturate(room.blocks_of(threads as u32)))
+        blocks.set(saturate(capacity.blocks_of(threads as u32)))
     }
 
     #[also(hipModuleOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)]
@@ -51,9 +51,9 @@ export!(
         shared_bytes: u64,
         limit: c_int,
     ) -> Result<()> {
-        let room = Room::of(call, function, shared_bytes)?;
-        let threads = room.largest_block(u32::try_from(limit).ok().filter(|limit| *limit > 0));
-        grid.set(saturate(room.blocks_of(threads).saturating_mul(room.multiprocessors)))?;
+        let capacity = Capacity::of(call, function, shared_bytes)?;
+        let threads = capacity.largest_block(u32::try_from(limit).ok().filter(|limit| *limit > 0));
+        grid.set(saturate(capacity.blocks_in_device(threads)))?;
         block.set(saturate(threads))
     }
 
@@ -72,7 +72,7 @@ export!(
 );
 
 /// What one multiprocessor has for a kernel. For code in compute unit mode, that is one compute unit.
-struct Room {
+pub struct Capacity {
     multiprocessors: u32,
     waves: u32,
     wave_size: u32,
@@ -80,8 +80,8 @@ struct Room {
     blocks_by_lds: u32,
 }
 
-impl Room {
-    fn of(call: Call, function: Address, dynamic_bytes: u64) -> Result<Self> {
+impl Capacity {
+    pub fn of(call: Call, function: Address, dynamic_bytes: u64) -> Result<Self> {
         let context = call.active()?;
         let (gpu, function) = (context.gpu(), context.function(function)?);
         let launch = Launch::new([1; 3], [1; 3]).shared_bytes(dynamic_bytes.try_into().unwrap_or(u32::MAX));
@@ -97,6 +97,10 @@ impl Room {
             max_threads: function.kernel.attributes().max_threads_per_block,
             blocks_by_lds: lds.checked_div(demand.shared_bytes).unwrap_or(u32::MAX),
         })
+    }
+
+    pub fn blocks_in_device(&self, threads: u32) -> u32 {
+        self.blocks_of(threads).saturating_mul(self.multiprocessors)
     }
 
     fn blocks_of(&self, threads: u32) -> u32 {

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 
 use softwarp_capi::abi::{In, Out};
 use softwarp_capi::{Call, export};
-use softwarp_runtime::device::Allocation;
+use softwarp_runtime::platform::memory::Pointee;
 use softwarp_runtime::platform::{Address, Error, Handle, Result, ensure, unsupported};
 
 use crate::version::{Version, export_by_version};
@@ -69,9 +69,9 @@ export_by_version! {
         base: Out<Address>, bytes: Out<u64>, address: Address
     ) -> Result<()> = |call, version| {
         let unknown = if version == Version::Five { Error::InvalidDevicePointer } else { Error::NotFound };
-        let allocation = call.context()?.device.allocation_at(address).ok_or(unknown)?;
-        base.set_if_wanted(allocation.address);
-        bytes.set_if_wanted(allocation.bytes);
+        let mapping = call.context()?.pointee(address).ok_or(unknown)?.mapping;
+        base.set_if_wanted(mapping.start);
+        bytes.set_if_wanted(mapping.end - mapping.start);
         Ok(())
     };
     fn hipDrvPointerGetAttributes | hipDrvPointerGetAttributes_in5(
@@ -90,9 +90,8 @@ export!(
 
 /// Memory that the device does not know is an error in HIP 5, and of a kind of its own in HIP 6.
 fn describe(call: Call, out: Out<Attributes>, address: Address, version: Version) -> Result<()> {
-    let context = call.context()?;
-    match context.device.allocation_at(address) {
-        Some(allocation) => out.set(attributes(call, allocation, address, version)),
+    match call.context()?.pointee(address) {
+        Some(pointee) => out.set(attributes(call, &pointee, address, version)),
         None if version == Version::Six && address != 0 => {
             out.set(Attributes { device: NO_DEVICE, ..Default::default() })
         }
@@ -100,9 +99,8 @@ fn describe(call: Call, out: Out<Attributes>, address: Address, version: Version
     }
 }
 
-fn attributes(call: Call, allocation: Allocation, address: Address, version: Version) -> Attributes {
-    let is_managed = allocation.kind.is_managed();
-    let is_on_host = is_managed || allocation.kind.is_pinned();
+fn attributes(call: Call, pointee: &Pointee, address: Address, version: Version) -> Attributes {
+    let (is_managed, is_on_host) = (pointee.kind.is_managed(), pointee.is_host_visible());
     let kind = match (is_on_host, is_managed, version) {
         (_, true, Version::Six) => MemoryType::Managed,
         (true, ..) => MemoryType::Host,
@@ -110,11 +108,11 @@ fn attributes(call: Call, allocation: Allocation, address: Address, version: Ver
     };
     Attributes {
         kind: kind.number(version),
-        device: allocation.device as c_int,
+        device: pointee.device as c_int,
         on_device: address,
         on_host: if is_on_host { address } else { 0 },
         is_managed: is_managed.into(),
-        flags: call.platform.allocations.host_flags.lock().get(&allocation.address).copied().unwrap_or(0),
+        flags: call.platform.allocations.host_flags.lock().get(&pointee.range.start).copied().unwrap_or(0),
     }
 }
 
@@ -123,19 +121,19 @@ unsafe fn answer(call: Call, out: Out<u8>, what: u32, address: Address, version:
     if what == MEMORY_TYPE && call.platform.arrays.get(Handle(address as usize)).is_ok() {
         return out.cast().set(MemoryType::Array.number(version));
     }
-    let allocation = context.allocation_at(address)?;
-    let all = attributes(call, allocation, address, version);
+    let pointee = context.pointee(address).ok_or(Error::InvalidValue)?;
+    let all = attributes(call, &pointee, address, version);
     match what {
-        CONTEXT => out.cast().set(call.platform.primary_binding(allocation.device)?.handle),
+        CONTEXT => out.cast().set(call.platform.primary_binding(pointee.device)?.handle),
         MEMORY_TYPE => out.cast().set(all.kind),
         DEVICE_POINTER => out.cast().set(all.on_device),
         HOST_POINTER => out.cast().set(all.on_host).and(ensure(all.on_host != 0)),
         // HIP gives these in 32 bits.
-        BUFFER_ID => out.cast().set(allocation.id as u32),
-        RANGE_SIZE => out.cast().set(allocation.bytes.min(u32::MAX.into()) as u32),
+        BUFFER_ID => out.cast().set(pointee.buffer_id as u32),
+        RANGE_SIZE => out.cast().set((pointee.range.end - pointee.range.start).min(u32::MAX.into()) as u32),
         IS_MANAGED => out.cast().set(all.is_managed != 0),
         DEVICE_ORDINAL => out.cast().set(all.device),
-        RANGE_START => out.cast().set(allocation.address),
+        RANGE_START => out.cast().set(pointee.range.start),
         MAPPED => out.cast().set(true),
         ACCESS_FLAGS => out.cast().set(all.flags),
         _ if (CONTEXT..=LAST_ATTRIBUTE).contains(&what) => {

@@ -13,10 +13,14 @@ export_shared! {
     // Array
     hipArrayGetInfo = array_get_info;
     hipGetChannelDesc = get_channel_desc;
-    hipDestroyTextureObject = destroy_texture_object;
+    hipDestroyTextureObject, hipDestroySurfaceObject = destroy_texture_object;
     hipGetTextureObjectResourceDesc = get_texture_object_resource_desc;
     hipCreateChannelDesc = create_channel_desc;
     hipFreeArray, hipArrayDestroy = array_destroy;
+    hipArrayGetDescriptor = array_get_descriptor;
+    hipArray3DGetDescriptor = array_3d_get_descriptor;
+    hipGetMipmappedArrayLevel, hipMipmappedArrayGetLevel = get_mipmapped_array_level;
+    hipFreeMipmappedArray, hipMipmappedArrayDestroy = mipmapped_array_destroy;
 
     // Array copy
     hipMemcpy2DFromArray = memcpy_2d_from_array;
@@ -36,6 +40,10 @@ export_shared! {
     hipFuncSetAttribute = func_set_attribute;
 
     // Capture
+    hipStreamBeginCapture = stream_begin_capture;
+    hipStreamEndCapture = stream_end_capture;
+    hipThreadExchangeStreamCaptureMode = thread_exchange_stream_capture_mode;
+    hipStreamUpdateCaptureDependencies = stream_update_capture_dependencies;
     hipStreamIsCapturing = stream_is_capturing;
     hipStreamGetCaptureInfo = stream_get_capture_info;
     hipStreamGetCaptureInfo_v2 = stream_get_capture_info_with_nodes;
@@ -70,6 +78,31 @@ export_shared! {
     hipEventQuery = event_query;
     hipEventRecord = event_record;
     hipEventSynchronize = event_synchronize;
+
+    // Executable graph
+    hipGraphInstantiateWithFlags = graph_instantiate_with_flags;
+    hipGraphExecDestroy = graph_exec_destroy;
+    hipGraphLaunch = graph_launch;
+    hipGraphUpload = graph_upload;
+    hipGraphNodeGetEnabled = graph_node_get_enabled;
+    hipGraphNodeSetEnabled = graph_node_set_enabled;
+
+    // Graph
+    hipGraphCreate = graph_create;
+    hipGraphDestroy = graph_destroy;
+    hipGraphClone = graph_clone;
+    hipGraphNodeFindInClone = graph_node_find_in_clone;
+    hipGraphGetNodes = graph_get_nodes;
+    hipGraphGetRootNodes = graph_get_root_nodes;
+    hipGraphGetEdges = graph_get_edges;
+    hipGraphNodeGetDependencies = graph_node_get_dependencies;
+    hipGraphNodeGetDependentNodes = graph_node_get_dependent_nodes;
+    hipGraphAddDependencies = graph_add_dependencies;
+    hipGraphRemoveDependencies = graph_remove_dependencies;
+    hipGraphDebugDotPrint = graph_debug_dot_print;
+    hipDeviceGetGraphMemAttribute = device_get_graph_mem_attribute;
+    hipDeviceSetGraphMemAttribute = device_set_graph_mem_attribute;
+    hipDeviceGraphMemTrim = device_graph_mem_trim;
 
     // Host memory
     hipHostGetDevicePointer = host_get_device_pointer;
@@ -106,6 +139,14 @@ export_shared! {
     __hipRegisterFunction = register_function;
     __hipRegisterVar = register_var;
 
+    // Node
+    hipGraphAddEmptyNode = graph_add_empty_node;
+    hipGraphAddMemAllocNode = graph_add_mem_alloc_node;
+    hipGraphMemAllocNodeGetParams = graph_mem_alloc_node_get_params;
+    hipGraphAddMemFreeNode, hipDrvGraphAddMemFreeNode = graph_add_mem_free_node;
+    hipGraphMemFreeNodeGetParams = graph_mem_free_node_get_params;
+    hipGraphDestroyNode = graph_destroy_node;
+
     // Peer
     hipDeviceCanAccessPeer = device_can_access_peer;
     hipDeviceDisablePeerAccess = device_disable_peer_access;
@@ -114,6 +155,20 @@ export_shared! {
     // Pool
     hipFreeAsync = free_async;
     hipMallocAsync = malloc_async;
+    hipMallocFromPoolAsync = malloc_from_pool_async;
+    hipDeviceGetDefaultMemPool = device_get_default_mem_pool;
+    hipDeviceGetMemPool = device_get_mem_pool;
+    hipDeviceSetMemPool = device_set_mem_pool;
+    hipMemPoolDestroy = mem_pool_destroy;
+    hipMemPoolTrimTo = mem_pool_trim_to;
+    hipMemPoolGetAttribute = mem_pool_get_attribute;
+    hipMemPoolSetAttribute = mem_pool_set_attribute;
+    hipMemPoolGetAccess = mem_pool_get_access;
+    hipMemPoolSetAccess = mem_pool_set_access;
+    hipMemPoolExportToShareableHandle = mem_pool_export_to_shareable_handle;
+    hipMemPoolImportFromShareableHandle = mem_pool_import_from_shareable_handle;
+    hipMemPoolExportPointer = mem_pool_export_pointer;
+    hipMemPoolImportPointer = mem_pool_import_pointer;
 
     // Stream
     hipLaunchHostFunc = launch_host_func;
@@ -136,4 +191,23 @@ export_shared! {
     hipMemcpyFromSymbolAsync = memcpy_from_symbol_async;
     hipMemcpyToSymbol = memcpy_to_symbol;
     hipMemcpyToSymbolAsync = memcpy_to_symbol_async;
+
+    // User object
+    hipUserObjectCreate = user_object_create;
+    hipUserObjectRetain = user_object_retain;
+    hipUserObjectRelease = user_object_release;
+    hipGraphRetainUserObject = graph_retain_user_object;
+    hipGraphReleaseUserObject = graph_release_user_object;
+
+    // Virtual memory
+    hipMemAddressReserve = mem_address_reserve;
+    hipMemAddressFree = mem_address_free;
+    hipMemRelease = mem_release;
+    hipMemRetainAllocationHandle = mem_retain_allocation_handle;
+    hipMemExportToShareableHandle = mem_export_to_shareable_handle;
+    hipMemImportFromShareableHandle = mem_import_from_shareable_handle;
+    hipMemMap = mem_map;
+    hipMemUnmap = mem_unmap;
+    hipMemGetAccess = mem_get_access;
+    hipMemSetAccess = mem_set_access;
 }

@@ -76,7 +76,7 @@ fn hipcc_messages_use_hips_names() {
     let unsupported =
         outcome("process_calls_what_is_unsupported").expect_told(&["hipErrorNotSupported", "docs/supported.md"]);
     assert!(
-        unsupported.stdout == "PASS\n" && unsupported.stderr.matches("hipGraphCreate").count() == 1,
+        unsupported.stdout == "PASS\n" && unsupported.stderr.matches("hipIpcGetMemHandle").count() == 1,
         "{unsupported}"
     );
     unsupported.expect_status(CANNOT_RUN);

@@ -1,6 +1,7 @@
 //! HIP programs. Each build is shared by many tests, since hipcc is slow.
 
 mod choice;
+mod cuda_cases;
 mod generated;
 mod kernels;
 mod library;

@@ -5,8 +5,8 @@
 use std::fs;
 use std::path::Path;
 
-use super::{TWO_GPUS, TWO_TARGETS, generated, hipcc};
-use crate::support::{Build, Finish, check_each, check_every_case, under};
+use super::{generated, hipcc};
+use crate::support::{Build, Finish, check_each, under};
 
 const TARGETS: [(&str, &str); 4] =
     [("gfx900", "vega-64"), ("gfx906", "mi50"), ("gfx1010", "rx-5700-xt"), ("gfx1030", "rx-6900-xt")];
@@ -33,14 +33,6 @@ fn check(build: &Build, usual: &[(&str, &str)], modes: &[&str]) {
 fn hipcc_instructions_give_what_the_host_computes() {
     let build = hipcc("semantics/main.hip").flags(if is_wide() { &["-DWHOLE_LIBRARY"] } else { &[] });
     check(&build, &[("gfx900", "-O2"), ("gfx1030", "-O2")], &["run", "profile"]);
-}
-
-#[test]
-fn hipcc_textures_are_sampled() {
-    let program = hipcc("textures.hip").flags(&TWO_TARGETS).program();
-    for (mode, gpu) in TWO_GPUS.into_iter().flat_map(|gpu| [("run", gpu), ("profile", gpu)]) {
-        check_every_case(|| under(mode, &["--gpu", gpu], &program));
-    }
 }
 
 #[test]

@@ -1,0 +1,16 @@
+// CUDA's cases for graphs, pools, virtual memory, cooperative launches and textures, built as HIP from the same source,
+// and then the cases of what HIP does its own way there. They need two devices.
+// LIBRARY is the version of libamdhip64 that it is linked with.
+#include "cuda_names.h"
+
+#include "../cases/graphs.cu"
+#include "../cases/grid_sync.h"
+#include "../cases/textures.h"
+#include "../runtime/pools.h"
+#include "../runtime/virtual_memory.h"
+
+#include "cooperation.h"
+#include "graphs.h"
+#include "surfaces.h"
+#include "textures.h"
+#include "virtual_memory.h"
