@@ -8,7 +8,7 @@ use softwarp_ir::{Origin, Space, window};
 use softwarp_memory::event::{AccessEvent, MAX_LANES};
 
 pub use crate::access::Addressing;
-use crate::access::{Word, misaligned_lanes, narrow, read_generic};
+use crate::access::{PartialWord, misaligned_lanes, narrow, read_generic};
 use crate::fault::BadAccess;
 pub use crate::grid::Setup;
 pub use crate::lanes::{CHUNK, Lanes, MAX_CHUNKS};
@@ -165,7 +165,7 @@ impl<'a> StepContext<'a, '_> {
     /// it may use none of the word.
     pub fn changed_bits(&mut self, lane: usize) -> Option<u32> {
         let address = self.address(lane);
-        Some(Word::find(self.context, self.step, lane, address)?.changes(self.context, self.step, lane))
+        Some(PartialWord::find(self.context, self.step, lane, address)?.changes(self.context, self.step, lane))
     }
 
     /// For a check of alignment: the lanes that fail it, with their accesses.

@@ -3,8 +3,8 @@
 use softwarp_ir::{Action, Op, Origin};
 use softwarp_memory::event::{AccessKind, RangeAccess};
 
-use crate::access::{Addressing, Bytes, KeptPlan, Local, Windows};
-use crate::affine::{Forms, Shortcut};
+use crate::access::{Addressing, AlignedBytes, KeptPlan, Local, Windows};
+use crate::affine::{AffineForms, Shortcut};
 use crate::engine::cluster::Membership;
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
@@ -136,7 +136,7 @@ pub struct Context<'a> {
     pub live: Lanes,
     pub registers: &'a mut Registers,
     pub local: &'a mut Local,
-    pub forms: &'a mut Forms,
+    pub forms: &'a mut AffineForms,
     /// By each shortcut's memo.
     pub plans: &'a mut [Option<KeptPlan>],
     pub block: &'a mut BlockState,
@@ -154,7 +154,7 @@ pub struct BlockState {
     pub id: [u32; 3],
     /// Present if it has others in its cluster, or uses the cluster's barrier. It is dropped before `shared`.
     pub cluster: Option<Membership>,
-    pub shared: Bytes,
+    pub shared: AlignedBytes,
     pub windows: Windows,
     pub watch: Watch,
     /// Present if a caller steps the block.

@@ -3,7 +3,7 @@
 use softwarp_ir::{Action, AtomicOp, Op, Space};
 
 use super::cell::Cell;
-use super::{Addressing, Span, Word, local, spaces};
+use super::{Addressing, PartialWord, Span, local, spaces};
 use crate::fault::{BadAccess, Fault, FaultKind, Problem};
 use crate::lanes::{Bits, CHUNK};
 use crate::registers::Slot;
@@ -20,7 +20,7 @@ pub fn run_chunk(context: &mut Context, step: &Step, chunk: usize) -> Outcome {
 }
 
 /// Where a checked access is made.
-enum Target {
+enum Located {
     Host(Cell, Space),
     Local(u32),
     /// The bytes that exist of a partial load.
@@ -59,7 +59,7 @@ fn locate(
     action: Action,
     (space, address): (Space, u64),
     bytes: u32,
-) -> Result<Target, Box<Fault>> {
+) -> Result<Located, Box<Fault>> {
     let (space, address) = spaces::narrow(space, address);
     let span = span(context, step, (lane, step.site), (action, space, address, bytes))?;
     let fits =
@@ -74,7 +74,7 @@ fn locate(
         {
             let host = span.host.wrapping_add((address - span.start) as usize);
             // SAFETY: these are the span's last readable bytes, and only a load is partial.
-            return Ok(Target::Part(unsafe { Cell::new(host, left as u32) }));
+            return Ok(Located::Part(unsafe { Cell::new(host, left as u32) }));
         }
         Space::Local if action == Action::Atomic => Problem::Forbidden,
         Space::Local
@@ -99,18 +99,18 @@ fn locate(
         _ if address % u64::from(bytes) != 0 && !step.op.access().is_some_and(|access| access.unaligned) => {
             Problem::Misaligned
         }
-        Space::Local => return Ok(Target::Local(address as u32)),
+        Space::Local => return Ok(Located::Local(address as u32)),
         _ => {
             // SAFETY: the bytes fit in the part of the span that allows the action.
             let cell = unsafe { Cell::new(span.host.wrapping_add((address - span.start) as usize), bytes) };
-            return Ok(Target::Host(cell, space));
+            return Ok(Located::Host(cell, space));
         }
     };
     if step.op.access().is_some_and(|access| u32::from(access.bytes) == bytes)
-        && let Some(word) = Word::find(context, step, lane, (space, address))
+        && let Some(word) = PartialWord::find(context, step, lane, (space, address))
         && word.is_valid(context, step, lane)
     {
-        return Ok(Target::Host(word.cell, space));
+        return Ok(Located::Host(word.cell, space));
     }
     Err(context.fault(FaultKind::Access(BadAccess { action, space, address, bytes, problem }), lane, step.origin))
 }
@@ -120,13 +120,13 @@ fn run_lane(context: &mut Context, step: &Step, addressing: &Addressing, lane: u
     let address = (addressing.space, addressing.of(&context.registers.rows(), lane / CHUNK, lane));
     let is_aligned = address.1.is_multiple_of(addressing.bytes.into());
     let (cell, space) = match locate(context, step, lane, action, address, addressing.bytes) {
-        Ok(Target::Host(cell, space)) if is_aligned => (cell, space),
-        Ok(Target::Local(address)) if is_aligned => {
+        Ok(Located::Host(cell, space)) if is_aligned => (cell, space),
+        Ok(Located::Local(address)) if is_aligned => {
             local::access_lane(context, step, addressing, lane, address);
             return Ok(());
         }
-        Ok(target) => {
-            run_bytes(context, step, lane, target);
+        Ok(located) => {
+            run_bytes(context, step, lane, located);
             return Ok(());
         }
         Err(fault) => return leave_out(context, step, lane, fault),
@@ -169,7 +169,7 @@ pub(super) fn leave_out(context: &mut Context, step: &Step, lane: usize, fault: 
 }
 
 /// A load or a store that is not aligned, or not whole.
-fn run_bytes(context: &mut Context, step: &Step, lane: usize, target: Target) {
+fn run_bytes(context: &mut Context, step: &Step, lane: usize, located: Located) {
     let (addressing, mut bytes) = (step.addressing(), [0; 32]);
     let size = addressing.bytes as usize;
     let Op::Load { signed, .. } = step.op else {
@@ -177,20 +177,20 @@ fn run_bytes(context: &mut Context, step: &Step, lane: usize, target: Target) {
             *word = context.registers.get(*slot, lane).to_le_bytes();
         }
         let bytes = bytes[..size].iter().copied();
-        match target {
-            Target::Host(cell, _) | Target::Part(cell) => {
+        match located {
+            Located::Host(cell, _) | Located::Part(cell) => {
                 cell.pieces(1).zip(bytes).for_each(|(piece, byte)| piece.store(byte.into()))
             }
-            Target::Local(start) => bytes.zip(start..).for_each(|(byte, at)| context.local.set_byte(at, lane, byte)),
+            Located::Local(start) => bytes.zip(start..).for_each(|(byte, at)| context.local.set_byte(at, lane, byte)),
         }
         return context.block.watch.note_change();
     };
     let own = bytes[..size].iter_mut();
-    match target {
-        Target::Host(cell, _) | Target::Part(cell) => {
+    match located {
+        Located::Host(cell, _) | Located::Part(cell) => {
             own.zip(cell.pieces(1)).for_each(|(byte, piece)| *byte = piece.load() as u8)
         }
-        Target::Local(start) => own.zip(start..).for_each(|(byte, at)| *byte = context.local.byte(at, lane)),
+        Located::Local(start) => own.zip(start..).for_each(|(byte, at)| *byte = context.local.byte(at, lane)),
     }
     let extension = if signed && bytes[size - 1] >= 0x80 { 0xff } else { 0 };
     bytes[size..].fill(extension);
@@ -225,9 +225,9 @@ pub fn read_generic(
     bytes: u32,
 ) -> Result<u64, Box<Fault>> {
     Ok(match locate(context, step, lane, Action::Read, (Space::Generic, address), bytes)? {
-        Target::Host(cell, _) => cell.load() as u64,
-        Target::Part(_) => unreachable!("only a partial load reads part of its bytes"),
-        Target::Local(address) => {
+        Located::Host(cell, _) => cell.load() as u64,
+        Located::Part(_) => unreachable!("only a partial load reads part of its bytes"),
+        Located::Local(address) => {
             (address..address + bytes).rev().fold(0, |value, at| value << 8 | u64::from(context.local.byte(at, lane)))
         }
     })

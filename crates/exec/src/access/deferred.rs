@@ -13,7 +13,7 @@ use softwarp_memory::event::{AccessEvent, LaneAccess};
 
 use super::by_lane::atomic_operands;
 use super::cell::Cell;
-use super::spaces::Held;
+use super::spaces::HeldAllocations;
 use super::translation::{NOWHERE, Translation, widen};
 use crate::fault::Fault;
 use crate::lanes::{Bits, CHUNK};
@@ -31,7 +31,7 @@ pub struct Deferred {
     /// Covers the allocations that the lines are in.
     reach: Range<u64>,
     /// Keeps those allocations alive.
-    held: Vec<Held>,
+    held: Vec<HeldAllocations>,
     /// Of the access that is being made. The methods that take lanes must be given that access's.
     translation: Translation,
 }

@@ -7,7 +7,7 @@ use softwarp_ir::{Action, Op, Space};
 
 use super::plan::{Plan, prefetch_ahead};
 use super::{load, store};
-use crate::affine::{self, Affine, Forms, GROUP, Pattern};
+use crate::affine::{self, Affine, AffineForms, GROUP, Pattern};
 use crate::lanes::{CHUNK, MAX_CHUNKS};
 use crate::registers::{Row, Slot};
 use crate::step::{Context, Outcome, Step};
@@ -37,7 +37,7 @@ impl KeptPlan {
     }
 
     #[inline(always)]
-    fn reach(&self, forms: &Forms) -> Option<Reach> {
+    fn reach(&self, forms: &AffineForms) -> Option<Reach> {
         let (plan, key) = (&self.plan, forms.word(self.plan.key)?);
         let is_current =
             forms.uniform(self.others[0])? == self.values[0] && forms.uniform(self.others[1])? == self.values[1];

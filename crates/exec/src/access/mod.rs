@@ -50,8 +50,8 @@ pub use by_lane::{outside_shared_memory, read_generic};
 pub use deferred::{Deferred, Ticket};
 pub use formed::KeptPlan;
 pub use local::Local;
-pub use spaces::{Bytes, Span, Windows, narrow};
-pub use subword::Word;
+pub use spaces::{AlignedBytes, Span, Windows, narrow};
+pub use subword::PartialWord;
 
 use crate::step::Handler;
 use crate::vector::handler;

@@ -64,7 +64,7 @@ impl Span {
 /// Bytes at an alignment that suits any access. As in global memory, reads may pass their end
 /// as far as the next multiple of the padding.
 #[derive(Hash)]
-pub struct Bytes {
+pub struct AlignedBytes {
     padded: Box<[Padding]>,
     size: usize,
 }
@@ -73,7 +73,7 @@ pub struct Bytes {
 #[repr(align(128))]
 struct Padding([u8; 128]);
 
-impl Bytes {
+impl AlignedBytes {
     pub fn zeroed(size: usize) -> Self {
         Self { padded: vec![Padding([0; _]); size.div_ceil(size_of::<Padding>())].into(), size }
     }
@@ -133,18 +133,18 @@ pub struct Windows {
     sites: Box<[Span]>,
     /// By the span's start and the allocation's id.
     spans: BTreeMap<(u64, u64), Span>,
-    held: Held,
+    held: HeldAllocations,
 }
 
 /// Keeps the allocations behind a block's spans alive. Deferred writes share it, as they can outlast the block.
-pub type Held = Arc<Mutex<Vec<Arc<Allocation>>>>;
+pub type HeldAllocations = Arc<Mutex<Vec<Arc<Allocation>>>>;
 
 impl Windows {
     pub fn new(sites: usize) -> Self {
-        Self { sites: vec![Span::EMPTY; sites].into(), spans: BTreeMap::new(), held: Held::default() }
+        Self { sites: vec![Span::EMPTY; sites].into(), spans: BTreeMap::new(), held: HeldAllocations::default() }
     }
 
-    pub fn held(&self) -> &Held {
+    pub fn held(&self) -> &HeldAllocations {
         &self.held
     }
 

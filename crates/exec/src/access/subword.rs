@@ -11,7 +11,7 @@ use super::spaces;
 use crate::step::{Context, Step};
 
 /// An aligned word or half-word, of which the access may use at least one byte.
-pub struct Word {
+pub struct PartialWord {
     pub(super) cell: Cell,
     space: Space,
     pub(super) physical: u64,
@@ -19,7 +19,7 @@ pub struct Word {
     own: u32,
 }
 
-impl Word {
+impl PartialWord {
     /// For a lane of a load or an atomic.
     #[cold]
     pub fn find(context: &mut Context, step: &Step, lane: usize, (space, address): (Space, u64)) -> Option<Self> {

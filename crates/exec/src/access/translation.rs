@@ -5,7 +5,7 @@ use std::ops::Range;
 use softwarp_ir::{Action, Space};
 use softwarp_memory::event::{AccessEvent, MAX_LANES};
 
-use super::{Word, by_lane, spaces};
+use super::{PartialWord, by_lane, spaces};
 use crate::lanes::{Bits, CHUNK};
 use crate::step::{Context, Outcome, Step};
 
@@ -59,7 +59,7 @@ impl Translation {
                 break;
             }
             if outside(physical[first])
-                && let Some(word) = Word::find(context, step, first, (Space::Global, physical[first]))
+                && let Some(word) = PartialWord::find(context, step, first, (Space::Global, physical[first]))
             {
                 (physical[first], self.overhangs, left) = (word.physical, true, left ^ 1 << first);
                 continue;

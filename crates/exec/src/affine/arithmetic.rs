@@ -4,7 +4,7 @@ use softwarp_ir::scalar;
 use softwarp_ir::{Alu, IntOp, IntType, Op, Relation, Type};
 
 use super::pattern::PatternId;
-use super::{Affine, Forms, Held, on_rows};
+use super::{Affine, AffineForms, Held, on_rows};
 use crate::lanes::Lanes;
 use crate::registers::{Slot, positions};
 use crate::step::{Context, Handler, Outcome, Step};
@@ -110,7 +110,7 @@ fn calculate(
 
 /// Its operations give `None` where the result has no form.
 struct Calculator<'a> {
-    forms: &'a mut Forms,
+    forms: &'a mut AffineForms,
     memo: usize,
 }
 

@@ -1,7 +1,7 @@
-//! Values that are computed once for a whole gang.
+//! Affine values, which are computed once for a whole gang.
 //!
 //! An index, a pointer or a loop's counter is mostly one number plus a [`Pattern`] over the lanes that the launch
-//! fixes. A register that may hold such a value has a *form* beside its rows. A step with a [`Shortcut`] works on forms
+//! fixes. A register that may hold such a value has an *affine form* beside its rows. A step with a [`Shortcut`] works on forms
 //! alone while it can, and the rows are written out only when something needs them.
 
 mod arithmetic;
@@ -42,14 +42,14 @@ impl Affine {
 
 #[derive(Clone, Copy, Default, Hash)]
 #[repr(align(16))]
-struct Form {
+struct AffineForm {
     base: u32,
     highest: u32,
     pattern: PatternId,
     held: Held,
 }
 
-impl Form {
+impl AffineForm {
     #[inline(always)]
     fn new(Affine { base, pattern, highest }: Affine, held: Held) -> Self {
         Self { base: base as u32, highest, pattern, held }
@@ -79,22 +79,22 @@ pub struct Shortcut {
 }
 
 /// One gang's forms, by the number of each register's first row.
-pub struct Forms {
-    forms: Box<[Form]>,
+pub struct AffineForms {
+    forms: Box<[AffineForm]>,
     patterns: Patterns,
 }
 
 /// Patterns never change, so their numbers stand for them.
-impl Hash for Forms {
+impl Hash for AffineForms {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.forms.hash(state);
     }
 }
 
-impl Forms {
+impl AffineForms {
     /// For a gang with this many threads. Code with no shortcuts needs no storage.
     pub fn new(rows: usize, shortcuts: usize, threads: usize) -> Self {
-        let forms = vec![Form::default(); if shortcuts == 0 { 0 } else { rows }].into();
+        let forms = vec![AffineForm::default(); if shortcuts == 0 { 0 } else { rows }].into();
         Self { forms, patterns: Patterns::new(shortcuts, threads) }
     }
 
@@ -107,7 +107,7 @@ impl Forms {
                 false => self.patterns.find(|lane| (registers.word(slot, lane).wrapping_sub(first) as i32).into()),
             };
             let value = found.map(|found| Affine { base: found.base.wrapping_add(first.into()), ..found });
-            self.forms[slot.row()] = value.map_or_else(Form::default, |value| Form::new(value, Held::Both));
+            self.forms[slot.row()] = value.map_or_else(AffineForm::default, |value| AffineForm::new(value, Held::Both));
         }
     }
 
@@ -118,7 +118,7 @@ impl Forms {
 
     #[inline(always)]
     pub fn word(&self, slot: Slot) -> Option<Affine> {
-        let Form { base, highest, pattern, held } = self.forms[slot.row()];
+        let AffineForm { base, highest, pattern, held } = self.forms[slot.row()];
         (held != Held::Rows).then_some(Affine { base: base.into(), pattern, highest })
     }
 
@@ -147,9 +147,9 @@ impl Forms {
     fn set(&mut self, slots: &[Slot], value: Affine) -> Option<()> {
         if let [_, high] = slots {
             (value.base as u32).checked_add(value.highest)?;
-            self.forms[high.row()] = Form::new(Affine::uniform(value.base >> 32), Held::Form);
+            self.forms[high.row()] = AffineForm::new(Affine::uniform(value.base >> 32), Held::Form);
         }
-        self.forms[slots[0].row()] = Form::new(value, Held::Form);
+        self.forms[slots[0].row()] = AffineForm::new(value, Held::Form);
         Some(())
     }
 }
@@ -157,7 +157,7 @@ impl Forms {
 /// The handler of a step that brings the rows of its slots up to date.
 pub fn write_out<S: Unit>() -> Handler {
     handler!(rows, |simd, context, step| {
-        let (Forms { forms, patterns }, mut registers) = (&mut *context.forms, context.registers.rows());
+        let (AffineForms { forms, patterns }, mut registers) = (&mut *context.forms, context.registers.rows());
         for slot in &step.slots {
             let form = &mut forms[slot.row()];
             if form.held == Held::Form {

@@ -26,7 +26,7 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
         let Some((&[shared, other, bytes, barrier, blocks], coordinates)) = sources.split_first_chunk() else {
             step.misshapen()
         };
-        let mut copy = Copy { context, accessor: Accessor { step, lane, site: 0 }, bulk, tensor: None };
+        let mut copy = BulkCopy { context, accessor: Accessor { step, lane, site: 0 }, bulk, tensor: None };
         if bulk.dimensions > 0 {
             copy.tensor = Some(copy.read_map(other, coordinates)?);
         } else if !bytes.is_multiple_of(GRANULE.into()) {
@@ -54,14 +54,14 @@ pub fn stays_in_block(context: &mut Context, step: &Step, lanes: u64) -> bool {
     bulk.route != Route::Store && !bulk.multicast && !Bits(lanes).any(is_remote)
 }
 
-struct Copy<'a, 'b> {
+struct BulkCopy<'a, 'b> {
     context: &'a mut Context<'b>,
     accessor: Accessor<'a>,
     bulk: Bulk,
     tensor: Option<Tensor>,
 }
 
-impl Copy<'_, '_> {
+impl BulkCopy<'_, '_> {
     fn read_map(&mut self, address: u64, coordinates: &[u64]) -> Result<Tensor, Box<Fault>> {
         let (mut map, accessor) = ([0; softwarp_ir::tensor_map::BYTES], Accessor { site: 1, ..self.accessor });
         CheckedRange::find(

@@ -137,7 +137,7 @@ impl Tensor {
         parts
     }
 
-    /// Singles become `Tf32` on their way to shared memory.
+    /// `F32` elements are rounded to `Tf32` on their way to shared memory.
     pub fn round(&self, data: &mut [u8]) {
         for word in data.as_chunks_mut().0.iter_mut().take_while(|_| self.element == Type::Float(FloatType::Tf32)) {
             let bits = u32::from_le_bytes(*word);

@@ -55,7 +55,7 @@ impl Flow {
         Ok(())
     }
 
-    /// The lanes of the warps that have wholly come to a barrier.
+    /// The lanes of the warps whose live lanes have all arrived at a barrier.
     fn arrived(&self, id: u32) -> Lanes {
         let here = self
             .at_barriers
@@ -79,7 +79,7 @@ impl Flow {
 pub struct Barriers([(u32, u32); BARRIERS]);
 
 impl Barriers {
-    /// Lets through all lanes that can go, and says whether there were any.
+    /// Releases every barrier that is complete, and says whether there was one.
     pub fn release(&mut self, gangs: &mut [Gang], code: &DecodedKernel, block_warps: u32) -> bool {
         let in_use = gangs.iter().flat_map(|gang| &gang.flow.at_barriers).fold(0, |ids, arrival| ids | 1 << arrival.id);
         Bits(in_use).fold(false, |released, id| released | self.release_one(gangs, code, block_warps, id as u32))

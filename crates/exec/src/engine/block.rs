@@ -9,7 +9,7 @@ use super::Counts;
 use super::barrier::Barriers;
 use super::gang::Gang;
 use super::stall::{Probe, Stall};
-use crate::access::{Bytes, Windows};
+use crate::access::{AlignedBytes, Windows};
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
 use crate::lanes::{CHUNK, Lanes, MAX_CHUNKS};
@@ -29,7 +29,7 @@ pub struct Block {
     turns: u32,
     /// Present if the gangs run in a random order.
     shuffler: Option<fastrand::Rng>,
-    /// Set while all it has to do is sleep.
+    /// When its sleep ends, if all its lanes are sleeping.
     pub wakes_at: Option<Instant>,
     pub deadlocked: bool,
 }
@@ -66,8 +66,9 @@ pub enum Wait {
 
 impl Block {
     pub fn new(code: &DecodedKernel, setup: &Setup) -> Self {
-        let shared =
-            Bytes::zeroed(setup.program.kernel().shared_bytes as usize + setup.shape.dynamic_shared_bytes as usize);
+        let shared = AlignedBytes::zeroed(
+            setup.program.kernel().shared_bytes as usize + setup.shape.dynamic_shared_bytes as usize,
+        );
         let (windows, watch) = (Windows::new(code.sites), Watch::default());
         let (number, id, seat, counted_threads, cluster, ranges, bulk_copy_bytes) = Default::default();
         let observer = setup.observer.clone().map(|observer| observer.new_block(setup));
@@ -100,7 +101,7 @@ impl Block {
     }
 
     pub fn start(&mut self, code: &DecodedKernel, setup: &Setup, number: u64) {
-        // What a kernel reads before it writes should not depend on which block came before.
+        // Uninitialised shared memory must not depend on which block came before.
         self.state.shared.clear();
         self.start_with_clear_memory(code, setup, number);
     }
@@ -167,7 +168,7 @@ impl Block {
         if waits { Turn::Waiting } else { Turn::Working }
     }
 
-    /// Lets through all lanes that can go, and says whether there were any.
+    /// Releases every barrier that is complete, and says whether there was one.
     pub fn release_barriers(&mut self, code: &DecodedKernel, setup: &Setup) -> bool {
         let warps = setup.shape.threads().div_ceil(setup.program.kernel().warp_size);
         self.barriers.release(&mut self.gangs, code, warps)

@@ -1,7 +1,7 @@
 //! What the blocks of a cluster share: their memory, and a barrier.
 //!
-//! A block reaches into another only while that one stands still, because one host thread runs them in turn, or
-//! because the caller that steps them holds all other warps.
+//! A block accesses the shared memory of another only while that one is paused: one host thread runs them in turn, or
+//! the caller that steps them has set `Port::exclusive`. So that memory needs no atomics.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -17,7 +17,7 @@ use crate::step::{Context, Outcome, Step};
 struct Member {
     /// Present while the block is resident.
     memory: Mutex<Option<Span>>,
-    /// How often all its live threads had arrived at the barrier, when it last said.
+    /// How often all its live threads had arrived at the barrier, when it last published that.
     arrivals: AtomicU32,
 }
 

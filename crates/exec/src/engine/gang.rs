@@ -10,7 +10,7 @@ use super::path::{Path, Ready};
 use super::yielding::Parked;
 use super::{Counts, call, collective};
 use crate::access::{KeptPlan, Local};
-use crate::affine::Forms;
+use crate::affine::AffineForms;
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
 use crate::lanes::{Active, CHUNK, Lanes};
@@ -22,7 +22,7 @@ use crate::vector::unit::Unit;
 pub struct Gang {
     pub registers: Registers,
     local: Local,
-    forms: Forms,
+    forms: AffineForms,
     plans: Box<[Option<KeptPlan>]>,
     chunks: usize,
     pub first_thread: u32,
@@ -83,7 +83,7 @@ impl Gang {
         };
         let own_threads = (threads - first_thread as usize).min(chunks * CHUNK);
         let (present, local) = (Lanes::first(own_threads), Local::new(chunks, setup.local_limit()));
-        let forms = Forms::new(code.layout.rows(), code.shortcuts, own_threads);
+        let forms = AffineForms::new(code.layout.rows(), code.shortcuts, own_threads);
         let plans = vec![None; code.shortcuts].into();
         let mut gang = Self { registers, local, forms, plans, chunks, first_thread, present, flow };
         gang.run_hoisted(&code.per_launch, setup, block);
@@ -121,7 +121,7 @@ impl Gang {
         self.forms.adopt(&self.registers.rows(), &hoisted.formed);
     }
 
-    /// Starts the block that `block` names. The last one must have finished.
+    /// Starts its part of a block. The block before must have finished.
     pub fn start(&mut self, code: &DecodedKernel, setup: &Setup, block: &mut BlockState) {
         self.run_hoisted(&code.per_block, setup, block);
         self.flow.live = self.present;
@@ -202,13 +202,13 @@ impl Flow {
         Ok(())
     }
 
-    /// A path that is the earliest stays so, and needs no scheduler, before this segment.
+    /// The first segment at which the path has to go through the scheduler again.
     #[inline(always)]
     pub fn limit_for(&self, path: &Path) -> Pc {
         if self.parked.has_spinners() { 0 } else { self.ready.limit_for(path) }
     }
 
-    /// Runs a path for as long as it stays whole and earliest.
+    /// Runs a path for as long as it does not diverge and stays the earliest.
     #[inline(always)]
     fn follow(
         &mut self,

@@ -1,4 +1,4 @@
-//! Lanes that are at the same place.
+//! Paths: the lanes that are at the same program counter and in the same calls.
 
 use std::cmp::Ordering;
 
@@ -31,7 +31,7 @@ impl Path {
         Self { lanes, pc, calls: SmallVec::from_slice(&self.calls) }
     }
 
-    /// Takes those of `lanes` that it has.
+    /// Splits off those of `lanes` that it has.
     pub fn split_off(&mut self, lanes: Lanes) -> Self {
         let taken = self.with(self.lanes & lanes, self.pc);
         self.lanes = self.lanes & !lanes;
@@ -78,7 +78,7 @@ impl Path {
 pub struct Ready(Vec<Path>);
 
 impl Ready {
-    /// Merges it with a path at the same place.
+    /// Merges it with any path at the same program counter.
     #[inline(always)]
     pub fn add(&mut self, path: Path) {
         if path.lanes.is_empty() {

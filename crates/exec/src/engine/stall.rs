@@ -1,4 +1,4 @@
-//! Finds a block that loops without changing anything.
+//! Livelock detection: finds a block that loops without changing anything.
 //!
 //! Now and then the block's whole state is hashed after each turn. If a state comes back with no
 //! change to memory in between, the block will repeat those turns until something else writes what

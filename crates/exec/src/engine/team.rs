@@ -43,7 +43,7 @@ impl Team {
         together
     }
 
-    /// Present while all it has to do is sleep.
+    /// When its sleep ends, if all its blocks are sleeping.
     pub fn wakes_at(&self) -> Option<Instant> {
         self.unfinished().map(|block| block.wakes_at).min()?
     }

@@ -49,12 +49,12 @@ pub struct Grid {
     /// The blocks in each unit of the queue.
     team: u64,
     shuffle: Shuffle,
-    queue: Mutex<Queue>,
+    queue: Mutex<BlockQueue>,
     stopping: AtomicBool,
 }
 
 #[derive(Default)]
-struct Queue {
+struct BlockQueue {
     /// The ends of ranges of blocks, by their starts.
     unstarted: BTreeMap<u64, u64>,
     set_aside: VecDeque<Team>,
@@ -69,7 +69,7 @@ struct Queue {
     stop: Option<(Stop, u64)>,
 }
 
-impl Queue {
+impl BlockQueue {
     fn unstarted(&self) -> u64 {
         self.unstarted.iter().map(|(start, end)| end - start).sum()
     }
@@ -93,7 +93,7 @@ impl Grid {
         shape: Shape,
         params: Vec<u8>,
     ) -> Self {
-        // Decoded by a worker, the code could share cache lines with what that worker keeps writing.
+        // Decoding here, and not on a worker, avoids false sharing between the code and that worker's data.
         let code = program.code(shape.threads()).clone();
         let setup = Setup::new(program, environment, limits, shape, params);
         // A stepped grid hands out blocks, and any other whole clusters.
@@ -104,7 +104,7 @@ impl Grid {
             code,
             team,
             shuffle: Shuffle::default(),
-            queue: Mutex::new(Queue { unstarted: [(0, blocks)].into(), ..Queue::default() }),
+            queue: Mutex::new(BlockQueue { unstarted: [(0, blocks)].into(), ..BlockQueue::default() }),
             stopping: false.into(),
         }
     }
@@ -150,12 +150,12 @@ impl Grid {
         (u64::from(self.setup.limits.sms) * u64::from(self.setup.limits.blocks_per_sm) / self.team).max(1)
     }
 
-    /// Its blocks over those that the GPU holds at once.
+    /// Its blocks, divided by the number that the GPU holds at once.
     pub fn waves(&self) -> f64 {
         self.setup.shape.grid.into_iter().map(f64::from).product::<f64>() / (self.capacity() * self.team) as f64
     }
 
-    fn can_start(&self, queue: &Queue) -> bool {
+    fn can_start(&self, queue: &BlockQueue) -> bool {
         !queue.unstarted.is_empty() && queue.running + (queue.set_aside.len() as u64) < self.capacity()
     }
 
@@ -165,7 +165,7 @@ impl Grid {
         (queue.running + queue.set_aside.len() as u64 + queue.unstarted()).min(self.capacity())
     }
 
-    /// Works for a moment, and says whether any block did more than wait in vain.
+    /// Works for a moment, and says whether any block made progress.
     pub fn work(&self) -> bool {
         let (_floats, code, started) = (DefaultFloats::enter(), &*self.code, Instant::now());
         let (mut progressed, mut idle_turns) = (false, 0);
@@ -249,7 +249,7 @@ impl Grid {
         }
     }
 
-    /// Makes every thread leave it after its current turn. An earlier reason stands.
+    /// Makes every thread leave it after its current turn. If it has already been stopped, that reason is kept.
     pub fn stop(&self, stop: Stop) {
         self.queue.lock().record(stop, 0);
         self.stopping.store(true, Ordering::Relaxed);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use softwarp_ir::Divergence;
 use softwarp_memory::{Allocation, Owner, Storage};
 
-use crate::access::{Bytes, Span};
+use crate::access::{AlignedBytes, Span};
 use crate::bad_accesses::BadAccesses;
 use crate::engine::cluster::Forming;
 use crate::environment::Environment;
@@ -74,7 +74,7 @@ pub struct Setup {
     pub environment: Arc<Environment>,
     pub limits: GpuLimits,
     pub shape: Shape,
-    pub params: Bytes,
+    pub params: AlignedBytes,
     pub constants: Span,
     _constant_bank: Option<Arc<Allocation>>,
     pub grid_id: u64,
@@ -114,7 +114,7 @@ impl Setup {
         Self {
             constants,
             _constant_bank: bank,
-            params: Bytes::new(&params),
+            params: AlignedBytes::new(&params),
             grid_id: environment.next_grid_id(),
             stack_bytes: environment.stack_bytes(),
             workspace: shape
@@ -134,7 +134,7 @@ impl Setup {
         }
     }
 
-    /// The lanes of a block that run.
+    /// The lanes of a block. AMD's last wave has all its lanes, even past the last thread.
     pub fn lanes(&self) -> u32 {
         let (kernel, threads) = (self.program.kernel(), self.shape.threads());
         if kernel.divergence == Divergence::Explicit { threads.next_multiple_of(kernel.warp_size) } else { threads }

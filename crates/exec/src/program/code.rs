@@ -15,7 +15,7 @@ pub struct DecodedKernel {
     pub layout: Layout,
     /// The value of each of the first scalar registers. Masks 0 and 1 are constants too.
     pub constants: Vec<u32>,
-    /// For when a gang is made, and for each block that it starts.
+    /// Hoisted steps: those that run when a gang is made, and those that run at the start of each block.
     pub per_launch: Hoisted,
     pub per_block: Hoisted,
     /// How many there are of memory steps, of steps with shortcuts, and of loops.
@@ -40,13 +40,13 @@ pub struct Hoisted {
     pub formed: Vec<Slot>,
 }
 
-/// Steps that lanes go through together, and what follows them.
+/// Straight-line steps that lanes execute without waiting, and the control transfer that ends them.
 pub struct Segment {
     pub steps: Box<[Step]>,
     pub control: Control,
     /// How many instructions as written it stands for.
     pub written: u32,
-    /// Its share of a turn.
+    /// The fuel that it takes of a block's turn.
     pub cost: u32,
     /// Its loop's number, if a jump back leads here.
     pub loop_number: u32,

@@ -17,7 +17,7 @@ pub use hostcall::HostCalls;
 
 fn print(context: &Context, stream: Stream, text: &[u8]) {
     let setup = context.setup;
-    // Where threads can signal each other or the host, the order of time means something.
+    // If threads can signal each other or the host, output must stay in the order in which it was printed.
     let held_for = (!setup.program.communicates()).then_some((setup.grid_id, context.block.number));
     if !text.is_empty() {
         setup.environment.console.print(stream, held_for, text);

@@ -20,7 +20,7 @@ pub struct Port {
     pub event: AccessEvent,
     /// What a clock reads, in cycles.
     pub clock: u64,
-    /// No other warp of the device runs meanwhile, and nothing is deferred.
+    /// The caller promises that no other warp of the device runs meanwhile, and that nothing is deferred.
     pub exclusive: bool,
     pub(super) leaving: Vec<Membership>,
 }

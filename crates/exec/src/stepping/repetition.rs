@@ -1,4 +1,4 @@
-//! Finds a stepped block that loops without changing anything.
+//! Livelock detection for a stepped block: finds one that loops without changing anything.
 //!
 //! During a *look*, each warp's whole state is hashed whenever it jumps back, and a cycle is found
 //! by Brent's method. A warp that repeats stands aside at every jump, so that all its paths run.
