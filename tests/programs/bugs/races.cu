@@ -164,8 +164,8 @@ static void copy_beside(bool mended) {
   u32 *v = zeros(32), *pinned;
   cudaMallocHost(&pinned, 128);
   cudaStream_t own = stream(), other = mended ? own : stream();
-  produce<<<1, 32, 0, own>>>(v);
   cudaMemcpyAsync(pinned, v, 128, cudaMemcpyDeviceToHost, other);  // BUG copy_in_another_stream
+  produce<<<1, 32, 0, own>>>(v);
   fflush(stdout);
 }
 TWINS(data_race__copy_in_another_stream, clean__copy_in_the_same_stream, copy_beside)
