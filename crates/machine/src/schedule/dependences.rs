@@ -29,9 +29,9 @@ enum Resource {
     Value(Reg),
     Memory(Space),
     SpillWord(u32),
-    /// Every access reads it, and what no access may pass writes it.
+    /// Every access reads it, and fences, barriers and atomics write it.
     Ordering,
-    /// Which lanes are together.
+    /// The set of active lanes.
     Lanes,
     Boundary,
 }
@@ -43,12 +43,12 @@ struct History {
 }
 
 /// A global address: a base, with the nodes that last wrote its words, and the bytes from there.
-type Reach = Option<((Source, Value<Option<usize>>), Range<i64>)>;
+type ByteRange = Option<((Source, Value<Option<usize>>), Range<i64>)>;
 
 #[derive(Default)]
 struct Builder {
     histories: FxHashMap<Resource, History>,
-    global_stores: Vec<(usize, Reach)>,
+    global_stores: Vec<(usize, ByteRange)>,
     node: usize,
     edges: SmallVec<[Edge; 4]>,
 }
@@ -215,9 +215,9 @@ impl Builder {
         }
     }
 
-    /// It passes the stores to other offsets from its own base.
-    fn global_load(&mut self, reach: &Reach) {
-        let apart = |other: &Reach| match (reach, other) {
+    /// It may move above stores that have the same base and do not overlap it.
+    fn global_load(&mut self, reach: &ByteRange) {
+        let apart = |other: &ByteRange| match (reach, other) {
             (Some((base, a)), Some((other, b))) => base == other && (a.end <= b.start || b.end <= a.start),
             _ => false,
         };

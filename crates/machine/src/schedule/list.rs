@@ -1,4 +1,4 @@
-//! List scheduling. A node is due where it stands, or earlier by the latencies that its users wait for.
+//! List scheduling. A node's deadline, `due`, is its original position, less the latencies that its users wait for.
 //! Of those that can issue soonest, the one that is due first goes next, if there are registers for it.
 
 use std::collections::BTreeSet;
@@ -13,7 +13,7 @@ use crate::target::Target;
 
 /// How many ready nodes are looked at for each choice.
 const WINDOW: usize = 48;
-/// How long before it is due, next to the most urgent node, any but a load may take registers.
+/// A node that is not a load may raise the register pressure only if it is due within this of the most urgent one.
 const LEAD: i64 = 64;
 
 struct Scheduler<'a> {
@@ -21,7 +21,7 @@ struct Scheduler<'a> {
     nodes: &'a mut [Node],
     after: Vec<Vec<Edge>>,
     due: Vec<i64>,
-    /// For each node, how many of those before it are still to come, and when the others let it issue.
+    /// For each node, how many of its predecessors are unscheduled, and when the others let it issue.
     missing: Vec<usize>,
     earliest: Vec<u64>,
     done: Vec<bool>,
@@ -122,7 +122,7 @@ impl Scheduler<'_> {
         other.filter(|other| other.0 < own.0).unwrap_or(own)
     }
 
-    /// The first node still to come is always ready, and always has room.
+    /// `front`, the first unscheduled node, is always ready and always has registers.
     fn choose(&self, front: usize, has_room: impl Fn(usize, bool) -> bool) -> usize {
         let (mut best, mut load_refused) = ((self.start(front).0, self.due[front], front), false);
         let soonest = self.ready.first().map_or(0, |(due, _)| *due);

@@ -1,4 +1,4 @@
-//! Orders each block's instructions, within the registers that a thread has.
+//! Instruction scheduling: orders each block's instructions, within the registers that a thread has.
 
 mod dependences;
 mod list;
@@ -11,9 +11,9 @@ use dependences::Dependences;
 use pressure::Lifetimes;
 use softwarp_opt::analysis::{Cfg, Uniformity};
 
-/// What `ptxas` takes beyond the least that it needs, before it rounds up to a step in occupancy.
+/// The registers that `ptxas` takes beyond the minimum, before it rounds up to the next step in occupancy.
 const HEADROOM: u32 = 4;
-/// What is lost because pairs and quads must be aligned.
+/// The registers that are lost because pairs and quads must be aligned.
 const ALIGNMENT_LOSS: u32 = 2;
 
 /// Gives the registers that the function then uses. `registers` is `ptxas`'s count, if that is known.

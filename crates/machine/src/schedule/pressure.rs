@@ -1,4 +1,4 @@
-//! How many registers are in use at each place in a block, as its nodes are moved to the front.
+//! Register pressure at each point of a block, kept up to date as the scheduler moves nodes to the front.
 
 use std::ops::Range;
 

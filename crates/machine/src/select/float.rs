@@ -8,7 +8,7 @@ use super::{Selector, recipes};
 use crate::Class::{Fp16, Fp32, Fp64, Integer, Special};
 
 impl Selector<'_> {
-    /// An operand's sign can be changed for nothing.
+    /// An operand's sign can be changed at no cost.
     pub(super) fn magnitude(&self, mut value: Source) -> Source {
         // Twice, for the negative of an absolute value.
         for _ in 0..2 {

@@ -37,7 +37,7 @@ pub fn pair_zeros(nodes: &mut [Node]) {
 }
 
 impl Selector<'_> {
-    /// Operands can be negated or inverted for nothing.
+    /// Operands can be negated or inverted at no cost.
     pub(super) fn unnegated(&self, value: Source) -> Source {
         match self.definition(value) {
             Some((Alu::Mask(MaskOp::Not) | Alu::Int(Neg | Not, _), sources)) => sources[0],
@@ -133,7 +133,7 @@ impl Selector<'_> {
         self.op(Integer, dest, &[a, b]);
     }
 
-    /// A comparison takes in one operation on its outcome, and PLOP3 two.
+    /// A comparison can fold in one logic operation on its result, and PLOP3 two.
     pub(super) fn mask_logic(&mut self, dest: Dest, masks: &[Source]) {
         let masks: Vec<Source> = masks.iter().map(|mask| self.unnegated(*mask)).collect();
         if let [a, b] = masks[..] {

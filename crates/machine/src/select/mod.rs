@@ -24,7 +24,7 @@ use crate::selection::{Node, Selection};
 use crate::target::Target;
 use crate::{Class, Issue};
 
-/// What selection has learnt of a register.
+/// What selection knows of a register.
 #[derive(Clone, Default)]
 struct RegState {
     uses: u32,
@@ -171,7 +171,7 @@ impl Selector<'_> {
         dest.into()
     }
 
-    /// An instruction that stays whatever becomes of its results.
+    /// An instruction that is kept even if nothing reads its results.
     fn effect(&mut self, class: Class) -> &mut Node {
         let node = self.push(Issue::new(class, self.origin), []);
         node.has_effect = true;
@@ -199,7 +199,7 @@ impl Selector<'_> {
         }
     }
 
-    /// Likewise, if the instruction at hand is its only user, and could take it in.
+    /// Likewise, if the instruction at hand is its only user, and could fold it in.
     fn absorbable(&self, value: Source) -> Option<(Alu, SmallVec<[Source; 3]>)> {
         let reg = value.lo.reg()?;
         let RegState { uses, block, compound, .. } = *self.values.get(reg.index())?;

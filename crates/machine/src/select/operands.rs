@@ -20,7 +20,7 @@ pub struct Constants {
     high_words: FxHashSet<ConstantAddress>,
     /// What has been moved into a register since the last branch.
     moved: FxHashMap<Word, Reg>,
-    /// What has been loaded, by its address, and its width in a thread's registers. It is in a block.
+    /// The register and the block of each load, by its address and its width in a thread's registers.
     loaded: FxHashMap<(ConstantAddress, u8), (Reg, usize)>,
     hoisted: usize,
 }
@@ -71,7 +71,7 @@ impl Selector<'_> {
         }
     }
 
-    /// An instruction that reads these, once those that it has no room for are in registers.
+    /// An instruction that reads `sources`. Those that it cannot encode are first moved into registers.
     pub(super) fn issue(&mut self, class: Class, sources: &[Source]) -> Issue {
         let uniform = self.scalar && matches!(class, Class::Integer | Class::IntegerMultiply | Class::WideMultiply);
         let mut issue = Issue::new(if uniform { Class::Uniform } else { class }, self.origin);

@@ -1,6 +1,6 @@
 //! Starts loads from global memory before a branch, when they come after the point where its arms join.
 //!
-//! The same lanes pass both places, so no load is made that would not have been.
+//! The same lanes execute both blocks, so no load becomes speculative.
 
 use rustc_hash::FxHashSet;
 use softwarp_ir::*;
@@ -78,7 +78,7 @@ pub fn advance_loads(kernel: &Kernel, function: &mut Function) {
     }
 }
 
-/// For the first of a block's instructions, whether each is a load that can go, or is needed by one.
+/// For a block's leading instructions, whether each is a load that can move, or is needed by one.
 fn choose(kernel: &Kernel, insts: &[Inst], mut passed: Registers) -> Vec<bool> {
     let (mut free, mut words) = (Vec::new(), 0);
     for inst in insts.iter().take(MAX_INSTRUCTIONS).take_while(|inst| can_be_passed(inst)) {

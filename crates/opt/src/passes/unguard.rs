@@ -1,7 +1,7 @@
 //! Drops the guards of machine code where no lane that they leave out needs its old value, and removes dead code.
 //!
 //! A backward analysis finds, for each register, masks that together cover the lanes whose values will be read.
-//! Passing the definition of a mask puts the masks that cover it in its place: `a | b` lies within `a` and `b`
+//! Going back past the definition of a mask replaces it by the masks that cover it: `a | b` lies within `a` and `b`
 //! together, and `a & b` within `a`. So a front end names the wider mask first.
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -81,7 +81,7 @@ impl Needs {
         source.words().filter_map(Word::reg).for_each(|reg| _ = self.add(reg, lanes));
     }
 
-    /// Restates every need in the masks' values before an instruction.
+    /// Rewrites the needs in terms of the masks as they were before an instruction.
     fn restate(&mut self, inst: &Inst) {
         for mask in inst.writes() {
             if !self.named.remove(&mask) {
