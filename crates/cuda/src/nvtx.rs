@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use softwarp_report::channel::Record;
-use softwarp_report::picture::{Span, SpanPlace};
+use softwarp_report::trace::{Span, SpanTrack};
 use softwarp_runtime::process;
 use softwarp_runtime::process::{available, guard};
 
@@ -39,7 +39,7 @@ static THREADS: AtomicU32 = AtomicU32::new(0);
 static STARTED: Mutex<BTreeMap<u64, Open>> = Mutex::new(BTreeMap::new());
 
 thread_local! {
-    static THREAD: SpanPlace = SpanPlace::Thread(THREADS.fetch_add(1, Ordering::Relaxed));
+    static THREAD: SpanTrack = SpanTrack::Thread(THREADS.fetch_add(1, Ordering::Relaxed));
     static PUSHED: RefCell<Vec<Open>> = const { RefCell::new(Vec::new()) };
 }
 
@@ -74,12 +74,12 @@ impl Message for Option<&EventAttributes> {
     }
 }
 
-fn close((domain, name, start_ns): Open, place: SpanPlace) {
+fn close((domain, name, start_ns): Open, track: SpanTrack) {
     let name = domain.map(|domain| format!("{domain}: {name}")).unwrap_or(name);
     if available().is_ok() {
         process::send(Record::Span(Span {
             name,
-            place,
+            track,
             start_ns,
             end_ns: process::host_nanoseconds().max(start_ns),
             bytes: None,
@@ -102,7 +102,7 @@ macro_rules! callbacks {
 
 callbacks!(
     fn mark_in<M>(domain: Name, message: M) {
-        close((domain, message.text(), process::host_nanoseconds()), THREAD.with(|place| *place));
+        close((domain, message.text(), process::host_nanoseconds()), THREAD.with(|track| *track));
     }
 
     fn start_in<M>(domain: Name, message: M) -> u64 {
@@ -115,7 +115,7 @@ callbacks!(
 
     fn end_in(_: Name, range: u64) {
         let open = STARTED.lock().remove(&range);
-        open.into_iter().for_each(|open| close(open, SpanPlace::Ranges));
+        open.into_iter().for_each(|open| close(open, SpanTrack::Ranges));
     }
 
     fn push_in<M>(domain: Name, message: M) -> c_int {
@@ -130,7 +130,7 @@ callbacks!(
         let pop = |pushed: &RefCell<Vec<Open>>| {
             let pushed = &mut *pushed.borrow_mut();
             let last = pushed.iter().rposition(|open| open.0 == domain)?;
-            close(pushed.remove(last), THREAD.with(|place| *place));
+            close(pushed.remove(last), THREAD.with(|track| *track));
             Some(depth(pushed, domain))
         };
         PUSHED.try_with(pop).ok().flatten().unwrap_or(-1)

@@ -10,7 +10,7 @@ use softwarp_exec::{Fault, Grid, Stop};
 use softwarp_ir::Param;
 use softwarp_ir::scalar::DefaultFloats;
 use softwarp_memory::event::AccessEvent;
-use softwarp_report::debug::{Breakpoint, Event, Goal, Order};
+use softwarp_report::debug::{Breakpoint, DebugEvent, DebugRequest, Goal};
 
 use crate::breakpoints::{Breakpoints, WarpLanes};
 use crate::kernel::DebuggedKernel;
@@ -88,8 +88,8 @@ impl DebuggedLaunch {
     pub fn work(&mut self, timeout: Option<Duration>, explain: &dyn Fn(&Fault) -> String) {
         let (link, _floats) = (self.link.clone(), DefaultFloats::enter());
         let mut line = link.take();
-        let pauses = match line.ask(&Event::Ready { kernel: self.name.to_string() }) {
-            Some(Order::Proceed { breakpoints, pause }) => (self.set_breakpoints(breakpoints), pause).1,
+        let pauses = match line.ask(&DebugEvent::Ready { kernel: self.name.to_string() }) {
+            Some(DebugRequest::Proceed { breakpoints, pause }) => (self.set_breakpoints(breakpoints), pause).1,
             _ => (self.detach(), false).1,
         };
         let began = Instant::now();
@@ -131,25 +131,27 @@ impl DebuggedLaunch {
 
     fn stop(&mut self, line: &mut Line, id: WarpId, reason: String) {
         (self.selected, self.stepper.blocks[id.0].is_fresh[id.1]) = (id, false);
-        let mut event = Event::Stopped {
+        let mut event = DebugEvent::Stopped {
             reason,
             listing: self.stepper.listing(&self.name, &self.parameters),
             view: self.stepper.view(id),
         };
         loop {
             event = match line.ask(&event) {
-                Some(Order::Select { block, warp }) => {
+                Some(DebugRequest::Select { block, warp }) => {
                     let is_meant = |index: &usize| {
                         block.map_or(*index == self.selected.0, |block| block == self.stepper.block_number(*index))
                     };
                     let found = (0..self.stepper.blocks.len()).find(is_meant).map(|block| (block, warp as usize));
                     let found = found.filter(|(block, warp)| *warp < self.stepper.blocks[*block].next.len());
                     self.selected = found.unwrap_or(self.selected);
-                    Event::View(found.map(|id| self.stepper.view(id)))
+                    DebugEvent::View(found.map(|id| self.stepper.view(id)))
                 }
-                Some(Order::Fetch(name)) => Event::Register(self.stepper.register(self.selected, &name)),
-                Some(Order::Read { at, bytes }) => Event::Bytes(self.stepper.read(self.selected.0, at, bytes)),
-                Some(Order::Resume { breakpoints, goal }) => {
+                Some(DebugRequest::Fetch(name)) => DebugEvent::Register(self.stepper.register(self.selected, &name)),
+                Some(DebugRequest::Read { at, bytes }) => {
+                    DebugEvent::Bytes(self.stepper.read(self.selected.0, at, bytes))
+                }
+                Some(DebugRequest::Resume { breakpoints, goal }) => {
                     self.set_breakpoints(breakpoints);
                     self.resumed_at = (self.stepper.next(self.selected), self.stepper.active_lanes(self.selected));
                     return (self.goal, self.turn) = (goal, self.selected);

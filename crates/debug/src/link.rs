@@ -6,7 +6,7 @@ use std::path::Path;
 
 use parking_lot::{Mutex, MutexGuard};
 use softwarp_memory::event::{AccessEvent, AccessObserver};
-use softwarp_report::debug::{Event, Order};
+use softwarp_report::debug::{DebugEvent, DebugRequest};
 
 use crate::watchpoints::CopyWatch;
 
@@ -44,13 +44,13 @@ impl AccessObserver for Link {
 }
 
 impl Line {
-    pub fn ask(&mut self, event: &Event) -> Option<Order> {
+    pub fn ask(&mut self, event: &DebugEvent) -> Option<DebugRequest> {
         let (stream, mut answer) = (self.0.as_mut()?, String::new());
         let question = serde_json::to_string(event).expect("an event is plain data") + "\n";
         // Rust's sockets raise no SIGPIPE.
         let answered = stream.get_mut().write_all(question.as_bytes()).and_then(|()| stream.read_line(&mut answer));
-        let order = answered.ok().and_then(|_| serde_json::from_str(&answer).ok());
-        self.0.take_if(|_| order.is_none());
-        order
+        let request = answered.ok().and_then(|_| serde_json::from_str(&answer).ok());
+        self.0.take_if(|_| request.is_none());
+        request
     }
 }

@@ -8,7 +8,7 @@ use softwarp_exec::{Environment, GpuLimits, Grid, Program, Shape, VectorUnit};
 use softwarp_memory::event::{AccessEvent, AccessObserver, AccessRange};
 use softwarp_memory::{Memory, Owner, Storage};
 use softwarp_ptx::{Module, Placement};
-use softwarp_report::debug::{Address, Breakpoint, Event, Goal, Order, Trigger};
+use softwarp_report::debug::{Address, Breakpoint, DebugEvent, DebugRequest, Goal, Trigger};
 
 use crate::{DebuggedKernel, DebuggedLaunch, Link};
 
@@ -21,14 +21,14 @@ fn command(mut socket: UnixStream, breakpoint: Breakpoint) -> Vec<String> {
     let mut reasons = Vec::new();
     for line in BufReader::new(socket.try_clone().unwrap()).lines() {
         let breakpoints = vec![breakpoint.clone()];
-        let order = match serde_json::from_str(&line.unwrap()).unwrap() {
-            Event::Stopped { reason, .. } => {
+        let request = match serde_json::from_str(&line.unwrap()).unwrap() {
+            DebugEvent::Stopped { reason, .. } => {
                 reasons.push(reason.split(" (").next().unwrap().to_owned());
-                Order::Resume { breakpoints, goal: Goal::Continue }
+                DebugRequest::Resume { breakpoints, goal: Goal::Continue }
             }
-            _ => Order::Proceed { breakpoints, pause: false },
+            _ => DebugRequest::Proceed { breakpoints, pause: false },
         };
-        writeln!(socket, "{}", serde_json::to_string(&order).unwrap()).unwrap();
+        writeln!(socket, "{}", serde_json::to_string(&request).unwrap()).unwrap();
     }
     reasons
 }

@@ -3,7 +3,7 @@
 use softwarp_exec::Wait;
 use softwarp_ir::{Named, Reading};
 use softwarp_report::Location;
-use softwarp_report::debug::{Address, Listed, Listing, Path, PathState, Register, View, Warp};
+use softwarp_report::debug::{Address, ListedInstruction, Listing, Path, PathState, Register, View, Warp};
 
 use crate::stepper::{Stepper, WarpId};
 
@@ -18,7 +18,7 @@ impl Stepper {
         };
         let listed = |(number, written): (u32, &softwarp_ir::Written)| {
             let location = self.code.line_of(number).map(|at| Location { file: at.file.to_string(), line: at.line });
-            Listed { text: written.text.to_string(), line: written.line, location }
+            ListedInstruction { text: written.text.to_string(), line: written.line, location }
         };
         Listing {
             kernel: name.to_owned(),

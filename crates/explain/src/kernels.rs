@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use softwarp_report::{Launch, Metric, SuppliedTime, TimeSource};
+use softwarp_report::{LaunchReport, Metric, SuppliedTime, TimeSource};
 
 use super::Totals;
 
@@ -29,7 +29,7 @@ pub struct Kernel {
 }
 
 impl Kernels {
-    pub fn add(&mut self, launch: &Launch) {
+    pub fn add(&mut self, launch: &LaunchReport) {
         let kernel = self.named(&launch.kernel);
         match Totals::of(launch) {
             Some(totals) => kernel.add(totals),

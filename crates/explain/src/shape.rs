@@ -1,7 +1,7 @@
 //! A launch's grid, block and resources.
 
 use softwarp_arch::{Gpu, Resource};
-use softwarp_report::{Launch, Metric, Profile, RegisterSource};
+use softwarp_report::{LaunchReport, Metric, Profile, RegisterSource};
 
 use super::numbers::share;
 
@@ -34,7 +34,7 @@ pub struct Residency {
 }
 
 impl Shape {
-    pub fn of(launch: &Launch, profile: &Profile) -> Self {
+    pub fn of(launch: &LaunchReport, profile: &Profile) -> Self {
         let count = |metric| Some(profile.metrics.get(metric)? as u32);
         let shared_bytes = count(Metric::StaticShared).zip(count(Metric::DynamicShared));
         Self {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use softwarp_arch::{Feature, Gpu};
 use softwarp_report::metrics::{FoldedMetrics, Unit};
-use softwarp_report::{Accesses, Action, Estimate, Launch, Line, Metric, Space, Stall};
+use softwarp_report::{Accesses, Action, Estimate, LaunchReport, Line, Metric, Space, Stall};
 
 use super::Shape;
 use super::numbers::{bandwidth, counted, in_unit, or_missing, share};
@@ -27,7 +27,7 @@ pub struct Totals {
 
 impl Totals {
     /// `None` if the launch was not timed.
-    pub fn of(launch: &Launch) -> Option<Self> {
+    pub fn of(launch: &LaunchReport) -> Option<Self> {
         let profile = launch.profile.as_ref()?;
         let mut lines = profile.lines.clone();
         lines.sort_by(|a, b| file_and_line(a).cmp(&file_and_line(b)));

@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use softwarp_arch::{Description, Gpu};
 
-use crate::{Finding, Launch};
+use crate::{Finding, LaunchReport};
 
 pub const SETTINGS_VARIABLE: &str = "SOFTWARP_SETTINGS";
 
@@ -76,10 +76,10 @@ pub struct Profiling {
     /// Whether only some blocks of a large launch are timed, and whether the others then do not run at all.
     pub estimate: bool,
     pub skip_blocks: bool,
-    /// Whether the command wants the records of [`crate::picture`].
+    /// Whether the command wants the records of [`crate::trace`].
     #[serde(default)]
-    pub pictures: bool,
-    /// Where the command answers a [`crate::registers::Question`], if it has found `ptxas`.
+    pub traces: bool,
+    /// Where the command answers a [`crate::registers::RegisterQuery`], if it has found `ptxas`.
     pub ptxas_socket: Option<std::path::PathBuf>,
 }
 
@@ -97,14 +97,14 @@ pub enum Record {
     /// the launches of all processes in order.
     Launch {
         submitted: u64,
-        launch: Launch,
+        launch: LaunchReport,
     },
     /// It follows its launch.
-    Picture {
+    Trace {
         submitted: u64,
-        picture: Box<crate::picture::Picture>,
+        trace: Box<crate::trace::LaunchTrace>,
     },
-    Span(crate::picture::Span),
+    Span(crate::trace::Span),
     /// A timed launch is taking a while. Sent several times a second.
     Progress {
         kernel: String,

@@ -1,16 +1,16 @@
-//! What passes between `softwarp debug` and a process, one line of JSON at a time. Each [`Event`] gets one [`Order`].
+//! What passes between `softwarp debug` and a process, one line of JSON at a time. Each [`DebugEvent`] gets one [`DebugRequest`].
 
 use serde::{Deserialize, Serialize};
 
 use crate::Location;
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Event {
-    /// A launch is about to start, or to go on for a moment. It gets [`Order::Proceed`].
+pub enum DebugEvent {
+    /// A launch is about to start, or to go on for a moment. It gets [`DebugRequest::Proceed`].
     Ready {
         kernel: String,
     },
-    /// From here until [`Order::Resume`], the launch answers questions.
+    /// From here until [`DebugRequest::Resume`], the launch answers questions.
     Stopped {
         reason: String,
         listing: Listing,
@@ -22,7 +22,7 @@ pub enum Event {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Order {
+pub enum DebugRequest {
     Proceed {
         breakpoints: Vec<Breakpoint>,
         pause: bool,
@@ -72,7 +72,7 @@ pub enum Trigger {
     Kernel(String),
     /// A line of the file whose path has this suffix.
     Line(String, u32),
-    /// By [`Listed::line`].
+    /// By [`ListedInstruction::line`].
     Instruction(u32),
     Write(Address, u32),
 }
@@ -86,11 +86,11 @@ pub struct Listing {
     pub is_machine_code: bool,
     /// Each parameter's first eight bytes.
     pub arguments: Vec<u64>,
-    pub instructions: Vec<Listed>,
+    pub instructions: Vec<ListedInstruction>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Listed {
+pub struct ListedInstruction {
     pub text: String,
     /// Its line in the PTX, or its address in machine code.
     pub line: u32,

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Finding, Launch};
+use crate::{Finding, LaunchReport};
 
 /// `Launches` is any sequence, so that a long one can be written without being held.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Report<Launches = Vec<Launch>> {
+pub struct Report<Launches = Vec<LaunchReport>> {
     pub schema: u32,
     pub gpu: String,
     /// Under `profile`: how well that GPU's timing agrees with measurements of the card, in words.
@@ -81,7 +81,7 @@ mod tests {
             assert!(json["metrics"].as_object().unwrap().keys().all(|name| crate::Metric::parse(name).is_some()));
             // The command adds this field as it writes.
             json.as_object_mut().unwrap().remove("bottlenecks");
-            let launch: Launch = serde_json::from_value(json.clone()).unwrap();
+            let launch: LaunchReport = serde_json::from_value(json.clone()).unwrap();
             assert_eq!(serde_json::to_value(launch).unwrap(), json);
         }
     }

@@ -8,9 +8,9 @@ mod document;
 pub mod examination;
 pub mod metrics;
 mod model;
-pub mod picture;
 mod profile;
 pub mod registers;
+pub mod trace;
 
 pub use document::*;
 pub use metrics::{Metric, Metrics};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::Profile;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Launch {
+pub struct LaunchReport {
     /// Demangled, without its parameter list.
     pub kernel: String,
     pub process: u32,

@@ -1,7 +1,7 @@
 //! How a process asks the command what `ptxas` makes of a kernel.
 //!
 //! The command starts `ptxas`, so that the program never has a child, a signal or a descriptor that it does not expect.
-//! A connection carries one [`Question`] and one count, or `null`, each as a line of JSON.
+//! A connection carries one [`RegisterQuery`] and one count, or `null`, each as a line of JSON.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Write};
@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Question<'a> {
+pub struct RegisterQuery<'a> {
     /// The whole module.
     pub ptx: Cow<'a, str>,
     /// The kernel's name in the PTX.
@@ -21,14 +21,14 @@ pub struct Question<'a> {
     pub kernel: Cow<'a, str>,
 }
 
-impl Question<'_> {
+impl RegisterQuery<'_> {
     /// The registers of each thread. The command has told the user of any failure.
     pub fn ask(&self, socket: &Path) -> Option<u32> {
         let stream = UnixStream::connect(socket).ok()?;
         send(&stream, self).and_then(|()| receive(&stream)).ok()?
     }
 
-    pub fn answer(stream: &UnixStream, count: impl FnOnce(&Question) -> Option<u32>) -> io::Result<()> {
+    pub fn answer(stream: &UnixStream, count: impl FnOnce(&RegisterQuery) -> Option<u32>) -> io::Result<()> {
         send(stream, &count(&receive(stream)?))
     }
 }

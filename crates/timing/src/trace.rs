@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use softwarp_exec::Bits;
 use softwarp_memory::event::{AccessEvent, MAX_LANES};
-use softwarp_report::picture::{BlockSpan, Instruction, Phase, Picture, WarpTrack};
+use softwarp_report::trace::{BlockSpan, Instruction, LaunchTrace, Phase, WarpTrack};
 use softwarp_report::{Location, Stall};
 
 use crate::launch::TimedLaunch;
@@ -91,24 +91,24 @@ pub fn draw(
     (blocks, sms): (Vec<BlockSpan>, u32),
     tally: Tally,
     locate: Locate,
-) -> Picture {
-    let mut picture = Picture { blocks, sms, warps_are_cut: tally.recording.is_cut, ..Picture::default() };
+) -> LaunchTrace {
+    let mut trace = LaunchTrace { blocks, sms, warps_are_cut: tally.recording.is_cut, ..LaunchTrace::default() };
     if launch.detail != Detail::Whole {
-        return picture;
+        return trace;
     }
-    picture.instructions = instructions(launch, &tally, locate);
+    trace.instructions = instructions(launch, &tally, locate);
     let mut phases = tally.recording.phases;
     phases.sort_by_key(|((block, warp, _), phase)| (*block, *warp, phase.start));
-    let last = picture.instructions.len().saturating_sub(1) as u32;
+    let last = trace.instructions.len().saturating_sub(1) as u32;
     for phases in phases.chunk_by(|a, b| a.0 == b.0) {
         let (block, warp, WarpSlot { sub_core, index: slot }) = phases[0].0;
         let relative = |(_, phase): &(_, Phase)| {
             let instruction = launch.kernel.ops[phase.instruction as usize].origin.0.min(last);
             Phase { start: phase.start - start, end: phase.end - start, instruction, ..*phase }
         };
-        picture.warps.push(WarpTrack { block, warp, sub_core, slot, phases: phases.iter().map(relative).collect() });
+        trace.warps.push(WarpTrack { block, warp, sub_core, slot, phases: phases.iter().map(relative).collect() });
     }
-    picture
+    trace
 }
 
 fn instructions(launch: &TimedLaunch, tally: &Tally, locate: Locate) -> Vec<Instruction> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, poll};
-use softwarp_report::debug::{Event, Order};
+use softwarp_report::debug::{DebugEvent, DebugRequest};
 
 pub const MOMENT: Duration = Duration::from_millis(20);
 
@@ -18,21 +18,21 @@ pub struct Connections {
 pub struct Connection(BufReader<UnixStream>);
 
 impl Connection {
-    fn read(&mut self) -> Option<Event> {
+    fn read(&mut self) -> Option<DebugEvent> {
         let mut line = String::new();
         self.0.read_line(&mut line).ok().and_then(|_| serde_json::from_str(&line).ok())
     }
 
     /// A failure is ignored here: the next read finds that the process has ended.
-    pub fn send(&mut self, order: &Order) {
+    pub fn send(&mut self, request: &DebugRequest) {
         _ = self
             .0
             .get_mut()
-            .write_all((serde_json::to_string(order).expect("an order is plain data") + "\n").as_bytes());
+            .write_all((serde_json::to_string(request).expect("an order is plain data") + "\n").as_bytes());
     }
 
-    pub fn ask(&mut self, order: &Order) -> Option<Event> {
-        self.send(order);
+    pub fn ask(&mut self, request: &DebugRequest) -> Option<DebugEvent> {
+        self.send(request);
         self.read()
     }
 }
@@ -43,7 +43,7 @@ impl Connections {
     }
 
     /// Waits a moment for an event. The caller hands the connection back after replying.
-    pub fn next(&mut self) -> Option<(Connection, Event)> {
+    pub fn next(&mut self) -> Option<(Connection, DebugEvent)> {
         let streams = self.idle.iter().map(|connection| PollFd::new(connection.0.get_ref(), PollFlags::IN));
         let mut sockets: Vec<_> = streams.chain([PollFd::new(&self.listener, PollFlags::IN)]).collect();
         poll(&mut sockets, MOMENT.try_into().ok().as_ref()).ok()?;

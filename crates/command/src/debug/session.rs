@@ -1,7 +1,7 @@
 //! The state of a debugging session, and what each command does to it.
 
 use softwarp_explain::{Sources, printable};
-use softwarp_report::debug::{Address, Breakpoint, Event, Listing, Order, Register, Trigger, View};
+use softwarp_report::debug::{Address, Breakpoint, DebugEvent, DebugRequest, Listing, Register, Trigger, View};
 
 use super::command::{BreakTarget, Command, Expression, Filter, Format, HELP, number};
 use super::connections::{Connection, Connections};
@@ -41,8 +41,10 @@ fn linear(numbers: &[u64], sizes: [u32; 3]) -> u64 {
 
 impl Stop {
     fn register(&mut self, name: &str) -> Result<Register, String> {
-        match self.connection.ask(&Order::Fetch(name.to_owned())) {
-            Some(Event::Register(found)) => found.ok_or_else(|| format!("this function uses no register `{name}`")),
+        match self.connection.ask(&DebugRequest::Fetch(name.to_owned())) {
+            Some(DebugEvent::Register(found)) => {
+                found.ok_or_else(|| format!("this function uses no register `{name}`"))
+            }
             _ => Err(GONE.to_owned()),
         }
     }
@@ -70,9 +72,9 @@ impl Stop {
     ) -> Result<Vec<String>, String> {
         match self
             .connection
-            .ask(&Order::Read { at, bytes: count.saturating_mul(words::size_of(format) as u32).min(MOST_BYTES) })
+            .ask(&DebugRequest::Read { at, bytes: count.saturating_mul(words::size_of(format) as u32).min(MOST_BYTES) })
         {
-            Some(Event::Bytes(Some(bytes))) => Ok(words::memory(at, &bytes, format, columns)),
+            Some(DebugEvent::Bytes(Some(bytes))) => Ok(words::memory(at, &bytes, format, columns)),
             Some(_) => Err(format!("there is no memory at {}", words::address(at))),
             None => Err(GONE.to_owned()),
         }
@@ -88,11 +90,11 @@ impl Session {
     /// Serves the program for a moment, while nothing is stopped.
     pub fn wait(&mut self) {
         match self.connections.next() {
-            Some((mut connection, Event::Ready { .. })) => {
-                connection.send(&Order::Proceed { breakpoints: self.breakpoints.clone(), pause: self.pauses });
+            Some((mut connection, DebugEvent::Ready { .. })) => {
+                connection.send(&DebugRequest::Proceed { breakpoints: self.breakpoints.clone(), pause: self.pauses });
                 self.connections.give_back(connection);
             }
-            Some((connection, Event::Stopped { reason, listing, view })) => {
+            Some((connection, DebugEvent::Stopped { reason, listing, view })) => {
                 let stop = self.stop.insert(Stop { connection, listing, view });
                 self.pauses = false;
                 self.log.push(printable(&reason));
@@ -123,7 +125,7 @@ impl Session {
                 return if deleted > 0 { Ok(Vec::new()) } else { Err("there is no such breakpoint".to_owned()) };
             }
             Command::Resume(goal) => {
-                stop?.connection.send(&Order::Resume { breakpoints: self.breakpoints.clone(), goal });
+                stop?.connection.send(&DebugRequest::Resume { breakpoints: self.breakpoints.clone(), goal });
                 self.stop.take().into_iter().for_each(|stop| self.connections.give_back(stop.connection));
                 Vec::new()
             }
@@ -151,7 +153,8 @@ impl Session {
             Command::Warp(warp, Filter { block, .. }) => {
                 let stop = stop?;
                 let block = block.map(|block| linear(&block, stop.listing.grid));
-                let Some(Event::View(Some(view))) = stop.connection.ask(&Order::Select { block, warp }) else {
+                let Some(DebugEvent::View(Some(view))) = stop.connection.ask(&DebugRequest::Select { block, warp })
+                else {
                     return Err("no such warp is running; `warps` lists those that are, and `break block B` goes to another block".to_owned());
                 };
                 stop.view = view;

@@ -3,7 +3,7 @@
 use std::path::Path as FilePath;
 
 use softwarp_explain::{Sources, printable, short_name};
-use softwarp_report::debug::{Address, Breakpoint, Listed, Path, PathState, Register, Trigger, Warp};
+use softwarp_report::debug::{Address, Breakpoint, ListedInstruction, Path, PathState, Register, Trigger, Warp};
 
 use super::command::Format;
 use super::session::Stop;
@@ -18,7 +18,7 @@ impl Stop {
         &self.view.warps[self.view.selected]
     }
 
-    fn instruction(&self, path: &Path) -> Option<&Listed> {
+    fn instruction(&self, path: &Path) -> Option<&ListedInstruction> {
         self.listing.instructions.get(path.instruction as usize)
     }
 
@@ -40,13 +40,13 @@ impl Stop {
         }
     }
 
-    fn number(&self, listed: &Listed) -> String {
+    fn number(&self, listed: &ListedInstruction) -> String {
         if self.listing.is_machine_code { format!("{:#x}", listed.line) } else { listed.line.to_string() }
     }
 
     pub fn place(&self, path: &Path) -> String {
         match self.instruction(path) {
-            Some(Listed { location: Some(at), .. }) => {
+            Some(ListedInstruction { location: Some(at), .. }) => {
                 printable(&format!("{}:{}", FilePath::new(&at.file).file_name().unwrap_or_default().display(), at.line))
             }
             Some(listed) => format!("*{}", self.number(listed)),
@@ -143,7 +143,7 @@ impl Stop {
     pub fn instructions(&self, scroll: i64, count: usize) -> Vec<Marked> {
         let first =
             self.warp().paths.first().map_or(0, |path| i64::from(path.instruction) + scroll - count as i64 / 3).max(0);
-        let line = |(index, listed): (u32, &Listed)| {
+        let line = |(index, listed): (u32, &ListedInstruction)| {
             let mark = self.mark(|path| path.instruction == index);
             (mark == '>', format!("{mark} {:>6}  {}", self.number(listed), printable(&listed.text)))
         };

@@ -7,7 +7,7 @@ use softwarp_arch::Gpu;
 use softwarp_explain::Totals;
 use softwarp_explain::numbers::{or_missing, percent, ratio, share};
 use softwarp_report::channel::{self, Change};
-use softwarp_report::{Launch, Metric};
+use softwarp_report::{LaunchReport, Metric};
 
 use super::{cold_profiling, command, conclude};
 use crate::args::ModeOptions;
@@ -96,7 +96,7 @@ fn gpus(options: &ModeOptions) -> Result<Vec<Gpu>> {
 
 fn row(outcome: &mut Outcome) -> Result<Vec<String>> {
     let launches = outcome.spool.iter_mut().flat_map(|spool| spool.launches());
-    let launches: Vec<Launch> = launches.collect::<io::Result<_>>().cannot("read the launches back")?;
+    let launches: Vec<LaunchReport> = launches.collect::<io::Result<_>>().cannot("read the launches back")?;
     let (gpu @ Gpu { name, sm, .. }, design) = (&outcome.gpu, design(&outcome.gpu));
     let (width, slots) = (f64::from(gpu.pipes.fp32.lanes) / f64::from(sm.sub_cores), gpu.design().vliw_slots);
     let mut row = vec![

@@ -38,9 +38,9 @@ pub fn main(options: &ModeOptions, html: Option<&Path>, name: Option<String>) ->
     if is_tour {
         command.stdout(Stdio::null());
     }
-    let profiling = Profiling { pictures: page_file.is_some(), ..cold_profiling() };
+    let profiling = Profiling { traces: page_file.is_some(), ..cold_profiling() };
     let mut outcome = execution
-        .execute(command, (profiling.pictures || demos.iter().any(|demo| demo.pair.is_some())).then_some(profiling))?;
+        .execute(command, (profiling.traces || demos.iter().any(|demo| demo.pair.is_some())).then_some(profiling))?;
     if let Some(file) = page_file {
         let command = format!("demo {}", name.as_deref().unwrap_or_default());
         file.write_with(|output| profile::html::write(output, &mut outcome, &command, &mut sources()))?;

@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use softwarp_explain::comparison::differences;
 use softwarp_explain::numbers::counted;
 use softwarp_explain::{Kernels, Totals, printable, short_name};
-use softwarp_report::{Launch, Metric, Profile, Report};
+use softwarp_report::{LaunchReport, Metric, Profile, Report};
 
 use crate::args::DiffOptions;
 use crate::error::{Error, FAILED, Result, USAGE, print, tell};
@@ -63,10 +63,10 @@ impl Side {
 }
 
 /// Refuses a launch whose profile is malformed, which serde would read as a launch that was not timed.
-fn launch_in(json: &str) -> serde_json::Result<Launch> {
+fn launch_in(json: &str) -> serde_json::Result<LaunchReport> {
     // Errors from a `Value` have no position. One within the launch's text would mislead.
     let value: Value = serde_json::from_str(json)?;
-    let launch = Launch::deserialize(&value)?;
+    let launch = LaunchReport::deserialize(&value)?;
     if launch.profile.is_none() && value.get("cycles").is_some() {
         Profile::deserialize(&value)?;
     }

@@ -7,7 +7,7 @@ use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM};
 use softwarp_arch::Gpu;
 use softwarp_explain::{Kernels, Sources};
 use softwarp_report::channel::Record;
-use softwarp_report::{Failure, FailureKind, Finding, FindingKind, Launch, Report, Severity};
+use softwarp_report::{Failure, FailureKind, Finding, FindingKind, LaunchReport, Report, Severity};
 
 use super::claims::Claims;
 use super::gpus::Gpus;
@@ -62,8 +62,8 @@ impl Collector {
                 self.has_bad_description = true;
             }
             Record::Launch { submitted, launch } => self.add_launch(submitted, connection, &launch),
-            Record::Picture { submitted, picture } => {
-                self.spool.iter_mut().for_each(|spool| spool.push_picture(submitted, connection, &picture))
+            Record::Trace { submitted, trace } => {
+                self.spool.iter_mut().for_each(|spool| spool.push_trace(submitted, connection, &trace))
             }
             Record::Span(span) => {
                 self.spool.iter_mut().zip([span]).for_each(|(spool, span)| spool.push_span(connection, span))
@@ -79,7 +79,7 @@ impl Collector {
         }
     }
 
-    fn add_launch(&mut self, submitted: u64, connection: usize, launch: &Launch) {
+    fn add_launch(&mut self, submitted: u64, connection: usize, launch: &LaunchReport) {
         self.kernels.add(launch);
         if let Some(note) = self.gpus.note_launch(connection) {
             self.add_note(note);

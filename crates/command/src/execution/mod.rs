@@ -147,7 +147,7 @@ impl<'a> Execution<'a> {
             profiling: profiling.map(|profiling| Profiling { ptxas_socket, ..profiling }),
         };
         command.env(SETTINGS_VARIABLE, serde_json::to_string(&settings).cannot("pass the settings on")?);
-        if settings.profiling.as_ref().is_some_and(|profiling| profiling.pictures) {
+        if settings.profiling.as_ref().is_some_and(|profiling| profiling.traces) {
             command.env("NVTX_INJECTION64_PATH", self.cache.libraries.preload());
         }
         self.cache.libraries.inject(&mut command);

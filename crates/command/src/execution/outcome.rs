@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use softwarp_arch::Gpu;
 use softwarp_explain::diagnosis::{Bottleneck, bottlenecks};
 use softwarp_explain::{Kernels, Totals};
-use softwarp_report::{Launch, Report};
+use softwarp_report::{LaunchReport, Report};
 
 use super::Spool;
 use super::gpus::Gpus;
@@ -43,7 +43,7 @@ struct Launches<'a> {
 #[derive(Serialize)]
 struct Explained<'a> {
     #[serde(flatten)]
-    launch: Launch,
+    launch: LaunchReport,
     /// Present if the launch ran on another GPU than the report's.
     #[serde(skip_serializing_if = "Option::is_none")]
     gpu: Option<&'a str>,

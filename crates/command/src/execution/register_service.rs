@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{io, thread};
 
 use regex_lite::Regex;
-use softwarp_report::registers::Question;
-use softwarp_report::{Launch, Metric, RegisterSource};
+use softwarp_report::registers::RegisterQuery;
+use softwarp_report::{LaunchReport, Metric, RegisterSource};
 
 use crate::toolkit::Ptxas;
 
@@ -26,12 +26,12 @@ impl RegisterService {
         let service = Self { socket: folder.join("ptxas"), answers: Arc::default() };
         let listener = UnixListener::bind(&service.socket)?;
         let (answers, folder) = (service.answers.clone(), folder.to_owned());
-        let count = Arc::new(move |question: &Question| {
-            timed.as_ref().is_none_or(|timed| timed.is_match(&question.kernel)).then_some(())?;
-            let count = ptxas.registers(&question.ptx, &question.symbol, &folder);
+        let count = Arc::new(move |query: &RegisterQuery| {
+            timed.as_ref().is_none_or(|timed| timed.is_match(&query.kernel)).then_some(())?;
+            let count = ptxas.registers(&query.ptx, &query.symbol, &folder);
             let mut answers = lock(&answers);
             // Overloads share a name. With the least of their counts, none is wrongly said to be capped.
-            let known = answers.entry(question.kernel.to_string()).or_insert(count.clone());
+            let known = answers.entry(query.kernel.to_string()).or_insert(count.clone());
             *known = known.clone().min(count.clone());
             count.ok()
         });
@@ -39,14 +39,14 @@ impl RegisterService {
             for stream in listener.incoming().map_while(Result::ok) {
                 let count = count.clone();
                 // A process that gets no answer estimates, and its report says so.
-                let _ = thread::Builder::new().spawn(move || Question::answer(&stream, &*count));
+                let _ = thread::Builder::new().spawn(move || RegisterQuery::answer(&stream, &*count));
             }
         })?;
         Ok(service)
     }
 
     /// Says why a launch was not timed with the count that `ptxas` gives.
-    pub fn note_on(&self, launch: &Launch) -> Option<String> {
+    pub fn note_on(&self, launch: &LaunchReport) -> Option<String> {
         let (kernel, profile) = (&launch.kernel, launch.profile.as_ref()?);
         let used = profile.metrics.get(Metric::Registers)? as u32;
         match (profile.registers_from, lock(&self.answers).get(kernel)?) {

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use softwarp_report::Launch;
-use softwarp_report::picture::{Picture, Span};
+use softwarp_report::LaunchReport;
+use softwarp_report::trace::{LaunchTrace, Span};
 use tempfile::SpooledTempFile;
 
 const BYTES_IN_MEMORY: usize = 4 << 20;
@@ -18,7 +18,7 @@ pub struct Spool {
     file: SpooledTempFile,
     entries: Vec<Entry>,
     /// By connection and time of submission.
-    pictures: HashMap<(usize, u64), PictureAt>,
+    traces: HashMap<(usize, u64), SpooledTrace>,
     /// Each with its connection.
     pub spans: Vec<(usize, Span)>,
     pub lost_spans: u64,
@@ -28,15 +28,15 @@ pub struct Spool {
 }
 
 #[derive(Clone)]
-pub struct PictureAt {
+pub struct SpooledTrace {
     bytes: Range<u64>,
     pub has_instructions: bool,
 }
 
 pub struct SpooledLaunch {
     pub connection: usize,
-    pub launch: Launch,
-    pub picture: Option<PictureAt>,
+    pub launch: LaunchReport,
+    pub trace: Option<SpooledTrace>,
 }
 
 struct Entry {
@@ -48,11 +48,11 @@ struct Entry {
 impl Spool {
     /// The file has no name, so nothing is left in `folder`.
     pub fn new(folder: &Path) -> Self {
-        let (entries, pictures, spans, lost_spans, length, error) = Default::default();
+        let (entries, traces, spans, lost_spans, length, error) = Default::default();
         Self {
             file: SpooledTempFile::new_in(BYTES_IN_MEMORY, folder),
             entries,
-            pictures,
+            traces,
             spans,
             lost_spans,
             length,
@@ -70,41 +70,41 @@ impl Spool {
         Some(self.length - json.len() as u64..self.length)
     }
 
-    pub fn push(&mut self, submitted: u64, connection: usize, launch: &Launch) {
+    pub fn push(&mut self, submitted: u64, connection: usize, launch: &LaunchReport) {
         let bytes = self.append(launch);
         self.entries.extend(bytes.map(|bytes| Entry { submitted, connection, bytes }));
     }
 
-    pub fn push_picture(&mut self, submitted: u64, connection: usize, picture: &Picture) {
-        let (bytes, has_instructions) = (self.append(picture), !picture.instructions.is_empty());
-        self.pictures.extend(bytes.map(|bytes| ((connection, submitted), PictureAt { bytes, has_instructions })));
+    pub fn push_trace(&mut self, submitted: u64, connection: usize, trace: &LaunchTrace) {
+        let (bytes, has_instructions) = (self.append(trace), !trace.instructions.is_empty());
+        self.traces.extend(bytes.map(|bytes| ((connection, submitted), SpooledTrace { bytes, has_instructions })));
     }
 
     pub fn push_span(&mut self, connection: usize, span: Span) {
         if self.spans.len() < MOST_SPANS { self.spans.push((connection, span)) } else { self.lost_spans += 1 }
     }
 
-    pub fn picture(&mut self, at: &PictureAt) -> io::Result<Picture> {
+    pub fn trace(&mut self, at: &SpooledTrace) -> io::Result<LaunchTrace> {
         read(&mut self.file, &at.bytes)
     }
 
     /// In the order of submission, with processes numbered in the order of their first launches. Nothing may be pushed after.
-    pub fn launches(&mut self) -> impl Iterator<Item = io::Result<Launch>> {
+    pub fn launches(&mut self) -> impl Iterator<Item = io::Result<LaunchReport>> {
         self.stored().map(|stored| Ok(stored?.launch))
     }
 
-    /// Like `launches`, with each one's connection and picture.
+    /// Like `launches`, with each one's connection and trace.
     pub fn stored(&mut self) -> impl Iterator<Item = io::Result<SpooledLaunch>> {
         self.entries.sort_by_key(|entry| entry.submitted);
-        let (file, pictures, mut numbers) = (&mut self.file, &self.pictures, HashMap::new());
+        let (file, traces, mut numbers) = (&mut self.file, &self.traces, HashMap::new());
         let launches = self.entries.iter().map(move |&Entry { connection, ref bytes, submitted }| {
-            let launch: Launch = read(file, bytes)?;
+            let launch: LaunchReport = read(file, bytes)?;
             let next = numbers.len() as u32;
             let process = *numbers.entry((connection, launch.process)).or_insert(next);
             Ok(SpooledLaunch {
                 connection,
-                launch: Launch { process, ..launch },
-                picture: pictures.get(&(connection, submitted)).cloned(),
+                launch: LaunchReport { process, ..launch },
+                trace: traces.get(&(connection, submitted)).cloned(),
             })
         });
         self.error.clone().map(|error| Err(io::Error::other(error))).into_iter().chain(launches)

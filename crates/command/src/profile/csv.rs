@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use softwarp_arch::{Family, Gpu};
 use softwarp_explain::diagnosis::bottlenecks;
 use softwarp_explain::{Kernels, Nouns, Totals};
-use softwarp_report::{Estimate, Launch, Metric};
+use softwarp_report::{Estimate, LaunchReport, Metric};
 
 use crate::execution::Spool;
 use crate::text::escaped;
@@ -72,7 +72,7 @@ pub fn unwrapped(error: csv::Error) -> io::Error {
     }
 }
 
-fn launch_cells(number: usize, launch: &Launch) -> Vec<String> {
+fn launch_cells(number: usize, launch: &LaunchReport) -> Vec<String> {
     let numbers = [launch.process.into(), launch.device.into(), launch.stream].into_iter();
     let numbers = numbers.chain(launch.grid.into_iter().chain(launch.block).map(u64::from));
     let numbers = numbers.chain([launch.warp_instructions, launch.thread_instructions]).map(|count| count.to_string());
@@ -83,7 +83,7 @@ fn launch_cells(number: usize, launch: &Launch) -> Vec<String> {
         .collect()
 }
 
-fn profile_cells(launch: &Launch, metrics: &[Metric], gpu: &Gpu) -> Option<Vec<String>> {
+fn profile_cells(launch: &LaunchReport, metrics: &[Metric], gpu: &Gpu) -> Option<Vec<String>> {
     let (profile, bottlenecks) = (launch.profile.as_ref()?, bottlenecks(&Totals::of(launch)?, gpu));
     let first = bottlenecks.first();
     let mut cells = [profile.cycles, profile.start_ns, profile.duration_ns].map(|count| count.to_string()).to_vec();
@@ -123,10 +123,10 @@ pub mod tests {
     use super::*;
 
     /// Launches of two kernels, of which only the second has texture requests.
-    pub fn plain_and_textured() -> Vec<Launch> {
-        let stored: Vec<Launch> =
+    pub fn plain_and_textured() -> Vec<LaunchReport> {
+        let stored: Vec<LaunchReport> =
             serde_json::from_str(include_str!("../../../report/tests/frozen/launches-1.json")).unwrap();
-        let mut textured = Launch { kernel: "textured".into(), ..stored[0].clone() };
+        let mut textured = LaunchReport { kernel: "textured".into(), ..stored[0].clone() };
         textured.profile.as_mut().unwrap().metrics.set(Metric::TextureRequests, 8);
         vec![stored[0].clone(), textured]
     }

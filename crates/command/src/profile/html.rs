@@ -13,10 +13,10 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome, command: &str, sourc
     };
     let mut data = PageData::new(command, report, gpu, kernels);
     for (number, stored) in spool.stored().enumerate() {
-        let SpooledLaunch { connection, launch, picture } = stored?;
-        data.add(number, launch, gpus.of(connection), picture.filter(|picture| picture.has_instructions));
+        let SpooledLaunch { connection, launch, trace } = stored?;
+        data.add(number, launch, gpus.of(connection), trace.filter(|trace| trace.has_instructions));
     }
-    let data = data.finish(|picture| spool.picture(picture), sources)?;
+    let data = data.finish(|trace| spool.trace(trace), sources)?;
     let (style, script) = (include_str!("../../page/page.css"), include_str!("../../page/page.js"));
     write!(
         output,

@@ -25,8 +25,8 @@ pub fn main(options: &ModeOptions, profile: &ProfileOptions, program: &Program) 
     let csv_file = execution.outputs.add_optional("--csv", profile.csv.as_deref())?;
     let page_file = execution.outputs.add_optional("--html", profile.html.as_deref())?;
     let trace_file = execution.outputs.add_optional("--trace", profile.trace.as_deref())?;
-    let pictures = page_file.is_some() || trace_file.is_some();
-    if csv_file.is_some() || pictures {
+    let traces = page_file.is_some() || trace_file.is_some();
+    if csv_file.is_some() || traces {
         execution.keep_launches();
     }
     let command = execution.command(program)?;
@@ -37,7 +37,7 @@ pub fn main(options: &ModeOptions, profile: &ProfileOptions, program: &Program) 
         flush_caches: profile.flush_caches,
         estimate: profile.estimate,
         skip_blocks: profile.skip_blocks,
-        pictures,
+        traces,
         ptxas_socket: None,
     };
     let mut outcome = execution.execute(command, Some(profiling))?;

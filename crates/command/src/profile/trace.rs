@@ -7,7 +7,7 @@ use softwarp_explain::diagnosis::{bottlenecks, headline};
 use softwarp_explain::numbers::counted;
 use softwarp_explain::terminal::chevrons;
 use softwarp_explain::{Nouns, Totals, capitalized, short_name};
-use softwarp_report::picture::{Span, SpanPlace};
+use softwarp_report::trace::{Span, SpanTrack};
 
 use super::perfetto::{Annotation, Slice, Writer};
 use crate::error::tell;
@@ -37,9 +37,9 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome) -> io::Result<()> {
     let Outcome { gpus, spool: Some(spool), .. } = outcome else { unreachable!("a trace keeps its launches") };
     let mut tracks: BTreeMap<usize, BTreeMap<TrackKey, Vec<Slice>>> = BTreeMap::new();
     let mut add = |connection, key, slice| tracks.entry(connection).or_default().entry(key).or_default().push(slice);
-    let (mut pictures, mut left_out) = (Vec::new(), 0);
+    let (mut traces, mut left_out) = (Vec::new(), 0);
     for (index, stored) in spool.stored().enumerate() {
-        let SpooledLaunch { connection, launch, picture } = stored?;
+        let SpooledLaunch { connection, launch, trace } = stored?;
         let (gpu, Some(profile), Some(totals)) = (gpus.of(connection), &launch.profile, Totals::of(&launch)) else {
             continue;
         };
@@ -56,14 +56,15 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome) -> io::Result<()> {
             TrackKey::Stream(launch.device, launch.stream),
             Slice { name, start, end: start + profile.duration_ns, annotations },
         );
-        pictures.extend(picture.map(|picture| {
-            (connection, launch.device, short_name(&launch.kernel, BLOCK_NAME_COLUMNS), start, picture)
-        }));
+        traces
+            .extend(trace.map(|trace| {
+                (connection, launch.device, short_name(&launch.kernel, BLOCK_NAME_COLUMNS), start, trace)
+            }));
         left_out += totals.shape.blocks();
     }
-    for (connection, device, name, start, picture) in pictures {
+    for (connection, device, name, start, trace) in traces {
         let time = |cycles: u64| start + cycles * 1000 / u64::from(gpus.of(connection).sm.clock_mhz);
-        for (block, sm, from, to) in spool.picture(&picture)?.blocks {
+        for (block, sm, from, to) in spool.trace(&trace)?.blocks {
             add(
                 connection,
                 TrackKey::Sm(device, sm),
@@ -77,11 +78,11 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome) -> io::Result<()> {
             left_out -= 1;
         }
     }
-    for (connection, Span { name, place, start_ns, end_ns, bytes }) in spool.spans.iter().cloned() {
-        let key = match place {
-            SpanPlace::Stream { device, stream } => TrackKey::Stream(device, stream),
-            SpanPlace::Thread(thread) => TrackKey::Thread(thread),
-            SpanPlace::Ranges => TrackKey::Ranges,
+    for (connection, Span { name, track, start_ns, end_ns, bytes }) in spool.spans.iter().cloned() {
+        let key = match track {
+            SpanTrack::Stream { device, stream } => TrackKey::Stream(device, stream),
+            SpanTrack::Thread(thread) => TrackKey::Thread(thread),
+            SpanTrack::Ranges => TrackKey::Ranges,
         };
         add(
             connection,

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use softwarp_arch::Gpu;
-use softwarp_report::picture::{Instruction, Picture, WarpTrack};
-use softwarp_report::{Launch, Line};
+use softwarp_report::trace::{Instruction, LaunchTrace, WarpTrack};
+use softwarp_report::{LaunchReport, Line};
 
 use crate::numbers::{counted, whole};
 use crate::terminal::waits;
@@ -27,15 +27,15 @@ type Excerpts<'a> = BTreeMap<&'a str, BTreeSet<u32>>;
 /// Leaves timelines out until it fits in `room` bytes. `None` if not even its lines fit.
 pub fn of(
     row: usize,
-    launch: &Launch,
-    picture: &Picture,
+    launch: &LaunchReport,
+    trace: &LaunchTrace,
     gpu: &Gpu,
     sources: &mut Sources,
     room: usize,
 ) -> Option<Box<RawValue>> {
     let profile = launch.profile.as_ref()?;
     let (shape, nouns) = (Shape::of(launch, profile), Nouns::of(gpu));
-    let kept = costliest(&picture.instructions);
+    let kept = costliest(&trace.instructions);
     let mut excerpts = Excerpts::new();
     for at in kept.iter().filter_map(|(_, instruction)| instruction.location.as_ref()) {
         let around = at.line.saturating_sub(CONTEXT)..=at.line.saturating_add(CONTEXT / 2);
@@ -43,9 +43,9 @@ pub fn of(
     }
     let files = Vec::from_iter(excerpts.iter().map(|(path, numbers)| SourceFile::read(path, numbers, sources)));
     let omitted = [
-        ("source", omitted_source(&shape, &files, picture.instructions.len() - kept.len())),
-        ("blocks", omitted_blocks(&shape, picture, nouns)),
-        ("warps", picture.warps_are_cut.then(|| LATER_CYCLES_OMITTED.to_owned())),
+        ("source", omitted_source(&shape, &files, trace.instructions.len() - kept.len())),
+        ("blocks", omitted_blocks(&shape, trace, nouns)),
+        ("warps", trace.warps_are_cut.then(|| LATER_CYCLES_OMITTED.to_owned())),
     ];
     let mut detail = json!({
         "launch": row,
@@ -54,8 +54,8 @@ pub fn of(
         "is_machine_code": shape.is_amd_code(),
         "instructions": Vec::from_iter(kept.iter().map(|(id, own)| instruction(*id, own, &excerpts, nouns))),
         "files": files,
-        "blocks": picture.blocks,
-        "warps": Vec::from_iter(picture.warps.iter().map(track)),
+        "blocks": trace.blocks,
+        "warps": Vec::from_iter(trace.warps.iter().map(track)),
         "omitted": Value::from_iter(omitted.into_iter().filter_map(|(part, text)| Some((part, text?)))),
     });
     let mut timelines = ["warps", "blocks"].into_iter();
@@ -105,10 +105,10 @@ fn omitted_source(shape: &Shape, files: &[SourceFile], instructions: usize) -> O
     sentences.into_iter().flatten().reduce(|text, more| text + " " + &more)
 }
 
-fn omitted_blocks(shape: &Shape, picture: &Picture, Nouns { sm, block, .. }: Nouns) -> Option<String> {
-    ((picture.blocks.len() as u64) < shape.blocks()).then(|| {
-        let (shown, all) = (whole(picture.blocks.len() as f64), counted(shape.blocks(), block));
-        let sms = counted(picture.sms.into(), sm);
+fn omitted_blocks(shape: &Shape, trace: &LaunchTrace, Nouns { sm, block, .. }: Nouns) -> Option<String> {
+    ((trace.blocks.len() as u64) < shape.blocks()).then(|| {
+        let (shown, all) = (whole(trace.blocks.len() as f64), counted(shape.blocks(), block));
+        let sms = counted(trace.sms.into(), sm);
         format!("These are {shown} of the {all}, from the first {sms}. The others are left out.")
     })
 }

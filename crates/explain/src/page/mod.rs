@@ -15,8 +15,8 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use softwarp_arch::Gpu;
-use softwarp_report::picture::Picture;
-use softwarp_report::{Launch, Report};
+use softwarp_report::trace::LaunchTrace;
+use softwarp_report::{LaunchReport, Report};
 
 use crate::diagnosis::{bottlenecks, headline};
 use crate::numbers::{counted, whole};
@@ -33,7 +33,7 @@ const MESSAGE_CHARACTERS: usize = 4000;
 const NAME_COLUMNS: usize = 72;
 const WHOLE_NAME_COLUMNS: usize = 400;
 
-/// Takes the launches one at a time. Pictures are large, so it holds a `Handle` for each, and loads them at the end.
+/// Takes the launches one at a time. Traces are large, so it holds a `Handle` for each, and loads them at the end.
 pub struct PageData<'a, Handle> {
     json: Json,
     /// The kernels that the page lists, by name, each with its index in the list.
@@ -47,9 +47,9 @@ pub struct PageData<'a, Handle> {
 /// A launch whose lines and timelines the page shows, if they fit.
 struct Candidate<'a, Handle> {
     row: usize,
-    launch: Launch,
+    launch: LaunchReport,
     gpu: &'a Gpu,
-    picture: Handle,
+    trace: Handle,
 }
 
 #[derive(Default, Serialize)]
@@ -108,11 +108,11 @@ impl<'a, Handle> PageData<'a, Handle> {
         Self { json, listed, candidates: Vec::new(), unlisted: 0, untimed }
     }
 
-    /// `picture` is present if the launch has one with instructions.
-    pub fn add(&mut self, number: usize, launch: Launch, gpu: &'a Gpu, picture: Option<Handle>) {
+    /// `trace` is present if the launch has one with instructions.
+    pub fn add(&mut self, number: usize, launch: LaunchReport, gpu: &'a Gpu, trace: Option<Handle>) {
         let Some(profile) = &launch.profile else { return };
         let row = self.json.launches.len();
-        let Some(&(kernel, _)) = self.listed.get(&*launch.kernel).filter(|_| row < MOST_LAUNCHES || picture.is_some())
+        let Some(&(kernel, _)) = self.listed.get(&*launch.kernel).filter(|_| row < MOST_LAUNCHES || trace.is_some())
         else {
             self.unlisted += 1;
             return;
@@ -120,13 +120,13 @@ impl<'a, Handle> PageData<'a, Handle> {
         let (label, summary) = self.json.summarise(&launch, gpu, SUMMARY_BYTES);
         let (stream, start_ns, duration_ns) = (launch.stream, profile.start_ns, profile.duration_ns);
         self.json.launches.push(Row { number, kernel, stream, start_ns, duration_ns, label, summary });
-        self.candidates.extend(picture.map(|picture| Candidate { row, launch, gpu, picture }));
+        self.candidates.extend(trace.map(|trace| Candidate { row, launch, gpu, trace }));
     }
 
     /// Gives JSON that is safe within a `<script>` element.
     pub fn finish(
         mut self,
-        load: impl FnMut(&Handle) -> io::Result<Picture>,
+        load: impl FnMut(&Handle) -> io::Result<LaunchTrace>,
         sources: &mut Sources,
     ) -> io::Result<Box<RawValue>> {
         self.add_details(load, sources)?;
@@ -137,7 +137,7 @@ impl<'a, Handle> PageData<'a, Handle> {
     /// Each kernel's best candidate comes before any kernel's second: its costliest shape, and of that the last launch.
     fn add_details(
         &mut self,
-        mut load: impl FnMut(&Handle) -> io::Result<Picture>,
+        mut load: impl FnMut(&Handle) -> io::Result<LaunchTrace>,
         sources: &mut Sources,
     ) -> io::Result<()> {
         let Self { json, listed, candidates, .. } = self;
@@ -151,11 +151,11 @@ impl<'a, Handle> PageData<'a, Handle> {
         let mut ranked = Vec::from_iter(by_kernel.flat_map(|own| own.iter().enumerate()));
         ranked.sort_by_key(|(rank, _)| *rank);
         let mut room = DETAIL_BYTES;
-        for (rank, Candidate { row, launch, gpu, picture }) in ranked {
+        for (rank, Candidate { row, launch, gpu, trace }) in ranked {
             // Leaves room for the later kernels, so that each gets its lines, if not its timelines.
             let sharers = if rank == 0 { listed.len() - json.launches[*row].kernel } else { 1 };
             let own_room = (room / sharers).max(room / 4);
-            let Some(detail) = detail::of(*row, launch, &load(picture)?, gpu, sources, own_room) else { continue };
+            let Some(detail) = detail::of(*row, launch, &load(trace)?, gpu, sources, own_room) else { continue };
             let before = json.summaries.bytes + json.curves.bytes;
             json.launches[*row].summary = json.summarise(launch, gpu, usize::MAX).1;
             room = room.saturating_sub(detail.get().len() + json.summaries.bytes + json.curves.bytes - before);
@@ -187,7 +187,7 @@ impl<'a, Handle> PageData<'a, Handle> {
 
 impl Json {
     /// Gives the indices of the launch's bottleneck label and of its summary.
-    fn summarise(&mut self, launch: &Launch, gpu: &Gpu, most_bytes: usize) -> (Option<usize>, Option<usize>) {
+    fn summarise(&mut self, launch: &LaunchReport, gpu: &Gpu, most_bytes: usize) -> (Option<usize>, Option<usize>) {
         let Some(totals) = Totals::of(launch) else { return (None, None) };
         let causes = bottlenecks(&totals, gpu);
         let label = self.labels.add(&json!(headline(&causes, gpu)), usize::MAX);

@@ -5,7 +5,7 @@ mod reports;
 
 use softwarp_arch::{Gpu, Resource};
 use softwarp_report::metrics::SECTIONS;
-use softwarp_report::{Accesses, Action, Launch, Line, Metric, Metrics, Profile, RegisterSource, Space, Stall};
+use softwarp_report::{Accesses, Action, LaunchReport, Line, Metric, Metrics, Profile, RegisterSource, Space, Stall};
 
 use crate::{Kernels, Totals};
 
@@ -36,7 +36,7 @@ impl Example {
         Self { missing: missing.to_vec(), ..self }
     }
 
-    fn launch(&self) -> Launch {
+    fn launch(&self) -> LaunchReport {
         let mut metrics = Metrics::default();
         let values = all_metrics()
             .filter(|&metric| metric != Metric::WaveSize)
@@ -56,7 +56,7 @@ impl Example {
             estimate: None,
             lines: self.lines.clone(),
         };
-        Launch {
+        LaunchReport {
             kernel: "scale<float>".into(),
             process: 0,
             device: 0,
@@ -84,7 +84,7 @@ fn h100() -> Gpu {
     Gpu::load("h100").unwrap()
 }
 
-fn kernels(launches: &[Launch]) -> Kernels {
+fn kernels(launches: &[LaunchReport]) -> Kernels {
     let mut kernels = Kernels::default();
     launches.iter().for_each(|launch| kernels.add(launch));
     kernels

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use softwarp_report::Report;
-use softwarp_report::picture::{Instruction, Picture};
+use softwarp_report::trace::{Instruction, LaunchTrace};
 
 use super::*;
 use crate::Sources;
@@ -8,22 +8,22 @@ use crate::comparison::differences;
 use crate::page::PageData;
 use crate::terminal::{self, Layout};
 
-fn terminal_report(launches: &[Launch]) -> String {
+fn terminal_report(launches: &[LaunchReport]) -> String {
     let mut sources = Sources::built_in([("app.cu".to_owned(), "\n\n\n\n\n\n  y[i] = x[i];")].into_iter());
     let mut layout = Layout::new(100, false);
     terminal::report(&mut layout, &kernels(launches), &h100(), &mut sources);
     layout.finish()
 }
 
-/// Only the first launch has a picture.
-fn page_data(launches: &[Launch]) -> String {
+/// Only the first launch has a trace.
+fn page_data(launches: &[LaunchReport]) -> String {
     let (gpu, kernels) = (h100(), kernels(launches));
     let mut data = PageData::new("./app </script>", &Report::new(gpu.name.clone()), &gpu, &kernels);
     for (number, launch) in launches.iter().enumerate() {
         data.add(number, launch.clone(), &gpu, (number == 0).then_some(()));
     }
-    let picture = Picture { instructions: vec![Instruction::default()], ..Picture::default() };
-    data.finish(|()| Ok(picture.clone()), &mut Sources::default()).unwrap().to_string()
+    let trace = LaunchTrace { instructions: vec![Instruction::default()], ..LaunchTrace::default() };
+    data.finish(|()| Ok(trace.clone()), &mut Sources::default()).unwrap().to_string()
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn the_terminal_report_gives_the_time_the_line_and_the_bottleneck() {
 
 #[test]
 fn the_page_holds_equal_summaries_once_and_cannot_end_its_script() {
-    let untimed = Launch { profile: None, ..streaming().launch() };
+    let untimed = LaunchReport { profile: None, ..streaming().launch() };
     let text = page_data(&[streaming().launch(), untimed, streaming().launch()]);
     assert!(!text.contains('<'));
     let data: Value = serde_json::from_str(&text).unwrap();

@@ -72,7 +72,7 @@ impl Lines {
             Record::Gpu(_)
             | Record::Owner(_)
             | Record::Claim(_)
-            | Record::Picture { .. }
+            | Record::Trace { .. }
             | Record::Span(_)
             | Record::Launch { .. }
             | Record::Progress { .. }

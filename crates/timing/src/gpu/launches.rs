@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use softwarp_report::picture::{BlockSpan, Picture};
+use softwarp_report::trace::{BlockSpan, LaunchTrace};
 use softwarp_report::{Estimate, Profile};
 
 use super::Model;
@@ -37,7 +37,7 @@ pub struct Ended {
     pub time: Cycle,
     pub host_time: Duration,
     pub profile: Profile,
-    pub picture: Option<Picture>,
+    pub trace: Option<LaunchTrace>,
     /// It has made volatile or atomic reads of host memory, as a kernel that waits for the host does.
     pub polled_host: bool,
     /// The instructions of all its blocks over those of the timed ones.
@@ -108,14 +108,14 @@ impl Model {
         let profile = Profile { estimate, ..profile };
         let polled_host = tally.sm.host_polls > 0;
         let blocks = (std::mem::take(&mut progress.blocks_shown), progress.sms_shown);
-        let picture =
+        let trace =
             (launch.detail != Detail::None).then(|| trace::draw(&launch, progress.start, blocks, tally, self.locate));
         self.ended.push(Ended {
             launch: launch.number,
             time,
             host_time: progress.host_time,
             profile,
-            picture,
+            trace,
             polled_host,
             work,
         });

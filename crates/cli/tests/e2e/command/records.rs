@@ -7,7 +7,7 @@ use std::process::Child;
 
 use serde_json::Value;
 use softwarp_report::channel::{Record, Settings};
-use softwarp_report::{Finding, FindingKind, Launch, Severity};
+use softwarp_report::{Finding, FindingKind, LaunchReport, Severity};
 
 use super::{column, start};
 use crate::support::run;
@@ -43,7 +43,7 @@ impl Session {
 }
 
 fn launch(submitted: u64) -> Record {
-    let launch = Launch {
+    let launch = LaunchReport {
         supplied: None,
         kernel: format!("k{submitted}"),
         process: 4242,
@@ -137,7 +137,7 @@ fn notes_and_a_warning_that_cycles_may_vary_reach_the_report() {
 fn a_process_that_stays_connected_holds_nothing_up() {
     let session = Session::start();
     let mut daemon = session.send(&(0..5000).map(launch).collect::<Vec<_>>());
-    daemon.write_all(br#"{"Launch":{"submitted":"#).unwrap();
+    daemon.write_all(br#"{"LaunchReport":{"submitted":"#).unwrap();
     let (status, told, report) = session.end(0);
     assert_eq!((status, told.as_str(), report["launches"].as_array().unwrap().len()), (0, "", 5000));
 }

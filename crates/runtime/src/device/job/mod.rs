@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use softwarp_arch::Gpu;
 use softwarp_exec::{Grid, Stop};
 use softwarp_report::channel::Record;
-use softwarp_report::{Launch, SuppliedTime};
+use softwarp_report::{LaunchReport, SuppliedTime};
 use softwarp_timing::{Clock, Ended, Submission};
 
 use crate::device::job::untimed::Supplied;
@@ -120,8 +120,8 @@ impl Job {
             return Ok(());
         }
         let timed = if let Mode::Rest(ended) = &self.mode { ended.lock().take() } else { timed };
-        let (profile, picture, host_time, work) = timed.map_or((None, None, Duration::ZERO, 1.0), |ended| {
-            (Some(ended.profile), ended.picture, ended.host_time, ended.work)
+        let (profile, trace, host_time, work) = timed.map_or((None, None, Duration::ZERO, 1.0), |ended| {
+            (Some(ended.profile), ended.trace, ended.host_time, ended.work)
         });
         let host_time = host_time + self.started.get().map(Instant::elapsed).unwrap_or_default();
         let (shape, whole) = (self.grid.shape(), |count: u64| count + (count as f64 * (work - 1.0)).round() as u64);
@@ -132,7 +132,7 @@ impl Job {
             self.kernel.twins.learn(&self.gpu, shape, instructions, profile, is_in_graph);
         }
         let clock = Clock { mhz: self.gpu.sm.clock_mhz };
-        let launch = Launch {
+        let launch = LaunchReport {
             kernel: self.name().to_owned(),
             process: 0,
             device: self.grid.environment().memory.device,
@@ -148,9 +148,7 @@ impl Job {
                 .map(|Supplied { cycles, from, .. }| SuppliedTime { duration_ns: clock.nanoseconds(cycles), from }),
         };
         report(Record::Launch { submitted: self.submitted, launch });
-        picture
-            .into_iter()
-            .for_each(|picture| report(Record::Picture { submitted: self.submitted, picture: picture.into() }));
+        trace.into_iter().for_each(|trace| report(Record::Trace { submitted: self.submitted, trace: trace.into() }));
         if self.grid.environment().console.take_overflow() {
             report(Record::Note(format!(
                 "`{}` printed more than the device's buffer holds, so some output is lost",

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use softwarp_arch::Gpu;
 use softwarp_report::RegisterSource;
-use softwarp_report::registers::Question;
+use softwarp_report::registers::RegisterQuery;
 
 use crate::device::job::diagnose;
 
@@ -28,9 +28,9 @@ impl Counts {
             return Some(Registers { count, source: RegisterSource::Cubin });
         }
         let (socket, ptx) = self.ptxas.as_ref().filter(|_| ask_ptxas)?;
-        let question =
-            Question { ptx: ptx.into(), symbol: symbol.into(), kernel: diagnose::display_name(symbol).into() };
-        question.ask(socket).map(|count| Registers { count, source: RegisterSource::Ptxas })
+        let query =
+            RegisterQuery { ptx: ptx.into(), symbol: symbol.into(), kernel: diagnose::display_name(symbol).into() };
+        query.ask(socket).map(|count| Registers { count, source: RegisterSource::Ptxas })
     }
 }
 

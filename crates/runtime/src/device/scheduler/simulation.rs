@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use softwarp_exec::Stop;
 use softwarp_report::channel::Record;
-use softwarp_report::picture::{Span, SpanPlace};
+use softwarp_report::trace::{Span, SpanTrack};
 use softwarp_timing::{Cycle, Ended, Model};
 
 use super::commands::{Task, Traffic};
@@ -96,9 +96,9 @@ impl Scheduler {
 
     fn report_span(&self, timeline: &Timeline, stream: u64, name: &str, times: [Cycle; 2], bytes: Option<u64>) {
         if timeline.wants_spans {
-            let place = SpanPlace::Stream { device: self.environment.memory.device, stream };
+            let track = SpanTrack::Stream { device: self.environment.memory.device, stream };
             let [start_ns, end_ns] = times.map(|time| timeline.clock.nanoseconds(time));
-            (self.report)(Record::Span(Span { name: name.to_owned(), place, start_ns, end_ns, bytes }));
+            (self.report)(Record::Span(Span { name: name.to_owned(), track, start_ns, end_ns, bytes }));
         }
     }
 

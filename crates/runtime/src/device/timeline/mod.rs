@@ -112,7 +112,7 @@ impl Timeline {
             flush_caches: selection.flush_caches,
             estimates: selection.estimates,
             skips_blocks: selection.skips_blocks,
-            wants_spans: selection.wants_pictures(),
+            wants_spans: selection.wants_traces(),
             host: 0,
             on_wait,
             model_time: 0,

@@ -21,38 +21,38 @@ pub struct Selection {
     pub flush_caches: bool,
     pub estimates: bool,
     pub skips_blocks: bool,
-    /// Present if the command wants pictures.
-    pictured: Option<Mutex<Pictured>>,
+    /// Present if the command wants traces.
+    traced: Option<Mutex<Traced>>,
     pub ptxas_socket: Option<PathBuf>,
 }
 
-/// A kernel's first launch often finds cold caches, so its second has a whole picture too.
-const WHOLE_PICTURES: usize = 2;
+/// A kernel's first launch often finds cold caches, so its second has a whole trace too.
+const WHOLE_TRACES: usize = 2;
 const MOST_SHAPES: usize = 8;
-/// Later launches have no picture of their blocks, unless they have a whole one.
+/// Later launches have no trace of their blocks, unless they have a whole one.
 const MOST_BLOCKS: u64 = 500_000;
 
 #[derive(Default)]
-struct Pictured {
-    /// By kernel, the shape of each launch that has a whole picture.
+struct Traced {
+    /// By kernel, the shape of each launch that has a whole trace.
     whole: HashMap<Arc<str>, Vec<Shape>>,
     blocks: u64,
 }
 
 impl Selection {
-    pub fn wants_pictures(&self) -> bool {
-        self.pictured.is_some()
+    pub fn wants_traces(&self) -> bool {
+        self.traced.is_some()
     }
 
     /// Counts a timed launch.
     pub fn detail_of(&self, kernel: &Arc<str>, shape: Shape) -> Detail {
-        let Some(mut pictured) = self.pictured.as_ref().map(Mutex::lock) else { return Detail::None };
-        let earlier = pictured.blocks;
-        pictured.blocks =
+        let Some(mut traced) = self.traced.as_ref().map(Mutex::lock) else { return Detail::None };
+        let earlier = traced.blocks;
+        traced.blocks =
             earlier.saturating_add(shape.grid.into_iter().map(u64::from).product::<u64>().min(MOST_BLOCKS / 16));
-        let shapes = pictured.whole.entry(kernel.clone()).or_default();
-        if shapes.len() < MOST_SHAPES * WHOLE_PICTURES
-            && shapes.iter().filter(|known| **known == shape).count() < WHOLE_PICTURES
+        let shapes = traced.whole.entry(kernel.clone()).or_default();
+        if shapes.len() < MOST_SHAPES * WHOLE_TRACES
+            && shapes.iter().filter(|known| **known == shape).count() < WHOLE_TRACES
         {
             shapes.push(shape);
             return Detail::Whole;
@@ -66,7 +66,7 @@ impl Selection {
             kernel: kernel.map_err(|error| DeviceError::InvalidValue(error.to_string()))?,
             launches: profiling.skip..profiling.skip.saturating_add(profiling.count.unwrap_or(u64::MAX)),
             seen: AtomicU64::new(0),
-            pictured: profiling.pictures.then(Mutex::default),
+            traced: profiling.traces.then(Mutex::default),
             flush_caches: profiling.flush_caches,
             estimates: profiling.estimate,
             skips_blocks: profiling.skip_blocks,

@@ -1,4 +1,4 @@
-//! What only a page or a trace shows. None of it is stored in a report.
+//! Timelines and per-instruction counts, for `--html` and `--trace`. None of it is stored in a report.
 
 use std::collections::BTreeMap;
 
@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Accesses, Location, Pipe, Stall};
 
-/// Of one timed launch. Times are in cycles from its start.
+/// The detail of one timed launch. Times are in cycles from its start.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Picture {
+pub struct LaunchTrace {
     /// The blocks that ran on the first `sms` SMs, up to a limit.
     pub blocks: Vec<BlockSpan>,
     pub sms: u32,
@@ -64,14 +64,14 @@ pub struct Phase {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Span {
     pub name: String,
-    pub place: SpanPlace,
+    pub track: SpanTrack,
     pub start_ns: u64,
     pub end_ns: u64,
     pub bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum SpanPlace {
+pub enum SpanTrack {
     Stream {
         device: u32,
         stream: u64,
