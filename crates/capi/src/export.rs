@@ -31,6 +31,7 @@ macro_rules! export {
     )*) => {$(
         $(#[doc = $doc])*
         #[allow(non_snake_case, clippy::too_many_arguments, reason = "the vendor chose the signature")]
+        #[inline(never)]
         pub unsafe fn $name $parameters -> $reply $body
 
         $crate::entry_points!([$name] $name, $parameters -> $reply);
@@ -51,6 +52,7 @@ macro_rules! share {
     ($($(#[doc = $doc:literal])* fn $name:ident $parameters:tt -> $reply:ty $body:block)*) => {$(
         $(#[doc = $doc])*
         #[allow(clippy::too_many_arguments, reason = "the vendors chose the signature")]
+        #[inline(never)]
         pub unsafe fn $name $parameters -> $reply $body
 
         #[doc(hidden)]
