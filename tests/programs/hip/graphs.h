@@ -92,7 +92,7 @@ CASE(symbols_hosts_and_events_have_nodes) {
   hipGraph_t graph = new_graph();
   hipGraphNode_t node;
   hipHostNodeParams negate{[](void* taken) { *(int*)taken *= -1; }, &taken};
-  CHECK(hipGetSymbolAddress((void**)&address, (void*)&variable));
+  CHECK(hipGetSymbolAddress((void**)&address, variable));
   CHECK(hipGraphAddMemcpyNodeToSymbol(&node, graph, nullptr, 0, &variable, &given, 4, 0, hipMemcpyHostToDevice));
   node = add_append(graph, {node}, address, 2);
   CHECK(hipGraphAddMemcpyNodeFromSymbol(&node, graph, &node, 1, &taken, &variable, 4, 0, hipMemcpyDeviceToHost));

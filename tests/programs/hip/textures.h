@@ -64,6 +64,9 @@ READER(read_level_3d, tex3DLod<float>(t, x, y, y, z))
 READER(read_by_gradient_1d, tex1DGrad<float>(t, x, y, z))
 READER(read_by_gradient_3d, tex3DGrad<float>(t, x, x, x, {0, y, 0, 0}, {0, 0, z, 0}))
 READER(read_layer_by_gradient, tex2DLayeredGrad<float>(t, x, x, int(y), {0, 0}, {0, z}))
+// The compiler packs constants into halves.
+READER(read_constant_level, tex3DLod<float>(t, 0.25f, 0.75f, 0.75f, 1))
+READER(read_by_constant_gradient, tex3DGrad<float>(t, 0.75f, 0.25f, 0.75f, {0, 0, 0, 0}, {0, 0, 0.5f, 0}))
 CASE(levels_are_chosen_in_every_shape) {
   // A texel holds 100 times its level, plus its index.
   auto mipmap = [](size_t height, size_t depth, u32 flags = 0) {
@@ -87,6 +90,8 @@ CASE(levels_are_chosen_in_every_shape) {
   EXPECT_FLOAT(read_level_3d(volume, 0.25f, 0.75f, 1), 106);
   EXPECT_FLOAT(read_by_gradient_3d(volume, 0.75f, 0.5f, 0), 107);
   EXPECT_FLOAT(read_by_gradient_3d(volume, 0.75f, 0, 1), 200);
+  EXPECT_FLOAT(read_constant_level(volume, 0), 106);
+  EXPECT_FLOAT(read_by_constant_gradient(volume, 0), 105);
   EXPECT_FLOAT(read_layer_by_gradient(mipmap(4, 3, hipArrayLayered), 0.75f, 2, 0.5f), 111);
 }
 

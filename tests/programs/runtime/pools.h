@@ -29,7 +29,9 @@ CASE(a_pools_memory_is_freed_without_waiting_and_once) {
   CHECK(cudaDeviceSynchronize());
   cudaStream_t stream = new_stream(cudaStreamNonBlocking);
   Gate gate(stream);
+#ifndef __HIP__  // hipFree always waits.
   CHECK(cudaFree(first));
+#endif
   CHECK(cudaMemPoolDestroy(pool.handle));
   store<<<1, 1, 0, stream>>>(second, 1);
   CHECK(cudaFreeAsync(second, stream));

@@ -7,6 +7,9 @@ use softwarp_ir::*;
 use super::carry::Carry;
 use super::registers::{self, EXEC};
 
+pub const HALF: Type = Type::Float(FloatType::F16);
+pub const SINGLE: Type = Type::Float(FloatType::F32);
+
 /// A mask register, or a constant one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Mask(pub Word);

@@ -1,58 +1,28 @@
-//! Image instructions: their operands, and texture reads. [`crate::texture_object`] has the descriptor's layout.
+//! Image instructions: which are supported, and texture reads. [`crate::texture_object`] has the descriptor's layout.
 
-use softwarp_ir::{Dest, Geometry, LevelFrom, Op, RegClass, Relation, Sample, Source, TextureOp};
+use softwarp_ir::{Dest, Geometry, LevelFrom, Op, RegClass, Sample, Source, TextureOp};
 
 use super::emit::imm;
 use super::function::Lowering;
-use super::{Attempt, UNSUPPORTED, registers};
-use crate::isa::{BufferAccess, Fields, ImageAccess, ImageOp, ImageShape, Level, Operand, Sampling, Texel};
+use super::image_address::ImageAddress;
+use super::{Attempt, UNSUPPORTED};
+use crate::isa::{BufferAccess, Fields, ImageOp, Level, Operand, Sampling, Texel};
 use crate::texture_object::word;
-
-/// The registers that hold an image instruction's address.
-pub struct ImageAddress<'a> {
-    access: &'a ImageAccess,
-    /// How many coordinates there are. RDNA's instruction says so. On GCN only the descriptor does, at run time.
-    axes: Source,
-    /// A layer follows the coordinates.
-    pub is_layered: bool,
-}
-
-impl ImageAddress<'_> {
-    fn register(&self, index: u8) -> Source {
-        match (self.access.address.get(usize::from(index)), self.access.shape) {
-            (Some(&number), _) => registers::vector(number).into(),
-            (None, Some(_)) => imm(0),
-            // GCN names only the first register, and the rest follow it.
-            (None, None) => registers::vector(self.access.address[0].saturating_add(index)).into(),
-        }
-    }
-}
 
 impl Lowering<'_> {
     pub fn image(&mut self, op: ImageOp) -> Attempt {
         let Fields::Image(access) = &self.instruction.fields else { return Err(UNSUPPORTED) };
-        if access.report_failure || access.report_lod_clamp || access.half_address || access.half_data {
+        if access.report_failure || access.report_lod_clamp || access.half_data {
             return Err(UNSUPPORTED);
         }
-        let (axes, is_layered) = match access.shape {
-            None => (self.descriptor_word(&access.resource, word::AXES)?, access.array),
-            Some(ImageShape::D1) => (imm(1), false),
-            Some(ImageShape::D2) => (imm(2), false),
-            Some(ImageShape::D3) => (imm(3), false),
-            Some(ImageShape::D1Array) => (imm(1), true),
-            Some(ImageShape::D2Array) => (imm(2), true),
-            Some(ImageShape::Cube | ImageShape::D2Multisample | ImageShape::D2MultisampleArray) => {
-                return Err(UNSUPPORTED);
-            }
-        };
-        let (address, channels) = (ImageAddress { access, axes, is_layered }, access.components);
+        let (address, channels) = (self.image_address(op, access)?, access.components);
         match op {
             ImageOp::Sample(sampling) => self.sample_image(sampling, &address, None, channels),
             ImageOp::Gather(sampling) if channels.count_ones() == 1 && sampling.level == Level::Zero => {
                 self.sample_image(sampling, &address, Some(channels.ilog2() as u8), 0xf)
             }
-            ImageOp::Read { mip, texel: Texel::Converted } => self.load_from_surface(access, &address, mip),
-            ImageOp::Write { mip, texel: Texel::Converted } => self.store_to_surface(access, &address, mip),
+            ImageOp::Read { mip, texel: Texel::Converted } => self.load_from_surface(&address, mip),
+            ImageOp::Write { mip, texel: Texel::Converted } => self.store_to_surface(&address, mip),
             _ => Err(UNSUPPORTED),
         }
     }
@@ -65,19 +35,6 @@ impl Lowering<'_> {
         Ok(Source::pair(self.word_of(descriptor, word::HANDLE)?, self.word_of(descriptor, word::HANDLE + 1)?))
     }
 
-    /// The word of the address that `index` names for the image's number of axes, or 0 where it names none.
-    pub fn address_word(&mut self, address: &ImageAddress, index: impl Fn(u8) -> Option<u8>) -> Source {
-        let word = |axes: u8| index(axes).map_or(imm(0), |index| address.register(index));
-        if let Some(axes) = address.axes.constant() {
-            return word(axes as u8);
-        }
-        [2, 1].into_iter().filter(|axes| word(*axes) != word(3)).fold(word(3), |otherwise, axes| {
-            let matches = self.is(address.axes, Relation::EQ, axes.into());
-            self.select(matches, word(axes), otherwise)
-        })
-    }
-
-    /// The address holds the two gradients if there are any, the coordinates, the layer, and last the level.
     fn sample_image(
         &mut self,
         sampling: Sampling,
@@ -86,22 +43,21 @@ impl Lowering<'_> {
         channels: u8,
     ) -> Attempt {
         let Sampling { level, offset: false, compare: false, clamp: false } = sampling else { return Err(UNSUPPORTED) };
-        let (level, gradients) = match level {
-            Level::Zero => (LevelFrom::Base, 0),
-            Level::Given => (LevelFrom::Operand, 0),
-            Level::Gradients { coarse: false, half: false } => (LevelFrom::Gradients, 2),
+        let level = match level {
+            Level::Zero => LevelFrom::Base,
+            Level::Given => LevelFrom::Operand,
+            Level::Gradients { coarse: false, .. } => LevelFrom::Gradients,
             // These take the level from neighbouring pixels, which a kernel does not have.
             Level::Automatic | Level::Biased | Level::Gradients { .. } => return Err(UNSUPPORTED),
         };
         let mut sources = vec![self.handle_in(&address.access.resource)?];
-        sources.extend([0, 1, 2].map(|axis| self.address_word(address, |axes| Some(gradients * axes + axis))));
+        sources.extend([0, 1, 2].map(|axis| self.coordinate(address, |_| Some(axis))));
         sources.extend([imm(0); 4]);
         if level == LevelFrom::Operand {
-            sources.push(self.address_word(address, |axes| Some(axes + u8::from(address.is_layered))));
+            sources.push(self.coordinate(address, |axes| Some(axes + u8::from(address.is_layered))));
         }
-        for gradient in 0..gradients {
-            let index = |axis: u8| move |axes: u8| (axis < axes).then_some(gradient * axes + axis);
-            sources.extend([0, 1, 2].map(|axis| self.address_word(address, index(axis))));
+        for gradient in 0..address.gradients {
+            sources.extend([0, 1, 2].map(|axis| self.gradient(address, gradient, axis)));
         }
         self.sample(Sample { geometry: Geometry::Described, integer: false, level, gather }, &sources, channels)
     }

@@ -17,6 +17,7 @@ mod flow;
 mod function;
 mod grid_barrier;
 mod image;
+mod image_address;
 mod integer;
 mod known;
 mod lanes;

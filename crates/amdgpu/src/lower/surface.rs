@@ -4,13 +4,14 @@
 //! Outside the surface a load gives zeros, and a store is dropped.
 
 use softwarp_ir::{
-    Access, ChannelKind, Dest, Edge, FloatMode, FloatType, IntOp, IntType, MaskOp, Op, RegClass, Relation, Source,
-    Space, TextureOp, Type,
+    Access, ChannelKind, Dest, Edge, FloatMode, IntOp, IntType, MaskOp, Op, RegClass, Relation, Source, Space,
+    TextureOp,
 };
 
-use super::emit::{Mask, imm};
+use super::emit::{HALF, Mask, SINGLE, imm};
 use super::function::Lowering;
-use super::image::{ImageAddress, chosen};
+use super::image::chosen;
+use super::image_address::ImageAddress;
 use super::{Attempt, UNSUPPORTED};
 use crate::isa::ImageAccess;
 use crate::texture_object::word;
@@ -18,8 +19,6 @@ use crate::texture_object::word;
 const TEXEL_SIZES: [u8; 5] = [4, 16, 1, 8, 2];
 /// Past the end of any row, and small enough that its offset in bytes does not wrap.
 const FARTHEST_COLUMN: u32 = 1 << 24;
-const HALF: Type = Type::Float(FloatType::F16);
-const SINGLE: Type = Type::Float(FloatType::F32);
 
 #[derive(Clone, Copy)]
 struct TexelFormat {
@@ -32,9 +31,10 @@ struct TexelFormat {
 }
 
 impl Lowering<'_> {
-    pub fn load_from_surface(&mut self, access: &ImageAccess, address: &ImageAddress, mip: bool) -> Attempt {
+    pub fn load_from_surface(&mut self, address: &ImageAddress, mip: bool) -> Attempt {
+        let access = address.access;
         let format = self.texel_format(access)?;
-        let (texel, inside) = self.locate(access, address, mip, format)?;
+        let (texel, inside) = self.locate(address, mip, format)?;
         let words = [(); 4].map(|()| self.zeroed());
         self.switch(format.bytes, &TEXEL_SIZES, |this, bytes| {
             let load = Op::Load { access: Access::plain(Space::Global, bytes), signed: false };
@@ -52,12 +52,13 @@ impl Lowering<'_> {
         self.write_channels(access.components, channels)
     }
 
-    pub fn store_to_surface(&mut self, access: &ImageAccess, address: &ImageAddress, mip: bool) -> Attempt {
+    pub fn store_to_surface(&mut self, address: &ImageAddress, mip: bool) -> Attempt {
+        let access = address.access;
         let (format, mut channels) = (self.texel_format(access)?, [imm(0); 4]);
         for (word, channel) in chosen(access.components) {
             channels[channel] = self.word_of(&self.instruction.sources[0], word)?.into();
         }
-        let (words, (texel, inside)) = (self.pack_texel(format, channels), self.locate(access, address, mip, format)?);
+        let (words, (texel, inside)) = (self.pack_texel(format, channels), self.locate(address, mip, format)?);
         self.switch(format.bytes, &TEXEL_SIZES, |this, bytes| {
             let sources = [&[texel], &words[..bytes.div_ceil(4).into()]].concat();
             this.push_where(inside, Op::Store(Access::plain(Space::Global, bytes)), &[], &sources);
@@ -80,22 +81,15 @@ impl Lowering<'_> {
     /// Each lane's texel, and the enabled lanes that are inside the surface.
     ///
     /// A surface has one level, and HIP's layered functions pass their layer as the level, so it is taken for that.
-    fn locate(
-        &mut self,
-        access: &ImageAccess,
-        address: &ImageAddress,
-        mip: bool,
-        format: TexelFormat,
-    ) -> Attempt<(Source, Mask)> {
+    fn locate(&mut self, address: &ImageAddress, mip: bool, format: TexelFormat) -> Attempt<(Source, Mask)> {
         if mip && address.is_layered {
             return Err(UNSUPPORTED);
         }
-        let [column, row, slice] =
-            [0, 1, 2].map(|axis| self.address_word(address, |axes| (axis < axes).then_some(axis)));
-        let layer = self.address_word(address, |axes| (mip || address.is_layered).then_some(axes));
+        let [column, row, slice] = [0, 1, 2].map(|axis| self.coordinate(address, |axes| (axis < axes).then_some(axis)));
+        let layer = self.coordinate(address, |axes| (mip || address.is_layered).then_some(axes));
         let column = self.word(IntOp::Min, column, FARTHEST_COLUMN);
         let column = self.bits(IntOp::MulLow, column, format.bytes);
-        let sources = [self.handle_in(&access.resource)?, column, row, slice, layer];
+        let sources = [self.handle_in(&address.access.resource)?, column, row, slice, layer];
         let (texel, inside, enabled) = (self.fresh_words(true), self.fresh(RegClass::Mask), self.enabled);
         let locate = Op::Texture(TextureOp::Locate { bytes: 1, edge: Edge::Zero });
         self.push_where(enabled, locate, &[texel, Dest::from(inside)], &sources);
