@@ -153,7 +153,9 @@ impl Shim {
             .arg(format!("-Wl,-soname,{soname},--no-undefined"))
             .args((!self.version_script.is_empty()).then(|| format!("-Wl,--version-script,{version_script}")))
             // Lazy binding keeps a preloaded shim cheap for the processes that never call it.
-            .arg("-Wl,-z,lazy,-rpath,$ORIGIN/..");
+            .arg("-Wl,-z,lazy")
+            // Unlike DT_RUNPATH, DT_RPATH comes before LD_LIBRARY_PATH, on which cargo puts its own copy of the library.
+            .arg("-Wl,--disable-new-dtags,-rpath,$ORIGIN/..");
         stdout_of(&mut linker).map(|_| folder.join(soname))
     }
 }
