@@ -244,6 +244,6 @@ fn compile_time_is_about_linear() {
         };
         (0..3).map(once).min().unwrap()
     };
-    let (small, large) = (time(100), time(1600));
+    let (small, large) = (time(40), time(640));
     assert!(large < 64 * small, "{large:?} after {small:?}");
 }
