@@ -124,7 +124,7 @@ impl Builder {
         self.end(End::Exit, BlockId(0));
         Kernel {
             functions: vec![self.function],
-            written: Vec::new(),
+            written: (0..self.written).map(|line| Written { text: "".into(), line, location: None }).collect(),
             native: Vec::new(),
             warp_size: 32,
             divergence: Divergence::Independent,
