@@ -7,7 +7,7 @@ CASE(an_array_is_a_public_structure) {
   EXPECT(array->desc.y == 16 && array->desc.z == 0 && array->desc.f == hipChannelFormatKindSigned, true);
   hipMemoryType type;
   CHECK(hipPointerGetAttribute(&type, HIP_POINTER_ATTRIBUTE_MEMORY_TYPE, array));
-  EXPECT(type, hipMemoryTypeArray);
+  EXPECT(type, LIBRARY == 5 ? hipMemoryTypeArray : 10);  // HIP 6 renumbered the types.
   CHECK(hipFreeArray(array));
   EXPECT(hipFreeArray(nullptr), hipErrorInvalidValue);
 }
