@@ -112,9 +112,9 @@ impl Lowering<'_> {
     }
 
     /// The enabled lanes for which `bytes` at `start` are within bounds.
-    pub fn lanes_at(&mut self, addressing: Addressing, start: u32, bytes: u32) -> Option<Mask> {
-        let (lanes, Some(BufferBounds { offset, index, records })) = (addressing.lanes?, addressing.bounds) else {
-            return addressing.lanes;
+    pub fn lanes_at(&mut self, at: Addressing, start: u32, bytes: u32) -> Option<Mask> {
+        let (lanes, Some(BufferBounds { offset, index, records })) = (at.lanes?, at.bounds) else {
+            return at.lanes;
         };
         let inside = match index {
             Some(index) => self.compare(Relation::LT, IntType::U32, index, records),

@@ -13,12 +13,12 @@ use crate::isa::{AtomicOp, Cache, Fields, Half, LdsAccess, LdsOffset, MemoryOp, 
 const NANOSECONDS_PER_TICK: u64 = 10;
 
 /// The first word and the bytes of each access that moves an operand.
-fn pieces(operand: &Operand, addressing: Addressing) -> Vec<(u8, u8)> {
+fn pieces(operand: &Operand, at: Addressing) -> Vec<(u8, u8)> {
     if let Some(bits) = narrow_bits(operand.ty) {
         return vec![(0, bits as u8 / 8)];
     }
     // A buffer checks its bounds for each word.
-    let (most, mut pieces, mut first) = (if addressing.bounds.is_some() { 1 } else { 4 }, Vec::new(), 0);
+    let (most, mut pieces, mut first) = (if at.bounds.is_some() { 1 } else { 4 }, Vec::new(), 0);
     while first < operand.words {
         let words = 1 << (operand.words - first).min(most).ilog2();
         pieces.push((first, 4 * words));
@@ -27,11 +27,8 @@ fn pieces(operand: &Operand, addressing: Addressing) -> Vec<(u8, u8)> {
     pieces
 }
 
-fn moved(addressing: Addressing, by: u32) -> Addressing {
-    Addressing {
-        access: Access { offset: addressing.access.offset + i64::from(by), ..addressing.access },
-        ..addressing
-    }
+fn moved(at: Addressing, by: u32) -> Addressing {
+    Addressing { access: Access { offset: at.access.offset + i64::from(by), ..at.access }, ..at }
 }
 
 impl Lowering<'_> {
@@ -63,83 +60,74 @@ impl Lowering<'_> {
                 MemoryOp::LoadPair | MemoryOp::StorePair,
                 Fields::Lds(LdsAccess { offset: LdsOffset::Pair(offsets), .. }),
             ) => {
-                let addressing = self.addressing(op)?;
-                results
-                    .iter()
-                    .zip(offsets)
-                    .try_for_each(|(result, offset)| self.load(moved(addressing, *offset), result))?;
-                sources
-                    .iter()
-                    .zip(offsets)
-                    .try_for_each(|(source, offset)| self.store(moved(addressing, *offset), source, 0))
+                let at = self.addressing(op)?;
+                results.iter().zip(offsets).try_for_each(|(result, offset)| self.load(moved(at, *offset), result))?;
+                sources.iter().zip(offsets).try_for_each(|(source, offset)| self.store(moved(at, *offset), source, 0))
             }
             (
                 MemoryOp::WaveSync(WaveSyncOp::Barrier),
                 Fields::Lds(LdsAccess { offset: LdsOffset::Bytes(offset), .. }),
             ) => self.grid_barrier(*offset),
             (MemoryOp::LoadFormatted(count), Fields::Buffer(access)) => self.load_texel(count, access),
-            (MemoryOp::Load, _) => self.addressing(op).and_then(|addressing| self.load(addressing, &results[0])),
+            (MemoryOp::Load, _) => self.addressing(op).and_then(|at| self.load(at, &results[0])),
             (_, Fields::ScalarMemory(_)) => Err(UNSUPPORTED),
             (MemoryOp::LoadHalf(half), _) => {
-                let (addressing, old, loaded) =
-                    (self.addressing(op)?, self.raw(&results[0])?, self.fresh(RegClass::Vector));
-                self.load_piece(addressing, pieces(&results[0], addressing)[0], results[0].ty, &[loaded.into()]);
+                let (at, old, loaded) = (self.addressing(op)?, self.raw(&results[0])?, self.fresh(RegClass::Vector));
+                self.load_piece(at, pieces(&results[0], at)[0], results[0].ty, &[loaded.into()]);
                 let merged = self.insert(old, loaded.into(), 16 * u32::from(half == Half::High), 16);
                 self.write_words(&results[0], 0, merged)
             }
-            (MemoryOp::Store, _) => self.addressing(op).and_then(|addressing| self.store(addressing, &sources[0], 0)),
-            (MemoryOp::StoreHigh, _) => {
-                self.addressing(op).and_then(|addressing| self.store(addressing, &sources[0], 16))
-            }
-            (MemoryOp::Atomic(atomic), _) => self.addressing(op).and_then(|addressing| self.atomic(addressing, atomic)),
+            (MemoryOp::Store, _) => self.addressing(op).and_then(|at| self.store(at, &sources[0], 0)),
+            (MemoryOp::StoreHigh, _) => self.addressing(op).and_then(|at| self.store(at, &sources[0], 16)),
+            (MemoryOp::Atomic(atomic), _) => self.addressing(op).and_then(|at| self.atomic(at, atomic)),
             _ => Err(UNSUPPORTED),
         }
     }
 
     fn access(
         &mut self,
-        addressing: Addressing,
+        at: Addressing,
         (first, bytes): (u8, u8),
         op: impl Fn(Access) -> Op,
         dests: &[Dest],
         data: &[Source],
     ) {
         let start = 4 * u32::from(first);
-        let guard = self.lanes_at(addressing, start, bytes.into()).map(|lanes| self.condition(lanes));
-        if addressing.bounds.is_some() {
+        let guard = self.lanes_at(at, start, bytes.into()).map(|lanes| self.condition(lanes));
+        if at.bounds.is_some() {
             dests.iter().flat_map(|dest| dest.words()).for_each(|reg| _ = self.copy(reg, Word::Imm(0)));
         }
-        let sources: Vec<Source> = [addressing.address].into_iter().chain(data.iter().copied()).collect();
-        self.push(op(Access { bytes, ..moved(addressing, start).access }), dests, &sources).guard = guard;
+        let sources: Vec<Source> = [at.address].into_iter().chain(data.iter().copied()).collect();
+        self.push(op(Access { bytes, ..moved(at, start).access }), dests, &sources).guard = guard;
     }
 
-    fn load_piece(&mut self, addressing: Addressing, piece: (u8, u8), ty: Type, dests: &[Dest]) {
-        self.access(addressing, piece, |access| Op::Load { access, signed: is_signed(ty) }, dests, &[]);
+    fn load_piece(&mut self, at: Addressing, piece: (u8, u8), ty: Type, dests: &[Dest]) {
+        self.access(at, piece, |access| Op::Load { access, signed: is_signed(ty) }, dests, &[]);
     }
 
-    fn load(&mut self, addressing: Addressing, result: &Operand) -> Attempt {
-        for piece @ (first, bytes) in pieces(result, addressing) {
+    fn load(&mut self, at: Addressing, result: &Operand) -> Attempt {
+        for piece @ (first, bytes) in pieces(result, at) {
             let words = first..first + bytes.div_ceil(4);
             let dests: Vec<Dest> = words.clone().map(|_| self.fresh(RegClass::Vector).into()).collect();
-            self.load_piece(addressing, piece, result.ty, &dests);
+            self.load_piece(at, piece, result.ty, &dests);
             words.zip(dests).try_for_each(|(word, dest)| self.write_words(result, word, dest.into()))?;
         }
         Ok(())
     }
 
-    fn store(&mut self, addressing: Addressing, source: &Operand, shift: u32) -> Attempt {
-        for piece @ (first, bytes) in pieces(source, addressing) {
+    fn store(&mut self, at: Addressing, source: &Operand, shift: u32) -> Attempt {
+        for piece @ (first, bytes) in pieces(source, at) {
             let mut data = Vec::new();
             for index in first..first + bytes.div_ceil(4) {
                 let word = self.word_of(source, index)?.into();
                 data.push(self.field(word, shift, 32 - shift, false));
             }
-            self.access(addressing, piece, Op::Store, &[], &data);
+            self.access(at, piece, Op::Store, &[], &data);
         }
         Ok(())
     }
 
-    fn atomic(&mut self, addressing: Addressing, op: AtomicOp) -> Attempt {
+    fn atomic(&mut self, at: Addressing, op: AtomicOp) -> Attempt {
         let sources = &self.instruction.sources;
         let mut data = sources.iter().map(|source| self.raw(source)).collect::<Attempt<Vec<_>>>()?;
         let (ty, words) = (sources[0].ty, sources[0].words);
@@ -166,7 +154,7 @@ impl Lowering<'_> {
         };
         let result = self.instruction.results.first();
         let old = result.map(|_| self.fresh_words(words == 2));
-        self.access(addressing, (0, 4 * words), |access| Op::Atomic(access, op), old.as_slice(), &data);
+        self.access(at, (0, 4 * words), |access| Op::Atomic(access, op), old.as_slice(), &data);
         result.zip(old).map_or(Ok(()), |(result, old)| self.write_words(result, 0, old.into()))
     }
 }

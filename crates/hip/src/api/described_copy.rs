@@ -12,38 +12,38 @@ use crate::version::{Version, export_by_version};
 /// A `hip_Memcpy2D`.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Flat {
-    from: FlatEnd,
-    to: FlatEnd,
+pub struct Memcpy2D {
+    from: End2D,
+    to: End2D,
     width: u64,
     height: u64,
 }
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct FlatEnd {
+struct End2D {
     position: [u64; 2],
     kind: u32,
-    memory: Memory,
+    memory: EndMemory,
     pitch: u64,
 }
 
 /// A `HIP_MEMCPY3D`, whose numbers have 32 bits in HIP 5 and 64 in HIP 6.
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Solid<N> {
-    from: SolidEnd<N>,
-    to: SolidEnd<N>,
+struct Memcpy3D<N> {
+    from: End3D<N>,
+    to: End3D<N>,
     extent: [N; 3],
 }
 
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct SolidEnd<N> {
+struct End3D<N> {
     position: [N; 3],
     level_of_detail: N,
     kind: u32,
-    memory: Memory,
+    memory: EndMemory,
     pitch: N,
     height: N,
 }
@@ -51,19 +51,19 @@ struct SolidEnd<N> {
 /// The end's kind says which of these counts.
 #[repr(C)]
 #[derive(Clone, Copy)]
-struct Memory {
+struct EndMemory {
     host: Address,
     device: Address,
     array: Handle,
 }
 
 export_by_version! {
-    fn hipMemcpyParam2D | hipMemcpyParam2D_in5(copy: In<Flat>) -> Result<()> =
-        |call, version| copy_3d(call, copy.get()?.solid().read(call, version)?, TransferMode::Synchronous);
-    fn hipMemcpyParam2DAsync | hipMemcpyParam2DAsync_in5(copy: In<Flat>, stream: Handle) -> Result<()> =
-        |call, version| copy_3d(call, copy.get()?.solid().read(call, version)?, TransferMode::Async(stream));
-    fn hipDrvMemcpy2DUnaligned | hipDrvMemcpy2DUnaligned_in5(copy: In<Flat>) -> Result<()> =
-        |call, version| copy_3d(call, copy.get()?.solid().read(call, version)?, TransferMode::Synchronous);
+    fn hipMemcpyParam2D | hipMemcpyParam2D_in5(copy: In<Memcpy2D>) -> Result<()> =
+        |call, version| copy_3d(call, copy.get()?.in_3d().read(call, version)?, TransferMode::Synchronous);
+    fn hipMemcpyParam2DAsync | hipMemcpyParam2DAsync_in5(copy: In<Memcpy2D>, stream: Handle) -> Result<()> =
+        |call, version| copy_3d(call, copy.get()?.in_3d().read(call, version)?, TransferMode::Async(stream));
+    fn hipDrvMemcpy2DUnaligned | hipDrvMemcpy2DUnaligned_in5(copy: In<Memcpy2D>) -> Result<()> =
+        |call, version| copy_3d(call, copy.get()?.in_3d().read(call, version)?, TransferMode::Synchronous);
     fn hipDrvMemcpy3D | hipDrvMemcpy3D_in5(copy: In<u8>) -> Result<()> =
         |call, version| copy_3d(call, read_3d(call, copy, version)?, TransferMode::Synchronous);
     fn hipDrvMemcpy3DAsync | hipDrvMemcpy3DAsync_in5(copy: In<u8>, stream: Handle) -> Result<()> =
@@ -73,14 +73,14 @@ export_by_version! {
 /// From a `HIP_MEMCPY3D`.
 pub unsafe fn read_3d(call: Call, copy: In<u8>, version: Version) -> Result<Copy3D> {
     match version {
-        Version::Five => copy.cast::<Solid<u32>>().get()?.read(call, version),
-        Version::Six => copy.cast::<Solid<u64>>().get()?.read(call, version),
+        Version::Five => copy.cast::<Memcpy3D<u32>>().get()?.read(call, version),
+        Version::Six => copy.cast::<Memcpy3D<u64>>().get()?.read(call, version),
     }
 }
 
-impl Flat {
-    fn solid(self) -> Solid<u64> {
-        let end = |FlatEnd { position: [x, y], kind, memory, pitch }| SolidEnd {
+impl Memcpy2D {
+    fn in_3d(self) -> Memcpy3D<u64> {
+        let end = |End2D { position: [x, y], kind, memory, pitch }| End3D {
             position: [x, y, 0],
             level_of_detail: 0,
             kind,
@@ -88,11 +88,11 @@ impl Flat {
             pitch,
             height: 0,
         };
-        Solid { from: end(self.from), to: end(self.to), extent: [self.width, self.height, 1] }
+        Memcpy3D { from: end(self.from), to: end(self.to), extent: [self.width, self.height, 1] }
     }
 }
 
-impl<N: Copy + Into<u64>> Solid<N> {
+impl<N: Copy + Into<u64>> Memcpy3D<N> {
     fn read(self, call: Call, version: Version) -> Result<Copy3D> {
         let [width, height, depth] = self.extent.map(Into::into);
         let extent = Extent { width, height, depth };
@@ -101,7 +101,7 @@ impl<N: Copy + Into<u64>> Solid<N> {
     }
 }
 
-impl<N: Copy + Into<u64>> SolidEnd<N> {
+impl<N: Copy + Into<u64>> End3D<N> {
     fn operand(self, call: Call, version: Version, extent: Extent) -> Result<Operand> {
         ensure(self.level_of_detail.into() == 0)?;
         let address = match MemoryType::numbered(self.kind, version).ok_or(Error::InvalidValue)? {
