@@ -1,4 +1,5 @@
 // Graphs, stream capture and stream-ordered allocation. hip/cuda_cases.hip builds this too, without what HIP has no calls for.
+// With CHECKED set, a free that `check` rightly calls an error is left out.
 #include <unistd.h>
 
 #include "runtime.h"
@@ -159,7 +160,7 @@ CASE(graph_memory_outlives_its_graph_until_it_is_freed) {
   CHECK(cudaGraphDestroy(graph));
   EXPECT(value_at(memory), 9);
   CHECK(cudaFree(memory));
-  REFUSED(cudaFree(memory), cudaErrorInvalidValue);
+  if (!getenv("CHECKED")) REFUSED(cudaFree(memory), cudaErrorInvalidValue);
 }
 
 using Nodes = std::vector<cudaGraphNode_t>;
@@ -292,7 +293,9 @@ CASE(memory_nodes_restrict_their_graph) {
   cudaMemAllocNodeParams inside{{cudaMemAllocationTypePinned, {}, {cudaMemLocationTypeDevice}}, nullptr, 0, 64}, outside = inside;
   CHECK(cudaGraphAddMemAllocNode(&allocates, graph, nullptr, 0, &inside));
   CHECK(cudaGraphAddMemAllocNode(&node, graph, nullptr, 0, &outside));
-  auto uses = add_append(graph, {allocates}, (int*)inside.dptr, 1);
+  auto zero = filling((int*)inside.dptr, 0, 4, 1, 1);
+  CHECK(cudaGraphAddMemsetNode(&node, graph, &allocates, 1, &zero));
+  auto uses = add_append(graph, {allocates, node}, (int*)inside.dptr, 1);
   CHECK(cudaGraphAddMemFreeNode(&node, graph, &uses, 1, inside.dptr));
   CHECK(cudaGraphAddMemFreeNode(&node, other, nullptr, 0, outside.dptr));
   for (cudaGraph_t in : {graph, other})
