@@ -77,7 +77,7 @@ impl Api {
         let refuse = format!("softwarp_{}_unsupported", self.name);
         let (mut source, mut calls) = (format!("{PRELUDE}int {refuse}(const char *name);\n"), String::new());
         for symbol in symbols {
-            // The naming rules are in `crates/cuda/src/export.rs`.
+            // The naming rules are in `crates/capi/src/export.rs`.
             let per_thread = self.per_thread_suffixes.iter().find_map(|suffix| symbol.strip_suffix(suffix));
             let (name, variant) = per_thread.map_or((unmangled(symbol), ""), |name| (name, "_per_thread"));
             let candidates = [format!("softwarp_{name}_in{major}{variant}"), format!("softwarp_{name}{variant}")];
