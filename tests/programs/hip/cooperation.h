@@ -1,6 +1,6 @@
 // What a cooperative launch tells its kernel, and a grid's barrier without one.
 
-__global__ void tell_validity(int* out) { *out = 10 + cg::this_grid().is_valid() + 2 * cg::this_multi_grid().is_valid(); }
+__global__ void tell_validity(int* out) { *out = 10 + cg::this_grid().is_valid() + 2 * __ockl_multi_grid_is_valid(); }
 CASE(only_a_cooperative_launch_has_a_valid_grid) {
   int* out = zeroed<int>(1);
   void* arguments[] = {&out};
