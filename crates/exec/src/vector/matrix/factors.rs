@@ -40,24 +40,9 @@ impl<S: Simd, const PAIRS: usize> Factors<S, PAIRS> {
 
     #[inline(always)]
     pub fn fill(&mut self, simd: S, factor: Factor, tiles: &[TilePair]) {
-        // The common types are constants in their calls, so that the loops unroll.
         match factor {
-            Factor::F16 => self.fill_as(simd, Factor::F16, tiles),
-            Factor::Bf16 => self.fill_as(simd, Factor::Bf16, tiles),
-            Factor::E4m3 => self.fill_as(simd, Factor::E4m3, tiles),
-            _ => self.fill_as(simd, factor, tiles),
-        }
-    }
-
-    #[inline(always)]
-    fn fill_as(&mut self, simd: S, factor: Factor, tiles: &[TilePair]) {
-        let (count, by_k) = (factor.per_lane() as usize, self.0.as_flattened_mut());
-        for (index, [first, second]) in tiles.iter().enumerate() {
-            for (t, words) in by_word(simd, first, second).into_iter().enumerate() {
-                for element in 0..count {
-                    by_k[(4 * index + t) * count + element] = widen(words, factor, element as u32);
-                }
-            }
+            Factor::F16 => fill_as(simd, Factor::F16, tiles, self.0.as_flattened_mut()),
+            _ => fill_with_rarer(simd, factor, tiles, self.0.as_flattened_mut()),
         }
     }
 
@@ -92,6 +77,32 @@ impl<S: Simd, const PAIRS: usize> Factors<S, PAIRS> {
                 let (to, rows) = (((unit / 2 * 4 + choice) * unit_bits + within) / bits, chosen.simd_eq(choice as u32));
                 by_k[to] = rows.select(*stored, by_k[to]);
                 holders[to] |= rows.to_bitmask() as u16;
+            }
+        }
+    }
+}
+
+/// All handlers share it, which shortens the build.
+#[inline(never)]
+fn fill_with_rarer<S: Simd>(simd: S, factor: Factor, tiles: &[TilePair], by_k: &mut [F<S>]) {
+    simd.vectorize(
+        #[inline(always)]
+        || match factor {
+            // A constant type lets the loops unroll.
+            Factor::Bf16 => fill_as(simd, Factor::Bf16, tiles, by_k),
+            Factor::E4m3 => fill_as(simd, Factor::E4m3, tiles, by_k),
+            _ => fill_as(simd, factor, tiles, by_k),
+        },
+    )
+}
+
+#[inline(always)]
+fn fill_as<S: Simd>(simd: S, factor: Factor, tiles: &[TilePair], by_k: &mut [F<S>]) {
+    let count = factor.per_lane() as usize;
+    for (index, [first, second]) in tiles.iter().enumerate() {
+        for (t, words) in by_word(simd, first, second).into_iter().enumerate() {
+            for element in 0..count {
+                by_k[(4 * index + t) * count + element] = widen(words, factor, element as u32);
             }
         }
     }
