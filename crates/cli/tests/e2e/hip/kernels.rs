@@ -20,6 +20,7 @@ const WORKLOADS: [(&str, &str); 9] = [
 ];
 
 fn check_workloads(build: &Build, gpus: &[&str], modes: &[&str]) {
+    assert!(!modes.is_empty());
     let program = build.program();
     let runs: Vec<_> = gpus.iter().flat_map(|gpu| WORKLOADS.map(|workload| (gpu, workload))).collect();
     check_each(&runs, |&(gpu, (name, size))| {

@@ -13,6 +13,7 @@ use crate::support::{Build, Finish, check_each, isolated, our_library, programs,
 const SEGMENTATION_FAULT: i32 = 128 + 11;
 
 fn check_cases(build: &Build, settings: &[(&str, &[&str])]) {
+    assert!(!settings.is_empty());
     let listing = run(&[], build.program()).finish().expect_quiet_success().stdout;
     let names: Vec<_> = listing.lines().filter(|name| !name.starts_with("process_")).collect();
     assert!(names.len() > 20, "{listing}");

@@ -17,6 +17,7 @@ fn is_wide() -> bool {
 
 /// Each of `usual` is a target and its flags.
 fn check(build: &Build, usual: &[(&str, &str)], modes: &[&str]) {
+    assert!(!modes.is_empty());
     let levels = ["-O0", "-O1", "-O2", "-O3"];
     let all = TARGETS.iter().flat_map(|(target, _)| levels.map(|level| (*target, level)));
     let settings: Vec<_> = usual.iter().copied().chain(all.filter(|_| is_wide())).collect();
