@@ -6,10 +6,11 @@ tools=$(realpath -m "${SOFTWARP_TEST_TOOLS:-${CARGO_TARGET_DIR:-target}/tools}")
 export SOFTWARP_TEST_TOOLS=$tools
 mkdir -p "$tools"
 
-# need_cuda13 [PROFILE]: builds the command and runs its own installer, so that the tests use the compiler that users get.
+# need_cuda13 [debug]: the command's own installer, so that the tests use the compiler that users get. The command must
+# have been built.
 need_cuda13() {
   local root
-  root=$(SOFTWARP_CACHE=$tools/cache cargo run --locked --profile "${1:-release}" -- toolkit install)
+  root=$(SOFTWARP_CACHE=$tools/cache "${CARGO_TARGET_DIR:-target}/${1:-release}/softwarp" toolkit install)
   ln -sfn "$root" "$tools/cuda13"
 }
 
