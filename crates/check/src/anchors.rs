@@ -16,7 +16,7 @@ pub enum Anchor {
 pub type Anchors = FxHashMap<(Origin, bool), Anchor>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Value {
+enum PointerBase {
     Unseen,
     Number,
     /// An offset from one of the anchors.
@@ -24,7 +24,7 @@ enum Value {
     Unclear,
 }
 
-impl Value {
+impl PointerBase {
     fn or(self, other: Self) -> Self {
         match (self, other) {
             (Self::Unseen, only) | (only, Self::Unseen) => only,
@@ -47,7 +47,7 @@ impl Value {
     }
 }
 
-impl Lattice for Value {
+impl Lattice for PointerBase {
     fn join(&mut self, other: &Self) -> bool {
         dataflow::raise(self, self.or(*other))
     }
@@ -59,15 +59,16 @@ pub fn find(kernel: &Kernel, pointers: &[u32]) -> Anchors {
     // Machine code reuses its registers, and names no variables.
     for function in kernel.functions.iter().filter(|_| kernel.divergence != Divergence::Explicit) {
         let mut roots: Vec<_> = pointers.iter().copied().map(Anchor::Parameter).collect();
-        let mut values = vec![Value::Unseen; function.regs.len()];
+        let mut values = vec![PointerBase::Unseen; function.regs.len()];
         for (reg, variable) in &function.variables {
             let anchor = Anchor::Variable(variable.clone());
-            values[reg.index()] = Value::From(roots.iter().position(|known| *known == anchor).unwrap_or(roots.len()));
+            values[reg.index()] =
+                PointerBase::From(roots.iter().position(|known| *known == anchor).unwrap_or(roots.len()));
             roots.push(anchor);
         }
         let values = trace(kernel, function, pointers, values);
         for inst in function.insts().filter(|inst| inst.op.access().is_some()) {
-            if let Value::From(root) = value_of(&values, &inst.sources[0]) {
+            if let PointerBase::From(root) = value_of(&values, &inst.sources[0]) {
                 anchors.insert((inst.origin, matches!(inst.op, Op::Load { .. })), roots[root].clone());
             }
         }
@@ -76,13 +77,13 @@ pub fn find(kernel: &Kernel, pointers: &[u32]) -> Anchors {
 }
 
 /// The low word stands for a pair.
-fn value_of(values: &[Value], source: &Source) -> Value {
-    source.lo.reg().map_or(Value::Number, |reg| values[reg.index()])
+fn value_of(values: &[PointerBase], source: &Source) -> PointerBase {
+    source.lo.reg().map_or(PointerBase::Number, |reg| values[reg.index()])
 }
 
-fn trace(kernel: &Kernel, function: &Function, pointers: &[u32], mut values: Vec<Value>) -> Vec<Value> {
-    let is_root: Vec<bool> = values.iter().map(|value| *value != Value::Unseen).collect();
-    function.params.iter().for_each(|reg| values[reg.index()] = Value::Number);
+fn trace(kernel: &Kernel, function: &Function, pointers: &[u32], mut values: Vec<PointerBase>) -> Vec<PointerBase> {
+    let is_root: Vec<bool> = values.iter().map(|value| *value != PointerBase::Unseen).collect();
+    function.params.iter().for_each(|reg| values[reg.index()] = PointerBase::Number);
     dataflow::solve(values, function.insts(), dataflow::sources, |inst, values| {
         for (word, reg) in inst.writes().enumerate().filter(|(_, reg)| !is_root[reg.index()]) {
             values.join(reg.index(), &result(kernel, inst, word, pointers, values));
@@ -90,12 +91,12 @@ fn trace(kernel: &Kernel, function: &Function, pointers: &[u32], mut values: Vec
     })
 }
 
-fn result(kernel: &Kernel, inst: &Inst, word: usize, pointers: &[u32], values: &[Value]) -> Value {
+fn result(kernel: &Kernel, inst: &Inst, word: usize, pointers: &[u32], values: &[PointerBase]) -> PointerBase {
     let source = |index: usize| value_of(values, &inst.sources[index]);
     match inst.op {
         Op::Load { access, .. } if access.space == Space::Param => {
             let offset = kernel.fixed_offset(inst).map(|offset| offset + 4 * word as u32);
-            pointers.iter().position(|pointer| Some(*pointer) == offset).map_or(Value::Number, Value::From)
+            pointers.iter().position(|pointer| Some(*pointer) == offset).map_or(PointerBase::Number, PointerBase::From)
         }
         Op::Alu(Alu::Copy) => source(0),
         Op::Alu(Alu::Select) => source(0).or(source(1)),
@@ -105,8 +106,8 @@ fn result(kernel: &Kernel, inst: &Inst, word: usize, pointers: &[u32], values: &
             source(0).plus(source(1)).scrambled().plus(source(2))
         }
         Op::Alu(_) | Op::Warp(_) | Op::Call(_) | Op::CallIndirect => {
-            (0..inst.sources.len()).map(source).fold(Value::Number, Value::plus).scrambled()
+            (0..inst.sources.len()).map(source).fold(PointerBase::Number, PointerBase::plus).scrambled()
         }
-        _ => Value::Number,
+        _ => PointerBase::Number,
     }
 }

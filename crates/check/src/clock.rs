@@ -39,9 +39,9 @@ impl Component {
 
 /// For each component, the tick up to which all that it did is known to have happened.
 #[derive(Clone, Default)]
-pub struct Clock(Option<Arc<Node>>);
+pub struct Clock(Option<Arc<ClockNode>>);
 
-struct Node {
+struct ClockNode {
     /// A branch's is the bits that its keys share, and then a one where they differ.
     key: u64,
     content: Content,
@@ -49,10 +49,10 @@ struct Node {
 
 enum Content {
     Leaf(Tick),
-    Branch([Arc<Node>; 2]),
+    Branch([Arc<ClockNode>; 2]),
 }
 
-impl Node {
+impl ClockNode {
     /// The bit that tells a branch's sides apart, or 0.
     fn split(&self) -> u64 {
         if matches!(self.content, Content::Leaf(_)) { 0 } else { self.key & self.key.wrapping_neg() }
@@ -76,7 +76,7 @@ impl Clock {
 
     pub(crate) fn raise(&mut self, component: Component, tick: Tick) {
         if self.get(component) < tick {
-            self.join(&Self(Some(Arc::new(Node { key: component.key(), content: Content::Leaf(tick) }))));
+            self.join(&Self(Some(Arc::new(ClockNode { key: component.key(), content: Content::Leaf(tick) }))));
         }
     }
 
@@ -94,7 +94,7 @@ impl Clock {
 }
 
 /// Gives one of the two if that covers the other. Of equals it gives the same one in either order, so that they converge.
-fn merge(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
+fn merge(a: &Arc<ClockNode>, b: &Arc<ClockNode>) -> Arc<ClockNode> {
     if Arc::ptr_eq(a, b) {
         return a.clone();
     }
@@ -114,15 +114,15 @@ fn merge(a: &Arc<Node>, b: &Arc<Node>) -> Arc<Node> {
         _ => {
             let split = 1 << difference.ilog2();
             let sides = if a.key & split == 0 { [a, b] } else { [b, a] }.map(Arc::clone);
-            return Arc::new(Node { key: a.key & !(split - 1) | split, content: Content::Branch(sides) });
+            return Arc::new(ClockNode { key: a.key & !(split - 1) | split, content: Content::Branch(sides) });
         }
     };
-    let has_them = |node: &&Arc<Node>| matches!(&node.content, Content::Branch(own) if own.iter().zip(&sides).all(|(x, y)| Arc::ptr_eq(x, y)));
+    let has_them = |node: &&Arc<ClockNode>| matches!(&node.content, Content::Branch(own) if own.iter().zip(&sides).all(|(x, y)| Arc::ptr_eq(x, y)));
     [a, b]
         .into_iter()
         .find(has_them)
         .cloned()
-        .unwrap_or_else(|| Arc::new(Node { key: a.key, content: Content::Branch(sides) }))
+        .unwrap_or_else(|| Arc::new(ClockNode { key: a.key, content: Content::Branch(sides) }))
 }
 
 #[cfg(test)]

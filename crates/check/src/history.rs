@@ -52,7 +52,7 @@ impl Stamp {
 }
 
 /// A stream's command that has started.
-pub struct Command {
+pub struct StartedCommand {
     pub stream: crate::StreamId,
     pub start: Tick,
     /// What happened before it.
@@ -66,7 +66,7 @@ pub struct Command {
 /// A block, or a copy.
 #[derive(Clone)]
 pub struct Actor {
-    pub command: Arc<Command>,
+    pub command: Arc<StartedCommand>,
     pub start: Tick,
     pub block: u64,
 }

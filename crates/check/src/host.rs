@@ -6,9 +6,9 @@ use softwarp_memory::{Allocation, Owner, Storage, Watcher};
 use softwarp_report::{FindingKind, Location, Severity};
 
 use crate::findings::Draft;
-use crate::shadow::{Extent, Region, RegionId, RegionKind};
+use crate::shadow::{Extent, RegionId, RegionKind, ShadowRegion};
 use crate::sites::{AccessMode, SiteId};
-use crate::undefined::{Source, Use};
+use crate::undefined::{UndefinedSource, Use};
 use crate::{Checker, State};
 
 impl Watcher for Checker {
@@ -30,7 +30,7 @@ impl Watcher for Checker {
         let (context, outlives_reset) = (allocation.context, allocation.policy.outlives_reset);
         let extent =
             Extent { range: allocation.address..allocation.end(), kind, context, outlives_reset, allocated_by };
-        state.shadow.add(Region::new(extent, kind != RegionKind::Device || allocated_by.is_none()));
+        state.shadow.add(ShadowRegion::new(extent, kind != RegionKind::Device || allocated_by.is_none()));
     }
 
     fn freed(&self, address: u64) {
@@ -45,8 +45,10 @@ impl Watcher for Checker {
 impl State {
     /// Reports each read-modify-write of uninitialised memory whose result is still there, even if the host never reads it.
     fn report_leftovers(&mut self, region: RegionId, site: SiteId) {
-        let (source, pages) =
-            (Source::Global(self.shadow[region].extent.range.start), self.shadow[region].pages.iter().flatten());
+        let (source, pages) = (
+            UndefinedSource::Global(self.shadow[region].extent.range.start),
+            self.shadow[region].pages.iter().flatten(),
+        );
         let mut causes: Vec<_> =
             pages.flat_map(|page| page.definedness.causes()).filter(|cause| cause.is_computed()).collect();
         causes.sort_unstable();

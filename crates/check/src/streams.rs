@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 use crate::clock::{Clock, Component, Tick};
-use crate::history::Command;
+use crate::history::StartedCommand;
 use crate::{Checker, State};
 
 /// Older commands are taken to have happened before everything.
@@ -41,7 +41,7 @@ pub struct Streams {
     pub host: Clock,
     /// What the end of each stream's last command knew.
     ended: FxHashMap<StreamId, Clock>,
-    running: FxHashMap<StreamId, Arc<Command>>,
+    running: FxHashMap<StreamId, Arc<StartedCommand>>,
     /// Each command that has accessed memory: its start, and its stream.
     started: VecDeque<(Tick, StreamId)>,
     unfinished: usize,
@@ -49,7 +49,7 @@ pub struct Streams {
 
 impl Streams {
     /// For a command that accesses memory.
-    pub fn running(&self, stream: StreamId) -> Arc<Command> {
+    pub fn running(&self, stream: StreamId) -> Arc<StartedCommand> {
         self.running.get(&stream).expect("a command runs between its beginning and its end").clone()
     }
 
@@ -112,7 +112,9 @@ impl Checker {
             }
             streams.started.push_back((start, stream));
         }
-        streams.running.insert(stream, Arc::new(Command { stream, start, known, floor, shape: OnceLock::new() }));
+        streams
+            .running
+            .insert(stream, Arc::new(StartedCommand { stream, start, known, floor, shape: OnceLock::new() }));
     }
 
     /// A function that the stream calls is the host's code, so each learns what the other knows.
@@ -130,7 +132,7 @@ impl Checker {
         let streams = &mut self.state.lock().streams;
         let command = streams.running(stream);
         known.join(&command.known);
-        streams.running.insert(stream, Arc::new(Command { known, shape: OnceLock::new(), ..*command }));
+        streams.running.insert(stream, Arc::new(StartedCommand { known, shape: OnceLock::new(), ..*command }));
     }
 
     pub fn end(&self, stream: StreamId) -> Clock {

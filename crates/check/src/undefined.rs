@@ -14,11 +14,11 @@ pub struct Read {
     pub site: SiteId,
     pub label: String,
     pub note: Option<String>,
-    pub source: Source,
+    pub source: UndefinedSource,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Source {
+pub enum UndefinedSource {
     /// In the allocation that starts here.
     Global(u64),
     Shared,
@@ -63,9 +63,11 @@ impl State {
         self.cause_at(site, |state| {
             let extent = &state.shadow[region].extent;
             let (source, what) = match (extent.kind, state.sites.kernel(site)) {
-                (RegionKind::Shared, Some(checked)) => (Source::Shared, checked.name_shared(offset, extent.range.end)),
+                (RegionKind::Shared, Some(checked)) => {
+                    (UndefinedSource::Shared, checked.name_shared(offset, extent.range.end))
+                }
                 _ => (
-                    Source::Global(extent.range.start),
+                    UndefinedSource::Global(extent.range.start),
                     format!("byte {offset} of an allocation of {}", extent.describe(&state.sites)),
                 ),
             };
@@ -78,25 +80,29 @@ impl State {
         })
     }
 
-    pub(crate) fn source_of(&self, cause: Cause) -> Source {
+    pub(crate) fn source_of(&self, cause: Cause) -> UndefinedSource {
         self.reads.all[cause.number() - 1].source
     }
 
     pub(crate) fn report_use(&mut self, cause: Cause, how: Use, user: SiteId) {
         let (site, source) = (self.reads.all[cause.number() - 1].site, self.source_of(cause));
-        let kind = if source == Source::AbsentLane { FindingKind::InvalidSync } else { FindingKind::UninitializedRead };
+        let kind = if source == UndefinedSource::AbsentLane {
+            FindingKind::InvalidSync
+        } else {
+            FindingKind::UninitializedRead
+        };
         self.find((kind, Severity::Error, [site, SiteId::default()]), |state| {
             let Read { label, note, .. } = &state.reads.all[cause.number() - 1];
             let (what, help) = match source {
-                Source::Global(_) => (
+                UndefinedSource::Global(_) => (
                     "reads uninitialised global memory",
                     "set the memory first, with a memset, a copy or a kernel; allocating does not clear it",
                 ),
-                Source::Shared => (
+                UndefinedSource::Shared => (
                     "reads uninitialised shared memory",
                     "write it first; a block's shared memory starts with whatever was there",
                 ),
-                Source::AbsentLane => (
+                UndefinedSource::AbsentLane => (
                     "shuffles from a lane that takes no part",
                     "let that lane execute the shuffle too, or do not use what it gives",
                 ),

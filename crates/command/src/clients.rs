@@ -6,7 +6,7 @@ use std::process::Command;
 
 use crate::cache::Cache;
 use crate::cache::tree::{self, Content, Tree};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::libraries::{current, join};
 
 macro_rules! carried {

@@ -42,7 +42,7 @@ impl From<softwarp_arch::Error> for Error {
 }
 
 /// Says what was being done when the system refused.
-pub trait Context<T>: Sized {
+pub trait IoContext<T>: Sized {
     fn cannot(self, action: impl Display) -> Result<T>;
 
     fn cannot_write(self, path: &Path) -> Result<T> {
@@ -50,7 +50,7 @@ pub trait Context<T>: Sized {
     }
 }
 
-impl<T, E: Display> Context<T> for std::result::Result<T, E> {
+impl<T, E: Display> IoContext<T> for std::result::Result<T, E> {
     fn cannot(self, action: impl Display) -> Result<T> {
         self.map_err(|error| Error::new(CANNOT_RUN, format!("cannot {action}: {error}")))
     }

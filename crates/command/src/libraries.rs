@@ -20,7 +20,7 @@ use std::sync::OnceLock;
 use std::{env, fs, io};
 
 use crate::cache::tree::{self, Content, Tree};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 
 const PRELOAD: &str = "libsoftwarp_preload.so";
 const CLOCK: &str = "libsoftwarp_clock.so";

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 use softwarp_files::Destination;
 
-use crate::error::{Context, Result, USAGE, printed};
+use crate::error::{IoContext, Result, USAGE, printed};
 
 #[derive(Clone)]
 pub struct ReportFile(pub Destination);

@@ -7,7 +7,7 @@ use softwarp_runtime::platform::transfer::Extent;
 use crate::attributes::Attribute::{self, *};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Shape {
+enum ArrayShape {
     OneD,
     TwoD,
     ThreeD,
@@ -18,20 +18,20 @@ enum Shape {
 }
 
 pub fn fits_device(gpu: &Gpu, ArrayDescription { extent, levels, flags, .. }: ArrayDescription) -> bool {
-    let shape = Shape::of(extent, flags);
+    let shape = ArrayShape::of(extent, flags);
     let sizes = match shape {
-        Shape::OneDLayered | Shape::CubemapLayered => [extent.width, extent.depth, 0],
+        ArrayShape::OneDLayered | ArrayShape::CubemapLayered => [extent.width, extent.depth, 0],
         _ => [extent.width, extent.height, extent.depth],
     };
     let within = |limits: &[Attribute]| sizes.into_iter().zip(limits).all(|(size, most)| size <= most.of(gpu) as u64);
     let fits_alternative =
-        shape == Shape::ThreeD && within(&[MaxTexture3DWidthAlt, MaxTexture3DHeightAlt, MaxTexture3DDepthAlt]);
+        shape == ArrayShape::ThreeD && within(&[MaxTexture3DWidthAlt, MaxTexture3DHeightAlt, MaxTexture3DDepthAlt]);
     (within(shape.texture_limits(levels.is_some())) || fits_alternative)
         && (!flags.is_surface || within(shape.surface_limits()))
         && (!flags.is_for_gather || within(&[MaxTexture2DGatherWidth, MaxTexture2DGatherHeight]))
 }
 
-impl Shape {
+impl ArrayShape {
     fn of(extent: Extent, flags: ArrayFlags) -> Self {
         match (flags.is_cubemap, flags.is_layered, extent.height, extent.depth) {
             (false, false, 0, 0) => Self::OneD,

@@ -8,7 +8,7 @@ use softwarp_arch::{Family, Gpu};
 use softwarp_runtime::device::{ApiNames, Kernel};
 use softwarp_runtime::platform::{Error, Interface, Platform, Result, installed, select_visible};
 use softwarp_runtime::process;
-use softwarp_runtime::process::{Exit, note, program};
+use softwarp_runtime::process::{AtExit, note, program};
 
 pub const STREAM_PRIORITIES: RangeInclusive<c_int> = -5..=0;
 
@@ -23,7 +23,7 @@ pub static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
         visible_devices: || select_visible(installed(), &["CUDA_VISIBLE_DEVICES"]),
         gpu,
         launch_blocking_variable: "CUDA_LAUNCH_BLOCKING",
-        exit: Exit::Abandons,
+        exit: AtExit::Abandons,
         on_first_use: note_newer_target,
     })
 });

@@ -6,14 +6,14 @@ use softwarp_runtime::platform::Context;
 use crate::attributes::Attribute::{self, *};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Layout {
+pub enum PropertiesLayout {
     /// What CUDA 12 still gives to callers of the name without `_v2`: the start of its own layout.
     Cuda11,
     Cuda12,
     Cuda13,
 }
 
-impl Layout {
+impl PropertiesLayout {
     fn bytes(self) -> usize {
         match self {
             Self::Cuda11 => 728,
@@ -23,7 +23,7 @@ impl Layout {
     }
 }
 
-pub fn properties(context: &Context, layout: Layout) -> Vec<u8> {
+pub fn properties(context: &Context, layout: PropertiesLayout) -> Vec<u8> {
     let mut out = Writer { context, layout, fields: Fields::default() };
     out.fields.identity(&context.gpu().product, context.uuid().to_be_bytes());
     out.fields.size(context.device.total_memory());
@@ -64,7 +64,7 @@ pub fn properties(context: &Context, layout: Layout) -> Vec<u8> {
     out.ints([GPUDirectRDMASupported, GPUDirectRDMAFlushWritesOptions, GPUDirectRDMAWritesOrdering]);
     out.ints([MemoryPoolSupportedHandleTypes, DeferredMappingCudaArraySupported, IpcEventSupport, ClusterLaunch]);
     out.ints([UnifiedFunctionPointers]);
-    if layout == Layout::Cuda13 {
+    if layout == PropertiesLayout::Cuda13 {
         out.ints([NumaConfig, NumaId, MpsEnabled, HostNumaId, GpuPciDeviceId, GpuPciSubsystemId]);
         out.ints([HostNumaMultinodeIpcSupported]);
     }
@@ -74,7 +74,7 @@ pub fn properties(context: &Context, layout: Layout) -> Vec<u8> {
 
 struct Writer<'a> {
     context: &'a Context,
-    layout: Layout,
+    layout: PropertiesLayout,
     fields: Fields,
 }
 
@@ -89,7 +89,7 @@ impl Writer<'_> {
 
     /// An `int` that CUDA 13 removed.
     fn until_12(&mut self, attribute: Attribute) {
-        self.ints((self.layout != Layout::Cuda13).then_some(attribute));
+        self.ints((self.layout != PropertiesLayout::Cuda13).then_some(attribute));
     }
 
     fn texture_limits(&mut self) {

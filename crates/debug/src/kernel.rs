@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use softwarp_exec::Program;
-use softwarp_ir::{Function, Inst, Kernel, Location, Op, source};
+use softwarp_ir::{Function, Inst, Kernel, Op, SourceLocation, source};
 use softwarp_opt::pipeline::interpreter::for_debugging;
 
 pub struct DebuggedKernel {
@@ -63,7 +63,7 @@ impl DebuggedKernel {
         self.program.kernel()
     }
 
-    pub(crate) fn line_of(&self, instruction: u32) -> Option<&Location> {
+    pub(crate) fn line_of(&self, instruction: u32) -> Option<&SourceLocation> {
         self.kernel().written.get(instruction as usize).and_then(source::user_line)
     }
 

@@ -14,7 +14,7 @@ use softwarp_report::debug::{Breakpoint, DebugEvent, DebugRequest, Goal};
 
 use crate::breakpoints::{Breakpoints, WarpLanes};
 use crate::kernel::DebuggedKernel;
-use crate::link::{Line, Link};
+use crate::link::{CommandLink, CommandSocket};
 use crate::stepper::{Stepper, WarpId};
 
 const SLICE: Duration = Duration::from_millis(20);
@@ -29,7 +29,7 @@ pub struct DebuggedLaunch {
     stepper: Stepper,
     name: Arc<str>,
     parameters: Vec<Param>,
-    link: Arc<Link>,
+    link: Arc<CommandLink>,
     breakpoints: Breakpoints,
     selected: WarpId,
     goal: Goal,
@@ -63,7 +63,7 @@ impl DebuggedLaunch {
         code: Arc<DebuggedKernel>,
         name: Arc<str>,
         parameters: Vec<Param>,
-        link: Arc<Link>,
+        link: Arc<CommandLink>,
     ) -> Self {
         let (breakpoints, selected, resumed_at, turn, rounds, has_moved, stuck_since, time) = Default::default();
         let (stepper, goal) = (Stepper::new(grid, code), Goal::Continue);
@@ -129,7 +129,7 @@ impl DebuggedLaunch {
         self.goal = Goal::Continue;
     }
 
-    fn stop(&mut self, line: &mut Line, id: WarpId, reason: String) {
+    fn stop(&mut self, line: &mut CommandSocket, id: WarpId, reason: String) {
         (self.selected, self.stepper.blocks[id.0].is_fresh[id.1]) = (id, false);
         let mut event = DebugEvent::Stopped {
             reason,

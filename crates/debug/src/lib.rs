@@ -14,4 +14,4 @@ mod watchpoints;
 
 pub use kernel::DebuggedKernel;
 pub use launch::DebuggedLaunch;
-pub use link::Link;
+pub use link::CommandLink;

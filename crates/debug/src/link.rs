@@ -10,21 +10,21 @@ use softwarp_report::debug::{DebugEvent, DebugRequest};
 
 use crate::watchpoints::CopyWatch;
 
-pub struct Link {
-    line: Mutex<Line>,
+pub struct CommandLink {
+    line: Mutex<CommandSocket>,
     pub(crate) copies: Mutex<CopyWatch>,
 }
 
 /// Empty once the command has disconnected.
-pub(crate) struct Line(Option<BufReader<UnixStream>>);
+pub(crate) struct CommandSocket(Option<BufReader<UnixStream>>);
 
-impl Link {
+impl CommandLink {
     pub fn connect(socket: &Path) -> Self {
         Self::over(UnixStream::connect(socket).ok())
     }
 
     pub(crate) fn over(socket: Option<UnixStream>) -> Self {
-        Self { line: Mutex::new(Line(socket.map(BufReader::new))), copies: Mutex::default() }
+        Self { line: Mutex::new(CommandSocket(socket.map(BufReader::new))), copies: Mutex::default() }
     }
 
     /// Without the command, launches run as they do under `run`.
@@ -32,18 +32,18 @@ impl Link {
         self.line.try_lock().is_none_or(|line| line.0.is_some())
     }
 
-    pub(crate) fn take(&self) -> MutexGuard<'_, Line> {
+    pub(crate) fn take(&self) -> MutexGuard<'_, CommandSocket> {
         self.line.lock()
     }
 }
 
-impl AccessObserver for Link {
+impl AccessObserver for CommandLink {
     fn observe(&self, event: &AccessEvent) {
         self.copies.lock().observe(event);
     }
 }
 
-impl Line {
+impl CommandSocket {
     pub fn ask(&mut self, event: &DebugEvent) -> Option<DebugRequest> {
         let (stream, mut answer) = (self.0.as_mut()?, String::new());
         let question = serde_json::to_string(event).expect("an event is plain data") + "\n";

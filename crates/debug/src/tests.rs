@@ -10,7 +10,7 @@ use softwarp_memory::{Memory, Owner, Storage};
 use softwarp_ptx::{Module, Placement};
 use softwarp_report::debug::{Address, Breakpoint, DebugEvent, DebugRequest, Goal, Trigger};
 
-use crate::{DebuggedKernel, DebuggedLaunch, Link};
+use crate::{CommandLink, DebuggedKernel, DebuggedLaunch};
 
 /// The line of PTX that has a kernel's body.
 const BODY_LINE: u32 = 5;
@@ -35,7 +35,7 @@ fn command(mut socket: UnixStream, breakpoint: Breakpoint) -> Vec<String> {
 
 struct Session {
     environment: Arc<Environment>,
-    link: Arc<Link>,
+    link: Arc<CommandLink>,
     buffer: u64,
 }
 
@@ -73,7 +73,7 @@ fn stops(trigger: impl FnOnce(u64) -> Trigger, thread: Option<u32>, program: imp
     let command = std::thread::spawn(|| command(theirs, breakpoint));
     program(&Session {
         environment: Arc::new(Environment::new(memory)),
-        link: Arc::new(Link::over(Some(ours))),
+        link: Arc::new(CommandLink::over(Some(ours))),
         buffer,
     });
     command.join().unwrap()

@@ -1,7 +1,7 @@
 //! What the command is shown of a stopped launch.
 
 use softwarp_exec::Wait;
-use softwarp_ir::{Named, Reading};
+use softwarp_ir::{Named, RegisterFormat};
 use softwarp_report::Location;
 use softwarp_report::debug::{Address, ListedInstruction, Listing, Path, PathState, Register, View, Warp};
 
@@ -47,7 +47,7 @@ impl Stepper {
         Some(self.code.segments[segment as usize].function)
     }
 
-    fn values(&mut self, id @ (block, warp): WarpId, name: &str) -> Option<(Reading, Vec<u64>)> {
+    fn values(&mut self, id @ (block, warp): WarpId, name: &str) -> Option<(RegisterFormat, Vec<u64>)> {
         let function = self.function(id).unwrap_or(0);
         let names = &self.code.functions[function].names;
         let index =
@@ -60,13 +60,13 @@ impl Stepper {
     pub fn register(&mut self, id: WarpId, name: &str) -> Option<Register> {
         let (reading, values) = self.values(id, name)?;
         let shown = |bits: u64| match reading {
-            Reading::Float32 => format!("{:?}", f32::from_bits(bits as u32)),
-            Reading::Float64 => format!("{:?}", f64::from_bits(bits)),
-            Reading::Integer(width) => match (bits << (64 - width)) as i64 >> (64 - width) {
+            RegisterFormat::Float32 => format!("{:?}", f32::from_bits(bits as u32)),
+            RegisterFormat::Float64 => format!("{:?}", f64::from_bits(bits)),
+            RegisterFormat::Integer(width) => match (bits << (64 - width)) as i64 >> (64 - width) {
                 small @ -999_999..=9_999_999 => small.to_string(),
                 _ => format!("{:#x}", bits & u64::MAX >> (64 - width)),
             },
-            Reading::Mask => bits.to_string(),
+            RegisterFormat::Mask => bits.to_string(),
         };
         Some(Register { name: name.to_owned(), values: values.into_iter().map(|bits| (shown(bits), bits)).collect() })
     }

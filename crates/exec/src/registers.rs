@@ -81,14 +81,14 @@ impl Slot {
 
 /// How many of each kind of storage a register file has. It is the only source of slots.
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub struct RegisterLayout {
     pub chunks: usize,
     pub scalars: u32,
     pub vectors: u32,
     pub masks: u32,
 }
 
-impl Layout {
+impl RegisterLayout {
     pub fn rows(&self) -> usize {
         // With these spare rows, any chunk number stays inside the file.
         self.scalars as usize + self.vectors as usize * self.chunks + MAX_CHUNKS
@@ -129,7 +129,7 @@ impl Registers {
     /// # Safety
     ///
     /// Rows are not bounds-checked, so it must only be given slots from that layout, or slots that it [has](Self::has).
-    pub unsafe fn new(layout: &Layout) -> Self {
+    pub unsafe fn new(layout: &RegisterLayout) -> Self {
         Self { rows: vec![Row::ZERO; layout.rows()].into(), masks: vec![Lanes::NONE; layout.masks as usize].into() }
     }
 

@@ -21,6 +21,6 @@ mod totals;
 pub use kernels::{Kernel, Kernels};
 pub use names::{capitalized, name_list, printable, short_name};
 pub use nouns::Nouns;
-pub use shape::{Residency, Shape};
+pub use shape::{LaunchShape, Residency};
 pub use sources::Sources;
 pub use totals::Totals;

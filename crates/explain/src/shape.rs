@@ -7,7 +7,7 @@ use super::numbers::share;
 
 /// A resource is `None` if the profile lacks its metric.
 #[derive(Clone, Debug)]
-pub struct Shape {
+pub struct LaunchShape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
     pub registers: Option<u32>,
@@ -33,7 +33,7 @@ pub struct Residency {
     pub waves: f64,
 }
 
-impl Shape {
+impl LaunchShape {
     pub fn of(launch: &LaunchReport, profile: &Profile) -> Self {
         let count = |metric| Some(profile.metrics.get(metric)? as u32);
         let shared_bytes = count(Metric::StaticShared).zip(count(Metric::DynamicShared));

@@ -6,7 +6,7 @@ use softwarp_arch::{Feature, Gpu};
 use softwarp_report::metrics::{FoldedMetrics, Unit};
 use softwarp_report::{Accesses, Action, Estimate, LaunchReport, Line, Metric, Space, Stall};
 
-use super::Shape;
+use super::LaunchShape;
 use super::numbers::{bandwidth, counted, in_unit, or_missing, share};
 
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub struct Totals {
     pub shortest_ns: u64,
     pub longest_ns: u64,
     /// Of the longest launch.
-    pub shape: Shape,
+    pub shape: LaunchShape,
     pub emulated: BTreeSet<Feature>,
     /// Summed over the estimated launches, with the number of blocks in their grids.
     pub estimate: Option<(Estimate, u64)>,
@@ -36,7 +36,7 @@ impl Totals {
             duration_ns: profile.duration_ns,
             shortest_ns: profile.duration_ns,
             longest_ns: profile.duration_ns,
-            shape: Shape::of(launch, profile),
+            shape: LaunchShape::of(launch, profile),
             emulated: profile.emulated.iter().copied().collect(),
             estimate: profile.estimate.map(|estimate| (estimate, launch.grid.into_iter().map(u64::from).product())),
             metrics: FoldedMetrics::of(&profile.metrics),

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use softwarp_runtime::device::ApiNames;
 use softwarp_runtime::platform::{Interface, Platform, installed, select_visible};
-use softwarp_runtime::process::Exit;
+use softwarp_runtime::process::AtExit;
 
 pub static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
     Platform::new(Interface {
@@ -22,7 +22,7 @@ pub static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
         gpu: crate::gpus::choose_gpu,
         launch_blocking_variable: "HIP_LAUNCH_BLOCKING",
         // As a program exits, AMD's library waits for its kernels, so what they print is not lost.
-        exit: Exit::Finishes,
+        exit: AtExit::Finishes,
         on_first_use: |_| (),
     })
 });

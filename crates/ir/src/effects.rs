@@ -2,7 +2,10 @@
 //!
 //! Passes, `check`, `timing` and `debug` ask here, and name an operation only where they treat it in a way of its own.
 
-use crate::{Access, Bulk, Inst, Op, Order, Pseudo, Queue, Role, Route, Service, Space, Special, TextureOp, WarpOp};
+use crate::{
+    Access, AsyncGroup, AsyncOp, BulkCopy, Inst, Op, Order, Pseudo, Role, Route, Service, Space, Special, TextureOp,
+    WarpOp,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Effects {
@@ -78,7 +81,7 @@ pub enum Action {
 pub enum Completion {
     ProgramOrder,
     /// A wait for the group that the thread committed it in.
-    Group(Queue),
+    Group(AsyncGroup),
     /// The phase of the `mbarrier` that counts its bytes.
     Mbarrier,
 }
@@ -114,7 +117,27 @@ impl Op {
         match self {
             Self::Alu(_) => NONE,
             Self::Special(Special::Clock | Special::Timer) => Effects { depends_on: Dependence::Volatile, ..NONE },
-            Self::Special(_) => NONE,
+            Self::Special(
+                Special::ThreadId(_)
+                | Special::BlockSize(_)
+                | Special::BlockId(_)
+                | Special::GridSize(_)
+                | Special::LaneId
+                | Special::WarpId
+                | Special::WarpsPerSm
+                | Special::SmId
+                | Special::SmCount
+                | Special::GridId
+                | Special::DynamicSharedBytes
+                | Special::ClusterSize(_)
+                | Special::ClusterId(_)
+                | Special::ClusterCount(_)
+                | Special::BlockInCluster(_)
+                | Special::ClusterBlocks
+                | Special::ClusterRank
+                | Special::ExplicitCluster
+                | Special::GridWorkspace,
+            ) => NONE,
             Self::ActiveMask => Effects { depends_on: Dependence::ActiveLanes, ..NONE },
             Self::Wave(_) => Effects { depends_on: Dependence::OtherLanes, ..NONE },
 
@@ -125,15 +148,17 @@ impl Op {
             Self::Texture(TextureOp::Sample(_)) => {
                 ON_TEXTURE.with(MemoryEffect::read(MemoryUnit::Texture, Space::Global, Completion::ProgramOrder))
             }
-            Self::Texture(TextureOp::Locate { .. } | TextureOp::Query(_)) => ON_TEXTURE,
-            Self::Bulk(bulk) => Effects { reads_descriptor: bulk.dimensions > 0, ..ORDERS }.with(bulk.memory_effect()),
-            Self::Fence(..) | Self::Async(_) | Self::ClusterArrive => ORDERS,
+            Self::Texture(TextureOp::SurfaceAddress { .. } | TextureOp::Query(_)) => ON_TEXTURE,
+            Self::BulkCopy(bulk) => {
+                Effects { reads_descriptor: bulk.dimensions > 0, ..ORDERS }.with(bulk.memory_effect())
+            }
+            Self::Fence(..) | Self::Async(AsyncOp::Commit(_) | AsyncOp::Wait(..)) | Self::ClusterArrive => ORDERS,
             Self::ClusterTest => Effects { depends_on: Dependence::Volatile, ..ORDERS },
 
-            Self::Warp(WarpOp::Product(product)) if product.is_asynchronous() => ACROSS_WARP.with(MemoryEffect::read(
+            Self::Warp(WarpOp::Mma(product)) if product.is_asynchronous() => ACROSS_WARP.with(MemoryEffect::read(
                 MemoryUnit::TensorCore,
                 Space::Shared,
-                Completion::Group(Queue::Products),
+                Completion::Group(AsyncGroup::Wgmma),
             )),
             Self::Warp(
                 WarpOp::Sync
@@ -145,9 +170,9 @@ impl Op {
                 | WarpOp::MatchAny
                 | WarpOp::MatchAll
                 | WarpOp::Reduce(..)
-                | WarpOp::Product(_)
-                | WarpOp::QuadProduct(_)
-                | WarpOp::Regroup(_),
+                | WarpOp::Mma(_)
+                | WarpOp::QuadMma(_)
+                | WarpOp::TileShuffle(_),
             )
             | Self::Pseudo(Pseudo::Shuffle | Pseudo::FreeVote) => ACROSS_WARP,
             Self::Barrier(_) => Effects { then: Continuation::WaitsForBlock, may_fault: true, ..ACROSS_WARP },
@@ -226,7 +251,7 @@ impl Effects {
     fn of_access(access: &Access, action: Action) -> Self {
         let unless = |other: Action| if action == other { Spaces::NONE } else { Spaces::of(access.space) };
         let completion = match (access.role, action) {
-            (Role::Copy, Action::Write) => Completion::Group(Queue::Copies),
+            (Role::AsyncCopy, Action::Write) => Completion::Group(AsyncGroup::Copies),
             _ => Completion::ProgramOrder,
         };
         let (reads, writes) = (unless(Action::Write), unless(Action::Read));
@@ -249,23 +274,15 @@ impl MemoryEffect {
     }
 }
 
-impl Bulk {
+impl BulkCopy {
     #[inline(always)]
     fn memory_effect(&self) -> MemoryEffect {
         let write = if self.reduction.is_some() { Action::Atomic } else { Action::Write };
         let (action, reads, writes, completion) = match self.route {
             Route::Load => (Action::Read, Spaces::GLOBAL, Spaces::SHARED, Completion::Mbarrier),
-            Route::Store => (write, Spaces::SHARED, Spaces::GLOBAL, Completion::Group(Queue::Bulk)),
+            Route::Store => (write, Spaces::SHARED, Spaces::GLOBAL, Completion::Group(AsyncGroup::Bulk)),
             Route::Peer => (write, Spaces::SHARED, Spaces::SHARED, Completion::Mbarrier),
         };
         MemoryEffect { unit: MemoryUnit::BulkCopy, action, reads, writes, completion }
-    }
-}
-
-impl Action {
-    /// Of an operation that accesses memory.
-    #[inline]
-    pub fn of(op: &Op) -> Self {
-        op.effects().memory.map_or(Self::Read, |memory| memory.action)
     }
 }

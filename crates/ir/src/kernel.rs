@@ -104,15 +104,15 @@ pub struct Written {
     pub text: Box<str>,
     /// Its line in the module's text, or its address in machine code.
     pub line: u32,
-    pub location: Option<Arc<Location>>,
+    pub location: Option<Arc<SourceLocation>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Location {
+pub struct SourceLocation {
     pub file: Arc<str>,
     pub line: u32,
     pub column: u32,
-    pub inlined_at: Option<Arc<Location>>,
+    pub inlined_at: Option<Arc<SourceLocation>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -142,12 +142,12 @@ pub struct Function {
 pub struct Named {
     pub name: Arc<str>,
     pub value: crate::Dest,
-    pub reading: Reading,
+    pub reading: RegisterFormat,
 }
 
 /// How a register's bits are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reading {
+pub enum RegisterFormat {
     /// Of so many bits.
     Integer(u32),
     Float32,
@@ -173,7 +173,7 @@ impl Function {
 
     /// The registers that a block's end reads.
     pub fn end_reads(&self, block: &Block) -> impl Iterator<Item = Reg> {
-        let results: &[Reg] = if block.end == End::Return { &self.results } else { &[] };
+        let results: &[Reg] = if block.end == Terminator::Return { &self.results } else { &[] };
         block.end.read().into_iter().chain(results.iter().copied())
     }
 
@@ -194,14 +194,14 @@ impl BlockId {
 #[derive(Clone, Debug)]
 pub struct Block {
     pub insts: Vec<Inst>,
-    pub end: End,
+    pub end: Terminator,
     /// The consecutive instructions as written that a thread executes by passing through, the one
     /// behind `end` last. Empty in a block that the front end made up.
     pub written: Range<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum End {
+pub enum Terminator {
     Jump(BlockId),
     Branch {
         condition: Guard,
@@ -219,7 +219,7 @@ pub enum End {
     Trap,
 }
 
-impl End {
+impl Terminator {
     pub fn successors(&self) -> impl DoubleEndedIterator<Item = BlockId> {
         let (direct, table): ([Option<BlockId>; 2], &[BlockId]) = match self {
             Self::Jump(target) => ([Some(*target), None], &[]),

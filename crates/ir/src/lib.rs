@@ -37,7 +37,7 @@ pub use matrix::*;
 pub use memory::*;
 pub use native::*;
 pub use op::*;
-pub use print::Shown;
+pub use print::InFunction;
 pub use signature::*;
 pub use texture::*;
 pub use transfer::*;

@@ -1,13 +1,14 @@
 //! Tensor-core operations, in the fragment layouts of the PTX ISA.
 //!
-//! A *tile* is eight lines of 16 bytes, held in one register: lane `4g + t` has word `t` of line `g`. Lines are rows
-//! of A and columns of B. A tile of sums is 8x8, and that lane has columns `2t` and `2t + 1` of row `g`. Doubles
-//! take the place of words, in pairs.
+//! A *tile* is eight rows of 16 bytes, held in one register: lane `4g + t` has word `t` of row `g`. B is held transposed,
+//! so a tile's rows are its columns. An accumulator's tile is 8x8, and that lane has columns `2t` and `2t + 1` of row
+//! `g`. Doubles take the place of words, in pairs.
 
 use crate::Rounding;
 
+/// The type of the elements of A or B.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Factor {
+pub enum Multiplicand {
     F16,
     Bf16,
     /// The low 13 bits are ignored.
@@ -24,7 +25,7 @@ pub enum Factor {
     XorBit,
 }
 
-impl Factor {
+impl Multiplicand {
     #[inline]
     pub const fn bits(self) -> u32 {
         match self {
@@ -44,8 +45,9 @@ impl Factor {
     }
 }
 
+/// The type of the elements of C or D.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Sum {
+pub enum Accumulator {
     /// Two to a word.
     F16,
     F32,
@@ -55,7 +57,7 @@ pub enum Sum {
     },
 }
 
-impl Sum {
+impl Accumulator {
     /// The operands that a lane has for a tile.
     #[inline]
     pub const fn per_tile(self) -> usize {
@@ -79,7 +81,7 @@ pub struct Summation {
     pub kept_bits: u8,
     /// Terms are aligned to at least this exponent.
     pub min_exponent: i16,
-    /// The factors become halves. The even pairs of k are summed from zero, and then the odd pairs. C is added last,
+    /// A and B become halves. The even pairs of k are summed from zero, and then the odd pairs. C is added last,
     /// with rounding to nearest.
     pub as_halves: bool,
 }
@@ -89,9 +91,9 @@ impl Summation {
     pub const ONE_GROUP: Self = Self { group: 32, kept_bits: 25, min_exponent: -252, as_halves: false };
 }
 
-/// Where a factor is.
+/// Where A or B is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Held {
+pub enum MatrixStorage {
     Registers,
     /// In shared memory, as the pair that is its source describes in the format of `wgmma`. The warp takes the rows
     /// of A that go with its place among four.
@@ -104,11 +106,11 @@ pub enum Held {
 /// metadata; if B is in shared memory, a mask that says whether to add C; and the tiles of C, by column and then by
 /// row. Gives D, like C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Product {
-    pub factors: [Factor; 2],
-    pub held: [Held; 2],
-    pub addend: Sum,
-    pub result: Sum,
+pub struct Mma {
+    pub factors: [Multiplicand; 2],
+    pub held: [MatrixStorage; 2],
+    pub addend: Accumulator,
+    pub result: Accumulator,
     /// In tiles. A sparse A holds half of its elements, so B is then twice as deep.
     pub rows: u8,
     pub columns: u8,
@@ -119,44 +121,44 @@ pub struct Product {
     pub summation: Summation,
 }
 
-impl Product {
-    /// The type of the sums between groups.
+impl Mma {
+    /// The type that carries the sum from one group to the next.
     #[inline]
-    pub fn accumulator(&self) -> Sum {
+    pub fn accumulator(&self) -> Accumulator {
         self.addend.wider(self.result)
     }
 
     /// A warp's part of a `wgmma`, which nothing waits for but [`crate::AsyncOp::Wait`].
     #[inline]
     pub fn is_asynchronous(&self) -> bool {
-        self.held[1] != Held::Registers
+        self.held[1] != MatrixStorage::Registers
     }
 }
 
-/// `mma.m8n8k4` on `F16`, in which each two quads of lanes have a product of their own. Sources: two words of A, two
+/// `mma.m8n8k4` on `F16`, in which each pair of quads multiplies matrices of its own. Sources: two words of A, two
 /// of B, and C.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct QuadProduct {
+pub struct QuadMma {
     pub row_major: [bool; 2],
-    pub addend: Sum,
-    pub result: Sum,
+    pub addend: Accumulator,
+    pub result: Accumulator,
     /// `None` if the GPU does it without its tensor cores.
     pub summation: Option<Summation>,
 }
 
-impl QuadProduct {
-    pub fn accumulator(&self) -> Sum {
+impl QuadMma {
+    pub fn accumulator(&self) -> Accumulator {
         self.addend.wider(self.result)
     }
 }
 
-/// Moves halves between lanes.
+/// Moves 16-bit elements between lanes, for `ldmatrix`, `stmatrix` and `movmatrix`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Regroup {
-    /// Sources: four words, which in lane `8i + g` are line `g` of tile `i`. Gives up to four tiles.
-    LinesToTiles { transposed: bool },
+pub enum TileShuffle {
+    /// Sources: four words, which in lane `8i + g` are row `g` of tile `i`. Gives up to four tiles.
+    RowsToTiles { transposed: bool },
     /// The inverse.
-    TilesToLines { transposed: bool },
+    TilesToRows { transposed: bool },
     /// Of one tile.
     Transpose,
 }

@@ -33,13 +33,13 @@ pub enum Role {
     #[default]
     Plain,
     /// The load or the store of an asynchronous copy.
-    Copy,
-    /// The lines of tiles, beside a [`crate::Regroup`].
-    Lines,
+    AsyncCopy,
+    /// The rows of `ldmatrix` or `stmatrix`, beside a [`crate::TileShuffle`].
+    TileRows,
     /// It tests or changes an `mbarrier`.
-    Barrier,
+    Mbarrier,
     /// It changes one once the thread's copies are done.
-    BarrierAfterCopies,
+    MbarrierAfterCopies,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -94,7 +94,7 @@ pub struct Access {
     pub unaligned: bool,
     /// A load of which only some first bytes are used, so the rest may lie past the end of the memory.
     pub partial: bool,
-    /// Lanes that the guard leaves out may lose what the results' registers held.
+    /// A guarded load that may overwrite, in the lanes that it leaves out, what the results' registers held.
     pub spoils: bool,
     pub role: Role,
 }

@@ -7,7 +7,7 @@ pub struct Native {
     /// From the start of its code object.
     pub address: u64,
     pub bytes: u8,
-    pub work: Work,
+    pub work: NativeClass,
     /// The machine's registers, the implied ones included. EXEC is among what vector instructions read.
     pub reads: SmallVec<[NativeReg; 8]>,
     pub writes: SmallVec<[NativeReg; 4]>,
@@ -31,7 +31,7 @@ impl NativeReg {
 
 /// The unit that takes an instruction. Those of memory make one or more accesses in the IR, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Work {
+pub enum NativeClass {
     Scalar,
     /// A load through the scalar cache. It counts in `lgkmcnt`, and may return out of order.
     ScalarMemory,

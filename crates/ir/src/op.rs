@@ -1,8 +1,8 @@
 //! What an instruction does.
 
 use crate::{
-    Access, Action, Alu, AsyncOp, AtomicOp, Bulk, FunctionId, IntOp, IntType, Order, Product, QuadProduct, Regroup,
-    Scope, TextureOp,
+    Access, Action, Alu, AsyncOp, AtomicOp, BulkCopy, FunctionId, IntOp, IntType, Mma, Order, QuadMma, Scope,
+    TextureOp, TileShuffle,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +41,7 @@ pub enum Op {
     /// Lets other threads run for about the source's number of nanoseconds.
     Sleep,
     Async(AsyncOp),
-    Bulk(Bulk),
+    BulkCopy(BulkCopy),
     Texture(TextureOp),
     /// Counts the thread in at its cluster's barrier.
     ClusterArrive,
@@ -129,15 +129,15 @@ pub enum WarpOp {
     MatchAll,
     /// Source: a word. The operation is `Add`, `Min`, `Max`, `And`, `Or` or `Xor`, on 32 bits.
     Reduce(IntOp, IntType),
-    Product(Product),
-    QuadProduct(QuadProduct),
-    Regroup(Regroup),
+    Mma(Mma),
+    QuadMma(QuadMma),
+    TileShuffle(TileShuffle),
 }
 
 impl WarpOp {
     /// Whether it belongs to the tensor cores, whose instructions a whole warp executes.
     pub fn is_on_matrices(&self) -> bool {
-        matches!(self, Self::Product(_) | Self::QuadProduct(_) | Self::Regroup(_))
+        matches!(self, Self::Mma(_) | Self::QuadMma(_) | Self::TileShuffle(_))
     }
 }
 

@@ -1,8 +1,9 @@
 //! The results and sources that each operation has.
 
 use crate::{
-    Access, Alu, AtomicOp, BarrierOp, Bulk, FloatOp, Function, Held, IntOp, Kernel, LevelFrom, MaskOp, MathStep, Op,
-    Product, Pseudo, Reg, RegClass, Regroup, Route, Service, Space, Sum, TextureOp, WarpOp, WaveOp,
+    Access, Accumulator, Alu, AtomicOp, BarrierOp, BulkCopy, FloatOp, Function, IntOp, Kernel, LevelFrom, MaskOp,
+    MathStep, MatrixStorage, Mma, Op, Pseudo, Reg, RegClass, Route, Service, Space, TextureOp, TileShuffle, WarpOp,
+    WaveOp,
 };
 use OperandKind::{Mask, Pair, Rest, Word};
 
@@ -69,7 +70,7 @@ impl Op {
             Self::Service(Service::Free) => one(&[], &[Pair]),
             Self::Service(Service::HostCall) => one(&[], &[]),
             Self::Sleep => one(&[], &[Word]),
-            Self::Bulk(bulk) => one(&[], &bulk.sources()),
+            Self::BulkCopy(bulk) => one(&[], &bulk.sources()),
             Self::Texture(op) => op.signatures(),
             Self::ClusterTest => one(&[Word], &[]),
             Self::Pseudo(Pseudo::Tally { .. }) => one(&[], &[]),
@@ -169,35 +170,35 @@ impl WarpOp {
             Self::MatchAny => [Word, Pair].map(|value| with(&[lanes], &[value])).concat(),
             Self::MatchAll => [Word, Pair].map(|value| with(&[lanes, Mask], &[value])).concat(),
             Self::Reduce(..) => with(&[Word], &[Word]),
-            Self::Product(product) => with(&product.sums(product.result), &product.sources()),
-            Self::QuadProduct(product) => {
+            Self::Mma(product) => with(&product.sums(product.result), &product.sources()),
+            Self::QuadMma(product) => {
                 with(&words(4 * product.result.per_tile()), &words(4 + 4 * product.addend.per_tile()))
             }
-            Self::Regroup(Regroup::LinesToTiles { .. }) => tiles.map(|tiles| with(&tiles, &[Word; 4])).concat(),
-            Self::Regroup(Regroup::TilesToLines { .. }) => tiles.map(|tiles| with(&[Word; 4], &tiles)).concat(),
-            Self::Regroup(Regroup::Transpose) => with(&[Word], &[Word]),
+            Self::TileShuffle(TileShuffle::RowsToTiles { .. }) => tiles.map(|tiles| with(&tiles, &[Word; 4])).concat(),
+            Self::TileShuffle(TileShuffle::TilesToRows { .. }) => tiles.map(|tiles| with(&[Word; 4], &tiles)).concat(),
+            Self::TileShuffle(TileShuffle::Transpose) => with(&[Word], &[Word]),
         }
     }
 }
 
-impl Product {
-    fn sums(&self, sum: Sum) -> Vec<OperandKind> {
+impl Mma {
+    fn sums(&self, sum: Accumulator) -> Vec<OperandKind> {
         let tiles = usize::from(self.rows) * usize::from(self.columns);
-        vec![if matches!(sum, Sum::F64(_)) { Pair } else { Word }; tiles * sum.per_tile()]
+        vec![if matches!(sum, Accumulator::F64(_)) { Pair } else { Word }; tiles * sum.per_tile()]
     }
 
     fn sources(&self) -> Vec<OperandKind> {
         let tiles = [self.rows * self.depth, self.depth << u8::from(self.sparse.is_some())];
         let [a, b] = [0, 1].map(|side| match self.held[side] {
-            Held::Registers => vec![of_bits(self.factors[side].bits()); tiles[side].into()],
-            Held::Shared { .. } => vec![Pair],
+            MatrixStorage::Registers => vec![of_bits(self.factors[side].bits()); tiles[side].into()],
+            MatrixStorage::Shared { .. } => vec![Pair],
         });
         let (metadata, adds) = (self.sparse.map(|_| Word), self.is_asynchronous().then_some(Mask));
         [&a, &b, metadata.as_slice(), adds.as_slice(), &self.sums(self.addend)].concat()
     }
 }
 
-impl Bulk {
+impl BulkCopy {
     fn sources(&self) -> Vec<OperandKind> {
         let other = if self.route == Route::Peer { Word } else { Pair };
         let offsets = if self.im2col && self.route == Route::Load { self.dimensions.saturating_sub(2) } else { 0 };
@@ -213,7 +214,7 @@ impl TextureOp {
                 LevelFrom::Operand => (&[Word; 4], 8),
                 LevelFrom::Gradients => (&[Word; 4], 13),
             },
-            Self::Locate { .. } => (&[Pair, Mask], 4),
+            Self::SurfaceAddress { .. } => (&[Pair, Mask], 4),
             Self::Query(_) => (&[Word], 1),
         };
         one(results, &[vec![Pair], words(count)].concat())

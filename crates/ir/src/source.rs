@@ -2,16 +2,16 @@
 
 use std::iter::successors;
 
-use crate::{Location, Written};
+use crate::{SourceLocation, Written};
 
 /// Among an instruction and the calls that led to it, the innermost line that is the user's own, or else the outermost.
-pub fn own_line<'a>(trace: impl Iterator<Item = &'a Written> + Clone) -> Option<&'a Location> {
+pub fn own_line<'a>(trace: impl Iterator<Item = &'a Written> + Clone) -> Option<&'a SourceLocation> {
     let inlined = |written: &'a Written| successors(written.location.as_deref(), |at| at.inlined_at.as_deref());
     let lines = trace.flat_map(inlined).filter(|at| at.line > 0);
     lines.clone().find(|at| !is_toolkit_header(&at.file)).or(lines.last())
 }
 
-pub fn user_line(written: &Written) -> Option<&Location> {
+pub fn user_line(written: &Written) -> Option<&SourceLocation> {
     own_line([written].into_iter())
 }
 

@@ -6,7 +6,7 @@ const ADD: Op = Op::Alu(Alu::Int(IntOp::Add, IntType::U32));
 const MASK: Reg = Reg(3);
 
 /// Three vector registers, and then a mask.
-fn kernel(insts: Vec<Inst>, end: End) -> Kernel {
+fn kernel(insts: Vec<Inst>, end: Terminator) -> Kernel {
     let regs = vec![RegClass::Vector, RegClass::Vector, RegClass::Vector, RegClass::Mask];
     let blocks = vec![Block { insts, end, written: 0..1 }];
     Kernel {
@@ -42,10 +42,10 @@ fn load(access: Access) -> Op {
 }
 
 fn bulk(route: Route) -> Op {
-    Op::Bulk(Bulk { route, dimensions: 0, im2col: false, multicast: false, reduction: None })
+    Op::BulkCopy(BulkCopy { route, dimensions: 0, im2col: false, multicast: false, reduction: None })
 }
 
-fn verdict(insts: Vec<Inst>, end: End) -> Result<(), String> {
+fn verdict(insts: Vec<Inst>, end: Terminator) -> Result<(), String> {
     let kernel = kernel(insts, end);
     verify(&kernel, &kernel.functions[0]).map_err(|violation| violation.to_string())
 }
@@ -61,10 +61,10 @@ fn a_valid_function_passes_and_prints() {
         Inst::new(less, &[MASK.into()], &[Reg(2).into(), Source::imm32(-3i32 as u32)], Origin(0)),
         Inst { guard: Some(guard), ..inst(load(access), &[word(2)], &[pair(), word(2)]) },
         inst(Op::Atomic(Access::plain(Space::Shared, 4), AtomicOp::Add(Type::Int(IntType::U32))), &[], &[word(0); 2]),
-        inst(Op::Async(AsyncOp::Wait(Queue::Copies, 1)), &[], &[]),
+        inst(Op::Async(AsyncOp::Wait(AsyncGroup::Copies, 1)), &[], &[]),
         inst(Op::Pseudo(Pseudo::Undefined), &[word(0), MASK.into()], &[]),
     ];
-    let end = End::Branch { condition: guard, taken: BlockId(0), otherwise: BlockId(0) };
+    let end = Terminator::Branch { condition: guard, taken: BlockId(0), otherwise: BlockId(0) };
     assert_eq!(verdict(insts.clone(), end.clone()), Ok(()));
     let text = "function k()
 b0:
@@ -98,14 +98,17 @@ fn each_broken_rule_is_named() {
         (Inst { guard: Some(Guard { mask: Reg(0), negated: false }), ..add.clone() }, "its guard is no mask"),
         (Inst { origin: Origin(1), ..add }, "its origin does not exist"),
     ] {
-        let verdict = verdict(vec![broken], End::Exit).unwrap_err();
+        let verdict = verdict(vec![broken], Terminator::Exit).unwrap_err();
         assert!(verdict.starts_with("invalid IR in `k`, b0: ") && verdict.contains(complaint), "{verdict}");
     }
     let on_word = Guard { mask: Reg(0), negated: false };
     for (broken, complaint) in [
-        (End::Jump(BlockId(1)), "`jump b1`: there is no such block"),
-        (End::Branch { condition: on_word, taken: BlockId(0), otherwise: BlockId(0) }, "its condition is no mask"),
-        (End::Switch { index: Word::Reg(MASK), targets: vec![BlockId(0)] }, "its index is no word"),
+        (Terminator::Jump(BlockId(1)), "`jump b1`: there is no such block"),
+        (
+            Terminator::Branch { condition: on_word, taken: BlockId(0), otherwise: BlockId(0) },
+            "its condition is no mask",
+        ),
+        (Terminator::Switch { index: Word::Reg(MASK), targets: vec![BlockId(0)] }, "its index is no word"),
     ] {
         let verdict = verdict(Vec::new(), broken).unwrap_err();
         assert!(verdict.contains(complaint), "{verdict}");
@@ -121,7 +124,7 @@ fn only_arithmetic_on_its_sources_can_move() {
         (Op::Special(Special::Clock), true, false),
         (Op::ActiveMask, true, false),
         (weak, false, false),
-        (Op::Texture(TextureOp::Query(Attribute::Layers)), false, false),
+        (Op::Texture(TextureOp::Query(TextureAttribute::Layers)), false, false),
         (Op::CheckAlignment(Access::plain(Space::Shared, 16), Action::Read), false, false),
         (Op::Warp(WarpOp::Ballot), false, false),
         (Op::CountThreads(1), false, false),
@@ -133,13 +136,13 @@ fn only_arithmetic_on_its_sources_can_move() {
 
 #[test]
 fn an_access_says_what_it_touches_and_what_ends_it() {
-    let copy = Access { role: Role::Copy, ..Access::plain(Space::Shared, 16) };
+    let copy = Access { role: Role::AsyncCopy, ..Access::plain(Space::Shared, 16) };
     for (op, writes_shared, completion) in [
         (load(copy), false, Completion::ProgramOrder),
-        (Op::Store(copy), true, Completion::Group(Queue::Copies)),
+        (Op::Store(copy), true, Completion::Group(AsyncGroup::Copies)),
         (Op::Store(Access::plain(Space::Generic, 4)), true, Completion::ProgramOrder),
         (bulk(Route::Load), true, Completion::Mbarrier),
-        (bulk(Route::Store), false, Completion::Group(Queue::Bulk)),
+        (bulk(Route::Store), false, Completion::Group(AsyncGroup::Bulk)),
     ] {
         let memory = op.effects().memory.unwrap();
         assert_eq!((memory.writes.includes(Space::Shared), memory.completion), (writes_shared, completion), "{op}");

@@ -7,9 +7,9 @@ pub enum TextureOp {
     Sample(Sample),
     /// Sources: a column in bytes, a row, a slice and a layer. Gives a global address, and a mask of the lanes that
     /// are inside.
-    Locate { bytes: u8, edge: Edge },
+    SurfaceAddress { bytes: u8, edge: BoundaryMode },
     /// Source: a level. Gives a word.
-    Query(Attribute),
+    Query(TextureAttribute),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,14 +43,14 @@ pub enum LevelFrom {
 
 /// What becomes of an access outside a surface.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Edge {
+pub enum BoundaryMode {
     Trap,
     Clamp,
     Zero,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Attribute {
+pub enum TextureAttribute {
     Size(crate::Axis),
     Layers,
     Levels,

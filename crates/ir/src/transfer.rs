@@ -2,31 +2,31 @@
 
 use crate::AtomicOp;
 
-/// The kinds of work that a thread gathers into groups, each apart from the others.
+/// The kinds of async-group. A thread commits and waits for each kind apart from the others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Queue {
+pub enum AsyncGroup {
     Copies,
     Bulk,
-    Products,
+    Wgmma,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum AsyncOp {
     /// Closes a group.
-    Commit(Queue),
+    Commit(AsyncGroup),
     /// Until at most this many groups are unfinished.
-    Wait(Queue, u8),
+    Wait(AsyncGroup, u8),
 }
 
-/// A copy that one thread starts, of a stretch of bytes or of a box in a tensor.
+/// A copy that one thread starts, of consecutive bytes or of a box in a tensor.
 ///
 /// Sources: the address in shared memory that is written, or read by a `Store`; the other address, which for a tensor
-/// is that of its map; the bytes of a stretch; the barrier; the blocks of a multicast, one bit for each; a tensor's
+/// is that of its map; the size, without a tensor; the `mbarrier`; the blocks of a multicast, one bit for each; a tensor's
 /// coordinates; and the offsets of `im2col`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Bulk {
+pub struct BulkCopy {
     pub route: Route,
-    /// 0 for a stretch of bytes.
+    /// 0 without a tensor.
     pub dimensions: u8,
     pub im2col: bool,
     pub multicast: bool,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Alu, Block, End, Function, Inst, Kernel, Op, OperandKind, Reg, RegClass, Source, Word};
+use crate::{Alu, Block, Function, Inst, Kernel, Op, OperandKind, Reg, RegClass, Source, Terminator, Word};
 
 /// A rule that a function breaks.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,13 +64,15 @@ impl Verifier<'_> {
         self.end(&block.end).map_err(|message| format!("`{}`: {message}", self.function.show(&block.end)))
     }
 
-    fn end(&self, end: &End) -> Result<(), String> {
+    fn end(&self, end: &Terminator) -> Result<(), String> {
         self.declared(end.read())?;
         require(end.successors().all(|next| next.index() < self.function.blocks.len()), "there is no such block")?;
         match end {
-            End::Branch { condition, .. } => require(self.is_mask(condition.mask), "its condition is no mask"),
-            End::Switch { index, .. } => require(self.is((*index).into(), OperandKind::Word), "its index is no word"),
-            End::Jump(_) | End::Return | End::Exit | End::Trap => Ok(()),
+            Terminator::Branch { condition, .. } => require(self.is_mask(condition.mask), "its condition is no mask"),
+            Terminator::Switch { index, .. } => {
+                require(self.is((*index).into(), OperandKind::Word), "its index is no word")
+            }
+            Terminator::Jump(_) | Terminator::Return | Terminator::Exit | Terminator::Trap => Ok(()),
         }
     }
 

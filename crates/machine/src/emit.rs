@@ -36,14 +36,14 @@ pub fn function(function: &mut Function, mut nodes: Vec<Vec<Node>>) -> Vec<Vec<I
 }
 
 impl Emitter<'_> {
-    fn close(&mut self, end: End) {
+    fn close(&mut self, end: Terminator) {
         let Segment { insts, issues, written, .. } = std::mem::take(&mut self.segment);
         self.blocks.push(Block { insts, end, written });
         self.issues.push(issues);
     }
 
     fn fall_through(&mut self) {
-        self.close(End::Jump(self.blocks.ahead(1)));
+        self.close(Terminator::Jump(self.blocks.ahead(1)));
     }
 
     fn add(&mut self, Node { inst, issue, .. }: Node) {
@@ -84,7 +84,7 @@ impl Emitter<'_> {
     /// A guarded tally is an empty block behind a branch that has no issue.
     fn tally(&mut self, written: Range<u32>, guard: Option<Guard>) {
         if let Some(condition) = guard {
-            self.close(End::Branch { condition, taken: self.blocks.ahead(1), otherwise: self.blocks.ahead(2) });
+            self.close(Terminator::Branch { condition, taken: self.blocks.ahead(1), otherwise: self.blocks.ahead(2) });
             self.segment.written = written;
             return self.fall_through();
         }

@@ -1,6 +1,6 @@
 //! The form of a kernel that came as machine code: one issue for each instruction, in the order written.
 
-use softwarp_ir::{Block, Function, Kernel, NativeReg, Origin, Reg, Work};
+use softwarp_ir::{Block, Function, Kernel, NativeClass, NativeReg, Origin, Reg};
 use softwarp_opt::pipeline::interpreter::for_timing;
 
 use crate::{Class, Issue, MachineFunction};
@@ -22,10 +22,12 @@ fn issues(kernel: &Kernel, block: &Block) -> Vec<Issue> {
         // What follows an access is left to the next issue.
         let last_access = own.iter().rposition(|inst| inst.origin == origin && inst.op.uses_memory_pipeline());
         let (class, executes) = match (native.work, last_access) {
-            (Work::ScalarMemory | Work::Lds | Work::VectorMemory { .. }, Some(last)) => (Class::Access, last + 1),
-            (Work::LdsPermute, _) => (Class::Shuffle, own.len()),
-            (Work::Branch, _) => (Class::Branch, own.len()),
-            (Work::Barrier, _) => (Class::Barrier, own.len()),
+            (NativeClass::ScalarMemory | NativeClass::Lds | NativeClass::VectorMemory { .. }, Some(last)) => {
+                (Class::Access, last + 1)
+            }
+            (NativeClass::LdsPermute, _) => (Class::Shuffle, own.len()),
+            (NativeClass::Branch, _) => (Class::Branch, own.len()),
+            (NativeClass::Barrier, _) => (Class::Barrier, own.len()),
             _ => (Class::Native, own.len()),
         };
         left = &left[executes..];

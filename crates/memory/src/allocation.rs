@@ -38,7 +38,7 @@ pub enum Owner {
 
 /// How an allocation differs from an ordinary one.
 #[derive(Clone, Default)]
-pub struct Policy {
+pub struct AllocationOptions {
     /// Without these, host memory is open to all devices, and device memory to its own and to those with peer access.
     pub permissions: Option<Permissions>,
     pub outlives_reset: bool,
@@ -59,7 +59,7 @@ pub struct Allocation {
     pub context: u32,
     pub storage: Storage,
     pub owner: Owner,
-    pub policy: Policy,
+    pub policy: AllocationOptions,
     /// The bytes of the storage that may be read, and written. Every access is checked against these private copies.
     readable: u64,
     writable: u64,
@@ -75,7 +75,7 @@ pub fn fresh_id() -> u64 {
 
 impl Allocation {
     fn over(backing: Backing, address: u64, [bytes, readable]: [u64; 2], storage: Storage, owner: Owner) -> Self {
-        let (id, policy) = (fresh_id(), Policy::default());
+        let (id, policy) = (fresh_id(), AllocationOptions::default());
         Self {
             id,
             address,
@@ -128,7 +128,7 @@ impl Allocation {
         Self::over(Backing::lent(start, lender), address, [bytes, readable], Storage::Device, owner)
     }
 
-    pub fn with_policy(self, policy: Policy) -> Self {
+    pub fn with_policy(self, policy: AllocationOptions) -> Self {
         Self { policy, ..self }
     }
 

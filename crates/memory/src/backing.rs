@@ -21,12 +21,12 @@ static ON_HUGE_PAGES: AtomicU64 = AtomicU64::new(0);
 
 pub struct Backing {
     start: *mut u8,
-    source: Source,
+    source: BackingKind,
     /// Its share of the budget for huge pages.
     huge_bytes: u64,
 }
 
-enum Source {
+enum BackingKind {
     Heap(Layout),
     Mapping(Range<u64>),
     Arena { _claim: HostClaim },
@@ -52,13 +52,13 @@ impl Backing {
         let layout = Layout::from_size_align(bytes.max(1) as usize, align as usize).ok()?;
         // SAFETY: the layout's size is not zero.
         let start = unsafe { alloc::alloc_zeroed(layout) };
-        (!start.is_null()).then(|| Self { start, source: Source::Heap(layout), huge_bytes: 0 })
+        (!start.is_null()).then(|| Self { start, source: BackingKind::Heap(layout), huge_bytes: 0 })
     }
 
     /// For pinned or managed memory, with a guard gap on each side. `align` is at most a page.
     pub fn for_host(bytes: u64, align: u64) -> Option<Self> {
         match HostClaim::new(bytes.max(1), align) {
-            Some(claim) => Some(Self::on_pages(claim.0.clone(), Source::Arena { _claim: claim })),
+            Some(claim) => Some(Self::on_pages(claim.0.clone(), BackingKind::Arena { _claim: claim })),
             // The arena is small under an address-space limit.
             None => Self::mapping(bytes, WIDE_GAP),
         }
@@ -68,10 +68,10 @@ impl Backing {
         let mapped = pages::reserve(bytes.checked_add(2 * gap)?)?;
         // SAFETY: they have just been reserved.
         let is_open = unsafe { pages::open(&mapped) };
-        Some(Self::on_pages(mapped.start + gap..mapped.end - gap, Source::Mapping(mapped))).filter(|_| is_open)
+        Some(Self::on_pages(mapped.start + gap..mapped.end - gap, BackingKind::Mapping(mapped))).filter(|_| is_open)
     }
 
-    fn on_pages(range: Range<u64>, source: Source) -> Self {
+    fn on_pages(range: Range<u64>, source: BackingKind) -> Self {
         let bytes = range.end - range.start;
         let within_budget = |used: u64| used.checked_add(bytes).filter(|used| *used <= HUGE_PAGE_BUDGET);
         let is_huge = bytes >= HUGE_PAGE
@@ -83,11 +83,11 @@ impl Backing {
     }
 
     pub fn of_program(start: *mut u8) -> Self {
-        Self { start, source: Source::Program, huge_bytes: 0 }
+        Self { start, source: BackingKind::Program, huge_bytes: 0 }
     }
 
     pub fn lent(start: *mut u8, lender: Lender) -> Self {
-        Self { start, source: Source::Lent { _lender: lender }, huge_bytes: 0 }
+        Self { start, source: BackingKind::Lent { _lender: lender }, huge_bytes: 0 }
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -98,7 +98,7 @@ impl Backing {
     ///
     /// The range must lie in the storage.
     pub unsafe fn fill(&self, range: Range<usize>, byte: u8) {
-        let is_ours = matches!(self.source, Source::Mapping(_) | Source::Arena { .. });
+        let is_ours = matches!(self.source, BackingKind::Mapping(_) | BackingKind::Arena { .. });
         if byte == 0 && range.len() >= RELEASED_FROM && is_ours {
             let bytes = (self.start.addr() + range.start) as u64..(self.start.addr() + range.end) as u64;
             // SAFETY: the caller's promise, and the pages lie in the range.
@@ -115,10 +115,10 @@ impl Drop for Backing {
         ON_HUGE_PAGES.fetch_sub(self.huge_bytes, Ordering::Relaxed);
         match &self.source {
             // SAFETY: `for_device` allocated it with this layout.
-            Source::Heap(layout) => unsafe { alloc::dealloc(self.start, *layout) },
+            BackingKind::Heap(layout) => unsafe { alloc::dealloc(self.start, *layout) },
             // SAFETY: `mapping` reserved exactly these pages.
-            Source::Mapping(mapped) => unsafe { pages::unmap(mapped) },
-            Source::Arena { .. } | Source::Program | Source::Lent { .. } => {}
+            BackingKind::Mapping(mapped) => unsafe { pages::unmap(mapped) },
+            BackingKind::Arena { .. } | BackingKind::Program | BackingKind::Lent { .. } => {}
         }
     }
 }

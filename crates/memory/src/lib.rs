@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-pub use allocation::{Allocation, Owner, Policy, Storage, fresh_id};
+pub use allocation::{Allocation, AllocationOptions, Owner, Storage, fresh_id};
 pub use arena::{Claim, is_device_address, is_reserved_address};
 pub use backing::Lender;
 pub use heap::Heap;
@@ -39,7 +39,7 @@ const REMEMBERED_FREES: usize = 4096;
 
 /// The allocations of devices that share their addresses, as those of one process do.
 #[derive(Clone, Default)]
-pub struct AddressSpace(Arc<RwLock<Table>>);
+pub struct AddressSpace(Arc<RwLock<AllocationTable>>);
 
 /// Is told of every allocation and free in an address space. It must not call back into that.
 pub trait Watcher: Send + Sync {
@@ -60,11 +60,11 @@ pub struct Memory {
     /// A device's primary context has the device's number. Any other has a number that no device has.
     pub context: u32,
     capacity: u64,
-    table: Arc<RwLock<Table>>,
+    table: Arc<RwLock<AllocationTable>>,
 }
 
 #[derive(Default)]
-struct Table {
+struct AllocationTable {
     live: BTreeMap<u64, Arc<Allocation>>,
     freed: VecDeque<Range<u64>>,
     /// Both by device. They outlast a reset, as some allocations do.
@@ -75,7 +75,7 @@ struct Table {
     watcher: Option<Arc<dyn Watcher>>,
 }
 
-impl Table {
+impl AllocationTable {
     fn refund(&mut self, device: u32, bytes: u64) {
         *self.used.entry(device).or_default() -= bytes;
     }
@@ -96,7 +96,7 @@ impl Table {
 pub struct Charge {
     device: u32,
     bytes: u64,
-    table: Arc<RwLock<Table>>,
+    table: Arc<RwLock<AllocationTable>>,
 }
 
 impl Drop for Charge {
@@ -158,7 +158,7 @@ impl Memory {
     }
 
     /// `None` if the device has no room.
-    fn spend(&self, table: &mut Table, bytes: u64) -> Option<()> {
+    fn spend(&self, table: &mut AllocationTable, bytes: u64) -> Option<()> {
         let used = table.used.entry(self.device).or_default();
         used.checked_add(bytes).filter(|total| *total <= self.capacity).map(|total| *used = total)
     }
@@ -169,7 +169,7 @@ impl Memory {
         Some(Charge { device: self.device, bytes, table: self.table.clone() })
     }
 
-    fn insert(&self, table: &mut Table, mut allocation: Allocation) -> Option<Arc<Allocation>> {
+    fn insert(&self, table: &mut AllocationTable, mut allocation: Allocation) -> Option<Arc<Allocation>> {
         self.spend(table, cost(allocation.bytes, allocation.storage, allocation.owner, &allocation.policy)?)?;
         let physical = table.physical.entry(self.device).or_insert_with(|| physical::Allocator::of_device(self.device));
         (allocation.device, allocation.physical) = (self.device, physical.place(&allocation));
@@ -187,10 +187,16 @@ impl Memory {
 
     /// Gives zeroed memory, or `None` if the device or the host has no room.
     pub fn allocate(&self, bytes: u64, storage: Storage, owner: Owner) -> Option<Arc<Allocation>> {
-        self.allocate_with(bytes, storage, owner, Policy::default())
+        self.allocate_with(bytes, storage, owner, AllocationOptions::default())
     }
 
-    pub fn allocate_with(&self, bytes: u64, storage: Storage, owner: Owner, policy: Policy) -> Option<Arc<Allocation>> {
+    pub fn allocate_with(
+        &self,
+        bytes: u64,
+        storage: Storage,
+        owner: Owner,
+        policy: AllocationOptions,
+    ) -> Option<Arc<Allocation>> {
         cost(bytes, storage, owner, &policy).filter(|bytes| *bytes <= self.available())?;
         self.add(Allocation::new(bytes, storage, owner)?.with_policy(policy))
     }
@@ -268,7 +274,7 @@ impl Memory {
 }
 
 /// What an allocation takes of the device's capacity. Managed memory may oversubscribe it.
-fn cost(bytes: u64, storage: Storage, owner: Owner, policy: &Policy) -> Option<u64> {
+fn cost(bytes: u64, storage: Storage, owner: Owner, policy: &AllocationOptions) -> Option<u64> {
     let is_charged = storage == Storage::Device && owner != Owner::Mapping && !policy.is_charged_apart;
     if is_charged { bytes.checked_next_multiple_of(GRANULE) } else { Some(0) }
 }

@@ -13,7 +13,7 @@ const DEVICE_BITS: u32 = 42;
 
 /// The kinds of memory, each with a range of physical addresses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Region {
+pub enum PhysicalRegion {
     Device,
     /// Device memory that is not allocated from here, such as local memory.
     Reserved,
@@ -21,7 +21,7 @@ pub enum Region {
     Managed,
 }
 
-impl Region {
+impl PhysicalRegion {
     #[inline(always)]
     pub fn of(physical: u64) -> Self {
         [Self::Device, Self::Reserved, Self::Host, Self::Managed][(physical >> REGION_BITS) as usize % 4]
@@ -43,11 +43,11 @@ impl Allocator {
 
     pub fn place(&mut self, allocation: &Allocation) -> u64 {
         let region = match allocation.storage {
-            Storage::Device => Region::Device,
-            Storage::Managed => Region::Managed,
-            Storage::Pinned | Storage::Registered => Region::Host,
+            Storage::Device => PhysicalRegion::Device,
+            Storage::Managed => PhysicalRegion::Managed,
+            Storage::Pinned | Storage::Registered => PhysicalRegion::Host,
         };
-        let paged = allocation.bytes >= PAGE || region == Region::Managed;
+        let paged = allocation.bytes >= PAGE || region == PhysicalRegion::Managed;
         let used = &mut self.used[region as usize];
         let start = used.next_multiple_of(if paged { PAGE } else { ALIGNMENT }) + allocation.address % (ALIGNMENT / 2);
         *used = (start + allocation.bytes) % (1 << REGION_BITS);

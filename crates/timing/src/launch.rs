@@ -5,7 +5,7 @@ use std::sync::Arc;
 use softwarp_arch::{Allotment, Demand, Gpu, Occupancy};
 use softwarp_exec::Grid;
 use softwarp_ir::Space;
-use softwarp_memory::physical::Region;
+use softwarp_memory::physical::PhysicalRegion;
 use softwarp_report::RegisterSource;
 
 use crate::kernel::TimedKernel;
@@ -82,7 +82,7 @@ impl TimedLaunch {
             occupancy: gpu.occupancy(demand),
             allotment: gpu.allotment(demand),
             code: kernel_number * RANGE_BYTES,
-            params: Region::Reserved.start() + slot as u64 * PARAM_BYTES,
+            params: PhysicalRegion::Reserved.start() + slot as u64 * PARAM_BYTES,
             constants: bank.map_or(0, |bank| bank.physical),
             spills,
             local_bytes_per_warp: u64::from(spills + kernel.spill_bytes) * u64::from(gpu.wave_size(demand)),
@@ -104,6 +104,6 @@ impl TimedLaunch {
 
     /// Where the local memory of one of the GPU's warp slots starts.
     pub fn local_memory(&self, warp_slot: u64) -> u64 {
-        Region::Reserved.start() + warp_slot * self.local_bytes_per_warp
+        PhysicalRegion::Reserved.start() + warp_slot * self.local_bytes_per_warp
     }
 }

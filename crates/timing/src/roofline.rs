@@ -6,7 +6,9 @@
 use softwarp_arch::Gpu;
 use softwarp_arch::timing::Pipe;
 use softwarp_exec::{Census, Executed, Grid};
-use softwarp_ir::{Access, Alu, Caching, Continuation, Factor, FloatOp, FloatType, IntOp, Op, Space, Type, WarpOp};
+use softwarp_ir::{
+    Access, Alu, Caching, Continuation, FloatOp, FloatType, IntOp, Multiplicand, Op, Space, Type, WarpOp,
+};
 use softwarp_machine::TILE_PRODUCTS;
 
 use crate::time::{Clock, Cycle};
@@ -18,7 +20,7 @@ const COLD_MISSES: f64 = 3.0;
 const BANK_BYTES: f64 = 4.0;
 
 #[derive(Clone, Copy)]
-enum Unit {
+enum ExecutionUnit {
     Fp32,
     Integer,
     Fp64,
@@ -30,7 +32,7 @@ enum Unit {
 
 /// What one warp's operation takes.
 struct OpEstimate {
-    unit: Unit,
+    unit: ExecutionUnit,
     /// The cycles for which it keeps an SM's unit busy.
     busy: f64,
     instructions: f64,
@@ -55,7 +57,7 @@ pub fn cycles(gpu: &Gpu, grid: &Grid) -> Cycle {
     let global_latency = f64::from(gpu.l1.latency_cycles) + miss_latency * miss_rate;
 
     let branch = f64::from(gpu.control.taken_branch_cycles + gpu.control.untaken_branch_cycles) / 2.0;
-    let (mut busy, mut instructions, mut latency) = ([0.0; Unit::Banks as usize + 1], 0.0, 0.0);
+    let (mut busy, mut instructions, mut latency) = ([0.0; ExecutionUnit::Banks as usize + 1], 0.0, 0.0);
     for (warps, operations) in &census.basic_blocks {
         let (warps, mut ready, mut issued, mut stored) = (*warps as f64, Vec::<f64>::new(), 0.0, 0.0);
         for Executed { op, reads } in operations {
@@ -115,54 +117,56 @@ impl OpEstimate {
         };
         let in_banks = |lane_bytes: u8, latency: f64| {
             let busy = (lanes * f64::from(lane_bytes) / (BANK_BYTES * f64::from(gpu.shared.banks))).max(1.0);
-            Self { unit: Unit::Banks, busy, instructions: 1.0, latency }
+            Self { unit: ExecutionUnit::Banks, busy, instructions: 1.0, latency }
         };
         match *op {
-            Op::Alu(Alu::Copy) => through(Unit::Integer, &pipes.integer, lanes, 0.0),
+            Op::Alu(Alu::Copy) => through(ExecutionUnit::Integer, &pipes.integer, lanes, 0.0),
             Op::Alu(Alu::Float(FloatOp::Approx(_) | FloatOp::DivApprox, ..)) => {
-                through(Unit::Special, &pipes.special, lanes, 1.0)
+                through(ExecutionUnit::Special, &pipes.special, lanes, 1.0)
             }
             Op::Alu(Alu::Float(op, ty, _)) => {
                 let count = if matches!(op, FloatOp::Div | FloatOp::Sqrt) { DIVISION_INSTRUCTIONS } else { 1.0 };
                 match ty {
-                    FloatType::F64 => through(Unit::Fp64, &pipes.fp64, lanes, count),
-                    _ => through(Unit::Fp32, &pipes.fp32, lanes, count),
+                    FloatType::F64 => through(ExecutionUnit::Fp64, &pipes.fp64, lanes, count),
+                    _ => through(ExecutionUnit::Fp32, &pipes.fp32, lanes, count),
                 }
             }
             Op::Alu(Alu::Int(IntOp::Div | IntOp::Rem, _)) => {
-                through(Unit::Integer, &pipes.integer, lanes, DIVISION_INSTRUCTIONS)
+                through(ExecutionUnit::Integer, &pipes.integer, lanes, DIVISION_INSTRUCTIONS)
             }
             Op::Alu(Alu::Convert(conversion))
                 if matches!((conversion.from, conversion.to), (Type::Float(_), Type::Int(_))) =>
             {
-                through(Unit::Special, &pipes.special, lanes, 1.0)
+                through(ExecutionUnit::Special, &pipes.special, lanes, 1.0)
             }
-            Op::Warp(WarpOp::Product(product)) => {
+            Op::Warp(WarpOp::Mma(product)) => {
                 let tiles = f64::from(product.rows) * f64::from(product.columns) * f64::from(product.depth);
                 let products = tiles * f64::from(TILE_PRODUCTS);
                 match product.factors[0] {
-                    Factor::F64 => through(Unit::Fp64, &pipes.fp64, products / 4.0, 1.0),
+                    Multiplicand::F64 => through(ExecutionUnit::Fp64, &pipes.fp64, products / 4.0, 1.0),
                     _ if product.is_asynchronous() => {
-                        Self { latency: 1.0, ..through(Unit::Tensor, &pipes.warpgroup, products, 1.0) }
+                        Self { latency: 1.0, ..through(ExecutionUnit::Tensor, &pipes.warpgroup, products, 1.0) }
                     }
-                    _ => through(Unit::Tensor, &pipes.tensor, products, 1.0),
+                    _ => through(ExecutionUnit::Tensor, &pipes.tensor, products, 1.0),
                 }
             }
-            Op::Warp(WarpOp::QuadProduct(_)) => through(Unit::Tensor, &pipes.tensor, f64::from(2 * TILE_PRODUCTS), 1.0),
+            Op::Warp(WarpOp::QuadMma(_)) => {
+                through(ExecutionUnit::Tensor, &pipes.tensor, f64::from(2 * TILE_PRODUCTS), 1.0)
+            }
             Op::Texture(_) => in_banks(4, global_latency + f64::from(pipes.texture.latency_cycles)),
-            Op::CheckAlignment(..) => through(Unit::Integer, &pipes.integer, lanes, 0.0),
+            Op::CheckAlignment(..) => through(ExecutionUnit::Integer, &pipes.integer, lanes, 0.0),
             _ => match (op.effects().then, op.access()) {
                 (Continuation::WaitsForWarp, _) => in_banks(4, pipes.load_store.latency_cycles.into()),
                 (Continuation::WaitsForBlock, _) => in_banks(0, gpu.control.barrier_cycles.into()),
                 (Continuation::CallsService, _) => in_banks(0, gpu.control.service_cycles.into()),
                 (_, Some(access)) => match access.space {
-                    Space::Constant | Space::Param => through(Unit::Integer, &pipes.integer, lanes, 0.0),
+                    Space::Constant | Space::Param => through(ExecutionUnit::Integer, &pipes.integer, lanes, 0.0),
                     _ if matches!(op, Op::Store(_)) => in_banks(access.bytes, 1.0),
                     Space::Shared | Space::Local => in_banks(access.bytes, gpu.shared.latency_cycles.into()),
                     Space::Global | Space::Generic => in_banks(access.bytes, global_latency),
                 },
                 // This includes asynchronous copies, whose bytes the census counts.
-                (_, None) => through(Unit::Integer, &pipes.integer, lanes, 1.0),
+                (_, None) => through(ExecutionUnit::Integer, &pipes.integer, lanes, 1.0),
             },
         }
     }

@@ -4,7 +4,7 @@
 use softwarp_report::{Action, Space, Stall};
 
 use crate::kernel::TimedKernel;
-use crate::lsu::Pattern;
+use crate::lsu::AccessPattern;
 use crate::trace::Recording;
 
 pub const SPACES: [Space; 4] = [Space::Global, Space::Local, Space::Shared, Space::Constant];
@@ -123,7 +123,7 @@ pub struct Tally {
     /// For each access, in each of `SPACES`.
     pub accesses: Vec<[AccessTally; SPACES.len()]>,
     /// Each access's last pattern. They are here because each host thread needs its own.
-    pub patterns: Vec<Pattern>,
+    pub patterns: Vec<AccessPattern>,
     pub recording: Recording,
 }
 
@@ -134,7 +134,7 @@ impl Tally {
             sm: SmCounts::default(),
             ops,
             accesses: vec![Default::default(); accesses],
-            patterns: vec![Pattern::default(); accesses],
+            patterns: vec![AccessPattern::default(); accesses],
             recording: Recording::default(),
         }
     }

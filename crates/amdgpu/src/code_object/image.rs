@@ -20,12 +20,12 @@ pub struct Image<'a> {
     pub bytes: u64,
     pub alignment: u64,
     /// By address.
-    pub segments: Vec<Segment<'a>>,
+    pub segments: Vec<LoadSegment<'a>>,
     relocations: Vec<Relocation>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Segment<'a> {
+pub struct LoadSegment<'a> {
     pub address: u64,
     /// Zeros follow `data`, up to this size.
     pub bytes: u64,
@@ -55,7 +55,7 @@ impl<'a> Image<'a> {
             image.bytes = address.saturating_add(bytes);
             image.alignment = image.alignment.max(header.p_align(LE));
             let (writable, executable) = (flags & elf::PF_W != 0, flags & elf::PF_X != 0);
-            image.segments.push(Segment { address, bytes, data, writable, executable });
+            image.segments.push(LoadSegment { address, bytes, data, writable, executable });
         }
         if image.bytes.max(image.alignment) > limits::IMAGE_BYTES || !image.alignment.is_power_of_two() {
             return Err(malformed(format!(
@@ -106,7 +106,7 @@ impl<'a> Image<'a> {
         }
     }
 
-    fn segment_from(&self, address: u64) -> Option<&Segment<'a>> {
+    fn segment_from(&self, address: u64) -> Option<&LoadSegment<'a>> {
         self.segments[..self.segments.partition_point(|segment| segment.address <= address)].last()
     }
 

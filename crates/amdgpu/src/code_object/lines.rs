@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use gimli::{EndianSlice, LittleEndian};
 use object::{CompressionFormat, Object, ObjectSection};
-use softwarp_ir::Location;
+use softwarp_ir::SourceLocation;
 
 use super::Elf;
 use crate::error::{Result, malformed};
@@ -35,7 +35,7 @@ impl<'a> Lines<'a> {
     }
 
     /// Where an instruction was written, and the calls that it was inlined into. Locations with no line are left out.
-    pub fn locate(&mut self, address: u64) -> Result<Option<Arc<Location>>> {
+    pub fn locate(&mut self, address: u64) -> Result<Option<Arc<SourceLocation>>> {
         let mut frames = self.context.find_frames(address).skip_all_loads().map_err(damaged)?;
         let mut places = Vec::new();
         while let Some(frame) = frames.next().map_err(damaged)? {
@@ -46,7 +46,7 @@ impl<'a> Lines<'a> {
         places.truncate(limits::INLINING);
         Ok(places.into_iter().rev().fold(None, |inlined_at, (file, line, column)| {
             let file = self.files.entry(file.into()).or_insert_with(|| file.into()).clone();
-            Some(Arc::new(Location { file, line, column, inlined_at }))
+            Some(Arc::new(SourceLocation { file, line, column, inlined_at }))
         }))
     }
 }

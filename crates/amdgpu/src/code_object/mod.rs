@@ -14,7 +14,7 @@ use object::read::elf::{ElfFile64, FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, elf};
 
 pub use descriptor::{Descriptor, FloatMode, InitialSgpr, WorkGroupMode};
-pub use image::{Image, Segment};
+pub use image::{Image, LoadSegment};
 pub use lines::Lines;
 pub use metadata::{Argument, ArgumentKind, KernelMetadata, PrintfFormat};
 pub use symbols::Symbol;

@@ -1,7 +1,7 @@
 //! A function's basic blocks in the IR. Most are those of the machine code, but an instruction that waits, or that
 //! branches on a descriptor, splits its block and adds others.
 
-use softwarp_ir::{Block, BlockId, End, Inst, Origin, Relation, Source};
+use softwarp_ir::{Block, BlockId, Inst, Origin, Relation, Source, Terminator};
 
 use super::emit::Mask;
 use super::function::Lowering;
@@ -15,7 +15,7 @@ pub struct Blocks {
 impl Blocks {
     /// The entry, which only jumps to the next block, and `count` more to fill.
     pub fn new(Origin(first): Origin, count: usize) -> Self {
-        let entry = Block { insts: Vec::new(), end: End::Jump(BlockId(1)), written: first..first };
+        let entry = Block { insts: Vec::new(), end: Terminator::Jump(BlockId(1)), written: first..first };
         Self { all: vec![entry; 1 + count], open: BlockId(0) }
     }
 
@@ -31,7 +31,7 @@ impl Blocks {
     }
 
     /// Ends the open block before the machine instruction `next`.
-    pub fn finish(&mut self, insts: Vec<Inst>, end: End, Origin(next): Origin) {
+    pub fn finish(&mut self, insts: Vec<Inst>, end: Terminator, Origin(next): Origin) {
         let block = &mut self.all[self.open.index()];
         *block = Block { insts, end, written: block.written.start..next };
     }
@@ -42,12 +42,12 @@ impl Lowering<'_> {
     pub fn wait_while(&mut self, poll: impl FnOnce(&mut Self) -> Mask) {
         let (this, next) = (self.origin, Origin(self.origin.0 + 1));
         let (body, after) = (self.blocks.add(), self.blocks.add());
-        self.finish_block(End::Jump(body), next);
+        self.finish_block(Terminator::Jump(body), next);
         self.blocks.begin(body, this);
         let waiting = poll(self);
         let waiting = self.any(waiting);
         let condition = self.condition(waiting);
-        self.finish_block(End::Branch { condition, taken: body, otherwise: after }, next);
+        self.finish_block(Terminator::Branch { condition, taken: body, otherwise: after }, next);
         self.blocks.begin(after, next);
     }
 
@@ -58,17 +58,17 @@ impl Lowering<'_> {
             let (taken, otherwise) = (self.blocks.add(), self.blocks.add());
             let matches = self.is(selector, Relation::EQ, value.into());
             let condition = self.condition(matches);
-            self.finish_block(End::Branch { condition, taken, otherwise }, this);
+            self.finish_block(Terminator::Branch { condition, taken, otherwise }, this);
             self.blocks.begin(taken, this);
             case(self, value);
-            self.finish_block(End::Jump(after), next);
+            self.finish_block(Terminator::Jump(after), next);
             self.blocks.begin(otherwise, this);
         }
-        self.finish_block(End::Jump(after), next);
+        self.finish_block(Terminator::Jump(after), next);
         self.blocks.begin(after, next);
     }
 
-    fn finish_block(&mut self, end: End, next: Origin) {
+    fn finish_block(&mut self, end: Terminator, next: Origin) {
         let insts = self.end_block();
         self.blocks.finish(insts, end, next);
     }

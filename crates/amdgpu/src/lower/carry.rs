@@ -28,7 +28,7 @@ impl Carry {
     }
 }
 
-pub struct Sum {
+pub struct CarrySum {
     pub value: Source,
     pub carry: Mask,
     op: IntOp,
@@ -40,7 +40,7 @@ pub struct Sum {
 
 impl Lowering<'_> {
     /// `op` is `Add` or `Sub`.
-    pub fn sum(&mut self, op: IntOp, a: Source, b: Source, carry_in: Option<Mask>) -> Sum {
+    pub fn sum(&mut self, op: IntOp, a: Source, b: Source, carry_in: Option<Mask>) -> CarrySum {
         let (a, b) = (self.keep(a), self.keep(b));
         let step = |lowering: &mut Self, a: Source, b: Source| {
             let value = lowering.bits(op, a, b);
@@ -49,15 +49,17 @@ impl Lowering<'_> {
         };
         let (partial, carry) = step(self, a, b);
         let Some(carry_in) = carry_in else {
-            return Sum { value: partial, carry, op, terms: Some([a.lo, b.lo]), low: None };
+            return CarrySum { value: partial, carry, op, terms: Some([a.lo, b.lo]), low: None };
         };
         let bit = self.as_bit(carry_in);
         let (value, more) = step(self, partial, bit);
         let carry = self.masks(MaskOp::Or, carry, more);
         let lower = self.carries.iter().rfind(|lower| Word::Reg(lower.mask) == carry_in.0 && lower.op == op).copied();
-        let Some(Carry { terms, low, .. }) = lower else { return Sum { value, carry, op, terms: None, low: None } };
+        let Some(Carry { terms, low, .. }) = lower else {
+            return CarrySum { value, carry, op, terms: None, low: None };
+        };
         let whole = self.bits(op, Source::pair(terms[0], a.lo), Source::pair(terms[1], b.lo));
-        Sum {
+        CarrySum {
             value: whole.hi.map_or(value, Source::from),
             carry,
             op,
@@ -67,7 +69,7 @@ impl Lowering<'_> {
     }
 
     /// For a whole word, computed in all of EXEC's lanes, whose carry has just been written to `mask`.
-    pub fn write_sum(&mut self, result: &Operand, sum: Sum, mask: Option<Reg>) -> Attempt {
+    pub fn write_sum(&mut self, result: &Operand, sum: CarrySum, mask: Option<Reg>) -> Attempt {
         if let Some((low, word)) = sum.low {
             self.write_words(&low, 0, word.into())?;
         }

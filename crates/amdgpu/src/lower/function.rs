@@ -2,7 +2,7 @@
 
 use std::ops::{Deref, DerefMut};
 
-use softwarp_ir::{BlockId, End, Function, FunctionId, Guard, Native, NativeReg, Op, Origin, RegClass, Word};
+use softwarp_ir::{BlockId, Function, FunctionId, Guard, Native, NativeReg, Op, Origin, RegClass, Terminator, Word};
 
 use super::blocks::Blocks;
 use super::emit::{Emitter, Mask};
@@ -78,18 +78,18 @@ pub fn lower(setting: Setting, body: &Body, all: &[&Symbol], native: &[Native], 
             Ok(())
         })?;
         let end = match (next, condition) {
-            (Next::Branch(_, target), Some(Mask(Word::Reg(mask)))) => End::Branch {
+            (Next::Branch(_, target), Some(Mask(Word::Reg(mask)))) => Terminator::Branch {
                 condition: Guard { mask, negated: false },
                 taken: block_at(target),
                 otherwise: block_at(block.end),
             },
             (Next::Branch(_, target), Some(Mask(Word::Imm(1)))) | (Next::Jump(target), _) => {
-                End::Jump(block_at(target))
+                Terminator::Jump(block_at(target))
             }
-            (Next::Return | Next::Call { last: true, .. }, _) => End::Return,
-            (Next::Exit, _) => End::Exit,
-            (Next::Trap, _) => End::Trap,
-            _ => End::Jump(block_at(block.end)),
+            (Next::Return | Next::Call { last: true, .. }, _) => Terminator::Return,
+            (Next::Exit, _) => Terminator::Exit,
+            (Next::Trap, _) => Terminator::Trap,
+            _ => Terminator::Jump(block_at(block.end)),
         };
         blocks.finish(emitter.end_block(), end, origin(block.end));
         let ends = segments.iter().skip(1).map(|(start, ..)| *start).chain([block.end]);
@@ -104,7 +104,7 @@ pub fn lower(setting: Setting, body: &Body, all: &[&Symbol], native: &[Native], 
 pub fn trap(setting: Setting, symbol: &Symbol, origin: Origin) -> Function {
     let mut blocks = Blocks::new(origin, 1);
     blocks.begin(BlockId(1), origin);
-    blocks.finish(Vec::new(), End::Trap, Origin(origin.0 + 1));
+    blocks.finish(Vec::new(), Terminator::Trap, Origin(origin.0 + 1));
     assemble(setting, symbol, registers::classes(), blocks)
 }
 

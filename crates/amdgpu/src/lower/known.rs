@@ -17,7 +17,7 @@ pub const RETURN_REGISTER: u8 = 30;
 const CLOBBERED: std::ops::Range<u8> = 4..32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Storage {
+enum ScalarLocation {
     Register(NativeReg),
     /// Scalar registers are spilled to the lanes of vector ones.
     Lane(u8, u32),
@@ -25,7 +25,7 @@ enum Storage {
 
 #[derive(Clone, PartialEq)]
 pub struct Known {
-    words: BTreeMap<Storage, u32>,
+    words: BTreeMap<ScalarLocation, u32>,
     /// The low bits of the MODE register, unless paths with different ones have met.
     mode: Option<u32>,
     /// The operands that M0 is added to: a bit for each source, and then one for the result.
@@ -72,13 +72,17 @@ impl Known {
     }
 
     fn set(&mut self, first: u8, words: &[u32]) {
-        self.words.extend((first..).map(|code| Storage::Register(NativeReg::Scalar(code))).zip(words.iter().copied()));
+        self.words
+            .extend((first..).map(|code| ScalarLocation::Register(NativeReg::Scalar(code))).zip(words.iter().copied()));
     }
 
     pub fn word(&self, operand: &Operand, index: u8) -> Option<u32> {
         match operand.constant() {
             Some(constant) => Some(constant.unbounded_shr(32 * u32::from(index)) as u32),
-            None => self.words.get(&Storage::Register(NativeReg::Scalar(scalar_code(operand.value)? + index))).copied(),
+            None => self
+                .words
+                .get(&ScalarLocation::Register(NativeReg::Scalar(scalar_code(operand.value)? + index)))
+                .copied(),
         }
     }
 
@@ -96,18 +100,18 @@ impl Known {
         if let (Opcode::Vector(VectorOp::WriteLane), [word, index]) = (instruction.opcode, &instruction.sources[..])
             && let (Value::Vgpr(register), Some(index)) = (instruction.results[0].value, self.word(index, 0))
         {
-            lane = Some((Storage::Lane(register, index % setting.lanes()), self.word(word, 0)));
+            lane = Some((ScalarLocation::Lane(register, index % setting.lanes()), self.word(word, 0)));
         }
         for written in native::writes(instruction, setting.lanes()) {
-            self.words.remove(&Storage::Register(written));
+            self.words.remove(&ScalarLocation::Register(written));
             if let (NativeReg::Vector(register), None) = (written, lane) {
-                self.words.retain(|storage, _| !matches!(storage, Storage::Lane(of, _) if *of == register));
+                self.words.retain(|storage, _| !matches!(storage, ScalarLocation::Lane(of, _) if *of == register));
             }
         }
         match instruction.opcode {
             Opcode::Control(ControlOp::Call) => {
-                CLOBBERED.for_each(|code| _ = self.words.remove(&Storage::Register(NativeReg::Scalar(code))));
-                self.words.retain(|storage, _| !matches!(storage, Storage::Register(NativeReg::Condition)));
+                CLOBBERED.for_each(|code| _ = self.words.remove(&ScalarLocation::Register(NativeReg::Scalar(code))));
+                self.words.retain(|storage, _| !matches!(storage, ScalarLocation::Register(NativeReg::Condition)));
             }
             Opcode::Scalar(ScalarOp::MoveRelative(_)) => self.forget_arrays(),
             _ => {}
@@ -123,17 +127,17 @@ impl Known {
 
     /// A register with a number from M0 may be any but those of the scratch descriptor.
     fn forget_arrays(&mut self) {
-        self.words.retain(|storage, _| !matches!(storage, Storage::Register(NativeReg::Scalar(4..))));
+        self.words.retain(|storage, _| !matches!(storage, ScalarLocation::Register(NativeReg::Scalar(4..))));
     }
 
-    fn results(&self, setting: Setting, instruction: &Instruction) -> Vec<(Storage, Option<u32>)> {
+    fn results(&self, setting: Setting, instruction: &Instruction) -> Vec<(ScalarLocation, Option<u32>)> {
         let Some((result, first)) =
             instruction.results.first().and_then(|result| Some((result, scalar_code(result.value)?)))
         else {
             return Vec::new();
         };
-        let (sources, carry) = (&instruction.sources, Storage::Register(NativeReg::Condition));
-        let storage = |index: u8| Storage::Register(NativeReg::Scalar(first + index));
+        let (sources, carry) = (&instruction.sources, ScalarLocation::Register(NativeReg::Condition));
+        let storage = |index: u8| ScalarLocation::Register(NativeReg::Scalar(first + index));
         match instruction.opcode {
             Opcode::Scalar(ScalarOp::Move) => {
                 (0..result.words).map(|index| (storage(index), self.word(&sources[0], index))).collect()
@@ -152,7 +156,7 @@ impl Known {
                 let (Value::Vgpr(register), Some(lane)) = (sources[0].value, self.word(&sources[1], 0)) else {
                     return Vec::new();
                 };
-                vec![(storage(0), self.words.get(&Storage::Lane(register, lane % setting.lanes())).copied())]
+                vec![(storage(0), self.words.get(&ScalarLocation::Lane(register, lane % setting.lanes())).copied())]
             }
             _ => Vec::new(),
         }

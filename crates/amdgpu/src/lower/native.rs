@@ -1,7 +1,7 @@
 //! Describes an instruction to the timing model.
 
 use smallvec::SmallVec;
-use softwarp_ir::{Native, NativeCache, NativeReg, Outstanding, Rate, Work};
+use softwarp_ir::{Native, NativeCache, NativeClass, NativeReg, Outstanding, Rate};
 
 use super::registers::{EXEC, VCC, scalar_code};
 use crate::isa::*;
@@ -22,7 +22,7 @@ pub fn describe(instruction: &Instruction, lanes: u32) -> Native {
 }
 
 pub fn trap(address: u64) -> Native {
-    Native { address, bytes: 4, work: Work::Branch, reads: SmallVec::new(), writes: SmallVec::new() }
+    Native { address, bytes: 4, work: NativeClass::Branch, reads: SmallVec::new(), writes: SmallVec::new() }
 }
 
 fn registers(operand: &Operand) -> impl Iterator<Item = NativeReg> + use<> {
@@ -91,49 +91,51 @@ pub fn writes(instruction: &Instruction, lanes: u32) -> SmallVec<[NativeReg; 4]>
     writes
 }
 
-fn work(instruction: &Instruction) -> Work {
+fn work(instruction: &Instruction) -> NativeClass {
     match (instruction.opcode, instruction.encoding) {
-        (Opcode::Scalar(_), _) => Work::Scalar,
+        (Opcode::Scalar(_), _) => NativeClass::Scalar,
         (Opcode::Control(op), _) => control(op, instruction.sources.last()),
-        (Opcode::Vector(op), _) => Work::Vector(rate(op, instruction)),
-        (Opcode::Memory(MemoryOp::Invalidate(cache)), _) => Work::Invalidate(match cache {
+        (Opcode::Vector(op), _) => NativeClass::Vector(rate(op, instruction)),
+        (Opcode::Memory(MemoryOp::Invalidate(cache)), _) => NativeClass::Invalidate(match cache {
             Cache::Scalar | Cache::ScalarVolatile => NativeCache::Scalar,
             Cache::Vector | Cache::VectorVolatile => NativeCache::Vector,
             Cache::ShaderArray => NativeCache::ShaderArray,
         }),
-        (Opcode::Memory(MemoryOp::Nop | MemoryOp::ProbeTranslation | MemoryOp::WriteBack(_)), _) => Work::Hint,
-        (Opcode::Memory(MemoryOp::ReadClock | MemoryOp::ReadRealTime), _) => Work::Clock,
-        (Opcode::Memory(MemoryOp::PushToLane | MemoryOp::PullFromLane | MemoryOp::Swizzle), _) => Work::LdsPermute,
-        (Opcode::Memory(MemoryOp::WaveSync(_)), _) => Work::Sleep(GRID_BARRIER_CYCLES),
-        (_, Encoding::Smem) => Work::ScalarMemory,
-        (_, Encoding::Ds) => Work::Lds,
+        (Opcode::Memory(MemoryOp::Nop | MemoryOp::ProbeTranslation | MemoryOp::WriteBack(_)), _) => NativeClass::Hint,
+        (Opcode::Memory(MemoryOp::ReadClock | MemoryOp::ReadRealTime), _) => NativeClass::Clock,
+        (Opcode::Memory(MemoryOp::PushToLane | MemoryOp::PullFromLane | MemoryOp::Swizzle), _) => {
+            NativeClass::LdsPermute
+        }
+        (Opcode::Memory(MemoryOp::WaveSync(_)), _) => NativeClass::Sleep(GRID_BARRIER_CYCLES),
+        (_, Encoding::Smem) => NativeClass::ScalarMemory,
+        (_, Encoding::Ds) => NativeClass::Lds,
         (_, encoding) => {
-            Work::VectorMemory { flat: encoding == Encoding::Flat, returns: !instruction.results.is_empty() }
+            NativeClass::VectorMemory { flat: encoding == Encoding::Flat, returns: !instruction.results.is_empty() }
         }
     }
 }
 
-fn control(op: ControlOp, last: Option<&Operand>) -> Work {
+fn control(op: ControlOp, last: Option<&Operand>) -> NativeClass {
     use ControlOp::*;
     let (number, none) = (last.and_then(Operand::constant).unwrap_or(0) as u32, Outstanding::default());
     let count = Some(number.min(u8::MAX.into()) as u8);
     match (op, last.map(|operand| operand.value)) {
         (Wait, Some(Value::Counters(Counters { vector_memory, lds_and_scalar, .. }))) => {
-            Work::Wait(Outstanding { vector_memory, lds_and_scalar, ..none })
+            NativeClass::Wait(Outstanding { vector_memory, lds_and_scalar, ..none })
         }
-        (WaitFor(Counter::VectorLoads), _) => Work::Wait(Outstanding { vector_memory: count, ..none }),
-        (WaitFor(Counter::VectorStores), _) => Work::Wait(Outstanding { vector_stores: count, ..none }),
-        (WaitFor(Counter::LdsAndScalar), _) => Work::Wait(Outstanding { lds_and_scalar: count, ..none }),
+        (WaitFor(Counter::VectorLoads), _) => NativeClass::Wait(Outstanding { vector_memory: count, ..none }),
+        (WaitFor(Counter::VectorStores), _) => NativeClass::Wait(Outstanding { vector_stores: count, ..none }),
+        (WaitFor(Counter::LdsAndScalar), _) => NativeClass::Wait(Outstanding { lds_and_scalar: count, ..none }),
         (WaitIdle, _) => {
-            Work::Wait(Outstanding { vector_memory: Some(0), vector_stores: Some(0), lds_and_scalar: Some(0) })
+            NativeClass::Wait(Outstanding { vector_memory: Some(0), vector_stores: Some(0), lds_and_scalar: Some(0) })
         }
-        (Branch(_) | Jump | Call | End | Trap, _) => Work::Branch,
-        (Barrier, _) => Work::Barrier,
-        (Nop, _) => Work::Idle((number & 15) + 1),
-        (Sleep, _) => Work::Sleep((number & 127) * SLEEP_CYCLES),
-        (SendMessage, _) => Work::Message,
-        (GetPc | GetField | IndexingOn | SetIndex, _) => Work::Scalar,
-        _ => Work::Hint,
+        (Branch(_) | Jump | Call | End | Trap, _) => NativeClass::Branch,
+        (Barrier, _) => NativeClass::Barrier,
+        (Nop, _) => NativeClass::Idle((number & 15) + 1),
+        (Sleep, _) => NativeClass::Sleep((number & 127) * SLEEP_CYCLES),
+        (SendMessage, _) => NativeClass::Message,
+        (GetPc | GetField | IndexingOn | SetIndex, _) => NativeClass::Scalar,
+        _ => NativeClass::Hint,
     }
 }
 

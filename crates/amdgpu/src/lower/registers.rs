@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use softwarp_ir::{Named, Op, Reading, Reg, RegClass, Source, WaveOp, Word};
+use softwarp_ir::{Named, Op, Reg, RegClass, RegisterFormat, Source, WaveOp, Word};
 
 use super::emit::{Emitter, Mask};
 use crate::isa::{Special, Value};
@@ -24,7 +24,7 @@ pub fn classes() -> Vec<RegClass> {
 pub fn names() -> Vec<Named> {
     static NAMES: LazyLock<Vec<Named>> = LazyLock::new(|| {
         let named = |name: String, reg: Reg| {
-            let reading = if is_word(reg) { Reading::Integer(32) } else { Reading::Mask };
+            let reading = if is_word(reg) { RegisterFormat::Integer(32) } else { RegisterFormat::Mask };
             Named { name: name.into(), value: reg.into(), reading }
         };
         let special = [("exec", mask(EXEC)), ("vcc", mask(VCC)), ("scc", SCC), ("m0", scalar(M0))];

@@ -4,7 +4,7 @@
 //! Outside the surface a load gives zeros, and a store is dropped.
 
 use softwarp_ir::{
-    Access, ChannelKind, Dest, Edge, FloatMode, IntOp, IntType, MaskOp, Op, RegClass, Relation, Source, Space,
+    Access, BoundaryMode, ChannelKind, Dest, FloatMode, IntOp, IntType, MaskOp, Op, RegClass, Relation, Source, Space,
     TextureOp,
 };
 
@@ -91,7 +91,7 @@ impl Lowering<'_> {
         let column = self.bits(IntOp::MulLow, column, format.bytes);
         let sources = [self.handle_in(&address.access.resource)?, column, row, slice, layer];
         let (texel, inside, enabled) = (self.fresh_words(true), self.fresh(RegClass::Mask), self.enabled);
-        let locate = Op::Texture(TextureOp::Locate { bytes: 1, edge: Edge::Zero });
+        let locate = Op::Texture(TextureOp::SurfaceAddress { bytes: 1, edge: BoundaryMode::Zero });
         self.push_where(enabled, locate, &[texel, Dest::from(inside)], &sources);
         Ok((texel.into(), self.masks(MaskOp::And, enabled, inside.into())))
     }

@@ -5,7 +5,7 @@ use std::fs;
 use crate::support::{device_code, layout, link, programs, run, tool};
 use softwarp_amdgpu::code_object::{ArgumentKind, Descriptor, FloatMode, InitialSgpr, PrintfFormat, WorkGroupMode};
 use softwarp_amdgpu::{CodeObject, Error, Processor, WaveSize};
-use softwarp_ir::{Axis, Location, Rounding};
+use softwarp_ir::{Axis, Rounding, SourceLocation};
 
 #[test]
 fn hipcc_images_load_with_their_variables_and_pointers() {
@@ -74,9 +74,9 @@ fn hipcc_kernels_describe_their_arguments_and_resources() {
     }
 }
 
-fn chain(mut location: Option<&Location>) -> Vec<String> {
+fn chain(mut location: Option<&SourceLocation>) -> Vec<String> {
     let mut places = Vec::new();
-    while let Some(Location { file, line, column, inlined_at }) = location {
+    while let Some(SourceLocation { file, line, column, inlined_at }) = location {
         places.push(format!("{file}:{line}:{column}"));
         location = inlined_at.as_deref();
     }

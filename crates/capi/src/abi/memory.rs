@@ -5,7 +5,7 @@ use std::fs::File;
 use std::os::fd::{BorrowedFd, RawFd};
 
 use softwarp_memory::Permission;
-use softwarp_runtime::platform::memory::{Access, Location, PhysicalProperties, PoolKind, PoolProperties};
+use softwarp_runtime::platform::memory::{Access, MemoryLocation, PhysicalProperties, PoolKind, PoolProperties};
 use softwarp_runtime::platform::{Address, Error, Original, Result, ensure, unsupported};
 
 use super::{In, flags_of, number_of, numbered};
@@ -39,22 +39,22 @@ impl MemLocation {
     pub const NUMA_NODE: c_int = 3;
     pub const CURRENT_NUMA_NODE: c_int = 4;
 
-    pub fn of(location: Option<Location>) -> Self {
+    pub fn of(location: Option<MemoryLocation>) -> Self {
         match location {
             None => Self { kind: Self::NOWHERE, id: 0 },
-            Some(Location::Device(id)) => Self { kind: Self::DEVICE, id: id as c_int },
-            Some(Location::Host) => Self { kind: Self::HOST, id: 0 },
-            Some(Location::NumaNode(id)) => Self { kind: Self::NUMA_NODE, id: id as c_int },
+            Some(MemoryLocation::Device(id)) => Self { kind: Self::DEVICE, id: id as c_int },
+            Some(MemoryLocation::Host) => Self { kind: Self::HOST, id: 0 },
+            Some(MemoryLocation::NumaNode(id)) => Self { kind: Self::NUMA_NODE, id: id as c_int },
         }
     }
 
     /// A device's ordinal is not checked.
-    pub fn read(self) -> Result<Location> {
+    pub fn read(self) -> Result<MemoryLocation> {
         match self.kind {
-            Self::DEVICE => Ok(Location::Device(self.id as u32)),
-            Self::HOST => Ok(Location::Host),
-            Self::NUMA_NODE if self.id >= 0 => Ok(Location::NumaNode(self.id as u32)),
-            Self::CURRENT_NUMA_NODE => Ok(Location::NumaNode(0)),
+            Self::DEVICE => Ok(MemoryLocation::Device(self.id as u32)),
+            Self::HOST => Ok(MemoryLocation::Host),
+            Self::NUMA_NODE if self.id >= 0 => Ok(MemoryLocation::NumaNode(self.id as u32)),
+            Self::CURRENT_NUMA_NODE => Ok(MemoryLocation::NumaNode(0)),
             _ => Err(Error::InvalidValue),
         }
     }
@@ -152,7 +152,7 @@ pub struct AllocationProps {
 
 impl AllocationProps {
     pub fn of(properties: &PhysicalProperties) -> Self {
-        let location = MemLocation::of(Some(Location::Device(properties.device)));
+        let location = MemLocation::of(Some(MemoryLocation::Device(properties.device)));
         let imported = Self { kind: PINNED, handle_types: DESCRIPTOR, location, ..Self::default() };
         properties.original.get().copied().unwrap_or(imported)
     }

@@ -4,7 +4,7 @@ use std::ffi::c_int;
 use std::iter::repeat;
 
 use softwarp_runtime::device::MemoryKind;
-use softwarp_runtime::platform::memory::Location;
+use softwarp_runtime::platform::memory::MemoryLocation;
 use softwarp_runtime::platform::{Address, Error, Handle, Result, ensure};
 
 use super::allocate;
@@ -68,7 +68,7 @@ share!(
                 UNSET_PREFERRED_LOCATION => state.preferred.set(range, None),
                 SET_ACCESSED_BY | UNSET_ACCESSED_BY => {
                     let location = checked(call, location)?;
-                    ensure(!matches!(location, Location::NumaNode(_)))?;
+                    ensure(!matches!(location, MemoryLocation::NumaNode(_)))?;
                     state
                         .accessed_by
                         .entry(location)
@@ -115,7 +115,8 @@ share!(
             let count = size / size_of::<c_int>();
             ensure(count * size_of::<c_int>() == size && (count == 1 || (count > 1 && what == ACCESSED_BY)))?;
             let (preferred, prefetched) = (state.preferred.common(range), state.prefetched.common(range));
-            let ordinal = |location| if let Some(Location::NumaNode(_)) = location { CPU } else { id_of(location) };
+            let ordinal =
+                |location| if let Some(MemoryLocation::NumaNode(_)) = location { CPU } else { id_of(location) };
             match what {
                 READ_MOSTLY => out.set(state.read_mostly.common(range).is_some().into()),
                 PREFERRED_LOCATION => out.set(ordinal(preferred)),
@@ -153,17 +154,17 @@ fn device_or_host(id: c_int) -> MemLocation {
     MemLocation { kind: if id == CPU { MemLocation::HOST } else { MemLocation::DEVICE }, id }
 }
 
-fn id_of(location: Option<Location>) -> c_int {
+fn id_of(location: Option<MemoryLocation>) -> c_int {
     match location {
         None => NO_DEVICE,
-        Some(Location::Host) => CPU,
-        Some(Location::Device(id) | Location::NumaNode(id)) => id as c_int,
+        Some(MemoryLocation::Host) => CPU,
+        Some(MemoryLocation::Device(id) | MemoryLocation::NumaNode(id)) => id as c_int,
     }
 }
 
-fn checked(call: Call, location: MemLocation) -> Result<Location> {
+fn checked(call: Call, location: MemLocation) -> Result<MemoryLocation> {
     let location = location.read()?;
-    if let Location::Device(ordinal) = location {
+    if let MemoryLocation::Device(ordinal) = location {
         call.platform.check_device(ordinal)?;
     }
     Ok(location)

@@ -19,10 +19,10 @@ pub const MASK_HELP: &str =
 pub struct Arrivals {
     /// Where the first thread waits for the whole block.
     pub first_at_barrier: Option<(Origin, BarrierWaiter)>,
-    waits: Vec<Wait>,
+    waits: Vec<WaitingLanes>,
     /// By warp and instruction. Lanes that exit early are no bug, but lanes that go around a wait and on to the stores
     /// and branches that follow it are.
-    suspects: FxHashMap<(usize, Origin), Wait>,
+    suspects: FxHashMap<(usize, Origin), WaitingLanes>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub struct BarrierWaiter {
 
 /// Lanes that wait for others of their warp.
 #[derive(Clone)]
-struct Wait {
+struct WaitingLanes {
     subset: WarpLanes,
     absent: u64,
     site: SiteId,
@@ -57,7 +57,7 @@ impl StepCheck<'_, '_> {
         let absent = named & self.order.live(subset.warp) & !subset.lanes;
         if absent != 0 && !self.is_amd() {
             let (site, is_barrier) = (self.own_site(), matches!(self.step.op, Op::Barrier(_)));
-            self.arrivals.waits.push(Wait { subset, absent, site, is_barrier, done: Vec::new() });
+            self.arrivals.waits.push(WaitingLanes { subset, absent, site, is_barrier, done: Vec::new() });
         }
     }
 
@@ -169,14 +169,14 @@ impl StepCheck<'_, '_> {
                 for &(origin, lanes) in wait.done.iter().filter(|(_, lanes)| lanes & wait.absent & subset.lanes != 0) {
                     suspects.insert(
                         (subset.warp, origin),
-                        Wait { absent: lanes & wait.absent & subset.lanes, done: Vec::new(), ..*wait },
+                        WaitingLanes { absent: lanes & wait.absent & subset.lanes, done: Vec::new(), ..*wait },
                     );
                 }
             }
         }
     }
 
-    fn report_bypass(&self, state: &mut State, &Wait { subset, absent, site, is_barrier, .. }: &Wait) {
+    fn report_bypass(&self, state: &mut State, &WaitingLanes { subset, absent, site, is_barrier, .. }: &WaitingLanes) {
         let (kernel, after) = (&self.launch.checked.name, self.site(state, AccessMode::plain(Action::Write)));
         state.find((FindingKind::InvalidSync, Severity::Error, [site, SiteId::default()]), |_| {
             let (headline, help) = match is_barrier {

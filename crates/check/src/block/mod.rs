@@ -30,7 +30,7 @@ use crate::State;
 use crate::history::Actor;
 use crate::launch::LaunchCheck;
 use crate::order::{BlockClocks, WarpLanes};
-use crate::shadow::{Extent, Region, RegionId, RegionKind, by_page};
+use crate::shadow::{Extent, RegionId, RegionKind, ShadowRegion, by_page};
 use crate::sites::{AccessMode, SiteId};
 use crate::taint::{Results, Taints};
 use crate::undefined::Use;
@@ -78,7 +78,7 @@ impl BlockCheck {
         let (shape, lanes) = (setup.shape, setup.lanes() as usize);
         let bytes = u64::from(setup.program.kernel().shared_bytes) + u64::from(shape.dynamic_shared_bytes);
         let extent = Extent { range: 0..bytes, kind: RegionKind::Shared, ..Extent::default() };
-        let shared = launch.checker.state.lock().shadow.add(Region::new(extent, false));
+        let shared = launch.checker.state.lock().shadow.add(ShadowRegion::new(extent, false));
         let (taints, calls, event, batch, results) = Default::default();
         Self {
             launch,

@@ -1,13 +1,13 @@
 //! What each operation means to the checks. A new operation, queue or memory unit needs a decision here and nowhere else.
 
 use softwarp_exec::observe::{CHUNK, Lanes, Outcome};
-use softwarp_ir::{Action, AsyncOp, Continuation, MemoryUnit, Op, Order, Queue, Spaces, TextureOp, WarpOp};
+use softwarp_ir::{Action, AsyncGroup, AsyncOp, Continuation, MemoryUnit, Op, Order, Spaces, TextureOp, WarpOp};
 use softwarp_memory::event::{AccessEvent, AccessKind, Agent};
 
 use super::{BlockStorage, StepCheck};
 use crate::sites::AccessMode;
 use crate::taint;
-use crate::undefined::{Read, Source, Use};
+use crate::undefined::{Read, UndefinedSource, Use};
 
 /// How the accesses of one unit are checked.
 #[derive(Clone, Copy)]
@@ -48,7 +48,9 @@ impl RangeRules {
 fn sources_are_addresses(op: &Op) -> bool {
     let effects = op.effects();
     let writes_memory = effects.memory.is_some_and(|memory| memory.writes != Spaces::NONE);
-    writes_memory || effects.then == Continuation::CallsService || matches!(op, Op::Texture(TextureOp::Locate { .. }))
+    writes_memory
+        || effects.then == Continuation::CallsService
+        || matches!(op, Op::Texture(TextureOp::SurfaceAddress { .. }))
 }
 
 impl StepCheck<'_, '_> {
@@ -100,7 +102,8 @@ impl StepCheck<'_, '_> {
         let label = || {
             format!("{} reads lane {source}, which has exited, does not exist or is not in the mask", self.name(reader))
         };
-        let cause = state.cause_at(site, |_| Read { site, label: label(), note: None, source: Source::AbsentLane });
+        let cause =
+            state.cause_at(site, |_| Read { site, label: label(), note: None, source: UndefinedSource::AbsentLane });
         self.storage.results.extend(absent.into_iter().map(|(lane, _)| (lane, 0, taint::Taint::whole(cause))));
     }
 
@@ -133,11 +136,11 @@ impl StepCheck<'_, '_> {
                     }
                 }
             }
-            Op::Async(AsyncOp::Commit(queue @ (Queue::Copies | Queue::Bulk))) => {
+            Op::Async(AsyncOp::Commit(queue @ (AsyncGroup::Copies | AsyncGroup::Bulk))) => {
                 let now = self.mark_time();
                 subsets.for_each(|subset| self.order.commit(subset, queue as usize, now));
             }
-            Op::Async(AsyncOp::Wait(queue @ (Queue::Copies | Queue::Bulk), left)) => {
+            Op::Async(AsyncOp::Wait(queue @ (AsyncGroup::Copies | AsyncGroup::Bulk), left)) => {
                 subsets.for_each(|subset| self.order.wait(subset, queue as usize, left.into()));
             }
             Op::ClusterArrive => subsets.for_each(|subset| self.at_cluster_barrier(subset, true)),
@@ -146,11 +149,11 @@ impl StepCheck<'_, '_> {
                 self.subsets(passed).for_each(|subset| self.at_cluster_barrier(subset, false));
             }
             // The reads of `wgmma` are not remembered, so nothing needs to end them.
-            Op::Async(AsyncOp::Commit(Queue::Products) | AsyncOp::Wait(Queue::Products, _)) => {}
+            Op::Async(AsyncOp::Commit(AsyncGroup::Wgmma) | AsyncOp::Wait(AsyncGroup::Wgmma, _)) => {}
             // Barriers and calls end segments, so they come as moments and movements.
             Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Sleep => {}
             Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) => {}
-            Op::Bulk(_) | Op::Texture(_) | Op::Service(_) => {}
+            Op::BulkCopy(_) | Op::Texture(_) | Op::Service(_) => {}
             Op::Alu(_) | Op::Special(_) | Op::Wave(_) | Op::ActiveMask | Op::CountThreads(_) | Op::Pseudo(_) => {}
         }
     }

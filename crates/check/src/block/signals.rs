@@ -18,7 +18,7 @@ pub struct BarrierUse {
 }
 
 fn is_on_barrier(access: &Access) -> bool {
-    matches!(access.role, Role::Barrier | Role::BarrierAfterCopies)
+    matches!(access.role, Role::Mbarrier | Role::MbarrierAfterCopies)
 }
 
 impl StepCheck<'_, '_> {
@@ -72,7 +72,7 @@ impl StepCheck<'_, '_> {
             if is_on_barrier(access) {
                 let arriving = &mut region.barriers.entry(offset).or_default().arriving;
                 arriving.join(&self.order.release(subset, now));
-                if access.role == Role::BarrierAfterCopies {
+                if access.role == Role::MbarrierAfterCopies {
                     self.order.release_copies(subset, now, arriving);
                 }
                 continue;
@@ -109,7 +109,7 @@ impl StepCheck<'_, '_> {
         }
         let (state, groups) = (self.lock(), self.groups());
         let is_silent =
-            |region: &crate::shadow::Region| region.flags.is_empty() && region.extent.kind != RegionKind::Mapped;
+            |region: &crate::shadow::ShadowRegion| region.flags.is_empty() && region.extent.kind != RegionKind::Mapped;
         if !is_on_barrier(access) && batch.groups.iter().all(|group| is_silent(&state.shadow[group.region])) {
             return;
         }

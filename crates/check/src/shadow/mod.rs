@@ -61,7 +61,7 @@ impl Extent {
 }
 
 #[derive(Default)]
-pub struct Region {
+pub struct ShadowRegion {
     pub extent: Extent,
     /// Both apply to the pages whose shadow has not been made yet.
     pub starts_defined: bool,
@@ -96,7 +96,7 @@ pub struct Mbarrier {
     pub phase: bool,
 }
 
-impl Region {
+impl ShadowRegion {
     pub fn new(extent: Extent, starts_defined: bool) -> Self {
         let pages = vec![None; (extent.range.end - extent.range.start).div_ceil(PAGE) as usize];
         Self { extent, starts_defined, pages, ..Self::default() }
@@ -121,7 +121,7 @@ impl Region {
 
 #[derive(Default)]
 pub struct Shadow {
-    regions: Vec<Region>,
+    regions: Vec<ShadowRegion>,
     vacant: Vec<RegionId>,
     by_address: BTreeMap<u64, RegionId>,
     /// With what freed them, the latest first.
@@ -133,23 +133,23 @@ pub struct Shadow {
 }
 
 impl Index<RegionId> for Shadow {
-    type Output = Region;
+    type Output = ShadowRegion;
 
-    fn index(&self, id: RegionId) -> &Region {
+    fn index(&self, id: RegionId) -> &ShadowRegion {
         &self.regions[id.0 as usize]
     }
 }
 
 impl IndexMut<RegionId> for Shadow {
-    fn index_mut(&mut self, id: RegionId) -> &mut Region {
+    fn index_mut(&mut self, id: RegionId) -> &mut ShadowRegion {
         &mut self.regions[id.0 as usize]
     }
 }
 
 impl Shadow {
-    pub fn add(&mut self, region: Region) -> RegionId {
+    pub fn add(&mut self, region: ShadowRegion) -> RegionId {
         let id = self.vacant.pop().unwrap_or_else(|| {
-            self.regions.push(Region::default());
+            self.regions.push(ShadowRegion::default());
             RegionId(self.regions.len() as u32 - 1)
         });
         if region.extent.kind != RegionKind::Shared {

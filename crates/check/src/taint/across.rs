@@ -2,7 +2,7 @@
 
 use softwarp_exec::Bits;
 use softwarp_exec::observe::{CHUNK, Lanes, MAX_CHUNKS, Slot, Step, StepContext};
-use softwarp_ir::{Held, WarpOp, WaveOp};
+use softwarp_ir::{MatrixStorage, WarpOp, WaveOp};
 
 use super::{Cause, Results, Taint, Taints};
 
@@ -88,14 +88,14 @@ pub fn warp(taints: &Taints, context: &mut StepContext, step: &Step, op: WarpOp,
 fn matrices(warp: &Warp, step: &Step, op: WarpOp, data: &[Slot], results: &mut Results) {
     let is_wholly_undefined = |slot: &Slot| warp.tainted(&[*slot]) == warp.active;
     let (factors, sum) = match op {
-        WarpOp::Product(product) if product.addend == product.result && product.held[1] == Held::Registers => {
+        WarpOp::Mma(product) if product.addend == product.result && product.held[1] == MatrixStorage::Registers => {
             data.split_at(data.len() - step.dest_count)
         }
-        WarpOp::Product(_) => return,
+        WarpOp::Mma(_) => return,
         _ => (data, &[][..]),
     };
     let spoils = match op {
-        WarpOp::Product(product) if product.factors[0].bits() <= 32 => {
+        WarpOp::Mma(product) if product.factors[0].bits() <= 32 => {
             let (a, rest) = factors.split_at(usize::from(product.rows * product.depth).min(factors.len()));
             [a, rest].iter().any(|factor| !factor.is_empty() && factor.iter().all(is_wholly_undefined))
         }

@@ -12,7 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use softwarp_files::{PLAIN, draft_in, folder_of};
 
-use crate::error::{CANNOT_RUN, Context, Error, Result};
+use crate::error::{CANNOT_RUN, Error, IoContext, Result};
 use crate::libraries::Libraries;
 
 const VARIABLE: &str = "SOFTWARP_CACHE";

@@ -17,7 +17,7 @@ use rustix::process::{Signal, getpid, kill_process};
 use softwarp_explain::Sources;
 
 use crate::args::{DebugOptions, ModeOptions, Program};
-use crate::error::{Context, Error, Result, USAGE, print};
+use crate::error::{Error, IoContext, Result, USAGE, print};
 use crate::execution::Execution;
 use crate::{demo, execution, text};
 use command::Command;

@@ -11,7 +11,7 @@ use softwarp_report::{LaunchReport, Metric};
 
 use super::{cold_profiling, command, conclude};
 use crate::args::ModeOptions;
-use crate::error::{Context, Error, Result, USAGE};
+use crate::error::{Error, IoContext, Result, USAGE};
 use crate::execution::{Execution, Outcome};
 use crate::terminal::layout_for;
 

@@ -14,7 +14,7 @@ use softwarp_report::channel::Profiling;
 
 use crate::args::{DEMO_PROCESS, ModeOptions};
 use crate::cache::Cache;
-use crate::error::{CANNOT_RUN, Context, Error, FAILED, Result, USAGE, print};
+use crate::error::{CANNOT_RUN, Error, FAILED, IoContext, Result, USAGE, print};
 use crate::execution::{Execution, Outcome};
 use crate::profile;
 use crate::terminal::layout_for;

@@ -11,7 +11,7 @@ use softwarp_report::examination::{Examination, Request};
 
 use super::{Remark, Verdict};
 use crate::cache::Cache;
-use crate::error::{CANNOT_RUN, Context, Error, Result};
+use crate::error::{CANNOT_RUN, Error, IoContext, Result};
 
 const SHIMS: [&str; 3] = ["libcudart.so.13", "libcuda.so.1", "libamdhip64.so.5"];
 const PER_THREAD_SUFFIXES: [&str; 3] = ["_ptsz", "_ptds", "_spt"];

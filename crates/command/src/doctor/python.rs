@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::Remark;
-use crate::error::{CANNOT_RUN, Context, Error, NO_SUCH_PROGRAM, Result};
+use crate::error::{CANNOT_RUN, Error, IoContext, NO_SUCH_PROGRAM, Result};
 
 const SCRIPT: &str = include_str!("../../plugins/doctor.py");
 

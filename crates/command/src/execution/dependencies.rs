@@ -9,7 +9,7 @@ use std::process::Output;
 use softwarp_files::folder_of;
 
 use crate::cache::path_variable;
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::named_files::{NamedFiles, path_of};
 use crate::stamp::ChangeTime;
 use crate::toolkit::paths_in;

@@ -26,7 +26,7 @@ use crate::args::{HostClock, ModeOptions, Program};
 use crate::cache::Cache;
 use crate::check::Merger;
 use crate::clients;
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::outputs::Outputs;
 use crate::report_file::ReportFile;
 use crate::toolkit::{Compiler, Ptxas, Toolkit};

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::dependencies::{Dependencies, diagnostics};
 use super::recipe::Recipe;
 use crate::cache::{self, Cache};
-use crate::error::{Context, Error, Result, USAGE};
+use crate::error::{Error, IoContext, Result, USAGE};
 use crate::named_files::NamedFiles;
 use crate::stamp::{ChangeTime, Stamp};
 use crate::text::escaped;

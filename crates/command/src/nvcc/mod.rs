@@ -15,7 +15,7 @@ use softwarp_report::channel::{SETTINGS_VARIABLE, Settings};
 
 use crate::args::default_gpu;
 use crate::cache::Cache;
-use crate::error::{Context, Error, NO_SUCH_PROGRAM, Result, tell};
+use crate::error::{Error, IoContext, NO_SUCH_PROGRAM, Result, tell};
 use crate::toolkit::{INSIDE_VARIABLE, Toolkit};
 use options::NvccOptions;
 pub use targets::{Architectures, OWN_ARCHITECTURE};

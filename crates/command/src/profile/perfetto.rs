@@ -18,7 +18,7 @@ struct Packet {
     #[prost(uint32, tag = "10")]
     sequence: u32,
     #[prost(message, optional, tag = "11")]
-    event: Option<Event>,
+    event: Option<TraceEvent>,
     #[prost(message, optional, tag = "60")]
     track: Option<Track>,
 }
@@ -38,7 +38,7 @@ struct Track {
 }
 
 #[derive(Message)]
-struct Event {
+struct TraceEvent {
     #[prost(message, repeated, tag = "4")]
     annotations: Vec<Annotation>,
     #[prost(int32, tag = "9")]
@@ -82,7 +82,7 @@ impl Writer<'_> {
         self.output.write_all(&Trace { packet: Some(Packet { sequence: 1, ..packet }) }.encode_to_vec())
     }
 
-    fn event(&mut self, time: u64, event: Event) -> io::Result<()> {
+    fn event(&mut self, time: u64, event: TraceEvent) -> io::Result<()> {
         self.put(Packet { timestamp: Some(time), event: Some(event), ..Packet::default() })
     }
 
@@ -113,7 +113,7 @@ impl Writer<'_> {
             let index = index.unwrap_or(tracks.len() - 1);
             self.event(
                 start,
-                Event {
+                TraceEvent {
                     annotations,
                     kind: if start == end { INSTANT } else { BEGIN },
                     track: tracks[index].0,
@@ -128,7 +128,7 @@ impl Writer<'_> {
     fn close(&mut self, tracks: &mut [(u64, Vec<u64>)], until: u64) -> io::Result<()> {
         for (track, open) in tracks {
             while let Some(end) = open.pop_if(|end| *end <= until) {
-                self.event(end, Event { kind: END, track: *track, ..Event::default() })?;
+                self.event(end, TraceEvent { kind: END, track: *track, ..TraceEvent::default() })?;
             }
         }
         Ok(())

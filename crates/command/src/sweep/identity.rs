@@ -11,7 +11,7 @@ use super::digests::digest;
 use super::inputs::ExpectedInputs;
 use super::snapshot::Snapshot;
 use crate::args::Program;
-use crate::error::{Context, Error, NO_SUCH_PROGRAM, Result};
+use crate::error::{Error, IoContext, NO_SUCH_PROGRAM, Result};
 use crate::toolkit::{Hipcc, Toolkit, compiler_variables, host_programs, on_path};
 
 /// The prefixes of the environment variables that change what a program loads or finds, beside the compilers' own.

@@ -15,7 +15,7 @@ use super::plan::Point;
 use super::store::{FORMAT, PointResult, read_json};
 use super::table;
 use crate::check::diagnostic::code_of;
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::execution::{BUILD_FILES_VARIABLE, spawn_tied};
 use crate::stamp::ChangeTime;
 

@@ -25,7 +25,7 @@ use super::digests::digest;
 use super::inputs::{DigestList, Inputs};
 use super::plan::Point;
 use crate::cache::lock_file;
-use crate::error::{Context, Error, Result, USAGE};
+use crate::error::{Error, IoContext, Result, USAGE};
 
 /// Fields may be added under the same number, and never changed or removed.
 pub const FORMAT: u32 = 1;

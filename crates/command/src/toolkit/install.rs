@@ -6,7 +6,7 @@ use std::process::Command;
 use std::{fs, io};
 
 use crate::cache::{self, Cache};
-use crate::error::{Context, Error, FAILED, Result, print, tell};
+use crate::error::{Error, FAILED, IoContext, Result, print, tell};
 
 /// Part of the folder's name, so it must change whenever the wheels' versions do.
 const RELEASE: &str = "13.5";

@@ -15,7 +15,7 @@ use std::{fs, io};
 use super::{Compiler, NVCC_VARIABLE};
 use crate::cache::Cache;
 use crate::cache::tree::{self, Content, Tree};
-use crate::error::{Context, Result};
+use crate::error::{IoContext, Result};
 use crate::stamp::Stamp;
 
 pub const LIBRARY_FOLDER: &str = "lib64";

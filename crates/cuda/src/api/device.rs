@@ -9,7 +9,7 @@ use softwarp_runtime::platform::{Address, Binding, Context, Error, Result, ensur
 use super::error::LAST_ERROR;
 use crate::attributes::Attribute;
 use crate::driver::entry_point::cuGetProcAddress_v2;
-use crate::properties::{Layout, properties};
+use crate::properties::{PropertiesLayout, properties};
 
 pub const VERSION_12: c_int = 12090;
 pub const VERSION_13: c_int = 13050;
@@ -54,15 +54,15 @@ export!(
     }
 
     fn cudaGetDeviceProperties(call: Call, out: Out<u8>, device: u32) -> Result<()> {
-        out.set_all(properties(&*call.primary(device)?, Layout::Cuda13))
+        out.set_all(properties(&*call.primary(device)?, PropertiesLayout::Cuda13))
     }
 
     fn cudaGetDeviceProperties_v2(call: Call, out: Out<u8>, device: u32) -> Result<()> {
-        out.set_all(properties(&*call.primary(device)?, Layout::Cuda12))
+        out.set_all(properties(&*call.primary(device)?, PropertiesLayout::Cuda12))
     }
 
     fn cudaGetDeviceProperties_in12(call: Call, out: Out<u8>, device: u32) -> Result<()> {
-        out.set_all(properties(&*call.primary(device)?, Layout::Cuda11))
+        out.set_all(properties(&*call.primary(device)?, PropertiesLayout::Cuda11))
     }
 
     #[also(driver::cuDeviceGetAttribute)]

@@ -25,7 +25,7 @@ pub struct Flat {
 #[derive(Clone, Copy)]
 struct FlatEnd {
     position: [u64; 2],
-    memory: Memory,
+    memory: CopySide,
     pitch: u64,
 }
 
@@ -43,7 +43,7 @@ pub struct Solid {
 struct SolidEnd {
     position: [u64; 3],
     level: u64,
-    memory: Memory,
+    memory: CopySide,
     context: Handle,
     pitch: u64,
     height: u64,
@@ -52,7 +52,7 @@ struct SolidEnd {
 /// The kind says which of the others counts.
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
-struct Memory {
+struct CopySide {
     kind: u32,
     host: Address,
     device: Address,
@@ -239,8 +239,8 @@ impl NodeParameters for Solid {
         let ([to, from], extent, _) = node.copy.parts();
         let end = |Pitched { address, row_pitch: pitch, rows_per_slice: height }| {
             let memory = match softwarp_memory::is_device_address(address) {
-                true => Memory { kind: DEVICE, device: address, ..Memory::default() },
-                false => Memory { kind: HOST, host: address, ..Memory::default() },
+                true => CopySide { kind: DEVICE, device: address, ..CopySide::default() },
+                false => CopySide { kind: HOST, host: address, ..CopySide::default() },
             };
             SolidEnd { memory, pitch, height, ..SolidEnd::default() }
         };

@@ -20,10 +20,10 @@ const INFO_LOG_BYTES: u32 = 4;
 const ERROR_LOG: u32 = 5;
 const ERROR_LOG_BYTES: u32 = 6;
 
-static LINKS: LazyLock<Table<Mutex<Link>>> = LazyLock::new(Table::default);
+static LINKS: LazyLock<Table<Mutex<Linker>>> = LazyLock::new(Table::default);
 
 #[derive(Default)]
-struct Link {
+struct Linker {
     inputs: Vec<Vec<u8>>,
     linked: String,
 }

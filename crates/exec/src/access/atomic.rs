@@ -72,7 +72,7 @@ pub fn run<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
     const ADD_FLOAT: AtomicOp = AtomicOp::Add(Type::Float(FloatType::F32));
     let Op::Atomic(access, op) = step.op else { step.misshapen() };
     // The commonest operations get loops of their own.
-    let apply: fn(AtomicOp, &Batch, Rows) -> bool = match (access.bytes, op) {
+    let apply: fn(AtomicOp, &AtomicBatch, Rows) -> bool = match (access.bytes, op) {
         (4, AtomicOp::Add(Type::Int(_))) => |_, batch, registers| batch.apply::<1>(|| ADD, registers),
         (4, ADD_FLOAT) => |_, batch, registers| batch.apply::<1>(|| ADD_FLOAT, registers),
         (4, AtomicOp::CompareSwap) => |_, batch, registers| batch.apply::<1>(|| AtomicOp::CompareSwap, registers),
@@ -110,7 +110,7 @@ pub fn run<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
                 let mut elements = Scattered::new(&plan);
                 elements.take(simd, &registers, active, pending);
                 let (a, b) = ([data[0], data[words - 1]], [data[data.len() - words], data[data.len() - 1]]);
-                let batch = Batch { elements: &elements, space: plan.space, a, b, dests: step.dests() };
+                let batch = AtomicBatch { elements: &elements, space: plan.space, a, b, dests: step.dests() };
                 changed |= apply(op, &batch, registers);
             }
             if changed {
@@ -134,7 +134,7 @@ unsafe fn add_each(host: *mut u8, offsets: &Row, mut values: impl Iterator<Item 
 
 /// Atomics on elements that a plan vouches for.
 #[derive(Clone, Copy)]
-struct Batch<'a> {
+struct AtomicBatch<'a> {
     elements: &'a Scattered<'a>,
     space: Space,
     /// The low and high words of the operands.
@@ -143,7 +143,7 @@ struct Batch<'a> {
     dests: &'a [Slot],
 }
 
-impl Batch<'_> {
+impl AtomicBatch<'_> {
     /// Says whether memory changed. An update that changes nothing is just a load. The operation comes as a function, so
     /// that a constant one is known in every loop.
     #[inline(always)]

@@ -25,7 +25,7 @@ const LINE: usize = 128;
 pub struct Deferred {
     /// By physical address over `LINE`.
     numbers: FxHashMap<u64, usize>,
-    lines: Vec<Line>,
+    lines: Vec<DeferredLine>,
     atomics: Vec<Atomic>,
     lanes: Vec<AtomicLane>,
     /// Covers the allocations that the lines are in.
@@ -43,7 +43,7 @@ impl Default for Deferred {
     }
 }
 
-struct Line {
+struct DeferredLine {
     host: usize,
     /// One bit for each byte.
     stored: u128,
@@ -166,14 +166,14 @@ impl Deferred {
         *self.numbers.entry(number).or_insert_with(|| {
             widen(&mut self.reach, &self.translation.reach);
             let host = self.translation.host(lane, number * LINE as u64);
-            self.lines.push(Line { host, stored: 0, under_atomics: 0, bytes: [0; _] });
+            self.lines.push(DeferredLine { host, stored: 0, under_atomics: 0, bytes: [0; _] });
             self.lines.len() - 1
         })
     }
 
     /// Calls `visit` with each global lane's line, offset and bytes.
     #[inline(always)]
-    fn for_each_lane(&mut self, lanes: &LaneAccess, mut visit: impl FnMut(usize, &mut Line, usize, u128)) {
+    fn for_each_lane(&mut self, lanes: &LaneAccess, mut visit: impl FnMut(usize, &mut DeferredLine, usize, u128)) {
         let mut last = (u64::MAX, 0);
         for lane in Bits(lanes.global) {
             let (number, offset, bytes) = locate(lanes, lane);

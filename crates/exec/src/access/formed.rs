@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::u32x8;
 use softwarp_ir::{Action, Op, Space};
 
-use super::plan::{Plan, prefetch_ahead};
+use super::plan::{AccessPlan, prefetch_ahead};
 use super::{load, store};
 use crate::affine::{self, Affine, AffineForms, GROUP, Pattern};
 use crate::lanes::{CHUNK, MAX_CHUNKS};
@@ -16,7 +16,7 @@ use crate::vector::{U, rows};
 /// A step's last plan, which serves for as long as the words of the address beside the key stay the same.
 #[derive(Clone, Copy)]
 pub struct KeptPlan {
-    plan: Plan,
+    plan: AccessPlan,
     others: [Slot; 2],
     values: [u32; 2],
 }
@@ -33,7 +33,7 @@ impl KeptPlan {
             ([forms.uniform(others[0])?, forms.uniform(others[1])?], |slot| Some(forms.word(slot)?.base as u32));
         let (key, address) =
             (lowest(addressing.key)?, addressing.join(lowest(addressing.low)?, values[0], lowest(addressing.index)?));
-        Some(Self { plan: Plan::new(context, step, action, key, address)?, others, values })
+        Some(Self { plan: AccessPlan::new(context, step, action, key, address)?, others, values })
     }
 
     #[inline(always)]
@@ -58,7 +58,7 @@ struct Reach {
     /// The lowest element.
     host: *mut u8,
     shift: u32,
-    /// As in a [`Plan`].
+    /// As in a [`AccessPlan`].
     step: u32,
     key: Affine,
     is_global: bool,

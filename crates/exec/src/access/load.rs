@@ -4,20 +4,24 @@ use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u16x8, u16x16, u32x8};
 use softwarp_ir::{Action, Op};
 
-use super::plan::{self, FEW_LANES, Pair, Plan};
+use super::plan::{self, AccessPlan, FEW_LANES, Pair};
 use super::scattered::Scattered;
 use crate::lanes::{Bits, CHUNK, for_each_lane};
 use crate::registers::{Row, Rows, Slot};
 use crate::step::{Context, Outcome, Step};
 use crate::vector::U;
 use crate::vector::rows::{self, Halves};
-use crate::vector::unit::Unit;
+use crate::vector::unit::SimdUnit;
 
 /// With at most this many active lanes to a chunk, one loop over the gang's beats looking for patterns.
 const SPARSE_LANES: u32 = 20;
 
 #[inline(always)]
-pub fn run<S: Unit, const BYTES: usize, const WORDS: usize>(simd: S, context: &mut Context, step: &Step) -> Outcome {
+pub fn run<S: SimdUnit, const BYTES: usize, const WORDS: usize>(
+    simd: S,
+    context: &mut Context,
+    step: &Step,
+) -> Outcome {
     plan::for_each_chunk(
         simd,
         context,
@@ -29,11 +33,11 @@ pub fn run<S: Unit, const BYTES: usize, const WORDS: usize>(simd: S, context: &m
 }
 
 #[inline(always)]
-fn planned<S: Unit, const BYTES: usize, const WORDS: usize>(
+fn planned<S: SimdUnit, const BYTES: usize, const WORDS: usize>(
     simd: S,
     context: &mut Context,
     step: &Step,
-    plan: Plan,
+    plan: AccessPlan,
     pending: &mut Bits,
 ) {
     let (dests, signed) = (step.dest_words::<WORDS>(), matches!(step.op, Op::Load { signed: true, .. }));
@@ -246,7 +250,7 @@ fn widen<S: Simd>((low, high): (u16x8<S>, u16x8<S>), bits: u32, signed: bool) ->
 /// Reads a row in which each eight lanes stay within the eight words from the first one's, as the
 /// rows and columns of a tile do.
 #[inline(always)]
-fn neighbours<S: Unit>(simd: S, plan: &Plan, keys: &Row) -> Option<Halves<S>> {
+fn neighbours<S: SimdUnit>(simd: S, plan: &AccessPlan, keys: &Row) -> Option<Halves<S>> {
     let (mut row, mut distances) = (Row::ZERO, u32x8::splat(simd, 0));
     for group in 0..4 {
         let keys = &keys.0[8 * group..][..8];

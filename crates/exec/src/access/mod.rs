@@ -1,13 +1,13 @@
 //! Loads, stores and atomics.
 //!
-//! An address that has an affine form is checked once for the gang. Any other step first tries a [`plan::Plan`], which
+//! An address that has an affine form is checked once for the gang. Any other step first tries a [`plan::AccessPlan`], which
 //! checks a whole chunk with a few vector operations. A chunk that does not fit goes lane by lane, and only that path
 //! reports faults.
 //!
 //! # Safety
 //!
 //! Every host pointer here comes from a [`Span`], which only this module can make or change. Each path checks an address
-//! against its span, and keeps the proof in a type: a `Plan`, a `Cell`, a `CheckedRange` or a `Translation`.
+//! against its span, and keeps the proof in a type: a `AccessPlan`, a `Cell`, a `CheckedRange` or a `Translation`.
 //!
 //! # Memory that host threads share
 //!
@@ -55,7 +55,7 @@ pub use subword::PartialWord;
 
 use crate::step::Handler;
 use crate::vector::handler;
-use crate::vector::unit::Unit;
+use crate::vector::unit::SimdUnit;
 
 macro_rules! by_size {
     ($name:ident, $access:expr, $($function:ident)::+) => {
@@ -69,7 +69,7 @@ macro_rules! by_size {
     };
 }
 
-pub fn select<S: Unit>(op: &Op, access: &Access, addressing: &Addressing) -> Handler {
+pub fn select<S: SimdUnit>(op: &Op, access: &Access, addressing: &Addressing) -> Handler {
     match op {
         _ if !addressing.keyed => by_lane::run,
         Op::Atomic(..) if matches!(access.bytes, 4 | 8) => {
@@ -92,7 +92,7 @@ pub fn has_shortcut(access: &Access) -> bool {
 }
 
 /// For an address that may have a form.
-pub fn shortcut<S: Unit>(op: &Op) -> Handler {
+pub fn shortcut<S: SimdUnit>(op: &Op) -> Handler {
     match op {
         Op::Load { access, .. } => by_size!(load, access, formed::load),
         Op::Store(access) => by_size!(store, access, formed::store),

@@ -26,7 +26,7 @@ pub struct Pair(pub u64);
 /// Describes the valid accesses near one lane's, by their keys. A key's *position* is its distance
 /// from the lowest valid one.
 #[derive(Clone, Copy)]
-pub struct Plan {
+pub struct AccessPlan {
     pub key: Slot,
     lowest_key: u32,
     /// The highest valid position.
@@ -42,7 +42,7 @@ pub struct Plan {
     pub space: Space,
 }
 
-impl Plan {
+impl AccessPlan {
     /// Gives `None` unless the lane makes a valid access.
     #[inline(always)]
     fn of_lane(context: &mut Context, step: &Step, action: Action, chunk: usize, lane: usize) -> Option<Self> {
@@ -216,13 +216,13 @@ pub fn for_each_chunk<S: Simd>(
     context: &mut Context,
     step: &Step,
     action: Action,
-    fast: impl Fn(&mut Context, Plan, &mut Bits),
+    fast: impl Fn(&mut Context, AccessPlan, &mut Bits),
 ) -> Outcome {
     let mut pending = context.active.chunks();
     while let Some(first) = pending.first() {
         let lane = context.active.in_chunk(first).trailing_zeros() as usize % CHUNK;
         if !(action == Action::Write && context.block.watch.exact)
-            && let Some(plan) = Plan::of_lane(context, step, action, first, lane)
+            && let Some(plan) = AccessPlan::of_lane(context, step, action, first, lane)
         {
             let offered = with_same_high_word(simd, context, step.addressing().high, pending, first, lane);
             let mut left = offered;

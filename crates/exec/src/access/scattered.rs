@@ -3,7 +3,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::plan::Plan;
+use super::plan::AccessPlan;
 use crate::lanes::{Active, Bits, CHUNK, MAX_CHUNKS};
 use crate::registers::{Row, Rows};
 
@@ -19,7 +19,7 @@ static POSITIONS: [u64; 256] = {
 
 /// Every element that it lists is one that its plan has found valid.
 pub struct Scattered<'a> {
-    plan: &'a Plan,
+    plan: &'a AccessPlan,
     offsets: [Row; MAX_CHUNKS],
     lanes: [u8; MAX_CHUNKS * CHUNK + 8],
     count: usize,
@@ -27,7 +27,7 @@ pub struct Scattered<'a> {
 
 impl<'a> Scattered<'a> {
     #[inline(always)]
-    pub fn new(plan: &'a Plan) -> Self {
+    pub fn new(plan: &'a AccessPlan) -> Self {
         Self { plan, offsets: [Row::ZERO; _], lanes: [0; _], count: 0 }
     }
 

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 use softwarp_ir::Action;
 
-use super::plan::{self, Pair, Plan};
+use super::plan::{self, AccessPlan, Pair};
 use crate::lanes::{Bits, CHUNK, for_each_lane};
 use crate::registers::{Row, Rows, Slot};
 use crate::step::{Context, Outcome, Step};
@@ -26,7 +26,7 @@ fn planned<S: Simd, const BYTES: usize, const WORDS: usize>(
     simd: S,
     context: &mut Context,
     step: &Step,
-    plan: Plan,
+    plan: AccessPlan,
     pending: &mut Bits,
 ) {
     let Ok(data) = <[Slot; WORDS]>::try_from(&*step.addressing().data) else { step.misshapen() };

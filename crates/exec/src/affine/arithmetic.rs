@@ -9,12 +9,12 @@ use crate::lanes::Lanes;
 use crate::registers::{Slot, positions};
 use crate::step::{Context, Handler, Outcome, Step};
 use crate::vector::handler;
-use crate::vector::unit::Unit;
+use crate::vector::unit::SimdUnit;
 
 const ZERO: Affine = Affine::uniform(0);
 
 /// The shortcut of an operation that [`crate::program`] has found fit for one.
-pub fn select<S: Unit>(alu: Alu) -> Handler {
+pub fn select<S: SimdUnit>(alu: Alu) -> Handler {
     let Alu::Compare { ty: Type::Int(ty), .. } = alu else { return formula(alu) };
     macro_rules! words {
         ($signed:literal) => {

@@ -16,7 +16,7 @@ pub use pattern::{GROUP, Pattern};
 
 use crate::registers::{Rows, Slot};
 use crate::step::{Context, Handler, Outcome, Step};
-use crate::vector::unit::Unit;
+use crate::vector::unit::SimdUnit;
 use crate::vector::{handler, rows};
 use pattern::{PatternId, Patterns};
 
@@ -155,7 +155,7 @@ impl AffineForms {
 }
 
 /// The handler of a step that brings the rows of its slots up to date.
-pub fn write_out<S: Unit>() -> Handler {
+pub fn write_out<S: SimdUnit>() -> Handler {
     handler!(rows, |simd, context, step| {
         let (AffineForms { forms, patterns }, mut registers) = (&mut *context.forms, context.registers.rows());
         for slot in &step.slots {

@@ -55,12 +55,12 @@ impl Pattern {
 }
 
 /// What a pattern was derived from, by a rule that the step implies.
-pub type Recipe = ([PatternId; 2], u64);
+pub type Derivation = ([PatternId; 2], u64);
 
 #[derive(Clone, Copy, Default)]
 struct Memo {
     /// No step asks for the default, as flat patterns need no deriving.
-    recipe: Recipe,
+    recipe: Derivation,
     result: Option<Affine>,
     derivations: u8,
 }
@@ -106,13 +106,23 @@ impl Patterns {
 
     /// Applies a rule to the distances of two patterns. The recipe's number must cover all else that the rule uses.
     #[inline(always)]
-    pub fn derive(&mut self, memo: usize, recipe: Recipe, rule: fn(i64, i64, u64) -> Option<i64>) -> Option<Affine> {
+    pub fn derive(
+        &mut self,
+        memo: usize,
+        recipe: Derivation,
+        rule: fn(i64, i64, u64) -> Option<i64>,
+    ) -> Option<Affine> {
         let known = &self.memos[memo];
         if known.recipe == recipe { known.result } else { self.derive_anew(memo, recipe, rule) }
     }
 
     #[inline(never)]
-    fn derive_anew(&mut self, memo: usize, recipe: Recipe, rule: fn(i64, i64, u64) -> Option<i64>) -> Option<Affine> {
+    fn derive_anew(
+        &mut self,
+        memo: usize,
+        recipe: Derivation,
+        rule: fn(i64, i64, u64) -> Option<i64>,
+    ) -> Option<Affine> {
         let derivations = Some(self.memos[memo].derivations + 1).filter(|count| *count <= MAX_DERIVATIONS)?;
         let [a, b] = recipe.0.map(|id| self.get(id));
         let numbers: Option<Vec<i64>> =

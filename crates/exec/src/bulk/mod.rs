@@ -4,7 +4,7 @@ mod tensor;
 
 use smallvec::SmallVec;
 use softwarp_ir::tensor_map::{MAX_RANK, swizzle};
-use softwarp_ir::{Action, AtomicOp, Bulk, Op, Route, Space, window};
+use softwarp_ir::{Action, AtomicOp, BulkCopy, Op, Route, Space, window};
 use softwarp_memory::event::AccessRange;
 
 use crate::access::range::{Accessor, CheckedRange};
@@ -19,14 +19,14 @@ const MAP_ALIGNMENT: u32 = 64;
 const FIXED_SOURCES: usize = 5;
 
 pub fn run(context: &mut Context, step: &Step) -> Outcome {
-    let Op::Bulk(bulk) = step.op else { step.misshapen() };
+    let Op::BulkCopy(bulk) = step.op else { step.misshapen() };
     context.block.watch.note_change();
     context.active.lanes.iter().try_for_each(|lane| {
         let sources: [u64; FIXED_SOURCES + 2 * MAX_RANK] = context.registers.values(step.sources(), lane);
         let Some((&[shared, other, bytes, barrier, blocks], coordinates)) = sources.split_first_chunk() else {
             step.misshapen()
         };
-        let mut copy = BulkCopy { context, accessor: Accessor { step, lane, site: 0 }, bulk, tensor: None };
+        let mut copy = BulkCopier { context, accessor: Accessor { step, lane, site: 0 }, bulk, tensor: None };
         if bulk.dimensions > 0 {
             copy.tensor = Some(copy.read_map(other, coordinates)?);
         } else if !bytes.is_multiple_of(GRANULE.into()) {
@@ -49,19 +49,19 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
 
 /// Whether the step is a bulk copy that writes only its own block's shared memory.
 pub fn stays_in_block(context: &mut Context, step: &Step, lanes: u64) -> bool {
-    let Op::Bulk(bulk) = step.op else { return false };
+    let Op::BulkCopy(bulk) = step.op else { return false };
     let is_remote = |lane| context.registers.get(step.sources()[0], lane) >> window::RANK_SHIFT != 0;
     bulk.route != Route::Store && !bulk.multicast && !Bits(lanes).any(is_remote)
 }
 
-struct BulkCopy<'a, 'b> {
+struct BulkCopier<'a, 'b> {
     context: &'a mut Context<'b>,
     accessor: Accessor<'a>,
-    bulk: Bulk,
+    bulk: BulkCopy,
     tensor: Option<Tensor>,
 }
 
-impl BulkCopy<'_, '_> {
+impl BulkCopier<'_, '_> {
     fn read_map(&mut self, address: u64, coordinates: &[u64]) -> Result<Tensor, Box<Fault>> {
         let (mut map, accessor) = ([0; softwarp_ir::tensor_map::BYTES], Accessor { site: 1, ..self.accessor });
         CheckedRange::find(

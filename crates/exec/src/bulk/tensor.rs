@@ -1,7 +1,7 @@
 //! Which bytes of a tensor a box holds.
 
 use softwarp_ir::tensor_map::{self as map, MAX_RANK, TensorMap};
-use softwarp_ir::{AtomicOp, Bulk, FloatType, Route, Type};
+use softwarp_ir::{AtomicOp, BulkCopy, FloatType, Route, Type};
 
 use crate::fault::FaultKind;
 
@@ -23,7 +23,7 @@ pub struct Tensor {
 
 impl Tensor {
     /// `operands` are the coordinates, and then any offsets.
-    pub fn new(bytes: [u8; map::BYTES], bulk: Bulk, operands: &[u64]) -> Result<Self, FaultKind> {
+    pub fn new(bytes: [u8; map::BYTES], bulk: BulkCopy, operands: &[u64]) -> Result<Self, FaultKind> {
         const NOT_A_MAP: FaultKind =
             FaultKind::BadDescriptor("the tensor map was not made for this kind of copy, or with this many dimensions");
         let (map, rank) = (TensorMap(bytes), usize::from(bulk.dimensions));

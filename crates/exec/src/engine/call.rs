@@ -6,7 +6,7 @@ use crate::access::Local;
 use crate::fault::FaultKind;
 use crate::lanes::{Active, Lanes};
 use crate::observe::FrameChange;
-use crate::program::{Call, Control, DecodedKernel, Target};
+use crate::program::{Call, CallTarget, Control, DecodedKernel};
 use crate::registers::{Registers, Row, Slot};
 use crate::step::{Context, Outcome};
 
@@ -50,8 +50,8 @@ fn stack_end(path: &Path) -> usize {
 
 pub fn call(flow: &mut Flow, context: &mut Context, code: &DecodedKernel, site: &Call, mut path: Path) -> Outcome {
     let [lo, hi] = match site.target {
-        Target::Function(function) => return enter(flow, context, code, site, function, path),
-        Target::Address(address) => address,
+        CallTarget::Function(function) => return enter(flow, context, code, site, function, path),
+        CallTarget::Address(address) => address,
     };
     while let Some((part, [address])) =
         path.split_by(|lane| context.registers.values(&[lo, hi.marked_high(true)], lane))

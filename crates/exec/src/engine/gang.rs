@@ -17,7 +17,7 @@ use crate::lanes::{Active, CHUNK, Lanes};
 use crate::program::{Control, DecodedKernel, Hoisted, Pc, Segment};
 use crate::registers::{Registers, Row};
 use crate::step::{BlockState, Context, Outcome};
-use crate::vector::unit::Unit;
+use crate::vector::unit::SimdUnit;
 
 pub struct Gang {
     pub registers: Registers,
@@ -50,7 +50,7 @@ pub struct Flow {
 /// Runs a gang until none of its lanes is ready.
 pub type Runner = fn(&mut Flow, &mut Context, &DecodedKernel) -> Outcome;
 
-pub fn runner<S: Unit>() -> Runner {
+pub fn runner<S: SimdUnit>() -> Runner {
     |flow, context, code| {
         S::assume().vectorize(
             #[inline(always)]
@@ -144,7 +144,7 @@ impl Hash for Gang {
 }
 
 /// Why a path stopped going from one segment to the next.
-pub enum Exit {
+pub enum PathStop {
     /// It has to go through the scheduler on its way to this segment.
     To(Pc),
     Diverged {
@@ -163,7 +163,7 @@ impl Flow {
     }
 
     #[inline(always)]
-    fn run<S: Unit>(&mut self, simd: S, context: &mut Context, code: &DecodedKernel) -> Outcome {
+    fn run<S: SimdUnit>(&mut self, simd: S, context: &mut Context, code: &DecodedKernel) -> Outcome {
         loop {
             while let Some(mut path) = self.ready.take_earliest() {
                 (context.active, context.live) = (Active::by_vector(simd, path.lanes), self.live);
@@ -183,20 +183,20 @@ impl Flow {
 
     /// Hands a path that has come to the end of its segment back to the scheduler.
     #[inline(always)]
-    pub fn leave(&mut self, context: &mut Context, code: &DecodedKernel, mut path: Path, exit: Exit) -> Outcome {
+    pub fn leave(&mut self, context: &mut Context, code: &DecodedKernel, mut path: Path, exit: PathStop) -> Outcome {
         match exit {
-            Exit::To(next) => self.go(context, code, path, next),
-            Exit::Diverged { set, if_set, if_clear } => {
+            PathStop::To(next) => self.go(context, code, path, next),
+            PathStop::Diverged { set, if_set, if_clear } => {
                 // A jump back may park the other side too, so that goes in first.
                 let (lanes, later) = if if_set > if_clear { (set, if_set) } else { (path.lanes ^ set, if_clear) };
                 self.go(context, code, path.with(lanes, path.pc), later);
                 path.lanes = path.lanes ^ lanes;
                 self.go(context, code, path, if_set.min(if_clear));
             }
-            Exit::Control if matches!(code.segments[path.pc as usize].control, Control::Exit) => {
+            PathStop::Control if matches!(code.segments[path.pc as usize].control, Control::Exit) => {
                 self.live = self.live ^ path.lanes
             }
-            Exit::Control => self.control(context, code, path)?,
+            PathStop::Control => self.control(context, code, path)?,
         }
         self.parked.wake_on_change(&context.block.watch, &mut self.ready);
         Ok(())
@@ -216,7 +216,7 @@ impl Flow {
         code: &DecodedKernel,
         path: &mut Path,
         written: &mut u64,
-    ) -> Result<Exit, Box<Fault>> {
+    ) -> Result<PathStop, Box<Fault>> {
         let limit = self.limit_for(path);
         loop {
             let segment = &code.segments[path.pc as usize];
@@ -242,13 +242,13 @@ impl Flow {
         segment: &Segment,
         path: &mut Path,
         limit: Pc,
-    ) -> Result<Option<Exit>, Box<Fault>> {
+    ) -> Result<Option<PathStop>, Box<Fault>> {
         let next = match segment.control {
             Control::Jump(target) => target,
             Control::Branch { mask, if_set, if_clear } => match context.registers.mask(mask) & path.lanes {
                 set if set.is_empty() => if_clear,
                 set if (set ^ path.lanes).is_empty() => if_set,
-                set => return Ok(Some(Exit::Diverged { set, if_set, if_clear })),
+                set => return Ok(Some(PathStop::Diverged { set, if_set, if_clear })),
             },
             Control::Warp(ref op) if collective::complete(self, context, &op.step) => {
                 (op.step.handler)(context, &op.step)?;
@@ -257,10 +257,10 @@ impl Flow {
             Control::Barrier(ref barrier) if barrier.plain && self.alone && (path.lanes ^ self.live).is_empty() => {
                 path.pc + 1
             }
-            _ => return Ok(Some(Exit::Control)),
+            _ => return Ok(Some(PathStop::Control)),
         };
         if next >= limit || next <= path.pc && self.parked.may_yield(&context.block.watch) {
-            return Ok(Some(Exit::To(next)));
+            return Ok(Some(PathStop::To(next)));
         }
         path.pc = next;
         Ok(None)

@@ -14,7 +14,7 @@ mod yielding;
 pub use barrier::BARRIERS;
 pub use block::{Block, Turn, Wait, Waiter};
 pub use collective::by_lane as collective_by_lane;
-pub use gang::{Exit, Flow, Runner, runner, with_callers};
+pub use gang::{Flow, PathStop, Runner, runner, with_callers};
 pub use path::Path;
 pub use stall::Stall;
 pub use team::Team;

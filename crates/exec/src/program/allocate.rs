@@ -12,7 +12,7 @@ use super::forms::Formed;
 
 /// The kinds of storage. Each has its own numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pool {
+pub enum RegisterPool {
     /// Values that never outlast a segment. No waiting lane has anything in these rows.
     Transient,
     Vector,
@@ -26,7 +26,7 @@ pub enum Pool {
 const POOLS: usize = 6;
 type Sizes = [u32; POOLS];
 
-pub struct Allocation {
+pub struct RegisterAllocation {
     pub functions: Vec<Assignment>,
     sizes: Sizes,
     pub entry_words: u32,
@@ -34,14 +34,14 @@ pub struct Allocation {
 
 pub struct Assignment {
     /// By register. `None` for one that nothing mentions.
-    pub places: Vec<Option<(Pool, u32)>>,
+    pub places: Vec<Option<(RegisterPool, u32)>>,
     pub live: Liveness,
     pub formed: Formed,
     /// Functions that can reach each other share this number.
     pub cycle: usize,
 }
 
-impl Allocation {
+impl RegisterAllocation {
     pub fn new(functions: &[Optimized], purpose: Purpose) -> Self {
         // Only the entry has forms: nothing can call it, so none is ever saved on the stack.
         let assign =
@@ -65,8 +65,9 @@ impl Allocation {
             let mut next = above
                 .fold(Sizes::default(), |next, caller| std::array::from_fn(|pool| next[pool].max(ends[*caller][pool])));
             for &member in members {
-                next[Pool::Transient as usize] = 0;
-                next[Pool::HoistedScalar as usize..].copy_from_slice(&sizes[Pool::HoistedScalar as usize..]);
+                next[RegisterPool::Transient as usize] = 0;
+                next[RegisterPool::HoistedScalar as usize..]
+                    .copy_from_slice(&sizes[RegisterPool::HoistedScalar as usize..]);
                 assignments[member].cycle = cycle;
                 assignments[member]
                     .places
@@ -80,11 +81,11 @@ impl Allocation {
             }
             members.iter().for_each(|member| ends[*member] = next);
         }
-        let entry_words = own_sizes[0][Pool::Transient as usize] + own_sizes[0][Pool::Vector as usize];
+        let entry_words = own_sizes[0][RegisterPool::Transient as usize] + own_sizes[0][RegisterPool::Vector as usize];
         Self { functions: assignments, sizes, entry_words }
     }
 
-    pub fn size(&self, pool: Pool) -> u32 {
+    pub fn size(&self, pool: RegisterPool) -> u32 {
         self.sizes[pool as usize]
     }
 }
@@ -138,15 +139,15 @@ fn assign(optimized: &Optimized, keeps_named: bool, has_forms: bool) -> (Assignm
     let Optimized { function, hoisted } = optimized;
     let (live, mut places, mut sizes) = (Liveness::of(function), vec![None; function.regs.len()], Sizes::default());
     let formed = if has_forms { Formed::find(optimized, &live) } else { Formed::default() };
-    let mut fresh = |pool: Pool| {
+    let mut fresh = |pool: RegisterPool| {
         sizes[pool as usize] += 1;
         sizes[pool as usize] - 1
     };
     for reg in hoisted.iter().flat_map(|(inst, _)| inst.writes()) {
         let pool = match function.regs[reg.index()] {
-            RegClass::Scalar => Pool::HoistedScalar,
-            RegClass::Vector => Pool::HoistedVector,
-            RegClass::Mask => Pool::HoistedMask,
+            RegClass::Scalar => RegisterPool::HoistedScalar,
+            RegClass::Vector => RegisterPool::HoistedVector,
+            RegClass::Mask => RegisterPool::HoistedMask,
         };
         places[reg.index()] = Some((pool, fresh(pool)));
     }
@@ -168,15 +169,19 @@ fn assign(optimized: &Optimized, keeps_named: bool, has_forms: bool) -> (Assignm
             occupied.pop();
         }
         let pool = match function.regs[reg] {
-            RegClass::Mask => Pool::Mask,
-            _ if interval.transient => Pool::Transient,
-            _ => Pool::Vector,
+            RegClass::Mask => RegisterPool::Mask,
+            _ if interval.transient => RegisterPool::Transient,
+            _ => RegisterPool::Vector,
         };
         let index = free[pool as usize].pop().unwrap_or_else(|| fresh(pool));
         occupied.push(Reverse((interval.end, pool as u8, index)));
         // It still counts among the live words.
-        let is_apart = pool == Pool::Vector && formed.includes(Reg(reg as u32));
-        places[reg] = Some(if is_apart { (Pool::HoistedVector, fresh(Pool::HoistedVector)) } else { (pool, index) });
+        let is_apart = pool == RegisterPool::Vector && formed.includes(Reg(reg as u32));
+        places[reg] = Some(if is_apart {
+            (RegisterPool::HoistedVector, fresh(RegisterPool::HoistedVector))
+        } else {
+            (pool, index)
+        });
     }
     (Assignment { places, live, formed, cycle: 0 }, sizes)
 }

@@ -3,7 +3,7 @@
 use softwarp_ir::{BarrierOp, Origin};
 
 use crate::engine::Runner;
-use crate::registers::{Layout, Slot};
+use crate::registers::{RegisterLayout, Slot};
 use crate::step::{Handler, Step};
 
 /// An index into [`DecodedKernel::segments`]. The entry's is 0.
@@ -12,7 +12,7 @@ pub type Pc = u32;
 pub struct DecodedKernel {
     pub segments: Vec<Segment>,
     pub functions: Vec<Callee>,
-    pub layout: Layout,
+    pub layout: RegisterLayout,
     /// The value of each of the first scalar registers. Masks 0 and 1 are constants too.
     pub constants: Vec<u32>,
     /// Hoisted steps: those that run when a gang is made, and those that run at the start of each block.
@@ -93,14 +93,14 @@ pub struct Barrier {
 }
 
 pub struct Call {
-    pub target: Target,
+    pub target: CallTarget,
     pub arguments: Box<[Slot]>,
     pub results: Box<[Slot]>,
     /// What the caller still needs, if the call may come back into it.
     pub saved: Box<[Slot]>,
 }
 
-pub enum Target {
+pub enum CallTarget {
     Function(usize),
     Address([Slot; 2]),
 }

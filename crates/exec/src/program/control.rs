@@ -2,16 +2,16 @@
 
 use softwarp_ir::*;
 
-use super::allocate::{Pool, callees};
+use super::allocate::{RegisterPool, callees};
 use super::code::*;
 use super::decode::Decoder;
 use crate::engine;
 use crate::observe::Moment;
 use crate::registers::Slot;
 use crate::step::Step;
-use crate::vector::unit::Unit;
+use crate::vector::unit::SimdUnit;
 
-impl<S: Unit> Decoder<'_, S> {
+impl<S: SimdUnit> Decoder<'_, S> {
     fn announcement(&self, moment: Moment, inst: &Inst) -> Step {
         let slots = self.slots(inst.dests.iter().map(|dest| Source::from(*dest)).chain(inst.sources.iter().copied()));
         Step { dest_count: inst.writes().count(), ..Step::new(|_, _| Ok(()), slots, inst.op, inst.origin) }
@@ -34,17 +34,17 @@ impl<S: Unit> Decoder<'_, S> {
             (Some((Continuation::WaitsForBlock, inst)), _) => (Moment::Arrive, inst.clone()),
             (Some((_, inst)), _) if inst.op == Op::CallIndirect => (Moment::Decide, using(&inst.sources[..1])),
             (Some(_), _) => return None,
-            (None, End::Return) if self.function != 0 => return None,
-            (None, End::Return | End::Exit) => (Moment::Exit, using(&[])),
+            (None, Terminator::Return) if self.function != 0 => return None,
+            (None, Terminator::Return | Terminator::Exit) => (Moment::Exit, using(&[])),
             (None, end) => (Moment::Decide, using(&[end.read()?.into()])),
         };
         Some(self.announcement(moment, &inst))
     }
 
-    pub fn end(&self, end: &End, entry: Pc) -> Control {
+    pub fn end(&self, end: &Terminator, entry: Pc) -> Control {
         match *end {
-            End::Jump(target) => Control::Jump(entry + target.0),
-            End::Branch { condition, taken, otherwise } => {
+            Terminator::Jump(target) => Control::Jump(entry + target.0),
+            Terminator::Branch { condition, taken, otherwise } => {
                 let (if_set, if_clear) = if condition.negated { (otherwise, taken) } else { (taken, otherwise) };
                 Control::Branch {
                     mask: self.register(condition.mask),
@@ -52,13 +52,13 @@ impl<S: Unit> Decoder<'_, S> {
                     if_clear: entry + if_clear.0,
                 }
             }
-            End::Switch { index, ref targets } => Control::Switch {
+            Terminator::Switch { index, ref targets } => Control::Switch {
                 index: self.word(index),
                 targets: targets.iter().map(|target| entry + target.0).collect(),
             },
-            End::Return if self.function != 0 => Control::Return(self.function),
-            End::Return | End::Exit => Control::Exit,
-            End::Trap => Control::Trap,
+            Terminator::Return if self.function != 0 => Control::Return(self.function),
+            Terminator::Return | Terminator::Exit => Control::Exit,
+            Terminator::Trap => Control::Trap,
         }
     }
 
@@ -90,11 +90,11 @@ impl<S: Unit> Decoder<'_, S> {
 
     fn call(&self, inst: &Inst, block: usize) -> Call {
         let (target, arguments) = match inst.op {
-            Op::Call(callee) => (Target::Function(callee.0 as usize), &inst.sources[..]),
+            Op::Call(callee) => (CallTarget::Function(callee.0 as usize), &inst.sources[..]),
             _ => {
                 let address = inst.sources[0];
                 (
-                    Target::Address([address.lo, address.hi.unwrap_or(Word::Imm(0))].map(|word| self.word(word))),
+                    CallTarget::Address([address.lo, address.hi.unwrap_or(Word::Imm(0))].map(|word| self.word(word))),
                     &inst.sources[1..],
                 )
             }
@@ -103,7 +103,7 @@ impl<S: Unit> Decoder<'_, S> {
         let recursive = callees(inst, &self.program.functions).into_iter().any(|callee| all[callee].cycle == own.cycle);
         let at_risk = |reg: &&Reg| {
             recursive
-                && matches!(self.location(**reg).0, Pool::Vector | Pool::Mask)
+                && matches!(self.location(**reg).0, RegisterPool::Vector | RegisterPool::Mask)
                 && inst.writes().all(|result| result != **reg)
         };
         let saved = own.live.live_out[block].iter().filter(at_risk).map(|reg| self.register(*reg)).collect();

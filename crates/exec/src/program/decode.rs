@@ -6,16 +6,16 @@ use rustc_hash::FxHashMap;
 use softwarp_ir::*;
 use softwarp_opt::analysis::{Graph, LoopTree};
 
-use super::allocate::{Assignment, Pool};
+use super::allocate::{Assignment, RegisterPool};
 use super::code::*;
 use super::shortcuts::Current;
 use super::{Program, Purpose, handlers, logic, nans};
 use crate::access::Addressing;
 use crate::engine;
-use crate::registers::{Layout, Slot};
+use crate::registers::{RegisterLayout, Slot};
 use crate::step::{Guarded, Handler, Step};
 use crate::vector::Gives;
-use crate::vector::unit::{Unit, WithUnit};
+use crate::vector::unit::{SimdUnit, WithUnit};
 
 const CONSTANT_MASKS: u32 = 2;
 /// A loop that polls is likely to be waiting, so its turn is shorter.
@@ -29,7 +29,7 @@ pub struct Decode<'a> {
 impl WithUnit for Decode<'_> {
     type Output = DecodedKernel;
 
-    fn run<S: Unit>(self) -> DecodedKernel {
+    fn run<S: SimdUnit>(self) -> DecodedKernel {
         let Self { program, chunks } = self;
         let (constants, constant_numbers) = constants(program);
         let size = |pool| program.allocation.size(pool);
@@ -39,11 +39,14 @@ impl WithUnit for Decode<'_> {
         let scratch =
             insts.filter(|inst| inst.op.effects().then == Continuation::WaitsForWarp).map(operands).max().unwrap_or(0)
                 as u32;
-        let layout = Layout {
+        let layout = RegisterLayout {
             chunks,
-            scalars: constants.len() as u32 + size(Pool::HoistedScalar),
-            vectors: size(Pool::Transient) + size(Pool::Vector) + size(Pool::HoistedVector) + scratch,
-            masks: CONSTANT_MASKS + size(Pool::Mask) + size(Pool::HoistedMask) + scratch,
+            scalars: constants.len() as u32 + size(RegisterPool::HoistedScalar),
+            vectors: size(RegisterPool::Transient)
+                + size(RegisterPool::Vector)
+                + size(RegisterPool::HoistedVector)
+                + scratch,
+            masks: CONSTANT_MASKS + size(RegisterPool::Mask) + size(RegisterPool::HoistedMask) + scratch,
         };
         let (segments, functions, per_launch, per_block) = Default::default();
         let code = DecodedKernel {
@@ -82,7 +85,7 @@ fn constants(program: &Program) -> (Vec<u32>, FxHashMap<u32, u32>) {
     for optimized in &program.functions {
         let insts = optimized.function.insts().chain(optimized.hoisted.iter().map(|(inst, _)| inst));
         let indices = optimized.function.blocks.iter().filter_map(|block| match block.end {
-            End::Switch { index, .. } => Some(index),
+            Terminator::Switch { index, .. } => Some(index),
             _ => None,
         });
         for word in insts.flat_map(|inst| &inst.sources).flat_map(|source| source.words()).chain(indices) {
@@ -108,24 +111,26 @@ pub(super) struct Decoder<'a, S> {
     unit: PhantomData<S>,
 }
 
-impl<'a, S: Unit> Decoder<'a, S> {
+impl<'a, S: SimdUnit> Decoder<'a, S> {
     pub fn assignment(&self) -> &'a Assignment {
         &self.program.allocation.functions[self.function]
     }
 
-    pub fn location(&self, reg: Reg) -> (Pool, u32) {
+    pub fn location(&self, reg: Reg) -> (RegisterPool, u32) {
         self.assignment().places[reg.index()].expect("every register that is mentioned has a place")
     }
 
     pub fn register(&self, reg: Reg) -> Slot {
         let (layout, size) = (&self.code.layout, |pool| self.program.allocation.size(pool));
         match self.location(reg) {
-            (Pool::Transient, index) => layout.vector(index),
-            (Pool::Vector, index) => layout.vector(size(Pool::Transient) + index),
-            (Pool::HoistedVector, index) => layout.vector(size(Pool::Transient) + size(Pool::Vector) + index),
-            (Pool::HoistedScalar, index) => layout.scalar(self.code.constants.len() as u32 + index),
-            (Pool::Mask, index) => layout.mask(CONSTANT_MASKS + index),
-            (Pool::HoistedMask, index) => layout.mask(CONSTANT_MASKS + size(Pool::Mask) + index),
+            (RegisterPool::Transient, index) => layout.vector(index),
+            (RegisterPool::Vector, index) => layout.vector(size(RegisterPool::Transient) + index),
+            (RegisterPool::HoistedVector, index) => {
+                layout.vector(size(RegisterPool::Transient) + size(RegisterPool::Vector) + index)
+            }
+            (RegisterPool::HoistedScalar, index) => layout.scalar(self.code.constants.len() as u32 + index),
+            (RegisterPool::Mask, index) => layout.mask(CONSTANT_MASKS + index),
+            (RegisterPool::HoistedMask, index) => layout.mask(CONSTANT_MASKS + size(RegisterPool::Mask) + index),
         }
     }
 
@@ -161,7 +166,7 @@ impl<'a, S: Unit> Decoder<'a, S> {
             _ => Gives::Words,
         };
         let handler = handlers::select::<S>(&inst.op, gives, addressing.as_deref(), self.program.kernel.warp_size);
-        let overwrites = !inst.is_partial() && inst.writes().all(|reg| self.location(reg).0 == Pool::Transient);
+        let overwrites = !inst.is_partial() && inst.writes().all(|reg| self.location(reg).0 == RegisterPool::Transient);
         let site = self.code.sites as u32;
         let Effects { reads_descriptor, memory, then, .. } = inst.op.effects();
         // A descriptor and the data have a site each.

@@ -11,11 +11,11 @@ use crate::access::Addressing;
 use crate::lanes::{Active, Bits, CHUNK, MAX_CHUNKS};
 use crate::registers::{Row, Slot, positions};
 use crate::step::{Context, Handler, Outcome, Step};
-use crate::vector::unit::Unit;
+use crate::vector::unit::SimdUnit;
 use crate::vector::{Gives, U, handler, rows};
 use crate::{access, bulk, engine, service, texture, vector};
 
-pub fn select<S: Unit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, warp_size: u32) -> Handler {
+pub fn select<S: SimdUnit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, warp_size: u32) -> Handler {
     match op {
         Op::Alu(alu) => vector::select::<S>(*alu, gives).unwrap_or(alu_by_lane),
         Op::Load { access, .. } | Op::Store(access) | Op::Atomic(access, _) => {
@@ -45,7 +45,7 @@ pub fn select<S: Unit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, w
             Ok(())
         }),
         Op::Service(_) => service::run,
-        Op::Bulk(_) => bulk::run,
+        Op::BulkCopy(_) => bulk::run,
         Op::Texture(_) => handler!(texture, |_simd, context, step| texture::run(context, step)),
         Op::ClusterArrive => engine::cluster::arrive,
         Op::ClusterTest => engine::cluster::test,
@@ -92,7 +92,7 @@ fn host_fence(_: &mut Context, step: &Step) -> Outcome {
     Ok(())
 }
 
-pub fn guarded<S: Unit>() -> Handler {
+pub fn guarded<S: SimdUnit>() -> Handler {
     handler!(narrow_lanes, |simd, context, step| {
         let Some(guard) = step.guarded else { step.misshapen() };
         let mask = context.registers.mask(guard.mask);
@@ -111,7 +111,7 @@ pub fn guarded<S: Unit>() -> Handler {
 }
 
 /// GpuLimits code ends most of its guarded work with one of these.
-pub fn guarded_copy<S: Unit>() -> Handler {
+pub fn guarded_copy<S: SimdUnit>() -> Handler {
     handler!(copy, |simd, context, step| {
         let (Some(guard), ([dest], [source])) = (step.guarded, step.operands()) else { step.misshapen() };
         let (mut registers, mask) = context.registers.rows_and_mask(guard.mask);
@@ -125,7 +125,7 @@ pub fn guarded_copy<S: Unit>() -> Handler {
 }
 
 /// Follows a step that may be polling, and hashes its operands: see [`crate::step::Watch::polls`].
-pub fn poll<S: Unit>() -> Handler {
+pub fn poll<S: SimdUnit>() -> Handler {
     handler!(hash, |simd, context, step| {
         if context.block.watch.free_polls > 0 {
             context.block.watch.free_polls -= 1;

@@ -7,7 +7,7 @@ use super::handlers::count_threads;
 use crate::lanes::{Lanes, MAX_CHUNKS};
 use crate::registers::Slot;
 use crate::step::{Context, Step};
-use crate::vector::unit::Unit;
+use crate::vector::unit::SimdUnit;
 use crate::vector::{handler, wave};
 
 #[derive(Clone, Copy)]
@@ -56,7 +56,7 @@ impl Gate {
     }
 }
 
-pub fn join<S: Unit>(steps: Vec<Step>) -> Vec<Step> {
+pub fn join<S: SimdUnit>(steps: Vec<Step>) -> Vec<Step> {
     let series = steps.chunk_by(|a, b| Gate::of(a).and(Gate::of(b)).is_some());
     let joined = series.map(|series| match series {
         [only] => only.clone(),

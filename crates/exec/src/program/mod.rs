@@ -22,7 +22,7 @@ use crate::engine::BARRIERS;
 use crate::lanes::{CHUNK, MAX_CHUNKS};
 use crate::registers::Row;
 use crate::vector::unit::VectorUnit;
-use allocate::Allocation;
+use allocate::RegisterAllocation;
 use softwarp_opt::pipeline::interpreter::{Optimized, optimize};
 
 /// A gang's busy registers should about fit the host's first-level cache.
@@ -42,7 +42,7 @@ enum Purpose {
 pub struct Program {
     kernel: Kernel,
     functions: Vec<Optimized>,
-    allocation: Allocation,
+    allocation: RegisterAllocation,
     unit: VectorUnit,
     max_chunks: usize,
     communicates: bool,
@@ -86,7 +86,7 @@ impl Program {
     }
 
     fn new(kernel: Kernel, functions: Vec<Optimized>, unit: VectorUnit, purpose: Purpose) -> Self {
-        let allocation = Allocation::new(&functions, purpose);
+        let allocation = RegisterAllocation::new(&functions, purpose);
         let fitting = CACHE_BUDGET / size_of::<Row>() / allocation.entry_words.max(1) as usize;
         let max_chunks = 1 << fitting.clamp(MAX_CHUNKS / 2, MAX_CHUNKS).ilog2();
         let insts = || functions.iter().flat_map(|optimized| optimized.function.insts());

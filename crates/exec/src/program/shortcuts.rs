@@ -8,12 +8,12 @@ use crate::access;
 use crate::affine::{self, Shortcut};
 use crate::registers::Slot;
 use crate::step::Step;
-use crate::vector::unit::Unit;
+use crate::vector::unit::SimdUnit;
 
 /// The registers that a segment has written out since it last changed them.
 pub type Current = FxHashSet<Reg>;
 
-impl<S: Unit> Decoder<'_, S> {
+impl<S: SimdUnit> Decoder<'_, S> {
     /// Gives a step its shortcut if it has one, and a step that has to come before it.
     pub fn with_shortcut(
         &mut self,
@@ -60,6 +60,6 @@ impl<S: Unit> Decoder<'_, S> {
     }
 }
 
-fn writing_out<S: Unit>(slots: Box<[Slot]>) -> Step {
+fn writing_out<S: SimdUnit>(slots: Box<[Slot]>) -> Step {
     Step::new(affine::write_out::<S>(), slots, Op::Pseudo(Pseudo::Use), Origin(0))
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 pub const CAPACITY: usize = 256 << 20;
 
 #[derive(Clone, Copy)]
-pub enum Stream {
+pub enum StandardStream {
     Output,
     Error,
 }
@@ -31,7 +31,7 @@ struct Printed {
 impl Printed {
     /// The buffer is circular, as a card's is, so the oldest lines go.
     fn apply_limit(&mut self) {
-        let text = &mut self.ready[Stream::Output as usize];
+        let text = &mut self.ready[StandardStream::Output as usize];
         let Some(last_lost) = self.limit.and_then(|limit| text.len().checked_sub(limit)?.checked_sub(1)) else {
             return;
         };
@@ -65,7 +65,7 @@ impl Console {
 
     /// Text that is `held_for` a grid and block comes out in the order of the blocks, however many
     /// host threads ran them.
-    pub(super) fn print(&self, stream: Stream, held_for: Option<(u64, u64)>, text: &[u8]) {
+    pub(super) fn print(&self, stream: StandardStream, held_for: Option<(u64, u64)>, text: &[u8]) {
         let printed = &mut *self.0.lock();
         if printed.bytes + text.len() > CAPACITY {
             printed.overflowed = true;

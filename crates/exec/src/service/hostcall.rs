@@ -10,7 +10,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use softwarp_memory::{Allocation, Memory, Owner, Storage};
 
-use super::console::{self, Console, Stream};
+use super::console::{self, Console, StandardStream};
 use super::printf;
 use crate::lanes::Bits;
 
@@ -120,10 +120,10 @@ impl State {
             return Some(number << 8);
         }
         let (mut message, mut text) = (Message(self.messages.remove(&number)?.into_iter()), Vec::new());
-        let stream = if message.0.next()? & 1 == 0 { Stream::Output } else { Stream::Error };
+        let stream = if message.0.next()? & 1 == 0 { StandardStream::Output } else { StandardStream::Error };
         let Ok(()) = printf::format(&message.text(), &mut message, &mut text);
         console.print(stream, None, &text);
-        if let (Stream::Error, None) = (stream, &self.assertion) {
+        if let (StandardStream::Error, None) = (stream, &self.assertion) {
             let text = String::from_utf8_lossy(&text);
             let quoted = text.split_once("Device-side assertion `").and_then(|(_, rest)| rest.rsplit_once("' failed."));
             self.assertion = quoted.map(|(assertion, _)| assertion.to_owned());

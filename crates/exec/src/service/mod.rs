@@ -12,10 +12,10 @@ use crate::fault::{Fault, FaultKind};
 use crate::step::{Context, Outcome, Step};
 
 pub use console::Console;
-use console::Stream;
+use console::StandardStream;
 pub use hostcall::HostCalls;
 
-fn print(context: &Context, stream: Stream, text: &[u8]) {
+fn print(context: &Context, stream: StandardStream, text: &[u8]) {
     let setup = context.setup;
     // If threads can signal each other or the host, output must stay in the order in which it was printed.
     let held_for = (!setup.program.communicates()).then_some((setup.grid_id, context.block.number));
@@ -57,7 +57,7 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
         context.registers.set_values(step.dests(), lane, &[result]);
         Ok(())
     });
-    print(context, Stream::Output, &printed);
+    print(context, StandardStream::Output, &printed);
     served.and(failed.map_or(Ok(()), Err))
 }
 
@@ -128,7 +128,7 @@ impl Caller<'_, '_> {
         let (block, thread) = (commas(block.id), commas(setup.shape.thread_id(first_thread + self.lane as u32)));
         let message =
             format!("{file}:{line}: {function}: block: {block}, thread: {thread} Assertion `{assertion}` failed.\n");
-        print(self.context, Stream::Error, message.as_bytes());
+        print(self.context, StandardStream::Error, message.as_bytes());
         Ok(assertion)
     }
 }

@@ -1,7 +1,7 @@
 //! From one segment to the next: branches, barriers, and the choice among a warp's paths.
 
 use super::{Hold, Position, SteppedBlock, Warp};
-use crate::engine::{Exit, Flow, with_callers};
+use crate::engine::{Flow, PathStop, with_callers};
 use crate::fault::Fault;
 use crate::grid::Grid;
 use crate::lanes::CHUNK;
@@ -53,12 +53,12 @@ impl SteppedBlock {
                 flow.counts.thread_instructions += u64::from(segment.written) * u64::from(warp.lanes.count_ones());
                 flow.parked.spend(segment.cost);
                 let exit = match segment.control {
-                    Control::Sleep(_) => Some(Exit::To(from + 1)),
+                    Control::Sleep(_) => Some(PathStop::To(from + 1)),
                     _ => flow
                         .end_segment(context, segment, path, warp.limit)
                         .map_err(|fault| with_callers(fault, path, code))?,
                 };
-                let diverged = matches!(exit, Some(Exit::Diverged { .. }));
+                let diverged = matches!(exit, Some(PathStop::Diverged { .. }));
                 warp.step = 0;
                 if let Some((exit, path)) = exit.and_then(|exit| Some((exit, warp.path.take()?))) {
                     flow.leave(context, code, path, exit)?;

@@ -1,9 +1,9 @@
 //! The geometry of a cubemap: from a direction to a face, and from the edge of one face to the next.
 
 /// For each face: its major axis, and the axes along which its columns and its rows count.
-const AXES: [[Axis; 3]; 6] = {
-    let [x, y, z] = [Axis(0, 1.0), Axis(1, 1.0), Axis(2, 1.0)];
-    let [minus_x, minus_y, minus_z] = [Axis(0, -1.0), Axis(1, -1.0), Axis(2, -1.0)];
+const AXES: [[SignedAxis; 3]; 6] = {
+    let [x, y, z] = [SignedAxis(0, 1.0), SignedAxis(1, 1.0), SignedAxis(2, 1.0)];
+    let [minus_x, minus_y, minus_z] = [SignedAxis(0, -1.0), SignedAxis(1, -1.0), SignedAxis(2, -1.0)];
     [
         [x, minus_z, minus_y],
         [minus_x, z, minus_y],
@@ -16,7 +16,7 @@ const AXES: [[Axis; 3]; 6] = {
 
 /// A component of a direction, and its sign.
 #[derive(Clone, Copy)]
-struct Axis(usize, f32);
+struct SignedAxis(usize, f32);
 
 #[derive(Clone, Copy)]
 pub struct Face(pub u32);
@@ -34,7 +34,7 @@ impl Face {
 
     /// A vector along the face's own three axes.
     fn components(self, vector: [f32; 3]) -> [f32; 3] {
-        AXES[self.0 as usize].map(|Axis(index, sign)| sign * vector[index])
+        AXES[self.0 as usize].map(|SignedAxis(index, sign)| sign * vector[index])
     }
 
     /// The normalised coordinates at which a direction meets the face.
@@ -59,7 +59,7 @@ impl Face {
         // The texel is folded over the edge. In half texels from the cube's centre, all of this is exact.
         let [across, down] = place.map(|index| (2 * index + 1 - size).clamp(-size, size));
         let mut folded = [0.0; 3];
-        for (Axis(index, sign), distance) in AXES[self.0 as usize].into_iter().zip([size - 1, across, down]) {
+        for (SignedAxis(index, sign), distance) in AXES[self.0 as usize].into_iter().zip([size - 1, across, down]) {
             folded[index] = sign * distance as f32;
         }
         let neighbour = Self::towards(folded);

@@ -6,7 +6,7 @@ mod interior;
 mod sampler;
 mod texels;
 
-use softwarp_ir::{Action, AddressMode, Attribute, Edge, Op, Space, Texture, TextureOp};
+use softwarp_ir::{Action, AddressMode, BoundaryMode, Op, Space, Texture, TextureAttribute, TextureOp};
 
 use crate::access::range::{Accessor, CheckedRange};
 use crate::fault::{Fault, FaultKind};
@@ -50,7 +50,7 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
                 let words = match op {
                     TextureOp::Sample(sample) => Sampler { texels: &mut texels, sample }.run(source),
                     TextureOp::Query(attribute) => [query(texture, attribute, source(0)), 0, 0, 0],
-                    TextureOp::Locate { bytes, edge } => {
+                    TextureOp::SurfaceAddress { bytes, edge } => {
                         let position = std::array::from_fn(|axis| source(axis) as i32);
                         let fault =
                             || context.fault(FaultKind::OutsideSurface(position), chunk * CHUNK + lane, step.origin);
@@ -84,16 +84,16 @@ fn bind(context: &mut Context, accessor: Accessor, handle: u64) -> Result<(u64, 
     Ok((handle, texture, memory))
 }
 
-fn query(texture: &Texture, attribute: Attribute, level: u32) -> u32 {
+fn query(texture: &Texture, attribute: TextureAttribute, level: u32) -> u32 {
     let image = &texture.image;
     match attribute {
-        Attribute::Size(axis) => image.level(level.min(image.levels - 1)).size[axis as usize],
-        Attribute::Layers => image.layers,
-        Attribute::Levels if image.levels == 1 => 0,
-        Attribute::Levels => image.levels,
-        Attribute::Normalized => texture.normalized_coordinates.into(),
-        Attribute::Filter => texture.filters.into(),
-        Attribute::AddressMode(axis) => match texture.modes[axis as usize] {
+        TextureAttribute::Size(axis) => image.level(level.min(image.levels - 1)).size[axis as usize],
+        TextureAttribute::Layers => image.layers,
+        TextureAttribute::Levels if image.levels == 1 => 0,
+        TextureAttribute::Levels => image.levels,
+        TextureAttribute::Normalized => texture.normalized_coordinates.into(),
+        TextureAttribute::Filter => texture.filters.into(),
+        TextureAttribute::AddressMode(axis) => match texture.modes[axis as usize] {
             AddressMode::Wrap => 0,
             AddressMode::Mirror => 1,
             AddressMode::Clamp => 3,
@@ -103,13 +103,13 @@ fn query(texture: &Texture, attribute: Attribute, level: u32) -> u32 {
 }
 
 /// The two words of an address, and whether it is inside. `None` is a trap.
-fn locate(texture: &Texture, position: [i32; 4], bytes: i64, edge: Edge) -> Option<[u32; 4]> {
+fn locate(texture: &Texture, position: [i32; 4], bytes: i64, edge: BoundaryMode) -> Option<[u32; 4]> {
     let image = &texture.image;
     let [rows, slices, layers] = [image.size[1], image.size[2], image.layers].map(|count| i64::from(count.max(1)));
     let last_column = (i64::from(image.size[0]) * i64::from(image.texel_bytes()) / bytes - 1) * bytes;
     let (position, last) = (position.map(i64::from), [last_column, rows - 1, slices - 1, layers - 1]);
     let nearest @ [column, row, slice, layer] = std::array::from_fn(|axis| position[axis].min(last[axis]).max(0));
-    let inside = last_column >= 0 && (nearest == position || edge == Edge::Clamp);
+    let inside = last_column >= 0 && (nearest == position || edge == BoundaryMode::Clamp);
     let address = image.address + ((layer * slices + slice) * rows + row) as u64 * image.row_bytes() + column as u64;
-    (inside || edge != Edge::Trap).then_some([address as u32, (address >> 32) as u32, inside.into(), 0])
+    (inside || edge != BoundaryMode::Trap).then_some([address as u32, (address >> 32) as u32, inside.into(), 0])
 }

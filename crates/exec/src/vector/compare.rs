@@ -4,11 +4,11 @@ use fearless_simd::prelude::*;
 use softwarp_ir::{Alu, FloatType, IntType, Op, Relation, Type};
 
 use super::float::flush;
-use super::unit::Unit;
+use super::unit::SimdUnit;
 use super::{M, U, double, extend, float, half, handler, int, int64, rows, split};
 use crate::step::{Handler, Step};
 
-pub fn select<S: Unit>(relation: Relation, ty: Type, flushes: bool) -> Option<Handler> {
+pub fn select<S: SimdUnit>(relation: Relation, ty: Type, flushes: bool) -> Option<Handler> {
     macro_rules! test {
         ($name:ident, |$($source:ident),*| $body:expr) => { test!($name, _, _, |$($source),*| $body) };
         ($name:ident, $relation:pat, $ty:pat, |$($source:ident),*| $body:expr) => {

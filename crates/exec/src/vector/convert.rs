@@ -5,7 +5,7 @@ use softwarp_ir::{Alu, Clamp, Conversion, FloatMode, FloatType, IntType, Op, Rou
 
 use super::double::doubles;
 use super::float::{canonical, flush};
-use super::unit::Unit;
+use super::unit::SimdUnit;
 use super::{D, F, I, U, double, each, extend, float, half, int, ones, pair, signs, splat, split, unpair, words};
 use crate::step::{Handler, Step};
 
@@ -16,7 +16,7 @@ fn conversion(step: &Step) -> Conversion {
     }
 }
 
-pub fn select<S: Unit>(Conversion { from, to, mode, whole }: Conversion) -> Option<Handler> {
+pub fn select<S: SimdUnit>(Conversion { from, to, mode, whole }: Conversion) -> Option<Handler> {
     let plain = mode.clamp == Clamp::None;
     match (from, to) {
         _ if mode.rounding == Rounding::NearestAway => None,
@@ -47,7 +47,7 @@ fn saturate<S: Simd>(value: I<S>, ty: Type) -> U<S> {
     value.clamp(if signed { !max } else { 0 }, max).bitcast()
 }
 
-fn between_integers<S: Unit>(from: IntType, to: IntType) -> Option<Handler> {
+fn between_integers<S: SimdUnit>(from: IntType, to: IntType) -> Option<Handler> {
     Some(match (from.bits() == 64, to.bits() == 64) {
         (false, false) => {
             words!(word_to_word, with Conversion { from, to, .. } = conversion(step), in step, |a| [as_type(as_type(a, from), to)])
@@ -68,7 +68,7 @@ fn between_integers<S: Unit>(from: IntType, to: IntType) -> Option<Handler> {
     })
 }
 
-fn from_integer<S: Unit>(from: IntType, to: FloatType) -> Option<Handler> {
+fn from_integer<S: SimdUnit>(from: IntType, to: FloatType) -> Option<Handler> {
     Some(match (from, to) {
         (IntType::U32, FloatType::F32) => words!(u32_to_f32, |a| each([a], |[a]| [(a as f32).to_bits()])),
         (IntType::U64, FloatType::F32) => {
@@ -108,7 +108,7 @@ fn round<S: Simd, V: SimdFloat<S>>(value: V, rounding: Rounding) -> V {
     }
 }
 
-fn to_integer<S: Unit>(from: FloatType, to: IntType) -> Option<Handler> {
+fn to_integer<S: SimdUnit>(from: FloatType, to: IntType) -> Option<Handler> {
     macro_rules! of_single {
         ($name:ident, |$whole:ident| $body:expr) => {
             words!($name, with Conversion { mode, .. } = conversion(step), in step, |a| {
@@ -167,7 +167,7 @@ fn to_integer<S: Unit>(from: FloatType, to: IntType) -> Option<Handler> {
     })
 }
 
-fn between_floats<S: Unit>(from: FloatType, to: FloatType, mode: FloatMode, whole: bool) -> Option<Handler> {
+fn between_floats<S: SimdUnit>(from: FloatType, to: FloatType, mode: FloatMode, whole: bool) -> Option<Handler> {
     use FloatType::{Bf16, F16, F32, F64};
     let nearest = mode.rounding == Rounding::NearestEven && !whole;
     Some(match (from, to, mode.clamp) {

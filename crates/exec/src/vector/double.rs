@@ -6,7 +6,7 @@ use softwarp_ir::scalar::{self, approx};
 use softwarp_ir::{Approx, Clamp, FloatMode, FloatOp, FloatType, Rounding};
 
 use super::float::{SIGN, operation, sum_error};
-use super::unit::Unit;
+use super::unit::SimdUnit;
 use super::{D, U, each, join, pair, split, unpair, words};
 use crate::lanes::Bits;
 use crate::step::Handler;
@@ -19,7 +19,7 @@ macro_rules! doubles {
 }
 pub(super) use doubles;
 
-pub fn select<S: Unit>(op: FloatOp, mode: FloatMode) -> Option<Handler> {
+pub fn select<S: SimdUnit>(op: FloatOp, mode: FloatMode) -> Option<Handler> {
     macro_rules! high_word {
         ($name:ident, $function:expr) => {
             words!($name, |lo, hi| each(

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use softwarp_ir::scalar::approx;
 use softwarp_ir::{Alu, Approx, Clamp, FloatMode, FloatOp, Op, Rounding};
 
-use super::unit::Unit;
+use super::unit::SimdUnit;
 use super::{D, F, Gives, M, U, each, float, int, ones, short, signs, splat, words};
 use crate::step::{Handler, Step};
 
@@ -13,7 +13,7 @@ pub const NAN: u32 = !SIGN;
 pub const INFINITY: u32 = 0xff << 23;
 const ONE: u32 = 1f32.to_bits();
 
-pub fn select<S: Unit>(op: FloatOp, mode: FloatMode, gives: Gives) -> Option<Handler> {
+pub fn select<S: SimdUnit>(op: FloatOp, mode: FloatMode, gives: Gives) -> Option<Handler> {
     macro_rules! basic {
         ($name:ident, |$($source:ident),*| $body:expr) => {
             return Some(match gives {
@@ -52,7 +52,7 @@ pub fn operation(step: &Step) -> (FloatOp, FloatMode) {
     }
 }
 
-fn nearest<S: Unit, const FLUSH: bool>(op: FloatOp) -> Option<Handler> {
+fn nearest<S: SimdUnit, const FLUSH: bool>(op: FloatOp) -> Option<Handler> {
     macro_rules! floats {
         ($name:ident, |$($source:ident),*| $body:expr) => {
             words!($name, |$($source),*| {
@@ -94,7 +94,7 @@ fn nearest<S: Unit, const FLUSH: bool>(op: FloatOp) -> Option<Handler> {
 }
 
 /// The maths library rounds towards zero and down in `expf`, `roundf` and others.
-fn directed<S: Unit>(op: FloatOp, rounding: Rounding) -> Option<Handler> {
+fn directed<S: SimdUnit>(op: FloatOp, rounding: Rounding) -> Option<Handler> {
     macro_rules! fused {
         ($name:ident, |$($source:ident),*| $sources:expr) => {
             words!($name, with (_, mode) = operation(step), in step, |$($source),*| [directed_fma($sources, mode)])

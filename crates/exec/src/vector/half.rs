@@ -7,7 +7,7 @@ use fearless_simd::prelude::*;
 use softwarp_ir::{Clamp, FloatMode, FloatOp, FloatType, Rounding};
 
 use super::float::{INFINITY, Rounded, SIGN, extreme, fma_with_error, sum_error};
-use super::unit::Unit;
+use super::unit::SimdUnit;
 use super::{F, U, float, int, ones, splat, words};
 use crate::step::Handler;
 
@@ -16,7 +16,7 @@ const NAN: u32 = 0x7fff;
 const REBIAS: u32 = 112 << 23;
 const SMALLEST_NORMAL: u32 = 113 << 23;
 
-pub fn select<S: Unit>(op: FloatOp, ty: FloatType, mode: FloatMode) -> Option<Handler> {
+pub fn select<S: SimdUnit>(op: FloatOp, ty: FloatType, mode: FloatMode) -> Option<Handler> {
     if mode != (FloatMode { rounding: Rounding::NearestEven, flush: false, clamp: Clamp::None }) {
         return None;
     }
@@ -27,7 +27,7 @@ pub fn select<S: Unit>(op: FloatOp, ty: FloatType, mode: FloatMode) -> Option<Ha
     }
 }
 
-fn of_format<S: Unit, const BRAIN: bool>(op: FloatOp) -> Option<Handler> {
+fn of_format<S: SimdUnit, const BRAIN: bool>(op: FloatOp) -> Option<Handler> {
     macro_rules! halves {
         ($name:ident, |$first:ident $(, $source:ident)*| $body:expr) => {
             words!($name, with count = halves_in_word(step), in step, |$first $(, $source)*| {

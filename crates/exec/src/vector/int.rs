@@ -4,11 +4,11 @@ use fearless_simd::prelude::*;
 use fearless_simd::u64x8;
 use softwarp_ir::{Alu, IntOp, IntType, Op};
 
-use super::unit::Unit;
+use super::unit::SimdUnit;
 use super::{D, LOW_WORD, U, each, extend, int, int64, join, ones, short, signs, splat, split, words};
 use crate::step::{Handler, Step};
 
-pub fn select<S: Unit>(op: IntOp, ty: IntType) -> Option<Handler> {
+pub fn select<S: SimdUnit>(op: IntOp, ty: IntType) -> Option<Handler> {
     // The low bits of these results depend on the low bits of the sources alone.
     Some(match op {
         IntOp::Add => short!(add, |a, b| a + b),
@@ -35,7 +35,7 @@ fn operation(step: &Step) -> (IntOp, bool) {
 }
 
 /// Extended to a word, 16-bit values of either signedness are signed 32-bit ones.
-fn sixteen_bit<S: Unit>(op: IntOp) -> Option<Handler> {
+fn sixteen_bit<S: SimdUnit>(op: IntOp) -> Option<Handler> {
     macro_rules! extended {
         ($name:ident, |$($source:ident),* $(; $rest:ident)?| $body:expr) => {
             words!($name, with (_, signed) = operation(step), in step, |$($source),* $(, $rest)?| {
@@ -58,7 +58,7 @@ fn sixteen_bit<S: Unit>(op: IntOp) -> Option<Handler> {
     })
 }
 
-fn word<S: Unit, const SIGNED: bool>(op: IntOp) -> Option<Handler> {
+fn word<S: SimdUnit, const SIGNED: bool>(op: IntOp) -> Option<Handler> {
     Some(match op {
         IntOp::MulWide => words!(mul_wide, |a, b| multiply::<S, SIGNED>(a, b)),
         IntOp::MadWide => words!(mad_wide, |a, b, lo, hi| int64::add(multiply::<S, SIGNED>(a, b), [lo, hi])),
@@ -86,7 +86,7 @@ fn word<S: Unit, const SIGNED: bool>(op: IntOp) -> Option<Handler> {
     })
 }
 
-fn bit_operation<S: Unit>(op: IntOp) -> Option<Handler> {
+fn bit_operation<S: SimdUnit>(op: IntOp) -> Option<Handler> {
     Some(match op {
         IntOp::AddCarry => words!(add_carry, |a, b, carry| {
             let (partial, sum) = (a + b, a + b + (carry & 1));

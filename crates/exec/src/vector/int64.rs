@@ -4,13 +4,13 @@ use fearless_simd::prelude::*;
 use softwarp_ir::IntOp;
 
 use super::int::multiply;
-use super::unit::Unit;
+use super::unit::SimdUnit;
 use super::{M, U, each, int, join, ones, pair, signs, splat, split, unpair, words};
 use crate::step::Handler;
 
 type Pair<S> = [U<S>; 2];
 
-pub fn select<S: Unit>(op: IntOp, signed: bool) -> Option<Handler> {
+pub fn select<S: SimdUnit>(op: IntOp, signed: bool) -> Option<Handler> {
     macro_rules! by_lane {
         ($name:ident, |$a:ident, $b:ident| $body:expr) => {
             words!($name, |a0, a1, b0, b1| each([a0, a1, b0, b1], |[a0, a1, b0, b1]| {

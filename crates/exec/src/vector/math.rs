@@ -6,14 +6,14 @@ use softwarp_ir::scalar::soft::Format;
 use softwarp_ir::{FloatMode, FloatType, MathStep, Rounding};
 
 use super::float::canonical;
-use super::unit::Unit;
+use super::unit::SimdUnit;
 use super::{each, float, pair, unpair, words};
 use crate::step::Handler;
 
 const SINGLE: Format = Format::of(FloatType::F32);
 const DOUBLE: Format = Format::of(FloatType::F64);
 
-pub fn select<S: Unit>(step: MathStep, ty: FloatType, mode: FloatMode) -> Option<Handler> {
+pub fn select<S: SimdUnit>(step: MathStep, ty: FloatType, mode: FloatMode) -> Option<Handler> {
     match ty {
         _ if mode.rounding != Rounding::NearestEven => None,
         FloatType::F32 if mode.flush => single::<S, true>(step),
@@ -23,7 +23,7 @@ pub fn select<S: Unit>(step: MathStep, ty: FloatType, mode: FloatMode) -> Option
     }
 }
 
-fn single<S: Unit, const FLUSH: bool>(step: MathStep) -> Option<Handler> {
+fn single<S: SimdUnit, const FLUSH: bool>(step: MathStep) -> Option<Handler> {
     macro_rules! by_lane {
         ($name:ident, |$($source:ident),*| $body:expr) => {
             words!($name, |$($source),*| each([$($source),*], #[inline(always)] |[$($source),*]| {
@@ -69,7 +69,7 @@ fn single<S: Unit, const FLUSH: bool>(step: MathStep) -> Option<Handler> {
     })
 }
 
-fn double<S: Unit>(step: MathStep) -> Option<Handler> {
+fn double<S: SimdUnit>(step: MathStep) -> Option<Handler> {
     macro_rules! by_lane {
         ($name:ident, $($source:ident = $lo:ident $hi:ident),* $(; $word:ident)? => $body:expr) => {
             words!($name, |$($lo, $hi),* $(, $word)?| each([$($lo, $hi),* $(, $word)?], #[inline(always)] |[$($lo, $hi),* $(, $word)?]| {

@@ -20,7 +20,7 @@ pub mod wave;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8, i32x16, mask32x16, u32x16, u64x8};
 use softwarp_ir::{Alu, FloatType, MaskOp};
-use unit::Unit;
+use unit::SimdUnit;
 
 use crate::lanes::Lanes;
 use crate::step::Handler;
@@ -79,7 +79,7 @@ pub enum Gives {
 }
 
 /// The vector path of an operation, if it has one.
-pub fn select<S: Unit>(alu: Alu, gives: Gives) -> Option<Handler> {
+pub fn select<S: SimdUnit>(alu: Alu, gives: Gives) -> Option<Handler> {
     match alu {
         Alu::Copy if gives == Gives::Mask => Some(masks::<S>(None)),
         Alu::Copy => Some(short!(copy, |a| a)),
@@ -97,7 +97,7 @@ pub fn select<S: Unit>(alu: Alu, gives: Gives) -> Option<Handler> {
     }
 }
 
-fn masks<S: Unit>(op: Option<MaskOp>) -> Handler {
+fn masks<S: SimdUnit>(op: Option<MaskOp>) -> Handler {
     macro_rules! logic {
         ($name:ident, |$($source:ident),*| $body:expr) => {
             handler!($name, |_simd, context, step| {

@@ -26,7 +26,7 @@ pub(crate) enum Kind {
 pub(crate) trait WithUnit {
     type Output;
 
-    fn run<S: Unit>(self) -> Self::Output;
+    fn run<S: SimdUnit>(self) -> Self::Output;
 }
 
 impl VectorUnit {
@@ -90,7 +90,7 @@ impl VectorUnit {
 }
 
 /// Only a [`VectorUnit`] names a type that has this trait, so the host has the unit.
-pub(crate) trait Unit: Simd {
+pub(crate) trait SimdUnit: Simd {
     const KIND: Kind;
 
     fn assume() -> Self;
@@ -104,7 +104,7 @@ pub(crate) trait Unit: Simd {
 
 macro_rules! unit {
     ($name:ident, $kind:ident $(, $permute:ident)?) => {
-        impl Unit for fearless_simd::$name {
+        impl SimdUnit for fearless_simd::$name {
             const KIND: Kind = Kind::$kind;
 
             #[inline(always)]
@@ -138,7 +138,7 @@ macro_rules! vectorize_as {
         ({
             #[allow(unsafe_code)]
             #[inline(always)]
-            fn $name<S: $crate::vector::unit::Unit, T>(work: impl FnOnce() -> T) -> T {
+            fn $name<S: $crate::vector::unit::SimdUnit, T>(work: impl FnOnce() -> T) -> T {
                 #[cfg(target_arch = "x86_64")]
                 {
                     use $crate::vector::unit::Kind;
@@ -157,10 +157,10 @@ macro_rules! vectorize_as {
                     }
 
                     if const { matches!(S::KIND, Kind::Avx512) } {
-                        // SAFETY: the host has the unit; see `Unit`.
+                        // SAFETY: the host has the unit; see `SimdUnit`.
                         return unsafe { avx512(work) };
                     } else if const { matches!(S::KIND, Kind::Avx2) } {
-                        // SAFETY: the host has the unit; see `Unit`.
+                        // SAFETY: the host has the unit; see `SimdUnit`.
                         return unsafe { avx2(work) };
                     }
                 }

@@ -4,28 +4,28 @@ use fearless_simd::prelude::*;
 use fearless_simd::u32x8;
 use softwarp_ir::{IntOp, Op, WarpOp};
 
-use super::unit::Unit;
+use super::unit::SimdUnit;
 use super::{U, handler, matrix, rows};
 use crate::lanes::{Bits, CHUNK, Lanes};
 use crate::registers::Row;
 use crate::step::{Context, Handler, Outcome, Step};
 
-pub fn select<S: Unit>(op: WarpOp) -> Option<Handler> {
+pub fn select<S: SimdUnit>(op: WarpOp) -> Option<Handler> {
     Some(match op {
         WarpOp::Permute => handler!(permute, |simd, context, step| permute(simd, context, step)),
         WarpOp::Ballot => handler!(ballot, |simd, context, step| ballot(simd, context, step)),
         WarpOp::VoteAll | WarpOp::VoteAny => handler!(vote, |simd, context, step| vote(simd, context, step)),
         WarpOp::MatchAny => handler!(match_any, |simd, context, step| match_any(simd, context, step)),
         WarpOp::Reduce(..) => handler!(reduce, |simd, context, step| reduce(simd, context, step)),
-        WarpOp::Product(product) => matrix::select::<S>(product),
-        WarpOp::QuadProduct(_) => matrix::quad_product,
-        WarpOp::Regroup(_) => handler!(regroup, |_simd, context, step| matrix::regroup::run(context, step)),
+        WarpOp::Mma(product) => matrix::select::<S>(product),
+        WarpOp::QuadMma(_) => matrix::quad_product,
+        WarpOp::TileShuffle(_) => handler!(regroup, |_simd, context, step| matrix::regroup::run(context, step)),
         _ => return None,
     })
 }
 
 #[inline(always)]
-fn permute<S: Unit>(simd: S, context: &mut Context, step: &Step) -> Outcome {
+fn permute<S: SimdUnit>(simd: S, context: &mut Context, step: &Step) -> Outcome {
     let ([dest], [_, value, index]) = step.operands();
     let mut registers = context.registers.rows();
     for chunk in context.active.chunks() {
@@ -42,7 +42,7 @@ fn permute<S: Unit>(simd: S, context: &mut Context, step: &Step) -> Outcome {
 
 /// Indices are taken modulo 32.
 #[inline(always)]
-pub fn pick<S: Unit>(simd: S, values: &Row, indices: &Row) -> Row {
+pub fn pick<S: SimdUnit>(simd: S, values: &Row, indices: &Row) -> Row {
     let mut result = Row::ZERO;
     for (result, indices) in result.0.chunks_exact_mut(8).zip(indices.0.chunks_exact(8)) {
         let indices = u32x8::from_slice(simd, indices);

@@ -3,14 +3,14 @@
 use fearless_simd::prelude::*;
 use softwarp_ir::WaveOp;
 
-use super::unit::Unit;
+use super::unit::SimdUnit;
 use super::warp::pick;
 use super::{handler, rows};
 use crate::lanes::{Bits, CHUNK, Lanes};
 use crate::registers::{Row, Rows, Slot};
 use crate::step::{Context, Handler, Outcome, Step};
 
-pub fn select<S: Unit>(op: WaveOp) -> Handler {
+pub fn select<S: SimdUnit>(op: WaveOp) -> Handler {
     match op {
         WaveOp::Any => handler!(any, |_simd, context, step| {
             let ([dest], [mask]) = step.operands();
@@ -91,7 +91,7 @@ fn first(context: &mut Context, step: &Step) -> Outcome {
 }
 
 #[inline(always)]
-fn pull<S: Unit>(simd: S, context: &mut Context, step: &Step) -> Outcome {
+fn pull<S: SimdUnit>(simd: S, context: &mut Context, step: &Step) -> Outcome {
     let (([dest], [value, index]), size) = (step.operands(), size(context));
     for warp in warps(context) {
         let mut registers = context.registers.rows();

@@ -20,12 +20,12 @@ impl Builder {
     }
 
     pub fn new_block(&mut self) -> BlockId {
-        self.function.blocks.push(Block { insts: Vec::new(), end: End::Exit, written: 0..0 });
+        self.function.blocks.push(Block { insts: Vec::new(), end: Terminator::Exit, written: 0..0 });
         BlockId(self.function.blocks.len() as u32 - 1)
     }
 
     /// Ends the current block, and goes on in another.
-    pub fn end(&mut self, end: End, next: BlockId) {
+    pub fn end(&mut self, end: Terminator, next: BlockId) {
         self.written += 1;
         let block = &mut self.function.blocks[self.block];
         (block.end, block.written) = (end, self.written - 1 - block.insts.len() as u32..self.written);
@@ -121,7 +121,7 @@ impl Builder {
     }
 
     pub fn finish(mut self) -> Kernel {
-        self.end(End::Exit, BlockId(0));
+        self.end(Terminator::Exit, BlockId(0));
         Kernel {
             functions: vec![self.function],
             written: (0..self.written).map(|line| Written { text: "".into(), line, location: None }).collect(),

@@ -16,11 +16,11 @@ const C: usize = 9;
 const D: usize = 13;
 const RECORD: usize = 17;
 
-fn right_tiles(product: &Product) -> usize {
+fn right_tiles(product: &Mma) -> usize {
     usize::from(product.depth) << usize::from(product.sparse.is_some())
 }
 
-fn kernel(product: Product) -> Kernel {
+fn kernel(product: Mma) -> Kernel {
     let mut builder = Builder::new();
     let (record, rows) = (builder.record(RECORD), usize::from(product.rows));
     let words = (A..A + rows * usize::from(product.depth))
@@ -29,35 +29,35 @@ fn kernel(product: Product) -> Kernel {
         .chain(C..C + rows * product.addend.per_tile());
     let sources: Vec<_> = [Source::imm32(!0)].into_iter().chain(words.map(|word| builder.load(record, word))).collect();
     let results: Vec<_> = (0..rows * product.result.per_tile()).map(|_| builder.word()).collect();
-    builder.push(Op::Warp(WarpOp::Product(product)), &Vec::from_iter(results.iter().map(|&reg| reg.into())), &sources);
+    builder.push(Op::Warp(WarpOp::Mma(product)), &Vec::from_iter(results.iter().map(|&reg| reg.into())), &sources);
     (D..).zip(results).for_each(|(word, reg)| builder.store(record, word, reg.into()));
     builder.finish()
 }
 
-fn float_type(factor: Factor) -> Option<FloatType> {
+fn float_type(factor: Multiplicand) -> Option<FloatType> {
     match factor {
-        Factor::F16 => Some(FloatType::F16),
-        Factor::Bf16 => Some(FloatType::Bf16),
-        Factor::Tf32 => Some(FloatType::Tf32),
-        Factor::E4m3 => Some(FloatType::E4m3),
-        Factor::E5m2 => Some(FloatType::E5m2),
+        Multiplicand::F16 => Some(FloatType::F16),
+        Multiplicand::Bf16 => Some(FloatType::Bf16),
+        Multiplicand::Tf32 => Some(FloatType::Tf32),
+        Multiplicand::E4m3 => Some(FloatType::E4m3),
+        Multiplicand::E5m2 => Some(FloatType::E5m2),
         _ => None,
     }
 }
 
-fn sum_type(sum: Sum) -> FloatType {
-    if sum == Sum::F16 { FloatType::F16 } else { FloatType::F32 }
+fn sum_type(sum: Accumulator) -> FloatType {
+    if sum == Accumulator::F16 { FloatType::F16 } else { FloatType::F32 }
 }
 
 fn convert(from: FloatType, to: FloatType, bits: u32) -> u32 {
     Format::of(to).pack(Format::of(from).unpack(bits.into()), Rounding::NearestEven) as u32
 }
 
-fn value(factor: Factor, bits: u32) -> f32 {
+fn value(factor: Multiplicand, bits: u32) -> f32 {
     let unused = 32 - factor.bits();
     match factor {
-        Factor::Tf32 => f32::from_bits(bits >> 13 << 13),
-        Factor::S8 | Factor::S4 => ((bits << unused) as i32 >> unused) as f32,
+        Multiplicand::Tf32 => f32::from_bits(bits >> 13 << 13),
+        Multiplicand::S8 | Multiplicand::S4 => ((bits << unused) as i32 >> unused) as f32,
         _ => float_type(factor).map_or(bits as f32, |ty| f32::from_bits(convert(ty, FloatType::F32, bits))),
     }
 }
@@ -84,14 +84,14 @@ fn words(random: &mut Rng, ty: Option<FloatType>, bits: u32, kind: usize) -> imp
     move || (0..32 / bits).fold(0, |word, index| word | (element() as u32 & !0 >> (32 - bits)) << (index * bits))
 }
 
-fn input(random: &mut Rng, product: &Product) -> Vec<u32> {
+fn input(random: &mut Rng, product: &Mma) -> Vec<u32> {
     let mut input = vec![0; WARPS * 32 * RECORD];
     for (number, warp) in input.chunks_mut(32 * RECORD).enumerate() {
         let [mut a, mut b] = product.factors.map(|factor| words(random, float_type(factor), factor.bits(), number % 7));
-        let sum = matches!(product.addend, Sum::F16 | Sum::F32).then(|| sum_type(product.addend));
+        let sum = matches!(product.addend, Accumulator::F16 | Accumulator::F32).then(|| sum_type(product.addend));
         let kind = if random.bool() { number % 7 } else { random.usize(..7) };
         let mut c = words(random, sum, 16 * product.addend.per_tile() as u32, kind);
-        let places: &[u32] = if product.factors[0] == Factor::Tf32 { &[4, 14] } else { &[4, 8, 9, 12, 13, 14] };
+        let places: &[u32] = if product.factors[0] == Multiplicand::Tf32 { &[4, 14] } else { &[4, 8, 9, 12, 13, 14] };
         for record in warp.chunks_mut(RECORD) {
             record[A..B].fill_with(&mut a);
             record[B..METADATA].fill_with(&mut b);
@@ -103,7 +103,7 @@ fn input(random: &mut Rng, product: &Product) -> Vec<u32> {
 }
 
 /// One warp's records.
-struct Warp<'a>(&'a Product, &'a [u32]);
+struct Warp<'a>(&'a Mma, &'a [u32]);
 
 impl Warp<'_> {
     fn word(&self, line: usize, t: usize, operand: usize) -> u32 {
@@ -134,15 +134,15 @@ impl Warp<'_> {
         ((unit / 2 * 4 + field as usize % 4) * unit_bits + held * bits % unit_bits) / bits
     }
 
-    fn sum(&self, sum: Sum, first: usize, row: usize, column: usize) -> u32 {
+    fn sum(&self, sum: Accumulator, first: usize, row: usize, column: usize) -> u32 {
         match sum {
-            Sum::F16 => self.word(row, column / 2, first + row / 8) >> (column % 2 * 16) & 0xffff,
+            Accumulator::F16 => self.word(row, column / 2, first + row / 8) >> (column % 2 * 16) & 0xffff,
             _ => self.word(row, column / 2, first + row / 8 * 2 + column % 2),
         }
     }
 
     fn expected(&self, row: usize, column: usize) -> u32 {
-        let product @ &Product { factors, addend, result, summation, .. } = self.0;
+        let product @ &Mma { factors, addend, result, summation, .. } = self.0;
         let sign = if product.negated { -1.0 } else { 1.0 };
         let term = |held| {
             let a = self.factor(0, row, held, A + row / 8, product.rows.into());
@@ -150,8 +150,9 @@ impl Warp<'_> {
         };
         let terms: Vec<Term> = (0..usize::from(product.depth) * 4 * factors[0].per_lane() as usize).map(term).collect();
         let c = self.sum(addend, C, row, column);
-        if let Sum::S32 { saturate } = result {
-            let multiply = |&[a, b]: &Term| if factors[0] == Factor::XorBit { (a != b).into() } else { (a * b) as i32 };
+        if let Accumulator::S32 { saturate } = result {
+            let multiply =
+                |&[a, b]: &Term| if factors[0] == Multiplicand::XorBit { (a != b).into() } else { (a * b) as i32 };
             let products: i32 = terms.iter().map(multiply).sum();
             return if saturate { products.saturating_add(c as i32) } else { products.wrapping_add(c as i32) } as u32;
         }
@@ -161,14 +162,14 @@ impl Warp<'_> {
     }
 }
 
-fn check(random: &mut Rng, factors: [Factor; 2], [addend, result]: [Sum; 2], summation: Summation) {
+fn check(random: &mut Rng, factors: [Multiplicand; 2], [addend, result]: [Accumulator; 2], summation: Summation) {
     let is_float = float_type(factors[0]).is_some();
     for (depth, sparse) in [(1, false), (2, false), (1, true), (2, true)] {
         let selectors = if factors[0].bits() >= 16 { 4 } else { 2 } / depth;
         let sparse = (sparse && factors[0].bits() > 1).then(|| random.u8(..selectors));
         let rows = if is_float || sparse.is_some() { 2 } else { random.u8(1..=2) };
-        let (held, negated) = ([Held::Registers; 2], is_float && random.u8(..4) == 0);
-        let product = Product { factors, held, addend, result, rows, columns: 1, depth, sparse, negated, summation };
+        let (held, negated) = ([MatrixStorage::Registers; 2], is_float && random.u8(..4) == 0);
+        let product = Mma { factors, held, addend, result, rows, columns: 1, depth, sparse, negated, summation };
         let input = input(random, &product);
         let places = || (0..usize::from(rows) * 64).map(|at| (at / 8, at % 8));
         let of_warp = |warp| places().map(move |(row, column)| Warp(&product, warp).expected(row, column));
@@ -185,14 +186,14 @@ fn check(random: &mut Rng, factors: [Factor; 2], [addend, result]: [Sum; 2], sum
 
 #[test]
 fn float_products_have_the_bits_of_the_scalar_definition() {
-    use Factor::*;
+    use Multiplicand::*;
     let mut random = Rng::with_seed(1);
-    let (singles, halves) = ([Sum::F32; 2], [Sum::F16; 2]);
+    let (singles, halves) = ([Accumulator::F32; 2], [Accumulator::F16; 2]);
     let types = [
         ([F16; 2], singles),
         ([F16; 2], halves),
-        ([F16; 2], [Sum::F16, Sum::F32]),
-        ([F16; 2], [Sum::F32, Sum::F16]),
+        ([F16; 2], [Accumulator::F16, Accumulator::F32]),
+        ([F16; 2], [Accumulator::F32, Accumulator::F16]),
         ([Bf16; 2], singles),
         ([Tf32; 2], singles),
         ([E4m3; 2], singles),
@@ -215,11 +216,11 @@ fn float_products_have_the_bits_of_the_scalar_definition() {
 
 #[test]
 fn integer_products_are_exact() {
-    use Factor::*;
+    use Multiplicand::*;
     let mut random = Rng::with_seed(2);
     for factors in [[U8; 2], [S8, U8], [S8; 2], [U4, S4], [S4; 2], [Bit; 2], [XorBit; 2]] {
         for saturate in [false, true] {
-            check(&mut random, factors, [Sum::S32 { saturate }; 2], Summation::ONE_GROUP);
+            check(&mut random, factors, [Accumulator::S32 { saturate }; 2], Summation::ONE_GROUP);
         }
     }
 }

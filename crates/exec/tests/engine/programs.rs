@@ -142,26 +142,26 @@ impl Generator {
             11 => {
                 let (value, word) = (self.source(), self.random.usize(..VARIABLES));
                 self.builder.store(self.record, VARIABLES + word, value);
-                self.builder.end(End::Jump(after), after);
+                self.builder.end(Terminator::Jump(after), after);
             }
             12 => {
                 let taken = self.random.choice(&self.loops).map_or(first, |targets| targets[self.random.usize(..2)]);
-                self.builder.end(End::Branch { condition, taken, otherwise: after }, first);
-                self.builder.end(End::Exit, after);
+                self.builder.end(Terminator::Branch { condition, taken, otherwise: after }, first);
+                self.builder.end(Terminator::Exit, after);
             }
             13..=15 => {
                 let source = self.source();
                 let index = self.builder.int(IntOp::Rem, &[source, Source::imm32(3)]).lo;
                 let end = if kind == 13 {
-                    End::Switch { index, targets: vec![second, after, first] }
+                    Terminator::Switch { index, targets: vec![second, after, first] }
                 } else {
-                    End::Branch { condition, taken: second, otherwise: first }
+                    Terminator::Branch { condition, taken: second, otherwise: first }
                 };
                 self.builder.end(end, first);
                 self.nested(depth - 1);
-                self.builder.end(End::Jump([second, after][self.random.usize(..2)]), second);
+                self.builder.end(Terminator::Jump([second, after][self.random.usize(..2)]), second);
                 self.nested(depth - 1);
-                self.builder.end(End::Jump(after), after);
+                self.builder.end(Terminator::Jump(after), after);
             }
             _ => {
                 let (source, left) = (self.source(), self.builder.word());
@@ -174,9 +174,9 @@ impl Generator {
                 let enters_twice = self.random.u8(..4) == 0;
                 self.builder.end(
                     if enters_twice {
-                        End::Branch { condition, taken: second, otherwise: first }
+                        Terminator::Branch { condition, taken: second, otherwise: first }
                     } else {
-                        End::Jump(first)
+                        Terminator::Jump(first)
                     },
                     first,
                 );
@@ -187,13 +187,13 @@ impl Generator {
                 );
                 let mask = self.builder.compare(Relation::GT, left.into(), Source::imm32(3));
                 self.builder.end(
-                    End::Branch { condition: Guard { mask, negated: false }, taken: after, otherwise: second },
+                    Terminator::Branch { condition: Guard { mask, negated: false }, taken: after, otherwise: second },
                     second,
                 );
                 self.loops.push([first, after]);
                 self.nested(depth - 1);
                 self.loops.pop();
-                self.builder.end(End::Jump(first), after);
+                self.builder.end(Terminator::Jump(first), after);
             }
         }
     }
@@ -270,11 +270,11 @@ fn interpret(function: &Function, threads: u32, number: u32, buffer: &mut [u32])
                 .for_each(|(reg, value)| registers[reg.index()] = value);
         }
         at = match *end {
-            End::Jump(target) => target,
-            End::Branch { condition, taken, otherwise } => {
+            Terminator::Jump(target) => target,
+            Terminator::Branch { condition, taken, otherwise } => {
                 [otherwise, taken][usize::from(holds(&registers, condition))]
             }
-            End::Switch { index, ref targets } => targets[read(&registers, index) as usize],
+            Terminator::Switch { index, ref targets } => targets[read(&registers, index) as usize],
             _ => return count,
         };
     }

@@ -18,7 +18,7 @@ fn kernel(op: WarpOp, warp_size: u32) -> Kernel {
     let members = if warp_size == 64 { Source::pair(lo.lo, hi.lo) } else { lo };
     let vote = builder.is_odd(value).into();
     let targets = [0; 3].map(|_| builder.new_block());
-    builder.end(End::Switch { index: side.lo, targets: targets.into() }, targets[1]);
+    builder.end(Terminator::Switch { index: side.lo, targets: targets.into() }, targets[1]);
     for next in [targets[2], targets[0]] {
         let (word, mask) = (builder.word(), builder.mask());
         let set = if warp_size == 64 { builder.pair() } else { word.into() };
@@ -34,7 +34,7 @@ fn kernel(op: WarpOp, warp_size: u32) -> Kernel {
             let result = if reg == mask { builder.as_word(mask) } else { reg.into() };
             builder.store(record, at, result);
         }
-        builder.end(End::Exit, next);
+        builder.end(Terminator::Exit, next);
     }
     Kernel { warp_size, ..builder.finish() }
 }
@@ -114,10 +114,10 @@ fn contended_lock(divergence: Divergence) -> Kernel {
     let mut builder = Builder::new();
     let (buffer, [attempt, locked]) = (builder.buffer(), [0; 2].map(|_| builder.new_block()));
     let atomic = |op| Op::Atomic(Access::plain(Space::Global, 4), op);
-    builder.end(End::Jump(attempt), attempt);
+    builder.end(Terminator::Jump(attempt), attempt);
     let old = builder.compute(atomic(AtomicOp::CompareSwap), &[buffer, Source::imm32(0), Source::imm32(1)]);
     let condition = Guard { mask: builder.is_odd(old), negated: false };
-    builder.end(End::Branch { condition, taken: attempt, otherwise: locked }, locked);
+    builder.end(Terminator::Branch { condition, taken: attempt, otherwise: locked }, locked);
     let count = builder.load(buffer, 1);
     let count = builder.int(IntOp::Add, &[count, Source::imm32(1)]);
     builder.store(buffer, 1, count);
@@ -149,18 +149,24 @@ fn loops_around_shuffles_keep_their_trips_and_counts() {
         set(&mut builder, rounds, Alu::Copy, &[Source::imm32(0)]);
         let unused = builder.word();
         set(&mut builder, if afresh { unused } else { distance }, Alu::Copy, &[Source::imm32(start)]);
-        builder.end(End::Jump(outer), outer);
+        builder.end(Terminator::Jump(outer), outer);
         set(&mut builder, if afresh { distance } else { unused }, Alu::Copy, &[Source::imm32(start)]);
-        builder.end(End::Jump(inner), inner);
+        builder.end(Terminator::Jump(inner), inner);
         set(&mut builder, distance, Alu::Int(IntOp::Shr, IntType::U32), &[distance.into(), Source::imm32(1)]);
         let from = builder.int(IntOp::Xor, &[lane, distance.into()]);
         let other = builder.compute(Op::Warp(WarpOp::Permute), &[Source::imm32(u32::MAX), sum, from]);
         set(&mut builder, sum.lo.reg().unwrap(), Alu::Int(IntOp::Add, IntType::U32), &[sum, other]);
         let mask = builder.compare(Relation::GT, distance.into(), Source::imm32(1));
-        builder.end(End::Branch { condition: Guard { mask, negated: false }, taken: inner, otherwise: latch }, latch);
+        builder.end(
+            Terminator::Branch { condition: Guard { mask, negated: false }, taken: inner, otherwise: latch },
+            latch,
+        );
         set(&mut builder, rounds, Alu::Int(IntOp::Add, IntType::U32), &[rounds.into(), Source::imm32(1)]);
         let mask = builder.compare(Relation::LT, rounds.into(), Source::imm32(2));
-        builder.end(End::Branch { condition: Guard { mask, negated: false }, taken: outer, otherwise: after }, after);
+        builder.end(
+            Terminator::Branch { condition: Guard { mask, negated: false }, taken: outer, otherwise: after },
+            after,
+        );
         builder.store(record, 0, sum);
         let kernel = builder.finish();
 

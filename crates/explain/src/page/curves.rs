@@ -5,10 +5,10 @@ use softwarp_arch::{Demand, Gpu, Terms};
 
 use super::rounded;
 use crate::occupancy::steps;
-use crate::{Shape, capitalized};
+use crate::{LaunchShape, capitalized};
 
 /// `None` if the profile lacks the kernel's registers, shared memory or occupancy.
-pub fn of(shape: &Shape, gpu: &Gpu) -> Option<[Value; 3]> {
+pub fn of(shape: &LaunchShape, gpu: &Gpu) -> Option<[Value; 3]> {
     let Terms { block, thread, registers, shared, .. } = gpu.design().terms;
     let own_occupancy = rounded(shape.residency(gpu)?.theoretical_occupancy);
     let own = Demand {

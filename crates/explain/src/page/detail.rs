@@ -12,7 +12,7 @@ use softwarp_report::{LaunchReport, Line};
 
 use crate::numbers::{counted, whole};
 use crate::terminal::waits;
-use crate::{Nouns, Shape, Sources};
+use crate::{LaunchShape, Nouns, Sources};
 
 const MOST_INSTRUCTIONS: usize = 2_500;
 /// How many source lines are shown before a line that has instructions. Half as many are shown after it.
@@ -34,7 +34,7 @@ pub fn of(
     room: usize,
 ) -> Option<Box<RawValue>> {
     let profile = launch.profile.as_ref()?;
-    let (shape, nouns) = (Shape::of(launch, profile), Nouns::of(gpu));
+    let (shape, nouns) = (LaunchShape::of(launch, profile), Nouns::of(gpu));
     let kept = costliest(&trace.instructions);
     let mut excerpts = Excerpts::new();
     for at in kept.iter().filter_map(|(_, instruction)| instruction.location.as_ref()) {
@@ -92,7 +92,7 @@ impl<'a> SourceFile<'a> {
     }
 }
 
-fn omitted_source(shape: &Shape, files: &[SourceFile], instructions: usize) -> Option<String> {
+fn omitted_source(shape: &LaunchShape, files: &[SourceFile], instructions: usize) -> Option<String> {
     let unreadable = Vec::from_iter(files.iter().filter(|file| file.lines.is_empty()).map(|file| file.path));
     let flag = if shape.is_amd_code() { "-gline-tables-only" } else { "-lineinfo" };
     let sentences = [
@@ -105,7 +105,7 @@ fn omitted_source(shape: &Shape, files: &[SourceFile], instructions: usize) -> O
     sentences.into_iter().flatten().reduce(|text, more| text + " " + &more)
 }
 
-fn omitted_blocks(shape: &Shape, trace: &LaunchTrace, Nouns { sm, block, .. }: Nouns) -> Option<String> {
+fn omitted_blocks(shape: &LaunchShape, trace: &LaunchTrace, Nouns { sm, block, .. }: Nouns) -> Option<String> {
     ((trace.blocks.len() as u64) < shape.blocks()).then(|| {
         let (shown, all) = (whole(trace.blocks.len() as f64), counted(shape.blocks(), block));
         let sms = counted(trace.sms.into(), sm);

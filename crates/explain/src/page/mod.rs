@@ -21,7 +21,7 @@ use softwarp_report::{LaunchReport, Report};
 use crate::diagnosis::{bottlenecks, headline};
 use crate::numbers::{counted, whole};
 use crate::{Kernel, Kernels, Nouns, Sources, Totals, short_name};
-use pool::Pool;
+use pool::InternTable;
 
 /// With the page's own code, these limits keep it under 10 MB.
 const MOST_LAUNCHES: usize = 30_000;
@@ -60,9 +60,9 @@ struct Json {
     omitted: Vec<String>,
     kernels: Vec<Value>,
     launches: Vec<Row>,
-    labels: Pool,
-    summaries: Pool,
-    curves: Pool,
+    labels: InternTable,
+    summaries: InternTable,
+    curves: InternTable,
     details: Vec<Box<RawValue>>,
 }
 

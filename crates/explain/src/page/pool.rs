@@ -9,13 +9,13 @@ use serde_json::value::RawValue;
 use super::encoded;
 
 #[derive(Default)]
-pub struct Pool {
+pub struct InternTable {
     indices: HashMap<String, usize>,
     values: Vec<Box<RawValue>>,
     pub bytes: usize,
 }
 
-impl Pool {
+impl InternTable {
     /// Gives the value's index, or `None` if it is new and the pool already has `most_bytes`.
     pub fn add(&mut self, value: &Value, most_bytes: usize) -> Option<usize> {
         let text = encoded(value);
@@ -31,7 +31,7 @@ impl Pool {
     }
 }
 
-impl Serialize for Pool {
+impl Serialize for InternTable {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.values.serialize(serializer)
     }

@@ -8,7 +8,7 @@ use super::rounded;
 use crate::numbers::share;
 use crate::{Nouns, Totals};
 
-struct Work {
+struct KernelWork {
     name: &'static str,
     operations: f64,
     /// Operations per nanosecond.
@@ -45,7 +45,7 @@ pub fn of(totals: &Totals, gpu: &Gpu) -> Option<Value> {
     }))
 }
 
-fn arithmetic(totals: &Totals, gpu: &Gpu, precision: Precision) -> Option<Work> {
+fn arithmetic(totals: &Totals, gpu: &Gpu, precision: Precision) -> Option<KernelWork> {
     let operations = totals.get(Metric::Operations(precision))?;
     let fused = |lanes: u32| 2.0 * f64::from(lanes) * sm_cycles_per_ns(gpu);
     let (name, peak) = match precision {
@@ -60,12 +60,12 @@ fn arithmetic(totals: &Totals, gpu: &Gpu, precision: Precision) -> Option<Work> 
             ("tensor arithmetic", share(operations / totals.mean_ns(), utilisation))
         }
     };
-    Some(Work { name, operations, peak })
+    Some(KernelWork { name, operations, peak })
 }
 
-fn instructions(totals: &Totals, gpu: &Gpu) -> Option<Work> {
+fn instructions(totals: &Totals, gpu: &Gpu) -> Option<KernelWork> {
     let lanes_per_cycle = f64::from(gpu.sm.sub_cores * totals.shape.lanes(gpu)) / f64::from(gpu.issue_cycles());
-    Some(Work {
+    Some(KernelWork {
         name: "instructions, having no floating-point work",
         operations: totals.get(Metric::ThreadInstructions)?,
         peak: lanes_per_cycle * sm_cycles_per_ns(gpu),

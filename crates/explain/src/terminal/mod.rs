@@ -11,7 +11,7 @@ use softwarp_arch::Gpu;
 
 use super::diagnosis::bottlenecks;
 use super::numbers::{counted, duration, percent};
-use super::{Kernel, Kernels, Nouns, Shape, Sources, printable, short_name};
+use super::{Kernel, Kernels, LaunchShape, Nouns, Sources, printable, short_name};
 pub use layout::Layout;
 pub use measures::{Measure, all as measures};
 pub use waits::waits;
@@ -86,7 +86,7 @@ pub fn screen(layout: &mut Layout, kernel: &Kernel, gpu: &Gpu, sources: &mut Sou
 }
 
 /// The launch configuration, as in `<<<grid, block>>>`.
-pub fn chevrons(shape: &Shape) -> String {
+pub fn chevrons(shape: &LaunchShape) -> String {
     let size = |size: [u32; 3]| match size {
         [x, 1, 1] => format!("{x}"),
         [x, y, 1] => format!("({x},{y})"),

@@ -2,7 +2,7 @@
 
 use std::fmt::{Debug, Display, Formatter, Result};
 
-use crate::{Access, Alu, FloatMode, Held, Op, Order, Product, Relation, Type, WarpOp};
+use crate::{Access, Alu, FloatMode, MatrixStorage, Mma, Op, Order, Relation, Type, WarpOp};
 
 /// `Min { keep_nan: true, xor_sign: false }` is `min.keep_nan`, and `ThreadId(X)` is `thread_id.x`.
 pub fn word(value: impl Debug) -> String {
@@ -90,11 +90,11 @@ impl Mnemonic {
             .flag("spoils", access.spoils)
     }
 
-    fn product(self, product: Product) -> Self {
+    fn product(self, product: Mma) -> Self {
         let shape = self.text(format!("{}x{}x{}", product.rows, product.columns, product.depth));
         (shape.word(product.result).word(product.factors[0]).word(product.factors[1]).word(product.addend))
-            .flag("a_shared", product.held[0] != Held::Registers)
-            .flag("b_shared", product.held[1] != Held::Registers)
+            .flag("a_shared", product.held[0] != MatrixStorage::Registers)
+            .flag("b_shared", product.held[1] != MatrixStorage::Registers)
             .flag("sparse", product.sparse.is_some())
             .flag("negated", product.negated)
     }
@@ -110,7 +110,7 @@ impl Display for Op {
             Self::Store(access) => name.text("store").access(access),
             Self::Atomic(access, op) => name.text("atomic").word(op).access(access),
             Self::CheckAlignment(access, action) => name.text("check_alignment").word(action).access(access),
-            Self::Warp(WarpOp::Product(product)) => name.text("warp.mma").product(product),
+            Self::Warp(WarpOp::Mma(product)) => name.text("warp.mma").product(product),
             Self::Call(callee) => name.text(format!("call.f{}", callee.0)),
             Self::Pseudo(pseudo) => name.word(pseudo),
             // The arms above only shorten what this would print.

@@ -15,20 +15,20 @@ mod mnemonic;
 
 use std::fmt::{Display, Formatter, Result};
 
-use crate::{Access, End, Function, Guard, Inst, Kernel, Op, Reg, RegClass, Signature, Source, Word};
+use crate::{Access, Function, Guard, Inst, Kernel, Op, Reg, RegClass, Signature, Source, Terminator, Word};
 
 /// A part of a function, which needs the function for its registers' classes.
-pub struct Shown<'a, T>(&'a Function, T);
+pub struct InFunction<'a, T>(&'a Function, T);
 
 impl Function {
     /// Shows an instruction, a block's end or an operand.
-    pub fn show<T>(&self, part: T) -> Shown<'_, T> {
-        Shown(self, part)
+    pub fn show<T>(&self, part: T) -> InFunction<'_, T> {
+        InFunction(self, part)
     }
 
     fn list<T>(&self, parts: impl IntoIterator<Item = T>) -> String
     where
-        for<'a> Shown<'a, T>: Display,
+        for<'a> InFunction<'a, T>: Display,
     {
         list(parts.into_iter().map(|part| self.show(part)))
     }
@@ -67,7 +67,7 @@ impl Display for Function {
     }
 }
 
-impl Display for Shown<'_, &Inst> {
+impl Display for InFunction<'_, &Inst> {
     fn fmt(&self, f: &mut Formatter) -> Result {
         let Self(function, inst) = *self;
         inst.guard.map_or(Ok(()), |guard| write!(f, "@{} ", function.show(guard)))?;
@@ -96,31 +96,31 @@ fn bracket_address(access: &Access, sources: &mut Vec<String>) {
     }
 }
 
-impl Display for Shown<'_, &End> {
+impl Display for InFunction<'_, &Terminator> {
     fn fmt(&self, f: &mut Formatter) -> Result {
         match self.1 {
-            End::Jump(target) => write!(f, "jump b{}", target.0),
-            End::Branch { condition, taken, otherwise } => {
+            Terminator::Jump(target) => write!(f, "jump b{}", target.0),
+            Terminator::Branch { condition, taken, otherwise } => {
                 write!(f, "branch {}, b{}, b{}", self.0.show(*condition), taken.0, otherwise.0)
             }
-            End::Switch { index, targets } => {
+            Terminator::Switch { index, targets } => {
                 let targets = list(targets.iter().map(|target| format!("b{}", target.0)));
                 write!(f, "switch {}, {targets}", self.0.show(Source::from(*index)))
             }
-            End::Return => f.write_str("return"),
-            End::Exit => f.write_str("exit"),
-            End::Trap => f.write_str("trap"),
+            Terminator::Return => f.write_str("return"),
+            Terminator::Exit => f.write_str("exit"),
+            Terminator::Trap => f.write_str("trap"),
         }
     }
 }
 
-impl Display for Shown<'_, Guard> {
+impl Display for InFunction<'_, Guard> {
     fn fmt(&self, f: &mut Formatter) -> Result {
         write!(f, "{}{}", if self.1.negated { "!" } else { "" }, self.0.show(self.1.mask))
     }
 }
 
-impl Display for Shown<'_, Source> {
+impl Display for InFunction<'_, Source> {
     fn fmt(&self, f: &mut Formatter) -> Result {
         let word = |word| match word {
             Word::Reg(reg) => self.0.show(reg).to_string(),
@@ -131,7 +131,7 @@ impl Display for Shown<'_, Source> {
     }
 }
 
-impl Display for Shown<'_, Reg> {
+impl Display for InFunction<'_, Reg> {
     fn fmt(&self, f: &mut Formatter) -> Result {
         let class = match self.0.regs.get(self.1.index()) {
             Some(RegClass::Vector) => 'v',

@@ -2,7 +2,7 @@
 //!
 //! Every step is exact in an `f64`. The rule is that of Khattak and Mikaitis, "Accurate Models of NVIDIA Tensor Cores".
 
-use crate::{Factor, Sum, Summation};
+use crate::{Accumulator, Multiplicand, Summation};
 
 const F32_FRACTION_BITS: i32 = 23;
 const F32_MIN_EXPONENT: i32 = -126;
@@ -15,8 +15,8 @@ pub type Term = [f32; 2];
 
 #[derive(Clone, Copy)]
 pub struct Dot {
-    pub factors: [Factor; 2],
-    pub accumulator: Sum,
+    pub factors: [Multiplicand; 2],
+    pub accumulator: Accumulator,
     pub summation: Summation,
 }
 
@@ -31,15 +31,15 @@ impl Dot {
         }
         let pairs = |first: usize| terms.chunks(2).skip(first).step_by(2).flatten().copied().collect::<Vec<_>>();
         let sum = add_groups(add_groups(0.0, &pairs(0)), &pairs(1)) + addend;
-        if self.accumulator == Sum::F16 { nearest_half(sum.into()) as f32 } else { sum }
+        if self.accumulator == Accumulator::F16 { nearest_half(sum.into()) as f32 } else { sum }
     }
 
     /// Of the smallest normal number of A's type, and of B's.
     #[inline]
     pub fn min_exponents(self) -> [i32; 2] {
         self.factors.map(|factor| match factor {
-            Factor::Bf16 | Factor::Tf32 => F32_MIN_EXPONENT,
-            Factor::E4m3 if !self.summation.as_halves => -6,
+            Multiplicand::Bf16 | Multiplicand::Tf32 => F32_MIN_EXPONENT,
+            Multiplicand::E4m3 if !self.summation.as_halves => -6,
             _ => F16_MIN_EXPONENT,
         })
     }
@@ -67,7 +67,7 @@ impl Dot {
         let lowest_bit = largest - i32::from(self.summation.kept_bits);
         let total: f64 = terms.map(|(value, _)| round_at(value, lowest_bit, f64::trunc)).sum();
         let rounded = match self.accumulator {
-            Sum::F16 => nearest_half(total),
+            Accumulator::F16 => nearest_half(total),
             _ => round_at(total, exponent(total).max(F32_MIN_EXPONENT) - self.sum_bits(), f64::trunc),
         };
         // A zero is never negative, and an overflow is infinite even though the sum is truncated.
@@ -76,9 +76,9 @@ impl Dot {
 }
 
 /// `mma.m8n8k4` as the FP32 instructions that `ptxas` makes of it. Products of halves are exact.
-pub fn without_tensor_cores(terms: [Term; 4], addend: f32, accumulator: Sum) -> f32 {
+pub fn without_tensor_cores(terms: [Term; 4], addend: f32, accumulator: Accumulator) -> f32 {
     let [p0, p1, p2, p3] = terms.map(|[a, b]| a * b);
-    if accumulator == Sum::F16 { addend + (p0 + p1) + (p2 + p3) } else { 0.0 + p0 + p1 + p2 + p3 + addend }
+    if accumulator == Accumulator::F16 { addend + (p0 + p1) + (p2 + p3) } else { 0.0 + p0 + p1 + p2 + p3 + addend }
 }
 
 fn nearest_half(value: f64) -> f64 {

@@ -24,7 +24,7 @@ pub struct Dependences {
 
 /// Something that nodes read and write.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Resource {
+enum TrackedState {
     Ir(Reg),
     Value(Reg),
     Memory(Space),
@@ -47,7 +47,7 @@ type ByteRange = Option<((Source, Value<Option<usize>>), Range<i64>)>;
 
 #[derive(Default)]
 struct Builder {
-    histories: FxHashMap<Resource, History>,
+    histories: FxHashMap<TrackedState, History>,
     global_stores: Vec<(usize, ByteRange)>,
     node: usize,
     edges: SmallVec<[Edge; 4]>,
@@ -64,29 +64,29 @@ impl Dependences {
                 for reg in issue.reads.iter().chain(&issue.writes) {
                     builder
                         .edges
-                        .extend(builder.writer(Resource::Value(*reg)).map(|writer| (writer, latencies[writer])));
+                        .extend(builder.writer(TrackedState::Value(*reg)).map(|writer| (writer, latencies[writer])));
                 }
-                let guard = issue.guard.and_then(|mask| builder.writer(Resource::Value(mask)));
+                let guard = issue.guard.and_then(|mask| builder.writer(TrackedState::Value(mask)));
                 builder
                     .edges
                     .extend(guard.map(|writer| (writer, latencies[writer].max(target.gpu.control.predicate_cycles))));
-                node.reads().for_each(|reg| builder.read(Resource::Value(reg)));
-                node.writes().for_each(|reg| builder.write(Resource::Value(reg)));
+                node.reads().for_each(|reg| builder.read(TrackedState::Value(reg)));
+                node.writes().for_each(|reg| builder.write(TrackedState::Value(reg)));
                 match issue.class {
-                    Class::Spill(word) => builder.write(Resource::SpillWord(word)),
-                    Class::Refill(word) => builder.read(Resource::SpillWord(word)),
+                    Class::Spill(word) => builder.write(TrackedState::SpillWord(word)),
+                    Class::Refill(word) => builder.read(TrackedState::SpillWord(word)),
                     _ => {}
                 }
             }
             if let Some(inst) = &node.inst {
                 builder.effects(inst, convergent);
-                inst.reads().for_each(|reg| builder.read(Resource::Ir(reg)));
-                inst.writes().for_each(|reg| builder.write(Resource::Ir(reg)));
+                inst.reads().for_each(|reg| builder.read(TrackedState::Ir(reg)));
+                inst.writes().for_each(|reg| builder.write(TrackedState::Ir(reg)));
             }
             if node.is_boundary {
-                builder.write(Resource::Boundary)
+                builder.write(TrackedState::Boundary)
             } else {
-                builder.read(Resource::Boundary)
+                builder.read(TrackedState::Boundary)
             }
             let mut edges = std::mem::take(&mut builder.edges);
             edges.retain(|(earlier, _)| *earlier != index);
@@ -155,17 +155,17 @@ fn only_exchanges_registers(op: &Op) -> bool {
 }
 
 impl Builder {
-    fn writer(&self, resource: Resource) -> Option<usize> {
+    fn writer(&self, resource: TrackedState) -> Option<usize> {
         self.histories.get(&resource)?.writer
     }
 
-    fn read(&mut self, resource: Resource) {
+    fn read(&mut self, resource: TrackedState) {
         let history = self.histories.entry(resource).or_default();
         self.edges.extend(history.writer.map(|writer| (writer, 0)));
         history.readers.push(self.node);
     }
 
-    fn write(&mut self, resource: Resource) {
+    fn write(&mut self, resource: TrackedState) {
         let history = self.histories.entry(resource).or_default();
         self.edges.extend(
             history.writer.replace(self.node).into_iter().chain(history.readers.drain(..)).map(|node| (node, 0)),
@@ -175,17 +175,17 @@ impl Builder {
     fn effects(&mut self, inst: &Inst, convergent: bool) {
         let effects = inst.op.effects();
         match (inst.op.access(), inst.op) {
-            (Some(_), _) if effects.orders_memory => self.write(Resource::Ordering),
+            (Some(_), _) if effects.orders_memory => self.write(TrackedState::Ordering),
             (Some(access), _) => self.access(inst, *access),
-            (_, Op::Pseudo(Pseudo::Tally { .. })) => self.write(Resource::Lanes),
+            (_, Op::Pseudo(Pseudo::Tally { .. })) => self.write(TrackedState::Lanes),
             // No lane will wait at one of these, so its place in the order cannot be observed.
             (_, op) if convergent && only_exchanges_registers(&op) => {}
             _ if effects.orders_memory => {
-                self.write(Resource::Ordering);
-                self.write(Resource::Lanes);
+                self.write(TrackedState::Ordering);
+                self.write(TrackedState::Lanes);
             }
-            _ if effects.may_fault => self.read(Resource::Ordering),
-            _ if effects.depends_on == Dependence::ActiveLanes => self.read(Resource::Lanes),
+            _ if effects.may_fault => self.read(TrackedState::Ordering),
+            _ if effects.depends_on == Dependence::ActiveLanes => self.read(TrackedState::Lanes),
             _ => {}
         }
     }
@@ -198,16 +198,16 @@ impl Builder {
             Space::Generic => &[Space::Global, Space::Shared, Space::Local],
             _ => &[access.space],
         };
-        self.read(Resource::Ordering);
+        self.read(TrackedState::Ordering);
         let base = inst.sources[0];
-        let version = base.map(|word| self.writer(Resource::Ir(word.reg()?)));
+        let version = base.map(|word| self.writer(TrackedState::Ir(word.reg()?)));
         let bytes = access.offset..access.offset.saturating_add(access.bytes.into());
         let reach = (access.space == Space::Global).then_some(((base, version), bytes));
         for &space in spaces {
             match (space, stores) {
                 (Space::Global, false) => self.global_load(&reach),
-                (_, false) => self.read(Resource::Memory(space)),
-                _ => self.write(Resource::Memory(space)),
+                (_, false) => self.read(TrackedState::Memory(space)),
+                _ => self.write(TrackedState::Memory(space)),
             }
         }
         if stores && spaces.contains(&Space::Global) {
@@ -228,6 +228,6 @@ impl Builder {
             .zip(0..)
             .find(|((_, other), passed)| *passed == PASSED_STORES || !apart(other));
         self.edges.extend(obstacle.map(|((store, _), _)| (*store, 0)));
-        self.histories.entry(Resource::Memory(Space::Global)).or_default().readers.push(self.node);
+        self.histories.entry(TrackedState::Memory(Space::Global)).or_default().readers.push(self.node);
     }
 }

@@ -95,17 +95,19 @@ impl Selector<'_> {
             WarpOp::VoteAll | WarpOp::VoteAny | WarpOp::VoteUniform | WarpOp::Ballot => {
                 self.act(Class::Integer, inst, &[self.unnegated(operands[0])]);
             }
-            WarpOp::Product(product) if product.is_asynchronous() => self.warpgroup_product(product, inst),
-            WarpOp::Product(product) => self.product(product, inst),
-            WarpOp::QuadProduct(_) => _ = self.act(Class::Tensor(2 * TILE_PRODUCTS), inst, operands),
-            WarpOp::Regroup(regroup) => self.regroup(regroup, inst),
+            WarpOp::Mma(product) if product.is_asynchronous() => self.warpgroup_product(product, inst),
+            WarpOp::Mma(product) => self.product(product, inst),
+            WarpOp::QuadMma(_) => _ = self.act(Class::Tensor(2 * TILE_PRODUCTS), inst, operands),
+            WarpOp::TileShuffle(regroup) => self.regroup(regroup, inst),
         }
     }
 
     /// A branch to a block that only exits is that EXIT.
     pub(super) fn end(&mut self, block: &Block) -> Option<Node> {
         let falls_through = match block.end {
-            End::Jump(next) => next.index() == self.block + 1 && !only_exits(&self.function.blocks[next.index()]),
+            Terminator::Jump(next) => {
+                next.index() == self.block + 1 && !only_exits(&self.function.blocks[next.index()])
+            }
             _ => self.block > 0 && only_exits(block),
         };
         if falls_through {
@@ -115,7 +117,7 @@ impl Selector<'_> {
         self.origin = last.map_or(self.origin, |tally| tally.origin);
         let reads: Vec<Source> = self.function.end_reads(block).map(Source::from).collect();
         let mut issue = self.issue(Class::Branch, &reads);
-        if matches!(block.end, End::Branch { .. }) {
+        if matches!(block.end, Terminator::Branch { .. }) {
             issue.guard = issue.reads.pop();
         }
         Some(Node { issue: Some(issue), has_effect: true, is_boundary: true, ..Node::default() })

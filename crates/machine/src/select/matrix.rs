@@ -11,22 +11,22 @@ const TILE_BYTES: u32 = 128;
 const WARPS_IN_GROUP: u32 = 4;
 
 impl Selector<'_> {
-    pub(super) fn regroup(&mut self, regroup: Regroup, inst: &Inst) {
-        if matches!(regroup, Regroup::TilesToLines { .. }) {
+    pub(super) fn regroup(&mut self, regroup: TileShuffle, inst: &Inst) {
+        if matches!(regroup, TileShuffle::TilesToRows { .. }) {
             return self.tiles = inst.sources[1..].to_vec();
         }
         // LDSM gives the tiles by itself.
-        match self.last_access(Role::Lines).filter(|_| regroup != Regroup::Transpose) {
+        match self.last_access(Role::TileRows).filter(|_| regroup != TileShuffle::Transpose) {
             Some(issue) => (issue.writes, issue.partial) = (inst.writes().collect(), false),
             None => _ = self.act(Class::Shuffle, inst, &inst.sources[1..]),
         }
     }
 
-    pub(super) fn product(&mut self, product: Product, inst: &Inst) {
+    pub(super) fn product(&mut self, product: Mma, inst: &Inst) {
         let (pipes, tiles) = (&self.target.gpu.pipes, u32::from(product.rows * product.depth));
         let (products, steps) = match product.factors[0] {
             // At twice the rate of the FP64 pipe.
-            Factor::F64 => (tiles * TILE_PRODUCTS / 4 * pipes.tensor.lanes / pipes.fp64.lanes, 1),
+            Multiplicand::F64 => (tiles * TILE_PRODUCTS / 4 * pipes.tensor.lanes / pipes.fp64.lanes, 1),
             _ => (tiles * TILE_PRODUCTS, (self.target.tensor_steps() * tiles).div_ceil(4)),
         };
         let (class, mut sources) = (Class::Tensor(products / steps), inst.sources[1..].to_vec());
@@ -40,10 +40,10 @@ impl Selector<'_> {
     }
 
     /// The group's warps share their reading of B.
-    pub(super) fn warpgroup_product(&mut self, product: Product, inst: &Inst) {
+    pub(super) fn warpgroup_product(&mut self, product: Mma, inst: &Inst) {
         let (left, columns) = (u32::from(product.rows * product.depth), u32::from(product.columns));
         let right = (columns * u32::from(product.depth)) << u32::from(product.sparse.is_some());
-        let from_shared = if product.held[0] == Held::Registers { 0 } else { left * TILE_BYTES };
+        let from_shared = if product.held[0] == MatrixStorage::Registers { 0 } else { left * TILE_BYTES };
         let shared_bytes = (from_shared + right * TILE_BYTES / WARPS_IN_GROUP) as u16;
         let sources = variable_sources(&inst.sources[1..]);
         self.act(Class::Warpgroup { products: left * columns * TILE_PRODUCTS, shared_bytes }, inst, &sources);

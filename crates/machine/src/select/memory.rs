@@ -59,22 +59,25 @@ impl Selector<'_> {
     fn special_access(&mut self, access: Access, inst: &Inst) {
         let (mut sources, loads) = (self.address(inst.sources[0], access.space), matches!(inst.op, Op::Load { .. }));
         let class = match (access.role, loads) {
-            (Role::Copy, true) => Class::Transfer(Transfer::Copy),
+            (Role::AsyncCopy, true) => Class::Transfer(Transfer::Copy),
             // The load's instruction does the store as well.
-            (Role::Copy, false) => {
+            (Role::AsyncCopy, false) => {
                 let reads = self.issue(Class::Access, &sources).reads;
-                return self.last_access(Role::Copy).into_iter().for_each(|issue| issue.reads.extend(reads.clone()));
+                return self
+                    .last_access(Role::AsyncCopy)
+                    .into_iter()
+                    .for_each(|issue| issue.reads.extend(reads.clone()));
             }
-            (Role::Barrier, true) => Class::Transfer(Transfer::Test),
-            (Role::BarrierAfterCopies, _) => Class::Transfer(Transfer::ArriveAfterCopies),
+            (Role::Mbarrier, true) => Class::Transfer(Transfer::Test),
+            (Role::MbarrierAfterCopies, _) => Class::Transfer(Transfer::ArriveAfterCopies),
             _ => Class::Access,
         };
         match access.role {
-            Role::Lines if !loads => sources.append(&mut self.tiles),
+            Role::TileRows if !loads => sources.append(&mut self.tiles),
             _ => sources.extend(variable_sources(&inst.sources[1..])),
         }
         let issue = self.issue(class, &sources);
-        let node = self.push(issue, inst.writes().filter(|_| access.role != Role::Copy));
+        let node = self.push(issue, inst.writes().filter(|_| access.role != Role::AsyncCopy));
         (node.inst, node.has_effect) = (Some(inst.clone()), true);
     }
 

@@ -223,8 +223,8 @@ fn values_spill_when_there_are_too_few_registers() {
 }
 
 #[test]
-fn compile_time_is_about_linear() {
-    let time = |pieces: usize| {
+fn a_compilation_allocates_in_proportion_to_the_kernel() {
+    let bytes = |pieces: usize| {
         let piece = |at| {
             let arm = format!("ld.global.f32 %f1, [%own+{}]; {}", 4 * at, FMA.repeat(at % 2 * 24));
             format!(
@@ -237,13 +237,8 @@ fn compile_time_is_about_linear() {
             kernel(&format!("{LOAD_TWO} mov.u32 %r0, 0; {} {straight} {STORE}", repeat(pieces, piece))),
             crate::support::gpu(90),
         );
-        let once = |_| {
-            let start = std::time::Instant::now();
-            softwarp_machine::compile(&kernel, &gpu, None);
-            start.elapsed()
-        };
-        (0..3).map(once).min().unwrap()
+        allocation_counter::measure(|| drop(softwarp_machine::compile(&kernel, &gpu, None))).bytes_total
     };
-    let (small, large) = (time(40), time(640));
-    assert!(large < 64 * small, "{large:?} after {small:?}");
+    let (small, large) = (bytes(40), bytes(320));
+    assert!(large < 12 * small, "{large} bytes after {small}");
 }

@@ -1,6 +1,6 @@
 //! The control-flow graph of a function that has been [laid out](crate::passes::lay_out).
 
-use softwarp_ir::{Block, End, Function, Inst, Op, Pseudo};
+use softwarp_ir::{Block, Function, Inst, Op, Pseudo, Terminator};
 
 use super::{Dominators, Graph, LoopTree};
 
@@ -32,7 +32,7 @@ impl Cfg {
 
 /// Whether a block does nothing but end its threads.
 pub fn only_exits(block: &Block) -> bool {
-    block.end == End::Exit && block.insts.iter().all(is_tally)
+    block.end == Terminator::Exit && block.insts.iter().all(is_tally)
 }
 
 pub fn is_tally(inst: &Inst) -> bool {

@@ -15,12 +15,12 @@ const MAX_WORDS: usize = 8;
 
 /// The registers that some instructions read and write.
 #[derive(Default)]
-struct Registers {
+struct RegisterUses {
     read: FxHashSet<Reg>,
     written: FxHashSet<Reg>,
 }
 
-impl Registers {
+impl RegisterUses {
     fn add(&mut self, inst: &Inst) {
         self.read.extend(inst.reads());
         self.written.extend(inst.writes());
@@ -69,7 +69,7 @@ pub fn advance_loads(kernel: &Kernel, function: &mut Function) {
         {
             continue;
         }
-        let mut passed = Registers::default();
+        let mut passed = RegisterUses::default();
         blocks[fork + 1..join].iter().flat_map(|block| &block.insts).for_each(|inst| passed.add(inst));
         passed.read.extend(blocks[fork..join].iter().filter_map(|block| block.end.read()));
         let mut moves = choose(kernel, &blocks[join].insts, passed).into_iter();
@@ -79,7 +79,7 @@ pub fn advance_loads(kernel: &Kernel, function: &mut Function) {
 }
 
 /// For a block's leading instructions, whether each is a load that can move, or is needed by one.
-fn choose(kernel: &Kernel, insts: &[Inst], mut passed: Registers) -> Vec<bool> {
+fn choose(kernel: &Kernel, insts: &[Inst], mut passed: RegisterUses) -> Vec<bool> {
     let (mut free, mut words) = (Vec::new(), 0);
     for inst in insts.iter().take(MAX_INSTRUCTIONS).take_while(|inst| can_be_passed(inst)) {
         let loads = is_global_load(inst) && words < MAX_WORDS;
@@ -93,7 +93,7 @@ fn choose(kernel: &Kernel, insts: &[Inst], mut passed: Registers) -> Vec<bool> {
         }
         free.push(goes);
     }
-    let mut going = Registers::default();
+    let mut going = RegisterUses::default();
     for (inst, goes) in insts.iter().zip(&mut free).rev() {
         *goes &= is_global_load(inst) || going.conflicts_with(inst);
         if *goes {

@@ -75,7 +75,7 @@ impl BlockMerger<'_> {
 
     fn append(&mut self, index: usize, next: usize) -> bool {
         let blocks = &mut self.function.blocks;
-        let follows = self.entries[next] == 1 && blocks[index].end == End::Jump(BlockId(next as u32));
+        let follows = self.entries[next] == 1 && blocks[index].end == Terminator::Jump(BlockId(next as u32));
         if follows {
             let insts = std::mem::take(&mut blocks[next].insts);
             blocks[index].insts.extend(insts);
@@ -87,14 +87,14 @@ impl BlockMerger<'_> {
     /// Where a block goes on, if it has one way in and one way out.
     fn arm_end(&self, arm: usize) -> Option<BlockId> {
         match self.function.blocks[arm].end {
-            End::Jump(target) if self.entries[arm] == 1 => Some(target),
+            Terminator::Jump(target) if self.entries[arm] == 1 => Some(target),
             _ => None,
         }
     }
 
     fn guard_arms(&mut self, index: usize, first: usize, rules: &Predication) -> Option<()> {
         let blocks = &self.function.blocks;
-        let End::Branch { condition, taken, otherwise } = blocks[index].end else { return None };
+        let Terminator::Branch { condition, taken, otherwise } = blocks[index].end else { return None };
         let (guard, other) = match first {
             _ if first == taken.index() => (condition, otherwise),
             _ if first == otherwise.index() => (condition.inverse(), taken),
@@ -110,11 +110,11 @@ impl BlockMerger<'_> {
             self.take_arm(index, first, guard, &rules.single);
             second.into_iter().for_each(|second| self.take_arm(index, second, guard.inverse(), &rules.single));
             self.entries[target.index()] -= 1;
-            self.function.blocks[index].end = End::Jump(target);
+            self.function.blocks[index].end = Terminator::Jump(target);
         } else if only_jumps && target != other && other.index() > index {
             // Not after a loop, where lanes that leave in different trips are counted together.
             self.take_arm(index, first, guard, &rules.single);
-            self.function.blocks[index].end = End::Branch { condition: guard, taken: target, otherwise: other };
+            self.function.blocks[index].end = Terminator::Branch { condition: guard, taken: target, otherwise: other };
         } else {
             return None;
         }

@@ -4,7 +4,7 @@
 //! leave it wait for those that stay. It has one back edge, from its last block, so no lane starts a trip before the
 //! others have ended theirs. It is a weak topological order, from which the loop tree is read.
 
-use softwarp_ir::{Block, BlockId, End, Function};
+use softwarp_ir::{Block, BlockId, Function, Terminator};
 
 use super::edit::reorder_blocks;
 use crate::analysis::Graph;
@@ -14,19 +14,19 @@ const MAX_NESTING: usize = 64;
 
 /// Also drops the blocks that nothing reaches.
 pub fn lay_out(function: &mut Function) {
-    let mut layout = Layout { graph: Graph::of(function), blocks: &mut function.blocks, order: Vec::new() };
+    let mut layout = BlockOrder { graph: Graph::of(function), blocks: &mut function.blocks, order: Vec::new() };
     layout.place(&layout.graph.reverse_postorder(), 0);
     let order = layout.order;
     reorder_blocks(function, &order);
 }
 
-struct Layout<'a> {
+struct BlockOrder<'a> {
     blocks: &'a mut Vec<Block>,
     graph: Graph,
     order: Vec<usize>,
 }
 
-impl Layout<'_> {
+impl BlockOrder<'_> {
     /// Says whether the last block placed is outside every loop among `nodes`.
     fn place(&mut self, nodes: &[usize], depth: usize) -> bool {
         let mut ends_outside_loops = true;
@@ -47,7 +47,7 @@ impl Layout<'_> {
                 for source in sources {
                     self.blocks[source].end.retarget(|target| if target == header { latch } else { target });
                 }
-                self.blocks.push(Block { insts: Vec::new(), end: End::Jump(header), written: 0..0 });
+                self.blocks.push(Block { insts: Vec::new(), end: Terminator::Jump(header), written: 0..0 });
                 self.order.push(latch.index());
             }
         }

@@ -1,6 +1,6 @@
 //! Splits blocks into segments: instructions that lanes go through together, without waiting.
 
-use softwarp_ir::{Block, End, Function};
+use softwarp_ir::{Block, Function, Terminator};
 
 use super::replace_blocks;
 
@@ -16,11 +16,11 @@ pub fn split_segments(function: &mut Function) {
             let mut passed = written.start..(inst.origin.0 + 1).clamp(written.start, written.end);
             written.start = passed.end;
             if let Some(condition) = inst.guard.take() {
-                let end = End::Branch { condition, taken: segments.ahead(1), otherwise: segments.ahead(2) };
+                let end = Terminator::Branch { condition, taken: segments.ahead(1), otherwise: segments.ahead(2) };
                 segments.push(Block { insts: std::mem::take(&mut segment), end, written: std::mem::take(&mut passed) });
             }
             segment.push(inst);
-            let end = End::Jump(segments.ahead(1));
+            let end = Terminator::Jump(segments.ahead(1));
             segments.push(Block { insts: std::mem::take(&mut segment), end, written: passed });
         }
         segments.push(Block { insts: segment, end, written });

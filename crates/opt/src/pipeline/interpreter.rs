@@ -5,7 +5,7 @@ use softwarp_ir::{Divergence, Function, Inst, Kernel, Op, WarpOp};
 use super::Pipeline;
 use crate::passes;
 use crate::passes::hoist::{self, Move, Prologue};
-use crate::passes::unroll::{self, Plan, SelfLoop, Simulator, Trips};
+use crate::passes::unroll::{self, SelfLoop, Simulator, Trips, UnrollPlan};
 
 /// At most this many rows of a kernel hold values that are computed once for each thread number.
 const MAX_PROLOGUE_ROWS: usize = 192;
@@ -93,7 +93,7 @@ pub struct ShuffleLoops {
 }
 
 impl unroll::Policy for ShuffleLoops {
-    fn plan(&mut self, function: &Function, candidate: SelfLoop) -> Option<Plan> {
+    fn plan(&mut self, function: &Function, candidate: SelfLoop) -> Option<UnrollPlan> {
         let insts = &function.blocks[candidate.block].insts;
         let mut impure = insts.iter().filter(|inst| !inst.op.is_pure()).peekable();
         let only_shuffles = impure.peek().is_some() && impure.all(|inst| inst.op == Op::Warp(WarpOp::Permute));
@@ -101,6 +101,6 @@ impl unroll::Policy for ShuffleLoops {
             return None;
         }
         let simulator = self.simulator.get_or_insert_with(|| Simulator::new(function));
-        Some(Plan { copies: simulator.trips(function, candidate, MAX_TRIPS)?, trips: Trips::Equal })
+        Some(UnrollPlan { copies: simulator.trips(function, candidate, MAX_TRIPS)?, trips: Trips::Equal })
     }
 }

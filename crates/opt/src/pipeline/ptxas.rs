@@ -5,7 +5,7 @@ use softwarp_ir::*;
 use super::Pipeline;
 use crate::analysis::{Cfg, Idioms, Liveness, Uniformity};
 use crate::passes::hoist::{self, Move};
-use crate::passes::unroll::{self, Counter, Plan, SelfLoop, Trips};
+use crate::passes::unroll::{self, Counter, SelfLoop, Trips, UnrollPlan};
 use crate::passes::{self, may_load_global};
 
 /// A loop into which fewer values are live has registers to spare.
@@ -145,7 +145,7 @@ fn copies_for_known_trips(trips: usize, size: usize) -> (usize, Option<Trips>) {
 }
 
 impl unroll::Policy for CountedLoops<'_> {
-    fn plan(&mut self, function: &Function, candidate: SelfLoop) -> Option<Plan> {
+    fn plan(&mut self, function: &Function, candidate: SelfLoop) -> Option<UnrollPlan> {
         let (insts, rolled) = (&function.blocks[candidate.block].insts, &function.rolled);
         let forbids = |inst: &Inst| match inst.op {
             Op::Pseudo(Pseudo::Tally { start, end }) => {
@@ -168,6 +168,6 @@ impl unroll::Policy for CountedLoops<'_> {
         let trips = trips
             .or_else(|| (!divergent || self.kernel.warp_size == 32).then_some(Trips::Any { counter, divergent }))?;
         self.allowance = self.allowance.saturating_sub(copies * insts.len());
-        Some(Plan { copies, trips })
+        Some(UnrollPlan { copies, trips })
     }
 }

@@ -4,7 +4,7 @@ use expect_test::expect;
 use softwarp_ir::Function;
 use softwarp_opt::analysis::Idioms;
 use softwarp_opt::passes::hoist::hoist;
-use softwarp_opt::passes::unroll::{Plan, Policy, SelfLoop, Trips, unroll};
+use softwarp_opt::passes::unroll::{Policy, SelfLoop, Trips, UnrollPlan, unroll};
 use softwarp_opt::passes::{add_tallies, remove_dead_code};
 use softwarp_opt::pipeline::interpreter::{PrologueRows, ShuffleLoops};
 use softwarp_opt::pipeline::ptxas::{CountedLoops, Features, SpareRegisters};
@@ -208,8 +208,8 @@ fn ptxas_keeps_a_remainder_and_a_vote_where_lanes_have_different_trips() {
 fn copies_that_divide_the_trips_still_loop_and_each_keeps_its_count() {
     struct Twice;
     impl Policy for Twice {
-        fn plan(&mut self, _: &Function, _: SelfLoop) -> Option<Plan> {
-            Some(Plan { copies: 2, trips: Trips::Multiple })
+        fn plan(&mut self, _: &Function, _: SelfLoop) -> Option<UnrollPlan> {
+            Some(UnrollPlan { copies: 2, trips: Trips::Multiple })
         }
     }
     let mut function = prepared(&kernel(&counted("0", "100", "")));

@@ -4,8 +4,8 @@
 //! Only `put`, `assign` and the `effect`s obey the guard of the instruction being lowered.
 
 use softwarp_ir::{
-    Alu, Block, BlockId, Conversion, Dest, End, FloatMode, Function, Guard, Inst, IntOp, IntType, MaskOp, Op, Origin,
-    Reg, RegClass, Relation, Source, Special, Type, Word,
+    Alu, Block, BlockId, Conversion, Dest, FloatMode, Function, Guard, Inst, IntOp, IntType, MaskOp, Op, Origin, Reg,
+    RegClass, Relation, Source, Special, Terminator, Type, Word,
 };
 
 pub(super) fn imm(value: u32) -> Source {
@@ -61,7 +61,7 @@ impl Builder {
         let blocks = &mut self.function.blocks;
         if !self.open {
             let next = blocks.last().map_or(self.origin.0, |block| block.written.end);
-            blocks.push(Block { insts: Vec::new(), end: End::Trap, written: next..next });
+            blocks.push(Block { insts: Vec::new(), end: Terminator::Trap, written: next..next });
             self.open = true;
         }
         blocks.last_mut().expect("a block is open")
@@ -73,7 +73,7 @@ impl Builder {
         BlockId(self.function.blocks.len() as u32 - 1 + distance)
     }
 
-    pub fn end_block(&mut self, end: End) {
+    pub fn end_block(&mut self, end: Terminator) {
         self.operands += end.successors().count();
         self.block().end = end;
         self.open = false;

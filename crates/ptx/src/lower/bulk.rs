@@ -1,7 +1,7 @@
 //! Bulk copies, and changes to the maps of tensors.
 
 use softwarp_ir::tensor_map::{self as map, Field};
-use softwarp_ir::{Access, Bulk, IntOp, Op, Route, Source, Space, Special, WarpOp};
+use softwarp_ir::{Access, BulkCopy, IntOp, Op, Route, Source, Space, Special, WarpOp};
 
 use super::builder::{high, imm, low};
 use super::function::Lowering;
@@ -75,7 +75,7 @@ impl<'a> Lowering<'a, '_> {
         if multicast {
             sources[4] = self.source(self.next_operand(&mut operands)?, U16)?;
         }
-        self.code.effect(Op::Bulk(Bulk { route, dimensions, im2col, multicast, reduction }), &[], &sources);
+        self.code.effect(Op::BulkCopy(BulkCopy { route, dimensions, im2col, multicast, reduction }), &[], &sources);
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! A cluster's barrier, and addresses in its other blocks.
 
-use softwarp_ir::{End, Guard, IntOp, IntType, Op, Relation, Source, Space, Special, window};
+use softwarp_ir::{Guard, IntOp, IntType, Op, Relation, Source, Space, Special, Terminator, window};
 
 use super::builder::{imm, low};
 use super::function::Lowering;
@@ -19,11 +19,19 @@ impl Lowering<'_, '_> {
         }
         let (taken, otherwise) = (self.code.ahead(1), self.code.ahead(2));
         let guard = self.code.guard.take();
-        self.code.end_block(guard.map_or(End::Jump(taken), |condition| End::Branch { condition, taken, otherwise }));
+        self.code.end_block(guard.map_or(Terminator::Jump(taken), |condition| Terminator::Branch {
+            condition,
+            taken,
+            otherwise,
+        }));
         let (complete, mask) = (self.code.effect_into_words(Op::ClusterTest, 1, &[])[0], self.code.mask());
         let incomplete = softwarp_ir::Alu::Compare { relation: Relation::EQ, ty: U32.ir(), flush: false };
         self.code.compute_into(mask, incomplete, &[complete, imm(0)]);
-        self.code.end_block(End::Branch { condition: Guard { mask: mask.lo, negated: false }, taken, otherwise });
+        self.code.end_block(Terminator::Branch {
+            condition: Guard { mask: mask.lo, negated: false },
+            taken,
+            otherwise,
+        });
         self.code.block();
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Branches, and the ways in which a thread stops or pauses.
 
-use softwarp_ir::{BlockId, End, Op};
+use softwarp_ir::{BlockId, Op, Terminator};
 
 use super::function::Lowering;
 use super::scope::Home;
@@ -27,9 +27,9 @@ impl<'a> Lowering<'a, '_> {
         let (taken, otherwise) = (self.target(name.text, name.at)?, self.code.ahead(1));
         self.unresolved.push(self.code.ahead(0));
         match self.code.guard {
-            None => self.code.end_block(End::Jump(taken)),
+            None => self.code.end_block(Terminator::Jump(taken)),
             Some(condition) => {
-                self.code.end_block(End::Branch { condition, taken, otherwise });
+                self.code.end_block(Terminator::Branch { condition, taken, otherwise });
                 self.code.block();
             }
         }
@@ -56,7 +56,7 @@ impl<'a> Lowering<'a, '_> {
         }
         self.end_if_guard_holds(|this| {
             this.unresolved.push(this.code.ahead(0));
-            this.code.end_block(End::Switch { index, targets });
+            this.code.end_block(Terminator::Switch { index, targets });
         });
         Ok(())
     }
@@ -65,7 +65,7 @@ impl<'a> Lowering<'a, '_> {
     fn end_if_guard_holds(&mut self, end: impl FnOnce(&mut Self)) {
         let Some(condition) = self.code.guard.take() else { return end(self) };
         let (taken, otherwise) = (self.code.ahead(1), self.code.ahead(2));
-        self.code.end_block(End::Branch { condition, taken, otherwise });
+        self.code.end_block(Terminator::Branch { condition, taken, otherwise });
         end(self);
         self.code.block();
     }
@@ -84,10 +84,10 @@ impl<'a> Lowering<'a, '_> {
                 self.load_frame(offset, &words);
             }
         }
-        self.code.end_block(if self.is_kernel { End::Exit } else { End::Return });
+        self.code.end_block(if self.is_kernel { Terminator::Exit } else { Terminator::Return });
     }
 
-    pub fn stop(&mut self, end: End) -> Result<()> {
+    pub fn stop(&mut self, end: Terminator) -> Result<()> {
         self.operands::<0>()?;
         self.end_if_guard_holds(|this| this.code.end_block(end));
         Ok(())

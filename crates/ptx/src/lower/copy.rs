@@ -1,6 +1,6 @@
 //! `cp.async`, and the groups in which asynchronous work is awaited.
 
-use softwarp_ir::{Access, AsyncOp, Caching, IntOp, IntType, MaskOp, Op, Queue, Relation, Role, Source, Space};
+use softwarp_ir::{Access, AsyncGroup, AsyncOp, Caching, IntOp, IntType, MaskOp, Op, Relation, Role, Source, Space};
 
 use super::builder::imm;
 use super::function::Lowering;
@@ -16,7 +16,7 @@ impl<'a> Lowering<'a, '_> {
         if bulk && self.spelling().contains(".wait_group") {
             self.has(".read");
         }
-        if self.group(if bulk { Queue::Bulk } else { Queue::Copies })? {
+        if self.group(if bulk { AsyncGroup::Bulk } else { AsyncGroup::Copies })? {
             Ok(())
         } else if bulk {
             self.bulk_copy()
@@ -28,10 +28,10 @@ impl<'a> Lowering<'a, '_> {
     }
 
     /// Lowers an instruction that closes or awaits groups, and says whether it is one.
-    pub fn group(&mut self, queue: Queue) -> Result<bool> {
+    pub fn group(&mut self, queue: AsyncGroup) -> Result<bool> {
         let ops = if self.has(".commit_group") {
             self.operands::<0>().map(|_| vec![AsyncOp::Commit(queue)])?
-        } else if queue == Queue::Copies && self.has(".wait_all") {
+        } else if queue == AsyncGroup::Copies && self.has(".wait_all") {
             self.operands::<0>().map(|_| vec![AsyncOp::Commit(queue), AsyncOp::Wait(queue, 0)])?
         } else if self.has(".wait_group") {
             vec![AsyncOp::Wait(queue, self.literal(&self.operands::<1>()?[0])?.try_into().unwrap_or(u8::MAX))]
@@ -53,7 +53,7 @@ impl<'a> Lowering<'a, '_> {
         let bytes @ (4 | 8 | 16) = self.literal(&operands[2])? else {
             return malformed(operands[2].at, "`cp.async` copies 4, 8 or 16 bytes");
         };
-        let like = Access { role: Role::Copy, caching, ..Access::plain(Space::Global, bytes as u8) };
+        let like = Access { role: Role::AsyncCopy, caching, ..Access::plain(Space::Global, bytes as u8) };
         let access = from.access(like);
         let words = match operands.get(3) {
             None => self.code.effect_into_words(Op::Load { access, signed: false }, bytes as u32 / 4, &[from.base]),

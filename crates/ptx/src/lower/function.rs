@@ -1,13 +1,15 @@
 //! Lowers one function: its declarations, its labels and each instruction in turn.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use softwarp_ir::{Alu, BlockId, Dest, End, Function, FunctionId, Named, Origin, Reading, Reg, RegClass, Written};
+use softwarp_ir::{
+    Alu, BlockId, Dest, Function, FunctionId, Named, Origin, Reg, RegClass, RegisterFormat, Terminator, Written,
+};
 
 use super::builder::{Builder, imm};
 use super::frame::Frame;
 use super::location::Locations;
 use super::scope::{Found, Home, Register, Scopes, Slot, Symbol};
-use super::{Context, Signature, fuse};
+use super::{KernelContext, Signature, fuse};
 use crate::error::{Result, count_newlines, malformed, unsupported};
 use crate::limits;
 use crate::module::{Global, SharedVariable};
@@ -22,7 +24,7 @@ pub(super) struct Lowered {
 }
 
 pub(super) struct Lowering<'a, 'm> {
-    pub context: &'a mut Context<'m>,
+    pub context: &'a mut KernelContext<'m>,
     pub code: Builder,
     pub scopes: Scopes<'a>,
     pub frame: Frame,
@@ -45,7 +47,7 @@ pub(super) struct Lowering<'a, 'm> {
 
 impl<'a, 'm> Lowering<'a, 'm> {
     pub fn function(
-        context: &'a mut Context<'m>,
+        context: &'a mut KernelContext<'m>,
         head: &'a FunctionHead<'a>,
         body: &'a [Statement<'a>],
         line: u32,
@@ -170,7 +172,7 @@ impl<'a, 'm> Lowering<'a, 'm> {
         let block = self.code.block();
         if is_first || !block.written.is_empty() || !block.insts.is_empty() {
             let next = self.code.ahead(1);
-            self.code.end_block(End::Jump(next));
+            self.code.end_block(Terminator::Jump(next));
         }
         self.label_blocks.insert(statement, self.code.ahead(0));
     }
@@ -197,10 +199,10 @@ impl<'a, 'm> Lowering<'a, 'm> {
                 let class = if ty == Ty::Pred { RegClass::Mask } else { RegClass::Vector };
                 let first = self.code.registers(class, lanes * ty.words());
                 let reading = match ty {
-                    Ty::Pred => Reading::Mask,
-                    Ty::F32 => Reading::Float32,
-                    Ty::F64 => Reading::Float64,
-                    _ => Reading::Integer(8 * ty.bytes().min(8)),
+                    Ty::Pred => RegisterFormat::Mask,
+                    Ty::F32 => RegisterFormat::Float32,
+                    Ty::F64 => RegisterFormat::Float64,
+                    _ => RegisterFormat::Integer(8 * ty.bytes().min(8)),
                 };
                 let value = Dest { lo: first, hi: (ty.words() > 1).then_some(Reg(first.0 + 1)) };
                 self.code.function.names.push(Named { name: name.into(), value, reading });
@@ -260,9 +262,9 @@ impl<'a, 'm> Lowering<'a, 'm> {
         for block in &self.unresolved {
             let resolve = |target: &mut BlockId| *target = self.label_blocks[&target.0];
             match &mut function.blocks[block.index()].end {
-                End::Jump(target) | End::Branch { taken: target, .. } => resolve(target),
-                End::Switch { targets, .. } => targets.iter_mut().for_each(resolve),
-                End::Return | End::Exit | End::Trap => {}
+                Terminator::Jump(target) | Terminator::Branch { taken: target, .. } => resolve(target),
+                Terminator::Switch { targets, .. } => targets.iter_mut().for_each(resolve),
+                Terminator::Return | Terminator::Exit | Terminator::Trap => {}
             }
         }
         // What follows the last instruction as written has none of its own to belong to.

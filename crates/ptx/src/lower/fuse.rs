@@ -4,7 +4,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use softwarp_ir::{
-    Alu, Clamp, Dest, End, FloatMode, FloatOp, FloatType, Function, Inst, Op, Origin, Reg, RegClass, Source,
+    Alu, Clamp, Dest, FloatMode, FloatOp, FloatType, Function, Inst, Op, Origin, Reg, RegClass, Source, Terminator,
 };
 use softwarp_opt::analysis::{Graph, Liveness};
 
@@ -39,7 +39,7 @@ struct Term {
     negated: bool,
 }
 
-struct Sum {
+struct FusedSum {
     at: Position,
     terms: [Option<Term>; 2],
     /// The operand that is fused into it.
@@ -72,7 +72,7 @@ pub(super) fn multiply_adds(function: &mut Function, hints: &Hints) {
 fn straight_chains(function: &Function) -> Vec<Vec<usize>> {
     let graph = Graph::of(function);
     let next = |&block: &usize| match function.blocks[block].end {
-        End::Jump(next) if graph.predecessors(next.index()).len() == 1 => Some(next.index()),
+        Terminator::Jump(next) if graph.predecessors(next.index()).len() == 1 => Some(next.index()),
         _ => None,
     };
     let starts = graph.nodes().filter(|&block| graph.predecessors(block).first().and_then(next) != Some(block));
@@ -83,7 +83,7 @@ fn straight_chains(function: &Function) -> Vec<Vec<usize>> {
 struct Survey<'a> {
     hints: &'a Hints,
     products: Vec<Product>,
-    sums: Vec<Sum>,
+    sums: Vec<FusedSum>,
     /// The registers that now hold a product, and which word of it.
     held: FxHashMap<Reg, (Term, usize)>,
     machine_block: usize,
@@ -141,7 +141,7 @@ impl Survey<'_> {
                 if terms[0].map(|term| term.product) != terms[1].map(|term| term.product) {
                     terms.iter().flatten().for_each(|term| self.products[term.product].uses += 1);
                     spared = terms.map(|term| term.is_some());
-                    self.sums.push(Sum { at, terms, absorbs: None });
+                    self.sums.push(FusedSum { at, terms, absorbs: None });
                 }
             }
             _ => {}
@@ -164,7 +164,7 @@ impl Survey<'_> {
 
 /// Products with one use go first. Then each sum in turn takes the product with fewer uses, and
 /// the one that it passes over is needed as its addend.
-fn choose(products: &mut [Product], sums: &mut [Sum]) {
+fn choose(products: &mut [Product], sums: &mut [FusedSum]) {
     for most_uses in [1, u32::MAX] {
         for sum in sums.iter_mut().filter(|sum| sum.absorbs.is_none()) {
             let uses = |side: usize| {
@@ -182,7 +182,7 @@ fn choose(products: &mut [Product], sums: &mut [Sum]) {
     }
 }
 
-fn rewrite(function: &mut Function, products: &[Product], sums: &[Sum]) {
+fn rewrite(function: &mut Function, products: &[Product], sums: &[FusedSum]) {
     let mut before: FxHashMap<Position, Vec<Inst>> = FxHashMap::default();
     let mut saved_factors: FxHashMap<usize, [Source; 2]> = FxHashMap::default();
     let temp_like = |function: &mut Function, value: Source| value.map(|_| function.new_reg(RegClass::Vector));

@@ -1,6 +1,6 @@
 //! The table of opcodes, and the reading of modifiers.
 
-use softwarp_ir::{Approx, End, FloatOp, IntOp, MaskOp};
+use softwarp_ir::{Approx, FloatOp, IntOp, MaskOp, Terminator};
 
 use super::function::Lowering;
 use crate::error::{Result, malformed, unsupported};
@@ -146,8 +146,8 @@ instructions! {
         "brx" => self.branch_indexed(),
         "call" => self.call(),
         "ret" => self.ret(),
-        "exit" => self.stop(End::Exit),
-        "trap" | "brkpt" => self.stop(End::Trap),
+        "exit" => self.stop(Terminator::Exit),
+        "trap" | "brkpt" => self.stop(Terminator::Trap),
         "nanosleep" => self.sleep(),
         "pmevent" => self.performance_event(),
         "griddepcontrol" => self.grid_dependency(),

@@ -3,23 +3,26 @@
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use softwarp_ir::Location;
+use softwarp_ir::SourceLocation;
 
 use crate::syntax::SourcePosition;
 use crate::{Module, limits};
 
 #[derive(Default)]
 pub(super) struct Locations {
-    pub current: Option<Arc<Location>>,
+    pub current: Option<Arc<SourceLocation>>,
     /// The latest chain that ends at each position, and its length. `inlined_at` gives only the
     /// caller's position, and means the last `.loc` that had it.
-    chains: FxHashMap<SourcePosition, (Arc<Location>, u32)>,
+    chains: FxHashMap<SourcePosition, (Arc<SourceLocation>, u32)>,
 }
 
 impl Locations {
     pub fn set(&mut self, module: &Module, position: SourcePosition, inlined_at: Option<SourcePosition>) {
         let locate = |SourcePosition { file, line, column }, inlined_at| {
-            module.files.get(&file).map(|file| Arc::new(Location { file: file.clone(), line, column, inlined_at }))
+            module
+                .files
+                .get(&file)
+                .map(|file| Arc::new(SourceLocation { file: file.clone(), line, column, inlined_at }))
         };
         let caller = inlined_at.and_then(|at| self.chains.get(&at).cloned().or_else(|| Some((locate(at, None)?, 1))));
         let (caller, length) = match caller {

@@ -1,6 +1,6 @@
 //! `ldmatrix`, `stmatrix` and `movmatrix`.
 
-use softwarp_ir::{Access, Dest, IntType, Op, Regroup, Relation, Role, Space, Special, WarpOp};
+use softwarp_ir::{Access, Dest, IntType, Op, Relation, Role, Space, Special, TileShuffle, WarpOp};
 
 use super::builder::imm;
 use super::function::Lowering;
@@ -23,7 +23,7 @@ impl Lowering<'_, '_> {
         let (space, stores, [first, second]) = (self.space(), self.opcode.text == "stmatrix", self.operands()?);
         let (registers, address) = if stores { (second, first) } else { (first, second) };
         let address = self.shared_operand(address, space)?;
-        let access = address.access(Access { role: Role::Lines, ..Access::plain(Space::Shared, 16) });
+        let access = address.access(Access { role: Role::TileRows, ..Access::plain(Space::Shared, 16) });
         let on_lines = |this: &mut Self, op, results, sources: &[_]| {
             if tiles == 4 {
                 return this.code.effect_into_words(op, results, sources);
@@ -34,13 +34,13 @@ impl Lowering<'_, '_> {
         };
         if stores {
             let sources = [vec![imm(!0)], self.values(registers, tiles, B32)?].concat();
-            let regroup = Op::Warp(WarpOp::Regroup(Regroup::TilesToLines { transposed }));
+            let regroup = Op::Warp(WarpOp::TileShuffle(TileShuffle::TilesToRows { transposed }));
             let words = self.code.effect_into_words(regroup, LINE_WORDS, &sources);
             on_lines(self, Op::Store(access), 0, &[vec![address.base], words].concat());
         } else {
             let dests: Vec<Dest> = self.dests(registers, tiles, B32)?;
             let words = on_lines(self, Op::Load { access, signed: false }, LINE_WORDS, &[address.base]);
-            let regroup = Op::Warp(WarpOp::Regroup(Regroup::LinesToTiles { transposed }));
+            let regroup = Op::Warp(WarpOp::TileShuffle(TileShuffle::RowsToTiles { transposed }));
             self.code.effect(regroup, &dests, &[vec![imm(!0)], words].concat());
         }
         Ok(())
@@ -50,7 +50,7 @@ impl Lowering<'_, '_> {
         self.tile_of_halves()?;
         self.must_have(".trans")?;
         let (dest, [tile]) = self.typed_operands(B32, [B32])?;
-        self.code.effect(Op::Warp(WarpOp::Regroup(Regroup::Transpose)), &[dest], &[imm(!0), tile]);
+        self.code.effect(Op::Warp(WarpOp::TileShuffle(TileShuffle::Transpose)), &[dest], &[imm(!0), tile]);
         Ok(())
     }
 }

@@ -36,7 +36,7 @@ const VERBS: [(&str, Verb); 9] = [
 pub(super) const COUNTS_BYTES: &str = ".mbarrier::complete_tx::bytes";
 
 fn barrier_access(barrier: Address, order: Order, scope: Scope) -> Access {
-    barrier.access(Access { order, scope, role: Role::Barrier, ..Access::plain(Space::Shared, 8) })
+    barrier.access(Access { order, scope, role: Role::Mbarrier, ..Access::plain(Space::Shared, 8) })
 }
 
 impl Lowering<'_, '_> {
@@ -108,7 +108,8 @@ impl Lowering<'_, '_> {
         let (counts, space) = (self.has(".noinc"), self.space());
         self.ty(&[B64])?;
         let barrier = self.shared_operand(&self.operands::<1>()?[0], space)?;
-        let access = Access { role: Role::BarrierAfterCopies, ..barrier_access(barrier, Order::Release, Scope::Block) };
+        let access =
+            Access { role: Role::MbarrierAfterCopies, ..barrier_access(barrier, Order::Release, Scope::Block) };
         self.update_barrier(access, barrier, Source::imm64(counts.into()));
         Ok(())
     }

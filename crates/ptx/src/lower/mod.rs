@@ -51,7 +51,7 @@ use crate::{Module, Placement, limits};
 const WARP_SIZE: u32 = 32;
 
 /// What the functions of one kernel share while they are lowered.
-struct Context<'a> {
+struct KernelContext<'a> {
     module: &'a Module,
     placement: &'a Placement,
     params: Vec<Param>,
@@ -66,7 +66,7 @@ struct Context<'a> {
     raised_registers: Option<u32>,
 }
 
-impl Context<'_> {
+impl KernelContext<'_> {
     fn reach(&mut self, function: usize) -> FunctionId {
         *self.ids.entry(function).or_insert_with(|| {
             self.reached.push(function);
@@ -78,7 +78,7 @@ impl Context<'_> {
 pub(crate) fn kernel(module: &Module, entry: usize, placement: &Placement) -> Result<Kernel> {
     let (params, written, reached, ids, indirect) = Default::default();
     let mut context =
-        Context { module, placement, params, written, reached, ids, indirect, size: 0, raised_registers: None };
+        KernelContext { module, placement, params, written, reached, ids, indirect, size: 0, raised_registers: None };
     context.reach(entry);
     let mut lowered: Vec<Lowered> = Vec::new();
     let (mut bounds, mut entry_at) = Default::default();

@@ -1,7 +1,8 @@
 //! Textures and surfaces.
 
 use softwarp_ir::{
-    Access, Attribute, Axis, Caching, Dest, Edge, Geometry, LevelFrom, Op, Order, Sample, Source, Space, TextureOp,
+    Access, Axis, BoundaryMode, Caching, Dest, Geometry, LevelFrom, Op, Order, Sample, Source, Space, TextureAttribute,
+    TextureOp,
 };
 
 use super::builder::imm;
@@ -21,17 +22,17 @@ const GEOMETRIES: [(&str, (Geometry, bool)); 7] = [
     (".cube", (Geometry::Cube, false)),
     (".acube", (Geometry::Cube, true)),
 ];
-const ATTRIBUTES: [(&str, Attribute); 10] = [
-    (".width", Attribute::Size(Axis::X)),
-    (".height", Attribute::Size(Axis::Y)),
-    (".depth", Attribute::Size(Axis::Z)),
-    (".array_size", Attribute::Layers),
-    (".num_mipmap_levels", Attribute::Levels),
-    (".normalized_coords", Attribute::Normalized),
-    (".filter_mode", Attribute::Filter),
-    (".addr_mode_0", Attribute::AddressMode(Axis::X)),
-    (".addr_mode_1", Attribute::AddressMode(Axis::Y)),
-    (".addr_mode_2", Attribute::AddressMode(Axis::Z)),
+const ATTRIBUTES: [(&str, TextureAttribute); 10] = [
+    (".width", TextureAttribute::Size(Axis::X)),
+    (".height", TextureAttribute::Size(Axis::Y)),
+    (".depth", TextureAttribute::Size(Axis::Z)),
+    (".array_size", TextureAttribute::Layers),
+    (".num_mipmap_levels", TextureAttribute::Levels),
+    (".normalized_coords", TextureAttribute::Normalized),
+    (".filter_mode", TextureAttribute::Filter),
+    (".addr_mode_0", TextureAttribute::AddressMode(Axis::X)),
+    (".addr_mode_1", TextureAttribute::AddressMode(Axis::Y)),
+    (".addr_mode_2", TextureAttribute::AddressMode(Axis::Z)),
 ];
 
 impl<'a> Lowering<'a, '_> {
@@ -103,7 +104,11 @@ impl<'a> Lowering<'a, '_> {
     pub fn surface(&mut self) -> Result<()> {
         self.must_have(".b")?;
         let (shape, lanes) = (self.must_choose(&GEOMETRIES[..5])?, self.lanes());
-        let edge = self.must_choose(&[(".trap", Edge::Trap), (".clamp", Edge::Clamp), (".zero", Edge::Zero)])?;
+        let edge = self.must_choose(&[
+            (".trap", BoundaryMode::Trap),
+            (".clamp", BoundaryMode::Clamp),
+            (".zero", BoundaryMode::Zero),
+        ])?;
         self.has_any(&[".ca", ".cg", ".cs", ".cv", ".wb", ".wt"]);
         let (loads, reduces) = (self.opcode.text == "suld", self.opcode.text == "sured");
         let ty = self.ty(if reduces { &[U32, U64, S32, S64, B32] } else { &[B8, B16, B32, B64] })?;
@@ -115,7 +120,11 @@ impl<'a> Lowering<'a, '_> {
         let sources = [&[handle][..], &self.coordinates(coordinates, shape, S32)?].concat();
 
         let (address, inside): (Dest, Dest) = (self.code.temp(64), self.code.mask());
-        self.code.effect(Op::Texture(TextureOp::Locate { bytes: bytes as u8, edge }), &[address, inside], &sources);
+        self.code.effect(
+            Op::Texture(TextureOp::SurfaceAddress { bytes: bytes as u8, edge }),
+            &[address, inside],
+            &sources,
+        );
         let (access, address) =
             (Access { caching: Caching::SkipL1, ..Access::plain(Space::Global, bytes as u8) }, address.into());
         if loads {

@@ -3,7 +3,7 @@
 //! A fragment is a list of the IR's tiles. Lines run along M in A, along N in B, and along M in an accumulator, except
 //! in m8n32k16, which a card computes as its transpose.
 
-use softwarp_ir::{Access, Factor, IntOp, IntType, Op, Product, Source, Space, Special, Sum, WarpOp};
+use softwarp_ir::{Access, Accumulator, IntOp, IntType, Mma, Multiplicand, Op, Source, Space, Special, WarpOp};
 
 use super::address::Address;
 use super::builder::imm;
@@ -47,28 +47,29 @@ fn tiles(lines: u32, group: u32, places: u32, width: u32) -> Vec<(u32, u32)> {
     (0..lines).step_by(group as usize).flat_map(within).collect()
 }
 
-fn has_shape(factor: Factor, shape: [u32; 3]) -> bool {
+fn has_shape(factor: Multiplicand, shape: [u32; 3]) -> bool {
     match factor {
-        Factor::F16 | Factor::Bf16 | Factor::U8 | Factor::S8 => {
+        Multiplicand::F16 | Multiplicand::Bf16 | Multiplicand::U8 | Multiplicand::S8 => {
             matches!(shape, [16, 16, 16] | [32, 8, 16] | [8, 32, 16])
         }
-        Factor::Tf32 => shape == [16, 16, 8],
-        Factor::E4m3 | Factor::E5m2 => false,
+        Multiplicand::Tf32 => shape == [16, 16, 8],
+        Multiplicand::E4m3 | Multiplicand::E5m2 => false,
         _ => shape == [8, 8, 4 * factor.per_lane()],
     }
 }
 
 impl Fragment {
-    fn of_factor(matrix: Matrix, [m, n, k]: [u32; 3], factor: Factor) -> Self {
+    fn of_factor(matrix: Matrix, [m, n, k]: [u32; 3], factor: Multiplicand) -> Self {
         let (lines, size) = if matrix == Matrix::A { (m, (m, k)) } else { (n, (k, n)) };
         let is_left = (matrix == Matrix::A) == (m >= n);
         let tiles = tiles(lines, if is_left { lines.min(16) } else { 8 }, k, 4 * factor.per_lane());
-        let count = if factor == Factor::F16 { HALF_FACTOR_WORDS } else { tiles.len() as u32 };
-        let (registers, lines_are_rows) = ((count, if factor == Factor::F64 { F64 } else { B32 }), matrix == Matrix::A);
+        let count = if factor == Multiplicand::F16 { HALF_FACTOR_WORDS } else { tiles.len() as u32 };
+        let (registers, lines_are_rows) =
+            ((count, if factor == Multiplicand::F64 { F64 } else { B32 }), matrix == Matrix::A);
         Self { tiles, element_bits: factor.bits(), per_lane: factor.per_lane(), registers, lines_are_rows, size }
     }
 
-    fn of_sums([m, n, _]: [u32; 3], sum: Sum) -> Self {
+    fn of_sums([m, n, _]: [u32; 3], sum: Accumulator) -> Self {
         let (tiles, ty) = (tiles(m.max(n), m.max(n).min(16), m.min(n), 8), register_type(sum));
         let (registers, element_bits) =
             (((tiles.len() * sum.per_tile()) as u32, ty), ty.bits() * sum.per_tile() as u32 / 2);
@@ -207,10 +208,10 @@ impl<'a> Lowering<'a, '_> {
         let types = self.modifiers.iter().filter(|each| FACTORS.iter().any(|(name, _)| *name == each.text));
         let names_factors = types.clone().count() > 2 || types.clone().any(|each| each.text != ".f16");
         let mut product = self.product_types(names_factors, true)?;
-        let Product { factors, addend, result, .. } = product;
+        let Mma { factors, addend, result, .. } = product;
         self.allow(has_shape(factors[0], shape))?;
         // `ptxas` makes two m16n8k4 of `tf32`'s depth, which round apart.
-        let steps = if factors[0] == Factor::Tf32 { 2 } else { 1 };
+        let steps = if factors[0] == Multiplicand::Tf32 { 2 } else { 1 };
         let depth = (k / 4 / factors[0].per_lane()) as usize;
         (product.rows, product.depth) = ((m.max(n).min(16) / 8) as u8, (depth / steps) as u8);
 
@@ -232,7 +233,7 @@ impl<'a> Lowering<'a, '_> {
             let left = left[down * rows * depth..][..rows * depth].chunks(rows * depth / steps);
             let mut addends = c.to_vec();
             for (a, b) in left.zip(right[across * depth..][..depth].chunks(depth / steps)) {
-                self.code.effect(Op::Warp(WarpOp::Product(product)), d, &[&[imm(!0)], a, b, &addends].concat());
+                self.code.effect(Op::Warp(WarpOp::Mma(product)), d, &[&[imm(!0)], a, b, &addends].concat());
                 addends = d.iter().map(|sum| Source::from(*sum)).collect();
             }
         }

@@ -1,7 +1,7 @@
 //! The structure of lowered kernels. What instructions compute is tested by running programs.
 
 use crate::support::{EVERY_FORM, entry, kernel, lower, ops};
-use softwarp_ir::{Alu, BlockId, End, Kernel, LaunchBounds, Location, Op, Param, Space, window};
+use softwarp_ir::{Alu, BlockId, Kernel, LaunchBounds, Op, Param, SourceLocation, Space, Terminator, window};
 use softwarp_ptx::Module;
 
 #[test]
@@ -49,8 +49,8 @@ fn blocks_count_the_instructions_as_written() {
 fn labels_belong_to_their_scopes() {
     let kernel = kernel(&entry("{ bra done; done: } { bra done; nanosleep.u32 1; done: } bra done; done:"));
     let ends: Vec<_> = kernel.functions[0].blocks.iter().map(|block| block.end.clone()).collect();
-    let jump = |block| End::Jump(BlockId(block));
-    assert_eq!(ends, [jump(1), jump(3), jump(3), jump(4), End::Exit]);
+    let jump = |block| Terminator::Jump(BlockId(block));
+    assert_eq!(ends, [jump(1), jump(3), jump(3), jump(4), Terminator::Exit]);
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn locations_follow_inlining() {
              bar.sync 0;"
         )
     ));
-    let chain = |location: Option<&Location>| {
+    let chain = |location: Option<&SourceLocation>| {
         let callers = std::iter::successors(location, |location| location.inlined_at.as_deref());
         callers.map(|at| format!("{}:{}:{} ", at.file, at.line, at.column)).collect::<String>()
     };

@@ -11,7 +11,7 @@ use softwarp_report::channel::Record;
 use softwarp_timing::SchedulerMaker;
 
 use crate::device::timeline::selection::Selection;
-use crate::device::{DeviceError, Result, Wait};
+use crate::device::{DeviceError, HostWait, Result};
 
 pub struct Config {
     pub gpu: Gpu,
@@ -23,13 +23,13 @@ pub struct Config {
     pub keep_going: bool,
     /// If present, the device shares the host's simulated time with the process's other devices. The function is called
     /// on a thread that waits for the device, and must not use the device.
-    pub on_wait: Option<fn(Wait)>,
+    pub on_wait: Option<fn(HostWait)>,
     /// Present if the device is to be profiled.
     pub selection: Option<Arc<Selection>>,
     pub scheduler: Option<SchedulerMaker>,
     /// Present if its work is to be checked. It must be watching `space`.
     pub checker: Option<Arc<Checker>>,
-    pub debugger: Option<Arc<softwarp_debug::Link>>,
+    pub debugger: Option<Arc<softwarp_debug::CommandLink>>,
     /// The addresses that it shares with other devices.
     pub space: AddressSpace,
     /// Its GPU's number in that space.

@@ -1,6 +1,6 @@
 //! Allocating memory that kernels can reach.
 
-use softwarp_memory::{self as memory, Memory, Owner, Permission, Policy, Storage};
+use softwarp_memory::{self as memory, AllocationOptions, Memory, Owner, Permission, Storage};
 
 use crate::device::{Device, DeviceError, Result};
 
@@ -69,10 +69,10 @@ impl Device {
 
     /// Gives zeroed `Device`, `Pinned` or `Managed` memory. It takes host memory only where it is written.
     pub fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<u64> {
-        self.allocate_with(bytes, kind, Policy::default())
+        self.allocate_with(bytes, kind, AllocationOptions::default())
     }
 
-    pub fn allocate_with(&self, bytes: u64, kind: MemoryKind, policy: Policy) -> Result<u64> {
+    pub fn allocate_with(&self, bytes: u64, kind: MemoryKind, policy: AllocationOptions) -> Result<u64> {
         let storage = match kind {
             MemoryKind::Device => Storage::Device,
             MemoryKind::Pinned => Storage::Pinned,

@@ -32,7 +32,7 @@ pub use self::queue::{Fence, Queue, StreamKind};
 pub use self::region::Region;
 use self::scheduler::Scheduler;
 use self::scheduler::commands::Completion;
-pub use self::timeline::host::Wait;
+pub use self::timeline::host::HostWait;
 pub use self::timeline::selection::Selection;
 
 /// One simulated GPU. Clones share it, and it stops when the last handle to it is dropped.
@@ -47,7 +47,7 @@ struct Parts {
     scheduler: Arc<Scheduler>,
     /// Present while it is being profiled.
     selection: Option<Arc<Selection>>,
-    debugger: Option<Arc<softwarp_debug::Link>>,
+    debugger: Option<Arc<softwarp_debug::CommandLink>>,
     /// Allocations to free, and the work that has to end first.
     deferred_frees: Mutex<Vec<(u64, Vec<Arc<Completion>>)>>,
 }

@@ -108,7 +108,7 @@ impl BoundRegion {
 
     pub fn place(&self) -> Endpoint {
         // Another device is across the link, as the host is.
-        Endpoint::Physical(self.physical() + if self.is_on_peer { physical::Region::Host.start() } else { 0 })
+        Endpoint::Physical(self.physical() + if self.is_on_peer { physical::PhysicalRegion::Host.start() } else { 0 })
     }
 
     /// For a copy or a fill of this extent.

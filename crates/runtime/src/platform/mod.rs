@@ -43,7 +43,7 @@ use self::texture::Array;
 pub use self::visible::{installed, select_visible};
 pub use self::work::Work;
 use crate::device::{ApiNames, Kernel};
-use crate::process::Exit;
+use crate::process::AtExit;
 
 /// A pointer on either the host or the device.
 pub type Address = u64;
@@ -59,7 +59,7 @@ pub struct Interface {
     pub gpu: fn(&Platform) -> Result<&'static Gpu>,
     /// The environment variable that makes each launch wait for its kernel.
     pub launch_blocking_variable: &'static str,
-    pub exit: Exit,
+    pub exit: AtExit,
     /// Called as a context first uses a kernel.
     pub on_first_use: fn(&Kernel),
 }

@@ -18,7 +18,7 @@ use crate::device::{ApiNames, Config, Device, DeviceError, Selection};
 /// How long an exit waits for the device's threads, one of which may be stuck in the program's callback.
 const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 
-static DEVICES: Mutex<Vec<(Device, Exit)>> = Mutex::new(Vec::new());
+static DEVICES: Mutex<Vec<(Device, AtExit)>> = Mutex::new(Vec::new());
 static FORKED: AtomicBool = AtomicBool::new(false);
 static EXITING: AtomicBool = AtomicBool::new(false);
 
@@ -33,7 +33,7 @@ pub enum Unavailable {
 
 /// What the program's exit does with a device's pending work.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Exit {
+pub enum AtExit {
     /// It stops the kernels. Output that no synchronisation has flushed is lost.
     Abandons,
     Finishes,
@@ -61,7 +61,7 @@ pub(super) fn settings() -> Result<Option<&'static Settings>, Unavailable> {
 }
 
 /// Makes a device with the command's settings, which reports to the command and ends with the process.
-pub fn start(config: Config, exit: Exit) -> Result<Device, Unavailable> {
+pub fn start(config: Config, exit: AtExit) -> Result<Device, Unavailable> {
     let settings = settings()?;
     install_handlers(config.names);
     let launches = settings.is_some_and(|settings| settings.launches);
@@ -88,7 +88,7 @@ pub fn stop(device: &Device) {
 }
 
 /// In the order of their contexts. There are none in a forked child, or once the program is exiting.
-fn devices() -> Vec<(Device, Exit)> {
+fn devices() -> Vec<(Device, AtExit)> {
     let mut devices = available().map(|()| DEVICES.lock().clone()).unwrap_or_default();
     devices.sort_by_key(|(device, _)| device.context());
     devices
@@ -114,7 +114,8 @@ fn cannot_start(reason: impl Display) -> Unavailable {
 fn configure(config: Config, settings: &Settings) -> Result<Config, DeviceError> {
     let checker = checker().cloned();
     checker.iter().for_each(|checker| config.space.watch(checker.clone()));
-    let debugger = settings.debug_socket.as_deref().map(|socket| Arc::new(softwarp_debug::Link::connect(socket)));
+    let debugger =
+        settings.debug_socket.as_deref().map(|socket| Arc::new(softwarp_debug::CommandLink::connect(socket)));
     let threads = settings.threads.map_or(config.threads, NonZeroUsize::get);
     let config = Config {
         threads: if checker.is_some() || debugger.is_some() { 1 } else { threads },
@@ -164,14 +165,14 @@ extern "C" fn at_exit() {
 fn close() {
     let devices = devices();
     // A callback that exits would wait for itself.
-    if devices.iter().any(|(_, exit)| *exit == Exit::Finishes) && !is_in_callback() {
+    if devices.iter().any(|(_, exit)| *exit == AtExit::Finishes) && !is_in_callback() {
         settle();
     }
     EXITING.store(true, Ordering::Relaxed);
     devices.iter().for_each(|(device, _)| device.drain());
     for (device, exit) in &devices {
         let is_healthy = device.status().is_ok();
-        if *exit == Exit::Finishes {
+        if *exit == AtExit::Finishes {
             flush_output(device);
         }
         with_patience(device, Device::shut_down);

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::available;
-use crate::device::Wait;
+use crate::device::HostWait;
 
 /// A call that takes no simulated time counts in real time up to this. Any more is mostly our own compiling.
 const LONGEST_HOST_CALL: Duration = Duration::from_micros(100);
@@ -96,7 +96,7 @@ impl TimedCall {
 impl Drop for TimedCall {
     fn drop(&mut self) {
         if REACHED.get() == self.entered {
-            on_wait(Wait::Passed(self.began.elapsed().min(LONGEST_HOST_CALL).as_nanos() as u64));
+            on_wait(HostWait::Passed(self.began.elapsed().min(LONGEST_HOST_CALL).as_nanos() as u64));
         }
         REACHED.set(None);
         self.library.update(|threads| threads.in_calls -= 1);
@@ -115,19 +115,19 @@ pub fn in_real_time(function: impl FnOnce()) {
     });
 }
 
-pub(crate) fn on_wait(wait: Wait) {
+pub(crate) fn on_wait(wait: HostWait) {
     let Some(library) = library() else { return };
     match wait {
-        Wait::Passed(nanoseconds) => {
+        HostWait::Passed(nanoseconds) => {
             // A thread of ours that waits for another device passes its time on through its stream.
             let Some(reached) = REACHED.get() else { return };
             let reached = reached.map(|time| time.saturating_add_unsigned(nanoseconds));
             REACHED.set(Some(reached));
             (library.advance)(&reached);
         }
-        Wait::ForHost(is_awaited) if IS_AWAITED.replace(is_awaited) == is_awaited => {}
-        Wait::ForHost(true) => library.update(|threads| threads.in_real_time += 1),
-        Wait::ForHost(false) => library.update(|threads| threads.in_real_time -= 1),
+        HostWait::ForHost(is_awaited) if IS_AWAITED.replace(is_awaited) == is_awaited => {}
+        HostWait::ForHost(true) => library.update(|threads| threads.in_real_time += 1),
+        HostWait::ForHost(false) => library.update(|threads| threads.in_real_time -= 1),
     }
 }
 

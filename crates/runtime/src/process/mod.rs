@@ -18,7 +18,7 @@ use crate::device::panic_message;
 pub use callback::{in_callback, is_in_callback};
 pub use channel::{note, send, unsupported};
 pub use checking::{checker, in_call};
-pub use devices::{Exit, Unavailable, available, device_count, host_nanoseconds, settle, start, stop};
+pub use devices::{AtExit, Unavailable, available, device_count, host_nanoseconds, settle, start, stop};
 pub use gpu::gpu;
 pub use host_clock::in_simulated_time;
 pub use mappings::{LoadedFile, bytes_in_segment_from, bytes_mapped_from, file_at, visit_loaded_files};

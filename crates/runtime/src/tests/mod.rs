@@ -14,7 +14,7 @@ use crate::platform::code::{CodeImage, Dimensions, KernelLaunch};
 use crate::platform::{
     Address, Caller, ContextRule, DefaultStream, Event, EventKind, Handle, Interface, Platform, Result, Stream,
 };
-use crate::process::{self, Exit};
+use crate::process::{self, AtExit};
 
 /// `append` shifts a decimal digit into a word, so the word tells in which order its launches ran.
 const PTX: &str = "
@@ -47,7 +47,7 @@ fn open(rule: ContextRule) -> Caller {
         visible_devices: || vec![0, 1],
         gpu: |_| Ok(process::gpu(|| None)?),
         launch_blocking_variable: "SOFTWARP_TEST_LAUNCH_BLOCKING",
-        exit: Exit::Abandons,
+        exit: AtExit::Abandons,
         on_first_use: |_| (),
     });
     Caller::new(Box::leak(Box::new(platform)), rule, DefaultStream::Legacy)

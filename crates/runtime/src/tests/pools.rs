@@ -5,7 +5,7 @@ use softwarp_memory::Permission;
 use super::{Program, gate};
 use crate::device::{MemoryKind, StreamKind};
 use crate::platform::graph::{CaptureMode, GraphFlags};
-use crate::platform::memory::{Access, FreeWaits, Location, PoolKind, PoolProperties};
+use crate::platform::memory::{Access, FreeWaits, MemoryLocation, PoolKind, PoolProperties};
 use crate::platform::{Error, Handle};
 
 const MIB: u64 = 1 << 20;
@@ -64,7 +64,7 @@ fn only_a_grant_opens_a_pool_to_another_device() {
     let (caller, handle) = (program.caller, program.default_pool());
     let (peer, pool) = (caller.primary(1).unwrap(), caller.platform.pools.get(handle).unwrap());
     let address = caller.allocate_in_stream(handle, 4, &program.legacy_stream()).unwrap();
-    let set = |device, permission| pool.set_access(&[Access { location: Location::Device(device), permission }]);
+    let set = |device, permission| pool.set_access(&[Access { location: MemoryLocation::Device(device), permission }]);
     peer.enable_peer_access(0).unwrap();
     assert_eq!([program.word, address].map(|at| peer.device.can_access(at)), [true, false]);
     set(1, Permission::Read).unwrap();

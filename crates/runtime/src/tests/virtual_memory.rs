@@ -6,7 +6,7 @@ use softwarp_memory::Permission;
 
 use super::Program;
 use crate::device::FaultKind;
-use crate::platform::memory::{Access, GRANULE, Location, PhysicalMemory, PhysicalProperties};
+use crate::platform::memory::{Access, GRANULE, MemoryLocation, PhysicalMemory, PhysicalProperties};
 use crate::platform::{Address, Error, Original};
 
 impl Program {
@@ -19,7 +19,7 @@ impl Program {
     fn map(&self, address: Address, memory: Arc<PhysicalMemory>, permission: Permission) {
         let bytes = memory.bytes;
         self.caller.map(address, bytes, memory).unwrap();
-        self.caller.set_access(address, bytes, &[Access { location: Location::Device(0), permission }]).unwrap();
+        self.caller.set_access(address, bytes, &[Access { location: MemoryLocation::Device(0), permission }]).unwrap();
     }
 }
 

@@ -5,7 +5,7 @@
 use softwarp_arch::Gpu;
 use softwarp_arch::timing::Pipe as Described;
 use softwarp_ir::{
-    Action, Alu, AsyncOp, Completion, Factor, FloatOp, FloatType, Inst, MathStep, Op, Queue, Space, WarpOp,
+    Action, Alu, AsyncGroup, AsyncOp, Completion, FloatOp, FloatType, Inst, MathStep, Multiplicand, Op, Space, WarpOp,
 };
 use softwarp_machine::{Class, Transfer};
 use softwarp_report::{Pipe, Precision, Stall};
@@ -45,13 +45,13 @@ pub enum Asynchronous {
     Access(AsyncAccess),
     /// It keeps its pipe, reads so much shared memory, and ends in the queue's open group.
     Mma {
-        queue: Queue,
+        queue: AsyncGroup,
         shared_bytes: u16,
     },
-    Commit(Queue),
+    Commit(AsyncGroup),
     /// For all but the `kept` newest groups.
     Wait {
-        queue: Queue,
+        queue: AsyncGroup,
         kept: u8,
     },
 }
@@ -61,7 +61,7 @@ pub enum Asynchronous {
 pub enum AsyncAccess {
     Copy(Completion),
     /// Makes an `mbarrier` count all the warp's work in the queue.
-    ArriveAfter(Queue),
+    ArriveAfter(AsyncGroup),
     /// Its result waits for all that the `mbarrier` counts.
     Test,
 }
@@ -78,15 +78,15 @@ impl OpKind {
             Class::BlockFence => Self::Fence { is_device_wide: false },
             Class::DeviceFence => Self::Fence { is_device_wide: true },
             // `cp.async` is a load and a store in the IR, and issues with the load.
-            Class::Transfer(Transfer::Copy) => access(AsyncAccess::Copy(Completion::Group(Queue::Copies))),
+            Class::Transfer(Transfer::Copy) => access(AsyncAccess::Copy(Completion::Group(AsyncGroup::Copies))),
             Class::Transfer(Transfer::Bulk) => {
                 let effect = last.and_then(|inst| inst.op.effects().memory).expect("a bulk copy accesses memory");
                 access(AsyncAccess::Copy(effect.completion))
             }
-            Class::Transfer(Transfer::ArriveAfterCopies) => access(AsyncAccess::ArriveAfter(Queue::Copies)),
+            Class::Transfer(Transfer::ArriveAfterCopies) => access(AsyncAccess::ArriveAfter(AsyncGroup::Copies)),
             Class::Transfer(Transfer::Test) => access(AsyncAccess::Test),
             Class::Warpgroup { shared_bytes, .. } => {
-                Self::Asynchronous(Asynchronous::Mma { queue: Queue::Products, shared_bytes })
+                Self::Asynchronous(Asynchronous::Mma { queue: AsyncGroup::Wgmma, shared_bytes })
             }
             Class::Group(AsyncOp::Commit(queue)) => Self::Asynchronous(Asynchronous::Commit(queue)),
             Class::Group(AsyncOp::Wait(queue, kept)) => Self::Asynchronous(Asynchronous::Wait { queue, kept }),
@@ -155,7 +155,7 @@ impl Cost {
             Class::Warpgroup { products, .. } => {
                 Self { latency: 1, ..through(Pipe::Tensor, &pipes.warpgroup, products, Stall::Wait) }
             }
-            Class::Group(AsyncOp::Wait(Queue::Products, _)) => Self::free(Stall::Wait),
+            Class::Group(AsyncOp::Wait(AsyncGroup::Wgmma, _)) => Self::free(Stall::Wait),
             Class::Group(_) => Self::free(Stall::LongScoreboard),
             Class::Transfer(Transfer::Test) => {
                 Self { awaited_as: Stall::LongScoreboard, ..Self::of_memory(gpu, space, warp) }
@@ -194,17 +194,19 @@ pub fn flops(insts: &[Inst]) -> Option<(Precision, u32)> {
     let of = |inst: &Inst| match inst.op {
         Op::Alu(Alu::Float(FloatOp::Add | FloatOp::Sub | FloatOp::Mul, ty, _)) => Some(scalar(ty, 1)),
         Op::Alu(Alu::Float(FloatOp::Fma, ty, _) | Alu::Math(MathStep::DivFma, ty, _)) => Some(scalar(ty, 2)),
-        Op::Warp(WarpOp::Product(product)) => {
+        Op::Warp(WarpOp::Mma(product)) => {
             let depth =
                 (u32::from(product.depth) * 4 * product.factors[0].per_lane()) << u32::from(product.sparse.is_some());
-            let is_bits = matches!(product.factors[0], Factor::Bit | Factor::XorBit);
+            let is_bits = matches!(product.factors[0], Multiplicand::Bit | Multiplicand::XorBit);
             (!is_bits).then(|| {
                 (Precision::Tensor, 2 * 64 * u32::from(product.rows) * u32::from(product.columns) * depth / 32)
             })
         }
-        Op::Warp(WarpOp::QuadProduct(_)) => Some((Precision::Tensor, 2 * 4 * 8 * 8 * 4 / 32)),
+        Op::Warp(WarpOp::QuadMma(_)) => Some((Precision::Tensor, 2 * 4 * 8 * 8 * 4 / 32)),
         Op::Alu(_) | Op::Special(_) | Op::Warp(_) | Op::Wave(_) | Op::ActiveMask => None,
-        Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) | Op::Bulk(_) | Op::Texture(_) => None,
+        Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) | Op::BulkCopy(_) | Op::Texture(_) => {
+            None
+        }
         Op::Fence(..) | Op::Async(_) | Op::Barrier(_) | Op::ClusterArrive | Op::ClusterTest | Op::Sleep => None,
         Op::Call(_) | Op::CallIndirect | Op::Service(_) | Op::CountThreads(_) | Op::Pseudo(_) => None,
     };

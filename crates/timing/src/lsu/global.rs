@@ -3,7 +3,7 @@
 use softwarp_exec::Bits;
 use softwarp_ir::{Action, AtomicOp, Caching, Order, Scope, Type};
 use softwarp_memory::event::{AccessEvent, LaneAccess, MAX_LANES};
-use softwarp_memory::physical::Region;
+use softwarp_memory::physical::PhysicalRegion;
 use softwarp_report::Space;
 
 use super::banks::{self, Broadcast, WORD_BYTES};
@@ -45,8 +45,8 @@ impl Lsu {
             request.counts.load_tag_wavefronts += u64::from(lookups);
         }
         if event.lanes.returns && (coherent || action == Action::Atomic) {
-            let region = Region::of(addresses[lanes.trailing_zeros() as usize]);
-            request.counts.host_polls += u64::from(region == Region::Host);
+            let region = PhysicalRegion::of(addresses[lanes.trailing_zeros() as usize]);
+            request.counts.host_polls += u64::from(region == PhysicalRegion::Host);
         }
     }
 

@@ -28,7 +28,7 @@ pub use constant::CONSTANT_WAYS;
 use constant::ConstantCache;
 pub use global::{l2_request, read_line};
 use misses::MissQueue;
-pub use pattern::Pattern;
+pub use pattern::AccessPattern;
 pub use request::{Awaited, LsuPath, LsuRequest};
 
 pub struct Lsu {

@@ -6,7 +6,7 @@ use super::banks::Wavefronts;
 use super::coalescer::LineSectors;
 
 #[derive(Clone)]
-pub struct Pattern {
+pub struct AccessPattern {
     /// From the first lane's address to each lane's.
     distances: [u64; MAX_LANES],
     /// The first address's offset in its line, the space, and the lanes. `None` if the rest means nothing.
@@ -16,13 +16,13 @@ pub struct Pattern {
     pub lines: Vec<LineSectors>,
 }
 
-impl Default for Pattern {
+impl Default for AccessPattern {
     fn default() -> Self {
         Self { distances: [0; _], key: None, wavefronts: Wavefronts::default(), lines: Vec::new() }
     }
 }
 
-impl Pattern {
+impl AccessPattern {
     /// Says whether this is the last pattern again. If not, it becomes that, and the caller has to put its results in.
     #[inline(always)]
     pub fn repeats(&mut self, addresses: &[u64], lanes: u64, line_bytes: u64, shared: bool) -> bool {

@@ -5,7 +5,7 @@ use softwarp_arch::Gpu;
 use softwarp_ir::Action;
 use softwarp_report::{self as report, Space};
 
-use super::Pattern;
+use super::AccessPattern;
 use crate::kernel::TimedOp;
 use crate::launch::TimedLaunch;
 use crate::tally::{AccessTally, SPACES, SmCounts, Tally};
@@ -34,7 +34,7 @@ pub struct LsuRequest<'a> {
     pub local_memory: u64,
     pub counts: &'a mut SmCounts,
     pub accesses: &'a mut [AccessTally; SPACES.len()],
-    pub pattern: &'a mut Pattern,
+    pub pattern: &'a mut AccessPattern,
     pub recording: &'a mut Recording,
     /// When its result is ready, once the requests in `awaited` have been answered too.
     pub ready: Cycle,

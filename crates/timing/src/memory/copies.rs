@@ -2,7 +2,7 @@
 //! within the device. They do not compete with kernels for DRAM.
 
 use softwarp_arch::Gpu;
-use softwarp_memory::physical::Region;
+use softwarp_memory::physical::PhysicalRegion;
 
 use super::MemorySystem;
 use crate::time::{Clock, Cycle, TICKS};
@@ -22,7 +22,7 @@ pub enum Endpoint {
 impl Endpoint {
     pub fn on_device(self) -> Option<u64> {
         match self {
-            Self::Physical(address) if Region::of(address) != Region::Host => Some(address),
+            Self::Physical(address) if PhysicalRegion::of(address) != PhysicalRegion::Host => Some(address),
             _ => None,
         }
     }
@@ -70,7 +70,7 @@ impl MemorySystem {
     /// Puts what a copy has written in the caches, where only the end of a long one can stay.
     fn pass_through_l2(&mut self, gpu: &Gpu, address: u64, bytes: u64) {
         let end = address + bytes;
-        if Region::of(address) == Region::Managed {
+        if PhysicalRegion::of(address) == PhysicalRegion::Managed {
             self.link.place(address..end, true);
         }
         let last_lines = |cache_bytes: u32| {

@@ -12,7 +12,7 @@ mod l2;
 mod link;
 
 use softwarp_arch::Gpu;
-use softwarp_memory::physical::Region;
+use softwarp_memory::physical::PhysicalRegion;
 
 pub use copies::Endpoint;
 
@@ -130,20 +130,22 @@ impl MemorySystem {
         let queued = request.queued.max(port.serve(now, sectors * self.cluster_sector));
         if let Some(arrays) = &mut self.arrays
             && (request.kind, request.policy) == (RequestKind::Read, CachePolicy::Cached)
-            && matches!(Region::of(address), Region::Device | Region::Reserved)
+            && matches!(PhysicalRegion::of(address), PhysicalRegion::Device | PhysicalRegion::Reserved)
         {
             let miss = |counts: &mut _| {
                 request.time + self.hit_cycles + self.l2.access(sm, now, request, queued, counts) / TICKS
             };
             return arrays.read(cluster, request, queued / TICKS, counts, miss);
         }
-        let delay = match Region::of(address) {
-            Region::Host => queued.max(self.link.access(now, sectors * self.sector_bytes, request.kind, counts)),
-            Region::Managed => {
+        let delay = match PhysicalRegion::of(address) {
+            PhysicalRegion::Host => {
+                queued.max(self.link.access(now, sectors * self.sector_bytes, request.kind, counts))
+            }
+            PhysicalRegion::Managed => {
                 let fault = self.link.migrate(now, address, counts);
                 fault + self.l2.access(sm, now, request, queued, counts)
             }
-            Region::Device | Region::Reserved => self.l2.access(sm, now, request, queued, counts),
+            PhysicalRegion::Device | PhysicalRegion::Reserved => self.l2.access(sm, now, request, queued, counts),
         };
         let answer = request.time + self.hit_cycles + delay / TICKS;
         if writes {

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use softwarp_exec::Bits;
-use softwarp_ir::{Completion, Queue};
+use softwarp_ir::{AsyncGroup, Completion};
 
 use super::{ActiveSm, Sm, WarpSlot};
 use crate::family::Family;
@@ -45,7 +45,7 @@ struct QueueGroups {
 }
 
 impl AsyncGroups {
-    fn of(&mut self, queue: Queue) -> &mut QueueGroups {
+    fn of(&mut self, queue: AsyncGroup) -> &mut QueueGroups {
         self.0.resize_with(self.0.len().max(queue as usize + 1), QueueGroups::default);
         &mut self.0[queue as usize]
     }
@@ -113,7 +113,7 @@ impl<F: Family> ActiveSm<'_, F> {
             (AsyncAccess::Copy(Completion::Mbarrier), Some(counted)) => counted.add(ready, &requests, lsu),
             // The `mbarrier` is another block's, which the model does not follow.
             (AsyncAccess::Copy(Completion::Mbarrier), None) => {
-                self.sm.add_to_group(slot, Queue::Bulk, ready, &requests)
+                self.sm.add_to_group(slot, AsyncGroup::Bulk, ready, &requests)
             }
             (AsyncAccess::Copy(Completion::ProgramOrder), _) => self.sm.stall_until(slot, ready, &requests),
             (AsyncAccess::ArriveAfter(queue), Some(counted)) => {
@@ -131,7 +131,7 @@ impl<F: Family> ActiveSm<'_, F> {
 }
 
 impl Sm {
-    fn add_to_group(&mut self, slot: WarpSlot, queue: Queue, ready: Cycle, requests: &[u64]) {
+    fn add_to_group(&mut self, slot: WarpSlot, queue: AsyncGroup, ready: Cycle, requests: &[u64]) {
         self.warps.at(slot).groups.of(queue).open.add(ready, requests, &self.lsu);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use softwarp_ir::{Location, Origin, Written};
+use softwarp_ir::{Origin, SourceLocation, Written};
 use softwarp_report::{Accesses, Action, Line, Space, Stall};
 
 use crate::launch::TimedLaunch;
@@ -10,7 +10,7 @@ use crate::tally::{AccessCounts, AccessTally, SPACES, Tally};
 use crate::time::TICKS;
 
 /// Gives the source line that an instruction counts against.
-pub type Locate = fn(&Written) -> Option<&Location>;
+pub type Locate = fn(&Written) -> Option<&SourceLocation>;
 
 pub fn lines(launch: &TimedLaunch, tally: &Tally, locate: Locate) -> Vec<Line> {
     let key = |origin: Origin| match launch.kernel.program.kernel().written.get(origin.0 as usize) {

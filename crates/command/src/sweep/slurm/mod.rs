@@ -23,7 +23,7 @@ use super::point;
 use super::store::{Store, read_json};
 use crate::args::SWEEP_TASK;
 use crate::cache::Cache;
-use crate::error::{CANNOT_RUN, Context, Error, Result, USAGE, tell};
+use crate::error::{CANNOT_RUN, Error, IoContext, Result, USAGE, tell};
 
 /// With more points than this, or than the cluster allows, each task takes several.
 const MOST_TASKS: usize = 1000;

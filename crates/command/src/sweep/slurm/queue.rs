@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use super::{Job, Tasks, configuration, job_name, output_of};
-use crate::error::{CANNOT_RUN, Context, Error, Result, tell};
+use crate::error::{CANNOT_RUN, Error, IoContext, Result, tell};
 use crate::sweep::store::Store;
 
 /// Asking often is a burden on a cluster's controller, so the pause grows.

@@ -1,7 +1,7 @@
 //! From tiles of any narrow type to singles, with one line in each lane.
 
 use fearless_simd::prelude::*;
-use softwarp_ir::{Factor, Product};
+use softwarp_ir::{Mma, Multiplicand};
 
 use crate::registers::Row;
 use crate::vector::{F, U, extend, float, half, int, rows};
@@ -39,9 +39,9 @@ impl<S: Simd, const PAIRS: usize> Factors<S, PAIRS> {
     }
 
     #[inline(always)]
-    pub fn fill(&mut self, simd: S, factor: Factor, tiles: &[TilePair]) {
+    pub fn fill(&mut self, simd: S, factor: Multiplicand, tiles: &[TilePair]) {
         match factor {
-            Factor::F16 => fill_as(simd, Factor::F16, tiles, self.0.as_flattened_mut()),
+            Multiplicand::F16 => fill_as(simd, Multiplicand::F16, tiles, self.0.as_flattened_mut()),
             _ => fill_with_rarer(simd, factor, tiles, self.0.as_flattened_mut()),
         }
     }
@@ -56,7 +56,7 @@ impl<S: Simd, const PAIRS: usize> Factors<S, PAIRS> {
     /// Moves the elements of a sparse A to their places, with zeros between, and marks the rows that hold each k. Two
     /// bits of metadata choose among four *units*: halves where elements have 16 bits or more, and bytes otherwise.
     #[inline(always)]
-    pub fn spread_out(&mut self, simd: S, product: &Product, metadata: &Row, holders: &mut [u16]) {
+    pub fn spread_out(&mut self, simd: S, product: &Mma, metadata: &Row, holders: &mut [u16]) {
         let (bits, depth) = (product.factors[0].bits() as usize, usize::from(product.depth));
         let (selector, unit_bits) = (usize::from(product.sparse.unwrap_or(0)), if bits >= 16 { 16 } else { 8 });
         // The lower eight rows have their bits in the high half of the same word, or in the next word.
@@ -84,20 +84,20 @@ impl<S: Simd, const PAIRS: usize> Factors<S, PAIRS> {
 
 /// All handlers share it, which shortens the build.
 #[inline(never)]
-fn fill_with_rarer<S: Simd>(simd: S, factor: Factor, tiles: &[TilePair], by_k: &mut [F<S>]) {
+fn fill_with_rarer<S: Simd>(simd: S, factor: Multiplicand, tiles: &[TilePair], by_k: &mut [F<S>]) {
     simd.vectorize(
         #[inline(always)]
         || match factor {
             // A constant type lets the loops unroll.
-            Factor::Bf16 => fill_as(simd, Factor::Bf16, tiles, by_k),
-            Factor::E4m3 => fill_as(simd, Factor::E4m3, tiles, by_k),
+            Multiplicand::Bf16 => fill_as(simd, Multiplicand::Bf16, tiles, by_k),
+            Multiplicand::E4m3 => fill_as(simd, Multiplicand::E4m3, tiles, by_k),
             _ => fill_as(simd, factor, tiles, by_k),
         },
     )
 }
 
 #[inline(always)]
-fn fill_as<S: Simd>(simd: S, factor: Factor, tiles: &[TilePair], by_k: &mut [F<S>]) {
+fn fill_as<S: Simd>(simd: S, factor: Multiplicand, tiles: &[TilePair], by_k: &mut [F<S>]) {
     let count = factor.per_lane() as usize;
     for (index, [first, second]) in tiles.iter().enumerate() {
         for (t, words) in by_word(simd, first, second).into_iter().enumerate() {
@@ -110,21 +110,21 @@ fn fill_as<S: Simd>(simd: S, factor: Factor, tiles: &[TilePair], by_k: &mut [F<S
 
 /// One of the elements in each word.
 #[inline(always)]
-fn widen<S: Simd>(words: U<S>, factor: Factor, element: u32) -> F<S> {
+fn widen<S: Simd>(words: U<S>, factor: Multiplicand, element: u32) -> F<S> {
     const TF32_BITS: u32 = !0 << 13;
     let low = words >> (element * factor.bits());
     match factor {
-        Factor::F16 => half::widen(low, false),
-        Factor::Bf16 => half::widen(low, true),
-        Factor::Tf32 | Factor::F64 => float(low & TF32_BITS),
-        Factor::E5m2 => half::widen(low << 8, false),
-        Factor::E4m3 => {
+        Multiplicand::F16 => half::widen(low, false),
+        Multiplicand::Bf16 => half::widen(low, true),
+        Multiplicand::Tf32 | Multiplicand::F64 => float(low & TF32_BITS),
+        Multiplicand::E5m2 => half::widen(low << 8, false),
+        Multiplicand::E4m3 => {
             // As a half whose exponent is 8 less.
             let half = (low & 0x7f).simd_eq(0x7f).select(low | 0x7e00, (low & 0x80) << 8 | (low & 0x7f) << 7);
             half::widen(half, false) * 256.0
         }
-        Factor::S8 | Factor::S4 => int(extend(low, factor.bits(), true)).to_float(),
-        Factor::U8 | Factor::U4 | Factor::Bit => int(extend(low, factor.bits(), false)).to_float(),
-        Factor::XorBit => int(low & 1).to_float::<F<S>>() * -2.0 + 1.0,
+        Multiplicand::S8 | Multiplicand::S4 => int(extend(low, factor.bits(), true)).to_float(),
+        Multiplicand::U8 | Multiplicand::U4 | Multiplicand::Bit => int(extend(low, factor.bits(), false)).to_float(),
+        Multiplicand::XorBit => int(low & 1).to_float::<F<S>>() * -2.0 + 1.0,
     }
 }

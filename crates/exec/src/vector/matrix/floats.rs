@@ -7,7 +7,7 @@ use fearless_simd::i16x32;
 use fearless_simd::prelude::*;
 use smallvec::SmallVec;
 use softwarp_ir::scalar::dot::{Dot, Term};
-use softwarp_ir::{Product, Sum, Summation};
+use softwarp_ir::{Accumulator, Mma, Summation};
 
 use super::factors::Factors;
 use super::{Arithmetic, COLUMNS, COLUMNS_AT_ONCE, Depth, Sums};
@@ -39,7 +39,7 @@ pub struct Floats<S: Simd, const PAIRS: usize> {
 
 impl<S: Simd, const PAIRS: usize> Arithmetic<S, PAIRS> for Floats<S, PAIRS> {
     #[inline(always)]
-    fn new(simd: S, product: &Product) -> Self {
+    fn new(simd: S, product: &Mma) -> Self {
         let dot = Dot { factors: product.factors, accumulator: product.accumulator(), summation: product.summation };
         Self { dot, depth: Depth::of(product), groups: groups(product), exponents: [[U::splat(simd, 0); PAIRS]; 2] }
     }
@@ -164,7 +164,7 @@ impl<S: Simd, const PAIRS: usize> Floats<S, PAIRS> {
         // Without the bit below its highest 24, the conversion rounds down.
         let truncated: F<S> = (magnitude & !(magnitude >> 24)).to_float();
         let bits: U<S> = truncated.bitcast();
-        if self.dot.accumulator != Sum::F16 {
+        if self.dot.accumulator != Accumulator::F16 {
             return float(bits & !0 << (23 - self.dot.sum_bits()) | sign) * unit;
         }
         // Rounding to odd first keeps the second rounding right. Adding 0 makes a zero positive.
@@ -174,7 +174,7 @@ impl<S: Simd, const PAIRS: usize> Floats<S, PAIRS> {
 
     #[inline(always)]
     fn nearest(&self, sum: F<S>) -> F<S> {
-        if self.dot.accumulator == Sum::F16 { half::widen(half::narrow(sum, false), false) } else { sum }
+        if self.dot.accumulator == Accumulator::F16 { half::widen(half::narrow(sum, false), false) } else { sum }
     }
 
     /// Corrects a column's `sum` in the rows that are `unsure`. NaNs spread through a program, so they stay fast.
@@ -216,7 +216,7 @@ fn shrunk<S: Simd>(values: F<S>) -> F<S> {
 
 /// A sparse A is spread out, so its groups span twice as many k.
 #[inline(always)]
-fn groups(product: &Product) -> SmallVec<[u64; 8]> {
+fn groups(product: &Mma) -> SmallVec<[u64; 8]> {
     let passes: &[u64] = match (product.summation.as_halves, product.sparse) {
         (false, _) => &[u64::MAX],
         (true, None) => &[0x5555_5555, 0xaaaa_aaaa],

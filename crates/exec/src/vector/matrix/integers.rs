@@ -1,17 +1,17 @@
 //! Products of narrow integers, whose sums are exact in singles.
 
 use fearless_simd::prelude::*;
-use softwarp_ir::{Factor, Product, Sum};
+use softwarp_ir::{Accumulator, Mma, Multiplicand};
 
 use super::factors::Factors;
 use super::{Arithmetic, COLUMNS, COLUMNS_AT_ONCE, Depth, Sums};
 use crate::vector::{F, I, U, int};
 
-pub struct Integers(Product);
+pub struct Integers(Mma);
 
 impl<S: Simd, const PAIRS: usize> Arithmetic<S, PAIRS> for Integers {
     #[inline(always)]
-    fn new(_: S, product: &Product) -> Self {
+    fn new(_: S, product: &Mma) -> Self {
         Self(*product)
     }
 
@@ -32,11 +32,15 @@ impl<S: Simd, const PAIRS: usize> Arithmetic<S, PAIRS> for Integers {
                 }
             }
             for (sum, mut products) in sums.iter_mut().zip(products) {
-                if self.0.factors[0] == Factor::XorBit {
+                if self.0.factors[0] == Multiplicand::XorBit {
                     // Such bits count as 1 and -1, so the sum is those that agree less those that differ.
                     products = (-products + (2 * depth.pairs) as f32) * 0.5;
                 }
-                *sum = add(products.to_int::<I<S>>().bitcast(), *sum, self.0.result == Sum::S32 { saturate: true });
+                *sum = add(
+                    products.to_int::<I<S>>().bitcast(),
+                    *sum,
+                    self.0.result == Accumulator::S32 { saturate: true },
+                );
             }
         }
     }

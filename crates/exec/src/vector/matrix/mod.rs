@@ -11,9 +11,9 @@ mod shared;
 
 use fearless_simd::prelude::*;
 use smallvec::SmallVec;
-use softwarp_ir::{Factor, Held, Op, Product, Sum, Summation, WarpOp};
+use softwarp_ir::{Accumulator, MatrixStorage, Mma, Multiplicand, Op, Summation, WarpOp};
 
-use super::unit::Unit;
+use super::unit::SimdUnit;
 use super::{U, float, half, handler, rows};
 use crate::lanes::CHUNK;
 use crate::registers::{Row, Slot};
@@ -34,11 +34,11 @@ const COLUMNS_AT_ONCE: usize = 4;
 type Sums<S> = [U<S>; COLUMNS];
 
 /// `m16n8k16` from halves to singles. Code that knows the shape has no loops over tiles.
-const COMMONEST: Product = Product {
-    factors: [Factor::F16; 2],
-    held: [Held::Registers; 2],
-    addend: Sum::F32,
-    result: Sum::F32,
+const COMMONEST: Mma = Mma {
+    factors: [Multiplicand::F16; 2],
+    held: [MatrixStorage::Registers; 2],
+    addend: Accumulator::F32,
+    result: Accumulator::F32,
     rows: 2,
     columns: 1,
     depth: 2,
@@ -47,7 +47,7 @@ const COMMONEST: Product = Product {
     summation: Summation::ONE_GROUP,
 };
 
-pub fn select<S: Unit>(product: Product) -> Handler {
+pub fn select<S: SimdUnit>(product: Mma) -> Handler {
     // The greatest depth in pairs of elements sizes the buffers.
     macro_rules! with {
         ($name:ident, $arithmetic:ty, $pairs:literal, $product_of:ident) => {
@@ -55,10 +55,10 @@ pub fn select<S: Unit>(product: Product) -> Handler {
         };
     }
     match product.result {
-        Sum::F64(_) => handler!(doubles, |_simd, context, step| scalar::doubles(context, step)),
-        Sum::S32 { .. } if product.factors[0].bits() == 8 => with!(bytes, Integers, 32, product_of),
-        Sum::S32 { .. } => with!(narrow_integers, Integers, 128, product_of),
-        _ if product == (Product { summation: product.summation, ..COMMONEST }) => {
+        Accumulator::F64(_) => handler!(doubles, |_simd, context, step| scalar::doubles(context, step)),
+        Accumulator::S32 { .. } if product.factors[0].bits() == 8 => with!(bytes, Integers, 32, product_of),
+        Accumulator::S32 { .. } => with!(narrow_integers, Integers, 128, product_of),
+        _ if product == (Mma { summation: product.summation, ..COMMONEST }) => {
             with!(commonest, Floats<S, 8>, 8, commonest)
         }
         _ => with!(floats, Floats<S, 32>, 32, product_of),
@@ -67,7 +67,7 @@ pub fn select<S: Unit>(product: Product) -> Handler {
 
 /// How products are added up, with room for `PAIRS` pairs of k.
 trait Arithmetic<S: Simd, const PAIRS: usize> {
-    fn new(simd: S, product: &Product) -> Self;
+    fn new(simd: S, product: &Mma) -> Self;
 
     /// Takes the A that the following tiles of B multiply.
     fn prepare(&mut self, left: &Factors<S, PAIRS>);
@@ -88,7 +88,7 @@ struct Depth {
 
 impl Depth {
     #[inline(always)]
-    fn of(product: &Product) -> Self {
+    fn of(product: &Mma) -> Self {
         let tiles = usize::from(product.depth) << usize::from(product.sparse.is_some());
         let pairs_in_tile = 2 * product.factors[0].per_lane() as usize;
         Self { tiles, pairs: tiles * pairs_in_tile, right_pairs: tiles.div_ceil(2) * pairs_in_tile }
@@ -96,13 +96,13 @@ impl Depth {
 }
 
 #[inline(always)]
-fn commonest(step: &Step) -> Product {
-    Product { summation: Summation { as_halves: false, ..product_of(step).summation }, ..COMMONEST }
+fn commonest(step: &Step) -> Mma {
+    Mma { summation: Summation { as_halves: false, ..product_of(step).summation }, ..COMMONEST }
 }
 
 #[inline(always)]
-fn product_of(step: &Step) -> Product {
-    let Op::Warp(WarpOp::Product(product)) = step.op else { step.misshapen() };
+fn product_of(step: &Step) -> Mma {
+    let Op::Warp(WarpOp::Mma(product)) = step.op else { step.misshapen() };
     product
 }
 
@@ -115,13 +115,13 @@ struct Operands<'a> {
 
 impl<'a> Operands<'a> {
     #[inline(always)]
-    fn of(product: &Product, step: &'a Step) -> Self {
+    fn of(product: &Mma, step: &'a Step) -> Self {
         let mut rest = &step.sources()[1..];
         let mut take = |count: usize| rest.split_off(..count).unwrap_or_else(|| step.misshapen());
         let (words, depth) = (product.factors[0].bits().div_ceil(32) as usize, usize::from(product.depth));
         let tiles = [usize::from(product.rows) * depth, depth << usize::from(product.sparse.is_some())];
-        let factors =
-            [0, 1].map(|side| take(if product.held[side] == Held::Registers { words * tiles[side] } else { 2 }));
+        let factors = [0, 1]
+            .map(|side| take(if product.held[side] == MatrixStorage::Registers { words * tiles[side] } else { 2 }));
         let metadata = product.sparse.map(|_| take(1)[0]);
         let adds = product.is_asynchronous().then(|| take(1)[0]);
         Self { factors, metadata, adds, addends: rest }
@@ -133,7 +133,7 @@ fn run<S: Simd, A: Arithmetic<S, PAIRS>, const PAIRS: usize>(
     simd: S,
     context: &mut Context,
     step: &Step,
-    product: Product,
+    product: Mma,
 ) -> Outcome {
     let (operands, row_tiles) = (Operands::of(&product, step), usize::from(product.rows));
     let (left_depth, right_tiles) = (usize::from(product.depth), Depth::of(&product).tiles);
@@ -198,9 +198,9 @@ fn run<S: Simd, A: Arithmetic<S, PAIRS>, const PAIRS: usize>(
 
 /// From the operands of two tiles of sums.
 #[inline(always)]
-fn by_column<S: Simd>(simd: S, sum: Sum, words: [&Row; 4]) -> Sums<S> {
+fn by_column<S: Simd>(simd: S, sum: Accumulator, words: [&Row; 4]) -> Sums<S> {
     let mut sums = [U::splat(simd, 0); COLUMNS];
-    if sum == Sum::F16 {
+    if sum == Accumulator::F16 {
         for (t, halves) in by_word(simd, words[0], words[1]).into_iter().enumerate() {
             sums[2 * t] = half::widen(halves, false).bitcast();
             sums[2 * t + 1] = half::widen(halves >> 16, false).bitcast();
@@ -214,9 +214,9 @@ fn by_column<S: Simd>(simd: S, sum: Sum, words: [&Row; 4]) -> Sums<S> {
 
 /// The inverse of [`by_column`].
 #[inline(always)]
-fn into_words<S: Simd>(sum: Sum, sums: &Sums<S>) -> [Row; 4] {
+fn into_words<S: Simd>(sum: Accumulator, sums: &Sums<S>) -> [Row; 4] {
     let (mut even, odd) = ([sums[0], sums[2], sums[4], sums[6]], [sums[1], sums[3], sums[5], sums[7]]);
-    if sum == Sum::F16 {
+    if sum == Accumulator::F16 {
         for (even, odd) in even.iter_mut().zip(odd) {
             *even = half::narrow(float(*even), false) | half::narrow(float(odd), false) << 16;
         }

@@ -1,6 +1,6 @@
 //! What `ldmatrix`, `stmatrix` and `movmatrix` do between lanes.
 
-use softwarp_ir::{Op, Regroup, WarpOp};
+use softwarp_ir::{Op, TileShuffle, WarpOp};
 
 use crate::registers::Row;
 use crate::step::{Context, Outcome, Step};
@@ -21,20 +21,20 @@ pub fn transpose(tile: &Row) -> Row {
 
 #[inline(always)]
 pub fn run(context: &mut Context, step: &Step) -> Outcome {
-    let Op::Warp(WarpOp::Regroup(regroup)) = step.op else { step.misshapen() };
+    let Op::Warp(WarpOp::TileShuffle(regroup)) = step.op else { step.misshapen() };
     let mut registers = context.registers.rows();
     for chunk in context.active.chunks() {
         let (mut from, mut to) = ([Row::ZERO; 4], [Row::ZERO; 4]);
         from.iter_mut().zip(&step.sources()[1..]).for_each(|(row, slot)| *row = *registers.get(*slot, chunk));
         match regroup {
-            Regroup::Transpose => to[0] = transpose(&from[0]),
-            Regroup::LinesToTiles { transposed } => {
+            TileShuffle::Transpose => to[0] = transpose(&from[0]),
+            TileShuffle::RowsToTiles { transposed } => {
                 for (index, tile) in to[..step.dest_count].iter_mut().enumerate() {
                     let lines = Row(std::array::from_fn(|lane| from[lane % 4].0[8 * index + lane / 4]));
                     *tile = if transposed { transpose(&lines) } else { lines };
                 }
             }
-            Regroup::TilesToLines { transposed } => {
+            TileShuffle::TilesToRows { transposed } => {
                 let tiles = if transposed { from.map(|tile| transpose(&tile)) } else { from };
                 to =
                     std::array::from_fn(|word| Row(std::array::from_fn(|lane| tiles[lane / 8].0[lane % 8 * 4 + word])));

@@ -2,7 +2,9 @@
 
 use softwarp_ir::scalar;
 use softwarp_ir::scalar::dot::{self, Dot};
-use softwarp_ir::{Alu, Conversion, Factor, FloatMode, FloatOp, FloatType, Op, Rounding, Sum, Type, WarpOp};
+use softwarp_ir::{
+    Accumulator, Alu, Conversion, FloatMode, FloatOp, FloatType, Multiplicand, Op, Rounding, Type, WarpOp,
+};
 
 use super::Operands;
 use crate::lanes::CHUNK;
@@ -11,7 +13,7 @@ use crate::step::{Context, Outcome, Step};
 
 #[inline(always)]
 pub fn doubles(context: &mut Context, step: &Step) -> Outcome {
-    let Op::Warp(WarpOp::Product(product @ softwarp_ir::Product { result: Sum::F64(rounding), .. })) = step.op else {
+    let Op::Warp(WarpOp::Mma(product @ softwarp_ir::Mma { result: Accumulator::F64(rounding), .. })) = step.op else {
         step.misshapen()
     };
     let (Operands { factors: [a, b], addends, .. }, row_tiles) = (Operands::of(&product, step), product.rows as usize);
@@ -54,15 +56,15 @@ fn convert(from: FloatType, to: FloatType, bits: u32) -> u32 {
 }
 
 /// The row and the column of a lane's sum.
-fn place(sum: Sum, lane: usize, index: usize) -> (usize, usize) {
+fn place(sum: Accumulator, lane: usize, index: usize) -> (usize, usize) {
     match sum {
-        Sum::F16 => (lane % 4 + lane / 16 * 4, index),
+        Accumulator::F16 => (lane % 4 + lane / 16 * 4, index),
         _ => ((lane & 1) + (index & 2) + lane / 16 * 4, (index & 5) + (lane & 2)),
     }
 }
 
 pub fn quad_product(context: &mut Context, step: &Step) -> Outcome {
-    let Op::Warp(WarpOp::QuadProduct(product)) = step.op else { step.misshapen() };
+    let Op::Warp(WarpOp::QuadMma(product)) = step.op else { step.misshapen() };
     for chunk in context.active.chunks() {
         let rows: Vec<Row> = step.sources()[1..].iter().map(|slot| context.registers.fetch(*slot, chunk)).collect();
         let half = |rows: &[Row], lane: usize, index: usize| {
@@ -80,7 +82,7 @@ pub fn quad_product(context: &mut Context, step: &Step) -> Outcome {
             for index in 0..8 {
                 let (row, column) = place(product.addend, lane, index);
                 sums[quads][row][column] = match product.addend {
-                    Sum::F16 => half(&rows[4..], lane, index),
+                    Accumulator::F16 => half(&rows[4..], lane, index),
                     _ => f32::from_bits(rows[4 + index].0[lane]),
                 };
             }
@@ -90,18 +92,20 @@ pub fn quad_product(context: &mut Context, step: &Step) -> Outcome {
             let terms = std::array::from_fn(|k| [factors[0][quads][row][k], factors[1][quads][column][k]]);
             let (addend, accumulator) = (sums[quads][row][column], product.accumulator());
             let sum = match product.summation {
-                Some(summation) => Dot { factors: [Factor::F16; 2], accumulator, summation }.evaluate(&terms, addend),
+                Some(summation) => {
+                    Dot { factors: [Multiplicand::F16; 2], accumulator, summation }.evaluate(&terms, addend)
+                }
                 None => dot::without_tensor_cores(terms, addend, accumulator),
             };
             convert(
                 FloatType::F32,
-                if product.result == Sum::F16 { FloatType::F16 } else { FloatType::F32 },
+                if product.result == Accumulator::F16 { FloatType::F16 } else { FloatType::F32 },
                 sum.to_bits(),
             )
         };
         for (index, slot) in step.dests().iter().enumerate() {
             let words = Row(std::array::from_fn(|lane| match product.result {
-                Sum::F16 => result(lane, 2 * index) | result(lane, 2 * index + 1) << 16,
+                Accumulator::F16 => result(lane, 2 * index) | result(lane, 2 * index + 1) << 16,
                 _ => result(lane, index),
             }));
             context.registers.put(*slot, chunk, context.active.in_chunk(chunk), &words);

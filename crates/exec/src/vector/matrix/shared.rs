@@ -1,7 +1,7 @@
 //! The factors that `wgmma` finds in shared memory.
 
 use softwarp_ir::tensor_map::swizzle;
-use softwarp_ir::{Held, Space};
+use softwarp_ir::{MatrixStorage, Space};
 use softwarp_memory::event::AccessRange;
 
 use super::regroup::transpose;
@@ -24,8 +24,8 @@ pub struct Described {
 
 impl Described {
     #[inline(always)]
-    pub fn new(context: &mut Context, held: Held, slots: &[Slot], lane: usize) -> Option<Self> {
-        let Held::Shared { transposed } = held else { return None };
+    pub fn new(context: &mut Context, held: MatrixStorage, slots: &[Slot], lane: usize) -> Option<Self> {
+        let MatrixStorage::Shared { transposed } = held else { return None };
         let [descriptor] = context.registers.values(slots, lane);
         let bytes = |position: u32| (descriptor >> position & 0x3fff) as u32 * LINE_BYTES;
         Some(Self {

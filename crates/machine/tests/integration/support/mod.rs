@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use softwarp_arch::Gpu;
 use softwarp_exec::{Counts, Environment, GpuLimits, Grid, Program, Shape, Stop, VectorUnit};
-use softwarp_ir::{End, Inst, Kernel};
+use softwarp_ir::{Inst, Kernel, Terminator};
 use softwarp_machine::{Class, Issue, MachineFunction, MachineKernel};
 use softwarp_memory::{Owner, Storage};
 use softwarp_ptx::{Module, Placement, Variable};
@@ -100,7 +100,7 @@ pub fn listing(form: &MachineKernel) -> Vec<Vec<(&Issue, Option<&Inst>)>> {
 
 /// The entry's jumps back, as the first and last block of a loop.
 pub fn loops(form: &MachineKernel) -> Vec<(usize, usize)> {
-    let ends: Vec<&End> = form.functions[0].function.blocks.iter().map(|block| &block.end).collect();
+    let ends: Vec<&Terminator> = form.functions[0].function.blocks.iter().map(|block| &block.end).collect();
     let edges =
         ends.into_iter().enumerate().flat_map(|(index, end)| end.successors().map(move |next| (next.index(), index)));
     edges.filter(|(head, last)| head <= last).collect()

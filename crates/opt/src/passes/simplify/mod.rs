@@ -19,7 +19,7 @@ pub fn simplify(kernel: &Kernel, function: &mut Function, policy: Option<&mut dy
         pass.block = block;
         pass.definitions.enter(block);
         std::mem::take(&mut pass.function.blocks[block].insts).into_iter().for_each(|inst| pass.visit(inst));
-        let end = std::mem::replace(&mut pass.function.blocks[block].end, End::Trap);
+        let end = std::mem::replace(&mut pass.function.blocks[block].end, Terminator::Trap);
         pass.function.blocks[block].end = pass.simplify_end(end);
     }
     pass.hoister.map(|hoister| hoister.prologue).unwrap_or_default()
@@ -55,13 +55,13 @@ impl Simplifier<'_> {
         }
     }
 
-    fn simplify_end(&self, end: End) -> End {
+    fn simplify_end(&self, end: Terminator) -> Terminator {
         match end {
-            End::Branch { condition, taken, otherwise } => match self.condition(condition) {
-                Ok(condition) => End::Branch { condition, taken, otherwise },
-                Err(value) => End::Jump(if value { taken } else { otherwise }),
+            Terminator::Branch { condition, taken, otherwise } => match self.condition(condition) {
+                Ok(condition) => Terminator::Branch { condition, taken, otherwise },
+                Err(value) => Terminator::Jump(if value { taken } else { otherwise }),
             },
-            End::Switch { index, targets } => End::Switch { index: self.original(index), targets },
+            Terminator::Switch { index, targets } => Terminator::Switch { index: self.original(index), targets },
             _ => end,
         }
     }

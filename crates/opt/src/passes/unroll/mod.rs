@@ -18,7 +18,7 @@ pub struct SelfLoop {
     pub exit: BlockId,
 }
 
-pub struct Plan {
+pub struct UnrollPlan {
     pub copies: usize,
     pub trips: Trips,
 }
@@ -38,7 +38,7 @@ pub enum Trips {
 
 pub trait Policy {
     /// It is asked about a function's loops in order, before any has changed.
-    fn plan(&mut self, function: &Function, candidate: SelfLoop) -> Option<Plan>;
+    fn plan(&mut self, function: &Function, candidate: SelfLoop) -> Option<UnrollPlan>;
 }
 
 /// Says whether it has unrolled any.
@@ -64,24 +64,32 @@ pub fn unroll(function: &mut Function, policy: &mut dyn Policy) -> bool {
 impl SelfLoop {
     fn of(index: usize, block: &Block) -> Option<Self> {
         let (repeats, exit) = match block.end {
-            End::Branch { condition, taken, otherwise } if taken.index() == index => (condition, otherwise),
-            End::Branch { condition, taken, otherwise } if otherwise.index() == index => (condition.inverse(), taken),
+            Terminator::Branch { condition, taken, otherwise } if taken.index() == index => (condition, otherwise),
+            Terminator::Branch { condition, taken, otherwise } if otherwise.index() == index => {
+                (condition.inverse(), taken)
+            }
             _ => return None,
         };
         (exit.index() != index).then_some(Self { block: index, repeats, exit })
     }
 
-    fn unroll(self, function: &mut Function, mut body: Block, Plan { copies, trips }: Plan, new: &mut Replacements) {
+    fn unroll(
+        self,
+        function: &mut Function,
+        mut body: Block,
+        UnrollPlan { copies, trips }: UnrollPlan,
+        new: &mut Replacements,
+    ) {
         // A block's own count is for one trip, so only those that have none can hold several.
         let (blocks, each) = if body.written.is_empty() { (1, copies) } else { (copies, 1) };
         let insts = body.insts.iter().cycle().take(each * body.insts.len()).cloned().collect();
         let mut last = Block { insts, end: body.end.clone(), written: body.written.clone() };
         let chain = |last: &Block, new: &mut Replacements| {
-            (1..blocks).for_each(|_| new.push(Block { end: End::Jump(new.ahead(1)), ..last.clone() }));
+            (1..blocks).for_each(|_| new.push(Block { end: Terminator::Jump(new.ahead(1)), ..last.clone() }));
         };
         let Trips::Any { counter, divergent } = trips else {
             chain(&last, new);
-            let end = if matches!(trips, Trips::Equal) { End::Jump(self.exit) } else { last.end };
+            let end = if matches!(trips, Trips::Equal) { Terminator::Jump(self.exit) } else { last.end };
             return new.push(Block { end, ..last });
         };
 
@@ -93,7 +101,7 @@ impl SelfLoop {
             let mut builder = InstBuilder { function, insts, origin };
             let enough = counter.is_before(&mut builder, limit);
             let mask = if divergent { in_all_lanes(&mut builder, enough) } else { enough };
-            End::Branch { condition: Guard { mask, negated: false }, taken: unrolled, otherwise }
+            Terminator::Branch { condition: Guard { mask, negated: false }, taken: unrolled, otherwise }
         };
         let end = test(&mut entry, remainder);
         new.push(Block { insts: entry, end, written: 0..0 });

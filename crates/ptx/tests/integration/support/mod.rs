@@ -1,6 +1,6 @@
 //! Builds modules from fragments of PTX, and checks all IR that comes of them.
 
-use softwarp_ir::{End, Kernel, Op, verify};
+use softwarp_ir::{Kernel, Op, Terminator, verify};
 use softwarp_ptx::{Error, Module, Placement};
 
 pub const EVERY_FORM: &str = include_str!("../../every_form.ptx");
@@ -42,7 +42,7 @@ fn check(kernel: &Kernel) {
             assert_eq!(block.written.start, written, "blocks cover the instructions in order");
             written = block.written.end;
             assert!(block.end.successors().all(|next| next.index() > 0), "nothing jumps to the entry");
-            assert!(index > 0 || block.end != End::Return, "a kernel ends with an exit");
+            assert!(index > 0 || block.end != Terminator::Return, "a kernel ends with an exit");
         }
     }
     assert_eq!(written as usize, kernel.written.len());

@@ -17,7 +17,7 @@ use softwarp_timing::{Detail, TimedKernel};
 
 use crate::device::job::untimed::Twins;
 use crate::device::job::{Job, Mode, diagnose};
-use crate::device::kernel::registers::Registers;
+use crate::device::kernel::registers::RegisterCount;
 use crate::device::module::{AmdKernel, Lowered, Variables};
 use crate::device::{Device, DeviceError, Launch, Queue, Result};
 
@@ -37,7 +37,7 @@ pub(crate) struct Compiled {
     pub display_name: Arc<str>,
     target: u32,
     /// What the compiler gave a thread, if that is known.
-    registers: Option<Registers>,
+    registers: Option<RegisterCount>,
     pub amd: Option<AmdKernel>,
     max_dynamic_shared_bytes: AtomicU32,
     pub twins: Twins,

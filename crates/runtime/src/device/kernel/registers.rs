@@ -23,24 +23,24 @@ impl Counts {
         Self { in_cubin, ptxas }
     }
 
-    pub fn of(&self, symbol: &str, ask_ptxas: bool) -> Option<Registers> {
+    pub fn of(&self, symbol: &str, ask_ptxas: bool) -> Option<RegisterCount> {
         if let Some(&count) = self.in_cubin.get(symbol) {
-            return Some(Registers { count, source: RegisterSource::Cubin });
+            return Some(RegisterCount { count, source: RegisterSource::Cubin });
         }
         let (socket, ptx) = self.ptxas.as_ref().filter(|_| ask_ptxas)?;
         let query =
             RegisterQuery { ptx: ptx.into(), symbol: symbol.into(), kernel: diagnose::display_name(symbol).into() };
-        query.ask(socket).map(|count| Registers { count, source: RegisterSource::Ptxas })
+        query.ask(socket).map(|count| RegisterCount { count, source: RegisterSource::Ptxas })
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Registers {
+pub(crate) struct RegisterCount {
     pub count: u32,
     pub source: RegisterSource,
 }
 
-impl Registers {
+impl RegisterCount {
     /// `run` does not ask `ptxas`, so its count is capped to one that lets the block launch.
     pub fn in_block(self, gpu: &Gpu, threads: u32) -> (u32, RegisterSource) {
         let warps = threads.div_ceil(gpu.sm.warp_size);
@@ -58,7 +58,7 @@ mod tests {
     #[test]
     fn only_a_count_from_ptxas_is_capped_to_fit() {
         let gpu = Gpu::load("h100").unwrap();
-        let in_block = |source, threads| Registers { count: 112, source }.in_block(&gpu, threads).0;
+        let in_block = |source, threads| RegisterCount { count: 112, source }.in_block(&gpu, threads).0;
         assert_eq!(in_block(RegisterSource::Ptxas, 512), 112);
         assert_eq!(in_block(RegisterSource::Ptxas, 1024), 64);
         assert_eq!(in_block(RegisterSource::Cubin, 1024), 112);

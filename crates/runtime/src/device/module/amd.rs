@@ -9,7 +9,7 @@ use softwarp_report::RegisterSource;
 
 use super::{FrontEnd, Lowered, Module, Variables};
 use crate::device::kernel::launch::Launch;
-use crate::device::kernel::registers::Registers;
+use crate::device::kernel::registers::RegisterCount;
 use crate::device::{Device, DeviceError, MemoryKind, Result};
 
 self_cell::self_cell!(
@@ -87,7 +87,7 @@ impl FrontEnd for Amd {
         Some(object.lower(kernel, self.base).map_err(amdgpu_error).map(|lowered| Lowered {
             kernel: lowered.kernel,
             target: 10 * major + minor,
-            registers: Some(Registers { count: kernel.metadata.vgprs, source: RegisterSource::CodeObject }),
+            registers: Some(RegisterCount { count: kernel.metadata.vgprs, source: RegisterSource::CodeObject }),
             amd: Some(AmdKernel {
                 kernel: kernel.clone(),
                 base: self.base,

@@ -8,10 +8,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use softwarp_memory::{self as memory, Owner, Policy, Storage};
+use softwarp_memory::{self as memory, AllocationOptions, Owner, Storage};
 
 use crate::device::kernel::Compiled;
-use crate::device::kernel::registers::Registers;
+use crate::device::kernel::registers::RegisterCount;
 use crate::device::{Allocation, Device, DeviceError, Kernel, MemoryKind, Result};
 
 pub(crate) use amd::AmdKernel;
@@ -55,7 +55,7 @@ pub(crate) struct Lowered {
     pub kernel: softwarp_ir::Kernel,
     pub target: u32,
     /// What the compiler gave a thread, if that is known.
-    pub registers: Option<Registers>,
+    pub registers: Option<RegisterCount>,
     pub amd: Option<AmdKernel>,
 }
 
@@ -73,7 +73,7 @@ impl Variables {
 
     fn allocate(&mut self, bytes: u64, storage: Storage, owner: Owner) -> Result<u64> {
         // Another device may still use a managed variable.
-        let policy = Policy { outlives_reset: storage == Storage::Managed, ..Policy::default() };
+        let policy = AllocationOptions { outlives_reset: storage == Storage::Managed, ..AllocationOptions::default() };
         let allocation =
             self.environment.memory.allocate_with(bytes, storage, owner, policy).ok_or(DeviceError::OutOfMemory)?;
         let address = allocation.address;

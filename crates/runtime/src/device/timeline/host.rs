@@ -19,7 +19,7 @@ const POLL_SHARE: Cycle = 64;
 
 /// How a thread's wait for a device goes on.
 #[derive(Clone, Copy, Debug)]
-pub enum Wait {
+pub enum HostWait {
     /// This many more simulated nanoseconds have passed.
     Passed(u64),
     /// Whether the device may be waiting for the host in turn.
@@ -64,10 +64,10 @@ impl Timeline {
     fn spend(&mut self, cycles: Cycle) {
         self.host += cycles;
         self.catch_up();
-        self.tell(Wait::Passed(self.clock.nanoseconds(cycles)));
+        self.tell(HostWait::Passed(self.clock.nanoseconds(cycles)));
     }
 
-    fn tell(&self, wait: Wait) {
+    fn tell(&self, wait: HostWait) {
         self.on_wait.inspect(|on_wait| on_wait(wait));
     }
 
@@ -110,19 +110,19 @@ impl Timeline {
 
     /// Tells the thread that has been waiting `since` then how far the device has got, and gives that time.
     pub fn go_on_waiting(&self, since: Cycle) -> Cycle {
-        self.tell(Wait::ForHost(self.is_stalled || self.has_stuck_command));
+        self.tell(HostWait::ForHost(self.is_stalled || self.has_stuck_command));
         self.pass(since, self.now.max(self.model_time))
     }
 
     pub fn end_wait(&mut self, context: u32, since: Cycle) {
         self.set_waiting(context, false);
-        self.tell(Wait::ForHost(false));
+        self.tell(HostWait::ForHost(false));
         self.pass(since, self.now);
         self.catch_up();
     }
 
     fn pass(&self, from: Cycle, to: Cycle) -> Cycle {
-        self.tell(Wait::Passed(self.clock.nanoseconds(to.saturating_sub(from))));
+        self.tell(HostWait::Passed(self.clock.nanoseconds(to.saturating_sub(from))));
         to.max(from)
     }
 

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use host::Wait;
+use host::HostWait;
 use softwarp_arch::Gpu;
 use softwarp_arch::timing::LaunchCosts;
 use softwarp_timing::{Clock, Cycle, Model, NEVER};
@@ -42,7 +42,7 @@ pub struct Timeline {
     pub wants_spans: bool,
     host: Cycle,
     /// Present if it shares the host's time with the process's other devices.
-    on_wait: Option<fn(Wait)>,
+    on_wait: Option<fn(HostWait)>,
     /// How far the model had got when it last paused, and whether its warps were all waiting for a write from outside.
     pub model_time: Cycle,
     pub is_stalled: bool,
@@ -105,7 +105,7 @@ impl Unmodelled {
 }
 
 impl Timeline {
-    pub fn new(gpu: &Gpu, model: Model, selection: &Selection, on_wait: Option<fn(Wait)>) -> Self {
+    pub fn new(gpu: &Gpu, model: Model, selection: &Selection, on_wait: Option<fn(HostWait)>) -> Self {
         Self {
             clock: Clock { mhz: gpu.sm.clock_mhz },
             costs: gpu.launch.clone(),

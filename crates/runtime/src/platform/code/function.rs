@@ -83,12 +83,12 @@ impl Function {
 }
 
 /// Failures are kept too, so that a loop of launches does not parse a bad image again and again.
-type Cache<K, V> = Mutex<HashMap<K, Result<V>>>;
+type LoadCache<K, V> = Mutex<HashMap<K, Result<V>>>;
 
 #[derive(Default)]
 pub(crate) struct Modules {
-    images: Cache<Handle, Module>,
-    functions: Cache<(Handle, Address), Arc<Function>>,
+    images: LoadCache<Handle, Module>,
+    functions: LoadCache<(Handle, Address), Arc<Function>>,
 }
 
 impl Modules {

@@ -6,7 +6,7 @@ use std::collections::btree_map::Entry;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use softwarp_memory::{Charge, Grants, Permissions, Policy};
+use softwarp_memory::{AllocationOptions, Charge, Grants, Permissions};
 
 use crate::device::{Device, MemoryKind, Queue};
 use crate::platform::memory::{Accounts, PoolProperties};
@@ -45,8 +45,11 @@ impl GraphMemory {
         if kind == MemoryKind::Device && bytes > device.total_memory() {
             return Err(Error::OutOfMemory);
         }
-        let policy =
-            Policy { permissions: Some(Permissions::uniform(grants)), outlives_reset: true, is_charged_apart: true };
+        let policy = AllocationOptions {
+            permissions: Some(Permissions::uniform(grants)),
+            outlives_reset: true,
+            is_charged_apart: true,
+        };
         let (pool, address) = (&caller.platform.graph_memory, device.allocate_with(bytes, kind, policy)?);
         let memory = Arc::new(Self { pool, device, address, bytes, properties });
         pool.known.lock().insert(address, Arc::downgrade(&memory));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use softwarp_memory::{Allocation as Storage, Claim, MODULE_ALIGNMENT, Owner, Policy};
+use softwarp_memory::{Allocation as Storage, AllocationOptions, Claim, MODULE_ALIGNMENT, Owner};
 
 use super::{SharedFile, Ticket, file_with};
 use crate::device::{Allocation, Device};
@@ -61,7 +61,7 @@ impl IpcMemory {
 }
 
 /// The importing device reaches it as its own memory.
-pub(super) fn import(device: &Device, ticket: Ticket, owner: Owner, policy: Policy) -> Result<Arc<Storage>> {
+pub(super) fn import(device: &Device, ticket: Ticket, owner: Owner, policy: AllocationOptions) -> Result<Arc<Storage>> {
     let shared = SharedFile::open(ticket)?;
     let (storage, bytes) = (shared.mapping.at(0), shared.mapping.bytes());
     let claim = Claim::new(bytes, MODULE_ALIGNMENT).ok_or(Error::OutOfMemory)?;
@@ -100,7 +100,7 @@ impl Caller {
         let (mut opened, opening) = (self.platform.ipc.opened.lock(), (device.context(), ticket));
         let address = match opened.addresses.get(&opening) {
             Some(address) => *address,
-            None => import(device, ticket, Owner::Mapping, Policy::default())?.address,
+            None => import(device, ticket, Owner::Mapping, AllocationOptions::default())?.address,
         };
         opened.addresses.insert(opening, address);
         opened.counts.entry(address).or_insert((opening, 0)).1 += 1;

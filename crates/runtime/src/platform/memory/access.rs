@@ -7,7 +7,7 @@ use crate::platform::{Context, Error, Platform, Result};
 
 /// Where memory is, or who uses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Location {
+pub enum MemoryLocation {
     Device(u32),
     Host,
     NumaNode(u32),
@@ -16,14 +16,14 @@ pub enum Location {
 /// Opens a pool or a mapping to a location, or closes it.
 #[derive(Clone, Copy)]
 pub struct Access {
-    pub location: Location,
+    pub location: MemoryLocation,
     pub permission: Permission,
 }
 
 impl Platform {
     /// The ordinal of a location that must be a device.
-    pub fn device_at(&self, location: Location) -> Result<u32> {
-        let Location::Device(ordinal) = location else { return Err(Error::InvalidValue) };
+    pub fn device_at(&self, location: MemoryLocation) -> Result<u32> {
+        let MemoryLocation::Device(ordinal) = location else { return Err(Error::InvalidValue) };
         self.check_device(ordinal).map(|()| ordinal)
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rangemap::RangeMap;
 
-use super::Location;
+use super::MemoryLocation;
 use crate::device::Allocation;
 use crate::platform::{Address, Context, Result, Stream, ensure};
 
@@ -14,9 +14,9 @@ const PAGE: u64 = 4096;
 #[derive(Default)]
 pub struct Advice {
     pub read_mostly: Pages<()>,
-    pub preferred: Pages<Location>,
-    pub accessed_by: BTreeMap<Location, Pages<()>>,
-    pub prefetched: Pages<Location>,
+    pub preferred: Pages<MemoryLocation>,
+    pub accessed_by: BTreeMap<MemoryLocation, Pages<()>>,
+    pub prefetched: Pages<MemoryLocation>,
     pub coarse_grained: Pages<()>,
 }
 
@@ -67,13 +67,13 @@ impl Context {
     }
 
     /// The host and the devices share managed pages, so it only takes simulated time.
-    pub fn prefetch(&self, stream: &Stream, address: Address, bytes: u64, to: Location) -> Result<()> {
+    pub fn prefetch(&self, stream: &Stream, address: Address, bytes: u64, to: MemoryLocation) -> Result<()> {
         let queue = stream.outside_capture()?;
         self.with_advice(address, bytes, |advice, range| {
             advice.prefetched.set(range, Some(to));
             Ok(())
         })?;
-        Ok(queue.prefetch(address, bytes, to == Location::Device(stream.context.ordinal))?)
+        Ok(queue.prefetch(address, bytes, to == MemoryLocation::Device(stream.context.ordinal))?)
     }
 }
 

@@ -10,7 +10,7 @@ mod pool_properties;
 mod pools;
 mod virtual_memory;
 
-pub use self::access::{Access, Location};
+pub use self::access::{Access, MemoryLocation};
 pub use self::accounts::{Accounts, Gauge};
 pub use self::advice::{Advice, Pages};
 pub use self::allocation::{Allocations, FreeWaits};

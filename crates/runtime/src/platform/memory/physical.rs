@@ -39,12 +39,12 @@ pub struct PhysicalMemory {
     pub id: u64,
     pub bytes: u64,
     pub properties: PhysicalProperties,
-    storage: Mutex<Storage>,
+    storage: Mutex<PhysicalStorage>,
     /// Imported memory is counted by the process that made it.
     _charge: Option<Charge>,
 }
 
-enum Storage {
+enum PhysicalStorage {
     Common(FilePart),
     Own(File),
 }
@@ -59,7 +59,7 @@ impl PhysicalMemory {
     pub fn create(caller: &Caller, bytes: u64, properties: PhysicalProperties) -> Result<Self> {
         ensure(bytes != 0 && bytes.is_multiple_of(GRANULE))?;
         let charge = caller.primary(properties.device)?.device.memory().charge(bytes).ok_or(Error::OutOfMemory)?;
-        Ok(Self::new(bytes, properties, Storage::Common(FilePart::new(bytes)?), Some(charge)))
+        Ok(Self::new(bytes, properties, PhysicalStorage::Common(FilePart::new(bytes)?), Some(charge)))
     }
 
     pub fn import(caller: &Caller, file: File) -> Result<Self> {
@@ -67,37 +67,37 @@ impl PhysicalMemory {
         ensure(bytes != 0 && bytes.is_multiple_of(GRANULE))?;
         let properties =
             PhysicalProperties { device, is_shareable: true, can_be_mapped: true, original: Original::default() };
-        Ok(Self::new(bytes, properties, Storage::Own(file), None))
+        Ok(Self::new(bytes, properties, PhysicalStorage::Own(file), None))
     }
 
-    fn new(bytes: u64, properties: PhysicalProperties, storage: Storage, _charge: Option<Charge>) -> Self {
+    fn new(bytes: u64, properties: PhysicalProperties, storage: PhysicalStorage, _charge: Option<Charge>) -> Self {
         Self { handle: Handle::fresh(), id: fresh_id(), bytes, properties, storage: Mutex::new(storage), _charge }
     }
 
     /// Puts its first bytes at an offset in a mapping.
     pub(super) fn map_into(&self, mapping: &HostMapping, offset: u64, bytes: u64) -> Result<()> {
         match &*self.storage.lock() {
-            Storage::Common(part) => mapping.put(offset, bytes, Some((&part.file, part.range.start))),
-            Storage::Own(file) => mapping.put(offset, bytes, Some((file, 0))),
+            PhysicalStorage::Common(part) => mapping.put(offset, bytes, Some((&part.file, part.range.start))),
+            PhysicalStorage::Own(file) => mapping.put(offset, bytes, Some((file, 0))),
         }
     }
 
     pub(super) fn has_own_file(&self) -> bool {
-        matches!(*self.storage.lock(), Storage::Own(_))
+        matches!(*self.storage.lock(), PhysicalStorage::Own(_))
     }
 
     /// `owner` is a context of its device. If that moves the memory, `remap` is called before the old storage goes.
     pub(super) fn export(&self, owner: &Context, remap: impl FnOnce() -> Result<()>) -> Result<File> {
         let mut storage = self.storage.lock();
         let file = match &*storage {
-            Storage::Own(file) => return Ok(file.try_clone()?),
-            Storage::Common(FilePart { file, range }) => {
+            PhysicalStorage::Own(file) => return Ok(file.try_clone()?),
+            PhysicalStorage::Common(FilePart { file, range }) => {
                 file_with(self.bytes, |offset, part| file.read_exact_at(part, range.start + offset))?
             }
         };
         append_device(&file, self.bytes, owner)?;
         let exported = file.try_clone()?;
-        let _old = std::mem::replace(&mut *storage, Storage::Own(file));
+        let _old = std::mem::replace(&mut *storage, PhysicalStorage::Own(file));
         drop(storage);
         remap().map(|()| exported)
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use softwarp_memory::{Grants, Permission};
 
-use super::{Access, Location};
+use super::{Access, MemoryLocation};
 use crate::device::MemoryKind;
 use crate::platform::{Caller, Context, Error, Platform, Result, ensure};
 
@@ -12,9 +12,9 @@ use crate::platform::{Caller, Context, Error, Platform, Result, ensure};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PoolKind {
     /// Memory that stays at its location.
-    Pinned(Location),
+    Pinned(MemoryLocation),
     /// With its preferred location.
-    Managed(Option<Location>),
+    Managed(Option<MemoryLocation>),
 }
 
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ impl From<PoolKind> for PoolProperties {
 impl PoolProperties {
     pub fn check(&self) -> Result<()> {
         ensure(match self.kind {
-            PoolKind::Pinned(location) => location != Location::Host || !self.is_shareable,
+            PoolKind::Pinned(location) => location != MemoryLocation::Host || !self.is_shareable,
             PoolKind::Managed(_) => !self.is_shareable && self.max_bytes.is_none(),
         })
     }
@@ -42,10 +42,10 @@ impl PoolProperties {
 
 impl PoolKind {
     pub fn of_device(ordinal: u32) -> Self {
-        Self::Pinned(Location::Device(ordinal))
+        Self::Pinned(MemoryLocation::Device(ordinal))
     }
 
-    pub fn location(self) -> Option<Location> {
+    pub fn location(self) -> Option<MemoryLocation> {
         match self {
             Self::Pinned(location) => Some(location),
             Self::Managed(location) => location,
@@ -54,7 +54,7 @@ impl PoolKind {
 
     pub(crate) fn memory(self) -> MemoryKind {
         match self {
-            Self::Pinned(Location::Device(_)) => MemoryKind::Device,
+            Self::Pinned(MemoryLocation::Device(_)) => MemoryKind::Device,
             Self::Pinned(_) => MemoryKind::Pinned,
             Self::Managed(_) => MemoryKind::Managed,
         }
@@ -63,7 +63,7 @@ impl PoolKind {
     /// The context that allocates it.
     pub(crate) fn context(self, caller: &Caller) -> Result<Arc<Context>> {
         caller.primary(match self.location() {
-            Some(location @ Location::Device(_)) => caller.platform.device_at(location)?,
+            Some(location @ MemoryLocation::Device(_)) => caller.platform.device_at(location)?,
             _ => caller.ordinal(),
         })
     }
@@ -71,7 +71,7 @@ impl PoolKind {
     /// What the memory's own location always has.
     pub(super) fn own_grants(self, platform: &Platform) -> Result<Grants> {
         match self {
-            Self::Pinned(location @ Location::Device(_)) => {
+            Self::Pinned(location @ MemoryLocation::Device(_)) => {
                 platform.grant(Grants::default(), &Access { location, permission: Permission::ReadWrite })
             }
             Self::Pinned(_) => Ok(Grants::HOST_ONLY),
@@ -86,7 +86,8 @@ impl PoolKind {
 
     pub(super) fn change_grants(self, platform: &Platform, grants: Grants, changes: &[Access]) -> Result<Grants> {
         let keeps_host = |change: &&Access| {
-            let is_on_host = self.memory() != MemoryKind::Device && !matches!(change.location, Location::Device(_));
+            let is_on_host =
+                self.memory() != MemoryKind::Device && !matches!(change.location, MemoryLocation::Device(_));
             is_on_host && change.permission == Permission::ReadWrite
         };
         let mut changes = changes.iter().filter(|change| !keeps_host(change));

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use softwarp_memory::{Grants, Permission, Permissions, Policy};
+use softwarp_memory::{AllocationOptions, Grants, Permission, Permissions};
 
-use super::{Access, Accounts, Location, PoolKind, PoolProperties};
+use super::{Access, Accounts, MemoryLocation, PoolKind, PoolProperties};
 use crate::device::{DeviceError, MemoryKind};
 use crate::platform::graph::GraphMemory;
 use crate::platform::{Address, Caller, Error, Handle, Platform, Result, Stream, Table, Work, ensure};
@@ -56,9 +56,9 @@ impl Pool {
         self.permissions.at(0).map(|(_, grants)| grants).unwrap_or_default()
     }
 
-    pub fn access(&self, location: Location) -> Result<Permission> {
+    pub fn access(&self, location: MemoryLocation) -> Result<Permission> {
         Ok(match location {
-            Location::Device(_) => self.grants().of(self.platform.device_at(location)?),
+            MemoryLocation::Device(_) => self.grants().of(self.platform.device_at(location)?),
             _ if self.properties.kind.memory() == MemoryKind::Device => Permission::None,
             _ => Permission::ReadWrite,
         })
@@ -72,8 +72,12 @@ impl Pool {
         changed().map(|grants| self.permissions.set_everywhere(grants))
     }
 
-    pub(crate) fn policy(&self) -> Policy {
-        Policy { permissions: Some(self.permissions.clone()), outlives_reset: true, ..Policy::default() }
+    pub(crate) fn policy(&self) -> AllocationOptions {
+        AllocationOptions {
+            permissions: Some(self.permissions.clone()),
+            outlives_reset: true,
+            ..AllocationOptions::default()
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use softwarp_memory::{Claim, Grants, Owner, Permissions, Policy, fresh_id};
+use softwarp_memory::{AllocationOptions, Claim, Grants, Owner, Permissions, fresh_id};
 
 use super::{Access, PhysicalMemory};
 use crate::platform::ipc::HostMapping;
@@ -204,10 +204,10 @@ impl Reservation {
         // SAFETY: the lender has the mapping, and the claim to these addresses.
         let allocation =
             unsafe { softwarp_memory::Allocation::lent(start, storage.0.at(0), end - start, Owner::Mapping, storage) };
-        allocation.with_policy(Policy {
+        allocation.with_policy(AllocationOptions {
             permissions: Some(self.permissions.clone()),
             outlives_reset: true,
-            ..Policy::default()
+            ..AllocationOptions::default()
         })
     }
 }

@@ -1,7 +1,7 @@
 //! AMD's machine instructions: what each costs, and what it does with its wave's counters.
 
 use softwarp_arch::{Amd, Gpu};
-use softwarp_ir::{Block, Continuation, End, Inst, Kernel, Origin, Outstanding, Rate, Space, Work};
+use softwarp_ir::{Block, Continuation, Inst, Kernel, NativeClass, Origin, Outstanding, Rate, Space, Terminator};
 use softwarp_machine::MachineFunction;
 use softwarp_report::{Pipe, Stall};
 
@@ -14,7 +14,7 @@ const MAX_COUNT: u8 = 63;
 
 #[derive(Clone, Copy)]
 pub struct NativeOp {
-    pub work: Work,
+    pub work: NativeClass,
     /// The counters that it is in until it is done.
     pub counted: [bool; COUNTERS],
     /// It issues once each counter is down to this.
@@ -53,31 +53,33 @@ pub fn describe(builder: &mut KernelBuilder, functions: &[MachineFunction], tabl
 impl NativeOp {
     /// For the end of a segment.
     const NONE: Self =
-        Self { work: Work::Hint, counted: [false; _], wait_limits: NO_WAIT, addressing: Addressing::Same };
+        Self { work: NativeClass::Hint, counted: [false; _], wait_limits: NO_WAIT, addressing: Addressing::Same };
 
     /// `insts` are those that it executes.
     fn of(kernel: &Kernel, origin: Origin, block: &Block, insts: &[Inst], table: &Amd) -> Self {
         let (work, mut counted) = (kernel.native[origin.0 as usize].work, [false; COUNTERS]);
         match work {
-            Work::ScalarMemory | Work::Clock | Work::Lds | Work::LdsPermute => counted[LGKMCNT] = true,
-            Work::VectorMemory { flat, returns } => {
+            NativeClass::ScalarMemory | NativeClass::Clock | NativeClass::Lds | NativeClass::LdsPermute => {
+                counted[LGKMCNT] = true
+            }
+            NativeClass::VectorMemory { flat, returns } => {
                 let counter = if !returns && table.has_vscnt() { VSCNT } else { VMCNT };
                 (counted[counter], counted[LGKMCNT]) = (true, flat);
             }
             _ => {}
         }
         let wait_limits = match work {
-            Work::Wait(Outstanding { vector_memory, vector_stores, lds_and_scalar }) => {
+            NativeClass::Wait(Outstanding { vector_memory, vector_stores, lds_and_scalar }) => {
                 [vector_memory, vector_stores, lds_and_scalar].map(|limit| limit.unwrap_or(u8::MAX))
             }
             // A wave keeps its slot until its writes are done.
-            Work::Branch if block.end == End::Exit && origin.0 + 1 == block.written.end => [0; _],
+            NativeClass::Branch if block.end == Terminator::Exit && origin.0 + 1 == block.written.end => [0; _],
             _ => counted.map(|counted| if counted { MAX_COUNT - 1 } else { u8::MAX }),
         };
         let accesses = insts.iter().filter(|inst| inst.origin == origin).filter_map(|inst| inst.op.access());
         let addressing = match accesses.map(|access| access.bytes).collect::<Vec<_>>()[..] {
             [] | [_] => Addressing::Same,
-            [first, second] if work == Work::Lds && first == second => Addressing::Twice,
+            [first, second] if work == NativeClass::Lds && first == second => Addressing::Twice,
             ref parts => Addressing::Wider(parts.iter().copied().fold(0, u8::saturating_add)),
         };
         Self { work, counted, wait_limits, addressing }
@@ -97,30 +99,36 @@ impl NativeOp {
             Cost { latency: cost.latency.max(cost.busy[0].1 / TICKS as u32), ..cost }
         };
         match self.work {
-            Work::Scalar => scalar(table.scalar_latency_cycles, Stall::Wait),
-            Work::ScalarMemory | Work::Clock => scalar(gpu.constant_cache.latency_cycles, Stall::ShortScoreboard),
-            Work::Vector(Rate::Full) => vector(Pipe::Vector, &pipes.fp32, 1),
-            Work::Vector(Rate::Half) => vector(Pipe::Integer, &pipes.integer, 2),
-            Work::Vector(Rate::Quarter) => vector(Pipe::IntegerMultiply, &pipes.integer_multiply, 1),
-            Work::Vector(Rate::Transcendental) => vector(Pipe::Special, &pipes.special, 1),
-            Work::Vector(Rate::Double) => vector(Pipe::Fp64, &pipes.fp64, 1),
+            NativeClass::Scalar => scalar(table.scalar_latency_cycles, Stall::Wait),
+            NativeClass::ScalarMemory | NativeClass::Clock => {
+                scalar(gpu.constant_cache.latency_cycles, Stall::ShortScoreboard)
+            }
+            NativeClass::Vector(Rate::Full) => vector(Pipe::Vector, &pipes.fp32, 1),
+            NativeClass::Vector(Rate::Half) => vector(Pipe::Integer, &pipes.integer, 2),
+            NativeClass::Vector(Rate::Quarter) => vector(Pipe::IntegerMultiply, &pipes.integer_multiply, 1),
+            NativeClass::Vector(Rate::Transcendental) => vector(Pipe::Special, &pipes.special, 1),
+            NativeClass::Vector(Rate::Double) => vector(Pipe::Fp64, &pipes.fp64, 1),
             // At the slower of the two rates.
-            Work::Vector(Rate::DoubleTranscendental) => {
+            NativeClass::Vector(Rate::DoubleTranscendental) => {
                 vector(Pipe::Fp64, &pipes.fp64, pipes.fp64.lanes.div_ceil(pipes.special.lanes))
             }
-            Work::Lds | Work::LdsPermute => Cost { ports: 1 << LDS_QUEUE, ..Cost::of_memory(gpu, None, lanes) },
-            Work::VectorMemory { .. } => Cost::of_memory(gpu, Some(Space::Global), lanes),
-            Work::Branch => Cost {
+            NativeClass::Lds | NativeClass::LdsPermute => {
+                Cost { ports: 1 << LDS_QUEUE, ..Cost::of_memory(gpu, None, lanes) }
+            }
+            NativeClass::VectorMemory { .. } => Cost::of_memory(gpu, Some(Space::Global), lanes),
+            NativeClass::Branch => Cost {
                 ports: 1 << BRANCH_UNIT,
                 ..Cost::paused(gpu.control.untaken_branch_cycles, Stall::BranchResolving)
             },
-            Work::Barrier => Cost::free(Stall::Barrier),
-            Work::Idle(states) => Cost::paused(states * period, Stall::Wait),
-            Work::Sleep(cycles) => Cost::paused(cycles, Stall::Sleeping),
-            Work::Message if insts.iter().any(|inst| inst.op.effects().then == Continuation::CallsService) => {
+            NativeClass::Barrier => Cost::free(Stall::Barrier),
+            NativeClass::Idle(states) => Cost::paused(states * period, Stall::Wait),
+            NativeClass::Sleep(cycles) => Cost::paused(cycles, Stall::Sleeping),
+            NativeClass::Message if insts.iter().any(|inst| inst.op.effects().then == Continuation::CallsService) => {
                 Cost::paused(gpu.control.service_cycles, Stall::Misc)
             }
-            Work::Wait(_) | Work::Invalidate(_) | Work::Message | Work::Hint => Cost::free(Stall::Wait),
+            NativeClass::Wait(_) | NativeClass::Invalidate(_) | NativeClass::Message | NativeClass::Hint => {
+                Cost::free(Stall::Wait)
+            }
         }
     }
 }
@@ -135,7 +143,7 @@ fn end_addresses(kernel: &Kernel, blocks: &[Block]) -> Vec<u32> {
         }
         let onward = |block: &&Block| match (&block.end, block.insts.last().map(|inst| inst.op.effects().then)) {
             (_, Some(Continuation::Calls)) => None,
-            (End::Jump(next), _) => Some(&blocks[next.index()]),
+            (Terminator::Jump(next), _) => Some(&blocks[next.index()]),
             _ => None,
         };
         let written =

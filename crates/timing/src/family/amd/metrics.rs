@@ -1,6 +1,6 @@
 //! Instructions by their units, as AMD's profilers count them.
 
-use softwarp_ir::Work;
+use softwarp_ir::NativeClass;
 use softwarp_report::Metric;
 
 use crate::launch::TimedLaunch;
@@ -20,12 +20,12 @@ pub fn add(sheet: &mut Sheet, launch: &TimedLaunch, tally: &Tally) {
     let [valu, salu, smem, vmem, lds, waits] = &mut sums;
     for (native, counted) in launch.kernel.natives.iter().zip(&tally.ops) {
         match native.work {
-            Work::Vector(_) => valu.1 += counted.counts,
-            Work::Scalar => salu.1 += counted.counts,
-            Work::ScalarMemory | Work::Clock => smem.1 += counted.counts,
-            Work::VectorMemory { .. } => vmem.1 += counted.counts,
-            Work::Lds | Work::LdsPermute => lds.1 += counted.counts,
-            Work::Wait(_) => waits.1 += counted.counts,
+            NativeClass::Vector(_) => valu.1 += counted.counts,
+            NativeClass::Scalar => salu.1 += counted.counts,
+            NativeClass::ScalarMemory | NativeClass::Clock => smem.1 += counted.counts,
+            NativeClass::VectorMemory { .. } => vmem.1 += counted.counts,
+            NativeClass::Lds | NativeClass::LdsPermute => lds.1 += counted.counts,
+            NativeClass::Wait(_) => waits.1 += counted.counts,
             _ => {}
         }
     }

@@ -11,7 +11,7 @@ mod scalar_cache;
 use softwarp_arch::{self as arch, Gpu};
 use softwarp_exec::Bits;
 use softwarp_exec::stepping::SteppedBlock;
-use softwarp_ir::{Action, NativeCache, Work};
+use softwarp_ir::{Action, NativeCache, NativeClass};
 use softwarp_machine::MachineFunction;
 use softwarp_memory::event::LaneAccess;
 
@@ -107,7 +107,7 @@ impl Family for Amd {
         let Warp { number, op: op_number, .. } = *active.sm.warps.at(slot);
         let (native, fixed) = (&launch.kernel.natives[op_number as usize], now + Cycle::from(op.cost.latency));
         if native.counted == [false; _] {
-            if let Work::Invalidate(cache) = native.work {
+            if let NativeClass::Invalidate(cache) = native.work {
                 active.invalidate(slot, now, launch, cache);
             }
             return fixed;
@@ -146,14 +146,14 @@ impl ActiveSm<'_, Amd> {
         if let Addressing::Wider(bytes) = native.addressing {
             widen(&mut sm.port.event.lanes, bytes);
         }
-        if native.work == Work::ScalarMemory {
+        if native.work == NativeClass::ScalarMemory {
             let tally = &mut self.tallies[launch.slot];
             let mut request = LsuRequest::new(self.window.gpu, launch, LsuPath::default(), 0, op, now, tally);
             self.family.scalar_cache.load(&mut sm.lsu, &mut request, &sm.port.event);
             sm.lsu.misses.depart(self.window.end);
             return (request.ready, request.awaited);
         }
-        let to_lds = matches!(native.work, Work::Lds | Work::LdsPermute);
+        let to_lds = matches!(native.work, NativeClass::Lds | NativeClass::LdsPermute);
         let path = LsuPath { compute_unit: self.family.compute_unit(slot), to_lds, awaits_writes: true };
         // A loop, so that `access` is inlined once.
         let mut is_last = !matches!(native.addressing, Addressing::Twice);

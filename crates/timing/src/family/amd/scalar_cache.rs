@@ -4,7 +4,7 @@ use softwarp_arch::Gpu;
 use softwarp_exec::Bits;
 use softwarp_ir::Order;
 use softwarp_memory::event::AccessEvent;
-use softwarp_memory::physical::Region;
+use softwarp_memory::physical::PhysicalRegion;
 use softwarp_report::Space;
 
 use crate::cache::Cache;
@@ -51,7 +51,7 @@ impl ScalarCache {
                     ..l2_request(wanted, RequestKind::Read, turn, request.launch.slot)
                 };
                 request.awaited.push(lsu.misses.push(read));
-                request.counts.host_polls += u64::from(Region::of(address) == Region::Host);
+                request.counts.host_polls += u64::from(PhysicalRegion::of(address) == PhysicalRegion::Host);
             }
         }
     }
