@@ -68,7 +68,7 @@ pub enum Exit {
 pub fn main(name: &str) -> Exit {
     let Some(demo) = DEMOS.iter().find(|demo| demo.name == name) else { return Exit::Usage };
     let config = process::gpu(|| None).map(|gpu| Config::new(gpu.clone()));
-    let Ok(device) = config.and_then(|config| process::start(config, process::Exit::Abandons)) else {
+    let Ok(device) = config.and_then(|config| process::start(config, process::AtExit::Abandons)) else {
         return Exit::CannotRun;
     };
     let module = match demo.amd_code.filter(|_| device.description().design().amd_target.is_some()) {

@@ -21,7 +21,7 @@ CASE(a_node_gives_its_parameters_and_its_type_back) {
   // HIP 5.2 numbers the types from 1.
   hipGraphNodeType type;
   CHECK(hipGraphNodeGetType(fill, &type));
-  EXPECT(type, LIBRARY == 5 ? 3 : 2);
+  EXPECT(type, LIBRARY == 5 && !getenv("AFTER_5_2") ? 3 : 2);
 }
 
 __global__ __launch_bounds__(64) void bounded(int* out, int value) { *out = value; }

@@ -11,7 +11,7 @@ use softwarp_runtime::platform::{Address, Error, Handle, Result, Work};
 
 use super::described_copy::read_3d;
 use super::launch::{Extra, check_dimensions, passed};
-use crate::version::{Version, export_by_version};
+use crate::version::{Version, export_by_version, is_built_after_5_2};
 
 /// The last type of node that HIP 5.2 has, by its later number.
 const EVENT_RECORD: u32 = 7;
@@ -127,7 +127,7 @@ export_by_version! {
     // HIP 5.2 numbers its types from 1.
     fn hipGraphNodeGetType | hipGraphNodeGetType_in5(node: Handle, out: Out<u32>) -> Result<()> = |call, version| {
         let kind = type_of(&call.platform.graphs()?.node(node)?.work);
-        out.set(kind + u32::from(version == Version::Five && kind <= EVENT_RECORD))
+        out.set(kind + u32::from(version == Version::Five && kind <= EVENT_RECORD && !is_built_after_5_2()))
     };
 }
 

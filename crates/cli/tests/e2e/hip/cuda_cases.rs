@@ -1,7 +1,9 @@
 //! CUDA's cases for graphs, pools, virtual memory, cooperative launches and textures, built as HIP.
 
+use std::fs;
+
 use super::{TWO_GPUS, TWO_TARGETS, hipcc};
-use crate::support::{Build, Compiler, Finish, check_each, run, under};
+use crate::support::{Build, Compiler, Finish, check_each, isolated, run, scratch, under};
 
 /// Each setting is a mode and a GPU. A case whose name starts with `stray` ends in a kernel's fault.
 fn check_cases(build: &Build, settings: &[(&str, &str)]) {
@@ -20,11 +22,32 @@ fn check_cases(build: &Build, settings: &[(&str, &str)]) {
     });
 }
 
+fn for_version_5() -> Build {
+    hipcc("cuda_cases.hip").flags(&["-DLIBRARY=5", "-pthread"]).flags(&TWO_TARGETS)
+}
+
 #[test]
 fn hipcc_cuda_cases_pass() {
     let [gcn, rdna] = TWO_GPUS;
-    let build = hipcc("cuda_cases.hip").flags(&["-DLIBRARY=5", "-pthread"]).flags(&TWO_TARGETS);
-    check_cases(&build, &[("run", gcn), ("profile", rdna), ("check", gcn)]);
+    check_cases(&for_version_5(), &[("run", gcn), ("profile", rdna), ("check", gcn)]);
+}
+
+#[test]
+fn hipcc_node_types_are_numbered_as_in_the_release_of_the_programs_compiler() {
+    let folder = scratch();
+    let [comment, program] = ["comment", "program"].map(|name| folder.path().join(name));
+    for (compiler, is_later) in
+        [("AMD clang version 14.0.0", false), ("AMD clang version 15.0.0", true), ("Ubuntu clang version 17.0.6", true)]
+    {
+        fs::write(&comment, format!("GCC: 12.2.0\0{compiler}\0")).unwrap();
+        let mut objcopy = isolated("objcopy");
+        objcopy.arg(format!("--update-section=.comment={}", comment.display()));
+        objcopy.arg(for_version_5().program()).arg(&program).finish().expect_status(0);
+        let mut command = run(&[], &program);
+        command.arg("a_node_gives_its_parameters_and_its_type_back").envs(is_later.then_some(("AFTER_5_2", "1")));
+        let outcome = command.finish();
+        assert!(outcome.passed(), "{compiler}: {outcome}");
+    }
 }
 
 #[test]
