@@ -149,7 +149,7 @@ impl<'a> StepContext<'a, '_> {
 
     /// For a load, a store or an atomic: describes the access that `lanes` are about to make. They count from
     /// `first_lane`, which is a multiple of [`MAX_LANES`].
-    #[inline]
+    #[inline(always)]
     pub fn describe(&mut self, first_lane: usize, lanes: u64, event: &mut AccessEvent) {
         debug_assert!(first_lane.is_multiple_of(MAX_LANES));
         self.context.describe_lanes(self.step, (first_lane / CHUNK, lanes), event);

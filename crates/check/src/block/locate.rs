@@ -46,6 +46,14 @@ impl StepCheck<'_, '_> {
     }
 
     fn locate_all(&mut self, state: &State, lanes: Lanes, event: &mut AccessEvent, batch: &mut Batch) {
+        self.context.setup().program.vector_unit().vectorize(
+            #[inline(always)]
+            || self.locate_by_warp(state, lanes, event, batch),
+        );
+    }
+
+    #[inline(always)]
+    fn locate_by_warp(&mut self, state: &State, lanes: Lanes, event: &mut AccessEvent, batch: &mut Batch) {
         batch.clear();
         let mut cursor = Cursor::default();
         for first_lane in (0..MAX_CHUNKS * CHUNK).step_by(MAX_LANES) {
@@ -68,7 +76,7 @@ impl StepCheck<'_, '_> {
     }
 
     /// For those of an event's lanes that are in one space.
-    #[inline]
+    #[inline(always)]
     fn locate(
         &mut self,
         state: &State,

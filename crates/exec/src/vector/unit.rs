@@ -172,11 +172,18 @@ macro_rules! vectorize_as {
                 portable(work)
             }
             $name::<S, _>
-        })($work)
+        })($crate::vector::unit::called_once($work))
     };
 }
 
 pub(crate) use vectorize_as;
+
+/// Makes a closure `FnOnce`. Any other kind is called through a shim that is not inlined, and so lacks the unit's
+/// features: every vector operation in it would become a call.
+#[inline(always)]
+pub(crate) fn called_once<T, F: FnOnce() -> T>(work: F) -> F {
+    work
+}
 
 /// One bit for each of 32 words that are all ones or all zeros. The general way packs each 16 apart.
 #[cfg(target_arch = "x86_64")]
