@@ -85,7 +85,6 @@ impl Gpu {
     }
 
     #[inline]
-    #[inline]
     pub fn design(&self) -> Design<'_> {
         match self.family() {
             Family::Nvidia => nvidia::design(self),
