@@ -241,3 +241,16 @@ fn each_demo_prints_what_its_example_prints() {
     });
     softwarp().args(["demo", "nothing"]).finish().expect_status(2).expect_told(&["`nothing`", &list]);
 }
+
+/// A vector operation that is not inlined into its handler gives the same results, ten times as slowly.
+#[test]
+fn vector_handlers_have_their_own_symbols_and_call_no_vector_operation() {
+    let bytes = fs::read(our_library("libsoftwarp_preload.so")).unwrap();
+    let library = object::File::parse(&*bytes).unwrap();
+    let with = |parts: &[&str]| {
+        let names = library.symbols().filter_map(|symbol| symbol.name().ok());
+        Vec::from_iter(names.filter(|name| parts.iter().all(|part| name.contains(part))))
+    };
+    assert!(!with(&["mad_low", "portable"]).is_empty());
+    assert_eq!(with(&["__fearless_simd_kernel"]), [""; 0]);
+}
