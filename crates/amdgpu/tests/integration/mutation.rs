@@ -38,13 +38,6 @@ fn use_up(bytes: &[u8]) -> Result<(), Error> {
     Ok(())
 }
 
-/// The files have tens of kilobytes. The most that was ever mapped counts, touched or not.
-fn expect_modest_memory() {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmPeak:")?.trim().strip_suffix(" kB")).unwrap();
-    assert!(peak.parse::<u64>().unwrap() < 1 << 20, "{peak} kB");
-}
-
 /// Both outcomes must be common, or the damage is not reaching far.
 fn try_damaged(original: &[u8], reach: usize, rounds: u64, read: impl Fn(&[u8]) -> Result<(), Error>) {
     read(original).unwrap();
@@ -53,9 +46,11 @@ fn try_damaged(original: &[u8], reach: usize, rounds: u64, read: impl Fn(&[u8]) 
         let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| read(&bytes)));
         outcome.unwrap_or_else(|_| panic!("seed {seed} panicked")).is_err()
     });
-    let refused = refused.count() as u64;
-    assert!((rounds / 20..rounds).contains(&refused), "{refused} of {rounds} refused");
-    expect_modest_memory();
+    let mut refusals = 0;
+    let memory = allocation_counter::measure(|| refusals = refused.count() as u64);
+    assert!((rounds / 20..rounds).contains(&refusals), "{refusals} of {rounds} refused");
+    // The files have tens of kilobytes. The most that was ever allocated counts, touched or not.
+    assert!(memory.bytes_max < 1 << 30, "{} bytes", memory.bytes_max);
 }
 
 #[test]
