@@ -32,7 +32,10 @@ class Finding:
 
 @dataclass(frozen=True)
 class Launch:
-    """The fields from `cycles` on are those of a launch that `profile` has timed."""
+    """The fields from `cycles` on are those of a launch that `profile` has timed.
+
+    A library call is `modelled`: it has no grid, its time comes from a formula, and `location` is the line that made it.
+    """
 
     kernel: str
     process: int
@@ -49,6 +52,8 @@ class Launch:
     estimated: bool = False
     bottleneck: str | None = None
     metrics: Mapping[str, float] = field(default_factory=dict, repr=False)
+    modelled: bool = False
+    location: Location | None = None
 
 
 @dataclass(frozen=True)
@@ -86,7 +91,8 @@ class Report:
             )
         heading = ("Kernel", "Grid", "Block", "Warp instructions", "Cycles")
         rows = [
-            (each.kernel, each.grid, each.block, each.warp_instructions, each.cycles or "") for each in self.launches
+            (each.kernel + " (modelled)" * each.modelled, each.grid, each.block, each.warp_instructions, each.cycles or "")
+            for each in self.launches
         ]
         table = _row("th", heading) + "".join(_row("td", row) for row in rows[:MOST_SHOWN])
         found = [f"{finding.severity}[{finding.kind}]: {finding.message}" for finding in self.findings]
@@ -112,6 +118,8 @@ def load(path: str | os.PathLike[str]) -> Report:
 def _launch(data: Mapping[str, Any]) -> Launch:
     known = {each.name: data[each.name] for each in fields(Launch) if each.name in data}
     known |= {"grid": tuple(data["grid"]), "block": tuple(data["block"]), "estimated": "estimate" in data}
+    if place := data.get("location"):
+        known["location"] = Location(place["file"], place["line"])
     return Launch(**known, bottleneck=next((cause["cause"] for cause in data.get("bottlenecks", ())), None))
 
 

@@ -31,6 +31,8 @@ export interface Kernel {
   short_name: string;
   launches: number;
   duration_ns: number;
+  /** Of a library call: what it achieves. */
+  modelled: string | null;
 }
 
 /** `kernel`, `label` and `summary` are indices. */

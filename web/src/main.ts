@@ -35,6 +35,7 @@ function show(index: number): void {
     main,
     summary(launch, facts, code?.reveal),
     !detail &&
+      at(data.kernels, kernel).modelled === null &&
       notice(
         `Lines and timelines were ${other ? "kept only for the first launches of each kernel and shape" : "left out for this kernel; profile it alone with --kernel"}.`,
         other && button(`Show launch ${at(data.launches, other.launch)[0]}`, () => show(other.launch)),

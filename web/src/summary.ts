@@ -12,6 +12,10 @@ export function summary(launch: Launch, facts: Summary | undefined, reveal?: (lo
   const [number, kernelIndex, , , length, label] = launch;
   const kernel = at(data.kernels, kernelIndex);
   const title = element("h2", { title: kernel.name }, element("code", {}, kernel.short_name, facts && ` ${facts.shape}`), ` launch ${number}, ${duration(length)}`);
+  if (kernel.modelled !== null) {
+    const text = `A library call runs on the host. A formula gives its time, from its arithmetic and its bytes. ${kernel.modelled}`;
+    return element("section", { id: "summary" }, title, element("h3", {}, "Modelled, not simulated"), element("p", {}, text));
+  }
   if (!facts) {
     const heading = element("h3", {}, `Bottleneck: ${at(data.labels, label)}`);
     return element("section", { id: "summary" }, title, heading, notice("The rest of this launch's summary was left out. --json and --csv have it."));

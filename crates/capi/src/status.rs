@@ -73,6 +73,7 @@ impl Status {
             Error::GraphUpdateFailed => 910,
             Error::InvalidCluster => 912,
             Error::Internal => 999,
+            Error::Library(status) => *status,
         })
     }
 }

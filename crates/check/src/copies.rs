@@ -120,7 +120,7 @@ impl Witness for CopyWitness<'_> {
 }
 
 impl State {
-    fn visit_row(&mut self, actor: &Actor, site: SiteId, (region, start): (RegionId, u64), width: u64) {
+    pub(crate) fn visit_row(&mut self, actor: &Actor, site: SiteId, (region, start): (RegionId, u64), width: u64) {
         let class = Class::of(self.sites.mode(site));
         if class == Class::StrongWrite {
             let flag = self.shadow[region].flags.entry(start).or_default();

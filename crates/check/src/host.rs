@@ -24,12 +24,19 @@ impl Watcher for Checker {
         let is_asked_for = |name: &str| {
             allocation.owner == Owner::Program && !allocation.is_lent() && name.to_lowercase().contains("alloc")
         };
-        let (call, mut state) = (self.host.call().filter(|call| is_asked_for(call.name)), self.state.lock());
+        let (call, mut state) = (self.host.call().filter(|call| is_asked_for(&call.name)), self.state.lock());
+        let may_stay = call.as_ref().is_some_and(|call| call.is_allocators);
         let allocated_by = (call.is_some() || allocation.owner == Owner::Heap)
             .then(|| state.sites.of_call(call, AccessMode::plain(Action::Write)));
         let (context, outlives_reset) = (allocation.context, allocation.policy.outlives_reset);
-        let extent =
-            Extent { range: allocation.address..allocation.end(), kind, context, outlives_reset, allocated_by };
+        let extent = Extent {
+            range: allocation.address..allocation.end(),
+            kind,
+            context,
+            outlives_reset,
+            allocated_by,
+            may_stay,
+        };
         state.shadow.add(ShadowRegion::new(extent, kind != RegionKind::Device || allocated_by.is_none()));
     }
 
@@ -78,6 +85,9 @@ impl Checker {
             let extent = extent.clone();
             state.report_leftovers(region, SiteId::default());
             state.shadow[region].pages.fill(None);
+            if extent.may_stay {
+                continue;
+            }
             state.find((FindingKind::Leak, Severity::Warning, [site, SiteId::default()]), |state| Draft {
                 headline: if site.0 == 0 {
                     "memory that a kernel allocated is never freed"

@@ -1,6 +1,6 @@
 //! The sanitizer: observers on the engine that find bad accesses, races, undefined values and broken synchronisation.
 //!
-//! It reads the access events of `softwarp_memory`, from kernels (`block`) and from copies (`copies`).
+//! It reads the access events of `softwarp_memory`, from kernels (`block`), copies (`copies`) and library calls (`routines`).
 //!
 //! - Races: happens-before with vector clocks (`order`, `clock`), and shadow memory that keeps epochs as FastTrack does
 //!   (`races`, `history`).
@@ -19,6 +19,7 @@ mod host;
 mod launch;
 mod order;
 mod races;
+mod routines;
 mod shadow;
 mod sites;
 mod streams;
@@ -27,6 +28,8 @@ mod taint;
 mod tests;
 mod undefined;
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 use softwarp_report::channel::Record;
 use softwarp_report::{Finding, Location};
@@ -34,6 +37,7 @@ use softwarp_report::{Finding, Location};
 pub use clock::Clock;
 pub use host::calling_line;
 pub use launch::{CheckedKernel, LaunchCheck};
+pub use routines::{RoutineCheck, UndefinedResults};
 pub use streams::StreamId;
 
 /// One for a process, whatever its devices. Each device should run its kernels on one thread.
@@ -55,9 +59,18 @@ pub trait Host: Sync {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct HostCall {
-    pub name: &'static str,
+    pub name: Arc<str>,
+    pub caller: CallSite,
+    /// A framework's allocator made it, which keeps memory to the end on purpose.
+    pub is_allocators: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum CallSite {
     /// Return addresses, from the innermost.
-    pub callers: Vec<usize>,
+    Native(Vec<usize>),
+    /// The line that an interpreter was at.
+    Script(Location),
 }
 
 struct State {

@@ -101,7 +101,7 @@ impl Sites {
     pub fn place(&self, site: SiteId, label: String) -> Place {
         let (location, code) = match &self.all[site.0 as usize].0 {
             Issuer::Unknown => (None, "the runtime".to_owned()),
-            Issuer::Host(call) => (self.host.locate(call), call.name.to_owned()),
+            Issuer::Host(call) => (self.host.locate(call), call.name.to_string()),
             Issuer::Device(checked, origin, caller) => {
                 let kernel = checked.kernel();
                 let trace =

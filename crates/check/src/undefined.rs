@@ -38,6 +38,8 @@ pub enum Use {
     Branch,
     Address,
     Host,
+    /// It decides whether a library call fails, or what the call tells the host.
+    Outcome,
     /// It is the result of a read-modify-write of uninitialised memory, and is still there when that is freed.
     Left,
 }
@@ -111,11 +113,15 @@ impl State {
                 Use::Branch => ("decides a branch", "decides this branch"),
                 Use::Address => ("goes into an address", "goes into this address"),
                 Use::Host => ("reaches the host", "reaches the host here"),
+                Use::Outcome => ("decides what a library call does", "decides what this call does"),
                 Use::Left => ("is in a result that it leaves there", "is still there"),
             };
-            let kernel = state.sites.kernel(site).map_or("", |checked| &checked.name);
+            let reader = match state.sites.kernel(site) {
+                Some(checked) => format!("kernel `{}`", checked.name),
+                None => format!("`{}`", state.sites.place(site, String::new()).code),
+            };
             Draft {
-                headline: format!("kernel `{kernel}` {what}, and the value {effect}"),
+                headline: format!("{reader} {what}, and the value {effect}"),
                 places: [(site, label.clone()), (user, format!("the value {there}"))]
                     .into_iter()
                     .filter(|(site, _)| site.0 != 0)

@@ -1,6 +1,6 @@
 """Python runs this as it starts.
 
-Numba calls no entry point before it compiles a kernel, so its import is watched. So are the files of a sweep's point.
+The GPU packages call no entry point early enough, so their imports are watched. So are the files of a sweep's point.
 """
 
 import importlib.machinery
@@ -10,24 +10,31 @@ import sys
 from collections.abc import Sequence
 from types import ModuleType
 
+# By module: the plugin whose `adapt` gets it once it has been imported.
+_PLUGINS = {
+    "numba.cuda.dispatcher": "numba_hooks",
+    "torch": "pytorch",
+    "torch.utils.cpp_extension": "extension_hooks",
+    "triton.testing": "triton_hooks",
+}
+
 
 class _Watcher:
     @staticmethod
     def find_spec(
         name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> importlib.machinery.ModuleSpec | None:
-        if name != "numba.cuda.dispatcher":
+        if name not in _PLUGINS:
             return None
-        sys.meta_path.remove(_Watcher)
-        spec = importlib.util.find_spec(name)
+        # A program may only ask whether the module exists, so this stays for the import that follows.
+        finders = (finder for finder in sys.meta_path if finder is not _Watcher)
+        spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
         if spec and spec.loader:
             execute = spec.loader.exec_module
 
             def execute_and_adapt(module: ModuleType) -> None:
-                from softwarp_plugins import numba_hooks
-
                 execute(module)
-                numba_hooks.adapt(module)
+                importlib.import_module(f"softwarp_plugins.{_PLUGINS[name]}").adapt(module)
 
             spec.loader.exec_module = execute_and_adapt  # type: ignore[method-assign]
         return spec

@@ -20,6 +20,7 @@ mod profile;
 mod report_file;
 mod run;
 mod stamp;
+mod stand_ins;
 mod sweep;
 mod terminal;
 mod text;
@@ -39,9 +40,10 @@ pub use libraries::Embedded;
 pub fn main(embedded: Embedded) -> ExitCode {
     libraries::EMBEDDED.get_or_init(|| embedded);
     let words: Vec<OsString> = env::args_os().collect();
-    let status = match nvcc_arguments(&words) {
-        Some(arguments) => nvcc::main(arguments),
-        None => parse(&words).and_then(|arguments| dispatch(arguments.command)),
+    let status = match (nvcc_arguments(&words), &words[..]) {
+        (Some(arguments), _) => nvcc::main(arguments),
+        (_, [_, tool, arguments @ ..]) if tool == stand_ins::NVIDIA_SMI => stand_ins::nvidia_smi(arguments),
+        _ => parse(&words).and_then(|arguments| dispatch(arguments.command)),
     };
     ExitCode::from(status.unwrap_or_else(|error| {
         error::tell(&error.message);

@@ -3,15 +3,18 @@
 //! ```text
 //! CACHE/lib/HASH/libsoftwarp_preload.so
 //!                libsoftwarp_clock.so         the program's clocks under `profile`
-//!                cuda13/libcudart.so.13       the shim; likewise in cuda12
+//!                cuda13/libcudart.so.13       the shim; likewise in cuda12, and for cuBLAS and the others
 //!                cuda13/libcudart.so          a link to it, for -lcudart
 //!                cuda13/libcudart_static.a    a linker script that names it
+//!                cuda13/libcublas_static.so   a link to that library's shim, for -lcublas_static
+//!                cuda/libcurand.so.10         a shim for both versions of CUDA, linked into their folders
 //!                hip6/libamdhip64.so.6        the shim, and a link for -lamdhip64; likewise in hip5
-//!                driver/libcuda.so.1          the shim, and a link for -lcuda
+//!                driver/libcuda.so.1          the shim, and a link for -lcuda; likewise for NVML
 //!                calls/libcuda.so.1.txt       which calls that shim supports; likewise for the others
 //! ```
 
-use std::ffi::{OsStr, OsString};
+use std::collections::HashSet;
+use std::ffi::{CStr, CString, OsStr, OsString, c_char, c_int};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::fd::IntoRawFd;
 use std::path::{Path, PathBuf};
@@ -19,20 +22,21 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, fs, io};
 
+use softwarp_files::folder_of;
+
 use crate::cache::tree::{self, Content, Tree};
-use crate::error::{IoContext, Result};
+use crate::error::{CANNOT_RUN, IoContext, Result};
 
 const PRELOAD: &str = "libsoftwarp_preload.so";
 const CLOCK: &str = "libsoftwarp_clock.so";
 const DRIVER_FOLDER: &str = "driver";
-/// Newest first: a lookup that names no version gets the first.
+const COMMON_CUDA_FOLDER: &str = "cuda";
+const CALLS_FOLDER: &str = "calls";
 const CUDA_MAJORS: [u32; 2] = [13, 12];
-/// Newest first too, which `crates/hip/src/version.rs` counts on.
-const HIP_MAJORS: [u32; 2] = [6, 5];
 
 /// The files in the executable, from `softwarp_embed::libraries!`.
 pub struct Embedded {
-    /// Each one's name and content.
+    /// Each one's path and content.
     pub files: &'static [(&'static str, &'static [u8])],
     pub hash: u64,
 }
@@ -41,13 +45,6 @@ pub static EMBEDDED: OnceLock<Embedded> = OnceLock::new();
 
 fn embedded() -> &'static Embedded {
     EMBEDDED.get().expect("`main` has set it")
-}
-
-struct Shim {
-    folder: PathBuf,
-    soname: String,
-    /// What `-l` finds.
-    link: &'static str,
 }
 
 #[derive(Clone, Debug)]
@@ -70,7 +67,7 @@ impl Libraries {
 
     /// The folder for `-L` and the run path, when linking with that major version of CUDA.
     pub fn link_dir(&self, cuda_major: u32) -> PathBuf {
-        cuda_folder(&self.folder, cuda_major)
+        self.folder.join(cuda_folder(cuda_major))
     }
 
     pub fn driver_dir(&self) -> PathBuf {
@@ -81,10 +78,23 @@ impl Libraries {
         self.folder.join(PRELOAD)
     }
 
-    /// A line for each call of the shim: its name, and whether it is supported.
-    pub fn calls(&self, soname: &str) -> Result<String> {
-        let path = self.folder.join(format!("calls/{soname}.txt"));
-        fs::read_to_string(&path).cannot(format_args!("read {}", path.display()))
+    /// Whether a file of NVIDIA's or AMD's is one that a shim stands in for, in any version, shared or static.
+    pub fn replace(file: &str) -> bool {
+        let stem = |file: &str| file.split(['.', '_']).next().map(str::to_owned);
+        shims().any(|shim| stem(&shim.file_name().unwrap_or_default().to_string_lossy()) == stem(file))
+    }
+
+    /// Each call of each shim: the shim's soname, the call's name, and whether it is supported.
+    pub fn calls() -> impl Iterator<Item = (&'static str, &'static str, bool)> {
+        let lists = embedded().files.iter().filter_map(|(name, bytes)| {
+            let soname = name.strip_prefix(CALLS_FOLDER)?.strip_prefix('/')?.strip_suffix(".txt")?;
+            Some((soname, str::from_utf8(bytes).ok()?))
+        });
+        lists.flat_map(|(soname, list)| {
+            list.lines()
+                .filter_map(|line| line.split_once(' '))
+                .map(move |(call, works)| (soname, call, works == "true"))
+        })
     }
 
     /// Into this process, for good: its threads may outlive any call.
@@ -95,12 +105,26 @@ impl Libraries {
         Ok(Box::leak(Box::new(library.cannot(format_args!("load {}", self.preload().display()))?)))
     }
 
+    /// Calls a function of the preload library that takes a text and gives an exit status.
+    #[allow(unsafe_code)]
+    pub fn call(&self, function: &CStr, argument: &str) -> Result<u8> {
+        let argument = CString::new(argument).cannot("pass the argument on")?;
+        // SAFETY: the library was built with this command, and defines the function with this type.
+        let function =
+            unsafe { self.load_preload()?.get::<unsafe extern "C" fn(*const c_char) -> c_int>(function.to_bytes()) };
+        let function = function.cannot("find a function of softwarp's library")?;
+        // SAFETY: the argument is a C string that outlives the call.
+        Ok(u8::try_from(unsafe { function(argument.as_ptr()) }).unwrap_or(CANNOT_RUN))
+    }
+
     /// Makes `command` and its children load these libraries in place of NVIDIA's and AMD's.
     ///
     /// All are preloaded, as a child may want any.
     pub fn inject(&self, command: &mut Command) {
-        let folders = shims().map(|shim| self.loader_folder.join(shim.folder));
-        let shims = shims().map(|shim| self.loader_folder.join(shim.folder).join(shim.soname));
+        let mut seen = HashSet::from([Path::new(COMMON_CUDA_FOLDER)]);
+        let folders =
+            shims().map(folder_of).filter(|folder| seen.insert(folder)).map(|folder| self.loader_folder.join(folder));
+        let shims = shims().map(|shim| self.loader_folder.join(shim));
 
         // The user's own preloads come first, so that they can wrap CUDA's functions.
         let preload = join(current(command, "LD_PRELOAD").into_iter().chain(shims.map(Into::into)));
@@ -117,36 +141,46 @@ impl Libraries {
     }
 }
 
-fn cuda_folder(folder: &Path, major: u32) -> PathBuf {
-    folder.join(format!("cuda{major}"))
-}
-
-/// Their folders are relative.
-fn shims() -> impl Iterator<Item = Shim> {
-    let shim = |api, link| {
-        move |major| Shim { folder: format!("{api}{major}").into(), soname: format!("{link}.{major}"), link }
-    };
-    let driver = Shim { folder: DRIVER_FOLDER.into(), soname: "libcuda.so.1".into(), link: "libcuda.so" };
-    [driver]
-        .into_iter()
-        .chain(HIP_MAJORS.map(shim("hip", "libamdhip64.so")))
-        .chain(CUDA_MAJORS.map(shim("cuda", "libcudart.so")))
+/// Each one's path within the folder, in the order in which to load them.
+fn shims() -> impl Iterator<Item = &'static Path> {
+    let names = embedded().files.iter().map(|(name, _)| *name);
+    names.filter(|name| name.contains('/') && !name.starts_with(CALLS_FOLDER)).map(Path::new)
 }
 
 fn files() -> Tree {
-    let mut files = Tree::new();
-    for &(name, bytes) in embedded().files {
-        let folder = shims().find(|shim| shim.soname == name).map(|shim| shim.folder).unwrap_or_default();
-        files.insert(folder.join(name), Content::Bytes(bytes.into()));
-    }
-    for Shim { folder, soname, link } in shims() {
-        files.insert(folder.join(link), Content::Link(soname.into()));
+    let contents = embedded().files.iter().map(|&(name, bytes)| (name.into(), Content::Bytes(bytes.into())));
+    let mut files = Tree::from_iter(contents);
+    for shim in shims() {
+        let (folder, soname) = (folder_of(shim), shim.file_name().unwrap_or_default());
+        let (link, name) =
+            (Path::new(soname).with_extension(""), Path::new(soname).with_extension("").with_extension(""));
+        let is_in_toolkit =
+            folder.starts_with(COMMON_CUDA_FOLDER) || CUDA_MAJORS.iter().any(|major| folder == cuda_folder(*major));
+        let folders = if folder == Path::new(COMMON_CUDA_FOLDER) {
+            CUDA_MAJORS.map(cuda_folder).to_vec()
+        } else {
+            vec![folder.into()]
+        };
+        for folder in folders {
+            files.entry(folder.join(soname)).or_insert(Content::Link(Path::new("..").join(shim)));
+            files.insert(folder.join(&link), Content::Link(soname.into()));
+            // The device linker would refuse a script with the name of an archive.
+            if is_in_toolkit && name != Path::new("libcudart") {
+                files.insert(folder.join(format!("{}_static.so", name.display())), Content::Link(soname.into()));
+            }
+        }
     }
     for major in CUDA_MAJORS {
         let script = format!("INPUT(libcudart.so.{major})\n").into_bytes();
-        files.insert(cuda_folder(Path::new(""), major).join("libcudart_static.a"), Content::Bytes(script.into()));
+        files.insert(cuda_folder(major).join("libcudart_static.a"), Content::Bytes(script.into()));
+        // NVIDIA's static libraries need this one, and ours do not.
+        files.insert(cuda_folder(major).join("libculibos.a"), Content::Bytes(b"!<arch>\n".into()));
     }
     files
+}
+
+fn cuda_folder(major: u32) -> PathBuf {
+    format!("cuda{major}").into()
 }
 
 /// The loader splits its variables at spaces, colons and semicolons, expands `$`, and has no quoting.

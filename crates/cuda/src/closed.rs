@@ -3,19 +3,23 @@
 use softwarp_runtime::process::file_at;
 
 /// A part of a file's path, and what people call it.
-const KNOWN: [(&str, &str); 13] = [
-    ("libcublas", "cuBLAS"),
-    ("libcudnn", "cuDNN"),
-    ("libcufft", "cuFFT"),
-    ("libcurand", "cuRAND"),
-    ("libcusolver", "cuSOLVER"),
-    ("libcusparse", "cuSPARSE"),
-    ("libnccl", "NCCL"),
+/// Those that softwarp replaces are here for a program that loads NVIDIA's by its path.
+const KNOWN: [(&str, &str); 16] = [
+    ("libcublas", "NVIDIA's own cuBLAS"),
+    ("libcudnn", "NVIDIA's own cuDNN"),
+    ("libcufft", "NVIDIA's own cuFFT"),
+    ("libcufile", "cuFile"),
+    ("libcurand", "NVIDIA's own cuRAND"),
+    ("libcusolver", "NVIDIA's own cuSOLVER"),
+    ("libcusparseLt", "cuSPARSELt"),
+    ("libcusparse", "NVIDIA's own cuSPARSE"),
+    ("libnccl", "NVIDIA's own NCCL"),
+    ("libnvshmem", "NVSHMEM"),
     ("libnpp", "NPP"),
     ("libnvjpeg", "nvJPEG"),
-    ("libtorch_cuda", "CUDA PyTorch"),
-    ("libc10_cuda", "CUDA PyTorch"),
-    ("/cupy", "CuPy"),
+    ("libtorch_cuda", "one of PyTorch's own CUDA kernels"),
+    ("libcutensor", "cuTENSOR"),
+    ("/cupy/", "a part of CuPy that has NVIDIA's static runtime"),
     ("/warp/bin/", "Warp"),
 ];
 

@@ -21,4 +21,6 @@ mod nvtx;
 mod platform;
 mod properties;
 
+pub use api::API as RUNTIME;
+pub use api::device::{VERSION_12, VERSION_13};
 pub use closed::refusal;

@@ -3,6 +3,7 @@
 //! Stable cargo does not tell a crate where a dependency's `cdylib` is, and it runs build scripts before it builds
 //! dependencies. A macro runs after them, inside a rustc whose arguments say where they are.
 
+mod apis;
 mod rustc;
 mod shims;
 

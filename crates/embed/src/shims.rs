@@ -8,34 +8,28 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::apis::{self, Api};
 use crate::{File, Result, read, rustc, stdout_of};
 
-/// `JUMP` defines a symbol as a landing pad and a jump, which passes on whatever arguments there are.
+/// `JUMP` defines a symbol as a landing pad and a jump, which passes on whatever arguments there are. `REFUSE` passes
+/// the call's name in place of the first. They are assembly since there are thousands, which C would be slow to compile.
 const PRELUDE: &str = r#"
 #if defined __x86_64__
-#define TO(target) "endbr64; jmp " #target "@PLT"
+#define PAD "endbr64; "
+#define TO(target) "jmp " #target "@PLT"
+#define NAME "lea 1f(%rip), %rdi; "
 #elif defined __aarch64__
-#define TO(target) "hint 34; b " #target
+#define PAD "hint 34; "
+#define TO(target) "b " #target
+#define NAME "adrp x0, 1f; add x0, x0, :lo12:1f; "
 #else
 #error softwarp runs only on x86-64 and AArch64
 #endif
-#define JUMP(name, target) __asm__(".text; .globl " #name "; .type " #name ", %function; .p2align 4; " \
-    #name ": " TO(target) "; .size " #name ", . - " #name);
+#define FUNCTION(name, code) ".text; .globl " #name "; .type " #name ", %function; .p2align 4; " \
+    #name ": " PAD code "; .size " #name ", . - " #name
+#define JUMP(name, target) __asm__(FUNCTION(name, TO(target)));
+#define REFUSE(name, call, target) __asm__(FUNCTION(name, NAME TO(target)) "; .section .rodata; 1: .asciz \"" #call "\"");
 "#;
-
-const DRIVER_SYMBOLS: &str = include_str!("../../cuda/driver_symbols.txt");
-
-struct Api {
-    name: &'static str,
-    /// Names under headings: `[MAJOR...] VERSION`, where the symbol version is the library's own name if left out.
-    symbols: &'static str,
-    per_thread_suffixes: &'static [&'static str],
-}
-
-const CUDART: Api =
-    Api { name: "cudart", symbols: include_str!("../../cuda/symbols.txt"), per_thread_suffixes: &["_ptsz", "_ptds"] };
-const AMDHIP: Api =
-    Api { name: "amdhip64", symbols: include_str!("../../hip/symbols.txt"), per_thread_suffixes: &["_spt"] };
 
 /// By symbol version.
 type Symbols<'a> = BTreeMap<&'a str, Vec<&'a str>>;
@@ -48,34 +42,36 @@ struct Shim {
     calls: String,
 }
 
-/// Each shim under its soname, and its list of calls as `calls/SONAME.txt`.
+/// Each shim as `FOLDER/SONAME`, in the order in which to load them, and its list of calls as `calls/SONAME.txt`.
 pub fn build(preload: &Path) -> Result<Vec<File>> {
     let exports = stdout_of(Command::new("nm").args(["--dynamic", "--defined-only"]).arg(preload))?;
-    let exports: HashSet<_> = exports.lines().filter_map(|line| line.rsplit(' ').next()).collect();
-    let folder = rustc::out_dir()?.join("shims");
-    fs::create_dir_all(&folder)?;
+    let exports: &HashSet<_> = &exports.lines().filter_map(|line| line.rsplit(' ').next()).collect();
+    let work = rustc::out_dir()?.join("shims");
+    fs::create_dir_all(&work)?;
 
-    let runtimes = [(CUDART, 12), (CUDART, 13), (AMDHIP, 5), (AMDHIP, 6)];
+    let others = apis::OTHERS
+        .iter()
+        .flat_map(|api| api.majors.iter().map(move |&(major, folder)| (folder, api.listed_shim(major, exports))));
     let mut files = Vec::new();
-    for shim in runtimes.map(|(api, major)| api.versioned_shim(major, &exports)).into_iter().chain([driver(&exports)]) {
-        files.push((shim.soname.clone(), read(&shim.link(preload, &folder)?)?));
+    for (folder, shim) in [(apis::DRIVER.majors[0].1, driver(exports))].into_iter().chain(others) {
+        files.push((format!("{folder}/{}", shim.soname), read(&shim.link(preload, &work)?)?));
         files.push((format!("calls/{}.txt", shim.soname), shim.calls.into_bytes()));
     }
     Ok(files)
 }
 
 impl Api {
-    fn versioned_shim(&self, major: u32, exports: &HashSet<&str>) -> Shim {
+    fn listed_shim(&self, major: u32, exports: &HashSet<&str>) -> Shim {
         let soname = self.soname(major);
         let symbols = self.symbols(major, &soname);
-        let versions =
-            symbols.iter().map(|(version, names)| format!("{version} {{ global: {}; }};\n", names.join("; ")));
+        let versions = symbols.iter().filter(|_| self.is_versioned);
+        let versions = versions.map(|(version, names)| format!("{version} {{ global: {}; }};\n", names.join("; ")));
         Shim { version_script: versions.collect(), ..self.shim(symbols.values().flatten().copied(), major, exports) }
     }
 
     fn shim<'a>(&self, symbols: impl Iterator<Item = &'a str>, major: u32, exports: &HashSet<&str>) -> Shim {
-        let refuse = format!("softwarp_{}_unsupported", self.name);
-        let (mut source, mut calls) = (format!("{PRELUDE}int {refuse}(const char *name);\n"), String::new());
+        let refuse = format!("softwarp_{}_unsupported", self.name.replace('-', "_"));
+        let (mut source, mut calls) = (PRELUDE.to_owned(), String::new());
         for symbol in symbols {
             // The naming rules are in `crates/capi/src/export.rs`.
             let per_thread = self.per_thread_suffixes.iter().find_map(|suffix| symbol.strip_suffix(suffix));
@@ -84,7 +80,7 @@ impl Api {
             let target = candidates.iter().find(|candidate| exports.contains(candidate.as_str()));
             _ = match target {
                 Some(target) => writeln!(source, "JUMP({symbol}, {target})"),
-                None => writeln!(source, "int {symbol}(void) {{ return {refuse}(\"{name}\"); }}"),
+                None => writeln!(source, "REFUSE({symbol}, {name}, {refuse})"),
             };
             _ = writeln!(calls, "{name} {}", target.is_some());
         }
@@ -102,7 +98,7 @@ impl Api {
                 let is_wanted = majors.split(' ').any(|number| number.parse() == Ok(major));
                 version = is_wanted.then_some(if named.is_empty() { soname } else { named.trim() });
             } else if let Some(version) = version {
-                symbols.entry(version).or_default().push(line);
+                symbols.entry(version).or_default().extend(line.split(' '));
             }
         }
         symbols
@@ -112,7 +108,7 @@ impl Api {
 /// Its symbols have no versions, so it can also stand in front of NVIDIA's run-time compilers.
 fn driver(exports: &HashSet<&str>) -> Shim {
     let mut symbols = Vec::new();
-    for line in DRIVER_SYMBOLS.lines().filter(|line| line.starts_with("cu")) {
+    for line in apis::DRIVER.symbols.lines().filter(|line| line.starts_with("cu")) {
         let words: Vec<_> = line.split(' ').collect();
         let suffix = words.last().copied().filter(|word| word.starts_with('_'));
         for form in 1..words.len() - usize::from(suffix.is_some()) {
@@ -120,7 +116,7 @@ fn driver(exports: &HashSet<&str>) -> Shim {
             symbols.extend(suffix.map(|suffix| format!("{name}{suffix}")).into_iter().chain([name]));
         }
     }
-    let mut shim = Api { name: "cuda", ..CUDART }.shim(symbols.iter().map(String::as_str), 1, exports);
+    let mut shim = apis::DRIVER.shim(symbols.iter().map(String::as_str), 1, exports);
     shim.source += "JUMP(nvrtcCompileProgram, softwarp_nvrtcCompileProgram)\n";
     let by_release =
         [12, 13].into_iter().flat_map(|major| (0..10).map(move |minor| format!("__nvJitLinkCreate_{major}_{minor}")));

@@ -7,12 +7,25 @@ use crate::numbers::{bytes, duration, or_missing, ratio, whole};
 
 /// A row for each measure that reads differently: its label, its value before and its value after.
 pub fn differences(before: &Totals, after: &Totals) -> Vec<Vec<String>> {
-    let differing = measures(before).into_iter().zip(measures(after)).filter(|(before, after)| before != after);
+    // A kernel and a library call have only their first measures in common.
+    let pairs = measures(before).into_iter().zip(measures(after));
+    let differing = pairs.filter(|(before, after)| before.0 == after.0 && before.1 != after.1);
     differing.map(|((label, before), (_, after))| vec![label.to_owned(), before, after]).collect()
 }
 
 fn measures(totals: &Totals) -> Vec<(&'static str, String)> {
     let shape = &totals.shape;
+    if let Some(call) = &shape.call {
+        let (launches, time) = (whole(totals.launches as f64), duration(totals.mean_ns()));
+        let (cycles, operations) = (totals.show(Metric::Cycles), whole(call.operations as f64));
+        return vec![
+            ("launches", launches),
+            ("cycles", cycles),
+            ("time", time),
+            ("operations", operations),
+            ("operands", bytes(call.bytes as f64)),
+        ];
+    }
     let sectors =
         |action| totals.transactions(Space::Global, action).map_or("-".to_owned(), |(actual, _)| ratio(actual));
     vec![

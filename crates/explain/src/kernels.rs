@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use softwarp_report::{LaunchReport, Metric, SuppliedTime, TimeSource};
 
 use super::Totals;
+use super::shape::LibraryCall;
 
 /// A kernel that is launched in more shapes than this has them all folded together.
 const MOST_SHAPES: usize = 8;
@@ -24,6 +25,8 @@ pub struct Kernel {
     /// One for each grid, block and size of shared memory.
     shapes: Vec<Totals>,
     pub has_many_shapes: bool,
+    /// It is a library call, whose time comes from a formula.
+    pub is_modelled: bool,
     /// Whether an error stopped one of its launches.
     pub was_stopped: bool,
 }
@@ -31,6 +34,7 @@ pub struct Kernel {
 impl Kernels {
     pub fn add(&mut self, launch: &LaunchReport) {
         let kernel = self.named(&launch.kernel);
+        kernel.is_modelled |= launch.modelled;
         match Totals::of(launch) {
             Some(totals) => kernel.add(totals),
             None => kernel.untimed += 1,
@@ -86,7 +90,7 @@ impl Kernel {
     /// The costliest first.
     pub fn shapes(&self) -> Vec<&Totals> {
         let mut shapes: Vec<_> = self.shapes.iter().collect();
-        shapes.sort_by_key(|totals| (Reverse(totals.duration_ns), key(totals)));
+        shapes.sort_by_key(|&totals| (Reverse(totals.duration_ns), key(totals)));
         shapes
     }
 
@@ -99,6 +103,6 @@ impl Kernel {
     }
 }
 
-fn key(totals: &Totals) -> ([u32; 3], [u32; 3], Option<u32>) {
-    (totals.shape.grid, totals.shape.block, totals.shape.shared_bytes)
+fn key(totals: &Totals) -> ([u32; 3], [u32; 3], Option<u32>, &Option<LibraryCall>) {
+    (totals.shape.grid, totals.shape.block, totals.shape.shared_bytes, &totals.shape.call)
 }

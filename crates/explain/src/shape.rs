@@ -1,7 +1,7 @@
 //! A launch's grid, block and resources.
 
 use softwarp_arch::{Gpu, Resource};
-use softwarp_report::{LaunchReport, Metric, Profile, RegisterSource};
+use softwarp_report::{LaunchReport, Location, Metric, Precision, Profile, RegisterSource};
 
 use super::numbers::share;
 
@@ -21,6 +21,16 @@ pub struct LaunchShape {
     /// From 0 to 1.
     theoretical_occupancy: Option<f64>,
     pub limited_by: Vec<Resource>,
+    /// Present in place of all that, for a library call.
+    pub call: Option<LibraryCall>,
+}
+
+/// What tells one library call from others of its name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LibraryCall {
+    pub location: Option<Location>,
+    pub operations: u64,
+    pub bytes: u64,
 }
 
 /// How a launch's blocks fit on the GPU.
@@ -48,6 +58,14 @@ impl LaunchShape {
             barriers: count(Metric::Barriers),
             theoretical_occupancy: profile.metrics.get(Metric::TheoreticalOccupancy).map(|percent| percent / 100.0),
             limited_by: profile.limited_by.clone(),
+            call: launch.modelled.then(|| LibraryCall {
+                location: launch.location.clone(),
+                operations: Precision::ALL
+                    .iter()
+                    .filter_map(|each| profile.metrics.get(Metric::Operations(*each)))
+                    .sum::<f64>() as u64,
+                bytes: profile.metrics.get(Metric::OperandBytes).unwrap_or_default() as u64,
+            }),
         }
     }
 

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use softwarp_arch::{Feature, Gpu};
 use softwarp_report::metrics::{FoldedMetrics, Unit};
-use softwarp_report::{Accesses, Action, Estimate, LaunchReport, Line, Metric, Space, Stall};
+use softwarp_report::{Accesses, Action, Estimate, LaunchReport, Line, Metric, Precision, Space, Stall};
 
 use super::LaunchShape;
-use super::numbers::{bandwidth, counted, in_unit, or_missing, share};
+use super::numbers::{bandwidth, counted, in_unit, or_missing, ratio, share};
 
 #[derive(Clone, Debug)]
 pub struct Totals {
@@ -121,6 +121,18 @@ impl Totals {
     /// As "2,400 GB/s".
     pub fn dram_bandwidth(&self) -> String {
         or_missing(self.dram_bytes(), |bytes| bandwidth(share(bytes, self.mean_ns())))
+    }
+
+    /// Of a library call: "716 TFLOP/s" if it has much arithmetic for its bytes, and otherwise its bandwidth.
+    pub fn library_rate(&self) -> String {
+        const OPERATIONS_PER_BYTE: f64 = 4.0;
+        let operations: f64 = Precision::ALL.iter().filter_map(|each| self.get(Metric::Operations(*each))).sum();
+        match self.get(Metric::OperandBytes).unwrap_or_default() {
+            bytes if operations > OPERATIONS_PER_BYTE * bytes => {
+                format!("{} TFLOP/s", ratio(share(operations, self.mean_ns()) / 1e3))
+            }
+            bytes => bandwidth(share(bytes, self.mean_ns())),
+        }
     }
 
     pub fn bank_conflicts(&self) -> Option<f64> {

@@ -17,6 +17,8 @@ pub enum Agent {
     Unit(MemoryUnit),
     /// For a stream's copy or fill, which ends before the stream's next command.
     CopyEngine,
+    /// For a library call, which does too.
+    HostRoutine,
 }
 
 /// What is known of an access before its addresses are.
@@ -127,6 +129,17 @@ impl AccessEvent {
         Self {
             kind: AccessKind { agent: Agent::CopyEngine, action, writes, ..AccessKind::default() },
             ranges: RangeAccess { list: from.into_iter().chain(to).collect(), ..RangeAccess::default() },
+            ..Self::default()
+        }
+    }
+
+    /// Each range has its own action.
+    pub fn routine(list: Vec<AccessRange>) -> Self {
+        let changes = list.iter().any(|range| range.action != Action::Read);
+        let (action, writes) = if changes { (Action::Write, Spaces::GLOBAL) } else { (Action::Read, Spaces::NONE) };
+        Self {
+            kind: AccessKind { agent: Agent::HostRoutine, action, writes, ..AccessKind::default() },
+            ranges: RangeAccess { list, ..RangeAccess::default() },
             ..Self::default()
         }
     }

@@ -21,9 +21,15 @@ pub fn examine(request: Request) -> Examination {
 }
 
 fn read(Request { file, mut gpu, may_choose_gpu }: Request, found: &mut Examination) -> Result<(), String> {
-    softwarp_cuda::refusal(&[file.display().to_string()]).map_or(Ok(()), Err)?;
-    let bytes = std::fs::read(&file).map_err(|error| format!("cannot read it: {error}"))?;
+    let refusal = softwarp_cuda::refusal(&[file.display().to_string()]);
+    let bytes = std::fs::read(&file).map_err(|error| refusal.clone().unwrap_or(format!("cannot read it: {error}")))?;
     let elf = object::File::parse(&*bytes).map_err(|error| format!("it is damaged: {error}"))?;
+    if let Some(why) = refusal {
+        let exports = elf.exports().unwrap_or_default();
+        found.closed =
+            Some((why, exports.iter().map(|export| String::from_utf8_lossy(export.name()).into_owned()).collect()));
+        return Ok(());
+    }
     let imports = elf.imports().unwrap_or_default();
     found.imports = imports.iter().map(|import| String::from_utf8_lossy(import.name()).into_owned()).collect();
     let has = |text: &[u8]| bytes.windows(text.len()).any(|window| window == text);
@@ -36,6 +42,8 @@ fn read(Request { file, mut gpu, may_choose_gpu }: Request, found: &mut Examinat
         );
     }
     let section = |name| elf.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default();
+    let names = section(".dynstr").split(|byte| *byte == 0).map(String::from_utf8_lossy);
+    found.needed = names.filter(|name| name.starts_with("lib") && name.contains(".so")).map(String::from).collect();
     let fatbins = |name| {
         images(section(name), FATBIN_ALIGNMENT, |rest| {
             softwarp_runtime::device::fatbin_length(rest.first_chunk()?).ok()

@@ -23,6 +23,19 @@ pub unsafe extern "C" fn softwarp_demo(name: *const c_char) -> c_int {
     guard("the demo", || softwarp_demos::main(&name)).unwrap_or(softwarp_demos::Exit::CannotRun) as c_int
 }
 
+/// Runs `nvidia-smi`, and gives its exit status.
+///
+/// # Safety
+///
+/// `arguments` must be a C string: a JSON list.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn softwarp_nvidia_smi(arguments: *const c_char) -> c_int {
+    // SAFETY: the caller's promise.
+    let arguments: Vec<String> =
+        serde_json::from_slice(unsafe { CStr::from_ptr(arguments) }.to_bytes()).unwrap_or_default();
+    guard("nvidia-smi", || softwarp_libraries::nvidia_smi(&arguments)).unwrap_or(u8::MAX).into()
+}
+
 /// Answers a [`softwarp_report::examination::Request`]. Both are JSON, and the answer is never freed. Null is a
 /// failure.
 ///

@@ -21,4 +21,8 @@ pub struct Examination {
     pub kernels: u64,
     pub problems: BTreeSet<String>,
     pub imports: Vec<String>,
+    /// The libraries that it links.
+    pub needed: Vec<String>,
+    /// Present if it is one of NVIDIA's libraries that cannot run: what to tell the user, and its functions.
+    pub closed: Option<(String, BTreeSet<String>)>,
 }

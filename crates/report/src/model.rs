@@ -18,6 +18,12 @@ pub struct LaunchReport {
     pub warp_instructions: u64,
     pub thread_instructions: u64,
     pub host_seconds: f64,
+    /// It is a library call, which ran on the host. It has no grid and no instructions, and its time is a formula's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub modelled: bool,
+    /// Of a library call, under `profile` and `check`: the line that made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location>,
     /// Present if the launch was profiled.
     #[serde(flatten)]
     pub profile: Option<Box<Profile>>,

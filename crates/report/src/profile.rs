@@ -43,6 +43,8 @@ pub enum RegisterSource {
     CodeObject,
     Ptxas,
     Estimate,
+    /// A library call has no registers.
+    None,
 }
 
 /// The machine instructions of one source line, or of one PTX line where the source is unknown.

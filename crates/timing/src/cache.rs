@@ -113,8 +113,16 @@ impl Cache {
     /// Reads a line's set for no other reason than to bring it into the host's cache.
     #[inline(always)]
     pub fn preload(&self, number: u64) -> u64 {
-        let set = self.lines.get(self.set_of(number).wrapping_mul(self.ways)..).unwrap_or_default();
-        set.iter().take(self.ways).step_by(HOST_LINE_BYTES / size_of::<CacheLine>()).fold(0, |any, line| any | line.key)
+        self.set(number).step_by(HOST_LINE_BYTES / size_of::<CacheLine>()).fold(0, |any, line| any | line.key)
+    }
+
+    pub fn holds(&self, number: u64) -> bool {
+        self.set(number).any(|line| line.valid() != 0 && line.number() == number)
+    }
+
+    #[inline(always)]
+    fn set(&self, number: u64) -> impl Iterator<Item = &CacheLine> {
+        self.lines.get(self.set_of(number).wrapping_mul(self.ways)..).unwrap_or_default().iter().take(self.ways)
     }
 
     #[inline(always)]

@@ -16,7 +16,7 @@ use crate::time::{Clock, Cycle};
 /// About how many machine instructions a division or a square root expands to.
 const DIVISION_INSTRUCTIONS: f64 = 10.0;
 /// A launch begins by missing its code and its parameters, and ends by waiting for its last write.
-const COLD_MISSES: f64 = 3.0;
+pub(crate) const COLD_MISSES: f64 = 3.0;
 const BANK_BYTES: f64 = 4.0;
 
 #[derive(Clone, Copy)]

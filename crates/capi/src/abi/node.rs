@@ -188,7 +188,7 @@ mod node_type {
 
 pub fn type_of(work: &Work) -> u32 {
     match work {
-        Work::Kernel(_) => node_type::KERNEL,
+        Work::Kernel(_) | Work::Routine(_) => node_type::KERNEL,
         Work::Copy(..) => node_type::COPY,
         Work::Fill(..) => node_type::FILL,
         Work::Host(..) => node_type::HOST,

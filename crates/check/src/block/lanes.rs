@@ -124,7 +124,10 @@ impl StepCheck<'_, '_> {
                 && is_plain_store(conflict.earlier)
                 && is_plain_store(conflict.later)
                 && self.stores_the_same(conflict);
-            self.lock().report_race(conflict, &self.order.actor, is_same);
+            // A compiler that fixes the block's size, as Triton does, gives one element to several threads on purpose.
+            if !is_same || self.launch.checked.kernel().bounds.required_block.is_none() {
+                self.lock().report_race(conflict, &self.order.actor, is_same);
+            }
         }
     }
 

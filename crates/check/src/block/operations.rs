@@ -39,7 +39,9 @@ impl RangeRules {
             Agent::Unit(MemoryUnit::Texture) => Self { has_elements: true, ..with(Undefined::Returned) },
             // Any thread of a warpgroup may wait for its products, so no one thread's wait can end these reads.
             Agent::Unit(MemoryUnit::TensorCore) => Self { is_remembered: false, ..with(Undefined::Ignored) },
-            Agent::Unit(MemoryUnit::LoadStore) | Agent::CopyEngine => unreachable!("no step's ranges are theirs"),
+            Agent::Unit(MemoryUnit::LoadStore) | Agent::CopyEngine | Agent::HostRoutine => {
+                unreachable!("no step's ranges are theirs")
+            }
         }
     }
 }

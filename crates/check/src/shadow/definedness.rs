@@ -49,6 +49,16 @@ impl Definedness {
         }
     }
 
+    /// Gives `found` the offsets of the bytes that have an undefined bit, in order.
+    pub fn undefined_in(&self, offset: u16, bytes: u16, mut found: impl FnMut(Range<usize>)) {
+        let range = offset.into()..usize::from(offset + bytes);
+        match self.bits.is_empty() {
+            _ if self.is_defined(offset, bytes) => {}
+            true => found(range),
+            false => range.filter(|at| self.bits[*at] != 0).for_each(|at| found(at..at + 1)),
+        }
+    }
+
     pub fn byte(&self, offset: usize) -> Taint {
         let bits = self.bits.get(offset).copied().unwrap_or(if self.undefined == 0 { 0 } else { u8::MAX });
         Taint { bits: bits.into(), cause: self.causes.get(offset / 4).copied().unwrap_or_default() }

@@ -51,6 +51,8 @@ pub struct Extent {
     pub outlives_reset: bool,
     /// Present if the program asked for it, and so should free it.
     pub allocated_by: Option<SiteId>,
+    /// It is no leak if it is never freed.
+    pub may_stay: bool,
 }
 
 impl Extent {

@@ -21,7 +21,7 @@ struct Log(Mutex<Vec<Finding>>);
 
 impl Host for Log {
     fn call(&self) -> Option<HostCall> {
-        Some(HostCall { name: "malloc", callers: Vec::new() })
+        Some(HostCall { name: "malloc".into(), caller: crate::CallSite::Native(Vec::new()), is_allocators: false })
     }
 
     fn locate(&self, _: &HostCall) -> Option<Location> {

@@ -152,7 +152,7 @@ fn calls(libraries: &[&str]) -> [BTreeSet<String>; 2] {
         }
     }
     let missing = &missing - &supported;
-    [supported, missing].map(|names| names.into_iter().filter(|name| name.starts_with(['c', 'h'])).collect())
+    [supported, missing].map(|names| names.into_iter().filter(|name| name.starts_with(['c', 'h', 'n'])).collect())
 }
 
 fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
@@ -178,6 +178,23 @@ fn the_page_of_what_is_supported_is_current() {
     for (api, libraries) in apis {
         let [supported, missing] = calls(libraries).map(|names| listed(names.iter().map(String::as_str)));
         _ = write!(page, "\n## {api}\n\n{supported}\n\nThese answer \"not supported\":\n\n{missing}\n");
+    }
+    let libraries = [
+        ("cuBLAS", "libcublas.so.13"),
+        ("cuBLASLt", "libcublasLt.so.13"),
+        ("cuFFT", "libcufft.so.12"),
+        ("cuRAND", "libcurand.so.10"),
+        ("NVML", "libnvidia-ml.so.1"),
+    ];
+    page += "\n## Libraries\n\n[libraries.md](libraries.md) gives their limits. Any other call answers \"not supported\". \
+        cuBLAS's calls have their `_64` forms too.\n";
+    for (name, library) in libraries {
+        let [supported, _] = calls(&[library]);
+        _ = write!(
+            page,
+            "\n**{name}**\n\n{}\n",
+            listed(supported.iter().map(String::as_str).filter(|name| !name.ends_with("_64")))
+        );
     }
     let path = repository().join("docs/supported.md");
     if std::env::var_os("UPDATE").is_some() {

@@ -7,6 +7,7 @@ mod driver;
 mod extreme_gpus;
 mod faults;
 mod hip;
+mod libraries;
 mod programs;
 mod runtime;
 mod support;

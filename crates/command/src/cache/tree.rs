@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, symlink};
@@ -47,7 +48,17 @@ pub fn ensure(folder: &Path, tree: impl FnOnce() -> io::Result<Tree>) -> io::Res
     Ok(())
 }
 
+/// As one word for the shell.
+pub fn quoted(word: impl AsRef<OsStr>) -> io::Result<Vec<u8>> {
+    Ok(shlex::bytes::try_quote(word.as_ref().as_encoded_bytes()).map_err(io::Error::other)?.into_owned())
+}
+
 impl Content {
+    /// A shell script that gives its own arguments to the command.
+    pub fn script(command: &[u8]) -> Self {
+        Self::Script([b"#!/bin/sh\n", command, b" \"$@\"\n"].concat())
+    }
+
     fn is_at(&self, path: &Path) -> bool {
         let has = |bytes: &[u8], mode: u32| {
             let file = fs::symlink_metadata(path);

@@ -4,7 +4,6 @@ mod catalogue;
 mod comparison;
 mod generations;
 
-use std::ffi::{CString, c_char, c_int};
 use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -14,7 +13,7 @@ use softwarp_report::channel::Profiling;
 
 use crate::args::{DEMO_PROCESS, ModeOptions};
 use crate::cache::Cache;
-use crate::error::{CANNOT_RUN, Error, FAILED, IoContext, Result, USAGE, print};
+use crate::error::{Error, FAILED, IoContext, Result, USAGE, print};
 use crate::execution::{Execution, Outcome};
 use crate::profile;
 use crate::terminal::layout_for;
@@ -105,19 +104,11 @@ fn list() -> String {
 }
 
 /// Stops at the first that fails.
-#[allow(unsafe_code)]
 pub fn in_this_process(names: &[String]) -> Result<u8> {
-    let preload = Cache::open()?.libraries.load_preload()?;
-    // SAFETY: the library was built with this command, and defines the function with this type.
-    let demo = unsafe { preload.get::<unsafe extern "C" fn(*const c_char) -> c_int>(b"softwarp_demo") };
-    let demo = demo.cannot("find the demos")?;
-    for name in names {
-        let name = CString::new(name.as_str()).cannot("pass the name on")?;
-        // SAFETY: the argument is a C string that outlives the call.
-        let status = unsafe { demo(name.as_ptr()) };
-        if status != 0 {
-            return Ok(u8::try_from(status).unwrap_or(CANNOT_RUN));
-        }
-    }
-    Ok(0)
+    let libraries = Cache::open()?.libraries;
+    names
+        .iter()
+        .map(|name| libraries.call(c"softwarp_demo", name))
+        .find(|status| !matches!(status, Ok(0)))
+        .unwrap_or(Ok(0))
 }

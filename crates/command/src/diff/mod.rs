@@ -89,7 +89,10 @@ pub fn main(options: &DiffOptions) -> Result<u8> {
         let (before, after) = (old.totals(old_name), new.totals(new_name));
         match differences(&before, &after) {
             rows if rows.is_empty() && cost(&before) == cost(&after) => same += 1,
-            rows => changed.push((100.0 * (cost(&after) / cost(&before) - 1.0), label(pair), rows)),
+            rows => {
+                let mark = if before.shape.call.is_some() || after.shape.call.is_some() { " (modelled)" } else { "" };
+                changed.push((100.0 * (cost(&after) / cost(&before) - 1.0), label(pair) + mark, rows));
+            }
         }
     }
     changed.sort_by(|a, b| b.0.total_cmp(&a.0));

@@ -155,6 +155,7 @@ impl<'a> Execution<'a> {
             self.cache.libraries.inject_clock(&mut command);
         }
         clients::offer_to(&mut command, &self.cache)?;
+        crate::stand_ins::offer_to(&mut command, &self.cache)?;
 
         let spool = self.keeps_launches.then(|| Spool::new(&self.cache.folder));
         let mut collector = Collector::new(settings.gpu, spool, registers, merger);

@@ -30,8 +30,10 @@ const PROFILE_COLUMNS: [&str; 7] =
     ["cycles", "start_ns", "duration_ns", "limited_by", "registers_from", "bottleneck", "bottleneck_share"];
 /// After the metrics, for AMD's and historical GPUs.
 const FAMILY_COLUMNS: [&str; 3] = ["limited_by_in_words", "bottleneck_in_words", "emulated"];
-/// Last, under `--estimate`. They are empty for a launch that was timed whole.
+/// Under `--estimate`. They are empty for a launch that was timed whole.
 const ESTIMATE_COLUMNS: [&str; 3] = ["timed_blocks", "skipped_blocks", "steady"];
+/// After those, if the program made a library call.
+const CALL_COLUMNS: [&str; 2] = ["modelled", "location"];
 
 /// It has a column for each metric that any launch of `kernels` has. A launch that lacks one gets an empty cell.
 pub fn write(
@@ -52,13 +54,19 @@ pub fn write(
         heading.extend(ESTIMATE_COLUMNS);
     }
 
+    let (launch_columns, has_calls) = (heading.len(), kernels.all().any(|kernel| kernel.is_modelled));
+    heading.extend(CALL_COLUMNS.iter().filter(|_| has_calls));
+
     let mut table = csv::Writer::from_writer(output);
     table.write_record(&heading).map_err(unwrapped)?;
     for (number, launch) in spool.launches().enumerate() {
         let launch = launch?;
         let mut row = launch_cells(number, &launch);
         row.extend(profile_cells(&launch, &metrics, gpu).unwrap_or_default());
-        row.resize(heading.len(), String::new());
+        row.resize(launch_columns, String::new());
+        if has_calls {
+            row.extend([launch.modelled.to_string(), cell(launch.location.map(|at| as_text(&at.to_string())))]);
+        }
         table.write_record(row).map_err(unwrapped)?;
     }
     table.flush()
@@ -113,7 +121,7 @@ fn as_in_json(name: &impl serde::Serialize) -> String {
 /// An apostrophe goes before what a spreadsheet would take for a formula, a number or a truth value.
 /// Control characters are spelled out, since the table may go to a terminal.
 pub fn as_text(name: &str) -> String {
-    let is_plain = name.starts_with(|first: char| first.is_alphabetic() || "_(".contains(first))
+    let is_plain = name.starts_with(|first: char| first.is_alphabetic() || "_(/".contains(first))
         && !["true", "false"].iter().any(|word| name.eq_ignore_ascii_case(word));
     escaped(&if is_plain { name.to_owned() } else { format!("'{name}") })
 }

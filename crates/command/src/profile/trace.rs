@@ -43,14 +43,20 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome) -> io::Result<()> {
         let (gpu, Some(profile), Some(totals)) = (gpus.of(connection), &launch.profile, Totals::of(&launch)) else {
             continue;
         };
-        let bottleneck = headline(&bottlenecks(&totals, gpu), gpu);
+        let bottleneck = headline(&totals, &bottlenecks(&totals, gpu), gpu);
+        let (shape, mark) = match launch.modelled {
+            true => {
+                (text("line", launch.location.as_ref().map(ToString::to_string).unwrap_or_default()), " (modelled)")
+            }
+            false => (text("shape", chevrons(&totals.shape)), ""),
+        };
         let annotations = vec![
             number("launch", index as u64),
-            text("shape", chevrons(&totals.shape)),
+            shape,
             number("cycles", profile.cycles),
             text("bottleneck", bottleneck),
         ];
-        let (name, start) = (short_name(&launch.kernel, NAME_COLUMNS), profile.start_ns);
+        let (name, start) = (short_name(&launch.kernel, NAME_COLUMNS) + mark, profile.start_ns);
         add(
             connection,
             TrackKey::Stream(launch.device, launch.stream),

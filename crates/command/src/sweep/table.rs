@@ -58,8 +58,9 @@ pub fn kernels(report: &Report) -> Vec<Row> {
             ("duration_ns", number(totals.mean_ns())),
             (TOTAL, json!(totals.duration_ns)),
         ];
+        let modelled = totals.shape.call.is_some().then(|| ("modelled", json!(true)));
         let metrics = totals.metrics.values().map(|(metric, value)| (metric.name(), number(value)));
-        cells.into_iter().chain(metrics).map(|(name, cell)| (name.to_owned(), cell)).collect()
+        cells.into_iter().chain(modelled).chain(metrics).map(|(name, cell)| (name.to_owned(), cell)).collect()
     };
     kernels.all().flat_map(|kernel| kernel.shapes().into_iter().map(|totals| row(&kernel.name, totals))).collect()
 }

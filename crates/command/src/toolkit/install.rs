@@ -22,13 +22,37 @@ const WHEELS: [&str; 10] = [
     "nvidia-cuda-cuobjdump==13.5.76",
     "nvidia-cuda-nvdisasm==13.5.76",
 ];
+/// softwarp has libraries of its own in their place, so only their headers are kept.
+const LIBRARY_WHEELS: [&str; 9] = [
+    "nvidia-cublas==13.11.0.59",
+    "nvidia-curand==10.4.5.76",
+    "nvidia-cufft==12.5.0.65",
+    "nvidia-nvml-dev==13.5.79",
+    "nvidia-cusparse==12.9.8.2",
+    "nvidia-cusolver==12.4.2.4",
+    "nvidia-cuda-cupti==13.5.76",
+    "nvidia-cudnn-cu13==9.29.0.40",
+    "nvidia-nccl-cu13==2.32.7",
+];
+/// Takes the folder of headers, and then the wheels.
+const EXTRACT_HEADERS: &str = "
+import sys, zipfile
+for wheel in map(zipfile.ZipFile, sys.argv[2:]):
+    for entry in wheel.infolist():
+        entry.filename = entry.filename.partition('/include/')[2]
+        if entry.filename:
+            wheel.extract(entry, sys.argv[1])
+";
 /// Where the wheels put the toolkit.
 const INNER: &str = "nvidia/cu13";
-const ESSENTIALS: [&str; 6] = [
+const ESSENTIALS: [&str; 9] = [
     "bin/nvcc",
     "bin/ptxas",
     "nvvm/bin/cicc",
     "include/cuda_runtime.h",
+    "include/cublas_v2.h",
+    "include/cudnn.h",
+    "include/nccl.h",
     "include/nvrtc.h",
     "include/nvtx3/nvToolsExt.h",
 ];
@@ -63,7 +87,9 @@ pub fn main() -> Result<u8> {
     if missing_from(&root).is_none() && damaged_file(&cache).is_none() {
         tell(format_args!("CUDA {RELEASE} is already installed"));
     } else {
-        tell(format_args!("fetching the compiler of CUDA {RELEASE} with pip; it comes under NVIDIA's own licence"));
+        tell(format_args!(
+            "fetching the compiler and headers of CUDA {RELEASE} with pip; they come under NVIDIA's own licence"
+        ));
         let work = cache::workspace(&parent)?;
         fetch(work.path())?;
         put_in_place(work.path(), &parent.join(RELEASE))?;
@@ -107,14 +133,24 @@ fn fetch(target: &Path) -> Result<()> {
         Ok(output) if !output.status.success() => return failed("`python3` has no pip (Debian calls it python3-pip)"),
         Ok(_) => {}
     }
-    let mut pip = Command::new("python3");
-    pip.args(["-m", "pip", "install", "--no-deps", "--only-binary=:all:", "--target"]).arg(target).args(WHEELS);
-    // These settings guard the system's packages, which --target leaves alone.
-    pip.envs([("PIP_USER", "0"), ("PIP_REQUIRE_VIRTUALENV", "0"), ("PIP_ROOT_USER_ACTION", "ignore")]);
-    if !pip.stdout(io::stderr()).status().cannot("start pip")?.success() {
+    let (root, downloads) = (target.join(INNER), cache::workspace(target)?);
+    // pip's cache would keep gigabytes, of which a few headers are wanted.
+    let download = ["download", "--no-cache-dir", "--dest"];
+    if !pip(&["install", "--target"], target, &WHEELS)? || !pip(&download, downloads.path(), &LIBRARY_WHEELS)? {
         return failed("pip could not fetch NVIDIA's wheels; its reason is above");
     }
-    let root = target.join(INNER);
+    let wheels = fs::read_dir(downloads.path()).cannot("list the wheels")?.flatten().map(|entry| entry.path());
+    let mut extract = Command::new("python3");
+    if !extract
+        .args(["-c", EXTRACT_HEADERS])
+        .arg(root.join("include"))
+        .args(wheels)
+        .status()
+        .cannot("start Python")?
+        .success()
+    {
+        return failed("the headers could not be taken from NVIDIA's wheels; the reason is above");
+    }
     if let Some(file) = missing_from(&root) {
         return failed(&format!("NVIDIA's wheels did not bring {file}"));
     }
@@ -123,6 +159,15 @@ fn fetch(target: &Path) -> Result<()> {
         let link = root.join("lib").join(name);
         symlink(format!("{name}.13"), &link).cannot_write(&link)
     })
+}
+
+/// Whether it succeeded.
+fn pip(command: &[&str], folder: &Path, wheels: &[&str]) -> Result<bool> {
+    let mut pip = Command::new("python3");
+    pip.args(["-m", "pip"]).args(command).arg(folder).args(["--no-deps", "--only-binary=:all:"]).args(wheels);
+    // These settings guard the system's packages, which these commands leave alone.
+    pip.envs([("PIP_USER", "0"), ("PIP_REQUIRE_VIRTUALENV", "0"), ("PIP_ROOT_USER_ACTION", "ignore")]);
+    Ok(pip.stdout(io::stderr()).status().cannot("start pip")?.success())
 }
 
 fn missing_from(root: &Path) -> Option<&'static str> {

@@ -2,21 +2,22 @@
 //!
 //! ```text
 //! bin/nvcc             a script that runs `softwarp nvcc`
-//! lib64/libcuda*       links to our runtime and driver
+//! bin/nvidia-smi       likewise
+//! lib64/libcu*         links to our runtime, driver and libraries
 //! linker/g++           a script that adds a run path to lib64
 //! everything else      links to NVIDIA's toolkit
 //! ```
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use super::{Compiler, NVCC_VARIABLE};
 use crate::cache::Cache;
-use crate::cache::tree::{self, Content, Tree};
+use crate::cache::tree::{self, Content, Tree, quoted};
 use crate::error::{IoContext, Result};
+use crate::libraries::Libraries;
 use crate::stamp::Stamp;
+use crate::stand_ins;
 
 pub const LIBRARY_FOLDER: &str = "lib64";
 pub const LINKER_FOLDER: &str = "linker";
@@ -24,10 +25,11 @@ pub const LINKER_FOLDER: &str = "linker";
 pub const FORMER_PATH_VARIABLE: &str = "SOFTWARP_FORMER_PATH";
 
 /// Raise it with any change to what the folder holds.
-const LAYOUT: u32 = 3;
+const LAYOUT: u32 = 4;
 
 /// The tools that belong to the toolkit. The folder that holds them may be a whole system's.
-const TOOLS: [&str; 8] = ["bin2c", "crt", "cudafe++", "cuobjdump", "fatbinary", "nvdisasm", "nvlink", "ptxas"];
+const TOOLS: [&str; 9] =
+    ["__nvcc_device_query", "bin2c", "crt", "cudafe++", "cuobjdump", "fatbinary", "nvdisasm", "nvlink", "ptxas"];
 
 /// A folder never changes once it is made, since build folders remember it.
 pub fn make(cache: &Cache, compiler: &Compiler) -> Result<PathBuf> {
@@ -37,6 +39,7 @@ pub fn make(cache: &Cache, compiler: &Compiler) -> Result<PathBuf> {
     let files = || {
         let mut files = links(cache, compiler)?;
         files.extend(scripts(&root, compiler, &softwarp)?);
+        files.extend(stand_ins::scripts(&softwarp)?);
         Ok(files)
     };
     tree::ensure(&root, files).cannot_write(&root).map(|()| root)
@@ -70,7 +73,7 @@ fn links(cache: &Cache, compiler: &Compiler) -> io::Result<Tree> {
 
 fn is_nvidias_to_keep(name: &str) -> bool {
     let is_nvidias = name == "stubs" || ["libcu", "libnp", "libnv"].iter().any(|prefix| name.starts_with(prefix));
-    is_nvidias && !name.starts_with("libcudart") && !name.starts_with("libcuda.")
+    is_nvidias && !Libraries::replace(name)
 }
 
 /// Links the wanted entries of `from` into `to`, but for names that are taken.
@@ -85,16 +88,11 @@ fn link_entries(files: &mut Tree, from: &Path, to: &Path, wanted: impl Fn(&str) 
 }
 
 fn scripts(root: &Path, compiler: &Compiler, softwarp: &Path) -> io::Result<Tree> {
-    let script = |command: &[u8]| Content::Script([b"#!/bin/sh\n", command, b" \"$@\"\n"].concat());
     let nvcc = [NVCC_VARIABLE.as_bytes(), b"=", &quoted(&compiler.path)?, b" exec ", &quoted(softwarp)?, b" nvcc"];
     let linker = format!("PATH=${{{FORMER_PATH_VARIABLE}:-$PATH}}\nexec g++ -Xlinker -rpath -Xlinker ");
     let linker = [linker.into_bytes(), quoted(root.join(LIBRARY_FOLDER))?];
     Ok(Tree::from([
-        ("bin/nvcc".into(), script(&nvcc.concat())),
-        (Path::new(LINKER_FOLDER).join("g++"), script(&linker.concat())),
+        ("bin/nvcc".into(), Content::script(&nvcc.concat())),
+        (Path::new(LINKER_FOLDER).join("g++"), Content::script(&linker.concat())),
     ]))
-}
-
-fn quoted(word: impl AsRef<OsStr>) -> io::Result<Vec<u8>> {
-    Ok(shlex::bytes::try_quote(word.as_ref().as_bytes()).map_err(io::Error::other)?.into_owned())
 }

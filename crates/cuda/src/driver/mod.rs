@@ -9,6 +9,7 @@ pub mod error;
 pub mod function;
 pub mod graph;
 pub mod launch;
+pub mod logs;
 pub mod memory;
 pub mod module;
 pub mod occupancy;

@@ -31,7 +31,8 @@ pub struct Bottleneck {
     pub location: Option<Location>,
 }
 
-/// The greatest first. There is at least one, unless the profile lacks a metric that the diagnosis needs.
+/// The greatest first. There is at least one, unless the profile lacks a metric that the diagnosis needs, as a library
+/// call's does.
 pub fn bottlenecks(totals: &Totals, gpu: &Gpu) -> Vec<Bottleneck> {
     let Some(evidence) = &Evidence::of(totals, gpu) else { return Vec::new() };
     let ranked = blame::ranked(totals, evidence, gpu).into_iter().enumerate().take(MOST_CAUSES);
@@ -44,6 +45,9 @@ pub fn bottlenecks(totals: &Totals, gpu: &Gpu) -> Vec<Bottleneck> {
 }
 
 /// The label of the greatest of `bottlenecks`.
-pub fn headline(bottlenecks: &[Bottleneck], gpu: &Gpu) -> String {
+pub fn headline(totals: &Totals, bottlenecks: &[Bottleneck], gpu: &Gpu) -> String {
+    if totals.shape.call.is_some() {
+        return "modelled, not simulated".to_owned();
+    }
     or_missing(bottlenecks.first(), |first| first.cause.label(Nouns::of(gpu)))
 }

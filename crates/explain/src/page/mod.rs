@@ -92,6 +92,8 @@ impl<'a, Handle> PageData<'a, Handle> {
         let failures = report.failures.iter().map(|failure| &failure.message);
         let messages = failures.chain(report.findings.iter().map(|finding| &finding.message)).chain(&report.notes);
         let mut listed = kernels.timed();
+        // The program's own kernels come first, since only they have anything to show.
+        listed.sort_by_key(|kernel| kernel.is_modelled);
         listed.truncate(MOST_KERNELS);
         let json = Json {
             command: short_name(command, WHOLE_NAME_COLUMNS),
@@ -166,7 +168,8 @@ impl<'a, Handle> PageData<'a, Handle> {
 
     /// Tells the reader what the limits left out.
     fn omissions(&self) -> Vec<String> {
-        let Self { json: Json { launches, details, .. }, unlisted, untimed, .. } = self;
+        let Self { json: Json { kernels, launches, details, .. }, unlisted, untimed, .. } = self;
+        let launches = Vec::from_iter(launches.iter().filter(|row| kernels[row.kernel]["modelled"].is_null()));
         let without_summary = launches.iter().filter(|row| row.summary.is_none()).count() as u64;
         let some = |count: u64| (count > 0).then(|| counted(count, "launch"));
         let omissions = [
@@ -190,7 +193,7 @@ impl Json {
     fn summarise(&mut self, launch: &LaunchReport, gpu: &Gpu, most_bytes: usize) -> (Option<usize>, Option<usize>) {
         let Some(totals) = Totals::of(launch) else { return (None, None) };
         let causes = bottlenecks(&totals, gpu);
-        let label = self.labels.add(&json!(headline(&causes, gpu)), usize::MAX);
+        let label = self.labels.add(&json!(headline(&totals, &causes, gpu)), usize::MAX);
         let curves = curves::of(&totals.shape, gpu).and_then(|curves| self.curves.add(&json!(curves), most_bytes / 4));
         let summary = curves.and_then(|curves| summary::of(&totals, &causes, gpu, curves));
         (label, summary.and_then(|summary| self.summaries.add(&summary, most_bytes)))
@@ -219,5 +222,12 @@ fn describe_gpu(gpu: &Gpu) -> Value {
 
 fn describe_kernel(kernel: &Kernel) -> Value {
     let [name, short_name] = [WHOLE_NAME_COLUMNS, NAME_COLUMNS].map(|columns| short_name(&kernel.name, columns));
-    json!({ "name": name, "short_name": short_name, "launches": kernel.launches(), "duration_ns": kernel.duration_ns() })
+    let modelled = kernel.shapes().first().and_then(|totals| {
+        let place = totals.shape.call.as_ref()?.location.as_ref().map(|at| format!(", at {at},")).unwrap_or_default();
+        Some(format!("Its costliest use{place} reaches {}.", totals.library_rate()))
+    });
+    json!({
+        "name": name, "short_name": short_name, "launches": kernel.launches(), "duration_ns": kernel.duration_ns(),
+        "modelled": modelled,
+    })
 }

@@ -130,6 +130,7 @@ fn resources(totals: &Totals, gpu: &Gpu) -> String {
         RegisterSource::CodeObject => &format!(", {} SGPRs", count(shape.scalar_registers)),
         RegisterSource::Ptxas => " (from ptxas)",
         RegisterSource::Estimate => " (estimated)",
+        RegisterSource::None => "",
     };
     let shared = or_missing(shape.shared_bytes.map(f64::from), bytes) + if is_amd { " LDS" } else { " shared" };
     let room = or_missing(shape.residency(gpu), |Residency { blocks_per_sm, waves, .. }| {

@@ -25,20 +25,27 @@ const CLOSE_SECOND: f64 = 0.6;
 /// Adds nothing if no launch was timed.
 pub fn report(layout: &mut Layout, kernels: &Kernels, gpu: &Gpu, sources: &mut Sources) {
     let timed = kernels.timed();
-    let (shown, others) = timed.split_at(timed.len().min(MOST_KERNELS));
-    let Some(first) = shown.first() else { return };
+    if timed.is_empty() {
+        return;
+    }
+    let (modelled, simulated): (Vec<&Kernel>, Vec<_>) = timed.iter().partition(|kernel| kernel.is_modelled);
+    let (shown, others) = simulated.split_at(simulated.len().min(MOST_KERNELS));
     let launches = counted(timed.iter().map(|kernel| kernel.launches()).sum(), "launch");
-    let total = duration(timed.iter().map(|kernel| kernel.duration_ns() as f64).sum());
+    let total = timed.iter().map(|kernel| kernel.duration_ns() as f64).sum();
     let untimed = match kernels.all().map(|kernel| kernel.untimed).sum() {
         0 => String::new(),
         count => format!("; {} not timed", counted(count, "launch")),
     };
     layout.blank();
-    layout.paragraph(0, &format!("softwarp: {launches} took {total} on a simulated {}{untimed}", gpu.name));
+    layout.paragraph(0, &format!("softwarp: {launches} took {} on a simulated {}{untimed}", duration(total), gpu.name));
     layout.paragraph(2, &format!("Its timing: {}", printable(&gpu.validation)));
-    if shown.len() > 1 || first.shapes().len() > 1 {
+    if shown.first().is_some_and(|first| timed.len() > 1 || first.shapes().len() > 1) {
         layout.blank();
-        summary::table(layout, shown, others, gpu);
+        summary::table(layout, shown, others, total, gpu);
+    }
+    if !modelled.is_empty() {
+        layout.blank();
+        summary::library_calls(layout, &modelled, total);
     }
     for kernel in shown {
         layout.blank();

@@ -66,6 +66,8 @@ impl Example {
             warp_instructions: 0,
             thread_instructions: 0,
             host_seconds: 0.0,
+            modelled: false,
+            location: None,
             profile: Some(Box::new(profile)),
             supplied: None,
         }

@@ -99,6 +99,8 @@ metrics! {
         DramReadBytes = "dram__bytes_read.sum", Bytes, Mean;
         /// Writes to DRAM. A write counts when L2 evicts its line, perhaps in a later launch.
         DramWriteBytes = "dram__bytes_write.sum", Bytes, Mean;
+        /// What a [library call](libraries.md#time) reads and writes. Missing for a kernel.
+        OperandBytes = "softwarp__operand_bytes.sum", Bytes, Mean;
         /// Reads from mapped host memory.
         LinkReadBytes = "pcie__read_bytes.sum", Bytes, Mean;
         /// Writes to mapped host memory.

@@ -1,7 +1,8 @@
 //! One simulated GPU: its memory, its modules and kernels, and queues of commands.
 //!
-//! A [`Queue`] hands commands to the `scheduler`, which runs them on host threads. Each launch becomes a `job`. While
-//! the device is profiled, the `timeline` decides when each command starts and ends in simulated time.
+//! A [`Queue`] hands commands to the `scheduler`, which runs them on host threads. Each launch becomes a `job`, and
+//! each library call a `routine`. While the device is profiled, the `timeline` decides when each command starts and
+//! ends in simulated time.
 
 mod config;
 mod error;
@@ -11,6 +12,7 @@ mod memory;
 mod module;
 mod queue;
 mod region;
+mod routine;
 mod scheduler;
 mod timeline;
 
@@ -20,6 +22,7 @@ use parking_lot::Mutex;
 use softwarp_arch::Gpu;
 use softwarp_exec::Environment;
 use softwarp_memory::Memory;
+pub use softwarp_timing::Arithmetic;
 
 pub use self::config::{ApiNames, Config};
 pub use self::error::{DeviceError, FaultKind, Result};
@@ -30,6 +33,7 @@ pub use self::memory::{Allocation, MemoryKind};
 pub use self::module::{Instances, Module, fatbin_length};
 pub use self::queue::{Fence, Queue, StreamKind};
 pub use self::region::Region;
+pub use self::routine::{Executor, Operands, Routine, Stopped, Strided, Usage};
 use self::scheduler::Scheduler;
 use self::scheduler::commands::Completion;
 pub use self::timeline::host::HostWait;
@@ -135,6 +139,15 @@ impl Device {
     /// Waits for the work that has been submitted to every stream.
     pub fn synchronize(&self) -> Result<()> {
         self.0.scheduler.wait_for_all()
+    }
+
+    /// The same, without ordering the host for `check`. A fault stays for the next call.
+    pub(crate) fn wait_unobserved(&self) {
+        drop(self.0.scheduler.wait_unobserved());
+    }
+
+    pub(crate) fn is_profiled(&self) -> bool {
+        self.0.selection.is_some()
     }
 
     /// The error that has stopped the device, if any. It does not wait.

@@ -8,9 +8,10 @@ use softwarp_memory::Permission::{Read, ReadWrite};
 use softwarp_timing::Endpoint;
 
 use crate::device::region::BoundRegion;
+use crate::device::routine::RoutineJob;
 use crate::device::scheduler::Scheduler;
 use crate::device::scheduler::commands::{Completion, DEFAULT_STREAM, Task, Traffic};
-use crate::device::{Device, Kernel, Launch, Region, Result};
+use crate::device::{Device, Executor, Kernel, Launch, Region, Result, Routine};
 
 /// How a stream is ordered with the default stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +78,16 @@ impl Queue {
     pub fn launch(&self, kernel: &Kernel, launch: Launch, arguments: &[&[u8]]) -> Result<()> {
         self.device.status()?;
         self.submit(Task::Kernel(Arc::new(kernel.job(self, launch, arguments)?)))
+    }
+
+    /// Starts a library call.
+    pub fn run(&self, routine: &Routine) -> Result<()> {
+        self.device.status()?;
+        let job = RoutineJob::new(self, routine);
+        match routine.executor {
+            Executor::Device => self.submit(Task::Routine(Arc::new(job))),
+            Executor::Caller => self.scheduler().run_routine_here(self.kind, job),
+        }
     }
 
     /// Starts a copy between two regions of the same extent.

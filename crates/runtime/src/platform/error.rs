@@ -31,6 +31,8 @@ pub enum Error {
     /// A kernel failed. This and the next stay with their context until it is reset.
     Fault(FaultKind),
     Internal,
+    /// A library's own status, for what no other API can meet.
+    Library(u32),
 
     Unavailable(Unavailable),
     NotInitialised,

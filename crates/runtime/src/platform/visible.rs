@@ -33,13 +33,12 @@ impl Context {
         self.platform.visible()[self.ordinal() as usize]
     }
 
-    /// Each GPU has a bus of its own, in domain 0 and slot 0.
     pub fn pci_bus(&self) -> u32 {
-        1 + self.physical()
+        pci_bus_of(self.physical())
     }
 
     pub fn uuid(&self) -> u128 {
-        uuid_number(self.physical())
+        uuid_of(self.physical())
     }
 }
 
@@ -47,8 +46,13 @@ pub fn installed() -> Vec<u32> {
     (0..device_count()).collect()
 }
 
+/// Each GPU has a bus of its own, in domain 0 and slot 0.
+pub fn pci_bus_of(physical: u32) -> u32 {
+    1 + physical
+}
+
 /// Devices differ in their first digits, so that a short prefix names one.
-fn uuid_number(physical: u32) -> u128 {
+pub fn uuid_of(physical: u32) -> u128 {
     let serial = u64::from(physical + 1).wrapping_mul(0x9E37_79B9_7F4A_7C15);
     u128::from(serial) << 64 | u128::from(u64::from_be_bytes(*b"softwarp"))
 }
@@ -79,6 +83,6 @@ pub fn select_visible(among: Vec<u32>, variables: &[&str]) -> Vec<u32> {
 fn named(entry: &str, among: &[u32]) -> Option<u32> {
     let Some(prefix) = entry.strip_prefix("GPU-") else { return among.get(entry.parse::<usize>().ok()?).copied() };
     let digits = prefix.replace('-', "").to_lowercase();
-    let mut matches = among.iter().filter(|device| format!("{:032x}", uuid_number(**device)).starts_with(&digits));
+    let mut matches = among.iter().filter(|device| format!("{:032x}", uuid_of(**device)).starts_with(&digits));
     matches.next().filter(|_| matches.next().is_none()).copied()
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Address, Error, Event, Handle, Result, Stream};
-use crate::device::{Device, Queue};
+use crate::device::{Device, Queue, Routine};
 use crate::platform::code::KernelLaunch;
 use crate::platform::graph::{Conditional, GraphMemory};
 use crate::platform::transfer::{CopyNode, Fill, Residency};
@@ -12,6 +12,8 @@ use crate::process::{flush_output, in_callback};
 #[derive(Clone)]
 pub enum Work {
     Kernel(KernelLaunch),
+    /// A library call. To a program that looks at a graph, it is a kernel whose parameters cannot be had.
+    Routine(Routine),
     Copy(CopyNode),
     /// With where its memory was when the node was made, unless it is empty.
     Fill(Fill, Option<Residency>),
@@ -58,6 +60,7 @@ impl Work {
     pub(super) fn start(&self, queue: &Queue) -> Result<()> {
         match self {
             Self::Kernel(launch) => launch.start(queue),
+            Self::Routine(routine) => Ok(queue.run(routine)?),
             Self::Copy(node) => node.start(queue),
             Self::Fill(fill, _) => fill.start(queue),
             &Self::Host(function, data) => call_in(queue, move |status| {

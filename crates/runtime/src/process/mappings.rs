@@ -28,12 +28,14 @@ pub fn bytes_mapped_from(address: u64, wanted: &str) -> io::Result<u64> {
 
 /// `None` if `address` is in no loaded file.
 pub fn bytes_in_segment_from(address: usize) -> Option<usize> {
+    segment_holding(address).map(|segment| segment.end - address)
+}
+
+/// The addresses of a loaded file's segment.
+pub fn segment_holding(address: usize) -> Option<Range<usize>> {
     let mut found = None;
     visit_loaded_files(&mut |file| {
-        found = file.segments().iter().filter(|segment| segment.p_type == libc::PT_LOAD).find_map(|segment| {
-            let offset = (address as u64).checked_sub(file.0.dlpi_addr.wrapping_add(segment.p_vaddr))?;
-            (offset < segment.p_memsz).then(|| (segment.p_memsz - offset) as usize)
-        });
+        found = file.mapped().find(|segment| segment.contains(&address));
         if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
     found
@@ -62,6 +64,14 @@ impl LoadedFile<'_> {
     fn segments(&self) -> &[Elf64_Phdr] {
         // SAFETY: the loader gives the number of segments.
         unsafe { slice::from_raw_parts(self.0.dlpi_phdr, self.0.dlpi_phnum.into()) }
+    }
+
+    /// The addresses of its segments.
+    pub fn mapped(&self) -> impl Iterator<Item = Range<usize>> {
+        self.segments().iter().filter(|segment| segment.p_type == libc::PT_LOAD).map(|segment| {
+            let start = self.0.dlpi_addr.wrapping_add(segment.p_vaddr) as usize;
+            start..start + segment.p_memsz as usize
+        })
     }
 
     /// The names of the libraries that it was linked with.

@@ -3,6 +3,7 @@
 #![allow(unsafe_code, reason = "this is the C boundary")]
 
 mod callback;
+mod calls;
 mod channel;
 mod checking;
 mod devices;
@@ -16,12 +17,17 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::device::panic_message;
 pub use callback::{in_callback, is_in_callback};
+pub use calls::{
+    announce_allocator, call_name, current_call, in_call, is_from_uncached_allocator, locate, set_script_line,
+};
 pub use channel::{note, send, unsupported};
-pub use checking::{checker, in_call};
+pub use checking::checker;
 pub use devices::{AtExit, Unavailable, available, device_count, host_nanoseconds, settle, start, stop};
 pub use gpu::gpu;
 pub use host_clock::in_simulated_time;
-pub use mappings::{LoadedFile, bytes_in_segment_from, bytes_mapped_from, file_at, visit_loaded_files};
+pub use mappings::{
+    LoadedFile, bytes_in_segment_from, bytes_mapped_from, file_at, segment_holding, visit_loaded_files,
+};
 pub use output::flush_output;
 
 /// Runs the body of the C function `name`. A panic is reported, and gives `None`.

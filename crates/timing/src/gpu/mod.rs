@@ -112,6 +112,14 @@ impl Model {
         self.memory.prefetch(&self.gpu, time, address, bytes, to_device)
     }
 
+    /// The cycles of a host routine, without [`crate::launch_overhead`].
+    pub fn routine(&mut self, work: &crate::RoutineWork, flush_caches: bool) -> Cycle {
+        if flush_caches {
+            self.memory.flush();
+        }
+        work.cycles(&self.gpu, self.memory.pass_operands(&self.gpu, work))
+    }
+
     pub fn is_idle(&self) -> bool {
         self.launches.iter().all(Option::is_none)
     }

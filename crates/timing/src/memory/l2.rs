@@ -209,8 +209,12 @@ impl L2 {
     }
 
     /// Puts in a whole line that a copy has written. The copy's time covers what that replaces.
-    pub fn install(&mut self, number: u64, sectors: u8) {
+    pub fn install(&mut self, number: u64, sectors: u8, dirty: u8) {
         let home = self.home(number);
-        self.partitions[home].tags.line(number).add(sectors, sectors);
+        self.partitions[home].tags.line(number).add(sectors, dirty);
+    }
+
+    pub fn holds(&self, number: u64) -> bool {
+        self.partitions[self.home(number)].tags.holds(number)
     }
 }

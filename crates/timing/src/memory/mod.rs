@@ -14,7 +14,7 @@ mod link;
 use softwarp_arch::Gpu;
 use softwarp_memory::physical::PhysicalRegion;
 
-pub use copies::Endpoint;
+pub use copies::{Endpoint, sustained_dram_rate};
 
 use crate::tally::MemoryCounts;
 use crate::time::{Clock, Cycle, Server, TICKS, Ticks, ticks_for};

@@ -53,6 +53,8 @@ fn launch(submitted: u64) -> Record {
         block: [1; 3],
         warp_instructions: 1,
         thread_instructions: 1,
+        modelled: false,
+        location: None,
         host_seconds: 0.5,
         profile: None,
     };

@@ -46,7 +46,7 @@ impl Machine {
     /// A Python whose pip runs `action` in the folder that it was told to fill.
     fn add_pip(&self, action: &str) {
         let body = format!(
-            r#"[ "$3" = --version ] && exit
+            r#"[ "$3" = --version ] || [ "$3" = download ] || [ "$1" = -c ] && exit
             PATH=/usr/bin:/bin
             echo "$*" >> pip-calls
             while [ "$1" != --target ]; do shift; done
@@ -63,7 +63,7 @@ impl Machine {
 const WHEELS: &str = r#"mkdir -p nvidia/cu13 nvcc.dist-info &&
     echo nvidia/cu13/bin/ptxas,sha256=,0 > nvcc.dist-info/RECORD && cd nvidia/cu13 && mkdir -p bin nvvm/bin include/nvtx3 lib &&
     touch bin/nvcc bin/ptxas nvvm/bin/cicc include/cuda_runtime.h include/nvrtc.h include/nvtx3/nvToolsExt.h &&
-    touch lib/libcudart.so.13 lib/libnvrtc.so.13"#;
+    touch include/cublas_v2.h include/cudnn.h include/nccl.h lib/libcudart.so.13 lib/libnvrtc.so.13"#;
 
 #[test]
 fn nvcc_is_sought_in_the_documented_order() {

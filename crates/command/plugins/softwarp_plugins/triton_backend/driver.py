@@ -1,15 +1,22 @@
 """NVIDIA's driver for Triton, with CPU tensors in place of CUDA's."""
 
 import copy
+import os
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 from triton.backends.nvidia import driver as nvidia
 
+from ..triton_hooks import has_cuda_pytorch
 from . import device
+
+_HAS_CUDA_PYTORCH = has_cuda_pytorch()
+# NVIDIA's own driver works with that. Triton loads every backend before it chooses one.
+if _HAS_CUDA_PYTORCH and os.environ.get("TRITON_DEFAULT_BACKEND") == "softwarp":
+    os.environ["TRITON_DEFAULT_BACKEND"] = "nvidia"
 
 
 class _OnDevice:
@@ -51,29 +58,8 @@ class _Launcher(nvidia.CudaLauncher):
         self.launch: Callable[..., None] = launch_on_device
 
 
-def _benchmark(
-    fn: Callable[[], object],
-    warmup: float = 0,
-    rep: float = 0,
-    grad_to_none: Sequence[Any] | None = None,
-    quantiles: Sequence[float] | None = None,
-    return_mode: str = "mean",
-) -> float | list[float]:
-    """As `triton.testing.do_bench`. Simulated time repeats, so one run is enough. It is the host's if no kernel ran."""
-    for tensor in grad_to_none or ():
-        tensor.grad = None
-    kernels, host = device.kernel_milliseconds(), time.perf_counter()
-    fn()
-    milliseconds = device.kernel_milliseconds() - kernels or 1e3 * (time.perf_counter() - host)
-    if quantiles is not None:
-        return milliseconds if len(quantiles) == 1 else [milliseconds] * len(quantiles)
-    return [milliseconds] if return_mode == "all" else milliseconds
-
-
 class Driver(nvidia.CudaDriver):
     def __init__(self) -> None:
-        import triton.testing
-
         device.start()
         self.utils = nvidia.CudaUtils()
         self.launcher_cls = _Launcher
@@ -81,12 +67,16 @@ class Driver(nvidia.CudaDriver):
         self.get_current_stream = self._get_current_stream
         self.get_current_device = self._get_current_device
         self.set_current_device = self._set_current_device
-        # Its own would repeat a kernel thousands of times.
-        triton.testing.do_bench = _benchmark
 
     @staticmethod
     def is_active() -> bool:
-        return True
+        return not _HAS_CUDA_PYTORCH
+
+    def time_once(self, run: Callable[[], None]) -> float:
+        """The milliseconds of its kernels, or of the host if none ran."""
+        kernels, host = device.kernel_milliseconds(), time.perf_counter()
+        run()
+        return device.kernel_milliseconds() - kernels or 1e3 * (time.perf_counter() - host)
 
     def get_active_torch_device(self) -> Any:
         import torch
@@ -95,9 +85,6 @@ class Driver(nvidia.CudaDriver):
 
     def get_device_interface(self) -> ModuleType:
         return device
-
-    def get_benchmarker(self) -> Callable[..., float | list[float]]:
-        return _benchmark
 
     def get_empty_cache_for_benchmark(self) -> None:
         """`softwarp profile --flush-caches` empties the simulated ones."""

@@ -2,7 +2,7 @@
 
 use softwarp_exec::{self as exec, BadAccess, Fault, Grid, Problem};
 use softwarp_ir::{Action, Space};
-use softwarp_memory::{Permission, Vicinity};
+use softwarp_memory::{Memory, Permission, Vicinity};
 use softwarp_report::FindingKind;
 
 use crate::device::{ApiNames, FaultKind};
@@ -10,7 +10,7 @@ use crate::device::{ApiNames, FaultKind};
 pub fn describe(fault: &Fault, grid: &Grid, names: &ApiNames) -> (FaultKind, FindingKind, String) {
     use exec::FaultKind::*;
     match &fault.kind {
-        Access(access) => describe_access(access, grid, names),
+        Access(access) => describe_access(access, &grid.environment().memory, names),
         Assert(assertion) => (FaultKind::Assert, FindingKind::Assertion, format!("failed the assertion `{assertion}`")),
         Trap => (FaultKind::Trap, FindingKind::Trap, "executed a trap".to_owned()),
         BadCall(address) => (
@@ -56,12 +56,11 @@ pub fn describe(fault: &Fault, grid: &Grid, names: &ApiNames) -> (FaultKind, Fin
     }
 }
 
-fn describe_access(
+pub fn describe_access(
     &BadAccess { action, space, address, bytes, problem }: &BadAccess,
-    grid: &Grid,
+    memory: &Memory,
     names: &ApiNames,
 ) -> (FaultKind, FindingKind, String) {
-    let memory = &grid.environment().memory;
     let vicinity =
         || memory.vicinity(address, if action == Action::Read { Permission::Read } else { Permission::ReadWrite });
     let problem = match problem {

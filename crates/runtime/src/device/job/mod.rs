@@ -1,7 +1,7 @@
 //! One launch, from its submission to its records.
 
 pub mod diagnose;
-mod fault;
+pub mod fault;
 pub mod untimed;
 
 use std::sync::{Arc, OnceLock};
@@ -142,6 +142,8 @@ impl Job {
             warp_instructions: whole(counts.warp_instructions),
             thread_instructions: instructions,
             host_seconds: host_time.as_secs_f64(),
+            modelled: false,
+            location: None,
             profile: profile.map(Box::new),
             supplied: self
                 .supplied()

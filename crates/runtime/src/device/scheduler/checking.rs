@@ -20,7 +20,7 @@ impl Checking {
 
     pub fn begin(&self, stream: u64, kind: StreamKind, known: Clock, task: &Task) {
         let awaited = if let Task::Await(event) = task { event.known() } else { None };
-        let uses_memory = matches!(task, Task::Kernel(_) | Task::Transfer(..) | Task::Caller(..));
+        let uses_memory = matches!(task, Task::Kernel(_) | Task::Routine(_) | Task::Transfer(..) | Task::Caller(..));
         self.checker.begin(self.id(stream, kind), known, awaited, uses_memory);
     }
 }

@@ -9,6 +9,7 @@ use softwarp_timing::{Cycle, Endpoint};
 
 use super::checking::Checking;
 use crate::device::job::Job;
+use crate::device::routine::RoutineJob;
 use crate::device::{Result, StreamKind};
 
 pub const DEFAULT_STREAM: u64 = 0;
@@ -22,6 +23,7 @@ pub enum Task {
     /// Blocks until an event of another device is complete. The function is ours, not the program's.
     AwaitPeer(HostFunction),
     Kernel(Arc<Job>),
+    Routine(Arc<RoutineJob>),
     Transfer(Transfer, Traffic),
     Host(HostFunction),
     /// Work that the submitting thread does itself, once this is complete.
@@ -29,6 +31,15 @@ pub enum Task {
 }
 
 impl Task {
+    /// If it is a launch: what is set if a graph made it.
+    pub fn graph_mark(&self) -> Option<&OnceLock<()>> {
+        match self {
+            Self::Kernel(job) => Some(&job.is_in_graph),
+            Self::Routine(job) => Some(&job.is_in_graph),
+            _ => None,
+        }
+    }
+
     /// What a trace calls it, and its bytes, unless it is a kernel or takes no time.
     pub fn span(&self) -> Option<(&'static str, Option<u64>)> {
         match self {
@@ -105,6 +116,8 @@ struct Command {
 struct Backlog {
     kind: StreamKind,
     commands: VecDeque<Command>,
+    /// Of the last command that has something left to do but to take time.
+    last_effect: Option<Arc<Completion>>,
 }
 
 /// The streams that have unfinished commands.
@@ -125,7 +138,19 @@ impl Commands {
             after.push(event.clone());
         }
         let completion = Arc::new(Completion::default());
-        let queue = self.streams.entry(stream).or_insert_with(|| Backlog { kind, commands: VecDeque::new() });
+        let queue = self.streams.entry(stream).or_insert_with(|| Backlog {
+            kind,
+            commands: VecDeque::new(),
+            last_effect: None,
+        });
+        let only_takes_time = match &task {
+            Task::Routine(job) => job.has_had_effects(),
+            Task::Marker => after.is_empty(),
+            _ => false,
+        };
+        if !only_takes_time {
+            queue.last_effect = Some(completion.clone());
+        }
         let known = self.checking.as_ref().map(|checking| checking.checker.submit()).unwrap_or_default();
         queue.commands.push_back(Command { task: Some(task), submitted, after, known, completion: completion.clone() });
         completion
@@ -140,6 +165,15 @@ impl Commands {
     /// What a new command of the stream would wait for.
     pub fn ahead_of(&self, stream: u64, kind: StreamKind) -> Vec<Arc<Completion>> {
         self.last_of(|other, other_kind| other == stream || are_serialised((stream, kind), (other, other_kind)))
+    }
+
+    /// What has to end before memory is as a new command of the stream would find it.
+    pub fn effects_ahead_of(&self, stream: u64, kind: StreamKind) -> Vec<Arc<Completion>> {
+        let ahead = self
+            .streams
+            .iter()
+            .filter(|(other, queue)| **other == stream || are_serialised((stream, kind), (**other, queue.kind)));
+        ahead.filter_map(|(_, queue)| queue.last_effect.clone()).collect()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -24,6 +24,7 @@ impl Scheduler {
         let sealed = || {
             nothing_planned
                 && state.transfers.is_empty()
+                && state.routines.is_empty()
                 && state.waking == 0
                 && host_threads::all_blocked(&[&state.passive_threads[..], &self.model_threads.lock()].concat())
                 && self.entering.load(Ordering::SeqCst) == 0

@@ -4,6 +4,7 @@ pub mod checking;
 pub mod commands;
 mod deadlock;
 pub mod host_threads;
+mod routines;
 mod simulation;
 mod waits;
 mod workers;
@@ -24,6 +25,7 @@ use self::checking::Checking;
 use self::commands::{Commands, Completion, HostFunction, Task, Traffic, Transfer};
 use self::host_threads::ThreadId;
 use crate::device::job::Job;
+use crate::device::routine::RoutineJob;
 use crate::device::timeline::host::{HOSTED, set_thread_time, thread_time};
 use crate::device::timeline::{AgendaItem, Timeline};
 use crate::device::{Config, DeviceError, Result, StreamKind};
@@ -53,6 +55,7 @@ pub struct Scheduler {
 struct State {
     commands: Commands,
     transfers: VecDeque<(u64, Transfer)>,
+    routines: VecDeque<Arc<RoutineJob>>,
     kernels: VecDeque<Running>,
     workers: Vec<JoinHandle<()>>,
     live_workers: usize,
@@ -224,6 +227,7 @@ impl Scheduler {
             Task::Transfer(transfer, _) if healthy && self.add_workers(state, 1) => {
                 state.transfers.push_back((stream, transfer));
             }
+            Task::Routine(job) if healthy => self.start_routine(state, job),
             Task::Kernel(job) if healthy && self.add_workers(state, job.grid.parallelism()) => {
                 state.kernels.push_back(Running { job, workers: 0 });
             }

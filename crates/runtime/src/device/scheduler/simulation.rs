@@ -94,7 +94,14 @@ impl Scheduler {
         }
     }
 
-    fn report_span(&self, timeline: &Timeline, stream: u64, name: &str, times: [Cycle; 2], bytes: Option<u64>) {
+    pub(super) fn report_span(
+        &self,
+        timeline: &Timeline,
+        stream: u64,
+        name: &str,
+        times: [Cycle; 2],
+        bytes: Option<u64>,
+    ) {
         if timeline.wants_spans {
             let track = SpanTrack::Stream { device: self.environment.memory.device, stream };
             let [start_ns, end_ns] = times.map(|time| timeline.clock.nanoseconds(time));
@@ -196,7 +203,7 @@ impl Scheduler {
                 (now + timeline.host_call(), MayWait::Yes)
             }
             Task::AwaitPeer(_) => (now, MayWait::Yes),
-            Task::Marker | Task::Await(_) => (now, MayWait::No),
+            Task::Marker | Task::Await(_) | Task::Routine(_) => (now, MayWait::No),
         };
         if let Some((name, bytes)) = task.span() {
             self.report_span(timeline, stream, name, [now, end], bytes);

@@ -48,8 +48,13 @@ impl Scheduler {
         self.lock().commands.last_of(|_, _| true)
     }
 
+    /// Under `check`, this wait does not order the host.
+    pub fn wait_unobserved(&self) -> Result<()> {
+        self.wait_for_each(|commands| commands.last_of(|_, _| true))
+    }
+
     pub fn wait_for_all(&self) -> Result<()> {
-        self.wait_for_each(|commands| commands.last_of(|_, _| true))?;
+        self.wait_unobserved()?;
         self.checking.iter().for_each(|checking| checking.checker.learn_of_context(checking.context));
         Ok(())
     }
@@ -97,7 +102,7 @@ impl Scheduler {
         }
     }
 
-    fn wait_for_each(&self, choose: impl FnOnce(&Commands) -> Vec<Arc<Completion>>) -> Result<()> {
+    pub(super) fn wait_for_each(&self, choose: impl FnOnce(&Commands) -> Vec<Arc<Completion>>) -> Result<()> {
         let mut state = self.lock();
         let pending = choose(&state.commands);
         self.wait_until(&mut state, |_| pending.iter().all(|completion| completion.is_done()));

@@ -49,6 +49,8 @@ impl Scheduler {
             if let Some((stream, transfer)) = state.transfers.pop_front() {
                 self.unlocked(&mut state, transfer);
                 self.end_command(&mut state, stream);
+            } else if let Some(job) = state.routines.pop_front() {
+                self.work_on_routine(&mut state, &job);
             } else if let Some(at) = state.kernels.iter().position(Running::has_room) {
                 self.run_slice(&mut state, at);
             } else if simulated {

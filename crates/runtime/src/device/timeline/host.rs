@@ -83,8 +83,8 @@ impl Timeline {
         self.spend(if self.batches == 0 { self.host_call() } else { 0 });
         self.polled = 0;
         self.host_functions += usize::from(matches!(task, Task::Host(_)));
-        if let (Task::Kernel(job), 1..) = (task, self.batches) {
-            job.is_in_graph.get_or_init(|| ());
+        if let (Some(is_in_graph), 1..) = (task.graph_mark(), self.batches) {
+            is_in_graph.get_or_init(|| ());
         }
         let me = host_threads::current();
         let is_program = HOSTED.get().is_none();

@@ -152,7 +152,7 @@ impl Timeline {
     /// For a command whose turn in its stream has come.
     pub fn admit(&mut self, stream: u64, task: Task, submitted: Cycle) {
         let delay = match &task {
-            Task::Kernel(job) if job.is_in_graph.get().is_none() => self.costs.gap_ns,
+            _ if task.graph_mark().is_some_and(|is_in_graph| is_in_graph.get().is_none()) => self.costs.gap_ns,
             Task::Marker => self.costs.event_ns,
             _ => 0,
         };

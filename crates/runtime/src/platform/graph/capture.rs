@@ -103,7 +103,7 @@ impl Stream {
     }
 
     /// For work that has to be done now. The legacy stream would wait for every blocking stream.
-    pub(crate) fn outside_capture(&self) -> Result<&Queue> {
+    pub fn outside_capture(&self) -> Result<&Queue> {
         match self.capture()? {
             Some(point) => return Err(point.invalidate(Error::CaptureUnsupported)),
             None if self.is_legacy() => {
@@ -214,6 +214,10 @@ impl Stream {
 }
 
 impl Captures {
+    pub fn any(&self) -> bool {
+        !self.0.lock().is_empty()
+    }
+
     /// Gives where each of its streams had got to.
     fn close(&self, capture: &Arc<Capture>) -> Vec<CapturePoint> {
         self.0.lock().retain(|other| !Arc::ptr_eq(other, capture));

@@ -75,6 +75,7 @@ fn describe(work: &Work) -> (String, Vec<(DotDetail, String)>) {
         ),
         Work::Host(function, data) => one("HOST", DotDetail::Host, format!("function {function:?}, data {data:#x}")),
         Work::Child(graph) => (format!("GRAPH graph_{}", graph.id()), Vec::new()),
+        Work::Routine(routine) => (format!("KERNEL {}", routine.name), Vec::new()),
         Work::Empty => ("EMPTY".to_owned(), Vec::new()),
         Work::Wait(event, _) => one("EVENT_WAIT", DotDetail::Event, format!("event {:#x}", event.0)),
         Work::Record(event, _) => one("EVENT_RECORD", DotDetail::Event, format!("event {:#x}", event.0)),

@@ -128,7 +128,7 @@ impl Executable {
     /// Gives `visit` whether a kernel, copy or fill node runs.
     pub fn with_enabled<T>(&self, node: Handle, visit: impl FnOnce(&mut bool) -> T) -> Result<T> {
         self.with_step(node, |step| {
-            ensure(matches!(step.work, Work::Kernel(_) | Work::Copy(_) | Work::Fill(..)))
+            ensure(matches!(step.work, Work::Kernel(_) | Work::Routine(_) | Work::Copy(_) | Work::Fill(..)))
                 .map(|()| visit(&mut step.is_enabled))
         })
     }

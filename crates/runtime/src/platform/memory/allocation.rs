@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use super::{Advice, Freeing};
 use crate::device::{Allocation, Device, MemoryKind};
 use crate::platform::{Address, Caller, Context, Error, Handle, Platform, Result, Work, ensure};
-use crate::process::{bytes_mapped_from, checker};
+use crate::process::{bytes_mapped_from, checker, is_from_uncached_allocator};
 
 /// What is kept beside allocations, until they are freed.
 #[derive(Default)]
@@ -46,6 +46,9 @@ impl Caller {
 
     /// `kinds` are those that the call takes. It unregisters registered memory.
     pub fn free(&self, address: Address, kinds: &[MemoryKind], waits: FreeWaits) -> Result<()> {
+        if is_from_uncached_allocator() && kinds.contains(&MemoryKind::Device) {
+            return self.free_as_cache_would(address);
+        }
         let (context, platform) = (self.outside_capture()?, self.platform);
         if address == 0 {
             return Ok(());
@@ -59,6 +62,17 @@ impl Caller {
             context.wait_for_users_of(allocation)?;
         }
         of_graph.map_or_else(|| PendingFree::new(&context, allocation).map(drop), |memory| memory.free())
+    }
+
+    /// For a framework's allocator, whose cache `check` has turned off to see each tensor's bounds. On a card it would
+    /// make no call, so this one orders nothing, and neither a fault nor a capture makes it fail.
+    fn free_as_cache_would(&self, address: Address) -> Result<()> {
+        let context = self.for_waiting()?;
+        if address == 0 || self.platform.captures.any() {
+            return Ok(());
+        }
+        self.platform.contexts().iter().for_each(|context| context.device.wait_unobserved());
+        PendingFree::new(&context, context.freeable(address, |kind| kind == MemoryKind::Device)?).map(drop)
     }
 
     /// Frees memory at its turn in a stream.

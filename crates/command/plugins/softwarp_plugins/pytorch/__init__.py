@@ -1,0 +1,35 @@
+"""Runs PyTorch's CUDA wheels, which hold no PTX.
+
+Each built-in operator's CUDA kernel is replaced by a host routine that runs its CPU kernel over the device's storage.
+Tensors, streams, events and graphs stay PyTorch's own, so the user's kernels run as they would on a card.
+"""
+
+from types import ModuleType
+
+# This uses calls of `torch._C` that PyTorch does not keep stable.
+TESTED_VERSIONS = ("2.15", "2.16")
+
+
+def adapt(torch: ModuleType) -> None:
+    if not torch.version.cuda:
+        return
+    from .. import runtime, script_lines
+
+    is_tested = ".".join(torch.__version__.split(".")[:2]) in TESTED_VERSIONS
+    advice = f"softwarp knows the internals of PyTorch {' and '.join(TESTED_VERSIONS)}, and this is {torch.__version__}"
+    try:
+        from . import allocator, registration, settings
+
+        registration.replace_kernels()
+        settings.adapt()
+        if runtime.IS_CHECKED:
+            allocator.expose_each_tensor()
+    except (AttributeError, TypeError, RuntimeError) as error:
+        if is_tested:
+            raise
+        runtime.note(f"{advice}, whose CUDA operators it cannot run ({error}); install one of those")
+        return
+    if not is_tested:
+        runtime.note(f"{advice}; if an operator fails, install one of those")
+    if runtime.IS_CHECKED or runtime.IS_PROFILED:
+        script_lines.report()

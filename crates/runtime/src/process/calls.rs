@@ -1,0 +1,129 @@
+//! The call that a thread of the program is in, and the source line that made it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::ops::{ControlFlow, Range};
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::{Mutex, RwLock};
+use softwarp_check::{CallSite, HostCall};
+use softwarp_report::Location;
+
+use super::{available, checker, segment_holding, visit_loaded_files};
+
+/// Enough to get from our own frames, through the toolkit's wrappers, to the program's.
+const MOST_FRAMES: usize = 32;
+
+/// Gives the line of the script that the calling thread is at. It may wait for the interpreter's lock.
+pub type ScriptLine = Arc<dyn Fn() -> Option<Location> + Send + Sync>;
+
+static SCRIPT_LINE: RwLock<Option<ScriptLine>> = RwLock::new(None);
+/// The segments of the libraries that hold a framework's allocators, and whether each still has its cache.
+static ALLOCATORS: RwLock<Vec<(Range<usize>, bool)>> = RwLock::new(Vec::new());
+
+thread_local! {
+    static CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
+    /// Of the innermost call, under `check`.
+    static LINE: RefCell<Option<Location>> = const { RefCell::new(None) };
+}
+
+pub fn set_script_line(line: Option<ScriptLine>) {
+    *SCRIPT_LINE.write() = line;
+}
+
+/// For the loaded libraries whose paths end so.
+pub fn announce_allocator(file: &[u8], caches: bool) {
+    visit_loaded_files(&mut |loaded| {
+        if loaded.name().to_bytes().ends_with(file) {
+            ALLOCATORS.write().extend(loaded.mapped().map(|segment| (segment, caches)));
+        }
+        ControlFlow::Continue(())
+    });
+}
+
+fn script_line() -> Option<Location> {
+    available().ok()?;
+    let line = SCRIPT_LINE.read().clone();
+    line?()
+}
+
+/// Runs the body of a call that the program has made.
+pub fn in_call<T>(name: &'static str, body: impl FnOnce() -> T) -> T {
+    let outer = CALL.replace(Some(name));
+    // The interpreter is asked now, while this thread holds no lock of ours, and only about calls that findings name.
+    let is_named = || ["lloc", "Free", "Memcpy", "Memset"].iter().any(|word| name.contains(word));
+    let line = checker().is_some_and(|_| is_named()).then(script_line).flatten();
+    let outer_line = LINE.try_with(|slot| slot.replace(line));
+    let result = body();
+    let _ = LINE.try_with(|slot| slot.replace(outer_line.ok().flatten()));
+    CALL.set(outer);
+    result
+}
+
+pub fn call_name() -> &'static str {
+    CALL.get().unwrap_or("a library call")
+}
+
+fn return_addresses() -> Vec<usize> {
+    let mut callers = Vec::with_capacity(MOST_FRAMES);
+    backtrace::trace(|frame| {
+        callers.push(frame.ip().addr());
+        callers.len() < MOST_FRAMES
+    });
+    callers
+}
+
+/// From the first that is not in this library.
+fn foreign(callers: &[usize]) -> impl Iterator<Item = usize> {
+    static OWN: LazyLock<Range<usize>> =
+        LazyLock::new(|| segment_holding(call_name as fn() -> &'static str as usize).unwrap_or_default());
+    callers.iter().copied().skip_while(|address| !OWN.contains(address)).skip_while(|address| OWN.contains(address))
+}
+
+/// If an allocator made the call: whether it caches.
+fn calling_allocator(callers: &[usize]) -> Option<bool> {
+    let caller = foreign(callers).next()?;
+    ALLOCATORS.read().iter().find(|(code, _)| code.contains(&caller)).map(|(_, caches)| *caches)
+}
+
+/// Whether this thread's call is from a framework's allocator whose cache `check` has turned off.
+pub fn is_from_uncached_allocator() -> bool {
+    available().is_ok() && !ALLOCATORS.read().is_empty() && calling_allocator(&return_addresses()) == Some(false)
+}
+
+/// The call that this thread is in, if the program made one.
+pub(super) fn described() -> Option<HostCall> {
+    let (name, callers) = (CALL.get()?.into(), return_addresses());
+    let (line, is_allocators) = (LINE.try_with(|line| line.borrow().clone()), calling_allocator(&callers).is_some());
+    let caller = line.ok().flatten().map_or(CallSite::Native(callers), CallSite::Script);
+    Some(HostCall { name, caller, is_allocators })
+}
+
+/// The same under another name, for a thread that holds no lock of ours.
+pub fn current_call(name: Arc<str>) -> HostCall {
+    let caller = script_line().map_or_else(|| CallSite::Native(return_addresses()), CallSite::Script);
+    HostCall { name, caller, is_allocators: false }
+}
+
+pub fn locate(call: &HostCall) -> Option<Location> {
+    static KNOWN: LazyLock<Mutex<HashMap<Vec<usize>, Option<Location>>>> = LazyLock::new(Mutex::default);
+    match &call.caller {
+        CallSite::Script(location) => Some(location.clone()),
+        CallSite::Native(callers) => KNOWN.lock().entry(callers.clone()).or_insert_with(|| resolve(callers)).clone(),
+    }
+}
+
+/// Only the file that made the call counts: an interpreter's lines would tell the user nothing.
+fn resolve(callers: &[usize]) -> Option<Location> {
+    let (code, mut lines) = (segment_holding(foreign(callers).next()?)?, Vec::new());
+    for address in foreign(callers).take_while(|address| code.contains(address)) {
+        backtrace::resolve(address as *mut c_void, |symbol| {
+            let file = symbol.filename().map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+            lines.extend(
+                file.zip(symbol.lineno()).map(|(file, line)| Location { file: file.display().to_string(), line }),
+            );
+        });
+    }
+    softwarp_check::calling_line(lines)
+}
