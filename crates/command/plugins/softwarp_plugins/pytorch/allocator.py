@@ -1,6 +1,7 @@
 """Under `check`, gives each tensor an allocation of its own, so that its bounds are exact and it starts undefined."""
 
 import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,9 @@ def expose_each_tensor() -> None:
         return
     cache = torch._C._cuda_cudaCachingAllocator_enable
     cache(False)
+    # Inductor then leaves CUDA graphs out, so it must not find code that it compiled with them.
+    if folder := os.environ.get("TORCHINDUCTOR_CACHE_DIR"):
+        os.environ["TORCHINDUCTOR_CACHE_DIR"] = os.path.join(folder, "check")
 
     # A graph's tensors have to come from its pool, which outlasts them.
     capturing: set[int] = set()

@@ -26,9 +26,7 @@ class Call:
 
         def borrowed(tensor: torch.Tensor) -> torch.Tensor:
             if id(tensor) not in made:
-                is_stored = tensor.is_cuda and tensor.numel() > 0
-                storage = tensors.storage_at(tensor.data_ptr(), self.device, tensor) if is_stored else None
-                made[id(tensor)] = tensors.over(storage, tensor) if is_stored else tensor.clone()
+                made[id(tensor)] = tensors.alias(tensor) if tensor.is_cuda else tensor.clone()
             return made[id(tensor)]
 
         made: dict[int, torch.Tensor] = {}

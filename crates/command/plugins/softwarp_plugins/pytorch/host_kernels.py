@@ -1,6 +1,7 @@
 """The function that computes each operator on CPU tensors. For most that is the operator itself."""
 
 import functools
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -11,6 +12,7 @@ from . import attention, recurrent, scaled, tensors
 Kernel = Callable[..., Any]
 
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
+_LACKS_TYPE = re.compile(r"(not implemented for '|[Uu]nsupported dtype |support tensors of type: )(Half|BFloat16|ComplexHalf)")
 
 # These are computed in FP32 and rounded once, as on a card. The CPU's own kernels for narrow types are many times
 # slower, or keep narrow statistics. Each result has the type of the argument named here, or stays FP32 for None.
@@ -83,7 +85,7 @@ def _in_any_type(kernel: Kernel, written: list[str], /, **arguments: Any) -> Any
     try:
         return kernel(**arguments)
     except RuntimeError as error:
-        if not any(f"'{name}'" in str(error) or f"dtype {name}" in str(error) for name in ("Half", "BFloat16", "ComplexHalf")):
+        if not _LACKS_TYPE.search(str(error)):
             raise
     return _in_float(kernel, written, (), **arguments)
 

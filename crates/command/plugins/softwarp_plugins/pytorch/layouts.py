@@ -13,6 +13,8 @@ from .dispatch import Plain
 from .operator import describe
 
 KEYS = ("SparseCUDA", "SparseCsrCUDA", "NestedTensorCUDA", "QuantizedCUDA")
+# The dense operators whose names start so give such a tensor.
+MAKERS = ("_to_sparse", "_nested_from_padded", "_nested_tensor_from_mask")
 
 # Their kernels only make or take apart such a tensor, or call dense operators.
 _KEPT = frozenset(

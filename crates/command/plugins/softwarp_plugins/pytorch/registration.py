@@ -16,7 +16,7 @@ _KEPT = frozenset(
     "_use_cudnn_ctc_loss _use_miopen_ctc_loss".split()
 )
 # These have one kernel for all devices, which launches without the dispatcher, or picks an operator of cuDNN's.
-_ALSO_REPLACED = "convolution _convolution convolution_backward mode.values".split()
+_ALSO_REPLACED = "convolution _convolution convolution_backward ldexp.Tensor ldexp.out mode.values".split()
 
 _library = torch.library.Library("aten", "IMPL")
 
@@ -36,7 +36,9 @@ def replace_kernels() -> None:
         # PyTorch warns of the first kernel that replaces another.
         warnings.simplefilter("ignore")
         for name in dict.fromkeys(_registered("CUDA") + _ALSO_REPLACED):
-            if name.partition(".")[0] not in _KEPT:
+            if name.startswith(layouts.MAKERS):
+                _replace(name, "CUDA", functools.partial(layouts.run, name, "CUDA"))
+            elif name.partition(".")[0] not in _KEPT:
                 _replace(name, "CUDA", functools.partial(dispatch.run, name))
         _replace("copy_", "CUDA", dispatch.copy)
         for key in layouts.KEYS:

@@ -41,10 +41,17 @@ def over(storage: Any, like: torch.Tensor) -> torch.Tensor:
     return tensor
 
 
+def alias(tensor: torch.Tensor) -> torch.Tensor:
+    """It does not keep the storage alive."""
+    if not tensor.numel():
+        return empty_like(tensor, tensor.device)
+    return over(storage_at(tensor.data_ptr(), tensor.device, tensor), tensor)
+
+
 def empty_like(like: torch.Tensor, device: torch.device | str) -> torch.Tensor:
     """With the same strides, whatever they are."""
     return torch.empty_strided(like.shape, like.stride(), dtype=like.dtype, device=device)
 
 
 def has_same_layout(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return bool(a.shape == b.shape and a.stride() == b.stride())
+    return bool(a.shape == b.shape and a.stride() == b.stride() and a.is_conj() == b.is_conj())
