@@ -12,6 +12,10 @@ from types import ModuleType
 
 # By module: the plugin whose `adapt` gets it once it has been imported.
 _PLUGINS = {
+    "ctypes": "ctypes_hooks",
+    "cuda.bindings.cyruntime": "bindings_hooks",
+    "cupy": "cupy_hooks",
+    "jax._src.hardware_utils": "jax_hooks",
     "numba.cuda.dispatcher": "numba_hooks",
     "torch": "pytorch",
     "torch.utils.cpp_extension": "extension_hooks",

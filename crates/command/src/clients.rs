@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::cache::Cache;
 use crate::cache::tree::{self, Content, Tree};
 use crate::error::{IoContext, Result};
-use crate::libraries::{current, join};
+use crate::libraries::{Libraries, current, join};
 
 macro_rules! carried {
     ($($path:literal)*) => {
@@ -15,12 +15,16 @@ macro_rules! carried {
     };
 }
 
-const PLUGINS: [(&str, &str); 28] = carried!(
+const PLUGINS: [(&str, &str); 32] = carried!(
     "sitecustomize.py"
     "softwarp_plugins-0.dist-info/METADATA"
     "softwarp_plugins-0.dist-info/entry_points.txt"
     "softwarp_plugins/__init__.py"
+    "softwarp_plugins/bindings_hooks.py"
+    "softwarp_plugins/ctypes_hooks.py"
+    "softwarp_plugins/cupy_hooks.py"
     "softwarp_plugins/extension_hooks.py"
+    "softwarp_plugins/jax_hooks.py"
     "softwarp_plugins/loaded_files.py"
     "softwarp_plugins/numba_hooks.py"
     "softwarp_plugins/pytorch/__init__.py"
@@ -70,6 +74,7 @@ pub fn offer_to(command: &mut Command, cache: &Cache) -> Result<()> {
     let plugins = cache.entry("plugins", PLUGINS);
     tree::ensure(&plugins, || Ok(plugin_files())).cannot_write(&plugins)?;
     command.env("PYTHONPATH", join([plugins.into()].into_iter().chain(current(command, "PYTHONPATH"))));
+    command.env("SOFTWARP_SHIMS", Vec::from_iter(Libraries::sonames()).join(" "));
     let caches = CACHES.map(|(variable, name)| (variable, cache.folder.join("clients").join(name).into_os_string()));
     // PyCUDA does not make its folder. If that fails here, the client reports it.
     caches.iter().for_each(|(_, folder)| drop(fs::create_dir_all(folder)));

@@ -80,8 +80,11 @@ impl Libraries {
 
     /// Whether a file of NVIDIA's or AMD's is one that a shim stands in for, in any version, shared or static.
     pub fn replace(file: &str) -> bool {
-        let stem = |file: &str| file.split(['.', '_']).next().map(str::to_owned);
-        shims().any(|shim| stem(&shim.file_name().unwrap_or_default().to_string_lossy()) == stem(file))
+        Self::sonames().any(|soname| soname.split('.').next() == file.split(['.', '_']).next())
+    }
+
+    pub fn sonames() -> impl Iterator<Item = &'static str> {
+        shims().filter_map(|shim| shim.file_name()?.to_str())
     }
 
     /// Each call of each shim: the shim's soname, the call's name, and whether it is supported.

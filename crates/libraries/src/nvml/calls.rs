@@ -85,6 +85,10 @@ queries!(
         (10.., _) => 10,
         _ => u32::MAX,
     };
+    nvmlDeviceGetCurrPcieLinkWidth nvmlDeviceGetMaxPcieLinkWidth: u32 = |_| 16;
+    // The first whose 16 lanes carry what the description's link does.
+    nvmlDeviceGetCurrPcieLinkGeneration nvmlDeviceGetMaxPcieLinkGeneration: u32 =
+        |card| (1..6).find(|generation| 2000 << generation >= card.gpu.link.megabytes_per_second).unwrap_or(6);
     nvmlDeviceGetPciInfo_v3 nvmlDeviceGetPciInfo_v2: PciInfo = |card| PciInfo {
         legacy_bus_id: padded(&card.bus_id()[4..]),
         domain_bus_and_slot: [0, pci_bus_of(card.index), 0],
@@ -201,6 +205,12 @@ export!(
             samples.set_if_wanted([0; 2]);
         }
         value_type.set(UNSIGNED_INT).and(count.set(1))
+    }
+
+    /// A card with no NVLink answers so too, and frameworks always ask.
+    #[also(nvmlDeviceGetGpuFabricInfo, nvmlDeviceGetGpuFabricInfoV)]
+    fn nvmlDeviceGetNvLinkState(_: Call, device: usize) -> Result<()> {
+        card(device).and(Err(Error::NotSupported))
     }
 
     fn nvmlDeviceGetMigMode(_: Call, device: usize, current: Out<u32>, pending: Out<u32>) -> Result<()> {

@@ -20,6 +20,8 @@ pub struct Allocations {
     pub(super) transfers_wait: Mutex<BTreeSet<u64>>,
     /// The ids of allocations that the program has freed, and that are still there for earlier work.
     freeing: Mutex<BTreeSet<u64>>,
+    /// What a framework's allocator took during a capture, under `check`.
+    kept_for_graphs: Mutex<BTreeSet<Address>>,
 }
 
 impl Allocations {
@@ -40,8 +42,12 @@ pub enum FreeWaits {
 impl Caller {
     /// No bytes give the null address.
     pub fn allocate(&self, bytes: u64, kind: MemoryKind) -> Result<Address> {
-        let context = self.outside_capture()?;
-        if bytes == 0 { Ok(0) } else { Ok(context.device.allocate(bytes, kind)?) }
+        // On a card, such an allocator would take it from the graph's own pool, where it stays.
+        let is_for_graph = self.platform.captures.any() && is_from_uncached_allocator();
+        let context = if is_for_graph { self.active()? } else { self.outside_capture()? };
+        let address = if bytes == 0 { 0 } else { context.device.allocate(bytes, kind)? };
+        self.platform.allocations.kept_for_graphs.lock().extend(is_for_graph.then_some(address));
+        Ok(address)
     }
 
     /// `kinds` are those that the call takes. It unregisters registered memory.
@@ -68,7 +74,10 @@ impl Caller {
     /// make no call, so this one orders nothing, and neither a fault nor a capture makes it fail.
     fn free_as_cache_would(&self, address: Address) -> Result<()> {
         let context = self.for_waiting()?;
-        if address == 0 || self.platform.captures.any() {
+        if address == 0
+            || self.platform.captures.any()
+            || self.platform.allocations.kept_for_graphs.lock().contains(&address)
+        {
             return Ok(());
         }
         self.platform.contexts().iter().for_each(|context| context.device.wait_unobserved());
