@@ -66,6 +66,27 @@ have_python() {
     nvidia-cuda-nvrtc==13.5.79 nvidia-nvjitlink==13.5.79 nvidia-nvvm==13.5.79 pytest filecheck cffi ml_dtypes
 }
 
+# install_environment NAME VENV_OPTION PIP_ARGUMENT...
+install_environment() {
+  local folder=$tools/$1 python=$tools/python/bin/python
+  "$python" -m venv --without-pip "$2" "$folder" &&
+    PIP_USER=0 PIP_ROOT_USER_ACTION=ignore "$python" -m pip --python "$folder/bin/python" install --quiet --no-compile "${@:3}"
+}
+
+# PyTorch's CUDA wheel, CuPy and JAX, without the gigabytes of NVIDIA's libraries that softwarp stands in for.
+have_frameworks() {
+  have_python && once frameworks install_environment frameworks --system-site-packages --no-deps --ignore-installed \
+    torch==2.16.0 nvidia-cusparselt-cu13==0.8.1.post1 nvidia-nvshmem-cu13==3.8.0 nvidia-cufile==1.17.1.22 \
+    nvidia-cuda-{nvrtc==13.5.79,runtime==13.5.76} cupy-cuda13x==14.3.0 nvmath-python==1.1.0 \
+    {jax,jaxlib,jax-cuda13-plugin,jax-cuda13-pjrt}==0.10.2 opt-einsum==3.4.0 scipy==1.17.1
+}
+
+# need_pytorch VERSION: all that `pip install torch` brings, and what PyTorch's table of operators and distilgpt2 need.
+need_pytorch() {
+  have_python && once "torch-$1" install_environment "torch-$1" --clear \
+    "torch==$1.*" transformers==5.27.1 numpy scipy expecttest pytest ninja
+}
+
 # It is built from source, against our driver and without cuRAND.
 install_pycuda() {
   local python=$tools/python/bin/python source=$tools/pycuda/source

@@ -34,7 +34,7 @@ class Finding:
 class Launch:
     """The fields from `cycles` on are those of a launch that `profile` has timed.
 
-    A library call is `modelled`: it has no grid, its time comes from a formula, and `location` is the line that made it.
+    A library call is `modelled`: it has no grid, a formula gives its time, and `location` is the line that made it.
     """
 
     kernel: str
@@ -91,7 +91,13 @@ class Report:
             )
         heading = ("Kernel", "Grid", "Block", "Warp instructions", "Cycles")
         rows = [
-            (each.kernel + " (modelled)" * each.modelled, each.grid, each.block, each.warp_instructions, each.cycles or "")
+            (
+                each.kernel + " (modelled)" * each.modelled,
+                each.grid,
+                each.block,
+                each.warp_instructions,
+                each.cycles or "",
+            )
             for each in self.launches
         ]
         table = _row("th", heading) + "".join(_row("td", row) for row in rows[:MOST_SHOWN])

@@ -4,6 +4,7 @@
 
 mod growth;
 mod hip;
+mod libraries;
 mod rivals;
 mod startup;
 mod workloads;
@@ -35,6 +36,9 @@ struct Arguments {
     /// Shows how time and memory grow with ten times the work instead
     #[arg(long, conflicts_with_all = ["rivals", "hip"])]
     growth: bool,
+    /// Times `cublasSgemm` beside NumPy, and a training step beside PyTorch on the CPU, instead
+    #[arg(long, conflicts_with_all = ["names", "mode", "rivals", "hip", "growth"])]
+    libraries: bool,
     /// How often to run each; the median counts
     #[arg(long, default_value = "5")]
     repeats: NonZeroUsize,
@@ -78,7 +82,7 @@ impl Bench {
 }
 
 fn main() -> Result<()> {
-    let Arguments { names, mode, hip, rivals, growth, repeats, softwarp } = Arguments::parse();
+    let Arguments { names, mode, hip, rivals, growth, libraries, repeats, softwarp } = Arguments::parse();
     let mode = if rivals { Some(Mode::Run) } else { mode };
     let bench =
         Bench { softwarp: softwarp.unwrap_or(env::current_exe()?.with_file_name("softwarp")), repeats: repeats.get() };
@@ -91,6 +95,10 @@ fn main() -> Result<()> {
     }
 
     describe_setup(&bench)?;
+    if libraries {
+        let python = env::var_os("SOFTWARP_BENCH_PYTHON").context("scripts/bench names the Python that has PyTorch")?;
+        return libraries::table(&bench, python.as_ref());
+    }
     for mode in [Mode::Run, Mode::Profile, Mode::Check].into_iter().filter(|each| mode.is_none_or(|mode| mode == *each))
     {
         let mut workloads = workloads::all(if growth { Mode::Profile } else { mode })?;

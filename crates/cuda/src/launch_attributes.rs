@@ -3,6 +3,7 @@
 use softwarp_arch::Gpu;
 use softwarp_capi::abi::numbered;
 use softwarp_capi::calls::{NO_CARVEOUT, read_carveout};
+use softwarp_runtime::platform::code::Portability::{Required, Waived};
 use softwarp_runtime::platform::code::{KernelLaunch, Portability};
 use softwarp_runtime::platform::{Error, Result, Scheduling, ensure, unsupported};
 
@@ -27,8 +28,10 @@ const NVLINK_SCHEDULING: u32 = 16;
 const PORTABLE_CLUSTER_SIZE: u32 = 17;
 const SHARED_MEMORY_MODE: u32 = 18;
 
-/// The values of both `PORTABLE_CLUSTER_SIZE` and `SHARED_MEMORY_MODE`. No GPU here has oversized shared memory.
-pub const PORTABILITIES: [Option<Portability>; 3] = [None, Some(Portability::Required), Some(Portability::Waived)];
+const CLUSTER_MODES: [Option<Portability>; 3] = [None, Some(Required), Some(Waived)];
+/// The last two also allow oversized shared memory, of which no GPU here has any.
+pub const SHARED_MEMORY_MODES: [Option<Portability>; 5] =
+    [None, Some(Required), Some(Waived), Some(Waived), Some(Waived)];
 
 const POLICY_AUTO: u32 = 1;
 const POLICY_BLOCKING: u32 = 4;
@@ -89,8 +92,8 @@ pub fn set_attribute(launch: &mut KernelLaunch, id: u32, value: AttributeValue) 
         PROGRAMMATIC_SERIALIZATION => attributes.may_overlap = word != 0,
         CLUSTER_DIMENSION => attributes.cluster = size,
         PREFERRED_CLUSTER_DIMENSION => attributes.preferred_cluster = size,
-        PORTABLE_CLUSTER_SIZE => attributes.cluster_portability = numbered(&PORTABILITIES, word)?,
-        SHARED_MEMORY_MODE => attributes.shared_portability = numbered(&PORTABILITIES, word)?,
+        PORTABLE_CLUSTER_SIZE => attributes.cluster_portability = numbered(&CLUSTER_MODES, word)?,
+        SHARED_MEMORY_MODE => attributes.shared_portability = numbered(&SHARED_MEMORY_MODES, word)?,
         PREFERRED_CARVEOUT => attributes.carveout = read_carveout(word as i32)?,
         _ => {}
     }
@@ -139,7 +142,8 @@ fn check(id: u32, value: AttributeValue, gpu: &Gpu) -> Result<()> {
         DEVICE_UPDATABLE if word == 1 => Err(unsupported("a node that the device can update")),
         SYNC_DOMAIN | NVLINK_SCHEDULING | DEVICE_UPDATABLE => ensure(word <= 1),
         PREFERRED_CARVEOUT => read_carveout(word as i32).map(drop),
-        PORTABLE_CLUSTER_SIZE | SHARED_MEMORY_MODE => numbered(&PORTABILITIES, word).map(drop),
+        PORTABLE_CLUSTER_SIZE => numbered(&CLUSTER_MODES, word).map(drop),
+        SHARED_MEMORY_MODE => numbered(&SHARED_MEMORY_MODES, word).map(drop),
         IGNORE | COOPERATIVE | PRIORITY | PROGRAMMATIC_SERIALIZATION => Ok(()),
         // These two depend on the grid, so the launch checks them.
         CLUSTER_DIMENSION | PREFERRED_CLUSTER_DIMENSION => Ok(()),

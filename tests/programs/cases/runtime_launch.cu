@@ -172,6 +172,7 @@ CASE(launch_attributes_are_checked) {
 #if CUDART_VERSION >= 13020
   config.dynamicSmemBytes = 60000;
   CHECK(with(cudaLaunchAttributeSharedMemoryMode, {cudaSharedMemoryModeAllowNonPortable}));
+  CHECK(with(cudaLaunchAttributeSharedMemoryMode, {cudaSharedMemoryModeAllowOversizedSharedMemory}));
   REFUSED(with(cudaLaunchAttributeIgnore, {0}), cudaErrorInvalidValue);
   CHECK(cudaFuncSetAttribute(idle, cudaFuncAttributeMaxDynamicSharedMemorySize, 60000));
   REFUSED(with(cudaLaunchAttributeSharedMemoryMode, {cudaSharedMemoryModeRequirePortable}), cudaErrorInvalidValue);

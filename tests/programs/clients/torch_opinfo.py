@@ -16,7 +16,11 @@ warnings.simplefilter("ignore")
 dtype, samples, names = getattr(torch, sys.argv[1]), int(sys.argv[2]), sys.argv[3:]
 TOLERANCE = {torch.float16: 2e-2, torch.complex32: 2e-2, torch.bfloat16: 1e-1}.get(dtype, 1e-3)
 # The CPU lacks many operators for a narrow type, so it then computes in a wider one.
-WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64} if TOLERANCE > 1e-3 else {}
+WIDER = (
+    {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
+    if TOLERANCE > 1e-3
+    else {}
+)
 
 
 def on_cpu(value):
@@ -24,7 +28,11 @@ def on_cpu(value):
         if value.layout != torch.strided or not value.numel():
             return value.detach().to("cpu", WIDER.get(value.dtype, value.dtype)).requires_grad_(value.requires_grad)
         # Some operators look at the storage around a view.
-        whole = torch.empty(0, dtype=value.dtype).set_(value.untyped_storage().cpu()).to(WIDER.get(value.dtype, value.dtype))
+        whole = (
+            torch.empty(0, dtype=value.dtype)
+            .set_(value.untyped_storage().cpu())
+            .to(WIDER.get(value.dtype, value.dtype))
+        )
         whole = whole.as_strided(value.shape, value.stride(), value.storage_offset())
         return (whole.conj() if value.is_conj() else whole).requires_grad_(value.requires_grad)
     if isinstance(value, torch.dtype):
@@ -52,7 +60,10 @@ def results(op, given):
 
 def compare(op):
     """Says whether the values were compared, and not only the shapes and types."""
-    has_values, has_gradients = "empty" not in op.name, op.supports_autograd and dtype in op.supported_backward_dtypes("cuda")
+    has_values, has_gradients = (
+        "empty" not in op.name,
+        op.supports_autograd and dtype in op.supported_backward_dtypes("cuda"),
+    )
     for sample in itertools.islice(op.sample_inputs("cuda", dtype, requires_grad=has_gradients), samples):
         given = sample.input, sample.args, sample.kwargs
         with Seeds() as seeds:
@@ -60,10 +71,15 @@ def compare(op):
         want, got = results(op, tree_map(on_cpu, given)), results(op, given)
         if seeds.is_random or sample.kwargs.get("dropout_p") or not has_values:
             has_values = False
-            got, want = tree_map(lambda leaf: (tuple(leaf.shape), WIDER.get(leaf.dtype, leaf.dtype)) if torch.is_tensor(leaf) else None, (got, want))
+            got, want = tree_map(
+                lambda leaf: (tuple(leaf.shape), WIDER.get(leaf.dtype, leaf.dtype)) if torch.is_tensor(leaf) else None,
+                (got, want),
+            )
             assert got == want, (got, want)
         else:
-            torch.testing.assert_close(got, want, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True, check_device=False, check_dtype=not WIDER)
+            torch.testing.assert_close(
+                got, want, rtol=TOLERANCE, atol=TOLERANCE, equal_nan=True, check_device=False, check_dtype=not WIDER
+            )
     return has_values
 
 

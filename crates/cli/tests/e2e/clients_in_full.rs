@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::clients::{expect_pass, python};
+use crate::support::clients::{expect_marked_bugs, expect_pass, python, python_of};
 use crate::support::{Build, Finish, check_every_case, programs, tool, under};
 
 const MODES: [&str; 3] = ["run", "profile", "check"];
@@ -43,6 +43,30 @@ fn triton() {
     let kernels = ["add", "softmax", "layer_norm", "matmul", "matmul_types", "described", "attention"];
     for (mode, gpu) in MODES.into_iter().flat_map(|mode| [(mode, "a100"), (mode, "h100")]) {
         expect_pass(python(mode, &["--gpu", gpu], "triton_kernels.py").args(kernels));
+    }
+}
+
+#[test]
+#[ignore = "scripts/test-clients runs it"]
+fn pytorch() {
+    for environment in ["torch-2.15", "torch-2.16"] {
+        // Extensions are built with the environment's ninja.
+        let path = format!("{}:{}", tool(environment).join("bin").display(), std::env::var("PATH").unwrap());
+        for mode in MODES {
+            for steps in [&[][..], &["profiler", "compiled", "extension", "distilgpt2"]] {
+                expect_pass(python_of(environment, mode, &[], "torch_scripts.py").args(steps).env("PATH", &path));
+            }
+        }
+        expect_marked_bugs(environment, "torch_bugs.py");
+        print!("{}", expect_pass(python_of(environment, "run", &[], "torch_opinfo.py").args(["float32", "3"])).stdout);
+    }
+}
+
+#[test]
+#[ignore = "scripts/test-clients runs it"]
+fn cupy_and_jax() {
+    for (mode, script) in MODES.into_iter().flat_map(|mode| [(mode, "cupy_program.py"), (mode, "jax_program.py")]) {
+        expect_pass(&mut python_of("frameworks", mode, &[], script));
     }
 }
 

@@ -6,6 +6,7 @@ mod command;
 mod driver;
 mod extreme_gpus;
 mod faults;
+mod frameworks;
 mod hip;
 mod libraries;
 mod programs;

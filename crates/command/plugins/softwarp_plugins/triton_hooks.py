@@ -1,19 +1,10 @@
 """Triton's benchmarks, which would repeat a kernel thousands of times. Simulated time repeats, so once is enough."""
 
-import importlib.util
-import os
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
 from . import runtime
-
-
-def has_cuda_pytorch() -> bool:
-    """It does not import PyTorch, which Triton can do without."""
-    spec = importlib.util.find_spec("torch")
-    folder = os.path.dirname(spec.origin) if spec and spec.origin else None
-    return bool(folder and os.path.exists(os.path.join(folder, "lib", "libtorch_cuda.so")))
 
 
 def adapt(testing: ModuleType) -> None:

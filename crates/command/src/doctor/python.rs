@@ -4,6 +4,8 @@ use std::path::Path;
 use std::process::Command;
 
 use super::Remark;
+use crate::cache::Cache;
+use crate::clients;
 use crate::error::{CANNOT_RUN, Error, IoContext, NO_SUCH_PROGRAM, Result};
 
 const SCRIPT: &str = include_str!("../../plugins/doctor.py");
@@ -13,6 +15,7 @@ pub fn examine(interpreter: &Path, script: Option<&Path>, has_nvcc: bool) -> Res
         return Err(Error::new(NO_SUCH_PROGRAM, format!("there is no script {}", missing.display())));
     }
     let mut command = Command::new(interpreter);
+    clients::offer_to(&mut command, &Cache::open()?)?;
     command.args(["-c", SCRIPT, if has_nvcc { "nvcc" } else { "none" }]).args(script);
     let output = command.output().cannot(format_args!("start {}", interpreter.display()))?;
     serde_json::from_slice(&output.stdout).map_err(|_| {

@@ -61,6 +61,9 @@ pub fn command(toolkit: &Toolkit, gpu: &Gpu, arguments: &[OsString]) -> Result<C
     let libraries = format!("\"{}\"", toolkit.library_folder().display());
     let mut command = toolkit.compiler.command();
     command.args(["-L", &libraries, &format!("-Xlinker=-rpath,{libraries}")]);
+    for folder in toolkit.compiler.other_include_folders() {
+        command.args(["-isystem", &format!("\"{}\"", folder.display())]);
+    }
     command.arg(if options.links_runtime { "-cudart=shared" } else { "-cudart=none" });
     if options.has_any(&["-cubin", "--cubin"]) && !options.has_any(&["-G", "--device-debug"]) {
         // Only then does a cubin keep its PTX.

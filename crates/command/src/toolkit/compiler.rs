@@ -50,6 +50,14 @@ impl Compiler {
         beside.into_iter().chain(nvvm.into_iter().flatten()).chain([self.path.clone()]).collect()
     }
 
+    /// pip puts the headers of cuDNN and NCCL beside the toolkit.
+    pub fn other_include_folders(&self) -> impl Iterator<Item = PathBuf> {
+        let wheels = self.include_folder.ancestors().nth(2).filter(|folder| folder.ends_with("nvidia"));
+        let folders =
+            wheels.into_iter().flat_map(|wheels| ["cudnn/include", "nccl/include"].map(|name| wheels.join(name)));
+        folders.filter(|folder| folder.is_dir())
+    }
+
     pub fn command(&self) -> Command {
         command(&self.path)
     }

@@ -177,5 +177,9 @@ fn missing_from(root: &Path) -> Option<&'static str> {
 #[test]
 fn the_python_package_asks_for_the_same_wheels() {
     let project: toml::Table = include_str!("../../../../pyproject.toml").parse().unwrap();
-    assert_eq!(project["project"]["optional-dependencies"]["cuda"], toml::Value::from(WHEELS.to_vec()));
+    // The first is NVIDIA's own list of the compiler and the runtime, which must be of one release.
+    let others =
+        WHEELS[7..].iter().chain(&LIBRARY_WHEELS).map(|wheel| format!("{}.*", wheel.split('.').next().unwrap()));
+    let asked = project["project"]["optional-dependencies"]["cuda"].as_array().unwrap();
+    assert_eq!(asked[1..], others.map(toml::Value::from).collect::<Vec<_>>());
 }

@@ -96,12 +96,13 @@ impl Toolkit {
         // For a build that calls NVIDIA's nvcc by its full path. Its own flags come later, and win.
         let flags = env::var_os("NVCC_PREPEND_FLAGS").unwrap_or_default();
         command.env("NVCC_PREPEND_FLAGS", ["-cudart=shared".into(), flags].join(OsStr::new(" ")));
+        let headers = [self.root.join("include")].into_iter().chain(self.compiler.other_include_folders());
         let lists = [
             ("PATH", [self.root.join("bin")].into_iter().chain(paths_in("PATH")).collect::<Vec<_>>()),
             ("LIBRARY_PATH", [self.library_folder()].into_iter().chain(paths_in("LIBRARY_PATH")).collect()),
             // For NVRTC.
             ("LD_LIBRARY_PATH", paths_in("LD_LIBRARY_PATH").into_iter().chain([self.library_folder()]).collect()),
-            ("CPATH", paths_in("CPATH").into_iter().chain([self.root.join("include")]).collect()),
+            ("CPATH", paths_in("CPATH").into_iter().chain(headers).collect()),
         ];
         // A list cannot hold a folder with a colon in its name.
         command.envs(lists.into_iter().filter_map(|(name, folders)| Some((name, env::join_paths(folders).ok()?))));

@@ -9,7 +9,7 @@ use softwarp_capi::calls::{NO_CARVEOUT, func_set_attribute};
 use softwarp_capi::{Call, export, saturate};
 use softwarp_runtime::platform::{Address, Error, Result};
 
-use crate::launch_attributes::{LAST_CLUSTER_POLICY, PORTABILITIES};
+use crate::launch_attributes::{LAST_CLUSTER_POLICY, SHARED_MEMORY_MODES};
 
 const CLUSTER_MUST_BE_SET: u32 = 10;
 const CLUSTER_WIDTH: u32 = 11;
@@ -92,7 +92,7 @@ export!(
             }
             CLUSTER_MUST_BE_SET if value == 0 => {}
             RUNTIME_SHARED_MEMORY_MODE => {
-                if let Some(portability) = numbered(&PORTABILITIES, value as u32)? {
+                if let Some(portability) = numbered(&SHARED_MEMORY_MODES, value as u32)? {
                     function.kernel.set_max_dynamic_shared_bytes(function.shared_limit(portability))?;
                 }
             }

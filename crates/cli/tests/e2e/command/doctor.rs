@@ -50,6 +50,9 @@ fn a_python_environment_is_judged_by_what_the_script_imports() {
     let (folder, python) = (scratch(), tool("python/bin/python"));
     expect(&[&python, &programs("clients/numba_kernels.py")], 0, &["numba-cuda", "triton"]);
     let script = folder.path().join("closed.py");
-    fs::write(&script, "import cupy as cp\nimport not_a_package\n").unwrap();
-    expect(&[&python, &script], 1, &["CuPy", "not_a_package", "2 problems"]);
+    fs::write(&script, "import warp as wp\nimport not_a_package\n").unwrap();
+    expect(&[&python, &script], 1, &["Warp", "not_a_package", "2 problems"]);
+    fs::write(&script, "import cupy, jax, torch\n").unwrap();
+    expect(&[&python, &script], 1, &["pip install cupy-cuda13x", "jax[cuda13]", "for the CPU only", "2 problems"]);
+    expect(&[&tool("frameworks/bin/python"), &script], 0, &["torch 2.", "cupy-cuda13x 14.", "jax-cuda13-plugin"]);
 }

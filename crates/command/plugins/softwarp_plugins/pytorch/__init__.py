@@ -4,10 +4,20 @@ Each built-in operator's CUDA kernel is replaced by a host routine that runs its
 Tensors, streams, events and graphs stay PyTorch's own, so the user's kernels run as they would on a card.
 """
 
+import importlib.util
+import pathlib
+import re
 from types import ModuleType
 
 # This uses calls of `torch._C` that PyTorch does not keep stable.
 TESTED_VERSIONS = ("2.15", "2.16")
+
+
+def has_cuda_build() -> bool:
+    """It does not import PyTorch."""
+    spec = importlib.util.find_spec("torch")
+    file = pathlib.Path(spec.origin).with_name("version.py") if spec and spec.origin else None
+    return bool(file and file.exists() and re.search(rb"^cuda\b.*= *['\"]\d", file.read_bytes(), re.MULTILINE))
 
 
 def adapt(torch: ModuleType) -> None:

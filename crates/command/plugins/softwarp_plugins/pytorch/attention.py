@@ -17,14 +17,20 @@ _MOST_ELEMENTS = 1 << 22
 class _Attention:
     """Its tensors have one dimension for the batch and the heads."""
 
-    def __init__(self, query: Tensor, key: Tensor, value: Tensor, options: dict[str, Any], seed: int, diagonal: int) -> None:
+    def __init__(
+        self, query: Tensor, key: Tensor, value: Tensor, options: dict[str, Any], seed: int, diagonal: int
+    ) -> None:
         self.heads, self.key_heads = query.shape[:2], key.shape[1]
         self.query, self.key, self.value = map(self.flat, (query, key, value))
         scale, bias = options.get("scale"), options.get("attn_bias")
         self.scale = 1 / math.sqrt(query.shape[-1]) if scale is None else scale
         self.scores_shape = (*query.shape[:3], key.shape[2])
         self.bias = None if bias is None else bias.expand(self.scores_shape)
-        self.hidden = torch.ones(self.scores_shape[2:], dtype=torch.bool, device="cpu").triu(diagonal + 1) if options.get("is_causal") else None
+        self.hidden = (
+            torch.ones(self.scores_shape[2:], dtype=torch.bool, device="cpu").triu(diagonal + 1)
+            if options.get("is_causal")
+            else None
+        )
         self.dropout, self.generator = options.get("dropout_p", 0.0), torch.Generator("cpu").manual_seed(seed)
 
     def flat(self, tensor: Tensor) -> Tensor:
@@ -51,11 +57,17 @@ class _Attention:
                 scores += self.bias[heads // self.heads[1], heads % self.heads[1]]
             if self.hidden is not None:
                 scores.masked_fill_(self.hidden, -math.inf)
-            kept = torch.empty_like(scores).bernoulli_(1 - self.dropout, generator=self.generator) if self.dropout else None
+            kept = (
+                torch.empty_like(scores).bernoulli_(1 - self.dropout, generator=self.generator)
+                if self.dropout
+                else None
+            )
             yield part, scores, kept if kept is None or self.dropout == 1 else kept.div_(1 - self.dropout)
 
 
-def _forward(query: Tensor, key: Tensor, value: Tensor, options: dict[str, Any], diagonal: int = 0) -> tuple[Tensor, Tensor, Tensor]:
+def _forward(
+    query: Tensor, key: Tensor, value: Tensor, options: dict[str, Any], diagonal: int = 0
+) -> tuple[Tensor, Tensor, Tensor]:
     """Gives the output, the log of each row's sum, and the seed."""
     seed = torch.randint(1 << 62, (), device="cpu") if options.get("dropout_p") else torch.tensor(0, device="cpu")
     attention = _Attention(query, key, value, options, int(seed), diagonal)
@@ -71,7 +83,15 @@ def _forward(query: Tensor, key: Tensor, value: Tensor, options: dict[str, Any],
 
 
 def _backward(
-    grad: Tensor, query: Tensor, key: Tensor, value: Tensor, out: Tensor, logsumexp: Tensor, philox_seed: Tensor, diagonal: int = 0, **options: Any
+    grad: Tensor,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    out: Tensor,
+    logsumexp: Tensor,
+    philox_seed: Tensor,
+    diagonal: int = 0,
+    **options: Any,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor | None]:
     seed = int(philox_seed.flatten()[0].view(torch.int64)) if options["dropout_p"] else 0
     attention = _Attention(query, key, value, options, seed, diagonal)
@@ -81,9 +101,14 @@ def _backward(
     wants_bias = attention.bias is not None and options.get("grad_input_mask", [False])[-1]
     to_bias = grad.new_empty(attention.scores_shape).flatten(0, 1) if wants_bias else None
     for part, scores, kept in attention.parts():
-        probabilities, to_probabilities = scores.sub_(logs[part]).exp_(), torch.bmm(grad[part], attention.value[part].mT)
+        probabilities, to_probabilities = (
+            scores.sub_(logs[part]).exp_(),
+            torch.bmm(grad[part], attention.value[part].mT),
+        )
         to_value[part] = torch.bmm((probabilities if kept is None else probabilities * kept).mT, grad[part])
-        to_scores = (to_probabilities if kept is None else to_probabilities.mul_(kept)).sub_(row_sums[part]).mul_(probabilities)
+        to_scores = (
+            (to_probabilities if kept is None else to_probabilities.mul_(kept)).sub_(row_sums[part]).mul_(probabilities)
+        )
         to_query[part] = torch.bmm(to_scores, attention.key[part]).mul_(attention.scale)
         to_key[part] = torch.bmm(to_scores.mT, attention.query[part]).mul_(attention.scale)
         if to_bias is not None:
@@ -110,7 +135,9 @@ def _cudnn(query: Tensor, key: Tensor, value: Tensor, **options: Any) -> tuple[A
 KERNELS: dict[str, Callable[..., Any]] = {
     "_scaled_dot_product_flash_attention": _flash,
     "_scaled_dot_product_flash_attention_backward": _flash_backward,
-    "_scaled_dot_product_efficient_attention": lambda query, key, value, **options: _forward(query, key, value, options),
+    "_scaled_dot_product_efficient_attention": lambda query, key, value, **options: _forward(
+        query, key, value, options
+    ),
     "_scaled_dot_product_efficient_attention_backward": lambda grad_out_, **rest: _backward(grad_out_, **rest),
     "_scaled_dot_product_cudnn_attention": _cudnn,
     "_scaled_dot_product_cudnn_attention_backward": lambda grad_out, **rest: _backward(grad_out, **rest)[:3],

@@ -48,7 +48,10 @@ _PRODUCTS: dict[str, tuple[str, Products]] = {
     **dict.fromkeys(("addmm", "addmm_", "_addmm_activation"), _product("mat1", "mat2")),
     **dict.fromkeys(("baddbmm", "baddbmm_", "addbmm", "addbmm_"), _product("batch1", "batch2")),
     **dict.fromkeys(("convolution", "_convolution"), ("weight", _convolution)),
-    "convolution_backward": ("weight", lambda given, _: _convolution(given, given["grad_output"]) * sum(given["output_mask"][:2])),
+    "convolution_backward": (
+        "weight",
+        lambda given, _: _convolution(given, given["grad_output"]) * sum(given["output_mask"][:2]),
+    ),
     **{f"_scaled_dot_product_{kind}_attention": _attention(1) for kind in ("flash", "efficient", "cudnn")},
     **{f"_scaled_dot_product_{kind}_attention_backward": _attention(2.5) for kind in ("flash", "efficient", "cudnn")},
 }

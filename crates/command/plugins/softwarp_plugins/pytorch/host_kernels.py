@@ -12,7 +12,9 @@ from . import attention, recurrent, scaled, tensors
 Kernel = Callable[..., Any]
 
 _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.complex32: torch.complex64}
-_LACKS_TYPE = re.compile(r"(not implemented for '|[Uu]nsupported dtype |support tensors of type: )(Half|BFloat16|ComplexHalf)")
+_LACKS_TYPE = re.compile(
+    r"(not implemented for '|[Uu]nsupported dtype |support tensors of type: )(Half|BFloat16|ComplexHalf)"
+)
 
 # These are computed in FP32 and rounded once, as on a card. The CPU's own kernels for narrow types are many times
 # slower, or keep narrow statistics. Each result has the type of the argument named here, or stays FP32 for None.
@@ -68,7 +70,9 @@ def _in_float(kernel: Kernel, written: list[str], like: tuple[str | None, ...], 
         return result if is_kept else result.to(dtype)
 
     if like:
-        return tuple(None if result is None else narrowed(result, name) for result, name in zip(results, like, strict=False))
+        return tuple(
+            None if result is None else narrowed(result, name) for result, name in zip(results, like, strict=False)
+        )
     return tensors.each(narrowed, results)
 
 
@@ -94,7 +98,9 @@ def _softmax(op: Any, /, self: torch.Tensor, dim: int, half_to_float: bool, **ou
     return op(self.float() if half_to_float else self, dim, False, **out)
 
 
-def _softmax_backward(op: Any, /, grad_output: torch.Tensor, output: torch.Tensor, dim: int, input_dtype: Any, **out: Any) -> Any:
+def _softmax_backward(
+    op: Any, /, grad_output: torch.Tensor, output: torch.Tensor, dim: int, input_dtype: Any, **out: Any
+) -> Any:
     (into,) = out.values()
     if input_dtype == output.dtype:
         return op(grad_output, output, dim, input_dtype, **out)
@@ -108,7 +114,12 @@ def _with_result_type(op: Any, /, out_dtype: torch.dtype, out: torch.Tensor | No
 
 
 def _rms_norm_backward(
-    grad_out: torch.Tensor, input: torch.Tensor, normalized_shape: list[int], rstd: torch.Tensor, weight: torch.Tensor | None, output_mask: list[bool]
+    grad_out: torch.Tensor,
+    input: torch.Tensor,
+    normalized_shape: list[int],
+    rstd: torch.Tensor,
+    weight: torch.Tensor | None,
+    output_mask: list[bool],
 ) -> tuple[torch.Tensor | None, torch.Tensor | None]:
     inner = tuple(range(-len(normalized_shape), 0))
     rstd = rstd.reshape(input.shape[: inner[0]] + (1,) * len(inner))
@@ -118,13 +129,22 @@ def _rms_norm_backward(
     return grad_input if output_mask[0] else None, grad_weight
 
 
-_OWN: dict[str, Kernel] = {**attention.KERNELS, **recurrent.KERNELS, **scaled.KERNELS, "_fused_rms_norm_backward": _rms_norm_backward}
+_OWN: dict[str, Kernel] = {
+    **attention.KERNELS,
+    **recurrent.KERNELS,
+    **scaled.KERNELS,
+    "_fused_rms_norm_backward": _rms_norm_backward,
+}
 _AROUND: dict[str, Kernel] = {
     "_softmax.out": _softmax,
     "_log_softmax.out": _softmax,
     "_softmax_backward_data.out": _softmax_backward,
     "_log_softmax_backward_data.out": _softmax_backward,
-    **{f"{base}.{form}": _with_result_type for base in ("mm", "bmm", "addmm", "baddbmm") for form in ("dtype", "dtype_out")},
+    **{
+        f"{base}.{form}": _with_result_type
+        for base in ("mm", "bmm", "addmm", "baddbmm")
+        for form in ("dtype", "dtype_out")
+    },
 }
 
 

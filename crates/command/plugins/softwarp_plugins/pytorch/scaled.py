@@ -23,8 +23,15 @@ def _dequantised(matrix: Tensor, scale: Tensor) -> Tensor:
 
 
 def _product(
-    self: Tensor, mat2: Tensor, scale_a: Tensor, scale_b: Tensor, bias: Tensor | None = None, scale_result: Tensor | None = None,
-    out_dtype: torch.dtype | None = None, use_fast_accum: bool = False, out: Tensor | None = None,
+    self: Tensor,
+    mat2: Tensor,
+    scale_a: Tensor,
+    scale_b: Tensor,
+    bias: Tensor | None = None,
+    scale_result: Tensor | None = None,
+    out_dtype: torch.dtype | None = None,
+    use_fast_accum: bool = False,
+    out: Tensor | None = None,
 ) -> Tensor:
     if self.stride(1) != 1 or mat2.stride(0) != 1:
         raise RuntimeError("Only multiplication of row-major and column-major matrices is supported by cuBLASLt")
@@ -38,8 +45,14 @@ def _product(
 
 
 def _product_by_recipe(
-    scale_a: list[Tensor], recipe_a: list[int], swizzle_a: list[int], scale_b: list[Tensor], recipe_b: list[int], swizzle_b: list[int],
-    contraction_dim: list[int] | None = None, **rest: Any,
+    scale_a: list[Tensor],
+    recipe_a: list[int],
+    swizzle_a: list[int],
+    scale_b: list[Tensor],
+    recipe_b: list[int],
+    swizzle_b: list[int],
+    contraction_dim: list[int] | None = None,
+    **rest: Any,
 ) -> Tensor:
     is_plain = len(scale_a) == len(scale_b) == 1 and not any(swizzle_a + swizzle_b) and not contraction_dim
     if not is_plain or not {*recipe_a, *recipe_b} <= {*_RECIPES}:

@@ -10,10 +10,10 @@ from typing import Any
 
 from triton.backends.nvidia import driver as nvidia
 
-from ..triton_hooks import has_cuda_pytorch
+from ..pytorch import has_cuda_build
 from . import device
 
-_HAS_CUDA_PYTORCH = has_cuda_pytorch()
+_HAS_CUDA_PYTORCH = has_cuda_build()
 # NVIDIA's own driver works with that. Triton loads every backend before it chooses one.
 if _HAS_CUDA_PYTORCH and os.environ.get("TRITON_DEFAULT_BACKEND") == "softwarp":
     os.environ["TRITON_DEFAULT_BACKEND"] = "nvidia"
