@@ -60,7 +60,7 @@ const CACHES: [(&str, &str); 5] = [
     ("TRITON_CACHE_DIR", "triton"),
 ];
 
-const DEFAULTS: [(&str, &str); 4] = [
+const DEFAULTS: [(&str, &str); 5] = [
     // Our driver for CPU tensors. It stands aside under CUDA PyTorch.
     ("TRITON_DEFAULT_BACKEND", "softwarp"),
     // Inductor's own benchmark repeats a kernel a hundred times. This makes it use Triton's, which our plugin shortens.
@@ -68,6 +68,8 @@ const DEFAULTS: [(&str, &str); 4] = [
     // PyTorch would put kernels in other languages in front of some operators.
     ("TORCH_DISABLE_NATIVE_AOT", "1"),
     ("TORCH_DISABLE_NATIVE_JIT", "1"),
+    // Transformers would replace a model's layers with kernels that it downloads, ready built for a card.
+    ("USE_HUB_KERNELS", "NO"),
 ];
 
 pub fn offer_to(command: &mut Command, cache: &Cache) -> Result<()> {

@@ -8,7 +8,7 @@ use object::Object;
 
 use crate::support::bugs::{check, expect_marked_findings};
 use crate::support::{
-    Build, Finish, check_every_case, line_with, our_library, profile, programs, run, scratch, softwarp, under,
+    Build, Finish, check_every_case, line_with, our_library, profile, programs, run, scratch, softwarp, tool, under,
 };
 
 const LOADABLE: [&str; 6] = ["-lcudnn", "-lcupti", "-lcusolver", "-lcusparse", "-lnccl", "-lnvidia-ml"];
@@ -158,4 +158,20 @@ fn a_library_calls_time_is_modelled_and_every_report_says_so() {
         call["modelled"] == true && call["cycles"].is_null() && call["supplied"]["duration_ns"] == own as u64,
         "{call}"
     );
+}
+
+#[test]
+fn a_source_file_and_cmakes_makefile_find_the_libraries() {
+    let (folder, source) = (scratch(), programs("libraries/scale.cu"));
+    assert!(run(&[], &source).finish().passed());
+
+    let project = "cmake_minimum_required(VERSION 3.20)\nproject(scale CXX)\nfind_package(CUDAToolkit REQUIRED)\n\
+        add_executable(scale scale.cpp)\ntarget_link_libraries(scale CUDA::cudart CUDA::cublas CUDA::cufft CUDA::curand)\n";
+    fs::write(folder.path().join("CMakeLists.txt"), project).unwrap();
+    fs::copy(source, folder.path().join("scale.cpp")).unwrap();
+    for arguments in [["-B", "build"], ["--build", "build"]] {
+        let mut cmake = run(&[], tool("cmake/cmake/data/bin/cmake"));
+        cmake.args(arguments).current_dir(&folder).finish().expect_status(0);
+    }
+    assert!(run(&[], folder.path().join("build/scale")).finish().passed());
 }

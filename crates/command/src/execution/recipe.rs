@@ -36,6 +36,9 @@ pub trait Recipe {
 const NVCC_FLAGS: [&str; 6] =
     ["-O2", "-lineinfo", nvcc::OWN_ARCHITECTURE, "-Xcompiler=-MD,-g1,-Xpreprocessor,-v", "-Xlinker=--trace", "--keep"];
 
+/// A single file has no build script to name them.
+const LIBRARIES: [&str; 5] = ["-lcublas", "-lcublasLt", "-lcufft", "-lcurand", "-lcuda"];
+
 pub struct WithNvcc<'a> {
     pub toolkit: &'a Toolkit,
     pub gpu: &'a Gpu,
@@ -57,6 +60,7 @@ impl Recipe for WithNvcc<'_> {
         let mut arguments = NVCC_FLAGS.map(OsString::from).to_vec();
         arguments.extend(["--keep-dir".into(), work.into(), source.into()]);
         arguments.extend_from_slice(flags);
+        arguments.extend(LIBRARIES.map(OsString::from));
         arguments.extend(["-o".into(), built.into()]);
         nvcc::command(self.toolkit, self.gpu, &arguments)
     }
