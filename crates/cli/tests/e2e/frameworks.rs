@@ -12,7 +12,7 @@ fn framework(mode: &str, options: &[&str], script: &str) -> Command {
 
 #[test]
 fn python_pytorch_agrees_with_the_cpu() {
-    expect_pass(&mut framework("run", &[], "torch_scripts.py"));
+    expect_pass(&mut framework("run", &["--devices", "2"], "torch_scripts.py"));
 }
 
 #[test]

@@ -32,6 +32,7 @@ _IN_FLOAT: dict[str, tuple[str | None, ...]] = {
         "native_layer_norm_backward native_batch_norm_backward batch_norm_backward _fused_rms_norm_backward".split(),
         ("input", "weight", "weight"),
     ),
+    **{f"grid_sampler_{rank}d{suffix}": () for rank in (2, 3) for suffix in ("", "_backward")},
     "_thnn_fused_lstm_cell": (),
     "_thnn_fused_lstm_cell_backward_impl": (),
     "_thnn_fused_gru_cell": (),
@@ -101,7 +102,7 @@ def _softmax(op: Any, /, self: torch.Tensor, dim: int, half_to_float: bool, **ou
 def _softmax_backward(
     op: Any, /, grad_output: torch.Tensor, output: torch.Tensor, dim: int, input_dtype: Any, **out: Any
 ) -> Any:
-    (into,) = out.values()
+    (into,), output = out.values(), output.to(grad_output.dtype)
     if input_dtype == output.dtype:
         return op(grad_output, output, dim, input_dtype, **out)
     return into.resize_(output.shape).copy_(op.overloadpacket(grad_output, output, dim, output.dtype))

@@ -2,6 +2,8 @@
 
 import ctypes
 import functools
+import importlib
+from collections.abc import Sequence
 
 import torch
 
@@ -27,7 +29,11 @@ again:
 
 def adapt() -> None:
     _keep_cudnn_off()
+    _keep_nccl_out()
     torch._C._cuda_sleep = _sleep
+    # TorchScript's fuser would compile its kernels to machine code alone. Their operators then run one by one.
+    if allow_fusion := getattr(torch._C, "_jit_override_can_fuse_on_gpu", None):
+        allow_fusion(False)
     # A thread of autograd's own would take turns with the script's, and bring a second pool of the CPU's threads.
     torch._C._set_multithreading_enabled(False)
 
@@ -42,6 +48,17 @@ def _keep_cudnn_off() -> None:
 
     torch._C._set_cudnn_enabled = want
     type(torch.backends.cudnn).enabled = torch.backends.ContextProp(lambda: wanted[0], want)
+
+
+def _keep_nccl_out() -> None:
+    """`DataParallel` then copies between the devices."""
+
+    def broadcast(tensors: Sequence[torch.Tensor], devices: Sequence[int], _: int = 0) -> list[list[torch.Tensor]]:
+        return [[tensor.detach().to(device) for tensor in tensors] for device in devices]
+
+    importlib.import_module("torch.cuda.nccl").is_available = lambda tensors: False  # type: ignore[attr-defined]
+    torch._C._broadcast_coalesced = broadcast
+    torch._C._broadcast = lambda tensor, devices: [copy for (copy,) in broadcast([tensor], devices)]
 
 
 def _call(name: str, *arguments: object) -> None:
