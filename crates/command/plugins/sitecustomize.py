@@ -18,6 +18,7 @@ _PLUGINS = {
     "jax._src.hardware_utils": "jax_hooks",
     "numba.cuda.dispatcher": "numba_hooks",
     "torch": "pytorch",
+    "torch._inductor.runtime.triton_heuristics": "inductor_hooks",
     "torch.utils.cpp_extension": "extension_hooks",
     "triton.testing": "triton_hooks",
 }

@@ -15,7 +15,7 @@ macro_rules! carried {
     };
 }
 
-const PLUGINS: [(&str, &str); 32] = carried!(
+const PLUGINS: [(&str, &str); 33] = carried!(
     "sitecustomize.py"
     "softwarp_plugins-0.dist-info/METADATA"
     "softwarp_plugins-0.dist-info/entry_points.txt"
@@ -24,6 +24,7 @@ const PLUGINS: [(&str, &str); 32] = carried!(
     "softwarp_plugins/ctypes_hooks.py"
     "softwarp_plugins/cupy_hooks.py"
     "softwarp_plugins/extension_hooks.py"
+    "softwarp_plugins/inductor_hooks.py"
     "softwarp_plugins/jax_hooks.py"
     "softwarp_plugins/loaded_files.py"
     "softwarp_plugins/numba_hooks.py"

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::support::clients::{expect_marked_bugs, expect_pass, python, python_of};
-use crate::support::{Build, Finish, check_every_case, programs, tool, under};
+use crate::support::{Build, Finish, check_every_case, programs, scratch, tool, under};
 
 const MODES: [&str; 3] = ["run", "profile", "check"];
 
@@ -54,7 +54,9 @@ fn pytorch() {
         let path = format!("{}:{}", tool(environment).join("bin").display(), std::env::var("PATH").unwrap());
         for mode in MODES {
             for steps in [&[][..], &["profiler", "compiled", "extension", "distilgpt2"]] {
-                expect_pass(python_of(environment, mode, &[], "torch_scripts.py").args(steps).env("PATH", &path));
+                // Inductor tunes only what it has not cached.
+                let (mut command, cache) = (python_of(environment, mode, &[], "torch_scripts.py"), scratch());
+                expect_pass(command.args(steps).env("PATH", &path).env("TORCHINDUCTOR_CACHE_DIR", cache.path()));
             }
         }
         expect_marked_bugs(environment, "torch_bugs.py");
