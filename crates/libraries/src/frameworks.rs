@@ -66,13 +66,38 @@ extern "C" fn softwarp_count(operands: &mut Operands, arithmetic: usize, operati
     guard("an operator", || operands.count(ARITHMETIC[arithmetic], operations));
 }
 
+/// Python's `PyGILState_Ensure`, `PyGILState_Release`, `PyErr_Fetch` and `PyErr_Restore`.
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Interpreter {
+    lock: extern "C" fn() -> c_int,
+    unlock: extern "C" fn(c_int),
+    take_exception: extern "C" fn(&mut usize, &mut usize, &mut usize),
+    restore_exception: extern "C" fn(usize, usize, usize),
+}
+
+impl Interpreter {
+    /// Tensors are freed while an exception is on its way up, and Python code that ran then would lose it.
+    fn call<T>(self, function: impl FnOnce() -> T) -> T {
+        let (lock, [mut kind, mut value, mut traceback]) = ((self.lock)(), [0; 3]);
+        (self.take_exception)(&mut kind, &mut value, &mut traceback);
+        let result = function();
+        (self.restore_exception)(kind, value, traceback);
+        (self.unlock)(lock);
+        result
+    }
+}
+
 /// `line` gives the calling thread's line in the script or else 0, and a name of its file that is never freed.
 #[unsafe(no_mangle)]
-extern "C" fn softwarp_set_script_line(line: Option<extern "C" fn(&mut In<c_char>) -> c_int>) {
-    process::set_script_line(line.map(|line| -> Arc<dyn Fn() -> _ + Send + Sync> {
+extern "C" fn softwarp_set_script_line(
+    line: Option<extern "C" fn(&mut In<c_char>) -> c_int>,
+    python: Option<&Interpreter>,
+) {
+    process::set_script_line(line.zip(python.copied()).map(|(line, python)| -> Arc<dyn Fn() -> _ + Send + Sync> {
         Arc::new(move || {
             let mut file = In::null();
-            let line = u32::try_from(line(&mut file)).ok().filter(|line| *line > 0)?;
+            let line = u32::try_from(python.call(|| line(&mut file))).ok().filter(|line| *line > 0)?;
             Some(Location { file: file.text().ok()?.to_string_lossy().into_owned(), line })
         })
     }));

@@ -11,6 +11,17 @@ def fill(out, n, BLOCK: tl.constexpr):
     tl.store(out + i, 1.0, i < n)  # out-of-bounds
 
 
+@triton.jit
+def take_ticket(counter, out, BLOCK: tl.constexpr):
+    # Triton gives the load the line of the store.
+    ticket = tl.load(counter)
+    tl.store(counter, ticket + 1)  # data-race
+    tl.store(out + tl.arange(0, BLOCK), ticket)
+
+
+# Every thread uses the ticket, and one replaces it.
+take_ticket[(1,)](torch.zeros(1, device="cuda"), torch.empty(128, device="cuda"), BLOCK=128)
+
 # The allocator rounds this up to 512 bytes, so a card lets the overrun pass.
 fill[(1,)](torch.empty(100, device="cuda"), 101, BLOCK=128)
 

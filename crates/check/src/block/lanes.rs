@@ -109,7 +109,9 @@ impl StepCheck<'_, '_> {
         }
         let reserved = self.launch.checked.reserved_shared();
         conflicts.retain(|conflict| conflict.region != self.storage.shared || !reserved.contains(&conflict.offset));
-        conflicts.dedup_by_key(|conflict| (conflict.later, conflict.earlier.site()));
+        // A spare thread's read must not hide another's.
+        let reader = |conflict: &Conflict| self.spare.is_some().then(|| conflict.earlier.thread());
+        conflicts.dedup_by_key(|conflict| (conflict.later, conflict.earlier.site(), reader(conflict)));
         conflicts.retain(|conflict| {
             !state.are_morally_strong(*conflict, &self.order.actor) && !self.is_unmarked_signal(state, *conflict)
         });
@@ -125,10 +127,19 @@ impl StepCheck<'_, '_> {
                 && is_plain_store(conflict.later)
                 && self.stores_the_same(conflict);
             // A compiler that fixes the block's size, as Triton does, gives one element to several threads on purpose.
-            if !is_same || self.launch.checked.kernel().bounds.required_block.is_none() {
+            if self.spare.is_none() || !(is_same || self.hold_if_spare(conflict)) {
                 self.lock().report_race(conflict, &self.order.actor, is_same);
             }
         }
+    }
+
+    fn hold_if_spare(&mut self, conflict: Conflict) -> bool {
+        let state = self.lock();
+        let earlier_actor = state.history.turn_at(conflict.earlier.tick());
+        let is_own = earlier_actor.is_some_and(|(actor, _)| actor.start == self.order.actor.start);
+        let is_load = |stamp: &Stamp| state.sites.mode(stamp.site()) == AccessMode::plain(Action::Read);
+        let reader = [conflict.earlier, conflict.later].into_iter().find(is_load).filter(|_| is_own);
+        self.spare.as_mut().zip(reader).is_some_and(|(spare, reader)| spare.hold(reader.thread(), conflict))
     }
 
     fn stores_the_same(&mut self, Conflict { earlier, later, .. }: Conflict) -> bool {

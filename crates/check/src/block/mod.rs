@@ -9,6 +9,7 @@ mod locate;
 mod operations;
 mod ranges;
 mod signals;
+mod spare;
 mod subword;
 mod synchronise;
 mod values;
@@ -60,6 +61,8 @@ struct Running {
     order: BlockClocks,
     barriers: synchronise::Barriers,
     arrivals: arrivals::Arrivals,
+    /// If the compiler has fixed the block's size.
+    spare: Option<spare::SpareThreads>,
 }
 
 /// A block's observer at one step.
@@ -69,6 +72,7 @@ struct StepCheck<'a, 'b> {
     order: &'a mut BlockClocks,
     barriers: &'a mut synchronise::Barriers,
     arrivals: &'a mut arrivals::Arrivals,
+    spare: Option<&'a mut spare::SpareThreads>,
     context: StepContext<'a, 'b>,
     step: &'a Step,
 }
@@ -88,13 +92,15 @@ impl BlockCheck {
     }
 
     fn at<'a, 'b>(&'a mut self, context: StepContext<'a, 'b>) -> StepCheck<'a, 'b> {
-        let Running { order, barriers, arrivals } = self.running.as_mut().expect("a block starts before it steps");
+        let Running { order, barriers, arrivals, spare } =
+            self.running.as_mut().expect("a block starts before it steps");
         StepCheck {
             launch: &self.launch,
             storage: &mut self.storage,
             order,
             barriers,
             arrivals,
+            spare: spare.as_mut(),
             step: context.step(),
             context,
         }
@@ -128,12 +134,15 @@ impl BlockObserver for BlockCheck {
             kernel.warp_size as usize,
             kernel.divergence != Divergence::Independent,
         );
-        self.running = Some(Running { order, barriers: Default::default(), arrivals: Default::default() });
+        let spare = kernel.bounds.required_block.map(|_| spare::SpareThreads::new(storage.lanes, order.warp_size));
+        self.running = Some(Running { order, barriers: Default::default(), arrivals: Default::default(), spare });
     }
 
     fn finish(&mut self) {
         if let Some(running) = self.running.take() {
-            self.launch.checker.state.lock().clusters.leave(&running.order.actor, &self.storage);
+            let (state, actor) = (&mut *self.launch.checker.state.lock(), &running.order.actor);
+            running.spare.iter().flat_map(|spare| spare.races()).for_each(|race| state.report_race(race, actor, false));
+            state.clusters.leave(actor, &self.storage);
         }
     }
 

@@ -46,18 +46,20 @@ impl RangeRules {
     }
 }
 
+fn is_seen_outside(op: &Op) -> bool {
+    let effects = op.effects();
+    effects.memory.is_some_and(|memory| memory.writes != Spaces::NONE) || effects.then == Continuation::CallsService
+}
+
 /// Whether an undefined source is reported at once, as an address is. Otherwise it only makes the results undefined.
 fn sources_are_addresses(op: &Op) -> bool {
-    let effects = op.effects();
-    let writes_memory = effects.memory.is_some_and(|memory| memory.writes != Spaces::NONE);
-    writes_memory
-        || effects.then == Continuation::CallsService
-        || matches!(op, Op::Texture(TextureOp::SurfaceAddress { .. }))
+    is_seen_outside(op) || matches!(op, Op::Texture(TextureOp::SurfaceAddress { .. }))
 }
 
 impl StepCheck<'_, '_> {
     pub(super) fn check(&mut self) -> Outcome {
         let (step, lanes) = (self.step, self.context.enabled_lanes());
+        self.note_effects(lanes);
         if let Some(kind) = step.access_kind.filter(AccessKind::is_by_lane) {
             return self.with_event(|check, event| check.access_by_lane(kind, lanes, event));
         }
@@ -87,6 +89,17 @@ impl StepCheck<'_, '_> {
         self.write_results(lanes);
         self.synchronise(lanes);
         outcome
+    }
+
+    fn note_effects(&mut self, lanes: Lanes) {
+        let (op, first, size) = (&self.step.op, self.context.first_thread(), self.order.warp_size);
+        let Some(spare) = &mut self.spare else { return };
+        if matches!(op, Op::Warp(_)) {
+            lanes.iter().for_each(|lane| spare.note_exchange((first + lane) / size));
+        }
+        if is_seen_outside(op) {
+            lanes.iter().for_each(|lane| spare.note_write(first + lane));
+        }
     }
 
     fn with_event(&mut self, work: impl FnOnce(&mut Self, &mut AccessEvent) -> Outcome) -> Outcome {

@@ -40,5 +40,7 @@ def _line(file: Any) -> int:
 
 
 def report() -> None:
-    library.softwarp_set_script_line(_line)
-    atexit.register(library.softwarp_set_script_line, None)
+    names = "PyGILState_Ensure", "PyGILState_Release", "PyErr_Fetch", "PyErr_Restore"
+    functions = (ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p) for name in names)
+    library.softwarp_set_script_line(_line, (ctypes.c_void_p * len(names))(*functions))
+    atexit.register(library.softwarp_set_script_line, None, None)
