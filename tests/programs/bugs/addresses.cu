@@ -23,6 +23,19 @@ static void free_in_stream(bool mended) {
 }
 TWINS(use_after_free__freed_in_stream_order, clean__freed_after_its_use, free_in_stream)
 
+__global__ void fetch(u32* out, cudaTextureObject_t texture, int at) {
+  *out = tex1Dfetch<u32>(texture, at);  // BUG texel_past_the_allocation
+}
+static void fetch_from_oversized_texture(bool mended) {
+  cudaResourceDesc resource = {cudaResourceTypeLinear};
+  resource.res.linear = {zeros(64), cudaCreateChannelDesc<u32>(), 4096};
+  cudaTextureDesc description = {};
+  cudaTextureObject_t texture;
+  CHECK(cudaCreateTextureObject(&texture, &resource, &description, nullptr));
+  fetch<<<1, 1>>>(zeros(1), texture, mended ? 63 : 64);
+}
+TWINS(out_of_bounds__texel_past_the_allocation, clean__texture_larger_than_its_allocation, fetch_from_oversized_texture)
+
 template <bool Mended> __global__ void two_tiles(u32* v) {
   __shared__ u32 first[32], second[32];
   second[threadIdx.x] = 1;

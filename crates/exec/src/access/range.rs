@@ -51,6 +51,24 @@ impl CheckedRange {
         Err(context.fault(FaultKind::Access(BadAccess { action, space, address, bytes, problem }), lane, step.origin))
     }
 
+    /// The first of those bytes, and as many of the others as can be read.
+    pub fn find_readable(
+        context: &mut Context,
+        accessor: Accessor,
+        address: u64,
+        bytes: u64,
+    ) -> Result<Self, Box<Fault>> {
+        let Accessor { step, lane, site } = accessor;
+        let span = by_lane::span(context, step, (lane, step.site + site), (Action::Read, Space::Global, address, 1))?;
+        let readable = span.readable.saturating_sub(address.wrapping_sub(span.start)).max(1);
+        Self::find(context, accessor, Action::Read, (Space::Global, address), (bytes.min(readable), 1))
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, offset: u64, bytes: u64) -> bool {
+        offset + bytes <= self.bytes as u64
+    }
+
     /// For an event: a lane's read of some of its bytes.
     #[inline(always)]
     pub fn describe(&self, lane: usize, offset: u64, bytes: u64) -> AccessRange {

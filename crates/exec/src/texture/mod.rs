@@ -9,7 +9,7 @@ mod texels;
 use softwarp_ir::{Action, AddressMode, BoundaryMode, Op, Space, Texture, TextureAttribute, TextureOp};
 
 use crate::access::range::{Accessor, CheckedRange};
-use crate::fault::{Fault, FaultKind};
+use crate::fault::{BadAccess, Fault, FaultKind, Problem};
 use crate::lanes::{Bits, CHUNK};
 use crate::registers::Row;
 use crate::step::{Context, Outcome, Step};
@@ -39,9 +39,12 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
                 _ => bound.insert(bind(context, accessor, handle(first))?),
             };
             let mut ranges = context.block.ranges.take();
-            let mut texels = Texels { texture, memory: *memory, ranges: ranges.as_mut(), lane: 0 };
+            let mut texels = Texels { texture, memory: *memory, ranges: ranges.as_mut(), lane: 0, overrun: None };
+            let is_whole = memory.holds(0, stored_bytes(texture));
             let group = match op {
-                TextureOp::Sample(sample) => interior::sample(&mut texels, sample, group, &rows, &mut results),
+                TextureOp::Sample(sample) if is_whole => {
+                    interior::sample(&mut texels, sample, group, &rows, &mut results)
+                }
                 _ => group,
             };
             for lane in Bits(group).map(|lane| lane % CHUNK) {
@@ -57,6 +60,12 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
                         locate(texture, position, bytes.into(), edge).ok_or_else(fault)?
                     }
                 };
+                if let Some(offset) = texels.overrun {
+                    let (address, bytes) = (texture.image.address + offset, texture.image.texel_bytes());
+                    let (action, space, problem) = (Action::Read, Space::Global, Problem::OutOfBounds(None));
+                    let access = BadAccess { action, space, address, bytes, problem };
+                    return Err(context.fault(FaultKind::Access(access), texels.lane, step.origin));
+                }
                 results.iter_mut().zip(words).for_each(|(row, word)| row.0[lane] = word);
             }
             context.block.ranges = ranges;
@@ -73,15 +82,17 @@ fn bind(context: &mut Context, accessor: Accessor, handle: u64) -> Result<(u64, 
         let why = "the texture or surface object was never created, or has been destroyed";
         return Err(context.fault(FaultKind::BadDescriptor(why), accessor.lane, accessor.step.origin));
     };
-    let (start, end) = (texture.image.address, texture.image.level(texture.image.levels).address);
-    let memory = CheckedRange::find(
+    let memory = CheckedRange::find_readable(
         context,
         Accessor { site: 1, ..accessor },
-        Action::Read,
-        (Space::Global, start),
-        (end - start, 1),
+        texture.image.address,
+        stored_bytes(&texture),
     )?;
     Ok((handle, texture, memory))
+}
+
+fn stored_bytes(texture: &Texture) -> u64 {
+    texture.image.level(texture.image.levels).address - texture.image.address
 }
 
 fn query(texture: &Texture, attribute: TextureAttribute, level: u32) -> u32 {

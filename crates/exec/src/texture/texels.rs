@@ -8,11 +8,13 @@ use crate::access::range::CheckedRange;
 
 pub struct Texels<'a> {
     pub texture: &'a Texture,
-    /// All its levels.
+    /// All its levels, as far as its allocation goes. A card lets a texture be described as larger.
     pub memory: CheckedRange,
     /// Present while an event is being made, with the lane that is sampling.
     pub ranges: Option<&'a mut RangeAccess>,
     pub lane: usize,
+    /// The offset of the first texel that was read beyond `memory`.
+    pub overrun: Option<u64>,
 }
 
 impl Texels<'_> {
@@ -28,6 +30,10 @@ impl Texels<'_> {
         let (start, bytes) = (level.address - self.texture.image.address, level.texel_bytes());
         let column = u64::from(column) * u64::from(bytes);
         let offset = start + row * level.row_bytes() + column;
+        if !self.memory.holds(offset, bytes.into()) {
+            self.overrun.get_or_insert(offset);
+            return [0; 4];
+        }
         if let Some(ranges) = &mut self.ranges {
             let mut texel = self.memory.describe(self.lane, offset, bytes.into());
             if level.pitch == 0 && level.size[1] > 0 {

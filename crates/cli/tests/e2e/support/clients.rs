@@ -31,8 +31,10 @@ pub fn expect_marked_bugs(environment: &str, script: &str) {
         assert!(found.iter().any(|(_, other)| other == kind), "{outcome}");
     }
     let text = fs::read_to_string(programs("clients").join(script)).unwrap();
-    let marked =
-        text.lines().zip(1..).filter_map(|(line, number)| Some((number, line.trim_start().split_once("  # ")?.1.to_owned())));
+    let marked = text
+        .lines()
+        .zip(1..)
+        .filter_map(|(line, number)| Some((number, line.trim_start().split_once("  # ")?.1.to_owned())));
     assert_eq!(found, marked.collect(), "{outcome}");
 }
 
