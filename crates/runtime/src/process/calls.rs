@@ -12,8 +12,8 @@ use softwarp_report::Location;
 
 use super::{available, checker, segment_holding, visit_loaded_files};
 
-/// Enough to get from our own frames, through the toolkit's wrappers, to the program's.
-const MOST_FRAMES: usize = 32;
+/// Enough to get through the toolkit's wrappers to the program's own frames.
+const MOST_FRAMES: usize = 16;
 
 /// Gives the line of the script that the calling thread is at. It may wait for the interpreter's lock.
 pub type ScriptLine = Arc<dyn Fn() -> Option<Location> + Send + Sync>;
@@ -65,26 +65,24 @@ pub fn call_name() -> &'static str {
     CALL.get().unwrap_or("a library call")
 }
 
+/// From the first that is not in this library, however deep its own frames are.
 fn return_addresses() -> Vec<usize> {
-    let mut callers = Vec::with_capacity(MOST_FRAMES);
+    static OWN: LazyLock<Range<usize>> =
+        LazyLock::new(|| segment_holding(call_name as fn() -> &'static str as usize).unwrap_or_default());
+    let (mut callers, mut has_met_own) = (Vec::with_capacity(MOST_FRAMES), false);
     backtrace::trace(|frame| {
-        callers.push(frame.ip().addr());
+        let address = frame.ip().addr();
+        has_met_own |= OWN.contains(&address);
+        callers.extend((has_met_own && !OWN.contains(&address)).then_some(address));
         callers.len() < MOST_FRAMES
     });
     callers
 }
 
-/// From the first that is not in this library.
-fn foreign(callers: &[usize]) -> impl Iterator<Item = usize> {
-    static OWN: LazyLock<Range<usize>> =
-        LazyLock::new(|| segment_holding(call_name as fn() -> &'static str as usize).unwrap_or_default());
-    callers.iter().copied().skip_while(|address| !OWN.contains(address)).skip_while(|address| OWN.contains(address))
-}
-
 /// If an allocator made the call: whether it caches.
 fn calling_allocator(callers: &[usize]) -> Option<bool> {
-    let caller = foreign(callers).next()?;
-    ALLOCATORS.read().iter().find(|(code, _)| code.contains(&caller)).map(|(_, caches)| *caches)
+    let caller = callers.first()?;
+    ALLOCATORS.read().iter().find(|(code, _)| code.contains(caller)).map(|(_, caches)| *caches)
 }
 
 /// Whether this thread's call is from a framework's allocator whose cache `check` has turned off.
@@ -116,8 +114,8 @@ pub fn locate(call: &HostCall) -> Option<Location> {
 
 /// Only the file that made the call counts: an interpreter's lines would tell the user nothing.
 fn resolve(callers: &[usize]) -> Option<Location> {
-    let (code, mut lines) = (segment_holding(foreign(callers).next()?)?, Vec::new());
-    for address in foreign(callers).take_while(|address| code.contains(address)) {
+    let (code, mut lines) = (segment_holding(*callers.first()?)?, Vec::new());
+    for &address in callers.iter().take_while(|address| code.contains(address)) {
         backtrace::resolve(address as *mut c_void, |symbol| {
             let file = symbol.filename().map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
             lines.extend(
