@@ -124,8 +124,9 @@ impl State {
 fn without(range: Range<u64>, holes: &[Range<u64>]) -> impl Iterator<Item = Range<u64>> {
     let (first, mut start) = (holes.partition_point(|hole| hole.end <= range.start), range.start);
     let within = holes[first..].iter().take_while(move |hole| hole.start < range.end).cloned();
-    let parts =
-        within.chain([range.end..range.end]).map(move |hole| std::mem::replace(&mut start, hole.end)..hole.start);
+    let parts = within
+        .chain(std::iter::once(range.end..range.end))
+        .map(move |hole| std::mem::replace(&mut start, hole.end)..hole.start);
     parts.filter(|part| !part.is_empty())
 }
 

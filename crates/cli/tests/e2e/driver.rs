@@ -45,7 +45,8 @@ fn a_closed_library_and_a_missing_call_are_each_named_once() {
     let folder = scratch();
     let program = folder.path().join("libcublas.so.13");
     fs::copy(with_driver("runtime/closed.cu").program(), &program).unwrap();
-    let outcome = run(&[], program).finish().expect_status(125).expect_told(&["needs cuBLAS", "cuGreenCtxDestroy"]);
+    let outcome =
+        run(&[], program).finish().expect_status(125).expect_told(&["needs NVIDIA's own cuBLAS", "cuGreenCtxDestroy"]);
     assert_eq!(outcome.stderr.lines().count(), 2, "{outcome}");
 }
 

@@ -58,7 +58,7 @@ pub fn kernels(report: &Report) -> Vec<Row> {
             ("duration_ns", number(totals.mean_ns())),
             (TOTAL, json!(totals.duration_ns)),
         ];
-        let modelled = totals.shape.call.is_some().then(|| ("modelled", json!(true)));
+        let modelled = totals.shape.call.is_some().then_some(("modelled", json!(true)));
         let metrics = totals.metrics.values().map(|(metric, value)| (metric.name(), number(value)));
         cells.into_iter().chain(modelled).chain(metrics).map(|(name, cell)| (name.to_owned(), cell)).collect()
     };

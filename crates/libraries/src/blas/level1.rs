@@ -10,6 +10,9 @@ use super::{Int, Sum, family};
 use crate::element::{C32, C64, F32, F64, I32, I64, Number, Type, in_working_type};
 use crate::matrix::{Matrix, Outcome, Scalar, View};
 
+/// `nrm2` or `asum`.
+type Measure = unsafe fn(Blas, (Type, Type), i64, Address, i64, Address) -> Result<()>;
+
 /// For the calls that do nothing if the step is not positive.
 fn forward(address: Address, element: Type, length: i64, step: i64) -> Matrix {
     Matrix::vector(address, element, if step > 0 { length } else { 0 }, step)
@@ -238,7 +241,7 @@ family!(
     #[names("Nrm2Ex" = nrm2, "AsumEx" = asum)]
     fn measure_ex(
         blas: Blas,
-        measure: unsafe fn(Blas, (Type, Type), i64, Address, i64, Address) -> Result<()>,
+        measure: Measure,
         n: Int,
         x: Address,
         x_type: i32,
