@@ -155,20 +155,14 @@ fn files() -> Tree {
     let mut files = Tree::from_iter(contents);
     for shim in shims() {
         let (folder, soname) = (folder_of(shim), shim.file_name().unwrap_or_default());
-        let (link, name) =
-            (Path::new(soname).with_extension(""), Path::new(soname).with_extension("").with_extension(""));
-        let is_in_toolkit =
-            folder.starts_with(COMMON_CUDA_FOLDER) || CUDA_MAJORS.iter().any(|major| folder == cuda_folder(*major));
-        let folders = if folder == Path::new(COMMON_CUDA_FOLDER) {
-            CUDA_MAJORS.map(cuda_folder).to_vec()
-        } else {
-            vec![folder.into()]
-        };
+        let (link, toolkits) = (Path::new(soname).with_extension(""), CUDA_MAJORS.map(cuda_folder));
+        let name = link.with_extension("");
+        let folders = if folder == Path::new(COMMON_CUDA_FOLDER) { toolkits.to_vec() } else { vec![folder.into()] };
         for folder in folders {
             files.entry(folder.join(soname)).or_insert(Content::Link(Path::new("..").join(shim)));
             files.insert(folder.join(&link), Content::Link(soname.into()));
             // The device linker would refuse a script with the name of an archive.
-            if is_in_toolkit && name != Path::new("libcudart") {
+            if toolkits.contains(&folder) && name != Path::new("libcudart") {
                 files.insert(folder.join(format!("{}_static.so", name.display())), Content::Link(soname.into()));
             }
         }

@@ -1,6 +1,6 @@
 //! NVIDIA's tools that scripts call, and that softwarp answers in their place.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 use std::process::Command;
@@ -9,6 +9,7 @@ use crate::cache::Cache;
 use crate::cache::tree::{self, Content, Tree, quoted};
 use crate::error::{IoContext, Result};
 use crate::libraries::{current, join};
+use crate::toolkit::DEFAULT_PATH;
 
 pub const NVIDIA_SMI: &str = "nvidia-smi";
 
@@ -23,8 +24,7 @@ pub fn offer_to(command: &mut Command, cache: &Cache) -> Result<()> {
     let softwarp = std::env::current_exe().cannot("find softwarp itself")?;
     let folder = cache.entry("tools", (NVIDIA_SMI, &softwarp));
     tree::ensure(&folder, || scripts(&softwarp)).cannot_write(&folder)?;
-    // With no PATH, the C library looks in these.
-    let former = current(command, "PATH").unwrap_or_else(|| OsStr::new("/bin:/usr/bin").into());
+    let former = current(command, "PATH").unwrap_or_else(|| DEFAULT_PATH.into());
     command.env("PATH", join([folder.join("bin").into(), former].into_iter()));
     Ok(())
 }

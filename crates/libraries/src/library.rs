@@ -1,6 +1,6 @@
 //! What each library has: statuses with names, and a version.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{c_char, c_int};
 
 use softwarp_capi::abi::{In, Out};
 use softwarp_capi::{Api, Status, Value, enter};
@@ -66,23 +66,6 @@ macro_rules! library {
     };
 }
 pub(crate) use library;
-
-/// A C string for a program, which is never null, even after a panic.
-#[repr(transparent)]
-#[derive(Clone, Copy)]
-pub struct Text(*const c_char);
-
-impl From<&'static CStr> for Text {
-    fn from(text: &'static CStr) -> Self {
-        Self(text.as_ptr())
-    }
-}
-
-impl Default for Text {
-    fn default() -> Self {
-        c"".into()
-    }
-}
 
 /// The major and minor version, and the patch level.
 #[derive(Clone, Copy)]

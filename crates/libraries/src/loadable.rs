@@ -9,7 +9,7 @@ use softwarp_capi::abi::{In, Out};
 use softwarp_capi::{Call, Status, Value, export};
 use softwarp_runtime::platform::{Handle, Result, Table};
 
-use crate::library::{Statuses, Text, Version, decline, library, versions};
+use crate::library::{Statuses, Version, decline, library, versions};
 
 /// Declares a library's module, with `API` one level above its calls as `export!` needs it.
 macro_rules! loadable {
@@ -73,8 +73,8 @@ loadable!(dnn {
             CUDNN.property(part as usize, out)
         }
 
-        fn cudnnGetErrorString(_: Call, status: Status) -> Value<Text> {
-            Value(status_name(status).into())
+        fn cudnnGetErrorString(_: Call, status: Status) -> Value<*const c_char> {
+            Value(status_name(status).as_ptr())
         }
 
         fn cudnnGetLastErrorString(_: Call, out: Out<u8>, room: usize) -> Result<()> {
@@ -117,8 +117,8 @@ loadable!(sparse {
         }
 
         #[also(cusparseGetErrorString)]
-        fn cusparseGetErrorName(_: Call, status: Status) -> Value<Text> {
-            Value(status_name(status).into())
+        fn cusparseGetErrorName(_: Call, status: Status) -> Value<*const c_char> {
+            Value(status_name(status).as_ptr())
         }
     );
 });
@@ -133,12 +133,12 @@ loadable!(nccl {
             out.set(Version([2, 32, 7]).number(10_000))
         }
 
-        fn ncclGetErrorString(_: Call, status: Status) -> Value<Text> {
-            Value(status_name(status).into())
+        fn ncclGetErrorString(_: Call, status: Status) -> Value<*const c_char> {
+            Value(status_name(status).as_ptr())
         }
 
-        fn ncclGetLastError(_: Call) -> Value<Text> {
-            Value(c"softwarp does not support NCCL's communicators".into())
+        fn ncclGetLastError(_: Call) -> Value<*const c_char> {
+            Value(c"softwarp does not support NCCL's communicators".as_ptr())
         }
     );
 });
@@ -163,8 +163,8 @@ loadable!(cupti {
         }
 
         #[also(cuptiGetErrorMessage)]
-        fn cuptiGetResultString(_: Call, status: Status, out: Out<Text>) -> Result<()> {
-            out.set(status_name(status).into())
+        fn cuptiGetResultString(_: Call, status: Status, out: Out<*const c_char>) -> Result<()> {
+            out.set(status_name(status).as_ptr())
         }
     );
 });

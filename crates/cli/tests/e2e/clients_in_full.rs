@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use crate::command::path_with;
 use crate::support::clients::{expect_marked_bugs, expect_pass, python, python_of};
 use crate::support::{Build, Finish, check_every_case, programs, scratch, tool, under};
 
@@ -51,7 +52,7 @@ fn triton() {
 fn pytorch() {
     for environment in ["torch-2.15", "torch-2.16"] {
         // Extensions are built with the environment's ninja.
-        let path = format!("{}:{}", tool(environment).join("bin").display(), std::env::var("PATH").unwrap());
+        let path = path_with(&[&tool(environment).join("bin")]);
         for mode in MODES {
             for steps in [&[][..], &["profiler", "compiled", "extension", "distilgpt2"]] {
                 // Inductor tunes only what it has not cached.

@@ -31,8 +31,7 @@ def adapt(cupy: ModuleType) -> None:
         # With no pool, each array has exact bounds and starts undefined.
         cupy.cuda.set_allocator(None)
         runtime.announce_allocator(sys.modules["cupy_backends.cuda.api.runtime"].__file__ or "", caches=False)
-    if runtime.IS_CHECKED or runtime.IS_PROFILED:
-        script_lines.report()
+    script_lines.report()
 
 
 def _refusal(name: str, advice: str) -> Callable[..., NoReturn]:

@@ -10,7 +10,7 @@ import threading
 from types import FrameType
 from typing import Any
 
-from .runtime import library
+from .runtime import IS_CHECKED, IS_PROFILED, library
 
 _FOREIGN_FOLDERS = (os.path.dirname(__file__), sysconfig.get_path("stdlib"))
 
@@ -40,6 +40,8 @@ def _line(file: Any) -> int:
 
 
 def report() -> None:
+    if not (IS_CHECKED or IS_PROFILED):
+        return
     names = "PyGILState_Ensure", "PyGILState_Release", "PyErr_Fetch", "PyErr_Restore"
     functions = (ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p) for name in names)
     library.softwarp_set_script_line(_line, (ctypes.c_void_p * len(names))(*functions))

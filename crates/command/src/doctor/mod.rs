@@ -93,9 +93,9 @@ fn examine(
     let _ = File::open(&path).and_then(|file| file.take(4).read_to_end(&mut start));
     if is_python(&path) {
         let script = command.get_args().map(Path::new).find(|path| is_script(path));
-        Ok((python::examine(&path, script, toolkit.is_ok())?, true))
+        Ok((python::examine(cache, &path, script, toolkit.is_ok())?, true))
     } else if is_script(&path) {
-        Ok((python::examine(Path::new("python3"), Some(&path), toolkit.is_ok())?, true))
+        Ok((python::examine(cache, Path::new("python3"), Some(&path), toolkit.is_ok())?, true))
     } else if start == b"\x7fELF" {
         binary::examine(cache, &path, with_environment_of(&command, "ldd"), (gpu, may_choose_gpu))
     } else {

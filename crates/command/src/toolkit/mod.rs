@@ -21,6 +21,8 @@ pub use compiler::{Compiler, INSIDE_VARIABLE};
 pub use hipcc::Hipcc;
 pub use ptxas::Ptxas;
 
+/// With no PATH, the C library looks in these.
+pub const DEFAULT_PATH: &str = "/bin:/usr/bin";
 const NVCC_VARIABLE: &str = "SOFTWARP_NVCC";
 const ROOT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
 
@@ -143,8 +145,7 @@ pub fn locate(program: &Path) -> Option<PathBuf> {
 }
 
 pub fn paths_in(variable: &str) -> Vec<PathBuf> {
-    // With no PATH, the C library looks in these.
-    let list = path_variable(variable).or((variable == "PATH").then(|| "/bin:/usr/bin".into()));
+    let list = path_variable(variable).or((variable == "PATH").then(|| DEFAULT_PATH.into()));
     list.map(|list| env::split_paths(&list).collect()).unwrap_or_default()
 }
 

@@ -19,10 +19,18 @@ use texels::Texels;
 /// Of a sample with gradients, after the handle.
 const MOST_SOURCES: usize = 13;
 
+struct Bound {
+    handle: u64,
+    texture: Texture,
+    memory: CheckedRange,
+    /// Whether its allocation holds all its texels.
+    is_whole: bool,
+}
+
 #[inline(always)]
 pub fn run(context: &mut Context, step: &Step) -> Outcome {
     let (Op::Texture(op), (handle, sources)) = (step.op, step.sources().split_at(2)) else { step.misshapen() };
-    let mut bound: Option<(u64, Texture, CheckedRange)> = None;
+    let mut bound: Option<Bound> = None;
     for chunk in context.active.chunks() {
         let (lanes, mut rows, mut results) =
             (context.active.in_chunk(chunk), [Row::ZERO; MOST_SOURCES], [Row::ZERO; 4]);
@@ -34,15 +42,14 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
             let group = Bits(left).fold(0, |group, lane| group | u64::from(handle(lane) == handle(first)) << lane);
             left ^= group;
             let accessor = Accessor { step, lane: chunk * CHUNK + first, site: 0 };
-            let (_, texture, memory) = match &bound {
-                Some(bound) if bound.0 == handle(first) => bound,
+            let Bound { texture, memory, is_whole, .. } = match &bound {
+                Some(bound) if bound.handle == handle(first) => bound,
                 _ => bound.insert(bind(context, accessor, handle(first))?),
             };
             let mut ranges = context.block.ranges.take();
             let mut texels = Texels { texture, memory: *memory, ranges: ranges.as_mut(), lane: 0, overrun: None };
-            let is_whole = memory.holds(0, stored_bytes(texture));
             let group = match op {
-                TextureOp::Sample(sample) if is_whole => {
+                TextureOp::Sample(sample) if *is_whole => {
                     interior::sample(&mut texels, sample, group, &rows, &mut results)
                 }
                 _ => group,
@@ -75,24 +82,16 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
     Ok(())
 }
 
-fn bind(context: &mut Context, accessor: Accessor, handle: u64) -> Result<(u64, Texture, CheckedRange), Box<Fault>> {
+fn bind(context: &mut Context, accessor: Accessor, handle: u64) -> Result<Bound, Box<Fault>> {
     let mut bytes = [0; Texture::BYTES];
     let found = CheckedRange::find(context, accessor, Action::Read, (Space::Global, handle), (bytes.len() as u64, 4));
     let Some(texture) = found.ok().and_then(|found| (found.read(0, &mut bytes), Texture::decode(&bytes)).1) else {
         let why = "the texture or surface object was never created, or has been destroyed";
         return Err(context.fault(FaultKind::BadDescriptor(why), accessor.lane, accessor.step.origin));
     };
-    let memory = CheckedRange::find_readable(
-        context,
-        Accessor { site: 1, ..accessor },
-        texture.image.address,
-        stored_bytes(&texture),
-    )?;
-    Ok((handle, texture, memory))
-}
-
-fn stored_bytes(texture: &Texture) -> u64 {
-    texture.image.level(texture.image.levels).address - texture.image.address
+    let (start, end) = (texture.image.address, texture.image.level(texture.image.levels).address);
+    let memory = CheckedRange::find_readable(context, Accessor { site: 1, ..accessor }, start, end - start)?;
+    Ok(Bound { handle, texture, memory, is_whole: memory.holds(0, end - start) })
 }
 
 fn query(texture: &Texture, attribute: TextureAttribute, level: u32) -> u32 {

@@ -1,6 +1,6 @@
 //! Handles, their modes, and versions.
 
-use std::ffi::c_int;
+use std::ffi::{c_char, c_int};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use num_complex::Complex64;
@@ -12,7 +12,6 @@ use softwarp_runtime::platform::{Address, Handle, Result, Table, ensure};
 
 use super::{API, VERSION_12, VERSION_13, flag, status_name};
 use crate::element::Type;
-use crate::library::Text;
 use crate::matrix::{Matrix, Outcome, Scalar};
 
 /// The bits of a `cublasMath_t` that are not flags.
@@ -207,13 +206,13 @@ export!(
     }
 
     #[also(cublasLtGetStatusName)]
-    fn cublasGetStatusName(_: Call, status: Status) -> Value<Text> {
-        Value(status_name(status).into())
+    fn cublasGetStatusName(_: Call, status: Status) -> Value<*const c_char> {
+        Value(status_name(status).as_ptr())
     }
 
     #[also(cublasLtGetStatusString)]
-    fn cublasGetStatusString(_: Call, status: Status) -> Value<Text> {
-        Value(Text::from(match status.0 {
+    fn cublasGetStatusString(_: Call, status: Status) -> Value<*const c_char> {
+        let text = match status.0 {
             0 => c"success",
             1 => c"the library was not initialized",
             3 => c"the resource allocation failed",
@@ -224,6 +223,7 @@ export!(
             14 => c"an internal operation failed",
             15 => c"the requested functionality is not supported",
             _ => status_name(status),
-        }))
+        };
+        Value(text.as_ptr())
     }
 );

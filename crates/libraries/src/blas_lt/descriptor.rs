@@ -255,12 +255,7 @@ unsafe fn get<D: Descriptor>(
     written: Out<usize>,
 ) -> Result<()> {
     let (offset, size) = field(descriptor, attribute)?;
-    give(
-        &Result::<Vec<_>>::from_iter((offset..offset + size).map(|at| descriptor.cast::<u8>().at(at)))?,
-        value,
-        bytes,
-        written,
-    )
+    give(&descriptor.cast::<u8>().bytes(offset + size)?[offset..], value, bytes, written)
 }
 
 /// With no room, the program asks how much it needs.

@@ -8,7 +8,6 @@ use softwarp_capi::{Call, Status, Value, export};
 use softwarp_runtime::platform::{Error, Result, ensure, pci_bus_of};
 
 use super::{Card, DRIVER_VERSION, status_name};
-use crate::library::Text;
 
 const NOT_FOUND: u32 = 6;
 const INSUFFICIENT_SIZE: u32 = 7;
@@ -121,8 +120,8 @@ export!(
             .or(Err(Error::InvalidHandle))
     }
 
-    fn nvmlErrorString(_: Call, status: Status) -> Value<Text> {
-        Value(status_name(status).into())
+    fn nvmlErrorString(_: Call, status: Status) -> Value<*const c_char> {
+        Value(status_name(status).as_ptr())
     }
 
     fn nvmlSystemGetDriverVersion(_: Call, out: Out<u8>, room: c_uint) -> Result<()> {

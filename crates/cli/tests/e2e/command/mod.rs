@@ -87,7 +87,7 @@ fn names_in(folder: &Path) -> Vec<String> {
 }
 
 /// The PATH of the tests, behind `folders`.
-fn path_with(folders: &[&Path]) -> std::ffi::OsString {
+pub fn path_with(folders: &[&Path]) -> std::ffi::OsString {
     let rest = std::env::var_os("PATH").unwrap();
     std::env::join_paths(folders.iter().map(PathBuf::from).chain(std::env::split_paths(&rest))).unwrap()
 }

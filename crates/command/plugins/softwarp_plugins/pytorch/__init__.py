@@ -41,5 +41,4 @@ def adapt(torch: ModuleType) -> None:
         return
     if not is_tested:
         runtime.note(f"{advice}; if an operator fails, install one of those")
-    if runtime.IS_CHECKED or runtime.IS_PROFILED:
-        script_lines.report()
+    script_lines.report()

@@ -5,7 +5,6 @@ from typing import Any
 import torch
 
 from .. import runtime
-from . import tensors
 from .call import Call
 from .operator import Operator, describe
 
@@ -35,8 +34,7 @@ class Plain:
 def run(name: str, /, *positional: Any, **named: Any) -> Any:
     operator = describe(name)
     with Plain():
-        arguments = dict(zip(operator.names, positional, strict=False), **named)
-        given = [value for value in tensors.flattened([*arguments.values()]) if isinstance(value, torch.Tensor)]
+        arguments, given = operator.bind(positional, named)
         for formal in operator.wrapped:
             if isinstance(number := arguments.get(formal), int | float | complex):
                 arguments[formal] = _wrapped(number, given[0])

@@ -10,7 +10,7 @@ import torch
 
 from . import tensors
 from .dispatch import Plain
-from .operator import describe
+from .operator import aten, describe
 
 KEYS = ("SparseCUDA", "SparseCsrCUDA", "NestedTensorCUDA", "QuantizedCUDA")
 # The dense operators whose names start so give such a tensor.
@@ -27,8 +27,7 @@ _KEPT = frozenset(
 
 
 def keeps(name: str) -> bool:
-    base, _, overload = name.partition(".")
-    return base in _KEPT or bool(getattr(getattr(torch.ops.aten, base), overload or "default").is_view)
+    return name.partition(".")[0] in _KEPT or bool(aten(name).is_view)
 
 
 def run(name: str, key: str, /, *positional: Any, **named: Any) -> Any:
@@ -36,8 +35,7 @@ def run(name: str, key: str, /, *positional: Any, **named: Any) -> Any:
         raise NotImplementedError(f"softwarp cannot run aten::{name} on quantized CUDA tensors")
     operator = describe(name)
     with Plain():
-        arguments = dict(zip(operator.names, positional, strict=False), **named)
-        given = [value for value in tensors.flattened([*arguments.values()]) if isinstance(value, torch.Tensor)]
+        arguments, given = operator.bind(positional, named)
         device = next((tensor.device for tensor in given if tensor.is_cuda), None) or arguments["device"]
         copies = {id(tensor): tensor.cpu() for tensor in given}
         host = {name: tensors.each(lambda tensor: copies[id(tensor)], value) for name, value in arguments.items()}

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ..runtime import Usage
-from . import cost, host_kernels
+from . import cost, host_kernels, tensors
 
 # These overwrite their first argument without reading it.
 _OVERWRITES = frozenset(
@@ -25,12 +25,17 @@ _MIXES_DEVICES = ("index", "_index_put_impl_", "_ctc_loss", "_ctc_loss_backward"
 _MIXING_PREFIXES = ("_foreach_", "_nested_")
 
 
+def aten(name: str) -> Any:
+    base, _, overload = name.partition(".")
+    return getattr(getattr(torch.ops.aten, base), overload or "default")
+
+
 class Operator:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.base, _, overload = name.partition(".")
+        self.base = name.partition(".")[0]
         self.label = f"aten::{self.base}".encode()
-        self.op = getattr(getattr(torch.ops.aten, self.base), overload or "default")
+        self.op = aten(name)
         formals = self.op._schema.arguments
         self.names: list[str] = [formal.name for formal in formals]
         self.outs: list[str] = [formal.name for formal in formals if formal.is_out]
@@ -51,6 +56,12 @@ class Operator:
             and not self.has_meta_layout
             and self.has_kernel("CompositeExplicitAutogradNonFunctional")
         )
+
+    def bind(self, positional: tuple[Any, ...], named: dict[str, Any]) -> tuple[dict[str, Any], list[torch.Tensor]]:
+        """Gives the arguments by name, and the tensors among them."""
+        arguments = dict(zip(self.names, positional, strict=False), **named)
+        values = tensors.flattened([*arguments.values()])
+        return arguments, [value for value in values if isinstance(value, torch.Tensor)]
 
     def has_kernel(self, key: str) -> bool:
         return bool(torch._C._dispatch_has_kernel_for_dispatch_key(f"aten::{self.name}", key))
