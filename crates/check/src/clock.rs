@@ -19,6 +19,8 @@ pub enum Component {
     ThreadCopies(Tick, usize, usize),
     /// The bulk copy that was issued then.
     Bulk(Tick),
+    /// The `wgmma` instructions of a block's warpgroup.
+    Warpgroup(Tick, usize),
 }
 
 impl Component {
@@ -32,6 +34,7 @@ impl Component {
             Self::WarpCopies(block, warp, queue) => (block, 5 + queue, warp),
             Self::ThreadCopies(block, thread, queue) => (block, 7 + queue, thread),
             Self::Bulk(tick) => (tick, 9, 0),
+            Self::Warpgroup(block, group) => (block, 10, group),
         };
         owner << 14 | (kind << 10 | index) as u64
     }

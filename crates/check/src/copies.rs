@@ -1,18 +1,17 @@
-//! A stream's copies and fills.
+//! A stream's copies and fills, and its writes of values and waits for them.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use softwarp_ir::{Action, Scope};
 use softwarp_memory::event::{AccessEvent, AccessObserver, AccessRange};
 use softwarp_report::{FindingKind, Severity};
 
-use crate::clock::Tick;
 use crate::findings::{Draft, bytes};
-use crate::history::{Actor, History, Stamp};
+use crate::history::{Actor, Stamp};
 use crate::order::LEVELS;
-use crate::races::{Class, Conflict, Hit, Visit, Witness};
 use crate::shadow::{PAGE, RegionId, RegionKind, by_page};
-use crate::sites::{AccessMode, SiteId};
+use crate::sites::{AccessMode, Idiom, SiteId};
 use crate::taint::Cause;
 use crate::undefined::Use;
 use crate::{Checker, HostCall, State, StreamId};
@@ -26,6 +25,16 @@ struct CopyCheck {
     checker: Arc<Checker>,
     stream: StreamId,
     call: Option<HostCall>,
+    kind: CopyKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CopyKind {
+    Plain,
+    /// A synchronous copy from pageable memory to the device, which returns once it has staged its bytes.
+    PageableUpload,
+    /// `cuStreamWriteValue32` and its like, which release what the stream has done.
+    Value,
 }
 
 /// The uninitialised bytes of a copy to the host.
@@ -38,53 +47,103 @@ struct Unwritten {
 
 impl Checker {
     /// For one copy or fill that the calling thread submits to the stream.
-    pub fn copy_observer(self: &Arc<Self>, stream: StreamId) -> Arc<dyn AccessObserver> {
-        Arc::new(CopyCheck { checker: self.clone(), stream, call: self.host.call() })
+    pub fn copy_observer(self: &Arc<Self>, stream: StreamId, kind: CopyKind) -> Arc<dyn AccessObserver> {
+        Arc::new(CopyCheck { checker: self.clone(), stream, call: self.host.call(), kind })
+    }
+
+    /// The stream's running command has waited until a word had some value.
+    pub fn value_arrived(&self, stream: StreamId, address: u64, bytes: u64, call: Option<HostCall>) {
+        let state = &mut *self.state.lock();
+        let Some((region, offset)) = state.shadow.locate(address) else { return };
+        let mut released = state.shadow[region].released_at(offset).cloned().unwrap_or_default();
+        if state.shadow[region].extent.kind == RegionKind::Mapped {
+            released.join(&state.streams.host);
+        }
+        state.streams.order_after(stream, released);
+        let (actor, site) = (state.stream_actor(stream), state.sites.of_wait(call));
+        // A plain write of the word is the signal that was meant, though it releases nothing.
+        state.conflicts_in(&actor, site, (region, offset..offset + bytes), false);
     }
 }
 
 impl AccessObserver for CopyCheck {
     fn observe(&self, event: &AccessEvent) {
-        let ranges = &event.ranges.list;
-        let Some(first) = ranges.first() else { return };
-        let mut sides = [Action::Write, Action::Read]
-            .map(|action| ranges.iter().find(|range| range.action == action).map(AccessRange::rows));
-        let rows = first.rows().map(|_| sides.each_mut().map(|rows| rows.as_mut()?.next()));
-        self.check_rows(rows, first.bytes);
+        let sides =
+            [Action::Write, Action::Read].map(|action| event.ranges.list.iter().find(|range| range.action == action));
+        if let Some(first) = event.ranges.list.first() {
+            self.check(sides, first);
+        }
     }
 }
 
+/// The first address that both have, unless they are the same bytes in the same order, which does no harm.
+fn overlap(to: &AccessRange, from: &AccessRange) -> Option<u64> {
+    let (mut written, mut read) = (to.rows().peekable(), from.rows().peekable());
+    while let (Some(&a), Some(&b)) = (written.peek(), read.peek()) {
+        if a != b && a.abs_diff(b) < to.bytes {
+            return Some(a.max(b));
+        }
+        if a < b {
+            written.next()
+        } else {
+            read.next()
+        };
+    }
+    None
+}
+
 impl CopyCheck {
-    /// Each row has its destination and its source. `None` is pageable host memory, or a fill's pattern.
-    fn check_rows(&self, rows: impl Iterator<Item = [Option<u64>; 2]>, width: u64) {
-        let mut state = self.checker.state.lock();
-        let actor = Actor { command: state.streams.running(self.stream), start: state.history.advance(), block: 0 };
-        let now = state.history.switch_to(&actor);
-        // Copying a word is how the host talks to a kernel that keeps running.
-        let scope = (width <= MOST_SIGNAL_BYTES && state.streams.running_count() > 1).then_some(Scope::System);
-        let [reading, writing] = [Action::Read, Action::Write]
-            .map(|action| state.sites.of_call(self.call.clone(), AccessMode { scope, ..AccessMode::plain(action) }));
+    /// `sides` are the destination and the source. `None` is pageable host memory, or a fill's pattern.
+    fn check(&self, sides: [Option<&AccessRange>; 2], shape: &AccessRange) {
+        let (mut state, width) = (self.checker.state.lock(), shape.bytes);
+        let actor = state.stream_actor(self.stream);
+        actor.command.is_pageable_upload.store(self.kind == CopyKind::PageableUpload, Ordering::Relaxed);
+        let is_word = width <= MOST_SIGNAL_BYTES && shape.rows().nth(1).is_none();
+        let (scope, idiom) = match self.kind {
+            CopyKind::Value => (Some(Scope::System), Idiom::None),
+            _ => (None, if is_word { Idiom::SmallCopy } else { Idiom::None }),
+        };
+        let [writing, reading] = [Action::Write, Action::Read].map(|action| {
+            state.sites.of_call(self.call.clone(), AccessMode { scope, idiom, ..AccessMode::plain(action) })
+        });
+        if let [Some(to), Some(from)] = sides
+            && let Some(address) = overlap(to, from)
+        {
+            state.report_overlap(writing, address);
+        }
+        sides
+            .iter()
+            .zip([writing, reading])
+            .for_each(|(range, site)| range.iter().for_each(|range| state.check_piece(site, range)));
         let (mut unwritten, mut total, mut source) = (Unwritten::default(), 0, None);
-        for row in rows {
-            let [to, from] = row.map(|address| {
-                let region = state.shadow.holding(address?)?;
-                Some((region, address? - state.shadow[region].extent.range.start))
-            });
-            if let (Some((region, 0)), None, None) =
-                (to.map(|(region, start)| (&mut state.shadow[region], start)), from, scope)
-                && region.bytes() == width
-                && region.is_untouched()
+        let mut rows = sides.map(|range| range.map(AccessRange::rows));
+        for _ in shape.rows() {
+            let [to, from] = rows.each_mut().map(|rows| state.shadow.locate(rows.as_mut()?.next()?));
+            if is_word {
+                state.signal(&actor, to, from, self.kind);
+            }
+            if let (Some((region, 0)), None) = (to, from)
+                && state.fill_untouched(&actor, writing, region, width)
             {
-                // Most of a large allocation may never be used.
-                (region.starts_defined, region.filled) = (true, Stamp::new(now, writing, false));
                 continue;
             }
-            from.into_iter().for_each(|from| state.visit_row(&actor, reading, from, width));
-            to.into_iter().for_each(|to| state.visit_row(&actor, writing, to, width));
-            let to = to.filter(|(region, _)| {
-                matches!(state.shadow[*region].extent.kind, RegionKind::Device | RegionKind::Constant)
-            });
-            state.carry_definedness(reading, to, from, width, &mut unwritten);
+            from.into_iter()
+                .for_each(|(region, start)| state.visit_range(&actor, reading, (region, start..start + width)));
+            to.into_iter()
+                .for_each(|(region, start)| state.visit_range(&actor, writing, (region, start..start + width)));
+            // What the host can read is reported at once, and so is defined from then on.
+            let (for_host, on_device) = match to {
+                Some((region, _))
+                    if !matches!(state.shadow[region].extent.kind, RegionKind::Device | RegionKind::Constant) =>
+                {
+                    (to, None)
+                }
+                _ => (None, to),
+            };
+            state.carry_definedness(reading, on_device, from, width, &mut unwritten);
+            for_host
+                .into_iter()
+                .for_each(|(region, start)| state.shadow.set_definedness(region, start..start + width, None));
             (total, source) = (total + width, source.or(from));
         }
         if let Some(first) = if unwritten.bytes == total { source } else { unwritten.first_gap } {
@@ -95,55 +154,52 @@ impl CopyCheck {
     }
 }
 
-struct CopyWitness<'a> {
-    actor: &'a Actor,
-    history: &'a History,
-}
-
-impl Witness for CopyWitness<'_> {
-    fn floor(&self) -> Tick {
-        self.actor.command.floor
-    }
-
-    fn surely_knows(&mut self, _: u16, stamp: Stamp) -> bool {
-        self.history.turn_at(stamp.tick()).is_none_or(|(other, _)| {
-            let known = &self.actor.command.known;
-            let covered =
-                other.known_to(known).max(known.get(crate::clock::Component::Thread(other.start, stamp.thread())));
-            other.start == self.actor.start || stamp.tick() <= covered
-        })
-    }
-
-    fn knows(&mut self, thread: u16, stamp: Stamp) -> bool {
-        self.surely_knows(thread, stamp)
-    }
-}
-
 impl State {
-    pub(crate) fn visit_row(&mut self, actor: &Actor, site: SiteId, (region, start): (RegionId, u64), width: u64) {
-        let class = Class::of(self.sites.mode(site));
-        if class == Class::StrongWrite {
-            let flag = self.shadow[region].flags.entry(start).or_default();
-            flag.released[LEVELS - 1].1.join(&actor.command.known);
-            flag.tick = self.history.now;
+    /// A copy of a word releases what its stream has done, and acquires what a kernel has released through it.
+    fn signal(&mut self, actor: &Actor, to: Option<(RegionId, u64)>, from: Option<(RegionId, u64)>, kind: CopyKind) {
+        let (command, now) = (&actor.command, self.history.now);
+        if let Some((region, offset)) = to {
+            let mut released = command.known.clone();
+            released.raise(command.stream.component(), now);
+            let region = &mut self.shadow[region];
+            let flag = region.flag(offset, command.floor, now);
+            flag.released[LEVELS - 1].1.join(&released);
+            flag.is_signal = kind == CopyKind::Value;
+            if kind == CopyKind::Value && region.extent.kind == RegionKind::Mapped {
+                self.watch.offer(region.extent.range.start + offset, &released, &mut self.streams.host);
+            }
         }
-        let visit = Visit {
-            stamp: Stamp::new(self.history.now, site, false),
-            class,
-            has_narrow_scope: false,
-            leaves_no_trace: false,
-        };
-        let mut conflicts = Vec::new();
-        for (number, offset, bytes) in by_page(start..start + width) {
-            let ((page, grown), witness) =
-                (self.shadow.page(region, number), &mut CopyWitness { actor, history: &self.history });
-            page.visit(visit, (&[Hit { offset, thread: 0 }], bytes), witness, grown, |hit, earlier| {
-                conflicts.push(Conflict::new(region, number, hit, earlier, visit));
-            });
-            self.shadow.count_accesses(usize::from(bytes) / 4);
+        if let Some(released) = from.and_then(|(region, offset)| self.shadow[region].signal_at(offset).cloned()) {
+            self.streams.order_after(command.stream, released);
         }
-        conflicts.retain(|conflict| !self.are_morally_strong(*conflict, actor));
-        conflicts.into_iter().for_each(|conflict| self.report_race(conflict, actor, false));
+    }
+
+    /// Writes all of an allocation that has no shadow yet, since most of a large one may never be used. Says whether it did.
+    fn fill_untouched(&mut self, actor: &Actor, site: SiteId, id: RegionId, bytes: u64) -> bool {
+        let (stamp, region) = (Stamp::new(self.history.now, site, false), &self.shadow[id]);
+        let is_whole = region.bytes() == bytes
+            && self.sites.mode(site).scope.is_none()
+            && region.has_no_pages()
+            && self.command_knows(actor, region.filled);
+        if is_whole {
+            self.touch(actor.command.stream, id, 0..bytes, Action::Write);
+            (self.shadow[id].starts_defined, self.shadow[id].filled) = (true, stamp);
+        }
+        is_whole
+    }
+
+    fn report_overlap(&mut self, site: SiteId, address: u64) {
+        self.find((FindingKind::DataRace, Severity::Error, [site, SiteId::default()]), |state| Draft {
+            headline: "a copy's source and destination overlap".to_owned(),
+            places: vec![(site, "it reads and writes the same bytes, in no order".to_owned())],
+            notes: Vec::from_iter(state.shadow.locate(address).map(|(region, offset)| {
+                format!(
+                    "the first is byte {offset} of an allocation of {}",
+                    state.shadow[region].extent.describe(&state.sites)
+                )
+            })),
+            help: "copy through another buffer, or in parts that do not overlap".to_owned(),
+        });
     }
 
     fn carry_definedness(

@@ -21,8 +21,8 @@ pub struct Draft {
 
 pub struct Findings {
     /// Each with the count that has not been sent.
-    known: FxHashMap<Key, (Finding, u64)>,
-    grown: Vec<Key>,
+    known: FxHashMap<(Key, u64), (Finding, u64)>,
+    grown: Vec<(Key, u64)>,
     host: &'static dyn Host,
 }
 
@@ -43,29 +43,47 @@ impl Findings {
 
 impl State {
     pub(crate) fn find(&mut self, key: Key, draft: impl FnOnce(&Self) -> Draft) {
+        self.find_about(key, 0, draft);
+    }
+
+    /// `subject` tells apart the findings that only it can, in code without lines.
+    pub(crate) fn find_about(
+        &mut self,
+        (kind, severity, sites): Key,
+        subject: u64,
+        draft: impl FnOnce(&Self) -> Draft,
+    ) {
+        // The callers of a race could come in any pair.
+        let mut sites = sites.map(|site| self.sites.first_alike(site, kind != FindingKind::DataRace));
+        sites.sort_by_key(|site| (site.0 == 0, site.0));
+        let key = ((kind, severity, sites), subject);
         if let Some((_, count)) = self.findings.known.get_mut(&key) {
             self.findings.grown.extend((*count == 0).then_some(key));
             *count += 1;
             return;
         }
-        let finding = self.compose(key, draft(self));
+        let finding = self.compose(key.0, subject, draft(self));
         self.findings.host.send(Record::Finding(finding.clone()));
         self.findings.known.insert(key, (finding, 0));
     }
 
-    fn compose(&self, (kind, severity, sites): Key, Draft { headline, places, mut notes, help }: Draft) -> Finding {
+    fn compose(
+        &self,
+        (kind, severity, sites): Key,
+        subject: u64,
+        Draft { headline, places, mut notes, help }: Draft,
+    ) -> Finding {
         let kernels = || places.iter().filter_map(|(site, _)| self.sites.kernel(*site));
         let kernel = kernels().next().map(|checked| checked.name.to_string());
-        if let Some(bare) =
-            kernels().find(|checked| checked.kernel().written.iter().all(|written| written.location.is_none()))
-        {
+        if let Some(bare) = kernels().find(|checked| !checked.has_lines) {
             notes.push(format!("build with {} to see source lines", bare.kernel().line_flag()));
         }
         let places: Vec<_> = places.into_iter().map(|(site, label)| self.sites.place(site, label)).collect();
         let pointed = places.iter().take(sites.iter().filter(|site| site.0 != 0).count());
         let mut locations: Vec<_> = pointed.filter_map(|place| place.location.clone()).collect();
         locations.dedup();
-        let detail = Detail { count: 1, places, notes, help: Some(help) };
+        let subject = (subject != 0).then(|| format!("{subject}"));
+        let detail = Detail { count: 1, places, notes, help: Some(help), subject };
         Finding {
             kind,
             severity,

@@ -1,13 +1,18 @@
 //! Epochs. A log of which block or copy was running at each tick lets an access's epoch fit in one word.
 
 use std::collections::VecDeque;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
 use softwarp_exec::Shape;
+use softwarp_ir::{AsyncGroup, Completion};
 
 use crate::clock::{Clock, Component, Tick};
-use crate::sites::SiteId;
+use crate::dependent::Triggers;
+use crate::sites::{Idiom, SiteId, Sites};
 
+pub const WARPS_IN_GROUP: usize = 4;
 const THREAD_BITS: u32 = 10;
 pub const SITE_BITS: u32 = 17;
 const ASYNCHRONOUS: u64 = 1 << (THREAD_BITS + SITE_BITS);
@@ -61,6 +66,23 @@ pub struct StartedCommand {
     pub floor: Tick,
     /// Present for a kernel.
     pub shape: OnceLock<Shape>,
+    /// For a programmatic dependent launch: what its threads know once they have waited, and the floor of that.
+    pub after_wait: Option<(Clock, Tick)>,
+    pub triggers: Mutex<Triggers>,
+    /// It is a copy whose call has returned as if it were done.
+    pub is_pageable_upload: AtomicBool,
+}
+
+impl StartedCommand {
+    pub fn new(stream: crate::StreamId, start: Tick, known: Clock, floor: Tick) -> Self {
+        let (shape, after_wait, triggers, is_pageable_upload) = Default::default();
+        Self { stream, start, known, floor, shape, after_wait, triggers, is_pageable_upload }
+    }
+
+    /// What has happened before its end.
+    pub fn known_at_end(&self) -> &Clock {
+        self.after_wait.as_ref().map_or(&self.known, |(known, _)| known)
+    }
 }
 
 /// A block, or a copy.
@@ -79,6 +101,26 @@ impl Actor {
 
     pub fn finished_for(&self, clock: &Clock) -> Tick {
         clock.get(Component::Everyone).max(clock.get(self.command.stream.component()))
+    }
+
+    /// Whether the clock covers one of its accesses.
+    pub fn is_covered(&self, clock: &Clock, stamp: Stamp, sites: &Sites) -> bool {
+        let (start, tick, thread) = (self.start, stamp.tick(), stamp.thread());
+        let warp = thread / sites.kernel(stamp.site()).map_or(1, |checked| checked.kernel().warp_size as usize);
+        let mode = sites.mode(stamp.site());
+        let components = match mode.completion {
+            Completion::ProgramOrder => [Component::Warp(start, warp), Component::Thread(start, thread)],
+            Completion::Group(AsyncGroup::Wgmma) => [Component::Warpgroup(start, warp / WARPS_IN_GROUP); 2],
+            Completion::Group(queue) => [
+                Component::WarpCopies(start, warp, queue as usize),
+                Component::ThreadCopies(start, thread, queue as usize),
+            ],
+            Completion::Mbarrier => [Component::Bulk(tick); 2],
+        };
+        // A load has read its map by the end of its group, and also by the phase of its mbarrier.
+        let by_barrier = (mode.idiom == Idiom::TensorMap).then_some(Component::Bulk(tick));
+        components.iter().chain(&by_barrier).any(|component| tick <= clock.get(*component))
+            || tick <= if stamp.is_asynchronous() { self.finished_for(clock) } else { self.known_to(clock) }
     }
 
     pub fn name(&self, thread: usize) -> Option<String> {

@@ -1,87 +1,30 @@
-//! A kernel that is being checked, and one launch of it.
+//! One launch that is being checked.
 
-use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
 use softwarp_exec::observe::{BlockObserver, Observer, Setup};
-use softwarp_exec::{Fault, Grid, Program, Wait};
-use softwarp_ir::{Action, Kernel, Op, Space, Variable};
+use softwarp_exec::{Fault, Grid, Wait};
+use softwarp_ir::Action;
 use softwarp_report::{FindingKind, Severity};
 
-use crate::anchors::{self, Anchors};
-use crate::block::{BlockCheck, SubwordAtomics};
-use crate::findings::{Draft, bytes};
+use crate::block::{BlockCheck, ProxyFences};
+use crate::code::CheckedKernel;
+use crate::code::anchors::Anchors;
+use crate::findings::Draft;
 use crate::sites::{AccessMode, SiteId};
 use crate::{Checker, StreamId};
-
-pub struct CheckedKernel {
-    pub(crate) name: Arc<str>,
-    program: Arc<Program>,
-    demangle: fn(&str) -> String,
-    pub(crate) has_fences: bool,
-    pub(crate) subword: SubwordAtomics,
-    /// Keyed by the offsets of the parameters that point to allocations.
-    anchors: Mutex<FxHashMap<Vec<u32>, Arc<Anchors>>>,
-}
-
-impl CheckedKernel {
-    pub fn new(name: Arc<str>, program: Arc<Program>, demangle: fn(&str) -> String) -> Self {
-        let has_fences = program
-            .kernel()
-            .functions
-            .iter()
-            .flat_map(|function| function.insts())
-            .any(|inst| matches!(inst.op, Op::Fence(..)));
-        let subword = SubwordAtomics::find(program.kernel());
-        Self { name, program, demangle, has_fences, subword, anchors: Mutex::default() }
-    }
-
-    pub(crate) fn kernel(&self) -> &Kernel {
-        self.program.kernel()
-    }
-
-    /// The shared memory that cooperative groups reserve. Their accesses to it are not checked for races.
-    pub(crate) fn reserved_shared(&self) -> Range<u64> {
-        let kernel = self.kernel();
-        if kernel.reserved_shared_bytes == 0 {
-            0..0
-        } else {
-            kernel.declared_shared_bytes().into()..kernel.shared_bytes.into()
-        }
-    }
-
-    /// `end` is that of its space.
-    pub(crate) fn range_of(variable: &Variable, end: u64) -> Range<u64> {
-        let start = variable.offset.into();
-        start..variable.bytes.map_or(end, |bytes| start + u64::from(bytes)).max(start)
-    }
-
-    pub(crate) fn name_variable(&self, variable: &Variable, end: u64) -> String {
-        let (name, range) = ((self.demangle)(&variable.symbol), Self::range_of(variable, end));
-        format!("`{}`, which has {}", name.rsplit("::").next().unwrap_or(&name), bytes(range.end - range.start))
-    }
-
-    pub(crate) fn name_shared(&self, offset: u64, end: u64) -> String {
-        let mut variables =
-            self.kernel().functions.iter().flat_map(|function| &function.variables).map(|(_, variable)| variable);
-        match variables
-            .find(|variable| variable.space == Space::Shared && Self::range_of(variable, end).contains(&offset))
-        {
-            Some(variable) => {
-                format!("byte {} of {}", offset - u64::from(variable.offset), self.name_variable(variable, end))
-            }
-            None => format!("byte {offset} of the block's {} of shared memory", bytes(end)),
-        }
-    }
-}
 
 pub struct LaunchCheck {
     pub(crate) checker: Arc<Checker>,
     pub(crate) checked: Arc<CheckedKernel>,
     pub(crate) stream: StreamId,
     pub(crate) anchors: Arc<Anchors>,
+    pub(crate) proxy_fences: Mutex<ProxyFences>,
+    /// Those that keep polling, with nothing changing.
+    pub(crate) waiting_blocks: AtomicI64,
+    pub(crate) finished_blocks: AtomicU64,
     /// The program gets no error for a bad access.
     keeps_going: bool,
 }
@@ -98,19 +41,23 @@ impl Checker {
         let pointers: Vec<u32> = {
             let (state, words) = (self.state.lock(), (0..).step_by(8).zip(grid.parameters().as_chunks().0));
             words
-                .filter(|(_, word)| state.shadow.starting_at(u64::from_le_bytes(**word)).is_some())
+                .filter(|(_, word)| state.shadow.is_start(u64::from_le_bytes(**word)))
                 .map(|(offset, _)| offset)
                 .collect()
         };
-        let anchors = checked
-            .anchors
-            .lock()
-            .entry(pointers)
-            .or_insert_with_key(|pointers| Arc::new(anchors::find(checked.kernel(), pointers)))
-            .clone();
-        let launch =
-            Arc::new(LaunchCheck { checker: self.clone(), checked: checked.clone(), stream, anchors, keeps_going });
-        grid.observe(launch.clone(), self.seed);
+        let (anchors, proxy_fences) = (checked.anchors(pointers), Mutex::default());
+        let (waiting_blocks, finished_blocks) = Default::default();
+        let launch = Arc::new(LaunchCheck {
+            checker: self.clone(),
+            checked: checked.clone(),
+            stream,
+            anchors,
+            proxy_fences,
+            waiting_blocks,
+            finished_blocks,
+            keeps_going,
+        });
+        grid.observe(launch.clone(), self.options.seed);
         launch
     }
 }
@@ -122,6 +69,21 @@ impl Observer for LaunchCheck {
 }
 
 impl LaunchCheck {
+    /// Whether its kernel has `griddepcontrol.wait`.
+    pub fn waits_for_grid(&self) -> bool {
+        self.checked.waits_for_grid
+    }
+
+    /// Whether all the grid's blocks wait for something outside it. No thread may be working on it.
+    pub fn is_waiting(&self, grid: &Grid) -> bool {
+        let resident = grid.parallelism() * u64::from(grid.shape().cluster_blocks());
+        grid.stall().is_some() || self.waiting_blocks.load(Ordering::Relaxed) >= resident as i64
+    }
+
+    pub fn finished_blocks(&self) -> u64 {
+        self.finished_blocks.load(Ordering::Relaxed)
+    }
+
     /// Takes the accesses that the grid left out, which have all been reported. Unless it is to keep going, gives the
     /// fault that would have stopped the kernel.
     pub fn finish(&self, grid: &Grid, is_deadlocked: bool) -> Option<Fault> {
@@ -140,7 +102,7 @@ impl LaunchCheck {
             let site = state.sites.of_step(
                 &self.checked,
                 waiter.trace[0],
-                waiter.trace.get(1).copied(),
+                &Vec::from_iter(waiter.trace[1..].iter().rev().copied()),
                 AccessMode::plain(Action::Read),
             );
             state.find((FindingKind::InvalidSync, Severity::Error, [site, SiteId::default()]), |_| {

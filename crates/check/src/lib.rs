@@ -1,18 +1,20 @@
 //! The sanitizer: observers on the engine that find bad accesses, races, undefined values and broken synchronisation.
 //!
-//! It reads the access events of `softwarp_memory`, from kernels (`block`), copies (`copies`) and library calls (`routines`).
+//! It reads the access events of `softwarp_memory`, from kernels (`block`), copies (`copies`) and library calls (`routines`),
+//! and sees the host's own accesses as page faults (`host`).
 //!
 //! - Races: happens-before with vector clocks (`order`, `clock`), and shadow memory that keeps epochs as FastTrack does
 //!   (`races`, `history`).
 //! - Uninitialised values: bit-precise definedness as in Valgrind's Memcheck (`taint`, `shadow`).
-//! - Bounds: a static analysis of each pointer's provenance (`anchors`).
+//! - Bounds: a static analysis of each pointer's provenance (`code`), which also tells polls and locks from other accesses.
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 
-mod anchors;
 mod block;
 mod clock;
+mod code;
 mod copies;
+mod dependent;
 mod findings;
 mod history;
 mod host;
@@ -31,21 +33,23 @@ mod undefined;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use softwarp_report::channel::Record;
+use softwarp_report::channel::{Checking, Record};
 use softwarp_report::{Finding, Location};
 
 pub use clock::Clock;
-pub use host::calling_line;
-pub use launch::{CheckedKernel, LaunchCheck};
+pub use code::CheckedKernel;
+pub use code::anchors::Symbol;
+pub use copies::CopyKind;
+pub use host::{OpenedPages, PageGuard, PoolChange, Protection, calling_lines};
+pub use launch::LaunchCheck;
 pub use routines::{RoutineCheck, UndefinedResults};
-pub use streams::StreamId;
+pub use streams::{CommandKind, StreamId};
 
 /// One for a process, whatever its devices. Each device should run its kernels on one thread.
 pub struct Checker {
     /// Never held while a step executes or device memory is asked anything, since that calls back.
     state: Mutex<State>,
-    /// Present if warps and blocks run in a random order.
-    pub seed: Option<u64>,
+    pub options: Checking,
     host: &'static dyn Host,
 }
 
@@ -53,8 +57,11 @@ pub struct Checker {
 pub trait Host: Sync {
     /// The call that this thread is in, if the program made one.
     fn call(&self) -> Option<HostCall>;
-    fn locate(&self, call: &HostCall) -> Option<Location>;
+    /// Its line, and then those of its callers.
+    fn locate(&self, call: &HostCall) -> Vec<Location>;
     fn send(&self, record: Record);
+    /// Present if the host's own accesses can be watched.
+    fn page_guard(&self) -> Option<&'static dyn PageGuard>;
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -63,6 +70,12 @@ pub struct HostCall {
     pub caller: CallSite,
     /// A framework's allocator made it, which keeps memory to the end on purpose.
     pub is_allocators: bool,
+}
+
+impl HostCall {
+    fn unnamed() -> Self {
+        Self { name: "the host".into(), caller: CallSite::Native(Vec::new()), is_allocators: false }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -81,13 +94,26 @@ struct State {
     reads: undefined::Reads,
     findings: findings::Findings,
     clusters: block::Clusters,
+    watch: host::Watch,
+    /// Under `--first-nan`, until one has been reported.
+    seeks_nan: bool,
 }
 
 impl Checker {
-    pub fn new(seed: Option<u64>, host: &'static dyn Host) -> Self {
+    pub fn new(options: Checking, host: &'static dyn Host) -> Self {
         let (history, streams, shadow, reads, clusters) = Default::default();
         let (sites, findings) = (sites::Sites::new(host), findings::Findings::new(host));
-        Self { state: Mutex::new(State { history, streams, shadow, sites, reads, findings, clusters }), seed, host }
+        let (watch, seeks_nan) = (host::Watch::new(host.page_guard()), options.first_nan);
+        Self {
+            state: Mutex::new(State { history, streams, shadow, sites, reads, findings, clusters, watch, seeks_nan }),
+            options,
+            host,
+        }
+    }
+
+    /// The call that this thread is in, if the program made one.
+    pub fn call(&self) -> Option<HostCall> {
+        self.host.call()
     }
 
     fn send(&self, findings: Vec<Finding>) {

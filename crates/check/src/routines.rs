@@ -9,10 +9,9 @@ use std::sync::Arc;
 use softwarp_ir::Action;
 use softwarp_memory::event::{AccessEvent, AccessRange};
 
-use crate::history::Actor;
 use crate::shadow::{PAGE, RegionId, RegionKind, by_page};
 use crate::sites::{AccessMode, SiteId};
-use crate::taint::{Cause, Taint};
+use crate::taint::Cause;
 use crate::undefined::Use;
 use crate::{Checker, HostCall, State, StreamId};
 
@@ -41,6 +40,7 @@ impl RoutineCheck {
     pub fn undefined_in(&self, range: &AccessRange) -> Vec<Range<u64>> {
         let (mut state, mut found) = (self.checker.state.lock(), Vec::<Range<u64>>::new());
         let Some((region, base)) = state.region_of(range) else { return found };
+        state.take_opened_pages();
         let mut add = |more: Range<u64>| match found.last_mut() {
             Some(last) if last.end == more.start => last.end = more.end,
             _ => found.push(more),
@@ -55,8 +55,7 @@ impl RoutineCheck {
     /// For a routine that is the stream's running command.
     pub fn finish(&self, event: &AccessEvent, undefined: Option<&UndefinedResults>) {
         let mut state = self.checker.state.lock();
-        let actor = Actor { command: state.streams.running(self.stream), start: state.history.advance(), block: 0 };
-        state.history.switch_to(&actor);
+        let actor = state.stream_actor(self.stream);
         let [reading, writing] = [Action::Read, Action::Write]
             .map(|action| state.sites.of_call(self.call.clone(), AccessMode::plain(action)));
         let cause = undefined.and_then(|undefined| state.cause_of_routine(reading, undefined.source));
@@ -64,8 +63,9 @@ impl RoutineCheck {
         for range in &event.ranges.list {
             let Some((region, base)) = state.region_of(range) else { continue };
             let site = if range.action == Action::Read { reading } else { writing };
+            state.check_piece(site, range);
             for row in range.rows() {
-                state.visit_row(&actor, site, (region, row - base), range.bytes);
+                state.visit_range(&actor, site, (region, row - base..row - base + range.bytes));
                 if range.action != Action::Read {
                     for part in without(row..row + range.bytes, untouched) {
                         state.set_definedness(region, part.start - base..part.end - base, None);
@@ -98,25 +98,16 @@ impl State {
     fn cause_of_routine(&mut self, reading: SiteId, address: u64) -> Option<Cause> {
         let region = self.shadow.holding(address)?;
         let offset = address - self.shadow[region].extent.range.start;
-        let cause = self.shadow.page(region, (offset / PAGE) as u32).0.definedness.byte((offset % PAGE) as usize).cause;
+        let cause = self.shadow.byte(region, offset).cause;
         let reader = || "the library call".to_owned();
         Some(if cause == Cause::NEVER_WRITTEN { self.cause_of_read(reading, reader, region, offset) } else { cause })
     }
 
     /// With no cause, the bytes are defined.
     fn set_definedness(&mut self, region: RegionId, offsets: Range<u64>, cause: Option<Cause>) {
-        // The host's writes to other memory are not seen, so it has to stay defined.
-        if self.shadow[region].extent.kind != RegionKind::Device {
-            return;
-        }
-        for (page, offset, bytes) in by_page(offsets) {
-            let (definedness, range) =
-                (&mut self.shadow.page(region, page).0.definedness, offset.into()..usize::from(offset + bytes));
-            match cause {
-                None => definedness.define(range),
-                Some(cause) => range.for_each(|at| definedness.set_byte(at, Taint::whole(cause))),
-            }
-        }
+        // The host's later writes to other memory are not seen, so it has to stay defined.
+        let cause = cause.filter(|_| self.shadow[region].extent.kind == RegionKind::Device);
+        self.shadow.set_definedness(region, offsets, cause);
     }
 }
 

@@ -1,12 +1,12 @@
 //! Happens-before among streams, events and the host, with a vector clock for each command. The host's threads count as one.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 use crate::clock::{Clock, Component, Tick};
-use crate::history::StartedCommand;
+use crate::history::{Actor, StartedCommand};
 use crate::{Checker, State};
 
 /// Older commands are taken to have happened before everything.
@@ -25,6 +25,9 @@ impl StreamId {
     /// The number of the stream that takes turns with every other of its context, blocking or not.
     pub const BARRIER: u64 = (1 << 40) - 1;
 
+    /// Stands for the host's own code.
+    pub(crate) const HOST: Self = Self { context: 0, number: Self::BARRIER - 1, is_blocking: false };
+
     pub(crate) fn component(self) -> Component {
         Component::Stream(u64::from(self.context) << 40 | self.number)
     }
@@ -36,12 +39,27 @@ impl StreamId {
     }
 }
 
+/// What a command is, as far as its order goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum CommandKind {
+    /// It accesses no memory.
+    Marker,
+    Transfer,
+    Kernel,
+    /// A programmatic dependent launch, and whether its kernel has `griddepcontrol.wait`.
+    DependentKernel {
+        waits: bool,
+    },
+}
+
 #[derive(Default)]
 pub struct Streams {
     pub host: Clock,
     /// What the end of each stream's last command knew.
     ended: FxHashMap<StreamId, Clock>,
     running: FxHashMap<StreamId, Arc<StartedCommand>>,
+    /// Each stream's last command, if that was a kernel.
+    last_kernel: FxHashMap<StreamId, Arc<StartedCommand>>,
     /// Each command that has accessed memory: its start, and its stream.
     started: VecDeque<(Tick, StreamId)>,
     unfinished: usize,
@@ -53,8 +71,28 @@ impl Streams {
         self.running.get(&stream).expect("a command runs between its beginning and its end").clone()
     }
 
-    pub fn running_count(&self) -> usize {
-        self.running.len()
+    pub fn is_running(&self, command: &StartedCommand) -> bool {
+        self.running.get(&command.stream).is_some_and(|running| running.start == command.start)
+    }
+
+    pub fn has_unfinished(&self) -> bool {
+        self.unfinished > 0
+    }
+
+    fn note_start(&mut self, start: Tick, stream: StreamId) {
+        if self.started.len() == MOST_COMMANDS {
+            self.started.pop_front();
+        }
+        self.started.push_back((start, stream));
+    }
+
+    fn is_news(&self, ended: &Clock) -> bool {
+        let floor = self.host.get(Component::Everyone);
+        let later = self.started.range(self.started.partition_point(|(start, _)| *start <= floor)..);
+        let covers = |clock: &Clock, &(start, stream): &(Tick, StreamId)| {
+            clock.get(stream.component()).max(clock.get(Component::Everyone)) >= start
+        };
+        later.rev().any(|command| covers(ended, command) && !covers(&self.host, command))
     }
 
     /// Notes in the clock how far it covers every command.
@@ -67,13 +105,40 @@ impl Streams {
         floor
     }
 
+    pub fn order_after(&mut self, stream: StreamId, mut known: Clock) {
+        let command = self.running(stream);
+        known.join(&command.known);
+        self.running.insert(stream, Arc::new(StartedCommand::new(stream, command.start, known, command.floor)));
+    }
+
     fn ended_before(&self, clock: &mut Clock, chosen: impl Fn(StreamId) -> bool) {
         self.ended.iter().filter(|(stream, _)| chosen(**stream)).for_each(|(_, ended)| clock.join(ended));
     }
 }
 
 impl State {
-    fn host_learns(&mut self, clock: &Clock) {
+    /// For what the host's own code does now. Only if it `is_recorded` can later commands be compared with that.
+    pub(crate) fn host_actor(&mut self, is_recorded: bool) -> Actor {
+        let (start, known) = (self.history.advance(), self.streams.host.clone());
+        let floor = known.get(Component::Everyone);
+        let actor =
+            Actor { command: Arc::new(StartedCommand::new(StreamId::HOST, start, known, floor)), start, block: 0 };
+        if is_recorded {
+            self.history.switch_to(&actor);
+            self.streams.note_start(start, StreamId::HOST);
+            self.streams.host.raise(StreamId::HOST.component(), self.history.now);
+        }
+        actor
+    }
+
+    /// For a stream's running command that is no kernel.
+    pub(crate) fn stream_actor(&mut self, stream: StreamId) -> Actor {
+        let actor = Actor { command: self.streams.running(stream), start: self.history.advance(), block: 0 };
+        self.history.switch_to(&actor);
+        actor
+    }
+
+    pub(crate) fn host_learns(&mut self, clock: &Clock) {
         let (streams, mut host) = (&mut self.streams, clock.clone());
         host.join(&streams.host);
         let floor = streams.settle(&mut host, self.history.now);
@@ -83,12 +148,14 @@ impl State {
             self.history.forget_until(floor);
             streams.started.drain(..streams.started.partition_point(|(start, _)| *start <= floor));
             streams.ended.retain(|stream, ended| ended.get(stream.component()) > floor);
+            streams.last_kernel.retain(|stream, _| streams.ended.contains_key(stream));
             if floor == self.history.now {
                 streams.host = Clock::default();
                 streams.host.raise(Component::Everyone, floor);
             }
         }
         self.history.advance();
+        self.release_pages();
     }
 }
 
@@ -101,20 +168,34 @@ impl Checker {
     }
 
     /// `awaited` is what the end of an event's command gave.
-    pub fn begin(&self, stream: StreamId, mut known: Clock, awaited: Option<&Clock>, uses_memory: bool) {
+    pub fn begin(&self, stream: StreamId, mut known: Clock, awaited: Option<&Clock>, kind: CommandKind) {
         let State { streams, history, .. } = &mut *self.state.lock();
         awaited.into_iter().for_each(|awaited| known.join(awaited));
-        streams.ended_before(&mut known, |other| stream.follows(other));
+        streams.ended_before(&mut known, |other| other != stream && stream.follows(other));
+        let early = match (streams.last_kernel.remove(&stream), kind) {
+            (Some(primary), CommandKind::DependentKernel { waits }) => primary.known_to_dependent(waits),
+            _ => None,
+        };
+        let early = early.map(|mut early| {
+            early.join(&known);
+            (streams.settle(&mut early, history.now), early)
+        });
+        streams.ended.get(&stream).into_iter().for_each(|ended| known.join(ended));
         let (floor, start) = (streams.settle(&mut known, history.now), history.advance());
-        if uses_memory {
-            if streams.started.len() == MOST_COMMANDS {
-                streams.started.pop_front();
-            }
-            streams.started.push_back((start, stream));
+        if kind != CommandKind::Marker {
+            streams.note_start(start, stream);
         }
-        streams
-            .running
-            .insert(stream, Arc::new(StartedCommand { stream, start, known, floor, shape: OnceLock::new() }));
+        let command = Arc::new(match early {
+            Some((early_floor, early)) => StartedCommand {
+                after_wait: Some((known, floor)),
+                ..StartedCommand::new(stream, start, early, early_floor)
+            },
+            None => StartedCommand::new(stream, start, known, floor),
+        });
+        if matches!(kind, CommandKind::Kernel | CommandKind::DependentKernel { .. }) {
+            streams.last_kernel.insert(stream, command.clone());
+        }
+        streams.running.insert(stream, command);
     }
 
     /// A function that the stream calls is the host's code, so each learns what the other knows.
@@ -128,21 +209,33 @@ impl Checker {
     }
 
     /// The stream's running command has waited for all that `known` covers.
-    pub fn order_after(&self, stream: StreamId, mut known: Clock) {
-        let streams = &mut self.state.lock().streams;
-        let command = streams.running(stream);
-        known.join(&command.known);
-        streams.running.insert(stream, Arc::new(StartedCommand { known, shape: OnceLock::new(), ..*command }));
+    pub fn order_after(&self, stream: StreamId, known: Clock) {
+        self.state.lock().streams.order_after(stream, known);
     }
 
     pub fn end(&self, stream: StreamId) -> Clock {
-        let State { streams, history, .. } = &mut *self.state.lock();
-        let mut known = streams.running.remove(&stream).map(|command| command.known.clone()).unwrap_or_default();
+        let state = &mut *self.state.lock();
+        let State { streams, history, .. } = state;
+        let mut known =
+            streams.running.remove(&stream).map(|command| command.known_at_end().clone()).unwrap_or_default();
         known.raise(stream.component(), history.now);
-        history.advance();
         streams.ended.insert(stream, known.clone());
         streams.unfinished -= 1;
+        let (is_last, end) = (streams.unfinished == 0, history.advance() - 1);
+        state.close_pages(stream, end, is_last);
         known
+    }
+
+    /// Whether the host has yet to wait for some access that a command's end comes after.
+    pub fn is_news(&self, ended: &Clock) -> bool {
+        self.state.lock().streams.is_news(ended)
+    }
+
+    /// The same for all that a new command of the stream would come after.
+    pub fn has_news(&self, stream: StreamId) -> bool {
+        let (streams, mut ended) = (&self.state.lock().streams, Clock::default());
+        streams.ended_before(&mut ended, |other| stream.follows(other));
+        streams.is_news(&ended)
     }
 
     /// The host has seen a command end.

@@ -7,7 +7,7 @@ use crate::State;
 use crate::findings::Draft;
 use crate::shadow::{RegionId, RegionKind};
 use crate::sites::SiteId;
-use crate::taint::Cause;
+use crate::taint::{Cause, Taint};
 
 /// The first case of an instruction that gave an undefined value.
 pub struct Read {
@@ -22,6 +22,7 @@ pub enum UndefinedSource {
     /// In the allocation that starts here.
     Global(u64),
     Shared,
+    Local,
     /// A shuffle from a lane that took no part.
     AbsentLane,
 }
@@ -46,6 +47,7 @@ pub enum Use {
 
 impl State {
     pub(crate) fn cause_at(&mut self, site: SiteId, read: impl FnOnce(&Self) -> Read) -> Cause {
+        let site = self.sites.first_alike(site, true);
         if let Some(cause) = self.reads.by_site.get(&site) {
             return *cause;
         }
@@ -82,6 +84,21 @@ impl State {
         })
     }
 
+    /// Gives a cause to those of the bytes of one read that nothing has written. They start at this place.
+    pub(crate) fn blame_unwritten(
+        &mut self,
+        bytes: &mut [Taint],
+        site: SiteId,
+        reader: impl FnOnce() -> String,
+        (region, offset): (RegionId, u64),
+    ) {
+        let is_unwritten = |taint: &Taint| taint.bits != 0 && taint.cause == Cause::NEVER_WRITTEN;
+        let Some(first) = bytes.iter().position(is_unwritten) else { return };
+        let cause = self.cause_of_read(site, reader, region, offset + first as u64);
+        let cause = if bytes.iter().all(is_unwritten) { cause } else { cause.as_padding() };
+        bytes.iter_mut().filter(|taint| is_unwritten(taint)).for_each(|taint| taint.cause = cause);
+    }
+
     pub(crate) fn source_of(&self, cause: Cause) -> UndefinedSource {
         self.reads.all[cause.number() - 1].source
     }
@@ -103,6 +120,10 @@ impl State {
                 UndefinedSource::Shared => (
                     "reads uninitialised shared memory",
                     "write it first; a block's shared memory starts with whatever was there",
+                ),
+                UndefinedSource::Local => (
+                    "reads an uninitialised local array",
+                    "write it first, or give it an initialiser; a thread's own arrays start with whatever was there",
                 ),
                 UndefinedSource::AbsentLane => (
                     "shuffles from a lane that takes no part",

@@ -20,7 +20,6 @@
 )]
 
 mod lagging;
-mod next;
 mod program;
 mod readings;
 mod sleeps;

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use libc::{clockid_t, timespec};
 
 use crate::lagging::Lagging;
-use crate::next::next;
+use softwarp_interpose::next;
 
 pub const SECOND: i64 = 1_000_000_000;
 

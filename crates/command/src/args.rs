@@ -242,6 +242,9 @@ pub struct CheckOptions {
     /// Give the program no error for a bad access, so that its later kernels are checked too
     #[arg(long)]
     pub keep_going: bool,
+    /// Also find where a NaN or an infinity is first made from finite values
+    #[arg(long)]
+    pub first_nan: bool,
     /// Write the findings as SARIF; `-` is standard output, after the program has ended
     #[arg(long, value_name = "FILE")]
     pub sarif: Option<PathBuf>,

@@ -3,6 +3,7 @@
 //! ```text
 //! CACHE/lib/HASH/libsoftwarp_preload.so
 //!                libsoftwarp_clock.so         the program's clocks under `profile`
+//!                libsoftwarp_syscalls.so      its system calls under `check`
 //!                cuda13/libcudart.so.13       the shim; likewise in cuda12, and for cuBLAS and the others
 //!                cuda13/libcudart.so          a link to it, for -lcudart
 //!                cuda13/libcudart_static.a    a linker script that names it
@@ -29,6 +30,7 @@ use crate::error::{CANNOT_RUN, IoContext, Result};
 
 const PRELOAD: &str = "libsoftwarp_preload.so";
 const CLOCK: &str = "libsoftwarp_clock.so";
+const SYSCALLS: &str = "libsoftwarp_syscalls.so";
 const DRIVER_FOLDER: &str = "driver";
 const COMMON_CUDA_FOLDER: &str = "cuda";
 const CALLS_FOLDER: &str = "calls";
@@ -139,8 +141,17 @@ impl Libraries {
 
     /// Makes the clocks of `command` and its children show simulated time for their waits for the device.
     pub fn inject_clock(&self, command: &mut Command) {
-        let clock = self.loader_folder.join(CLOCK);
-        command.env("LD_PRELOAD", join(current(command, "LD_PRELOAD").into_iter().chain([clock.into()])));
+        self.add_preload(command, CLOCK);
+    }
+
+    /// Lets their system calls use the pages that `check` closes.
+    pub fn inject_syscalls(&self, command: &mut Command) {
+        self.add_preload(command, SYSCALLS);
+    }
+
+    fn add_preload(&self, command: &mut Command, name: &str) {
+        let library = self.loader_folder.join(name);
+        command.env("LD_PRELOAD", join(current(command, "LD_PRELOAD").into_iter().chain([library.into()])));
     }
 }
 

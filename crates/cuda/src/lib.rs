@@ -18,6 +18,7 @@ mod driver;
 mod image;
 mod launch_attributes;
 mod nvtx;
+mod nvtx_memory;
 mod platform;
 mod properties;
 

@@ -76,7 +76,8 @@ impl Message for Option<&EventAttributes> {
 
 fn close((domain, name, start_ns): Open, track: SpanTrack) {
     let name = domain.map(|domain| format!("{domain}: {name}")).unwrap_or(name);
-    if available().is_ok() {
+    // `check` loads this for the memory calls alone.
+    if available().is_ok() && process::checker().is_none() {
         process::send(Record::Span(Span {
             name,
             track,

@@ -24,6 +24,7 @@ pub static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
         gpu,
         launch_blocking_variable: "CUDA_LAUNCH_BLOCKING",
         exit: AtExit::Abandons,
+        stages_uploads: true,
         on_first_use: note_newer_target,
     })
 });

@@ -16,11 +16,14 @@ use proc_macro::{Literal, TokenStream};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// The shims jump into the first.
+const PRELOADED: [&str; 3] = ["softwarp_preload", "softwarp_clock", "softwarp_syscalls"];
+
 /// A file's name and content.
 type File = (String, Vec<u8>);
 
-/// Expands to `(&[(NAME, BYTES), ...], HASH)`: the preload and clock libraries, the shims with their lists of calls,
-/// and a hash of them all. The calling crate must depend on `softwarp-preload` and `softwarp-clock`.
+/// Expands to `(&[(NAME, BYTES), ...], HASH)`: the preloaded libraries, the shims with their lists of calls,
+/// and a hash of them all. The calling crate must depend on each of [`PRELOADED`].
 #[proc_macro]
 pub fn libraries(_: TokenStream) -> TokenStream {
     let code = expand().unwrap_or_else(|error| format!("compile_error!({})", Literal::string(&error.to_string())));
@@ -28,16 +31,16 @@ pub fn libraries(_: TokenStream) -> TokenStream {
 }
 
 fn expand() -> Result<String> {
-    let (Some(preload), Some(clock)) = (rustc::cdylib("softwarp_preload")?, rustc::cdylib("softwarp_clock")?) else {
+    let Some(paths) = PRELOADED.into_iter().map(rustc::cdylib).collect::<Result<Option<Vec<_>>>>()? else {
         // `cargo check`, clippy and rustdoc build no libraries, and no executable that could miss them.
         return Ok("(&[], 0)".into());
     };
     let (mut files, mut hasher) = (String::new(), DefaultHasher::new());
-    for (name, path) in [("libsoftwarp_preload.so", &preload), ("libsoftwarp_clock.so", &clock)] {
+    for (name, path) in PRELOADED.map(|name| format!("lib{name}.so")).iter().zip(&paths) {
         hasher.write(&read(path)?);
         files += &format!("({name:?}, include_bytes!({path:?}).as_slice()),");
     }
-    for (name, bytes) in shims::build(&preload)? {
+    for (name, bytes) in shims::build(&paths[0])? {
         hasher.write(&bytes);
         files += &format!("({name:?}, {}.as_slice()),", Literal::byte_string(&bytes));
     }

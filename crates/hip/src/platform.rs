@@ -23,6 +23,7 @@ pub static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
         launch_blocking_variable: "HIP_LAUNCH_BLOCKING",
         // As a program exits, AMD's library waits for its kernels, so what they print is not lost.
         exit: AtExit::Finishes,
+        stages_uploads: false,
         on_first_use: |_| (),
     })
 });

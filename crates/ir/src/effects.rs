@@ -153,6 +153,7 @@ impl Op {
                 Effects { reads_descriptor: bulk.dimensions > 0, ..ORDERS }.with(bulk.memory_effect())
             }
             Self::Fence(..) | Self::Async(AsyncOp::Commit(_) | AsyncOp::Wait(..)) | Self::ClusterArrive => ORDERS,
+            Self::ProxyFence(_) | Self::GridDependency(_) => ORDERS,
             Self::ClusterTest => Effects { depends_on: Dependence::Volatile, ..ORDERS },
 
             Self::Warp(WarpOp::Mma(product)) if product.is_asynchronous() => ACROSS_WARP.with(MemoryEffect::read(

@@ -150,6 +150,20 @@ impl QuadMma {
     pub fn accumulator(&self) -> Accumulator {
         self.addend.wider(self.result)
     }
+
+    /// For one of a lane's four halves of A (side 0) or B: its row of A or its column of B, and its k.
+    pub fn factor_place(&self, side: usize, lane: usize, index: usize) -> (usize, usize) {
+        let (line, k) = if self.row_major[side] == (side == 0) { (lane % 4, index) } else { (index, lane % 4) };
+        (line + lane / 16 * 4, k)
+    }
+
+    /// The row and the column of one of a lane's eight sums.
+    pub fn sum_place(sum: Accumulator, lane: usize, index: usize) -> (usize, usize) {
+        match sum {
+            Accumulator::F16 => (lane % 4 + lane / 16 * 4, index),
+            _ => ((lane & 1) + (index & 2) + lane / 16 * 4, (index & 5) + (lane & 2)),
+        }
+    }
 }
 
 /// Moves 16-bit elements between lanes, for `ldmatrix`, `stmatrix` and `movmatrix`.

@@ -27,7 +27,7 @@ pub mod window {
     pub const RANK_SHIFT: u32 = 24;
 }
 
-/// The instruction that an access is part of, where that changes its timing.
+/// The instruction that an access is part of, where that changes its timing or its checks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Role {
     #[default]
@@ -36,6 +36,8 @@ pub enum Role {
     AsyncCopy,
     /// The rows of `ldmatrix` or `stmatrix`, beside a [`crate::TileShuffle`].
     TileRows,
+    /// The plain store that makes an `mbarrier`.
+    MbarrierInit,
     /// It tests or changes an `mbarrier`.
     Mbarrier,
     /// It changes one once the thread's copies are done.

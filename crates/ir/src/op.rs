@@ -1,7 +1,7 @@
 //! What an instruction does.
 
 use crate::{
-    Access, Action, Alu, AsyncOp, AtomicOp, BulkCopy, FunctionId, IntOp, IntType, Mma, Order, QuadMma, Scope,
+    Access, Action, Alu, AsyncOp, AtomicOp, BulkCopy, FunctionId, IntOp, IntType, Mma, Order, QuadMma, Scope, Space,
     TextureOp, TileShuffle,
 };
 
@@ -22,6 +22,8 @@ pub enum Op {
     /// that was lowered to narrower accesses.
     CheckAlignment(Access, Action),
     Fence(Order, Scope),
+    ProxyFence(ProxyFence),
+    GridDependency(GridDependency),
     /// The first source names the member lanes: a word, or a pair in a warp of 64. A lane waits
     /// until every member that has not exited is at the same operation with the same members.
     Warp(WarpOp),
@@ -48,6 +50,26 @@ pub enum Op {
     /// Gives a word: 1 if all the cluster's live threads have arrived as often as this one.
     ClusterTest,
     Pseudo(Pseudo),
+}
+
+/// Orders ordinary accesses, which are in the generic proxy, with those of another proxy. It changes no result here.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ProxyFence {
+    /// With bulk copies and `wgmma`, in one space, or in all if that is `Generic`.
+    Async(Space),
+    /// After writes to tensor maps.
+    ReleaseMaps,
+    /// Before copies through one. Source: its generic address.
+    AcquireMap,
+}
+
+/// `griddepcontrol`. It changes no result here, since a kernel starts only once the one before it has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum GridDependency {
+    /// Lets a programmatic dependent launch start.
+    Trigger,
+    /// Waits for the end of the kernels that this one depends on.
+    Wait,
 }
 
 /// What a compiler adds for its own use, and removes or replaces before the code runs. No front end gives one.

@@ -49,7 +49,10 @@ impl Op {
                 [one(&value, &sources), one(&[], &sources)].concat()
             }
             Self::CheckAlignment(access, _) => one(&[], &access.sources(&[])),
-            Self::Fence(..) | Self::Async(_) | Self::ClusterArrive => one(&[], &[]),
+            Self::ProxyFence(crate::ProxyFence::AcquireMap) => one(&[], &[Pair]),
+            Self::Fence(..) | Self::ProxyFence(_) | Self::GridDependency(_) | Self::Async(_) | Self::ClusterArrive => {
+                one(&[], &[])
+            }
             Self::Warp(op) => op.signatures(lanes),
             Self::Wave(WaveOp::Any) => one(&[Mask], &[Mask]),
             Self::Wave(WaveOp::Ballot) => one(&[lanes], &[Mask]),

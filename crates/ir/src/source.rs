@@ -6,9 +6,17 @@ use crate::{SourceLocation, Written};
 
 /// Among an instruction and the calls that led to it, the innermost line that is the user's own, or else the outermost.
 pub fn own_line<'a>(trace: impl Iterator<Item = &'a Written> + Clone) -> Option<&'a SourceLocation> {
+    own_lines(trace.clone()).next().or_else(|| lines(trace).last())
+}
+
+/// All the user's own lines among them, from the innermost.
+pub fn own_lines<'a>(trace: impl Iterator<Item = &'a Written>) -> impl Iterator<Item = &'a SourceLocation> {
+    lines(trace).filter(|at| !is_toolkit_header(&at.file))
+}
+
+fn lines<'a>(trace: impl Iterator<Item = &'a Written>) -> impl Iterator<Item = &'a SourceLocation> {
     let inlined = |written: &'a Written| successors(written.location.as_deref(), |at| at.inlined_at.as_deref());
-    let lines = trace.flat_map(inlined).filter(|at| at.line > 0);
-    lines.clone().find(|at| !is_toolkit_header(&at.file)).or(lines.last())
+    trace.flat_map(inlined).filter(|at| at.line > 0)
 }
 
 pub fn user_line(written: &Written) -> Option<&SourceLocation> {

@@ -95,6 +95,10 @@ pub struct AccessRange {
     pub repeats: [(u64, u64); 2],
     /// The address in shared memory of the mbarrier that counts these bytes.
     pub barrier: Option<u32>,
+    /// For a bulk copy: the offset of these bytes among all that it moves.
+    pub within_copy: u32,
+    /// For a tensor's box in shared memory: see [`softwarp_ir::tensor_map::swizzle`].
+    pub swizzle_bits: u8,
 }
 
 impl AccessKind {
@@ -189,7 +193,18 @@ impl AccessRange {
     #[inline(always)]
     pub fn new(lane: usize, (space, address): (Space, u64), bytes: u64) -> Self {
         let (action, lane, repeats) = (Action::Read, lane as u16, [(1, 0); 2]);
-        Self { action, space, lane, address, physical: address, bytes, repeats, barrier: None }
+        Self {
+            action,
+            space,
+            lane,
+            address,
+            physical: address,
+            bytes,
+            repeats,
+            barrier: None,
+            within_copy: 0,
+            swizzle_bits: 0,
+        }
     }
 
     /// A read of global memory. `extent` is the bytes in a row, the rows in a slice, and the slices.

@@ -46,6 +46,7 @@ pub struct Settings {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Checking {
     pub seed: Option<u64>,
+    pub first_nan: bool,
 }
 
 /// A change to one field of a description.

@@ -72,13 +72,19 @@ pub struct Detail {
     pub places: Vec<Place>,
     pub notes: Vec<String>,
     pub help: Option<String>,
+    /// If it has no source lines: what it shares with the findings that are the same bug. No report has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
 }
 
 /// A place in the user's source that a finding refers to, from the finding's first occurrence.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Place {
     pub label: String,
     pub location: Option<Location>,
+    /// The calls that led to it, inlined ones included, innermost first.
+    #[serde(default)]
+    pub callers: Vec<Location>,
     /// The instruction, or the host's call.
     pub code: String,
 }
@@ -103,6 +109,8 @@ pub enum FindingKind {
     StackOverflow,
     /// Host code dereferenced a device pointer.
     HostAccess,
+    /// Under `--first-nan`: a NaN or an infinity was made.
+    NotFinite,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -127,11 +135,12 @@ impl fmt::Display for Location {
 /// Each part starts a line.
 impl fmt::Display for Detail {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        for Place { label, location, code } in &self.places {
+        for Place { label, location, callers, code } in &self.places {
             match location {
                 Some(location) => write!(formatter, "\n  at {location}: {label}")?,
                 None => write!(formatter, "\n  at {code}: {label}")?,
             }
+            callers.iter().try_for_each(|caller| write!(formatter, "\n    called from {caller}"))?;
         }
         self.notes.iter().try_for_each(|note| write!(formatter, "\n  note: {note}"))?;
         self.help.iter().try_for_each(|help| write!(formatter, "\n  help: {help}"))

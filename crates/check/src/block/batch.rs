@@ -44,6 +44,23 @@ impl Batch {
         self.groups.iter().all(|group| shadow.page(group.region, group.page).0.definedness.undefined == 0)
     }
 
+    /// Whether none of its own bytes is undefined.
+    pub fn is_defined(&self, shadow: &mut Shadow) -> bool {
+        self.groups.iter().all(|group| {
+            let known = &shadow.page(group.region, group.page).0.definedness;
+            self.hits[group.hits.clone()].iter().all(|hit| known.is_defined(hit.offset, group.bytes))
+        })
+    }
+
+    pub fn define(&self, shadow: &mut Shadow) {
+        for group in &self.groups {
+            let known = &mut shadow.page(group.region, group.page).0.definedness;
+            self.hits[group.hits.clone()]
+                .iter()
+                .for_each(|hit| known.define(hit.offset.into()..usize::from(hit.offset + group.bytes)));
+        }
+    }
+
     pub fn clear(&mut self) {
         self.hits.clear();
         self.groups.clear();

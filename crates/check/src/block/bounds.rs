@@ -9,10 +9,11 @@ use softwarp_report::{FindingKind, Severity};
 use super::StepCheck;
 use super::batch::BadLane;
 use crate::State;
-use crate::anchors::Anchor;
+use crate::code::CheckedKernel;
+use crate::code::anchors::Anchor;
 use crate::findings::{Draft, bytes};
-use crate::launch::CheckedKernel;
 use crate::shadow::RegionId;
+use crate::shadow::parts::Part;
 use crate::sites::SiteId;
 
 /// A range of valid addresses in one space.
@@ -31,11 +32,22 @@ impl StepCheck<'_, '_> {
         self.launch.anchors.get(&(self.step.origin, is_load))
     }
 
-    fn meant_allocation(&self, state: &State) -> Option<RegionId> {
-        let Anchor::Parameter(offset) = self.anchor()? else { return None };
-        state.shadow.starting_at(u64::from_le_bytes(
-            *self.context.setup().params.as_slice().get(*offset as usize..)?.first_chunk()?,
-        ))
+    /// The start of the global memory that the step's addresses are derived from, with its allocation.
+    fn pointer(&self, state: &State) -> Option<(u64, RegionId)> {
+        let pointer = match self.anchor()? {
+            Anchor::Parameter(offset) => {
+                u64::from_le_bytes(*self.context.setup().params.as_slice().get(*offset as usize..)?.first_chunk()?)
+            }
+            Anchor::Symbol((_, range)) => range.start,
+            Anchor::Variable(_) => return None,
+        };
+        Some((pointer, state.shadow.holding(pointer)?))
+    }
+
+    /// The part of a pool that an access to global memory is meant for.
+    fn part<'s>(&self, state: &'s State, region: RegionId, address: u64) -> Option<&'s Part> {
+        let parts = &state.shadow[region].parts;
+        self.pointer(state).and_then(|(pointer, _)| parts.get(&pointer)).or(parts.get(&address))
     }
 
     fn space_bytes(&self, space: Space) -> u64 {
@@ -52,9 +64,25 @@ impl StepCheck<'_, '_> {
     /// The valid addresses that an access at this one is meant for. It need not be among them.
     pub(super) fn area(&self, state: &State, space: Space, address: u64) -> Area {
         if space == Space::Global {
-            let region = self.meant_allocation(state).or_else(|| state.shadow.holding(address));
-            let valid = region.map_or(0..0, |region| state.shadow[region].extent.range.clone());
-            return Area { base: valid.start, valid, region, is_local: false };
+            let Some((pointer, id)) = self.pointer(state).or_else(|| Some((address, state.shadow.holding(address)?)))
+            else {
+                return Area::default();
+            };
+            let (region, whole) = (&state.shadow[id], &state.shadow[id].extent.range);
+            let valid = match self.anchor() {
+                Some(Anchor::Symbol((_, range))) => range.clone(),
+                // The host changes a pool's parts without waiting, so work that has been held up may have older ones.
+                _ if region.parts.is_empty() || state.watch.is_unattended => whole.clone(),
+                // The pointer to a pool's start may be the pool's own, and not that of its first piece.
+                _ if pointer == whole.start
+                    && whole.contains(&address)
+                    && !matches!(region.parts.get(&pointer), Some(Part::Piece(_))) =>
+                {
+                    region.valid_from(address)
+                }
+                _ => region.valid_from(pointer),
+            };
+            return Area { base: whole.start, valid, region: Some(id), is_local: false };
         }
         let mut region = match space {
             Space::Shared => Some(self.storage.shared),
@@ -81,11 +109,17 @@ impl StepCheck<'_, '_> {
         let area = self.area(state, space, address);
         let needs_alignment = self.step.op.access().map_or(self.step.access_kind.is_none(), |access| !access.unaligned);
         let is_lost = space == Space::Global && area.region.is_none();
+        let part = area
+            .region
+            .filter(|_| space == Space::Global)
+            .and_then(|region| self.part(state, region, address))
+            .cloned();
         let kind = match () {
             () if area.valid.contains(&address) && !address.is_multiple_of(size) && needs_alignment => {
                 FindingKind::Misaligned
             }
             () if is_lost && state.shadow.freed_at(address).is_some() => FindingKind::UseAfterFree,
+            () if matches!(part, Some(Part::Freed(..))) => FindingKind::UseAfterFree,
             () => FindingKind::OutOfBounds,
         };
         state.find((kind, Severity::Error, [site, SiteId::default()]), |state| {
@@ -97,12 +131,13 @@ impl StepCheck<'_, '_> {
             let allocation = |extent: &crate::shadow::Extent| place(&extent.range, format!("an allocation of {}", extent.describe(&state.sites)));
             let mut help = "compare the index with the size before the access".to_owned();
             let mut notes = vec![match (self.anchor(), area.region) {
-                (_, Some(region)) if space == Space::Global => allocation(&state.shadow[region].extent),
+                (Some(Anchor::Symbol((symbol, range))), _) if space == Space::Global => place(range, self.launch.checked.name_symbol(symbol, range)),
+                (_, Some(region)) if space == Space::Global => match part.map(|part| part.describe(&state.shadow[region].extent, &state.sites)) {
+                    Some((range, what)) => place(&range, what),
+                    None => allocation(&state.shadow[region].extent),
+                },
                 _ if is_lost => match (state.shadow.freed_at(address), state.shadow.nearest(address)) {
-                    (Some((extent, by)), _) => {
-                        help = "free it only after the last work that uses it".to_owned();
-                        format!("{}, which {} freed", allocation(extent), state.sites.mention(*by))
-                    }
+                    (Some((extent, by)), _) => format!("{}, which {} freed", allocation(extent), state.sites.mention(*by)),
                     (_, Some(near)) if is_device_address(near.range.start) == is_device_address(address) => allocation(near),
                     _ => {
                         help = "pass a pointer that the runtime has allocated; host memory must be pinned, registered or managed".to_owned();
@@ -127,7 +162,10 @@ impl StepCheck<'_, '_> {
                     help = format!("make the address a multiple of {size}, or access it with a narrower type");
                     format!("kernel `{kernel}` {verb} {name} memory at a misaligned address")
                 }
-                FindingKind::UseAfterFree => format!("kernel `{kernel}` {verb} memory that has been freed"),
+                FindingKind::UseAfterFree => {
+                    help = "free it only after the last work that uses it".to_owned();
+                    format!("kernel `{kernel}` {verb} memory that has been freed")
+                }
                 _ => format!("kernel `{kernel}` {verb} {name} memory out of bounds"),
             };
             Draft { headline, places: vec![(site, format!("{} of {} by {}", mode.noun(), bytes(size), self.name(lane)))], notes, help }

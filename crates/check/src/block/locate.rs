@@ -24,10 +24,19 @@ struct Cursor {
 }
 
 impl StepCheck<'_, '_> {
-    /// Compilers widen loads of variables, and AMD's widens any. A copy reads only as much as it is told to.
-    fn may_reach_past(&self, space: Space) -> bool {
-        let Op::Load { access, .. } = self.step.op else { return false };
-        self.is_amd() || access.partial || access.bytes > 4 && space != Space::Global
+    /// For an access with only its first bytes `inside`. Compilers widen loads of variables, and AMD's widens any, but
+    /// then nothing uses the rest. A copy reads only as much as it is told to.
+    #[cold]
+    fn may_reach_past(&self, space: Space, inside: u64) -> bool {
+        let (Op::Load { access, .. }, checked) = (self.step.op, &self.launch.checked) else { return false };
+        if access.partial || !(self.is_amd() || access.bytes > 4 && space != Space::Global) {
+            return access.partial;
+        }
+        // AMD's scalar unit loads whole words only, and its vector unit has no load of three bytes.
+        let is_vector = self.is_amd() && !checked.kernel().written[self.step.origin.0 as usize].text.starts_with("s_");
+        checked.used_bytes(self.step.origin, self.step.op).min(access.bytes.into())
+            <= inside + if is_vector { 1 } else { 3 }
+            && (access.bytes >= 4 || !is_vector)
     }
 
     /// Fills the batch with the accesses of a load, a store or an atomic.
@@ -104,7 +113,7 @@ impl StepCheck<'_, '_> {
                 *count = 0;
                 if !area.valid.contains(&address)
                     || address & misaligned != 0
-                    || end > area.valid.end && !self.may_reach_past(space)
+                    || end > area.valid.end && !self.may_reach_past(space, area.valid.end - address)
                 {
                     match self.subword_part(state, lane, (space, address)) {
                         Some((region, part)) => batch.add_range(region, part, self.thread(lane)),

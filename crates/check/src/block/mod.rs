@@ -3,10 +3,18 @@
 mod arrivals;
 mod batch;
 mod bounds;
+mod bulk;
 mod cluster;
+mod conflicts;
 mod lanes;
+mod local;
 mod locate;
+mod locks;
+mod nans;
 mod operations;
+mod polling;
+mod products;
+mod proxies;
 mod ranges;
 mod signals;
 mod spare;
@@ -15,22 +23,25 @@ mod synchronise;
 mod values;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use softwarp_exec::Shape;
 use softwarp_exec::observe::{
     BlockObserver, CHUNK, FrameChange, Lanes, MAX_CHUNKS, Moment, Movement, Outcome, Setup, Slot, Step, StepContext,
 };
-use softwarp_ir::{Action, Divergence, Origin, source};
+use softwarp_ir::{Action, Divergence, Origin};
 use softwarp_memory::event::AccessEvent;
 
 pub use arrivals::MASK_HELP;
 pub use cluster::Clusters;
+pub use proxies::ProxyFences;
 pub use subword::SubwordAtomics;
 
 use crate::State;
 use crate::history::Actor;
 use crate::launch::LaunchCheck;
 use crate::order::{BlockClocks, WarpLanes};
+use crate::races::Distance;
 use crate::shadow::{Extent, RegionId, RegionKind, ShadowRegion, by_page};
 use crate::sites::{AccessMode, SiteId};
 use crate::taint::{Results, Taints};
@@ -55,6 +66,8 @@ struct BlockStorage {
     event: Option<Box<AccessEvent>>,
     batch: batch::Batch,
     results: Results,
+    /// Present under `--first-nan`, until that has been found.
+    nans: Option<Box<nans::Nans>>,
 }
 
 struct Running {
@@ -63,6 +76,18 @@ struct Running {
     arrivals: arrivals::Arrivals,
     /// If the compiler has fixed the block's size.
     spare: Option<spare::SpareThreads>,
+    rare: Rare,
+}
+
+/// What only some kernels have.
+#[derive(Default)]
+struct Rare {
+    products: products::Products,
+    proxies: proxies::BlockProxies,
+    locks: locks::HeldLocks,
+    polling: polling::Polling,
+    /// A fence of the block has reached the host.
+    has_system_fence: bool,
 }
 
 /// A block's observer at one step.
@@ -73,6 +98,7 @@ struct StepCheck<'a, 'b> {
     barriers: &'a mut synchronise::Barriers,
     arrivals: &'a mut arrivals::Arrivals,
     spare: Option<&'a mut spare::SpareThreads>,
+    rare: &'a mut Rare,
     context: StepContext<'a, 'b>,
     step: &'a Step,
 }
@@ -83,16 +109,16 @@ impl BlockCheck {
         let bytes = u64::from(setup.program.kernel().shared_bytes) + u64::from(shape.dynamic_shared_bytes);
         let extent = Extent { range: 0..bytes, kind: RegionKind::Shared, ..Extent::default() };
         let shared = launch.checker.state.lock().shadow.add(ShadowRegion::new(extent, false));
-        let (taints, calls, event, batch, results) = Default::default();
+        let (taints, calls, event, batch, results, nans) = Default::default();
         Self {
             launch,
-            storage: BlockStorage { shape, lanes, shared, taints, calls, event, batch, results },
+            storage: BlockStorage { shape, lanes, shared, taints, calls, event, batch, results, nans },
             running: None,
         }
     }
 
     fn at<'a, 'b>(&'a mut self, context: StepContext<'a, 'b>) -> StepCheck<'a, 'b> {
-        let Running { order, barriers, arrivals, spare } =
+        let Running { order, barriers, arrivals, spare, rare } =
             self.running.as_mut().expect("a block starts before it steps");
         StepCheck {
             launch: &self.launch,
@@ -101,6 +127,7 @@ impl BlockCheck {
             barriers,
             arrivals,
             spare: spare.as_mut(),
+            rare,
             step: context.step(),
             context,
         }
@@ -128,25 +155,35 @@ impl BlockObserver for BlockCheck {
         storage.taints.clear();
         storage.taints.resize_with(storage.lanes.div_ceil(CHUNK), Taints::default);
         storage.calls.clear();
+        storage.nans = state.seeks_nan.then(|| Box::new(nans::Nans::new(storage.taints.len())));
+        let checked = &self.launch.checked;
+        let across_cluster = (checked.has_mbarriers && storage.shape.cluster_blocks() > 1).then_some(Distance::Blocks);
         let order = BlockClocks::new(
             actor,
             storage.lanes,
             kernel.warp_size as usize,
             kernel.divergence != Divergence::Independent,
+            checked.partial_order.max(across_cluster),
         );
         let spare = kernel.bounds.required_block.map(|_| spare::SpareThreads::new(storage.lanes, order.warp_size));
-        self.running = Some(Running { order, barriers: Default::default(), arrivals: Default::default(), spare });
+        let (barriers, arrivals, rare) = Default::default();
+        self.running = Some(Running { order, barriers, arrivals, spare, rare });
     }
 
     fn finish(&mut self) {
         if let Some(running) = self.running.take() {
             let (state, actor) = (&mut *self.launch.checker.state.lock(), &running.order.actor);
-            running.spare.iter().flat_map(|spare| spare.races()).for_each(|race| state.report_race(race, actor, false));
+            running.spare.iter().flat_map(|spare| spare.races()).for_each(|race| state.report_race(race, actor));
             state.clusters.leave(actor, &self.storage);
+            self.launch.waiting_blocks.fetch_sub(running.rare.polling.is_waiting().into(), Ordering::Relaxed);
+            self.launch.finished_blocks.fetch_add(1, Ordering::Relaxed);
         }
     }
 
     fn step(&mut self, mut context: StepContext) -> Outcome {
+        if self.storage.nans.is_some() {
+            return self.at(context).check_with_nans();
+        }
         if context.step().op.is_pure() && self.storage.taints[context.first_thread() / CHUNK].is_clean() {
             return context.execute();
         }
@@ -174,12 +211,14 @@ impl BlockObserver for BlockCheck {
     }
 
     fn moved(&mut self, first_thread: u32, lanes: Lanes, movement: Movement) {
-        let (BlockStorage { taints, calls, lanes: threads, .. }, first) = (&mut self.storage, first_thread as usize);
+        let (BlockStorage { taints, calls, nans, lanes: threads, .. }, first) =
+            (&mut self.storage, first_thread as usize);
         if let FrameChange::Return(_) = movement.frame {
             lanes.iter().for_each(|lane| _ = calls[first + lane].pop());
         }
-        if !taints[first / CHUNK].is_clean() {
-            taints[first / CHUNK].follow(lanes, movement, |lane| calls.get(first + lane).map_or(0, Vec::len));
+        let carriers = nans.as_mut().map(|nans| &mut nans.carriers[first / CHUNK]);
+        for taints in [&mut taints[first / CHUNK]].into_iter().chain(carriers).filter(|taints| !taints.is_clean()) {
+            taints.follow(lanes, movement, |lane| calls.get(first + lane).map_or(0, Vec::len));
         }
         if let FrameChange::Call(origin, _) = movement.frame {
             calls.resize(*threads, Vec::new());
@@ -215,22 +254,11 @@ impl<'a> StepCheck<'a, '_> {
     }
 
     fn site(&self, state: &mut State, mode: AccessMode) -> SiteId {
-        let calls =
-            self.storage.calls.get(self.thread(self.context.active_lanes().iter().next().unwrap_or(0)) as usize);
-        let written = &self.launch.checked.kernel().written;
-        let is_own = |origin: &&Origin| {
-            written
-                .get(origin.0 as usize)
-                .and_then(source::user_line)
-                .is_some_and(|at| !source::is_toolkit_header(&at.file))
+        let calls = match &self.storage.calls[..] {
+            [] => &[][..],
+            all => &all[usize::from(self.thread(self.context.active_lanes().iter().next().unwrap_or(0)))],
         };
-        let calls = calls.filter(|calls| !calls.is_empty() && !is_own(&&self.step.origin));
-        state.sites.of_step(
-            &self.launch.checked,
-            self.step.origin,
-            calls.and_then(|calls| calls.iter().rev().find(is_own).copied()),
-            mode,
-        )
+        state.sites.of_step(&self.launch.checked, self.step.origin, calls, mode)
     }
 
     fn thread(&self, lane: usize) -> u16 {
@@ -258,6 +286,6 @@ impl<'a> StepCheck<'a, '_> {
     }
 
     fn is_amd(&self) -> bool {
-        self.launch.checked.kernel().divergence == Divergence::Explicit
+        self.launch.checked.is_amd()
     }
 }

@@ -1,50 +1,16 @@
 //! What each operation means to the checks. A new operation, queue or memory unit needs a decision here and nowhere else.
 
 use softwarp_exec::observe::{CHUNK, Lanes, Outcome};
-use softwarp_ir::{Action, AsyncGroup, AsyncOp, Continuation, MemoryUnit, Op, Order, Spaces, TextureOp, WarpOp};
-use softwarp_memory::event::{AccessEvent, AccessKind, Agent};
+use softwarp_ir::{
+    Action, AsyncGroup, AsyncOp, Continuation, GridDependency, Op, Order, Scope, Spaces, TextureOp, WarpOp,
+};
+use softwarp_memory::event::{AccessEvent, AccessKind};
 
 use super::{BlockStorage, StepCheck};
+use crate::order::LEVELS;
 use crate::sites::AccessMode;
 use crate::taint;
 use crate::undefined::{Read, UndefinedSource, Use};
-
-/// How the accesses of one unit are checked.
-#[derive(Clone, Copy)]
-pub struct RangeRules {
-    /// Later accesses are compared with these, and not only these with earlier ones.
-    pub is_remembered: bool,
-    /// Each range is one element, which must lie wholly in its allocation. The engine alone checks the bounds of others.
-    pub has_elements: bool,
-    pub undefined: Undefined,
-}
-
-/// What becomes of the undefined bytes that a lane reads.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Undefined {
-    Ignored,
-    ReachHost,
-    /// If all are undefined, so is what the lane writes.
-    Copied,
-    /// If all are undefined, so are the lane's results.
-    Returned,
-}
-
-impl RangeRules {
-    pub fn of(agent: Agent) -> Self {
-        let with = |undefined| Self { is_remembered: true, has_elements: false, undefined };
-        match agent {
-            Agent::Unit(MemoryUnit::BulkCopy) => with(Undefined::Copied),
-            Agent::Unit(MemoryUnit::Service) => with(Undefined::ReachHost),
-            Agent::Unit(MemoryUnit::Texture) => Self { has_elements: true, ..with(Undefined::Returned) },
-            // Any thread of a warpgroup may wait for its products, so no one thread's wait can end these reads.
-            Agent::Unit(MemoryUnit::TensorCore) => Self { is_remembered: false, ..with(Undefined::Ignored) },
-            Agent::Unit(MemoryUnit::LoadStore) | Agent::CopyEngine | Agent::HostRoutine => {
-                unreachable!("no step's ranges are theirs")
-            }
-        }
-    }
-}
 
 fn is_seen_outside(op: &Op) -> bool {
     let effects = op.effects();
@@ -81,6 +47,9 @@ impl StepCheck<'_, '_> {
         }
         if step.op == Op::Warp(WarpOp::Permute) {
             self.spoil_absent_sources(lanes);
+        }
+        if matches!(step.op, Op::Texture(_)) {
+            self.read_texture_object(lanes);
         }
         let outcome = match step.access_kind {
             Some(_) => self.with_event(Self::access_ranges),
@@ -142,9 +111,11 @@ impl StepCheck<'_, '_> {
             }
             Op::Fence(order, scope) => {
                 let (now, levels) = (self.mark_time(), self.levels(scope));
+                self.rare.has_system_fence |= scope == Scope::System;
                 for subset in subsets {
                     if order != Order::Release {
                         self.order.fence_acquires(subset, levels);
+                        self.fence_locks(subset, levels);
                     }
                     if order != Order::Acquire {
                         self.order.fence_releases(subset, levels, now);
@@ -163,8 +134,29 @@ impl StepCheck<'_, '_> {
                 let passed = lanes.filter(|lane| self.context.register(self.step.dests()[0], lane) == 1);
                 self.subsets(passed).for_each(|subset| self.at_cluster_barrier(subset, false));
             }
-            // The reads of `wgmma` are not remembered, so nothing needs to end them.
-            Op::Async(AsyncOp::Commit(AsyncGroup::Wgmma) | AsyncOp::Wait(AsyncGroup::Wgmma, _)) => {}
+            Op::Async(AsyncOp::Commit(AsyncGroup::Wgmma)) => {
+                let now = self.mark_time();
+                subsets.for_each(|subset| self.rare.products.commit(subset.warp, now));
+            }
+            Op::Async(AsyncOp::Wait(AsyncGroup::Wgmma, left)) => {
+                subsets.for_each(|subset| self.rare.products.wait(subset, left.into(), self.order));
+            }
+            Op::ProxyFence(fence) => {
+                let now = self.mark_time();
+                subsets.for_each(|subset| self.proxy_fence(fence, subset, now));
+            }
+            Op::GridDependency(GridDependency::Trigger) => {
+                let (now, actor) = (self.mark_time(), &self.order.actor);
+                subsets.for_each(|subset| {
+                    actor.command.triggers.lock().trigger(actor, now, &self.order.fenced(subset, LEVELS - 1))
+                });
+            }
+            Op::GridDependency(GridDependency::Wait) => {
+                for subset in subsets {
+                    self.order.actor.command.triggers.lock().wait(&self.order.actor);
+                    self.order.await_primary(subset);
+                }
+            }
             // Barriers and calls end segments, so they come as moments and movements.
             Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Sleep => {}
             Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) => {}

@@ -1,14 +1,17 @@
 //! Release and acquire through memory: each flag that strong accesses use, and each mbarrier, has a vector clock.
 
 use softwarp_ir::{Access, Op, Order, Role, Scope, Space, mbarrier};
+use softwarp_report::{FindingKind, Severity};
 
 use super::StepCheck;
 use super::batch::Batch;
 use crate::State;
 use crate::clock::{Clock, Component};
+use crate::findings::Draft;
 use crate::order::{LEVELS, WarpLanes};
 use crate::races::{Class, Conflict};
-use crate::shadow::{Flag, PAGE, RegionId, RegionKind};
+use crate::shadow::{Mbarrier, PAGE, RegionId, RegionKind};
+use crate::sites::{Idiom, SiteId};
 
 /// A lane that uses an mbarrier, with its address, and its offset in its region.
 pub struct BarrierUse {
@@ -39,7 +42,10 @@ impl StepCheck<'_, '_> {
     }
 
     /// Lanes of one warp that are next to each other and have one address.
-    fn by_address<'c>(&self, batch: &'c Batch) -> impl Iterator<Item = (WarpLanes, (RegionId, u64))> + use<'c> {
+    pub(super) fn by_address<'c>(
+        &self,
+        batch: &'c Batch,
+    ) -> impl Iterator<Item = (WarpLanes, (RegionId, u64))> + use<'c> {
         let size = self.order.warp_size as u16;
         batch.groups.iter().flat_map(move |group| {
             batch.hits[group.hits.clone()]
@@ -52,6 +58,14 @@ impl StepCheck<'_, '_> {
                     )
                 })
         })
+    }
+
+    /// Whether a plain store may be a flag for the host, since it comes after a fence that reaches that far.
+    pub(super) fn may_signal_host(&self, state: &State, batch: &Batch) -> bool {
+        const MOST_FLAGS: usize = 4;
+        self.rare.has_system_fence
+            && batch.hits.len() <= MOST_FLAGS
+            && batch.groups.iter().all(|group| state.shadow[group.region].extent.kind == RegionKind::Mapped)
     }
 
     /// For a strong write, before it executes.
@@ -83,18 +97,17 @@ impl StepCheck<'_, '_> {
                 if clock.is_empty() {
                     continue;
                 }
-                let flag = region.flags.entry(offset).or_default();
-                if flag.tick <= self.order.actor.command.floor {
-                    *flag = Flag::default();
-                }
+                let (is_mapped, start) = (region.extent.kind == RegionKind::Mapped, region.extent.range.start);
+                let flag = region.flag(offset, self.order.actor.command.floor, now);
                 if flag.released[level].0 != groups[level] {
                     flag.released[level] = (groups[level], Clock::default());
                 }
                 flag.released[level].1.join(&clock);
-                flag.tick = now;
-                if level == LEVELS - 1 && region.extent.kind == RegionKind::Mapped {
-                    // The host may be polling it.
-                    state.streams.host.join(&clock);
+                if level == LEVELS - 1 && (self.rare.has_system_fence || access.scope == Scope::System) {
+                    flag.is_signal = true;
+                    if is_mapped {
+                        state.watch.offer(start + offset, &clock, &mut state.streams.host);
+                    }
                 }
             }
         }
@@ -133,6 +146,37 @@ impl StepCheck<'_, '_> {
         }
     }
 
+    pub(super) fn check_mbarriers(&mut self, state: &mut State, site: SiteId, access: &Access, batch: &Batch) {
+        for (subset, (region, offset)) in
+            self.by_address(batch).filter(|_| is_on_barrier(access) || access.role == Role::MbarrierInit)
+        {
+            if access.role == Role::MbarrierInit {
+                state.shadow[region].barriers.insert(offset, Mbarrier { is_initialised: true, ..Mbarrier::default() });
+            } else {
+                self.require_mbarrier(state, site, self.first_lane(subset), (region, offset & !7));
+            }
+        }
+    }
+
+    pub(super) fn require_mbarrier(
+        &self,
+        state: &mut State,
+        site: SiteId,
+        lane: usize,
+        (region, offset): (RegionId, u64),
+    ) {
+        if state.shadow[region].barriers.get(&offset).is_some_and(|barrier| barrier.is_initialised) {
+            return;
+        }
+        let (checked, end) = (&self.launch.checked, state.shadow[region].bytes());
+        state.find((FindingKind::UninitializedRead, Severity::Error, [site, SiteId::default()]), |_| Draft {
+            headline: format!("kernel `{}` uses an mbarrier that nothing has initialised", checked.name),
+            places: vec![(site, format!("used by {}", self.name(lane)))],
+            notes: vec![format!("it is at {}", checked.name_shared(offset, end))],
+            help: "let one thread execute mbarrier.init, and synchronise with all that use the barrier".to_owned(),
+        });
+    }
+
     pub(super) fn barrier_addresses(&mut self, access: &Access, batch: &Batch) -> Vec<BarrierUse> {
         if !is_on_barrier(access) || matches!(self.step.op, Op::Load { .. }) {
             return Vec::new();
@@ -167,7 +211,12 @@ impl StepCheck<'_, '_> {
         if !self.is_amd() {
             return false;
         }
-        let classes = [earlier, later].map(|stamp| Class::of(state.sites.mode(stamp.site())));
+        let modes = [earlier, later].map(|stamp| state.sites.mode(stamp.site()));
+        // A copy is no such store, and a loop's seed is no such read.
+        if modes.iter().any(|mode| !matches!(mode.idiom, Idiom::None)) {
+            return false;
+        }
+        let classes = modes.map(Class::of);
         let is_signal = match classes {
             [Class::Write, other] | [other, Class::Write] => {
                 other == Class::StrongRead || other == Class::StrongWrite && self.launch.checked.has_fences

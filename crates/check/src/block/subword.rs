@@ -7,8 +7,10 @@ use rustc_hash::FxHashSet;
 use softwarp_ir::{self as ir, Alu, AtomicOp, IntOp, Kernel, Op, Order, Origin, Space};
 
 use super::StepCheck;
+use super::batch::Batch;
 use crate::State;
-use crate::shadow::RegionId;
+use crate::shadow::{PAGE, RegionId};
+use crate::sites::AccessMode;
 
 /// The signs of such atomics in a kernel.
 pub struct SubwordAtomics {
@@ -54,6 +56,28 @@ impl StepCheck<'_, '_> {
     /// Whether to take all of a word for initialised. An atomic store of a byte reads even a word that has never been written.
     pub(super) fn passes_undefined_bytes(&self, is_partly_defined: bool) -> bool {
         self.may_be_subword() && (is_partly_defined || self.launch.checked.subword.rounded.contains(&self.step.origin))
+    }
+
+    /// If it is part of such an atomic: the bytes that it changes, since the others may be another thread's.
+    #[inline]
+    pub(super) fn changed_bytes(&mut self, mode: AccessMode, batch: &Batch) -> Option<Batch> {
+        if mode.scope.is_none()
+            || !self.may_be_subword()
+            || !self.launch.checked.subword.rounded.contains(&self.step.origin)
+        {
+            return None;
+        }
+        let mut changed = Batch::default();
+        for group in &batch.groups {
+            for hit in &batch.hits[group.hits.clone()] {
+                let (start, lane) = (u64::from(group.page) * PAGE + u64::from(hit.offset), self.lane(hit.thread));
+                let bits = self.context.changed_bits(lane).unwrap_or(0);
+                for byte in (0..u64::from(group.bytes)).filter(|byte| bits >> (8 * byte) & 0xff != 0) {
+                    changed.add_element(group.region, start + byte..start + byte + 1, hit.thread);
+                }
+            }
+        }
+        Some(changed)
     }
 
     /// The bytes of a lane's access that are in bounds, in their region, if there are any and it changes no others.

@@ -38,9 +38,10 @@ impl StepCheck<'_, '_> {
                 }
             }
         }
-        if !tainted.is_empty() || !self.taints().local.is_empty() {
-            batch.local.iter().for_each(|&(lane, address)| self.carry_local(lane, address));
-        }
+        batch
+            .local
+            .iter()
+            .for_each(|&(lane, address)| self.carry_local(state, site, (lane, address), tainted.contains(lane)));
     }
 
     /// Gives the cause, if anything is undefined.
@@ -55,18 +56,13 @@ impl StepCheck<'_, '_> {
         if self.passes_undefined_bytes(own.iter().any(|taint| taint.bits == 0)) {
             return None;
         }
-        let is_unwritten = |taint: &Taint| taint.bits != 0 && taint.cause == Cause::NEVER_WRITTEN;
-        if let Some(first) = own.iter().position(is_unwritten) {
-            let offset = u64::from(group.page) * PAGE + u64::from(hit.offset) + first as u64;
-            let cause = state.cause_of_read(site, || self.name(lane), group.region, offset);
-            let cause = if own.iter().all(is_unwritten) { cause } else { cause.as_padding() };
-            own.iter_mut().filter(|taint| is_unwritten(taint)).for_each(|taint| taint.cause = cause);
-        }
+        let offset = u64::from(group.page) * PAGE + u64::from(hit.offset);
+        state.blame_unwritten(own, site, || self.name(lane), (group.region, offset));
         self.give_bytes(lane, &all);
         all.iter().find(|taint| taint.bits != 0).map(|taint| taint.cause)
     }
 
-    fn give_bytes(&mut self, lane: usize, bytes: &[Taint; 32]) {
+    pub(super) fn give_bytes(&mut self, lane: usize, bytes: &[Taint; 32]) {
         let size = self.step.addressing().bytes;
         let extension = if matches!(self.step.op, Op::Load { signed: true, .. }) { 32 - 8 * size.min(4) } else { 0 };
         for (word, bytes) in bytes.as_chunks::<4>().0.iter().enumerate().take(self.step.dest_count) {
@@ -77,7 +73,7 @@ impl StepCheck<'_, '_> {
         }
     }
 
-    fn stored_byte(&self, lane: usize, index: usize) -> Taint {
+    pub(super) fn stored_byte(&self, lane: usize, index: usize) -> Taint {
         let data = &self.step.addressing().data;
         // The new value of a compare-and-swap is its last.
         let word =
@@ -93,8 +89,12 @@ impl StepCheck<'_, '_> {
             _ => Some(old.or(own).map(|cause| Taint::whole(cause.computed())).unwrap_or_default()),
         };
         let (known, mut seen) = (&mut state.shadow.page(group.region, group.page).0.definedness, None);
+        // What the host can read is reported at once, and so is defined from then on.
+        if old.or(own).is_none() || kind == RegionKind::Mapped {
+            known.define(hit.offset.into()..usize::from(hit.offset + group.bytes));
+        }
         if old.or(own).is_none() {
-            return known.define(hit.offset.into()..usize::from(hit.offset + group.bytes));
+            return;
         }
         for index in 0..group.bytes {
             let taint = combined.unwrap_or_else(|| self.stored_byte(lane, usize::from(group.skipped + index)));
@@ -107,20 +107,5 @@ impl StepCheck<'_, '_> {
             }
         }
         seen.into_iter().for_each(|cause| state.report_use(cause, Use::Host, site));
-    }
-
-    fn carry_local(&mut self, lane: usize, address: u32) {
-        let (size, mut bytes) = (self.step.addressing().bytes as usize, [Taint::default(); 32]);
-        let is_load = matches!(self.step.op, Op::Load { .. });
-        for (index, address) in (address..).enumerate().take(size) {
-            let stored = (!is_load).then(|| self.stored_byte(lane, index));
-            let local = &mut self.storage.taints[self.context.first_thread() / softwarp_exec::observe::CHUNK].local;
-            match stored {
-                None => bytes[index] = local.get(&(lane, address)).copied().unwrap_or_default(),
-                Some(Taint { bits: 0, .. }) => _ = local.remove(&(lane, address)),
-                Some(taint) => _ = local.insert((lane, address), taint),
-            }
-        }
-        self.give_bytes(lane, &bytes);
     }
 }

@@ -12,6 +12,7 @@ use softwarp_exec::Bits;
 
 use crate::clock::{Clock, Component, Tick};
 use crate::history::Actor;
+use crate::races::Distance;
 
 /// How far a fence or an atomic reaches: its block, its cluster, or everywhere.
 pub const LEVELS: usize = 3;
@@ -64,15 +65,50 @@ pub struct BlockClocks {
     has_learned: bool,
     pub has_fenced: bool,
     pub has_copies: bool,
+    /// Everything up to this tick happened before what any of its threads does next.
+    floor: Tick,
+    /// The warps that have waited for the kernel before theirs.
+    waited: u64,
+    partial_order: Option<Distance>,
 }
 
 impl BlockClocks {
-    pub fn new(actor: Actor, threads: usize, warp_size: usize, is_lockstep: bool) -> Self {
+    pub fn new(
+        actor: Actor,
+        threads: usize,
+        warp_size: usize,
+        is_lockstep: bool,
+        partial_order: Option<Distance>,
+    ) -> Self {
         let warp = |first: usize| Warp { live: u64::MAX >> (64 - (threads - first).min(warp_size)), ..Warp::default() };
         let block = Group { known: actor.command.known.clone(), ..Group::default() };
         let (warps, (threads, has_learned, has_fenced, has_copies)) =
             ((0..threads).step_by(warp_size).map(warp).collect(), Default::default());
-        Self { actor, block, warps, threads, warp_size, is_lockstep, has_learned, has_fenced, has_copies }
+        let (floor, waited) = (actor.command.floor, 0);
+        Self {
+            actor,
+            block,
+            warps,
+            threads,
+            warp_size,
+            is_lockstep,
+            has_learned,
+            has_fenced,
+            has_copies,
+            floor,
+            waited,
+            partial_order,
+        }
+    }
+
+    /// For `griddepcontrol.wait`.
+    pub fn await_primary(&mut self, subset: WarpLanes) {
+        let Some((known, floor)) = self.actor.command.after_wait.clone() else { return };
+        self.acquire(subset, &known);
+        self.waited |= u64::from(self.is_whole(subset)) << subset.warp;
+        if self.waited.count_ones() as usize == self.warps.len() {
+            self.floor = floor;
+        }
     }
 
     pub fn live(&self, warp: usize) -> u64 {

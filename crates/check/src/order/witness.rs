@@ -1,11 +1,11 @@
 //! Whether an earlier access happens before a thread's next one: its epoch against the thread's vector clock.
 
-use softwarp_ir::Completion;
+use softwarp_ir::{AsyncGroup, Completion};
 
 use super::BlockClocks;
-use crate::clock::{Component, Tick};
+use crate::clock::Tick;
 use crate::history::{History, Stamp};
-use crate::races::Witness;
+use crate::races::{Distance, Witness};
 use crate::sites::Sites;
 
 impl BlockClocks {
@@ -19,7 +19,7 @@ impl BlockClocks {
         is_private: bool,
     ) -> BlockWitness<'a> {
         let met = if is_private && !self.has_copies { self.block.met } else { 0 };
-        let (floor, own_since) = (self.actor.command.floor.max(born).max(met), if is_private { 0 } else { since });
+        let (floor, own_since) = (self.floor.max(born).max(met), if is_private { 0 } else { since });
         BlockWitness {
             order: self,
             history,
@@ -82,28 +82,29 @@ impl BlockWitness<'_> {
             self.history.turn_at(tick).map(|(actor, _)| actor)
         };
         let Some(actor) = actor else { return true };
-        let (start, own, other) = (actor.start, order.threads.get(thread), stamp.thread());
-        let warp_size =
-            self.sites.kernel(stamp.site()).map_or(order.warp_size, |checked| checked.kernel().warp_size as usize);
-        let components = match self.sites.mode(stamp.site()).completion {
-            Completion::ProgramOrder => [Component::Warp(start, other / warp_size), Component::Thread(start, other)],
-            Completion::Group(queue)
-                if (start, other) == (order.actor.start, thread)
-                    && own.is_some_and(|own| tick <= own.awaited[queue as usize]) =>
-            {
-                return true;
-            }
-            Completion::Group(queue) => {
-                let queue = queue as usize;
-                [Component::WarpCopies(start, other / warp_size, queue), Component::ThreadCopies(start, other, queue)]
-            }
-            Completion::Mbarrier => [Component::Bulk(tick); 2],
-        };
+        let own = order.threads.get(thread);
+        if let Completion::Group(queue @ (AsyncGroup::Copies | AsyncGroup::Bulk)) =
+            self.sites.mode(stamp.site()).completion
+            && (actor.start, stamp.thread()) == (order.actor.start, thread)
+            && own.is_some_and(|own| tick <= own.awaited[queue as usize])
+        {
+            return true;
+        }
         let clocks = [&order.block.known, &order.warps[thread >> self.warp_shift].group.known];
-        clocks.into_iter().chain(own.map(|own| &own.known)).filter(|clock| !clock.is_empty()).any(|clock| {
-            components.iter().any(|component| tick <= clock.get(*component))
-                || tick <= if stamp.is_asynchronous() { actor.finished_for(clock) } else { actor.known_to(clock) }
-        })
+        let mut clocks = clocks.into_iter().chain(own.map(|own| &own.known)).filter(|clock| !clock.is_empty());
+        clocks.any(|clock| actor.is_covered(clock, stamp, self.sites))
+    }
+
+    /// Whether the thread would know it after a fence.
+    pub fn has_seen(&self, thread: u16, stamp: Stamp) -> bool {
+        let Some((actor, _)) = self.history.turn_at(stamp.tick()) else { return true };
+        let warp = &self.order.warps[usize::from(thread) >> self.warp_shift].group;
+        warp.seen.iter().chain(&self.order.block.seen).any(|clock| actor.is_covered(clock, stamp, self.sites))
+    }
+
+    #[inline(never)]
+    fn is_own(&self, stamp: Stamp) -> bool {
+        self.history.turn_at(stamp.tick()).is_some_and(|(actor, _)| actor.start == self.order.actor.start)
     }
 }
 
@@ -125,5 +126,23 @@ impl Witness for BlockWitness<'_> {
     #[inline(always)]
     fn knows(&mut self, thread: u16, stamp: Stamp) -> bool {
         self.surely_knows(thread, stamp) || self.has_acquired(thread.into(), stamp)
+    }
+
+    #[inline(always)]
+    fn distance(&self, thread: u16, stamp: Stamp) -> Distance {
+        let (tick, actor) = (stamp.tick(), &self.order.actor);
+        if tick >= self.own_since || tick >= actor.start && self.is_own(stamp) {
+            let is_in_warp = (stamp.thread() ^ usize::from(thread)) >> self.warp_shift == 0;
+            if is_in_warp { Distance::Lanes } else { Distance::Warps }
+        } else if tick >= actor.command.start {
+            Distance::Blocks
+        } else {
+            Distance::Commands
+        }
+    }
+
+    #[inline(always)]
+    fn partial_order(&self) -> Option<Distance> {
+        self.order.partial_order
     }
 }

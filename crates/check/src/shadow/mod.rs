@@ -1,6 +1,8 @@
 //! Shadow memory: the definedness and the latest accesses of each allocation, and of each block's shared memory.
 
 mod definedness;
+mod displaced;
+pub mod parts;
 mod plane;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -9,6 +11,7 @@ use std::ops::{Index, IndexMut, Range};
 use rustc_hash::FxHashMap;
 
 pub use definedness::Definedness;
+pub use displaced::{DisplacedLists, DisplacedRing};
 pub use plane::Plane;
 
 use crate::clock::{Clock, Tick};
@@ -17,6 +20,7 @@ use crate::history::Stamp;
 use crate::order::LEVELS;
 use crate::races::Class;
 use crate::sites::{SiteId, Sites};
+use crate::taint::{Cause, Taint};
 
 pub const PAGE_SHIFT: u8 = 12;
 pub const PAGE: u64 = 1 << PAGE_SHIFT;
@@ -34,7 +38,7 @@ pub enum RegionKind {
     Device,
     /// A module's constant bank.
     Constant,
-    /// Pinned, managed or registered memory, whose accesses by the host are not seen.
+    /// Pinned, managed or registered memory, which the host accesses too.
     Mapped,
     Shared,
     /// AMD's device library talks to the host there, by rules of its own.
@@ -47,6 +51,7 @@ pub enum RegionKind {
 pub struct Extent {
     pub range: Range<u64>,
     pub kind: RegionKind,
+    pub is_managed: bool,
     pub context: u32,
     pub outlives_reset: bool,
     /// Present if the program asked for it, and so should free it.
@@ -74,6 +79,7 @@ pub struct ShadowRegion {
     /// Both by offset.
     pub flags: FxHashMap<u64, Flag>,
     pub barriers: FxHashMap<u64, Mbarrier>,
+    pub parts: parts::Parts,
 }
 
 #[derive(Clone)]
@@ -82,6 +88,15 @@ pub struct Page {
     pub definedness: Definedness,
     /// Two for each [`Class`].
     pub planes: [[Plane; 2]; 4],
+    pub displaced: Option<Box<[DisplacedLists; 4]>>,
+}
+
+/// What all pages share.
+#[derive(Default)]
+pub struct Commons {
+    /// The bytes that planes have taken since they were last frozen.
+    pub grown: usize,
+    pub displaced: DisplacedRing,
 }
 
 /// What has been released through an address: within a block, a cluster and everywhere, each with whose it is.
@@ -89,6 +104,12 @@ pub struct Page {
 pub struct Flag {
     pub released: [(u64, Clock); LEVELS],
     pub tick: Tick,
+    /// It has been written as a signal that the host can acquire: after a system's fence, or as a stream's value.
+    pub is_signal: bool,
+    /// The last two times that it was taken as a lock, the latest first.
+    pub holders: [Stamp; 2],
+    /// A holder's write that no fence has ordered after its taking, with the widest level that one has.
+    pub unfenced: Option<(Stamp, Option<usize>)>,
 }
 
 #[derive(Default)]
@@ -96,6 +117,7 @@ pub struct Mbarrier {
     pub arriving: Clock,
     pub completed: Clock,
     pub phase: bool,
+    pub is_initialised: bool,
 }
 
 impl ShadowRegion {
@@ -104,8 +126,42 @@ impl ShadowRegion {
         Self { extent, starts_defined, pages, ..Self::default() }
     }
 
-    pub fn is_untouched(&self) -> bool {
-        self.filled == Stamp::default() && self.pages.iter().all(Option::is_none)
+    pub fn has_no_pages(&self) -> bool {
+        self.pages.iter().all(Option::is_none)
+    }
+
+    /// The addresses that an access derived from this pointer may have.
+    pub fn valid_from(&self, pointer: u64) -> Range<u64> {
+        let whole = &self.extent.range;
+        if self.parts.is_empty() { whole.clone() } else { parts::valid_around(&self.parts, whole, pointer) }
+    }
+
+    /// What has been released through a word, to the whole system.
+    pub fn released_at(&self, offset: u64) -> Option<&Clock> {
+        self.flags.get(&offset).map(|flag| &flag.released[LEVELS - 1].1)
+    }
+
+    /// The same, if the host can acquire it.
+    pub fn signal_at(&self, offset: u64) -> Option<&Clock> {
+        self.released_at(offset).filter(|_| self.flags[&offset].is_signal)
+    }
+
+    /// For a change at `now`. What it held up to `floor` is known to all.
+    pub fn flag(&mut self, offset: u64, floor: Tick, now: Tick) -> &mut Flag {
+        let flag = self.flags.entry(offset).or_default();
+        if flag.tick <= floor {
+            *flag = Flag::default();
+        }
+        flag.tick = now;
+        flag
+    }
+
+    /// The accesses of one class that a byte's two epochs hold.
+    pub fn stamps_at(&self, offset: u64, class: Class) -> [Stamp; 2] {
+        let page = self.pages[(offset / PAGE) as usize].as_ref();
+        page.map_or_else(Default::default, |page| {
+            page.planes[class as usize].each_ref().map(|plane| plane.at((offset % PAGE) as u16))
+        })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -129,8 +185,8 @@ pub struct Shadow {
     /// With what freed them, the latest first.
     freed: VecDeque<(Extent, SiteId)>,
     touched: usize,
-    /// Both since planes were last frozen.
-    grown: usize,
+    commons: Commons,
+    /// Since planes were last frozen.
     accesses: usize,
 }
 
@@ -161,10 +217,16 @@ impl Shadow {
         id
     }
 
+    /// Forgets all that has been done to a region.
+    pub fn clear(&mut self, id: RegionId) {
+        let pages = self.regions[id.0 as usize].pages.iter_mut().filter(|page| page.is_some()).filter_map(Option::take);
+        self.touched -= pages.map(|page| usize::from(page.bytes)).sum::<usize>();
+    }
+
     pub fn remove(&mut self, id: RegionId, freed_by: SiteId) {
+        self.clear(id);
         let region = std::mem::take(&mut self[id]);
         self.vacant.push(id);
-        self.touched -= region.pages.iter().flatten().map(|page| usize::from(page.bytes)).sum::<usize>();
         if region.extent.kind != RegionKind::Shared {
             self.by_address.remove(&region.extent.range.start);
             self.freed.truncate(REMEMBERED_FREES);
@@ -184,8 +246,53 @@ impl Shadow {
             .filter(|id| address < self[*id].extent.range.end)
     }
 
+    /// With the address's offset in it.
+    pub fn locate(&self, address: u64) -> Option<(RegionId, u64)> {
+        self.holding(address).map(|region| (region, address - self[region].extent.range.start))
+    }
+
     pub fn starting_at(&self, address: u64) -> Option<RegionId> {
         self.by_address.get(&address).copied()
+    }
+
+    /// Whether an allocation starts there, or a piece of a pool.
+    pub fn is_start(&self, address: u64) -> bool {
+        self.holding(address).is_some_and(|region| match self[region].parts.get(&address) {
+            Some(parts::Part::Piece(range)) => range.start == address,
+            Some(_) => false,
+            None => self[region].extent.range.start == address,
+        })
+    }
+
+    pub fn is_defined(&mut self, region: RegionId, offsets: Range<u64>) -> bool {
+        by_page(offsets).all(|(page, offset, bytes)| self.page(region, page).0.definedness.is_defined(offset, bytes))
+    }
+
+    pub fn byte(&mut self, region: RegionId, offset: u64) -> Taint {
+        self.page(region, (offset / PAGE) as u32).0.definedness.byte((offset % PAGE) as usize)
+    }
+
+    /// With no cause, the bytes are defined.
+    pub fn set_definedness(&mut self, region: RegionId, offsets: Range<u64>, cause: Option<Cause>) {
+        for (page, offset, bytes) in by_page(offsets) {
+            let (known, range) =
+                (&mut self.page(region, page).0.definedness, offset.into()..usize::from(offset + bytes));
+            match cause {
+                None => known.define(range),
+                Some(cause) => range.for_each(|at| known.set_byte(at, Taint::whole(cause))),
+            }
+        }
+    }
+
+    /// Makes them as if nothing had written them.
+    pub fn forget_values(&mut self, region: RegionId, offsets: Range<u64>) {
+        for (page, offset, bytes) in by_page(offsets) {
+            match self.page(region, page).0 {
+                page if page.bytes == bytes => page.definedness = Definedness::new(bytes, false),
+                page => (offset..offset + bytes)
+                    .for_each(|at| page.definedness.set_byte(at.into(), Taint::whole(Cause::NEVER_WRITTEN))),
+            }
+        }
     }
 
     pub fn nearest(&self, address: u64) -> Option<&Extent> {
@@ -201,9 +308,8 @@ impl Shadow {
         self.freed.iter().find(|(extent, _)| extent.range.contains(&address))
     }
 
-    /// With the count that [`Plane::open`] takes.
     #[inline(always)]
-    pub fn page(&mut self, id: RegionId, number: u32) -> (&mut Page, &mut usize) {
+    pub fn page(&mut self, id: RegionId, number: u32) -> (&mut Page, &mut Commons) {
         let region = &mut self.regions[id.0 as usize];
         let (size, is_defined, filled) = (region.bytes(), region.starts_defined, region.filled);
         let page = region.pages[number as usize].get_or_insert_with(|| {
@@ -211,18 +317,22 @@ impl Shadow {
             self.touched += usize::from(bytes);
             let mut planes: [[Plane; 2]; 4] = Default::default();
             planes[Class::Write as usize][0] = Plane::uniform(filled);
-            Box::new(Page { bytes, definedness: Definedness::new(bytes, is_defined), planes })
+            Box::new(Page { bytes, definedness: Definedness::new(bytes, is_defined), planes, displaced: None })
         });
-        (page, &mut self.grown)
+        (page, &mut self.commons)
     }
 
     /// Keeps the planes within their budget, unless too few accesses have come to pay for the work.
     pub fn count_accesses(&mut self, count: usize) {
         self.accesses += count;
-        if self.grown > SLACK_BYTES + SLACK_FACTOR * self.touched && self.accesses > self.grown / 32 {
-            let pages = self.regions.iter_mut().flat_map(|region| region.pages.iter_mut().flatten());
-            pages.flat_map(|page| page.planes.as_flattened_mut()).for_each(Plane::freeze);
-            (self.grown, self.accesses) = (0, 0);
+        let Commons { grown, displaced } = &mut self.commons;
+        displaced.count_accesses(count);
+        if *grown > SLACK_BYTES + SLACK_FACTOR * self.touched && self.accesses > *grown / 32 {
+            for page in self.regions.iter_mut().flat_map(|region| region.pages.iter_mut().flatten()) {
+                page.planes.as_flattened_mut().iter_mut().for_each(Plane::freeze);
+                page.displaced.iter_mut().flat_map(|lists| lists.iter_mut()).for_each(|lists| lists.trim(displaced));
+            }
+            (*grown, self.accesses) = (0, 0);
         }
     }
 }

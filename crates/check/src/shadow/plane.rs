@@ -24,8 +24,8 @@ pub struct Plane {
     pub newest: Tick,
     /// The base-2 logarithm of a cell's bytes.
     pub shift: u8,
-    /// It has had an atomic whose scope is less than the device.
-    pub has_narrow_scope: bool,
+    /// It has had a strong access that another can still race with: a volatile one, or one of a narrow scope.
+    pub is_contestable: bool,
 }
 
 impl Plane {
@@ -37,6 +37,17 @@ impl Plane {
     #[inline(always)]
     pub fn covering(&self, offset: u16, bytes: u16) -> RangeInclusive<usize> {
         usize::from(offset) >> self.shift..=usize::from(offset + bytes - 1) >> self.shift
+    }
+
+    pub fn at(&self, offset: u16) -> Stamp {
+        let mut cell = usize::from(offset) >> self.shift;
+        for &Progression { first, step, count } in &self.frozen {
+            match cell.checked_sub(count as usize) {
+                Some(rest) => cell = rest,
+                None => return Stamp(first.wrapping_add_signed(i64::from(step) * cell as i64)),
+            }
+        }
+        self.cells.get(cell).copied().unwrap_or_default()
     }
 
     /// Makes its cells usable and no larger than `1 << shift`, and adds what that takes to `grown`.
@@ -110,6 +121,7 @@ mod tests {
                 }
                 plane.freeze();
             }
+            assert_eq!(Vec::from_iter((0..page_bytes).map(|offset| plane.at(offset))), plain);
             plane.open(page_bytes, 12, &mut 0);
             assert_eq!(plane.cells, plain);
         }

@@ -2,8 +2,9 @@
 
 use softwarp_exec::Bits;
 use softwarp_exec::observe::{CHUNK, Lanes, MAX_CHUNKS, Slot, Step, StepContext};
-use softwarp_ir::{MatrixStorage, WarpOp, WaveOp};
+use softwarp_ir::{WarpOp, WaveOp};
 
+use super::matrices::WarpRegisters;
 use super::{Cause, Results, Taint, Taints};
 
 /// One warp's part in a step.
@@ -61,7 +62,16 @@ pub fn warp(taints: &Taints, context: &mut StepContext, step: &Step, op: WarpOp,
     for warp in warps(taints, context, lanes) {
         let (members, data) = step.sources().split_at(warp.size / CHUNK);
         if op.is_on_matrices() {
-            matrices(&warp, step, op, data, results);
+            let registers = WarpRegisters { taints, first: warp.lane(0) };
+            match op {
+                WarpOp::TileShuffle(shuffle) => registers.shuffle(shuffle, data, step.dest_count, results),
+                WarpOp::QuadMma(product) => registers.quad_product(&product, data, results),
+                // That comes with its accesses, which say what its factors are.
+                WarpOp::Mma(product) if !product.is_asynchronous() => {
+                    registers.product(context, &product, data, &[], results)
+                }
+                _ => {}
+            }
             continue;
         }
         for lane in warp.lanes() {
@@ -81,29 +91,6 @@ pub fn warp(taints: &Taints, context: &mut StepContext, step: &Step, op: WarpOp,
             };
             give(results, step, lane, bits, warp.cause(data, members).map(Cause::computed));
         }
-    }
-}
-
-/// Tiles are often padded with anything, so single elements are followed only through the sum.
-fn matrices(warp: &Warp, step: &Step, op: WarpOp, data: &[Slot], results: &mut Results) {
-    let is_wholly_undefined = |slot: &Slot| warp.tainted(&[*slot]) == warp.active;
-    let (factors, sum) = match op {
-        WarpOp::Mma(product) if product.addend == product.result && product.held[1] == MatrixStorage::Registers => {
-            data.split_at(data.len() - step.dest_count)
-        }
-        WarpOp::Mma(_) => return,
-        _ => (data, &[][..]),
-    };
-    let spoils = match op {
-        WarpOp::Mma(product) if product.factors[0].bits() <= 32 => {
-            let (a, rest) = factors.split_at(usize::from(product.rows * product.depth).min(factors.len()));
-            [a, rest].iter().any(|factor| !factor.is_empty() && factor.iter().all(is_wholly_undefined))
-        }
-        _ => factors.iter().all(is_wholly_undefined),
-    };
-    for lane in warp.lanes() {
-        results.extend(sum.iter().enumerate().map(|(word, slot)| (lane, word, warp.taints.get(*slot, lane))));
-        give(results, step, lane, u64::MAX, warp.cause(factors, warp.active).filter(|_| spoils));
     }
 }
 

@@ -2,6 +2,8 @@
 //! Memcheck does (Seward and Nethercote, 2005). A value is reported only when it is used: see [`crate::undefined::Use`].
 
 mod across;
+mod local;
+pub mod matrices;
 mod rules;
 
 use rustc_hash::FxHashMap;
@@ -73,8 +75,7 @@ struct Register {
 pub struct Taints {
     /// By [`Slot::number`]. Empty while the gang has met nothing undefined.
     registers: Vec<Option<Box<Register>>>,
-    /// By lane and address.
-    pub local: FxHashMap<(usize, u32), Taint>,
+    pub local: local::LocalMemory,
     /// What calls have saved: by lane, the depth of the call, and the register's place in its list.
     saved: FxHashMap<(usize, usize, usize), Taint>,
 }

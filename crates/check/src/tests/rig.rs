@@ -8,10 +8,10 @@ use softwarp_ir::{ChannelKind, Image, Texture};
 use softwarp_memory::event::{AccessEvent, AccessRange};
 use softwarp_memory::{AddressSpace, Memory, Owner, Storage};
 use softwarp_ptx::{Module, Placement};
-use softwarp_report::channel::Record;
+use softwarp_report::channel::{Checking, Record};
 use softwarp_report::{Finding, Location};
 
-use crate::{CheckedKernel, Checker, Host, HostCall, StreamId};
+use crate::{CheckedKernel, Checker, CommandKind, CopyKind, Host, HostCall, PageGuard, StreamId};
 
 pub const CONSTANT_BYTES: u64 = 16;
 const THREADS: u32 = 64;
@@ -24,7 +24,11 @@ impl Host for Log {
         Some(HostCall { name: "malloc".into(), caller: crate::CallSite::Native(Vec::new()), is_allocators: false })
     }
 
-    fn locate(&self, _: &HostCall) -> Option<Location> {
+    fn locate(&self, _: &HostCall) -> Vec<Location> {
+        Vec::new()
+    }
+
+    fn page_guard(&self) -> Option<&'static dyn PageGuard> {
         None
     }
 
@@ -46,7 +50,7 @@ pub struct Rig {
 impl Rig {
     pub fn new() -> Self {
         let (log, space) = (&*Box::leak(Box::<Log>::default()), AddressSpace::default());
-        let checker = Arc::new(Checker::new(None, log));
+        let checker = Arc::new(Checker::new(Checking { seed: None, first_nan: false }, log));
         space.watch(checker.clone());
         let memory = Memory::in_space(1 << 30, &space, 0);
         let table = memory.allocate(CONSTANT_BYTES, Storage::Device, Owner::Constants).unwrap().address;
@@ -84,7 +88,7 @@ impl Rig {
 
     fn in_stream<T>(&self, number: u64, command: impl FnOnce(StreamId) -> T) -> T {
         let stream = StreamId { context: 0, number, is_blocking: false };
-        self.checker.begin(stream, self.checker.submit(), None, true);
+        self.checker.begin(stream, self.checker.submit(), None, CommandKind::Transfer);
         let result = command(stream);
         self.checker.end(stream);
         result
@@ -98,7 +102,9 @@ impl Rig {
     }
 
     pub fn copy_ranges(&self, stream: u64, to: Option<AccessRange>, from: Option<AccessRange>) {
-        self.in_stream(stream, |stream| self.checker.copy_observer(stream).observe(&AccessEvent::copy(to, from)));
+        self.in_stream(stream, |stream| {
+            self.checker.copy_observer(stream, CopyKind::Plain).observe(&AccessEvent::copy(to, from))
+        });
     }
 
     /// Launches one block of two warps, and gives the fault that the program would hear of. The body starts with its
@@ -120,7 +126,7 @@ impl Rig {
         let placement = Placement { addresses: vec![self.table], constant_bank, code_base: 0x100 };
         let kernel = Module::parse(&text).unwrap().lower("k", &placement).unwrap();
         let program = Arc::new(Program::compile_observed(kernel, VectorUnit::available()[0]));
-        let checked = Arc::new(CheckedKernel::new("k".into(), program.clone(), str::to_owned));
+        let checked = Arc::new(CheckedKernel::new("k".into(), program.clone(), str::to_owned, Vec::new()));
         let limits = GpuLimits { sms: 1, warps_per_sm: 64, blocks_per_sm: 1, clock_mhz: 1000 };
         let shape = Shape { grid: [1; 3], block: [THREADS, 1, 1], ..Shape::default() };
         let parameters = arguments.map(u64::to_le_bytes).concat();

@@ -13,12 +13,16 @@ pub struct Merger {
     indices: HashMap<(FindingKind, Vec<String>, bool), usize>,
 }
 
-/// What makes two findings the same: their source lines, or without those, their kernel and instructions.
+/// What makes two findings the same: their source lines, or without those, their kernel and its memory or instructions.
 fn identity(finding: &Finding) -> Vec<String> {
     let mut parts: Vec<_> = match &finding.detail {
         _ if !finding.locations.is_empty() && finding.kind != FindingKind::ApiError => {
-            finding.locations.iter().map(ToString::to_string).collect()
+            // A helper's bug is its caller's as often as its own. The callers of a race could come in any pair.
+            let first = finding.detail.iter().flat_map(|detail| detail.places.first());
+            let callers = first.filter(|_| finding.kind != FindingKind::DataRace).flat_map(|place| &place.callers);
+            finding.locations.iter().chain(callers).map(ToString::to_string).collect()
         }
+        Some(Detail { subject: Some(subject), .. }) => finding.kernel.iter().chain([subject]).cloned().collect(),
         Some(detail) => {
             let headline = finding.message.lines().next().filter(|_| finding.kernel.is_none()).map(str::to_owned);
             let lines = finding.locations.iter().map(ToString::to_string);
@@ -50,7 +54,8 @@ impl Merger {
         let is_suppressed = self.suppressions.cover(&finding);
         let index =
             *self.indices.entry((finding.kind, identity(&finding), is_suppressed)).or_insert(self.findings.len());
-        let added = finding.detail.get_or_insert_with(|| Detail { count: 1, ..Detail::default() }).count;
+        let detail = finding.detail.get_or_insert_with(|| Detail { count: 1, ..Detail::default() });
+        let (added, _) = (detail.count, detail.subject.take());
         let Some((known, _)) = self.findings.get_mut(index) else {
             return self.findings.push((finding, is_suppressed));
         };

@@ -26,7 +26,7 @@ pub fn main(options: &ModeOptions, check: &CheckOptions, program: &Program) -> R
     execution.outputs.protect(&check.suppressions)?;
     let suppressions = Suppressions::load(&check.suppressions, !check.no_default_suppressions)?;
     execution.keeps_going = check.keep_going;
-    execution.check(Checking { seed: check.seed }, Merger::new(suppressions));
+    execution.check(Checking { seed: check.seed, first_nan: check.first_nan }, Merger::new(suppressions));
     let command = execution.command(program)?;
     let mut outcome = execution.execute(command, None)?;
 

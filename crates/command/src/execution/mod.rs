@@ -147,12 +147,15 @@ impl<'a> Execution<'a> {
             profiling: profiling.map(|profiling| Profiling { ptxas_socket, ..profiling }),
         };
         command.env(SETTINGS_VARIABLE, serde_json::to_string(&settings).cannot("pass the settings on")?);
-        if settings.profiling.as_ref().is_some_and(|profiling| profiling.traces) {
+        if settings.checking.is_some() || settings.profiling.as_ref().is_some_and(|profiling| profiling.traces) {
             command.env("NVTX_INJECTION64_PATH", self.cache.libraries.preload());
         }
         self.cache.libraries.inject(&mut command);
         if self.host_clock == HostClock::Simulated {
             self.cache.libraries.inject_clock(&mut command);
+        }
+        if settings.checking.is_some() {
+            self.cache.libraries.inject_syscalls(&mut command);
         }
         clients::offer_to(&mut command, &self.cache)?;
         crate::stand_ins::offer_to(&mut command, &self.cache)?;

@@ -81,16 +81,29 @@ impl BulkCopier<'_, '_> {
         let range =
             CheckedRange::find(self.context, self.accessor, action, (Space::Shared, address), (bytes, alignment))?;
         if action == Action::Read {
-            self.context.note_range(|| range.describe(self.accessor.lane, 0, bytes));
+            let described = self.describe_box(range, bytes);
+            self.context.note_range(|| described);
         }
         Ok(range)
     }
 
-    fn global(&mut self, action: Action, address: u64, bytes: u64, alignment: u32) -> Result<CheckedRange, Box<Fault>> {
+    fn describe_box(&self, range: CheckedRange, bytes: u64) -> AccessRange {
+        let swizzle_bits = self.tensor.as_ref().map_or(0, |tensor| tensor.swizzle_bits as u8);
+        AccessRange { swizzle_bits, ..range.describe(self.accessor.lane, 0, bytes) }
+    }
+
+    /// For one of [`Self::parts`].
+    fn global(
+        &mut self,
+        action: Action,
+        (offset, address, bytes): (usize, u64, usize),
+        alignment: u32,
+    ) -> Result<CheckedRange, Box<Fault>> {
+        let (within_copy, bytes) = (offset as u32, bytes as u64);
         let range =
             CheckedRange::find(self.context, self.accessor, action, (Space::Global, address), (bytes, alignment))?;
         let action = if action == Action::Write && self.bulk.reduction.is_some() { Action::Atomic } else { action };
-        self.context.note_range(|| AccessRange { action, ..range.describe(self.accessor.lane, 0, bytes) });
+        self.context.note_range(|| AccessRange { action, within_copy, ..range.describe(self.accessor.lane, 0, bytes) });
         Ok(range)
     }
 
@@ -119,8 +132,8 @@ impl BulkCopier<'_, '_> {
             self.shared(Action::Read, from, bytes)?.read(0, &mut data);
         } else {
             let alignment = if self.tensor.is_some() { 1 } else { GRANULE };
-            for (offset, address, bytes) in self.parts(from, bytes) {
-                self.global(Action::Read, address, bytes as u64, alignment)?.read(0, &mut data[offset..][..bytes]);
+            for part @ (offset, _, bytes) in self.parts(from, bytes) {
+                self.global(Action::Read, part, alignment)?.read(0, &mut data[offset..][..bytes]);
             }
         }
         self.tensor.iter().for_each(|tensor| tensor.round(&mut data));
@@ -132,10 +145,11 @@ impl BulkCopier<'_, '_> {
             }
             let counter =
                 CheckedRange::find(self.context, self.accessor, Action::Atomic, (Space::Shared, barrier), (8, 8))?;
+            let described = self.describe_box(range, bytes);
             self.context.note_range(|| AccessRange {
                 action: self.bulk.reduction.map_or(Action::Write, |_| Action::Atomic),
                 barrier: Some(barrier as u32),
-                ..range.describe(self.accessor.lane, 0, bytes)
+                ..described
             });
             counter.reduce(AtomicOp::Arrive { drops: false }, 8, &(bytes.wrapping_neg() << 32).to_le_bytes());
         }
@@ -156,8 +170,8 @@ impl BulkCopier<'_, '_> {
             Some(tensor) => (self.bulk.reduction.map(|(op, _)| tensor.reduction(op)), tensor.element_bytes() as u32),
             None => (self.bulk.reduction, GRANULE),
         };
-        for (offset, address, bytes) in self.parts(to, bytes) {
-            let range = self.global(Action::Write, address, bytes as u64, alignment)?;
+        for part @ (offset, _, bytes) in self.parts(to, bytes) {
+            let range = self.global(Action::Write, part, alignment)?;
             match reduction {
                 Some((op, element_bytes)) => range.reduce(op, element_bytes.into(), &data[offset..][..bytes]),
                 None => range.write(0, &data[offset..][..bytes]),

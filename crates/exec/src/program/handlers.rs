@@ -51,6 +51,7 @@ pub fn select<S: SimdUnit>(op: &Op, gives: Gives, addressing: Option<&Addressing
         Op::ClusterTest => engine::cluster::test,
         // One host thread runs a whole cluster, so only wider scopes need the host's fences.
         Op::Fence(_, Scope::Block | Scope::Cluster) | Op::Async(_) => |_, _| Ok(()),
+        Op::ProxyFence(_) | Op::GridDependency(_) => |_, _| Ok(()),
         Op::Fence(..) => host_fence,
         Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Sleep => {
             unreachable!("these end a segment, and are no steps")

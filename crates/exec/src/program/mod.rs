@@ -122,6 +122,11 @@ impl Program {
         &self.kernel
     }
 
+    /// As they are interpreted.
+    pub fn functions(&self) -> &[Optimized] {
+        &self.functions
+    }
+
     #[inline(always)]
     pub fn vector_unit(&self) -> VectorUnit {
         self.unit

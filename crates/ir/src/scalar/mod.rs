@@ -13,7 +13,7 @@ pub mod soft;
 use crate::{Alu, MaskOp, Relation, Type};
 
 pub use environment::DefaultFloats;
-pub use float::{DEFAULT_DOUBLE_NAN, QUIET_DOUBLE, evaluate as evaluate_float};
+pub use float::{DEFAULT_DOUBLE_NAN, QUIET_DOUBLE, evaluate as evaluate_float, value as float_value};
 
 /// Words, pairs and masks all come and go as `u64`. Only a carry is a second result.
 pub fn evaluate(alu: Alu, [a, b, c, d]: [u64; 4]) -> [u64; 2] {

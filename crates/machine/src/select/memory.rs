@@ -18,7 +18,7 @@ impl Selector<'_> {
         if let Some(offset) = self.target.kernel.fixed_offset(inst) {
             return self.read_constants((access.space, offset), inst);
         }
-        if access.role != Role::Plain {
+        if !matches!(access.role, Role::Plain | Role::MbarrierInit) {
             return self.special_access(access, inst);
         }
         if matches!(access.order, Order::Release | Order::AcquireRelease | Order::Sequential) {

@@ -16,6 +16,8 @@ impl Selector<'_> {
             Op::Load { access, .. } | Op::Store(access) | Op::Atomic(access, _) => self.access(access, inst),
             // The card checks as part of the instruction's own access.
             Op::CheckAlignment(..) => {}
+            // No card's cost for these is known.
+            Op::ProxyFence(_) | Op::GridDependency(_) => {}
             Op::Fence(_, scope) => {
                 let first = self.code.blocks[self.block].len();
                 self.fence(scope);

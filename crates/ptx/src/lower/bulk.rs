@@ -1,7 +1,7 @@
 //! Bulk copies, and changes to the maps of tensors.
 
 use softwarp_ir::tensor_map::{self as map, Field};
-use softwarp_ir::{Access, BulkCopy, IntOp, Op, Route, Source, Space, Special, WarpOp};
+use softwarp_ir::{Access, BulkCopy, IntOp, Op, ProxyFence, Route, Source, Space, Special, WarpOp};
 
 use super::builder::{high, imm, low};
 use super::function::Lowering;
@@ -79,7 +79,7 @@ impl<'a> Lowering<'a, '_> {
         Ok(())
     }
 
-    fn whole_address(&mut self, operand: &'a Operand<'a>, space: Space) -> Result<Source> {
+    pub fn whole_address(&mut self, operand: &'a Operand<'a>, space: Space) -> Result<Source> {
         self.address(operand, space).map(|address| self.whole(address))
     }
 
@@ -140,6 +140,9 @@ impl<'a> Lowering<'a, '_> {
         let target = code.word(IntOp::MadWide, &[lane, imm(4), to.base]);
         let value = code.effect_into_words(Op::Load { access: from.access(word), signed: false }, 1, &[source]);
         code.effect(Op::Store(to.access(word)), &[], &[target, value[0]]);
+        code.effect(Op::ProxyFence(ProxyFence::ReleaseMaps), &[], &[]);
+        // The instruction is the whole warp's, so any lane may go on to use the map.
+        code.effect(Op::Warp(WarpOp::Sync), &[], &[imm(!0)]);
         Ok(())
     }
 }

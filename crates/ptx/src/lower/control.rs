@@ -1,6 +1,6 @@
 //! Branches, and the ways in which a thread stops or pauses.
 
-use softwarp_ir::{BlockId, Op, Terminator};
+use softwarp_ir::{BlockId, GridDependency, Op, Terminator};
 
 use super::function::Lowering;
 use super::scope::Home;
@@ -121,7 +121,8 @@ impl<'a> Lowering<'a, '_> {
 
     /// A grid starts only once those before it in its stream have finished.
     pub fn grid_dependency(&mut self) -> Result<()> {
-        self.must_choose(&[(".launch_dependents", ()), (".wait", ())])?;
-        self.operands::<0>().map(drop)
+        let actions = [(".launch_dependents", GridDependency::Trigger), (".wait", GridDependency::Wait)];
+        let action = self.must_choose(&actions)?;
+        self.operands::<0>().map(|_| self.code.effect(Op::GridDependency(action), &[], &[]))
     }
 }

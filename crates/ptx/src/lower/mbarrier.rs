@@ -70,7 +70,7 @@ impl Lowering<'_, '_> {
                 let (barrier, count) = (self.shared_operand(barrier, space)?, self.source(count, U32)?);
                 if verb == Verb::Init {
                     let state = self.code.word(IntOp::MulWide, &[count, imm(1 << EXPECTED | 1 << PENDING)]);
-                    let access = barrier.access(Access::plain(Space::Shared, 8));
+                    let access = barrier.access(Access { role: Role::MbarrierInit, ..Access::plain(Space::Shared, 8) });
                     self.code.effect(Op::Store(access), &[], &[barrier.base, low(state), high(state)]);
                 } else {
                     let bytes =

@@ -1,6 +1,6 @@
 //! Loads, stores, fences and hints to the caches.
 
-use softwarp_ir::{Access, Alu, Caching, Dest, IntOp, IntType, Op, Order, Reg, Scope, Source, Space};
+use softwarp_ir::{Access, Alu, Caching, Dest, IntOp, IntType, Op, Order, ProxyFence, Reg, Scope, Source, Space};
 
 use super::address::{Address, Addressed};
 use super::builder::imm;
@@ -164,20 +164,8 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub fn fence(&mut self) -> Result<()> {
-        // All accesses here go through one proxy. But when they are timed, a store is seen through another virtual address
-        // only once it has reached memory.
         if self.has(".proxy") {
-            let kinds = [".alias", ".async", ".async::generic", ".tensormap::generic"].map(|kind| (kind, kind));
-            if self.must_choose(&kinds)? == ".alias" {
-                self.ends_machine_block();
-                self.code.effect(Op::Fence(Order::AcquireRelease, Scope::Device), &[], &[]);
-            }
-            let acquires_map = self.has(".acquire") && self.spelling().contains("tensormap");
-            self.has(".release");
-            self.has_any(&RESTRICTIONS);
-            self.choose(&SCOPES);
-            self.has_any(&[".global", ".shared::cta", ".shared::cluster"]);
-            return self.counted_operands(if acquires_map { 2 } else { 0 }).map(drop);
+            return self.proxy_fence();
         }
         let restricted = self.has_any(&RESTRICTIONS);
         let fence = if self.opcode.text == "membar" {
@@ -197,6 +185,31 @@ impl<'a> Lowering<'a, '_> {
         self.operands::<0>()?;
         self.ends_machine_block();
         self.code.effect(fence, &[], &[]);
+        Ok(())
+    }
+
+    fn proxy_fence(&mut self) -> Result<()> {
+        let kind =
+            self.must_choose(&[".alias", ".async", ".async::generic", ".tensormap::generic"].map(|kind| (kind, kind)))?;
+        let (acquires, space) = (self.has(".acquire"), self.space());
+        self.has(".release");
+        self.has_any(&RESTRICTIONS);
+        self.choose(&SCOPES);
+        let (op, sources) = match kind {
+            ".tensormap::generic" if acquires => {
+                let [map, _bytes] = self.operands()?;
+                (Op::ProxyFence(ProxyFence::AcquireMap), vec![self.whole_address(map, Space::Generic)?])
+            }
+            ".tensormap::generic" => (Op::ProxyFence(ProxyFence::ReleaseMaps), Vec::new()),
+            // When stores are timed, one is seen through another virtual address only once it has reached memory.
+            ".alias" => {
+                self.ends_machine_block();
+                (Op::Fence(Order::AcquireRelease, Scope::Device), Vec::new())
+            }
+            _ => (Op::ProxyFence(ProxyFence::Async(space)), Vec::new()),
+        };
+        self.counted_operands(2 * sources.len())?;
+        self.code.effect(op, &[], &sources);
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use softwarp_check::{Checker, StreamId};
+use softwarp_check::{Checker, CopyKind, StreamId};
 use softwarp_memory::Permission::{Read, ReadWrite};
 use softwarp_timing::Endpoint;
 
@@ -12,6 +12,7 @@ use crate::device::routine::RoutineJob;
 use crate::device::scheduler::Scheduler;
 use crate::device::scheduler::commands::{Completion, DEFAULT_STREAM, Task, Traffic};
 use crate::device::{Device, Executor, Kernel, Launch, Region, Result, Routine};
+use crate::process::{for_device, poll};
 
 /// How a stream is ordered with the default stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,9 +64,9 @@ impl Queue {
     }
 
     /// Makes a copy's region report its accesses to the checker or the debugger.
-    fn observed(&self, region: BoundRegion) -> BoundRegion {
+    fn observed(&self, region: BoundRegion, kind: CopyKind) -> BoundRegion {
         let debugger = || Some(self.device.0.debugger.clone()? as _);
-        region.observed(self.checked().map(|(checker, id)| checker.copy_observer(id)).or_else(debugger))
+        region.observed(self.checked().map(|(checker, id)| checker.copy_observer(id, kind)).or_else(debugger))
     }
 
     fn submit(&self, task: Task) -> Result<()> {
@@ -93,15 +94,24 @@ impl Queue {
     /// Starts a copy between two regions of the same extent.
     pub fn copy(&self, to: Region, from: Region) -> Result<()> {
         let Some((to, from)) = BoundRegion::pair(&self.device, to, from)? else { return self.device.status() };
-        let (traffic, to) = (to.traffic(to.place(), Some(from.place())), self.observed(to));
+        let (traffic, to) = (to.traffic(to.place(), Some(from.place())), self.observed(to, CopyKind::Plain));
         self.submit(Task::Transfer(Box::new(move || to.copy_from(&from)), traffic))
     }
 
     /// Starts to repeat a pattern over a region. A row holds the pattern a whole number of times.
     pub fn fill(&self, region: Region, pattern: &[u8]) -> Result<()> {
+        self.fill_as(CopyKind::Plain, region, pattern)
+    }
+
+    /// Writes a word that other streams may wait for.
+    pub(crate) fn write_value(&self, address: u64, value: &[u8]) -> Result<()> {
+        self.fill_as(CopyKind::Value, Region::linear(address, value.len() as u64), value)
+    }
+
+    fn fill_as(&self, kind: CopyKind, region: Region, pattern: &[u8]) -> Result<()> {
         let Some(region) = BoundRegion::new(&self.device, region, ReadWrite)? else { return self.device.status() };
         let (traffic, pattern, region) =
-            (region.traffic(region.place(), None), pattern.to_vec(), self.observed(region));
+            (region.traffic(region.place(), None), pattern.to_vec(), self.observed(region, kind));
         self.submit(Task::Transfer(Box::new(move || region.fill(&pattern)), traffic))
     }
 
@@ -125,7 +135,8 @@ impl Queue {
         let Some(to) = BoundRegion::holding(&self.device, to, bytes.len(), ReadWrite)? else {
             return self.device.status();
         };
-        let (traffic, to) = (to.traffic(to.place(), Some(Endpoint::Pageable)), self.observed(to));
+        let (traffic, to) =
+            (to.traffic(to.place(), Some(Endpoint::Pageable)), self.observed(to, CopyKind::PageableUpload));
         if self.scheduler().has_nothing_ahead(self.id, self.kind) {
             return self.scheduler().run_here(self.id, self.kind, traffic, || to.write(bytes));
         }
@@ -138,7 +149,8 @@ impl Queue {
         let Some(from) = BoundRegion::holding(&self.device, from, bytes.len(), Read)? else {
             return self.device.status();
         };
-        let (traffic, from) = (from.traffic(Endpoint::Pageable, Some(from.place())), self.observed(from));
+        let (traffic, from) =
+            (from.traffic(Endpoint::Pageable, Some(from.place())), self.observed(from, CopyKind::Plain));
         self.scheduler().run_here(self.id, self.kind, traffic, || from.read(bytes))?;
         self.scheduler().learn_of_stream(self.id, self.kind);
         Ok(())
@@ -147,14 +159,15 @@ impl Queue {
     /// Starts a copy to a region, of the bytes that `source` gives when the copy's turn comes.
     pub fn write_later(&self, to: Region, source: impl FnOnce() -> Vec<u8> + Send + 'static) -> Result<()> {
         let Some(to) = BoundRegion::new(&self.device, to, ReadWrite)? else { return self.device.status() };
-        let (traffic, to) = (to.traffic(to.place(), Some(Endpoint::Pageable)), self.observed(to));
+        let (traffic, to) = (to.traffic(to.place(), Some(Endpoint::Pageable)), self.observed(to, CopyKind::Plain));
         self.submit(Task::Transfer(Box::new(move || to.write(&source())), traffic))
     }
 
     /// Starts a copy from a region, whose bytes go to `sink`.
     pub fn read_later(&self, from: Region, sink: impl FnOnce(Vec<u8>) + Send + 'static) -> Result<()> {
         let Some(from) = BoundRegion::new(&self.device, from, Read)? else { return self.device.status() };
-        let (traffic, from) = (from.traffic(Endpoint::Pageable, Some(from.place())), self.observed(from));
+        let (traffic, from) =
+            (from.traffic(Endpoint::Pageable, Some(from.place())), self.observed(from, CopyKind::Plain));
         let read = move || {
             let mut bytes = vec![0; from.bytes() as usize];
             from.read(&mut bytes);
@@ -171,6 +184,33 @@ impl Queue {
             Some((checker, id)) => checker.call_host(id, || function(status)),
             None => function(status),
         })))
+    }
+
+    /// Holds later work until a condition holds. If that is about a `word`, at an address and of so many bytes, the
+    /// stream acquires what has been released through it. Otherwise it is another process's doing.
+    pub(crate) fn wait_until(&self, holds: impl Fn() -> bool + Send + 'static, word: Option<(u64, u64)>) -> Result<()> {
+        let (scheduler, stream) = (self.scheduler().clone(), self.id);
+        let checked = self.checked().map(|(checker, id)| (checker.clone(), id, checker.call()));
+        let wait = move || for_device(|| poll(|| scheduler.poll_condition(stream, &holds)));
+        let Some((address, bytes)) = word else { return self.call(move |_| wait()) };
+        self.submit(Task::Host(Box::new(move |_| {
+            wait();
+            checked.into_iter().for_each(|(checker, id, call)| checker.value_arrived(id, address, bytes, call));
+        })))
+    }
+
+    /// Tells `check` that an allocation is made at this point in the stream.
+    pub(crate) fn note_allocation(&self, address: u64) -> Result<()> {
+        self.checked().map_or(Ok(()), |(checker, id)| self.then(checker.allocation_in(id, address)))
+    }
+
+    /// Frees an allocation at its turn, by dropping what keeps it.
+    pub(crate) fn free(&self, address: u64, keeper: impl Send + 'static) -> Result<()> {
+        let check = self.checked().map(|(checker, id)| checker.free_in(id, address));
+        self.then(move || {
+            check.into_iter().for_each(|check| check());
+            drop(keeper);
+        })
     }
 
     /// Marks the end of the work submitted so far.
@@ -198,6 +238,11 @@ impl Queue {
         self.scheduler().wait_for_stream(self.id, self.kind)
     }
 
+    /// The same, without ordering the host for `check`.
+    pub(crate) fn wait_unobserved(&self) -> Result<()> {
+        self.scheduler().wait_for_stream_unobserved(self.id, self.kind)
+    }
+
     pub fn is_idle(&self) -> Result<bool> {
         let idle = self.scheduler().is_idle(self.id, self.kind);
         self.device.status().map(|()| idle)
@@ -218,7 +263,7 @@ impl Fence {
 
     pub fn is_complete(&self) -> Result<bool> {
         // A fault is stored before the work after it completes, so it has to be read second.
-        let complete = self.time().is_some();
+        let complete = self.device.0.scheduler.is_complete(&self.completion);
         self.device.status().map(|()| complete)
     }
 

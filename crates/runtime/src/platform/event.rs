@@ -9,7 +9,8 @@ use super::{Caller, Context, Error, Handle, Result, Stream};
 use crate::device::{Fence, Queue};
 use crate::platform::context::{after_polling, after_waiting};
 use crate::platform::graph::CapturePoint;
-use crate::platform::ipc::{SharedEvent, poll};
+use crate::platform::ipc::SharedEvent;
+use crate::process::poll;
 
 pub struct Event {
     pub kind: EventKind,

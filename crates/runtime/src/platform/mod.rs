@@ -61,6 +61,8 @@ pub struct Interface {
     /// The environment variable that makes each launch wait for its kernel.
     pub launch_blocking_variable: &'static str,
     pub exit: AtExit,
+    /// A synchronous copy from pageable memory to the device may return before its data has landed.
+    pub stages_uploads: bool,
     /// Called as a context first uses a kernel.
     pub on_first_use: fn(&Kernel),
 }

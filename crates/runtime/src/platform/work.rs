@@ -59,7 +59,7 @@ impl Work {
     /// All but its bodies, which only an executable graph has in a form to run.
     pub(super) fn start(&self, queue: &Queue) -> Result<()> {
         match self {
-            Self::Kernel(launch) => launch.start(queue),
+            Self::Kernel(launch) => launch.start(queue, launch.attributes.may_overlap),
             Self::Routine(routine) => Ok(queue.run(routine)?),
             Self::Copy(node) => node.start(queue),
             Self::Fill(fill, _) => fill.start(queue),
@@ -70,7 +70,7 @@ impl Work {
             }),
             Self::Wait(_, event) => event.hold_now(queue),
             Self::Record(_, event) => event.record_now(queue),
-            Self::Allocate(memory) => memory.allocate(),
+            Self::Allocate(memory) => memory.allocate().and_then(|()| Ok(queue.note_allocation(memory.address)?)),
             Self::Free(memory) => memory.free_after(queue),
             Self::Child(_) | Self::Conditional(_) | Self::Empty => Ok(()),
         }

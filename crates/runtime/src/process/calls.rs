@@ -10,10 +10,11 @@ use parking_lot::{Mutex, RwLock};
 use softwarp_check::{CallSite, HostCall};
 use softwarp_report::Location;
 
-use super::{available, checker, segment_holding, visit_loaded_files};
+use super::{available, checker, file_at, segment_holding, visit_loaded_files};
 
 /// Enough to get through the toolkit's wrappers to the program's own frames.
 const MOST_FRAMES: usize = 16;
+const HOST_CODE: &str = "the host's code";
 
 /// Gives the line of the script that the calling thread is at. It may wait for the interpreter's lock.
 pub type ScriptLine = Arc<dyn Fn() -> Option<Location> + Send + Sync>;
@@ -104,17 +105,39 @@ pub fn current_call(name: Arc<str>) -> HostCall {
     HostCall { name, caller, is_allocators: false }
 }
 
+/// For this thread's own access to memory, which a signal or the C library's stand-in has interrupted.
+pub(super) fn interrupted() -> HostCall {
+    described().unwrap_or_else(|| current_call(HOST_CODE.into()))
+}
+
 pub fn locate(call: &HostCall) -> Option<Location> {
-    static KNOWN: LazyLock<Mutex<HashMap<Vec<usize>, Option<Location>>>> = LazyLock::new(Mutex::default);
+    lines_of(call).into_iter().next()
+}
+
+/// Its line, and then those of its callers.
+pub(super) fn lines_of(call: &HostCall) -> Vec<Location> {
+    static KNOWN: LazyLock<Mutex<HashMap<Vec<usize>, Vec<Location>>>> = LazyLock::new(Mutex::default);
     match &call.caller {
-        CallSite::Script(location) => Some(location.clone()),
-        CallSite::Native(callers) => KNOWN.lock().entry(callers.clone()).or_insert_with(|| resolve(callers)).clone(),
+        CallSite::Script(location) => vec![location.clone()],
+        CallSite::Native(callers) => {
+            // Before its own code's access come the signal's frame, and perhaps the C library's `memcpy`.
+            let first = callers.iter().position(|address| &*call.name != HOST_CODE || !is_in_system_library(*address));
+            let callers = &callers[first.unwrap_or(0)..];
+            KNOWN.lock().entry(callers.to_vec()).or_insert_with(|| resolve(callers)).clone()
+        }
     }
 }
 
+fn is_in_system_library(address: usize) -> bool {
+    let is_system = |name: &str| {
+        ["libc.so", "libstdc++", "libc++", "libsoftwarp_", "linux-vdso"].iter().any(|it| name.starts_with(it))
+    };
+    file_at(address).is_some_and(|path| path.rsplit('/').next().is_some_and(is_system))
+}
+
 /// Only the file that made the call counts: an interpreter's lines would tell the user nothing.
-fn resolve(callers: &[usize]) -> Option<Location> {
-    let (code, mut lines) = (segment_holding(*callers.first()?)?, Vec::new());
+fn resolve(callers: &[usize]) -> Vec<Location> {
+    let (code, mut lines) = (callers.first().and_then(|first| segment_holding(*first)).unwrap_or_default(), Vec::new());
     for &address in callers.iter().take_while(|address| code.contains(address)) {
         backtrace::resolve(address as *mut c_void, |symbol| {
             let file = symbol.filename().map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
@@ -123,5 +146,5 @@ fn resolve(callers: &[usize]) -> Option<Location> {
             );
         });
     }
-    softwarp_check::calling_line(lines)
+    softwarp_check::calling_lines(lines)
 }

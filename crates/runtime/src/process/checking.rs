@@ -2,16 +2,16 @@
 
 use std::sync::{Arc, LazyLock};
 
-use softwarp_check::{Checker, Host, HostCall};
+use softwarp_check::{Checker, Host, HostCall, PageGuard};
 use softwarp_report::Location;
 use softwarp_report::channel::Record;
 
-use super::{calls, channel};
+use super::{calls, channel, watch};
 
 pub fn checker() -> Option<&'static Arc<Checker>> {
     static CHECKER: LazyLock<Option<Arc<Checker>>> = LazyLock::new(|| {
         let options = channel::settings().as_ref().ok()?.as_ref()?.checking?;
-        Some(Arc::new(Checker::new(options.seed, &Process)))
+        Some(Arc::new(Checker::new(options, &Process)))
     });
     CHECKER.as_ref()
 }
@@ -23,11 +23,15 @@ impl Host for Process {
         calls::described()
     }
 
-    fn locate(&self, call: &HostCall) -> Option<Location> {
-        calls::locate(call)
+    fn locate(&self, call: &HostCall) -> Vec<Location> {
+        calls::lines_of(call)
     }
 
     fn send(&self, record: Record) {
         channel::send(record);
+    }
+
+    fn page_guard(&self) -> Option<&'static dyn PageGuard> {
+        watch::page_guard()
     }
 }

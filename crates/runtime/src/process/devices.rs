@@ -18,6 +18,8 @@ use crate::device::{ApiNames, Config, Device, DeviceError, Selection};
 /// How long an exit waits for the device's threads, one of which may be stuck in the program's callback.
 const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 
+const POLL_INTERVAL: Duration = Duration::from_micros(100);
+
 static DEVICES: Mutex<Vec<(Device, AtExit)>> = Mutex::new(Vec::new());
 static FORKED: AtomicBool = AtomicBool::new(false);
 static EXITING: AtomicBool = AtomicBool::new(false);
@@ -47,6 +49,13 @@ pub fn available() -> Result<(), Unavailable> {
         Err(Unavailable::Exiting)
     } else {
         Ok(())
+    }
+}
+
+/// Waits for something that gives no signal, unless the program exits first.
+pub(crate) fn poll(done: impl Fn() -> bool) {
+    while !done() && available().is_ok() {
+        thread::sleep(POLL_INTERVAL);
     }
 }
 

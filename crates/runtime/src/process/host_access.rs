@@ -13,6 +13,7 @@ use softwarp_report::{Finding, FindingKind, Severity};
 
 use super::channel::{self, Lines};
 use super::guard;
+use super::signals::{self, Handler};
 use crate::device::ApiNames;
 
 const PLACEHOLDER: &str = "############";
@@ -59,37 +60,13 @@ pub(crate) fn install(ApiNames { copy, allocate_managed, .. }: ApiNames) {
     }
 }
 
-type Handler = unsafe extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
-
 unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     let Some(prepared @ Prepared { previous, .. }) = PREPARED.get() else { return };
     // SAFETY: the kernel passes a valid `siginfo_t`, which has an address unless a process sent the signal.
     let address = unsafe { ((*info).si_code > 0).then(|| (*info).si_addr() as u64) };
     guard("the handler of SIGSEGV", || address.map(|address| prepared.explain(address)));
-
-    // SAFETY: `previous` came from `sigaction`, and its flags give the type of its handler.
-    unsafe {
-        match previous.sa_sigaction {
-            libc::SIG_IGN if address.is_none() => {}
-            libc::SIG_DFL | libc::SIG_IGN => {
-                // A fault comes again on return, and then ends the process. A sent signal does not.
-                libc::signal(signal, libc::SIG_DFL);
-                if address.is_none() {
-                    libc::raise(signal);
-                }
-            }
-            handler => {
-                if previous.sa_flags & libc::SA_RESETHAND != 0 {
-                    libc::signal(signal, libc::SIG_DFL);
-                }
-                if previous.sa_flags & libc::SA_SIGINFO != 0 {
-                    mem::transmute::<usize, Handler>(handler)(signal, info, context);
-                } else {
-                    mem::transmute::<usize, unsafe extern "C" fn(c_int)>(handler)(signal);
-                }
-            }
-        }
-    }
+    // SAFETY: the arguments are the kernel's, and `previous` came from `sigaction`.
+    unsafe { signals::pass_on(previous, (signal, info, context), || _ = libc::signal(signal, libc::SIG_DFL)) };
 }
 
 impl Prepared {

@@ -12,6 +12,8 @@ mod host_access;
 mod host_clock;
 mod mappings;
 mod output;
+mod signals;
+mod watch;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -22,6 +24,7 @@ pub use calls::{
 };
 pub use channel::{note, send, unsupported};
 pub use checking::checker;
+pub(crate) use devices::poll;
 pub use devices::{AtExit, Unavailable, available, device_count, host_nanoseconds, settle, start, stop};
 pub use gpu::gpu;
 pub use host_clock::in_simulated_time;
@@ -29,6 +32,8 @@ pub use mappings::{
     LoadedFile, bytes_in_segment_from, bytes_mapped_from, file_at, segment_holding, visit_loaded_files,
 };
 pub use output::flush_output;
+pub use softwarp_check::PoolChange;
+pub(crate) use watch::{DeviceThread, Loan, for_device};
 
 /// Runs the body of the C function `name`. A panic is reported, and gives `None`.
 pub fn guard<T>(name: &str, body: impl FnOnce() -> T) -> Option<T> {

@@ -48,6 +48,7 @@ fn open(rule: ContextRule) -> Caller {
         gpu: |_| Ok(process::gpu(|| None)?),
         launch_blocking_variable: "SOFTWARP_TEST_LAUNCH_BLOCKING",
         exit: AtExit::Abandons,
+        stages_uploads: true,
         on_first_use: |_| (),
     });
     Caller::new(Box::leak(Box::new(platform)), rule, DefaultStream::Legacy)

@@ -207,6 +207,7 @@ pub fn flops(insts: &[Inst]) -> Option<(Precision, u32)> {
         Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) | Op::BulkCopy(_) | Op::Texture(_) => {
             None
         }
+        Op::ProxyFence(_) | Op::GridDependency(_) => None,
         Op::Fence(..) | Op::Async(_) | Op::Barrier(_) | Op::ClusterArrive | Op::ClusterTest | Op::Sleep => None,
         Op::Call(_) | Op::CallIndirect | Op::Service(_) | Op::CountThreads(_) | Op::Pseudo(_) => None,
     };

@@ -3,7 +3,7 @@
 use softwarp_ir::scalar;
 use softwarp_ir::scalar::dot::{self, Dot};
 use softwarp_ir::{
-    Accumulator, Alu, Conversion, FloatMode, FloatOp, FloatType, Multiplicand, Op, Rounding, Type, WarpOp,
+    Accumulator, Alu, Conversion, FloatMode, FloatOp, FloatType, Multiplicand, Op, QuadMma, Rounding, Type, WarpOp,
 };
 
 use super::Operands;
@@ -55,14 +55,6 @@ fn convert(from: FloatType, to: FloatType, bits: u32) -> u32 {
     scalar::evaluate(Alu::Convert(conversion), [bits.into(), 0, 0, 0])[0] as u32
 }
 
-/// The row and the column of a lane's sum.
-fn place(sum: Accumulator, lane: usize, index: usize) -> (usize, usize) {
-    match sum {
-        Accumulator::F16 => (lane % 4 + lane / 16 * 4, index),
-        _ => ((lane & 1) + (index & 2) + lane / 16 * 4, (index & 5) + (lane & 2)),
-    }
-}
-
 pub fn quad_product(context: &mut Context, step: &Step) -> Outcome {
     let Op::Warp(WarpOp::QuadMma(product)) = step.op else { step.misshapen() };
     for chunk in context.active.chunks() {
@@ -74,13 +66,13 @@ pub fn quad_product(context: &mut Context, step: &Step) -> Outcome {
         // By the product, by the row of A or the column of B, and by k.
         let (mut factors, mut sums) = ([[[[0.0; 4]; 8]; 4]; 2], [[[0.0; 8]; 8]; 4]);
         for lane in 0..CHUNK {
-            let (quads, t, upper) = (lane % 16 / 4, lane % 4, lane / 16 * 4);
+            let quads = lane % 16 / 4;
             for (side, index) in (0..2).flat_map(|side| (0..4).map(move |index| (side, index))) {
-                let (line, k) = if product.row_major[side] == (side == 0) { (t, index) } else { (index, t) };
-                factors[side][quads][line + upper][k] = half(&rows[2 * side..], lane, index);
+                let (line, k) = product.factor_place(side, lane, index);
+                factors[side][quads][line][k] = half(&rows[2 * side..], lane, index);
             }
             for index in 0..8 {
-                let (row, column) = place(product.addend, lane, index);
+                let (row, column) = QuadMma::sum_place(product.addend, lane, index);
                 sums[quads][row][column] = match product.addend {
                     Accumulator::F16 => half(&rows[4..], lane, index),
                     _ => f32::from_bits(rows[4 + index].0[lane]),
@@ -88,7 +80,7 @@ pub fn quad_product(context: &mut Context, step: &Step) -> Outcome {
             }
         }
         let result = |lane: usize, index: usize| {
-            let (quads, (row, column)) = (lane % 16 / 4, place(product.result, lane, index));
+            let (quads, (row, column)) = (lane % 16 / 4, QuadMma::sum_place(product.result, lane, index));
             let terms = std::array::from_fn(|k| [factors[0][quads][row][k], factors[1][quads][column][k]]);
             let (addend, accumulator) = (sums[quads][row][column], product.accumulator());
             let sum = match product.summation {

@@ -36,6 +36,8 @@ pub struct Job {
     pub stream: u64,
     /// Set as it is submitted.
     pub is_in_graph: OnceLock<()>,
+    /// It is a programmatic dependent launch.
+    pub may_overlap: bool,
     kernel: Arc<Compiled>,
     gpu: Arc<Gpu>,
     names: ApiNames,
@@ -44,12 +46,13 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(grid: Arc<Grid>, mode: Mode, kernel: &Kernel, stream: u64) -> Self {
+    pub fn new(grid: Arc<Grid>, mode: Mode, kernel: &Kernel, stream: u64, may_overlap: bool) -> Self {
         Self {
             grid,
             mode,
             stream,
             is_in_graph: OnceLock::new(),
+            may_overlap,
             kernel: kernel.compiled.clone(),
             gpu: kernel.device.0.gpu.clone(),
             names: kernel.device.0.names,
@@ -73,6 +76,10 @@ impl Job {
 
     pub fn name(&self) -> &str {
         &self.kernel.display_name
+    }
+
+    pub fn check(&self) -> Option<&softwarp_check::LaunchCheck> {
+        if let Mode::Checked(check) = &self.mode { Some(check) } else { None }
     }
 
     /// Present if the launch is to be timed.
@@ -112,10 +119,7 @@ impl Job {
     /// Reports a grid that is over, and that no thread works on.
     pub fn conclude(&self, report: &dyn Fn(Record), timed: Option<Ended>) -> Result<()> {
         let (counts, stop) = self.grid.finish();
-        let passed_over = match &self.mode {
-            Mode::Checked(checked) => checked.finish(&self.grid, matches!(stop, Some(Stop::Deadlock))),
-            _ => None,
-        };
+        let passed_over = self.check().and_then(|check| check.finish(&self.grid, matches!(stop, Some(Stop::Deadlock))));
         if matches!(stop, Some(Stop::Cancelled)) {
             return Ok(());
         }

@@ -13,6 +13,8 @@ pub struct Launch {
     pub(crate) shared_bytes: u32,
     cluster: Option<[u32; 3]>,
     pub(crate) cooperative: bool,
+    /// It is a programmatic dependent launch, which only `check` tells from another.
+    pub(crate) may_overlap: bool,
     /// In place of the kernel's limit on dynamic shared memory.
     max_shared_bytes: Option<u32>,
 }
@@ -20,7 +22,15 @@ pub struct Launch {
 impl Launch {
     /// `grid` is in blocks, and `block` in threads.
     pub fn new(grid: [u32; 3], block: [u32; 3]) -> Self {
-        Self { grid, block, shared_bytes: 0, cluster: None, cooperative: false, max_shared_bytes: None }
+        Self {
+            grid,
+            block,
+            shared_bytes: 0,
+            cluster: None,
+            cooperative: false,
+            may_overlap: false,
+            max_shared_bytes: None,
+        }
     }
 
     /// Sets the dynamic shared memory of each block.
@@ -36,6 +46,10 @@ impl Launch {
     /// A cooperative launch is refused unless all its blocks can be resident at once.
     pub fn cooperative(self, cooperative: bool) -> Self {
         Self { cooperative, ..self }
+    }
+
+    pub(crate) fn may_overlap(self, may_overlap: bool) -> Self {
+        Self { may_overlap, ..self }
     }
 
     pub(crate) fn max_shared_bytes(self, bytes: u32) -> Self {

@@ -82,11 +82,12 @@ impl Compiled {
         let max_dynamic_shared_bytes =
             AtomicU32::new(gpu.block.max_shared_bytes.saturating_sub(kernel.declared_shared_bytes()));
         let unit = VectorUnit::from_environment().map_err(DeviceError::Unsupported)?;
-        let program = Arc::new(match device.0.scheduler.checking.as_ref().map(|checking| checking.checker.seed) {
-            None => Program::compile(kernel, unit),
-            Some(None) => Program::compile_observed(kernel, unit),
-            Some(Some(_)) => Program::compile_observed(kernel, unit).with_single_warps(),
-        });
+        let program =
+            Arc::new(match device.0.scheduler.checking.as_ref().map(|checking| checking.checker.options.seed) {
+                None => Program::compile(kernel, unit),
+                Some(None) => Program::compile_observed(kernel, unit),
+                Some(Some(_)) => Program::compile_observed(kernel, unit).with_single_warps(),
+            });
         Ok(Self {
             program,
             timed: OnceLock::new(),
@@ -109,7 +110,13 @@ impl Compiled {
 
     fn checked(&self) -> &Arc<CheckedKernel> {
         self.checked.get_or_init(|| {
-            Arc::new(CheckedKernel::new(self.display_name.clone(), self.program.clone(), diagnose::display_name))
+            let symbols = self.amd.as_ref().map(|amd| amd.variables.clone()).unwrap_or_default();
+            Arc::new(CheckedKernel::new(
+                self.display_name.clone(),
+                self.program.clone(),
+                diagnose::display_name,
+                symbols,
+            ))
         })
     }
 
@@ -266,7 +273,7 @@ impl Kernel {
             .or(is_untimed.then(|| Mode::Untimed(OnceLock::new())))
             .or(checked.map(Mode::Checked))
             .or(debugged.map(|launch| Mode::Debugged(Box::new(launch.into()))));
-        Ok(Job::new(grid, mode.unwrap_or(Mode::Plain), self, stream.id()))
+        Ok(Job::new(grid, mode.unwrap_or(Mode::Plain), self, stream.id(), launch.may_overlap))
     }
 
     fn timed(&self) -> &Arc<TimedKernel> {

@@ -31,6 +31,8 @@ pub(crate) struct AmdKernel {
     base: u64,
     /// Those that the program gives.
     pub parameters: Vec<Param>,
+    /// Those of its code object, under `check`.
+    pub variables: Vec<softwarp_check::Symbol>,
     refusals: Vec<(Origin, amdgpu::Error)>,
 }
 
@@ -84,16 +86,24 @@ impl FrontEnd for Amd {
         let parameters =
             kernel.explicit_arguments().map(|argument| Param { offset: argument.offset, bytes: argument.bytes });
         let (major, minor) = device.description().compute_capability;
-        Some(object.lower(kernel, self.base).map_err(amdgpu_error).map(|lowered| Lowered {
-            kernel: lowered.kernel,
-            target: 10 * major + minor,
-            registers: Some(RegisterCount { count: kernel.metadata.vgprs, source: RegisterSource::CodeObject }),
-            amd: Some(AmdKernel {
-                kernel: kernel.clone(),
-                base: self.base,
-                parameters: parameters.collect(),
-                refusals: lowered.refusals,
-            }),
+        Some(object.lower(kernel, self.base).map_err(amdgpu_error).map(|lowered| {
+            Lowered {
+                kernel: lowered.kernel,
+                target: 10 * major + minor,
+                registers: Some(RegisterCount { count: kernel.metadata.vgprs, source: RegisterSource::CodeObject }),
+                amd: Some(AmdKernel {
+                    kernel: kernel.clone(),
+                    base: self.base,
+                    parameters: parameters.collect(),
+                    variables: object
+                        .variables
+                        .iter()
+                        .filter(|_| device.0.scheduler.checking.is_some())
+                        .map(|it| (it.name.as_str().into(), self.base + it.address..self.base + it.address + it.bytes))
+                        .collect(),
+                    refusals: lowered.refusals,
+                }),
+            }
         }))
     }
 

@@ -5,8 +5,10 @@ use std::sync::Arc;
 use softwarp_exec::{BadAccess, Problem};
 use softwarp_ir::{Action, Space};
 use softwarp_memory::event::AccessRange;
-use softwarp_memory::{Allocation, Memory, Permission};
+use softwarp_memory::{Allocation, Memory, Permission, Storage};
 use softwarp_timing::{Arithmetic, RoutineTransfer, RoutineWork};
+
+use crate::process::Loan;
 
 /// The routine cannot go on. If the cause is a bad operand, [`Operands`] knows which.
 #[derive(Debug)]
@@ -123,14 +125,16 @@ pub struct Operands<'a> {
     pub(super) first: Option<&'a [Operand]>,
     /// Waits for work that another thread has put ahead of the routine, which may still use memory that is now its.
     pub(super) before_write: &'a dyn Fn(),
+    /// Under `check`, of the operands in host memory.
+    loans: Vec<Loan>,
     arithmetic: Arithmetic,
     operations: u64,
 }
 
 impl<'a> Operands<'a> {
     pub(super) fn new(memory: &'a Memory, threads: usize) -> Self {
-        let (list, bad_access, first, arithmetic, operations) = Default::default();
-        Self { memory, threads, list, bad_access, first, before_write: &|| (), arithmetic, operations }
+        let (list, bad_access, first, loans, arithmetic, operations) = Default::default();
+        Self { memory, threads, list, bad_access, first, before_write: &|| (), loans, arithmetic, operations }
     }
 
     /// Where the host finds the first of the elements, until the routine returns.
@@ -153,6 +157,8 @@ impl<'a> Operands<'a> {
             (self.before_write)();
         }
         let host = allocation.kernel_view().0.wrapping_add((address - allocation.address) as usize);
+        self.loans
+            .extend((allocation.storage != Storage::Device).then(|| Loan::new(address..address + span)).flatten());
         self.list.push(Operand { allocation, usage, elements });
         Ok(host)
     }

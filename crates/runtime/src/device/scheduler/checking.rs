@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use softwarp_check::{Checker, Clock, StreamId};
+use softwarp_check::{Checker, Clock, CommandKind, StreamId};
 
 use super::commands::Task;
 use crate::device::StreamKind;
@@ -20,7 +20,14 @@ impl Checking {
 
     pub fn begin(&self, stream: u64, kind: StreamKind, known: Clock, task: &Task) {
         let awaited = if let Task::Await(event) = task { event.known() } else { None };
-        let uses_memory = matches!(task, Task::Kernel(_) | Task::Routine(_) | Task::Transfer(..) | Task::Caller(..));
-        self.checker.begin(self.id(stream, kind), known, awaited, uses_memory);
+        let command = match task {
+            Task::Kernel(job) if job.may_overlap => {
+                CommandKind::DependentKernel { waits: job.check().is_some_and(|check| check.waits_for_grid()) }
+            }
+            Task::Kernel(_) => CommandKind::Kernel,
+            Task::Routine(_) | Task::Transfer(..) | Task::Caller(..) => CommandKind::Transfer,
+            Task::Marker | Task::Await(_) | Task::AwaitPeer(_) | Task::Host(_) => CommandKind::Marker,
+        };
+        self.checker.begin(self.id(stream, kind), known, awaited, command);
     }
 }

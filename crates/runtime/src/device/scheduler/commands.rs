@@ -1,6 +1,7 @@
 //! The order of commands within and between streams.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -81,7 +82,7 @@ pub enum Traffic {
 }
 
 #[derive(Default)]
-pub struct Completion(OnceLock<Duration>, OnceLock<Clock>);
+pub struct Completion(OnceLock<Duration>, OnceLock<Clock>, AtomicBool);
 
 impl Completion {
     pub fn time(&self) -> Option<Duration> {
@@ -91,6 +92,11 @@ impl Completion {
     /// Under `check`: the vector clock at its end.
     pub fn known(&self) -> Option<&Clock> {
         self.1.get()
+    }
+
+    /// Says whether this is the first call.
+    pub fn ask(&self) -> bool {
+        !self.2.swap(true, Ordering::Relaxed)
     }
 
     pub fn is_done(&self) -> bool {
@@ -174,6 +180,12 @@ impl Commands {
             .iter()
             .filter(|(other, queue)| **other == stream || are_serialised((stream, kind), (**other, queue.kind)));
         ahead.filter_map(|(_, queue)| queue.last_effect.clone()).collect()
+    }
+
+    /// The streams whose first command has started.
+    pub fn started(&self) -> impl Iterator<Item = u64> {
+        let has_started = |queue: &Backlog| queue.commands.front().is_some_and(|head| head.task.is_none());
+        self.streams.iter().filter(move |(_, queue)| has_started(queue)).map(|(stream, _)| *stream)
     }
 
     pub fn is_empty(&self) -> bool {

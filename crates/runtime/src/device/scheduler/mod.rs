@@ -1,5 +1,6 @@
 //! Starts the streams' commands in their order.
 
+mod attending;
 pub mod checking;
 pub mod commands;
 mod deadlock;
@@ -9,7 +10,7 @@ mod simulation;
 mod waits;
 mod workers;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -29,6 +30,7 @@ use crate::device::routine::RoutineJob;
 use crate::device::timeline::host::{HOSTED, set_thread_time, thread_time};
 use crate::device::timeline::{AgendaItem, Timeline};
 use crate::device::{Config, DeviceError, Result, StreamKind};
+use crate::process::for_device;
 
 /// Past this many commands in a stream the host waits, as it does for a card.
 const MAX_QUEUE_DEPTH: usize = 4096;
@@ -57,6 +59,11 @@ struct State {
     transfers: VecDeque<(u64, Transfer)>,
     routines: VecDeque<Arc<RoutineJob>>,
     kernels: VecDeque<Running>,
+    /// The streams whose command is a function on a thread of its own.
+    hosted: BTreeSet<u64>,
+    attendance: attending::Attendance,
+    /// Under `check`: the streams that have not been queried since their last command was submitted.
+    unasked: BTreeSet<u64>,
     workers: Vec<JoinHandle<()>>,
     live_workers: usize,
     busy_workers: usize,
@@ -139,8 +146,13 @@ impl Scheduler {
         if races {
             self.unrepeatable(&mut state, simulation::HOST_THREADS_RACE);
         }
+        let is_callers = matches!(task, Task::Caller(..));
         let completion = state.commands.push(stream, kind, task, submitted);
+        state.unasked.extend(self.checking.is_some().then_some(stream));
         self.start_ready(&mut state);
+        if !is_callers {
+            self.attend(&mut state);
+        }
         completion
     }
 
@@ -155,10 +167,11 @@ impl Scheduler {
         let turn = Arc::new(Completion::default());
         let completion = self.submit(stream, kind, Task::Caller(turn.clone(), traffic));
         self.wait_until(&mut self.lock(), |_| turn.is_done() || completion.is_done());
-        let result = self.status().map(|()| work());
+        let result = self.status().map(|()| for_device(work));
         let mut state = self.lock();
         self.end_command(&mut state, stream);
         self.wait_until(&mut state, |_| completion.is_done());
+        self.attend(&mut state);
         result
     }
 
@@ -183,6 +196,8 @@ impl Scheduler {
 
     /// For a command that the host has finished executing. In simulated time it may end later.
     fn complete(&self, state: &mut State, stream: u64) {
+        state.attendance.note_end(stream);
+        state.hosted.remove(&stream);
         match &mut state.timeline {
             Some(timeline) => {
                 let end = timeline.unmodelled.remove(&stream).map_or(0, |unmodelled| unmodelled.end);
@@ -238,6 +253,7 @@ impl Scheduler {
     /// A host function may block for any time, so it gets a thread outside the pool.
     fn call_host(self: &Arc<Self>, state: &mut State, stream: u64, function: HostFunction) {
         let scheduler = self.clone();
+        state.hosted.insert(stream);
         let start = state.timeline.as_ref().map_or(0, |timeline| timeline.now);
         let spawned = thread::Builder::new().spawn(move || {
             set_thread_time(start);

@@ -40,7 +40,11 @@ impl Scheduler {
     }
 
     pub fn wait_for_stream(&self, stream: u64, kind: StreamKind) -> Result<()> {
-        self.wait_for_each(|commands| commands.ahead_of(stream, kind)).inspect(|()| self.learn_of_stream(stream, kind))
+        self.wait_for_stream_unobserved(stream, kind).inspect(|()| self.learn_of_stream(stream, kind))
+    }
+
+    pub fn wait_for_stream_unobserved(&self, stream: u64, kind: StreamKind) -> Result<()> {
+        self.wait_for_each(|commands| commands.ahead_of(stream, kind))
     }
 
     /// The last command of each stream.
@@ -55,7 +59,10 @@ impl Scheduler {
 
     pub fn wait_for_all(&self) -> Result<()> {
         self.wait_unobserved()?;
-        self.checking.iter().for_each(|checking| checking.checker.learn_of_context(checking.context));
+        if let Some(checking) = &self.checking {
+            checking.checker.learn_of_context(checking.context);
+            self.lock().unasked.clear();
+        }
         Ok(())
     }
 
@@ -67,14 +74,25 @@ impl Scheduler {
     pub fn is_idle(self: &Arc<Self>, stream: u64, kind: StreamKind) -> bool {
         let (mut state, idle) = (self.lock(), |state: &State| state.commands.ahead_of(stream, kind).is_empty());
         self.poll(&mut state, idle);
-        idle(&state).then(|| self.learn_of_stream(stream, kind)).is_some()
+        let is_held = state.unasked.remove(&stream)
+            && self.checking.as_ref().is_some_and(|it| it.checker.has_news(it.id(stream, kind)));
+        (idle(&state) && !is_held).then(|| self.learn_of_stream(stream, kind)).is_some()
+    }
+
+    /// Under `check` the work has ended because the host was held. So the first query after it is answered as on a card,
+    /// where it would not have, and a program that ignores the answer is not ordered by it.
+    pub fn is_complete(self: &Arc<Self>, completion: &Completion) -> bool {
+        let is_news =
+            || self.checking.iter().zip(completion.known()).any(|(checking, known)| checking.checker.is_news(known));
+        let is_complete = self.time_of(completion).is_some() && !(completion.ask() && is_news());
+        is_complete.then(|| self.learn(completion)).is_some()
     }
 
     pub fn time_of(self: &Arc<Self>, completion: &Completion) -> Option<Duration> {
         if !completion.is_done() {
             self.poll(&mut self.lock(), |_| completion.is_done());
         }
-        completion.time().inspect(|_| self.learn(completion))
+        completion.time()
     }
 
     /// Runs the work that is pending at the program's exit, for as long as it makes progress.

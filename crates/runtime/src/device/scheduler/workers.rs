@@ -11,6 +11,7 @@ use parking_lot::MutexGuard;
 use super::{Locked, Running, Scheduler, State, host_threads};
 use crate::device::job::diagnose;
 use crate::device::timeline::Timeline;
+use crate::process::DeviceThread;
 
 /// How long a worker rests when its kernel only waits.
 const REST: Duration = Duration::from_micros(100);
@@ -37,6 +38,7 @@ impl Scheduler {
 
     fn work(self: Arc<Self>) {
         host_threads::become_worker();
+        let _device_thread = DeviceThread::enter();
         let mut state = self.lock();
         state.passive_threads.push(host_threads::current());
         loop {
@@ -81,7 +83,11 @@ impl Scheduler {
         let job = state.kernels[0].job.clone();
         state.kernels.rotate_left(1);
 
+        let changes = state.attendance.changes;
         let progressed = self.unlocked(state, || job.work(self.timeout)).unwrap_or(true);
+        if job.check().is_some_and(|check| !job.grid.is_over() && check.is_waiting(&job.grid)) {
+            state.attendance.note_waiting(job.stream, changes);
+        }
 
         let at = state.kernels.iter().position(|running| Arc::ptr_eq(&running.job, &job));
         let at = at.expect("a kernel stays listed while a worker has it");

@@ -21,7 +21,7 @@ pub struct Dimensions {
 #[derive(Clone, Default)]
 pub struct LaunchAttributes {
     pub is_cooperative: bool,
-    /// It may start before the kernel ahead of it in its stream has ended. That only shows on a captured edge.
+    /// It may start before the kernel ahead of it in its stream has ended. That shows on a captured edge, and under `check`.
     pub may_overlap: bool,
     pub cluster: Option<[u32; 3]>,
     pub preferred_cluster: Option<[u32; 3]>,
@@ -124,10 +124,14 @@ impl KernelLaunch {
         }
     }
 
-    pub(crate) fn start(&self, queue: &Queue) -> Result<()> {
+    pub(crate) fn start(&self, queue: &Queue, may_overlap: bool) -> Result<()> {
         let (kernel, launch) = self.resolved()?;
         flush_output(queue.device());
-        Ok(queue.launch(&kernel, launch, &self.values.iter().map(Vec::as_slice).collect::<Vec<_>>())?)
+        Ok(queue.launch(
+            &kernel,
+            launch.may_overlap(may_overlap),
+            &self.values.iter().map(Vec::as_slice).collect::<Vec<_>>(),
+        )?)
     }
 
     /// Adds it to the stream's capture, or else starts it.
@@ -144,7 +148,7 @@ impl KernelLaunch {
             return stream.add_node(Work::Kernel(self));
         }
         let queue = stream.outside_capture()?;
-        self.start(queue)?;
+        self.start(queue, self.attributes.may_overlap)?;
         if stream.platform.launches_block() { wait(queue) } else { Ok(()) }
     }
 }

@@ -77,8 +77,7 @@ impl GraphMemory {
 
     pub(crate) fn free_after(self: &Arc<Self>, queue: &Queue) -> Result<()> {
         self.free()?;
-        let memory = self.clone();
-        Ok(queue.then(move || drop(memory))?)
+        Ok(queue.free(self.address, self.clone())?)
     }
 }
 

@@ -128,6 +128,13 @@ impl Plan {
             crosses((index, step)).iter().try_for_each(|from| queue.wait_for(&fences[from]))?;
             match &step.work {
                 _ if !step.is_enabled => {}
+                Work::Kernel(launch) => {
+                    let is_programmatic = |(_, edge): &(_, EdgeKind)| {
+                        matches!(edge, EdgeKind::Programmatic | EdgeKind::ProgrammaticLaunchCompletion)
+                    };
+                    let is_in_lane = |(from, _): &&(usize, _)| lanes[*from] == *lane;
+                    launch.start(queue, step.after.iter().filter(is_in_lane).max().is_some_and(is_programmatic))?;
+                }
                 Work::Child(_) => step.bodies[0].start(queue)?,
                 Work::Conditional(conditional) => conditional.start(step.bodies.clone(), queue)?,
                 work => work.start(queue)?,

@@ -2,15 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::thread;
-use std::time::Duration;
 
 use super::{SharedFile, Ticket, new_file};
 use crate::device::Queue;
 use crate::platform::{Result, ensure};
-use crate::process;
-
-const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
 /// Two counts: how often it has been recorded, and the last of those that its stream has reached.
 pub struct SharedEvent(SharedFile);
@@ -46,13 +41,6 @@ impl SharedEvent {
     }
 
     pub(crate) fn hold(self: &Arc<Self>, queue: &Queue) -> Result<()> {
-        let is_complete = self.completion();
-        Ok(queue.call(move |_| poll(is_complete))?)
-    }
-}
-
-pub(crate) fn poll(done: impl Fn() -> bool) {
-    while !done() && process::available().is_ok() {
-        thread::sleep(POLL_INTERVAL);
+        Ok(queue.wait_until(self.completion(), None)?)
     }
 }

@@ -8,7 +8,6 @@ mod memory;
 mod pool;
 
 pub use self::event::SharedEvent;
-pub(crate) use self::event::poll;
 pub use self::files::Ticket;
 pub(crate) use self::files::{HostMapping, SharedFile, append_device, appended_device, file_with, new_file};
 pub(crate) use self::memory::IpcMemory;

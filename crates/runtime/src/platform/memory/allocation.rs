@@ -64,7 +64,9 @@ impl Caller {
         let is_at_once = is_stream_ordered && waits == FreeWaits::UnlessStreamOrdered;
         let is_taken = |kind| kinds.contains(&kind) && !context.managed_variables.lock().contains(&address);
         let allocation = context.freeable(address, |kind| is_at_once || is_taken(kind))?;
-        if !is_at_once {
+        if is_at_once {
+            checker().inspect(|checker| checker.free_at_once(address));
+        } else {
             context.wait_for_users_of(allocation)?;
         }
         of_graph.map_or_else(|| PendingFree::new(&context, allocation).map(drop), |memory| memory.free())
@@ -99,7 +101,7 @@ impl Caller {
         let (queue, is_in_pool) = (stream.outside_capture()?, self.platform.pools.share_of(address).is_some());
         let free =
             PendingFree::new(&context, context.freeable(address, |kind| kind == MemoryKind::Device || is_in_pool)?)?;
-        Ok(queue.then(move || drop(free))?)
+        Ok(queue.free(address, free)?)
     }
 }
 

@@ -187,6 +187,6 @@ impl Caller {
         if let PoolKind::Managed(preferred) = kind {
             self.platform.allocations.advice.lock().entry(address).or_default().preferred.set(&(0..bytes), preferred);
         }
-        Ok(address)
+        Ok(stream.queue.note_allocation(address).map(|()| address)?)
     }
 }

@@ -10,6 +10,7 @@ pub use self::array::{Array, ArrayDescription, ArrayFlags, ArrayRole, TexelForma
 pub use self::resource::{LinearLimits, Resource, Texels, View};
 use crate::device::MemoryKind;
 use crate::platform::{Address, Caller, Error, Original, Result};
+use crate::process::checker;
 
 impl Caller {
     /// `header` gives what comes before the description, from the address that the description will have.
@@ -32,12 +33,14 @@ impl Caller {
         self.platform.textures.lock().get(&address).cloned().ok_or(Error::InvalidValue)
     }
 
-    /// Programs destroy an object that kernels still use, so it stays until the work before this call has ended.
+    /// Programs destroy an object that kernels still use, and mostly get away with it. So it stays until the work before
+    /// this call has ended, and only `check` reports that.
     pub fn destroy_texture(&self, address: Address) -> Result<()> {
         let context = self.active()?;
         if address != 0 {
             self.platform.textures.lock().remove(&address).ok_or(Error::InvalidValue)?;
             let owner = self.platform.owner_of(context.allocation_at(address)?).ok_or(Error::InvalidValue)?;
+            checker().inspect(|checker| checker.free_at_once(address));
             owner.device.free_after_pending(address);
         }
         Ok(())

@@ -7,6 +7,7 @@ use std::ptr;
 use super::{Extent, Pitched};
 use crate::device::{Allocation, Device, Region};
 use crate::platform::{Address, Error, Result, ensure};
+use crate::process::checker;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Residence {
@@ -69,7 +70,9 @@ impl Area {
                 }
             }
             None => {
-                ensure(!softwarp_memory::is_reserved_address(address) && limit <= isize::MAX as u128)?;
+                let is_reserved = softwarp_memory::is_reserved_address(address);
+                checker().filter(|_| is_reserved).inspect(|checker| checker.copy_of_nothing(address));
+                ensure(!is_reserved && limit <= isize::MAX as u128)?;
                 Residence::Pageable
             }
         };

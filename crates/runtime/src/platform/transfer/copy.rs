@@ -12,7 +12,7 @@ use crate::device::{Device, DeviceError, Queue};
 use crate::platform::context::after_waiting;
 use crate::platform::stream::wait;
 use crate::platform::{Caller, Original, Result, Work, ensure};
-use crate::process::available;
+use crate::process::{available, checker};
 
 #[derive(Clone, Copy)]
 pub struct Memcpy {
@@ -90,14 +90,30 @@ impl Memcpy {
         };
         // A pageable destination has its bytes already.
         let is_done = to.residence == Pageable && !matches!(mode, TransferMode::InStreamOrder(_));
-        if waits && !is_done { wait(queue) } else { Ok(()) }
+        // A card's call returns once it has staged the bytes, so `check` must not count on their having landed.
+        let is_staged = mode == TransferMode::Synchronous
+            && (to.residence, from.residence) == (Residence::Device, Pageable)
+            && stream.platform.interface.stages_uploads
+            && !always_waits(&context, &[to.address]);
+        match waits && !is_done {
+            true if is_staged => after_waiting(queue.device(), queue.wait_unobserved()),
+            true => wait(queue),
+            false => Ok(()),
+        }
     }
 }
 
 impl CopyNode {
     /// The host does not wait, even for pageable memory.
     pub(crate) fn start(&self, queue: &Queue) -> Result<()> {
-        self.copy.locate(queue.device())?.map_or(Ok(()), |located| located.enqueue(queue))
+        let Some(located @ Located { to, from }) = self.copy.locate(queue.device())? else { return Ok(()) };
+        // Registered memory is pageable once it has been unregistered.
+        for (end, before) in [to, from].iter().zip(self.residencies.into_iter().flatten()) {
+            checker()
+                .filter(|_| end.residence == Pageable && end.residency() != before)
+                .inspect(|it| it.copy_of_nothing(end.address));
+        }
+        located.enqueue(queue)
     }
 }
 

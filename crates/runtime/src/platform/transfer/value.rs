@@ -1,7 +1,6 @@
 //! Words of memory that streams write and wait for.
 
-use crate::device::{Queue, Region};
-use crate::platform::ipc::poll;
+use crate::device::Queue;
 use crate::platform::{Address, Error, Result, Stream, ensure, unsupported};
 
 /// What a stream waits for a word to be.
@@ -19,7 +18,7 @@ pub enum Comparison {
 impl Stream {
     pub fn write_value(&self, address: Address, value: &[u8]) -> Result<()> {
         ensure(address.is_multiple_of(value.len() as u64))?;
-        Ok(self.uncaptured()?.fill(Region::linear(address, value.len() as u64), value)?)
+        Ok(self.uncaptured()?.write_value(address, value)?)
     }
 
     /// The word has 4 or 8 `bytes`.
@@ -37,7 +36,7 @@ impl Stream {
                     Comparison::AnyClear => !(found | value) << unused_bits != 0,
                 }
         };
-        Ok(queue.call(move |_| poll(holds))?)
+        Ok(queue.wait_until(holds, Some((address, bytes as u64)))?)
     }
 
     fn uncaptured(&self) -> Result<&Queue> {

@@ -1,9 +1,8 @@
 //! The host's allocations, frees and failed calls.
 
 use softwarp_ir::Action;
-use softwarp_ir::source;
 use softwarp_memory::{Allocation, Owner, Storage, Watcher};
-use softwarp_report::{FindingKind, Location, Severity};
+use softwarp_report::{FindingKind, Severity};
 
 use crate::findings::Draft;
 use crate::shadow::{Extent, RegionId, RegionKind, ShadowRegion};
@@ -32,12 +31,17 @@ impl Watcher for Checker {
         let extent = Extent {
             range: allocation.address..allocation.end(),
             kind,
+            is_managed: allocation.storage == Storage::Managed,
             context,
             outlives_reset,
             allocated_by,
             may_stay,
         };
-        state.shadow.add(ShadowRegion::new(extent, kind != RegionKind::Device || allocated_by.is_none()));
+        // Managed memory can start uninitialised only where the host's writes to it are seen.
+        let is_unwritten = allocated_by.is_some() && matches!(allocation.storage, Storage::Device | Storage::Managed);
+        let is_seen =
+            kind == RegionKind::Device || kind == RegionKind::Mapped && state.watch.add(allocation, is_unwritten);
+        state.shadow.add(ShadowRegion::new(extent, !(is_unwritten && is_seen)));
     }
 
     fn freed(&self, address: u64) {
@@ -45,6 +49,8 @@ impl Watcher for Checker {
         let Some(region) = state.shadow.starting_at(address) else { return };
         let site = state.sites.of_call(call, AccessMode::plain(Action::Write));
         state.report_leftovers(region, site);
+        let range = state.shadow[region].extent.range.clone();
+        state.watch.remove(range);
         state.shadow.remove(region, site);
     }
 }
@@ -84,7 +90,7 @@ impl Checker {
             let Some(site) = extent.allocated_by.take_if(|_| is_lost) else { continue };
             let extent = extent.clone();
             state.report_leftovers(region, SiteId::default());
-            state.shadow[region].pages.fill(None);
+            state.shadow.clear(region);
             if extent.may_stay {
                 continue;
             }
@@ -152,18 +158,16 @@ impl Checker {
         });
     }
 
-    fn about_call(&self, kind: FindingKind, severity: Severity, draft: impl FnOnce(&State, SiteId) -> Draft) {
+    pub(super) fn about_call(
+        &self,
+        kind: FindingKind,
+        severity: Severity,
+        draft: impl FnOnce(&State, SiteId) -> Draft,
+    ) {
         let (call, mut state) = (self.host.call(), self.state.lock());
         let site = state.sites.of_call(call, AccessMode::plain(Action::Write));
         state.find((kind, severity, [site, SiteId::default()]), |state| draft(state, site));
         drop(state);
         self.flush();
     }
-}
-
-/// The program's own line among those of a call, which go from the innermost.
-pub fn calling_line(lines: Vec<Location>) -> Option<Location> {
-    // nvcc's stub for a launch is called by a function that has the kernel's own line.
-    let generated = lines.iter().rposition(|at| at.file.contains(".cudafe1.stub")).map_or(0, |stub| stub + 2);
-    lines.into_iter().skip(generated).find(|at| at.line > 0 && !source::is_toolkit_header(&at.file))
 }

@@ -1,4 +1,19 @@
-//! Standing in front of a function of the C library.
+//! Standing in front of a function of the C library, for the libraries that are preloaded to do that.
+//!
+//! Internal to softwarp: nothing here is a stable interface.
+#![allow(unsafe_code, reason = "this is the C boundary")]
+#![cfg_attr(
+    not(test),
+    deny(
+        clippy::arithmetic_side_effects,
+        clippy::expect_used,
+        clippy::indexing_slicing,
+        clippy::panic,
+        clippy::unwrap_used
+    )
+)]
+
+pub mod hooks;
 
 use std::ffi::{CStr, c_void};
 use std::io::Write;
@@ -44,16 +59,17 @@ impl Next {
 }
 
 /// The next definition of a function, as a pointer of the given type.
+#[macro_export]
 macro_rules! next {
     ($name:ident($($type:ty),*) -> $result:ty) => {{
-        static NEXT: $crate::next::Next = $crate::next::Next::new(concat!(stringify!($name), "\0"));
+        static NEXT: $crate::Next = $crate::Next::new(concat!(stringify!($name), "\0"));
         std::mem::transmute::<*mut std::ffi::c_void, unsafe extern "C-unwind" fn($($type),*) -> $result>(NEXT.address())
     }};
 }
-pub(crate) use next;
 
 /// Defines functions of the C library. In a body, `|real|` names the next definition. They can unwind, since that is
 /// how a thread is cancelled.
+#[macro_export]
 macro_rules! stand_in {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty = |$real:pat_param| $body:expr;)*) => {$(
         #[cfg_attr(not(test), unsafe(no_mangle))]
@@ -61,13 +77,12 @@ macro_rules! stand_in {
         unsafe extern "C-unwind" fn $name($($argument: $type),*) -> $result {
             // SAFETY: the signature is the C library's, and the caller keeps to its contract.
             unsafe {
-                let $real = $crate::next::next!($name($($type),*) -> $result);
+                let $real = $crate::next!($name($($type),*) -> $result);
                 $body
             }
         }
     )*};
 }
-pub(crate) use stand_in;
 
 /// The error number of a call that gives -1 and sets `errno`, or else 0.
 pub fn error_of(result: impl Into<i64>) -> i32 {

@@ -1,0 +1,287 @@
+//! Data race detection, after FastTrack (Flanagan and Freund, 2009).
+//!
+//! Shadow memory keeps the epochs ([`Stamp`]s) of earlier accesses, and a new access compares them with its own vector
+//! clock. Where FastTrack grows a whole vector clock for concurrent reads, a cell keeps two epochs of each [`Class`]: the
+//! latest, and the one that is farthest from it. If threads synchronise only as whole warps, blocks and launches,
+//! whatever is ordered after those two is ordered after the rest (as in Mellor-Crummey, 1991). If they do not, the rest go
+//! to a list.
+
+mod commands;
+mod explain;
+mod verdict;
+
+use std::ops::Range;
+
+use softwarp_ir::Action;
+
+pub use verdict::Verdict;
+
+use crate::clock::Tick;
+use crate::history::Stamp;
+use crate::shadow::{Commons, PAGE, PAGE_SHIFT, Page, Plane, RegionId};
+use crate::sites::AccessMode;
+
+/// Strong accesses are the atomic and the volatile ones.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Read,
+    Write,
+    StrongRead,
+    StrongWrite,
+}
+
+impl Class {
+    pub fn of(mode: AccessMode) -> Self {
+        match (mode.action, mode.scope) {
+            (Action::Read, None) => Self::Read,
+            (Action::Read, _) => Self::StrongRead,
+            (_, None) => Self::Write,
+            _ => Self::StrongWrite,
+        }
+    }
+
+    fn rivals(self) -> &'static [Self] {
+        match self {
+            Self::Read | Self::StrongRead => &[Self::Write, Self::StrongWrite],
+            Self::Write => &[Self::Read, Self::StrongRead, Self::StrongWrite],
+            Self::StrongWrite => &[Self::Read, Self::Write, Self::StrongRead, Self::StrongWrite],
+        }
+    }
+
+    pub fn is_strong(self) -> bool {
+        matches!(self, Self::StrongRead | Self::StrongWrite)
+    }
+}
+
+/// One thread's access within a page.
+#[derive(Clone, Copy)]
+pub struct Hit {
+    pub offset: u16,
+    pub thread: u16,
+}
+
+/// What two accesses are in different ones of.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Distance {
+    Lanes,
+    Warps,
+    Blocks,
+    Commands,
+}
+
+/// What the threads that make an access know.
+pub trait Witness {
+    /// They all know whatever was done up to here.
+    fn floor(&self) -> Tick;
+    fn knows(&mut self, thread: u16, stamp: Stamp) -> bool;
+
+    /// Quick, and may wrongly say no.
+    fn surely_knows(&mut self, thread: u16, stamp: Stamp) -> bool {
+        self.knows(thread, stamp)
+    }
+
+    fn distance(&self, _thread: u16, _stamp: Stamp) -> Distance {
+        Distance::Commands
+    }
+
+    /// Up to this distance within their command, a thread can be ordered after some others and not after the rest.
+    fn partial_order(&self) -> Option<Distance> {
+        None
+    }
+}
+
+/// Accesses of one size and mode.
+#[derive(Clone, Copy)]
+pub struct Visit {
+    pub stamp: Stamp,
+    pub class: Class,
+    /// It is strong, and may race with another that is.
+    pub is_contestable: bool,
+    /// It is only compared.
+    pub leaves_no_trace: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Conflict {
+    pub region: RegionId,
+    /// Of the first byte that both access, in the region.
+    pub offset: u64,
+    /// How many bytes of the later access come before that one, and how many follow that both access.
+    pub skipped: u16,
+    pub bytes: u16,
+    pub earlier: Stamp,
+    pub later: Stamp,
+    pub verdict: Verdict,
+}
+
+/// Collects the conflicts of a visit to one page.
+pub struct Conflicts<'a> {
+    pub list: &'a mut Vec<Conflict>,
+    pub region: RegionId,
+    pub page: u32,
+    /// The bytes of each access that lie in the page before.
+    pub skipped: u16,
+}
+
+impl Conflicts<'_> {
+    /// `cell` has the offsets of the bytes whose epoch is `earlier`.
+    #[cold]
+    fn add(&mut self, (hit, bytes): (Hit, u16), cell: Range<usize>, earlier: Stamp, visit: Visit) {
+        let (start, end) = ((cell.start as u16).max(hit.offset), (cell.end as u16).min(hit.offset + bytes));
+        let (offset, later) = (u64::from(self.page) * PAGE + u64::from(start), visit.stamp.by(hit.thread));
+        match self.list.last_mut() {
+            Some(last)
+                if (last.later, last.earlier.site(), last.offset + u64::from(last.bytes))
+                    == (later, earlier.site(), offset)
+                    && start > hit.offset =>
+            {
+                last.bytes += end - start
+            }
+            _ => {
+                let (region, skipped, verdict) =
+                    (self.region, self.skipped.wrapping_add(start - hit.offset), Verdict::Race);
+                self.list.push(Conflict { region, offset, skipped, bytes: end - start, earlier, later, verdict });
+            }
+        }
+    }
+}
+
+impl Page {
+    /// Finds each earlier access that a hit is not ordered after. Two strong ones may yet be no race.
+    #[inline]
+    pub fn visit(
+        &mut self,
+        visit: Visit,
+        (hits, bytes): (&[Hit], u16),
+        witness: &mut impl Witness,
+        commons: &mut Commons,
+        found: &mut Conflicts,
+    ) {
+        let floor = witness.floor();
+        let own = (visit.class == Class::Write).then_some(Class::Write);
+        for rival in visit.class.rivals().iter().copied().chain(own) {
+            let planes = &mut self.planes[rival as usize];
+            let is_contested = |plane: &Plane| {
+                !(rival.is_strong() && visit.class.is_strong()) || visit.is_contestable || plane.is_contestable
+            };
+            // A write meets the first plane of writes as it goes into it.
+            let skipped = usize::from(Some(rival) == own && !visit.leaves_no_trace);
+            for plane in &mut planes[skipped..] {
+                if plane.newest > floor && is_contested(plane) {
+                    plane.open(self.bytes, PAGE_SHIFT, &mut commons.grown);
+                    compare(plane, visit, (hits, bytes), witness, found);
+                }
+            }
+            if self.displaced.as_ref().is_some_and(|lists| lists[rival as usize].newest > floor)
+                && planes.iter().any(is_contested)
+            {
+                self.compare_displaced(rival, visit, (hits, bytes), witness, commons, found);
+            }
+        }
+        if !visit.leaves_no_trace {
+            self.record(visit, (hits, bytes), witness, commons, found);
+        }
+    }
+
+    #[inline(never)]
+    fn compare_displaced(
+        &mut self,
+        rival: Class,
+        visit: Visit,
+        (hits, bytes): (&[Hit], u16),
+        witness: &mut impl Witness,
+        commons: &mut Commons,
+        found: &mut Conflicts,
+    ) {
+        let Some(lists) = &mut self.displaced else { return };
+        let writes = visit.class == Class::Write || visit.class == Class::StrongWrite && !rival.is_strong();
+        let how = (witness.floor(), writes && !visit.leaves_no_trace);
+        for &hit in hits {
+            lists[rival as usize].compare(&mut commons.displaced, (hit.offset, bytes), how, |earlier, offset| {
+                let is_racing = !witness.knows(hit.thread, earlier);
+                if is_racing {
+                    found.add((hit, bytes), offset.into()..usize::from(hit.offset + bytes), earlier, visit);
+                }
+                is_racing
+            });
+        }
+    }
+
+    /// The first plane keeps an access until one comes that is ordered after it, and the second has the last other.
+    #[inline(always)]
+    fn record(
+        &mut self,
+        visit: Visit,
+        (hits, bytes): (&[Hit], u16),
+        witness: &mut impl Witness,
+        commons: &mut Commons,
+        found: &mut Conflicts,
+    ) {
+        let (floor, partial_order, is_write) = (witness.floor(), witness.partial_order(), visit.class == Class::Write);
+        let shift = hits.iter().fold(bytes, |sizes, hit| sizes | hit.offset).trailing_zeros() as u8;
+        let [first, second] = &mut self.planes[visit.class as usize];
+        // The second is never finer, since it is only ever made as fine as the first.
+        first.open(self.bytes, shift, &mut commons.grown);
+        let (mut uses_second, cells_each, shift) = (false, usize::from(bytes) >> first.shift, first.shift);
+        for &hit in hits {
+            let (stamp, start) = (visit.stamp.by(hit.thread), usize::from(hit.offset) >> shift);
+            for (cell, kept) in (start..).zip(&mut first.cells[start..start + cells_each]) {
+                if kept.tick() <= floor
+                    || witness.surely_knows(hit.thread, *kept)
+                    || is_write && witness.knows(hit.thread, *kept)
+                {
+                    *kept = stamp;
+                    continue;
+                }
+                if is_write {
+                    found.add((hit, bytes), cell << shift..(cell + 1) << shift, *kept, visit);
+                }
+                if !std::mem::replace(&mut uses_second, true) {
+                    second.open(self.bytes, shift, &mut commons.grown);
+                }
+                let third = std::mem::replace(&mut second.cells[cell], stamp);
+                if third.tick() <= floor || is_write {
+                    continue;
+                }
+                let [to_kept, to_third] = [witness.distance(hit.thread, *kept), witness.distance(hit.thread, third)];
+                let is_needed = to_kept.min(to_third) == Distance::Commands
+                    || Some(to_kept.max(to_third).min(Distance::Blocks)) <= partial_order;
+                if (is_needed || to_third > to_kept) && !witness.surely_knows(hit.thread, third) {
+                    if is_needed {
+                        let lists = &mut self.displaced.get_or_insert_default()[visit.class as usize];
+                        lists.add(&mut commons.displaced, self.bytes, (cell, shift), third);
+                    } else {
+                        *kept = third;
+                    }
+                }
+            }
+        }
+        let is_contestable = visit.is_contestable || second.is_contestable;
+        for plane in [first].into_iter().chain(uses_second.then_some(second)) {
+            plane.newest = visit.stamp.tick();
+            plane.is_contestable |= is_contestable;
+        }
+    }
+}
+
+#[inline]
+fn compare(
+    plane: &Plane,
+    visit: Visit,
+    (hits, bytes): (&[Hit], u16),
+    witness: &mut impl Witness,
+    found: &mut Conflicts,
+) {
+    let floor = witness.floor();
+    for &hit in hits {
+        let cells = plane.covering(hit.offset, bytes);
+        let mut known = Stamp::default();
+        for (cell, &earlier) in (*cells.start()..).zip(&plane.cells[cells]) {
+            if earlier.tick() <= floor || earlier == known || witness.knows(hit.thread, earlier) {
+                known = earlier;
+            } else {
+                found.add((hit, bytes), cell << plane.shift..(cell + 1) << plane.shift, earlier, visit);
+            }
+        }
+    }
+}
