@@ -128,3 +128,14 @@ CASE(several_kernels) {
   for (int i = 0; i < 2; i++) use_dynamic<<<1, 32, 32>>>();
   load_wide<false><<<1, 1>>>(v);
 }
+
+__device__ __forceinline__ void store(u32* to, u32 value) {
+  *to = value;  // BUG second_call_of_a_helper
+}
+__device__ __noinline__ void store_pair(u32* v, u32 second) {
+  store(v, 1);
+  store(v + second, 2);
+}
+template <class> __global__ void call_helpers(u32* v, u32 second) { store_pair(v, second); }
+using LongName = std::vector<std::pair<std::vector<int>, std::vector<std::vector<float>>>>;
+CASE(out_of_bounds__second_call_of_a_helper) { call_helpers<LongName><<<1, 1>>>(zeros(8), 8); }

@@ -67,6 +67,7 @@ KERNEL_TWINS(data_race__bulk_load_not_awaited, clean__bulk_load, bulk_load, 1, 6
 template <bool Mended> __global__ void bulk_store(u32* v) {
   __shared__ __align__(16) u32 tile[64];
   tile[threadIdx.x] = 1;
+  ptx::fence_proxy_async();
   __syncthreads();
   if (threadIdx.x < (Mended ? 32 : 1)) {
     ptx::cp_async_bulk(ptx::space_global, ptx::space_shared, v, tile, 256);  // BUG bulk_store_still_reading

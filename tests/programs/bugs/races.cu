@@ -132,23 +132,13 @@ __global__ void produce(u32* v) {
 __global__ void consume(u32* v) {
   v[32 + threadIdx.x] = v[threadIdx.x];  // BUG two_streams, BUG default_stream_orders_nothing
 }
-static cudaStream_t stream(unsigned flags = cudaStreamDefault) {
-  cudaStream_t made;
-  CHECK(cudaStreamCreateWithFlags(&made, flags));
-  return made;
-}
 static void in_two(cudaStream_t a, cudaStream_t b, void (*between)(cudaStream_t, cudaStream_t)) {
   u32* v = zeros(64);
+  CHECK(cudaDeviceSynchronize());
   produce<<<1, 32, 0, a>>>(v);
   if (between) between(a, b);
   consume<<<1, 32, 0, b>>>(v);
   CHECK(cudaDeviceSynchronize());
-}
-static cudaEvent_t end_of(cudaStream_t stream) {
-  cudaEvent_t event;
-  CHECK(cudaEventCreate(&event));
-  CHECK(cudaEventRecord(event, stream));
-  return event;
 }
 CASE(data_race__two_streams) { in_two(stream(), stream(), nullptr); }
 CASE(data_race__default_stream_orders_nothing) { in_two(0, stream(cudaStreamNonBlocking), nullptr); }

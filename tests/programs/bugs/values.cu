@@ -1,4 +1,6 @@
 // Uninitialised values, which are a bug only once they matter.
+#include <mma.h>
+
 #include "bugs.h"
 
 __global__ void branch_on(const u32* v, u32* out) {
@@ -91,3 +93,52 @@ CASE(clean__padding_of_a_structure) {
   download(from, 16);
   download(to, 16);
 }
+
+template <bool Mended> __global__ void private_histogram(u32* v) {
+  u32 bins[16];
+  for (u32 i = 0; i < (Mended ? 16 : v[0] + 3); i++) bins[i] = 0;
+  for (u32 i = 0; i < v[0] + 8; i++) bins[(v[i] + i) % 16]++;  // BUG local_array_partly_cleared
+  if (bins[(v[2] + 5) % 16] == 9) v[1] = 1;
+}
+KERNEL_TWINS(uninitialized_read__local_array_partly_cleared, clean__local_array_cleared, private_histogram, 1, 1)
+
+// The tile of values has `rows` rows and `columns` columns written. The weights of the other rows are zero, which does not
+// cancel a NaN. The other columns of the product are dropped.
+template <class Layout> __global__ void weigh_tile(float* out, u32 rows, u32 columns) {
+  using namespace nvcuda::wmma;
+  __shared__ __align__(32) half weights[256], values[256];
+  __shared__ __align__(32) float product[256];
+  for (u32 i = threadIdx.x; i < 256; i += 32) {
+    weights[i] = i % 16 < rows ? 1.0f : 0.0f;
+    if (i / 16 < rows && i % 16 < columns) values[std::is_same_v<Layout, row_major> ? i : i % 16 * 16 + i / 16] = 2.0f;
+  }
+  __syncwarp();
+  fragment<matrix_a, 16, 16, 16, half, row_major> a;
+  fragment<matrix_b, 16, 16, 16, half, Layout> b;
+  fragment<accumulator, 16, 16, 16, float> c;
+  fill_fragment(c, 0);
+  load_matrix_sync(a, weights, 16);
+  load_matrix_sync(b, values, 16);  // BUG unwritten_row_of_a_tile
+  mma_sync(c, a, b, c);
+  store_matrix_sync(product, c, 16, mem_row_major);
+  __syncwarp();
+  for (u32 i = threadIdx.x; i < 256; i += 32) out[i] = i % 16 < columns ? product[i] : 0;
+}
+template <class Layout> static void weigh(u32 rows, u32 columns) {
+  float* out = unwritten<float>(256);
+  weigh_tile<Layout><<<1, 32>>>(out, rows, columns);
+  EXPECT(download(out, 256)[0], 2 * rows);
+}
+CASE(uninitialized_read__unwritten_row_of_a_tile) { weigh<nvcuda::wmma::row_major>(15, 16); }
+CASE(clean__unwritten_columns_of_a_tile) { weigh<nvcuda::wmma::row_major>(16, 5), weigh<nvcuda::wmma::col_major>(16, 11); }
+
+// One element of a tile is unwritten. Transposed, it is the high half of lane 9's word.
+__global__ void load_transposed(u32* v, u32 shift) {
+  __shared__ __align__(16) unsigned short tile[64];
+  for (u32 i = threadIdx.x; i < 64; i += 32) if (i != 3 * 8 + 2) tile[i] = 1;
+  __syncwarp();
+  u32 word, row = __cvta_generic_to_shared(tile + threadIdx.x % 8 * 8);
+  asm volatile("ldmatrix.sync.aligned.m8n8.x1.trans.shared.b16 {%0}, [%1];" : "=r"(word) : "r"(row) : "memory");  // BUG unwritten_element_of_ldmatrix
+  if ((threadIdx.x == 9 ? word >> shift & 0xffff : word) == 7) *v = 1;
+}
+TWINS(uninitialized_read__unwritten_element_of_ldmatrix, clean__other_elements_of_ldmatrix, ([](bool mended) { load_transposed<<<1, 32>>>(zeros(1), mended ? 0 : 16); }))

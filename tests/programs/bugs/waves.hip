@@ -67,3 +67,94 @@ CASE(deadlock__flag_never_set) { wait_forever<<<1, 32>>>(zeros(1)); hipDeviceSyn
 
 __global__ void talk() { printf("%u\n", u32(threadIdx.x)); }
 CASE(clean__printf) { talk<<<2, 128>>>(); }
+
+// These are loops of compare-and-swap.
+__global__ void float_atomics(float* v) {
+  __shared__ double sum;
+  if (threadIdx.x == 0) sum = 0;
+  __syncthreads();
+  atomicAdd(v, 1.0f);
+  atomicMax(v + 1, (float)threadIdx.x);
+  atomicAdd((double*)v + 1, 1.0);
+  atomicAdd(&sum, 1.0);
+}
+CASE(clean__float_atomics) { float_atomics<<<3, 128>>>((float*)zeros(4)); }
+
+// The compiler turns an atomic addition of zero into a load.
+template <int How> __global__ void peek_at_a_counter(u32* out) {
+  __shared__ u32 count;
+  if (threadIdx.x == 0) count = 0;
+  __syncthreads();
+  atomicAdd(&count, 1);  // BUG plain_read_of_a_counter
+  if (How == 0) out[threadIdx.x] = count;  // BUG plain_read_of_a_counter
+  if (How == 1) out[threadIdx.x] = atomicAdd(&count, 0);
+  if (How == 2) out[threadIdx.x] = __atomic_load_n(&count, __ATOMIC_RELAXED);
+}
+CASE(data_race__plain_read_of_a_counter) { peek_at_a_counter<0><<<1, 256>>>(zeros(256)); }
+CASE(clean__atomic_read_of_a_counter) { peek_at_a_counter<1><<<1, 256>>>(zeros(256)), peek_at_a_counter<2><<<1, 256>>>(zeros(256)); }
+
+__global__ void flag_in_lds(u32* v) {
+  __shared__ volatile u32 flag;
+  if (threadIdx.x == 0) flag = 0;
+  __syncthreads();
+  if (threadIdx.x == 64) flag = 1;
+  if (threadIdx.x == 0) while (flag == 0) {}
+}
+CASE(clean__volatile_flag_in_lds) { flag_in_lds<<<1, 128>>>(zeros(1)); }
+
+__global__ void count_up(volatile u32* v) {
+  *v = *v + 1;  // BUG volatile_update_is_lost
+}
+CASE(data_race__volatile_update_is_lost) { count_up<<<1, 32>>>(zeros(1)); }
+
+// The compiler loads both words at once.
+__global__ void differences(u32* out, const u32* in) {
+  out[threadIdx.x] = in[threadIdx.x + 1] - in[threadIdx.x];  // BUG merged_load_past_the_end
+}
+CASE(out_of_bounds__merged_load_past_the_end) { differences<<<1, 100>>>(zeros(100), zeros(100)); }
+CASE(clean__merged_load_at_the_end) { differences<<<1, 99>>>(zeros(100), zeros(100)); }
+
+// It loads four words for three, and a word for a byte.
+struct alignas(16) Triple { u32 a, b, c; };
+__global__ void widened(u32* out, const Triple* __restrict__ triple, const u32* __restrict__ byte) {
+  *out = triple->a + triple->b + triple->c + *(const unsigned char*)byte;
+}
+CASE(clean__widened_loads) { widened<<<1, 1>>>(zeros(1), (Triple*)zeros(3), (u32*)upload(std::vector<char>(1))); }
+
+__global__ void store_at(u32* v, const long* at) {
+  v[*at + threadIdx.x] = 1;  // BUG neighbouring_allocation
+}
+CASE(out_of_bounds__neighbouring_allocation) {
+  u32 *v = zeros(64), *other = zeros(64);
+  store_at<<<1, 64>>>(v, upload(std::vector<long>(1, other - v)));
+}
+
+__device__ u32 first_table[64], second_table[64];
+__global__ void fill_tables() {
+  first_table[threadIdx.x] = 1;  // BUG past_a_variable
+  if (threadIdx.x == 0) second_table[5] = 2;
+}
+CASE(out_of_bounds__past_a_variable) { fill_tables<<<1, 65>>>(); }
+
+__global__ void fill_managed(u32* v) {
+  v[threadIdx.x] = 3;  // BUG managed_read_too_soon
+}
+static void read_managed(bool waits) {
+  u32* v;
+  hipMallocManaged(&v, 128);
+  fill_managed<<<1, 32>>>(v);
+  if (waits) hipDeviceSynchronize();
+  printf("%u\n", v[4]);  // BUG managed_read_too_soon
+}
+CASE(data_race__managed_read_too_soon) { read_managed(false); }
+CASE(clean__managed_read_after_waiting) { read_managed(true); }
+
+template <bool Mended> __global__ void private_histogram(u32* v) {
+  u32 bins[256];
+  for (u32 i = 0; i < v[0] + (Mended ? 8 : 3); i++) bins[i] = 0;
+  for (u32 i = 0; i < v[0] + 8; i++) bins[v[i] + i]++;  // BUG local_array_partly_cleared
+  v[1] = bins[v[2] + 5];
+}
+static void count_privately(void (*kernel)(u32*)) { EXPECT(on_block(kernel, 1, std::vector<u32>(8))[1], 1); }
+CASE(uninitialized_read__local_array_partly_cleared) { count_privately(private_histogram<false>); }
+CASE(clean__local_array_cleared) { count_privately(private_histogram<true>); }

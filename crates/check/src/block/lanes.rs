@@ -72,6 +72,7 @@ impl StepCheck<'_, '_> {
         }
         self.judge(&mut batch.conflicts, true);
         let barriers = self.barrier_addresses(access, &batch);
+        let draws_ticket = value_use.observes && self.counts(lanes);
         let polled = value_use.polls.then(|| self.polled_address(lanes)).flatten();
         self.context.execute_reported(reported)?;
         polled.into_iter().for_each(|polled| self.note_poll(polled));
@@ -80,7 +81,7 @@ impl StepCheck<'_, '_> {
             self.complete_phases(&barriers);
         }
         if mode.scope.is_some() && mode.idiom != Idiom::Seed && step.dest_count > 0 {
-            self.subscribe(access, &batch);
+            self.subscribe(access, &batch, draws_ticket);
         }
         if value_use.takes_lock {
             self.take_locks(site, access, &batch);

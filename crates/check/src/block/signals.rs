@@ -1,6 +1,7 @@
 //! Release and acquire through memory: each flag that strong accesses use, and each mbarrier, has a vector clock.
 
-use softwarp_ir::{Access, Op, Order, Role, Scope, Space, mbarrier};
+use softwarp_exec::observe::Lanes;
+use softwarp_ir::{Access, AtomicOp, Op, Order, Role, Scope, Space, Type, mbarrier};
 use softwarp_report::{FindingKind, Severity};
 
 use super::StepCheck;
@@ -114,8 +115,15 @@ impl StepCheck<'_, '_> {
         state.history.advance();
     }
 
-    /// For a strong read, after it has executed.
-    pub(super) fn subscribe(&mut self, access: &Access, batch: &Batch) {
+    /// Whether the step is an atomic that changes a count.
+    pub(super) fn counts(&mut self, lanes: Lanes) -> bool {
+        matches!(self.step.op, Op::Atomic(_, AtomicOp::Add(Type::Int(_)) | AtomicOp::Increment | AtomicOp::Decrement))
+            && lanes.iter().take(1).all(|lane| self.context.register(self.step.addressing().data[0], lane) != 0)
+    }
+
+    /// For a strong read, after it has executed. One that `draws_ticket` acquires with no fence, since the Programming
+    /// Guide's own last block has none before it reads what the others have fenced.
+    pub(super) fn subscribe(&mut self, access: &Access, batch: &Batch, draws_ticket: bool) {
         if self.is_amd() {
             self.subsets(self.context.active_lanes())
                 .for_each(|subset| self.order.acquire(subset, &self.barriers.atomics));
@@ -126,7 +134,8 @@ impl StepCheck<'_, '_> {
         if !is_on_barrier(access) && batch.groups.iter().all(|group| is_silent(&state.shadow[group.region])) {
             return;
         }
-        let acquires = matches!(access.order, Order::Acquire | Order::AcquireRelease | Order::Sequential);
+        let acquires =
+            draws_ticket || matches!(access.order, Order::Acquire | Order::AcquireRelease | Order::Sequential);
         for (subset, (region, offset)) in self.by_address(batch) {
             let region = &state.shadow[region];
             if is_on_barrier(access) {

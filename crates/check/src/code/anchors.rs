@@ -101,7 +101,9 @@ pub fn find(program: &Program, pointers: &[u32], symbols: &[Symbol]) -> Anchors 
             let Some(access) = inst.op.access() else { continue };
             // An index may be the pointer, and the base a number.
             let index = access.index.and(inst.sources.last()).map(|index| roots.value_of(&values, index).scrambled());
-            let base = roots.value_of(&values, &inst.sources[0]).plus(index.unwrap_or(PointerBase::Number));
+            // The optimiser moves a constant address into the offset.
+            let base = roots.value_of(&values, &inst.sources[0]).plus(roots.constant(access.offset as u32));
+            let base = base.plus(index.unwrap_or(PointerBase::Number));
             if let PointerBase::From(root) = base {
                 anchors.insert((inst.origin, matches!(inst.op, Op::Load { .. })), roots.anchors[root].clone());
             }
@@ -115,8 +117,12 @@ impl Roots<'_> {
     fn value_of(&self, values: &[PointerBase], source: &Source) -> PointerBase {
         match source.lo {
             Word::Reg(reg) => values[reg.index()],
-            Word::Imm(word) => self.symbols.get(&word).map_or(PointerBase::Number, |root| PointerBase::From(*root)),
+            Word::Imm(word) => self.constant(word),
         }
+    }
+
+    fn constant(&self, word: u32) -> PointerBase {
+        self.symbols.get(&word).map_or(PointerBase::Number, |root| PointerBase::From(*root))
     }
 
     fn trace<'a>(

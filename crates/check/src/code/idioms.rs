@@ -14,6 +14,8 @@ pub struct ValueUse {
     pub decides: bool,
     /// It decides whether a loop reads again.
     pub polls: bool,
+    /// It polls, or another instruction polls the same word.
+    pub is_of_polled_word: bool,
     /// The thread acts on the value, so what it does next comes after the writes that it has observed.
     pub observes: bool,
     pub is_stored: bool,
@@ -78,6 +80,7 @@ impl CheckedKernel {
         let mut polls = self.polls(number).filter(is_sibling).peekable();
         // Compilers copy a loop's first trip in front of it.
         found.polls |= found.decides && polls.peek().is_some();
+        found.is_of_polled_word = found.polls || polls.clone().any(|poll| have_one_address(inst, poll.inst()));
         let follows_poll = polls.any(|poll| (poll.block, poll.index) < (at.block, at.index));
         // A volatile load that is not part of a wait only happens to come after a write.
         let may_be_volatile = self.is_amd() || inst.op.access().is_some_and(|access| access.order == Order::Volatile);

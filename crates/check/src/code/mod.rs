@@ -137,7 +137,7 @@ impl CheckedKernel {
         self.functions[function].loops.get_or_init(|| LoopTree::of(&Graph::of(self.function(function))))
     }
 
-    fn polls(&self, number: usize) -> impl Iterator<Item = Position<'_>> {
+    fn polls(&self, number: usize) -> impl Iterator<Item = Position<'_>> + Clone {
         let function = self.function(number);
         let is_poll = |at: &Position| {
             at.inst().op.access().is_some()

@@ -218,6 +218,7 @@ impl Page {
         found: &mut Conflicts,
     ) {
         let (floor, partial_order, is_write) = (witness.floor(), witness.partial_order(), visit.class == Class::Write);
+        let meets_own_lanes = visit.class == Class::StrongWrite && visit.is_contestable;
         let shift = hits.iter().fold(bytes, |sizes, hit| sizes | hit.offset).trailing_zeros() as u8;
         let [first, second] = &mut self.planes[visit.class as usize];
         // The second is never finer, since it is only ever made as fine as the first.
@@ -233,7 +234,8 @@ impl Page {
                     *kept = stamp;
                     continue;
                 }
-                if is_write {
+                // The lanes of one volatile store meet only here.
+                if is_write || meets_own_lanes && kept.tick() == stamp.tick() {
                     found.add((hit, bytes), cell << shift..(cell + 1) << shift, *kept, visit);
                 }
                 if !std::mem::replace(&mut uses_second, true) {

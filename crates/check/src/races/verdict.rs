@@ -61,8 +61,8 @@ impl State {
         if has(Idiom::HostCode) || has(Idiom::SmallCopy) {
             return self.weigh_signal(conflict, modes, other);
         }
-        // A volatile access goes past the caches that the missing fence would have emptied.
-        if is_strong && has_seen(earlier) {
+        // An atomic or a volatile access goes past the caches that the reader's missing fence would have emptied.
+        if modes[1].scope.is_some() && has_seen(earlier) {
             return None;
         }
         let own_read = |stamp: Stamp, writer: &Actor| {
@@ -84,7 +84,7 @@ impl State {
         } else if !is_strong {
             let meets_atomic = modes.iter().any(|mode| mode.action == Action::Atomic);
             Some(if has(Idiom::MaybeAtomic) && meets_atomic { Verdict::MaybeAtomic } else { Verdict::Race })
-        } else if self.strong_accesses(conflict).any(|stamp| self.sites.value_use(stamp.site()).polls) {
+        } else if self.strong_accesses(conflict).any(|stamp| self.sites.value_use(stamp.site()).is_of_polled_word) {
             None
         } else if are_writes && updates().any(|read| read.decides) {
             Some(Verdict::MaybeLostUpdate)

@@ -32,7 +32,7 @@ pub fn expect_marked_findings(source: &Path, program: &Path, options: &[&str]) -
         let outcome = check(&[options, &["--json", "-", "--keep-going"]].concat(), program).arg(name).finish();
         let (kind, what) = name.split_once("__").unwrap();
         let (severity, kind) = kind.strip_prefix("warning_").map_or(("error", kind), |kind| ("warning", kind));
-        let kind = kind.replace('_', "-");
+        let (is_quiet, kind) = (kind == "quiet", kind.replace("quiet", "clean").replace('_', "-"));
         let is_marked = |line: &str| {
             line.split("// ").skip(1).flat_map(|marks| marks.split(", ")).any(|mark| mark == format!("BUG {what}"))
         };
@@ -56,6 +56,7 @@ pub fn expect_marked_findings(source: &Path, program: &Path, options: &[&str]) -
         let is_right = lines.collect::<BTreeSet<_>>() == marked
             && found.is_empty() == (kind == "clean")
             && findings(&outcome, "error").iter().all(|error| found.contains(error) || is_consequence(error))
+            && !(is_quiet && findings(&outcome, "warning").iter().any(|warning| warning["kind"] == "data-race"))
             && outcome.status == Some((severity == "error" && kind != "clean").into());
         let own = outcome.stderr.split("\n\n").filter(|part| part.starts_with(&format!("{severity}[{kind}]")));
         shown.lock().unwrap().extend(own.map(|part| format!("# {name}\n{part}\n\n")));
