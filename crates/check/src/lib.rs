@@ -42,7 +42,7 @@ pub use code::anchors::Symbol;
 pub use copies::CopyKind;
 pub use host::{OpenedPages, PageGuard, PoolChange, Protection, calling_lines};
 pub use launch::LaunchCheck;
-pub use routines::{RoutineCheck, UndefinedResults};
+pub use routines::{Finiteness, RoutineCheck, UndefinedResults};
 pub use streams::{CommandKind, StreamId};
 
 /// One for a process, whatever its devices. Each device should run its kernels on one thread.

@@ -8,7 +8,10 @@ use std::sync::Arc;
 
 use softwarp_ir::Action;
 use softwarp_memory::event::{AccessEvent, AccessRange};
+use softwarp_report::{FindingKind, Severity};
 
+use crate::block::NAN_HELP;
+use crate::findings::Draft;
 use crate::shadow::{PAGE, RegionId, RegionKind, by_page};
 use crate::sites::{AccessMode, SiteId};
 use crate::taint::Cause;
@@ -35,7 +38,41 @@ pub struct UndefinedResults {
     pub decides_outcome: bool,
 }
 
+/// From the best to the worst.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Finiteness {
+    Finite,
+    Infinite,
+    Nan,
+}
+
 impl RoutineCheck {
+    pub fn seeks_nan(&self) -> bool {
+        self.checker.state.lock().seeks_nan
+    }
+
+    /// Reports the routine if it is the first whose results are worse than its operands.
+    pub fn judge_finiteness(&self, name: &str, [operands, results]: [Finiteness; 2]) {
+        let state = &mut *self.checker.state.lock();
+        if results <= operands || !std::mem::take(&mut state.seeks_nan) {
+            return;
+        }
+        let site = state.sites.of_call(self.call.clone(), AccessMode::plain(Action::Write));
+        let label = match operands {
+            Finiteness::Finite => "all its operands are finite",
+            _ => "its operands have an infinity, and no NaN",
+        };
+        state.find((FindingKind::NotFinite, Severity::Error, [site, SiteId::default()]), |_| Draft {
+            headline: format!(
+                "`{name}` makes the first {}",
+                if results == Finiteness::Nan { "NaN" } else { "infinity" }
+            ),
+            places: vec![(site, label.to_owned())],
+            notes: Vec::new(),
+            help: NAN_HELP.to_owned(),
+        });
+    }
+
     /// The addresses of the bytes that have an undefined bit now. Neighbouring ranges are joined.
     pub fn undefined_in(&self, range: &AccessRange) -> Vec<Range<u64>> {
         let (mut state, mut found) = (self.checker.state.lock(), Vec::<Range<u64>>::new());

@@ -135,7 +135,8 @@ impl Sites {
             return *site;
         }
         let calls = chain.map(|(calls, _)| calls).unwrap_or_default();
-        let site = self.add(Issuer::Device(checked.clone(), origin, calls), checked.refine(origin, mode));
+        let refined = checked.refine(origin, &calls, mode);
+        let site = self.add(Issuer::Device(checked.clone(), origin, calls), refined);
         self.on_device.insert(key, site);
         let lines = self.lines(site);
         let text = checked.kernel().written.get(origin.0 as usize).filter(|_| lines.is_empty());

@@ -73,6 +73,17 @@ impl Type {
         }
     }
 
+    /// Of those that can be infinite.
+    pub fn floats(self) -> Option<FloatType> {
+        match self.component {
+            Component::F16 => Some(FloatType::F16),
+            Component::Bf16 => Some(FloatType::Bf16),
+            Component::F32 => Some(FloatType::F32),
+            Component::F64 => Some(FloatType::F64),
+            _ => None,
+        }
+    }
+
     pub const fn complex(self) -> Self {
         Self { is_complex: true, ..self }
     }

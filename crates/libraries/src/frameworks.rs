@@ -6,6 +6,7 @@ use std::sync::Arc;
 use softwarp_capi::abi::In;
 use softwarp_capi::{Status, Value, enter};
 use softwarp_cuda::RUNTIME;
+use softwarp_ir::FloatType;
 use softwarp_report::Location;
 use softwarp_runtime::device::{Arithmetic, Executor, Operands, Stopped, Strided, Usage};
 use softwarp_runtime::platform::{Address, Handle};
@@ -13,6 +14,8 @@ use softwarp_runtime::process::{self, guard};
 
 /// In the order of the plugins' numbers.
 const USAGES: [Usage; 5] = [Usage::Read, Usage::Write, Usage::Update, Usage::Gather, Usage::Scatter];
+const FLOATS: [Option<FloatType>; 5] =
+    [None, Some(FloatType::F16), Some(FloatType::Bf16), Some(FloatType::F32), Some(FloatType::F64)];
 const ARITHMETIC: [Arithmetic; 8] = [
     Arithmetic::Fp32,
     Arithmetic::Fp64,
@@ -52,11 +55,14 @@ unsafe extern "C" fn softwarp_operand(
     element_bytes: u64,
     rank: usize,
     dimensions: In<u64>,
+    floats: usize,
 ) -> *mut u8 {
     let get = || {
         let dimensions = dimensions.all(2 * rank).ok()?;
         let pairs = dimensions[..rank].iter().copied().zip(dimensions[rank..].iter().copied());
-        operands.get(USAGES[usage], Strided::new(address, element_bytes, pairs).aligned_to(1)).ok()
+        operands
+            .get(USAGES[usage], Strided::new(address, element_bytes, pairs).aligned_to(1).of_floats(FLOATS[floats]))
+            .ok()
     };
     guard("an operator", get).flatten().unwrap_or(std::ptr::null_mut())
 }

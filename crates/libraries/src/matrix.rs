@@ -78,7 +78,7 @@ impl Matrix {
         let (Shape { rows, columns, row_step, column_step, .. }, bytes) = (self.shape, self.element.bytes());
         let dimensions = [(rows, row_step), (columns, column_step)];
         let elements = dimensions.map(|(count, step)| (count as u64, step.unsigned_abs() as u64));
-        let elements = Strided::new(self.address, bytes as u64, elements);
+        let elements = Strided::new(self.address, bytes as u64, elements).of_floats(self.element.floats());
         let lowest = operands.get(usage, elements.aligned_to(self.element.component_bytes() as u64))?;
         let before = dimensions.map(|(count, step)| count.saturating_sub(1) * step.min(0).unsigned_abs());
         Ok(lowest.wrapping_add(if self.shape.len() == 0 { 0 } else { (before[0] + before[1]) * bytes }))

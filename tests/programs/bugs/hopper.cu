@@ -3,6 +3,9 @@
 
 #include "bugs.h"
 
+// nvcc makes a pass for plain sm_90 too.
+#if !defined(__CUDA_ARCH__) || defined(__CUDA_ARCH_FEAT_SM90_ALL)
+
 // ---- Dependent launches
 
 __global__ void write_bounds(u32* v) {
@@ -199,3 +202,4 @@ static void load_box(bool mended) {
   load_swizzled<<<1, 1>>>(map, zeros(1), mended ? 63 : 59);
 }
 TWINS(uninitialized_read__unwritten_word_in_a_box, clean__written_word_in_its_place, load_box)
+#endif

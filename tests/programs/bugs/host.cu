@@ -80,17 +80,17 @@ static void read_sum(bool mended) {
 TWINS(data_race__sum_read_too_soon, clean__sum_read_after_waiting, read_sum)
 
 __global__ void gather(u32* to, const u32* from) {
-  to[threadIdx.x] = from[threadIdx.x + 5000];  // BUG input_cleared_under_its_kernel
+  to[threadIdx.x] = from[threadIdx.x + 5000];  // BUG input_cleared_by_memset
 }
 static void clear_input(bool mended) {
   u32* v = managed(8192);
   gather<<<1, 32>>>(zeros(32), v);
   sink = v[5001];
   if (mended) CHECK(cudaDeviceSynchronize());
-  memset(v, 1, 8192 * sizeof(u32) - sink);  // BUG input_cleared_under_its_kernel
+  memset(v, 1, 8192 * sizeof(u32) - sink);  // BUG input_cleared_by_memset
   EXPECT(v[0] & v[5001] & v[8191], 0x01010101);
 }
-TWINS(data_race__input_cleared_under_its_kernel, clean__input_read_under_its_kernel, clear_input)
+TWINS(data_race__input_cleared_by_memset, clean__input_read_under_its_kernel, clear_input)
 
 // The kernel's word is in the middle of one of the C library's wide loads.
 static void copy_around(bool mended) {

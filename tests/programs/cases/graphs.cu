@@ -1,5 +1,5 @@
 // Graphs, stream capture and stream-ordered allocation. hip/cuda_cases.hip builds this too, without what HIP has no calls for.
-// With CHECKED set, a free that `check` rightly calls an error is left out.
+// With CHECKED set, the calls that `check` rightly calls errors are left out.
 #include <unistd.h>
 
 #include "runtime.h"
@@ -501,5 +501,5 @@ CASE(a_free_waits_for_its_turn) {
   EXPECT(*sum, 6);
   EXPECT(figure(cudaMemPoolAttrUsedMemCurrent), 0);
   EXPECT(figure(cudaMemPoolAttrUsedMemHigh), 4096);
-  REFUSED(cudaMemset(memory, 0, 4), cudaErrorInvalidValue);
+  if (!getenv("CHECKED")) REFUSED(cudaMemset(memory, 0, 4), cudaErrorInvalidValue);
 }

@@ -36,3 +36,7 @@ shared = torch.ones(64, device="cuda")  # data-race
 torch.empty(1, device="cuda")
 with torch.cuda.stream(torch.cuda.Stream()):
     shared.add_(1)  # data-race
+
+# The copy has only been queued.
+on_host = torch.ones(64, device="cuda").to("cpu", non_blocking=True)  # data-race
+on_host[3].item()  # data-race

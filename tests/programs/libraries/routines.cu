@@ -14,7 +14,11 @@ cublasHandle_t blas(cudaStream_t stream = 0) {
   return handle;
 }
 
-float* ones(size_t n) { return upload(std::vector<float>(n, 1)); }
+float* ones(size_t n) {
+  float* v = upload(std::vector<float>(n, 1));
+  CHECK(cudaStreamSynchronize(0));
+  return v;
+}
 
 cudaStream_t new_stream() {
   cudaStream_t stream;

@@ -56,7 +56,13 @@ template <class F> auto on(int device, F call) {
   CHECK(cudaSetDevice(former));
   return result;
 }
-int* word_on(int device) { return on(device, [] { return zeroed<int>(1); }); }
+int* word_on(int device) {
+  return on(device, [] {
+    int* word = zeroed<int>(1);
+    CHECK(cudaStreamSynchronize(0));
+    return word;
+  });
+}
 cudaStream_t stream_on(int device, unsigned flags) { return on(device, [=] { return new_stream(flags); }); }
 void store_on(int device, cudaStream_t stream, int* to, int value) {
   CHECK(on(device, [=] { return store<<<1, 1, 0, stream>>>(to, value), cudaGetLastError(); }));
@@ -132,7 +138,7 @@ CASE(ordered_work_may_be_left_at_the_exit) {
 CASE(an_asynchronous_peer_copy_waits_for_no_other_device) {
   int *to = word_on(0), *from = word_on(1);
   cudaStream_t source = stream_on(1, cudaStreamDefault);
-  store_on(1, source, from, 7);
+  store_on(1, stream_on(1, cudaStreamDefault), from, 7);
   Gate gate(source);
   CHECK(cudaMemcpyPeerAsync(to, 0, from, 1, 4));
   CHECK(cudaDeviceSynchronize());

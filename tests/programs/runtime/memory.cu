@@ -125,7 +125,8 @@ CASE(small_host_allocations_share_mappings) {
   for (size_t i = 18000; i < all.size(); i++) *all[i] = i;
   for (size_t i = 0; i < all.size(); i += 2) CHECK(cudaFree(all[i]));
   for (size_t i = 18001; i < all.size(); i += 2) EXPECT(*all[i], i);
-  EXPECT(mapping_count() < before + 100, true);
+  // `check` protects the first 8,192 that have not been written.
+  EXPECT(mapping_count() < before + (getenv("CHECKED") ? 8300 : 100), true);
 }
 
 // ---- Atomics on less than a word

@@ -86,12 +86,32 @@ impl StepCheck<'_, '_> {
                 is_contestable: has_narrow_scope || mode.idiom == Idiom::Volatile,
                 leaves_no_trace,
             };
-            let State { history, sites, shadow, .. } = state;
-            let witness = &mut self.order.witness(history, sites, since, shadow[region].born, self.is_private(region));
+            let (State { history, sites, shadow, .. }, is_private) = (&mut *state, self.is_private(region));
+            let witness = &mut self.order.witness(history, sites, since, shadow[region].born, is_private);
+            let deferred = &mut self.storage.deferred;
+            let is_usual = !(leaves_no_trace || is_asynchronous);
+            let defers = is_private && is_usual && witness.partial_order().is_none() && deferred.admits(visit);
+            if is_private && !defers {
+                deferred.record(shadow, region, witness);
+            }
             for group in groups {
-                let (page, commons) = shadow.page(region, group.page);
+                let ((page, commons), hits) =
+                    (shadow.page(region, group.page), (&hits[group.hits.clone()], group.bytes));
                 let found = &mut Conflicts { list: conflicts, region, page: group.page, skipped: group.skipped };
-                page.visit(visit, (&hits[group.hits.clone()], group.bytes), witness, commons, found);
+                page.visit(
+                    Visit { leaves_no_trace: leaves_no_trace || defers, ..visit },
+                    hits,
+                    witness,
+                    commons,
+                    found,
+                );
+                if defers {
+                    deferred.add(visit, group.page, hits);
+                }
+            }
+            // A verdict depends on the other accesses to the word.
+            if defers && conflicts.len() > judged {
+                deferred.record(shadow, region, witness);
             }
         }
         state.shadow.count_accesses(hits.len());

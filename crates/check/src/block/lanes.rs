@@ -7,6 +7,7 @@ use softwarp_memory::event::{AccessEvent, AccessKind};
 
 use super::StepCheck;
 use super::batch::BadLane;
+use crate::code::ValueUse;
 use crate::sites::{AccessMode, Idiom};
 use crate::undefined::Use;
 
@@ -39,7 +40,9 @@ impl StepCheck<'_, '_> {
         }
         let (mut batch, mut state) = (std::mem::take(&mut self.storage.batch), self.lock());
         let site = self.site(&mut state, mode_of(kind));
-        let (mode, value_use) = (state.sites.mode(site), state.sites.value_use(site));
+        // AMD's instructions become several, of which only some may have a result.
+        let value_use = if step.dest_count > 0 { state.sites.value_use(site) } else { ValueUse::default() };
+        let mode = state.sites.mode(site);
         self.locate_lanes(&mut state, lanes, event, &mut batch);
         let mut reported = Lanes::NONE;
         for &bad in &batch.bad {

@@ -34,6 +34,7 @@ use softwarp_memory::event::AccessEvent;
 
 pub use arrivals::MASK_HELP;
 pub use cluster::Clusters;
+pub use nans::NAN_HELP;
 pub use proxies::ProxyFences;
 pub use subword::SubwordAtomics;
 
@@ -41,7 +42,7 @@ use crate::State;
 use crate::history::Actor;
 use crate::launch::LaunchCheck;
 use crate::order::{BlockClocks, WarpLanes};
-use crate::races::Distance;
+use crate::races::{DeferredAccesses, Distance};
 use crate::shadow::{Extent, RegionId, RegionKind, ShadowRegion, by_page};
 use crate::sites::{AccessMode, SiteId};
 use crate::taint::{Results, Taints};
@@ -62,6 +63,7 @@ struct BlockStorage {
     taints: Vec<Taints>,
     /// For each thread, the calls that it is in.
     calls: Vec<Vec<Origin>>,
+    deferred: DeferredAccesses,
     /// These are kept between steps only for their memory.
     event: Option<Box<AccessEvent>>,
     batch: batch::Batch,
@@ -109,12 +111,18 @@ impl BlockCheck {
         let bytes = u64::from(setup.program.kernel().shared_bytes) + u64::from(shape.dynamic_shared_bytes);
         let extent = Extent { range: 0..bytes, kind: RegionKind::Shared, ..Extent::default() };
         let shared = launch.checker.state.lock().shadow.add(ShadowRegion::new(extent, false));
-        let (taints, calls, event, batch, results, nans) = Default::default();
+        let (taints, calls, deferred, event, batch, results, nans) = Default::default();
         Self {
             launch,
-            storage: BlockStorage { shape, lanes, shared, taints, calls, event, batch, results, nans },
+            storage: BlockStorage { shape, lanes, shared, taints, calls, deferred, event, batch, results, nans },
             running: None,
         }
+    }
+
+    /// Apart from `step`, so that the many steps that need no check pay for no frame.
+    #[inline(never)]
+    fn check(&mut self, context: StepContext) -> Outcome {
+        if self.storage.nans.is_some() { self.at(context).check_with_nans() } else { self.at(context).check() }
     }
 
     fn at<'a, 'b>(&'a mut self, context: StepContext<'a, 'b>) -> StepCheck<'a, 'b> {
@@ -155,6 +163,7 @@ impl BlockObserver for BlockCheck {
         storage.taints.clear();
         storage.taints.resize_with(storage.lanes.div_ceil(CHUNK), Taints::default);
         storage.calls.clear();
+        storage.deferred.forget();
         storage.nans = state.seeks_nan.then(|| Box::new(nans::Nans::new(storage.taints.len())));
         let checked = &self.launch.checked;
         let across_cluster = (checked.has_mbarriers && storage.shape.cluster_blocks() > 1).then_some(Distance::Blocks);
@@ -181,13 +190,11 @@ impl BlockObserver for BlockCheck {
     }
 
     fn step(&mut self, mut context: StepContext) -> Outcome {
-        if self.storage.nans.is_some() {
-            return self.at(context).check_with_nans();
-        }
-        if context.step().op.is_pure() && self.storage.taints[context.first_thread() / CHUNK].is_clean() {
+        let BlockStorage { taints, nans, .. } = &self.storage;
+        if context.step().op.is_pure() && nans.is_none() && taints[context.first_thread() / CHUNK].is_clean() {
             return context.execute();
         }
-        self.at(context).check()
+        self.check(context)
     }
 
     fn moment(&mut self, context: StepContext, moment: Moment) {

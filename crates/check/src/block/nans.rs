@@ -15,6 +15,7 @@ use crate::findings::Draft;
 use crate::sites::{AccessMode, SiteId};
 use crate::taint::{Cause, Results, Taint, Taints};
 
+pub const NAN_HELP: &str = "guard the operands, scale them, or compute in a wider type";
 /// The oldest are forgotten.
 const MOST_MADE: usize = 8192;
 
@@ -308,7 +309,7 @@ impl StepCheck<'_, '_> {
                 (store, "the value is stored here".to_owned()),
             ],
             notes: vec![format!("the instruction is at {}", state.sites.place(site, String::new()).code)],
-            help: "guard the operands, scale them, or compute in a wider type".to_owned(),
+            help: NAN_HELP.to_owned(),
         });
     }
 }

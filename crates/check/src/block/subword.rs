@@ -9,6 +9,7 @@ use softwarp_ir::{self as ir, Alu, AtomicOp, IntOp, Kernel, Op, Order, Origin, S
 use super::StepCheck;
 use super::batch::Batch;
 use crate::State;
+use crate::code::is_in_toolkit;
 use crate::shadow::{PAGE, RegionId};
 use crate::sites::AccessMode;
 
@@ -22,8 +23,10 @@ pub struct SubwordAtomics {
 impl SubwordAtomics {
     pub fn find(kernel: &Kernel) -> Self {
         let mut found = Self { has_compare_swap: false, rounded: FxHashSet::default() };
+        let mut rounds_for_callee = false;
         for function in &kernel.functions {
             let mut is_rounded = vec![false; function.regs.len()];
+            let is_leaf = !function.insts().any(|inst| matches!(inst.op, Op::Call(_)));
             for inst in function.insts() {
                 let from_rounded = || inst.sources[0].lo.reg().is_some_and(|reg| is_rounded[reg.index()]);
                 if inst.op.access().is_some() && from_rounded() {
@@ -35,9 +38,15 @@ impl SubwordAtomics {
                     Op::Alu(Alu::Copy) => from_rounded(),
                     _ => false,
                 };
+                rounds_for_callee |= rounds && !is_leaf && is_in_toolkit(kernel, inst.origin);
                 inst.writes().for_each(|reg| is_rounded[reg.index()] = rounds);
             }
         }
+        // Without optimisation, the library rounds the address in one function and uses it in another.
+        let accesses = kernel.functions.iter().flat_map(|it| it.insts()).filter(|inst| inst.op.access().is_some());
+        found
+            .rounded
+            .extend(accesses.map(|inst| inst.origin).filter(|at| rounds_for_callee && is_in_toolkit(kernel, *at)));
         found
     }
 }

@@ -102,6 +102,7 @@ impl StepCheck<'_, '_> {
         }
         if waiting.iter().map(|subset| subset.lanes.count_ones()).sum::<u32>() == live {
             self.order.meet_all(now);
+            self.storage.deferred.forget();
             waiting.drain(..).filter(|_| !passed.is_empty()).for_each(|subset| self.order.acquire(subset, passed));
             return;
         }

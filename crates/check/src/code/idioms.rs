@@ -3,8 +3,8 @@
 use softwarp_ir::{Action, Alu, AtomicOp, Caching, Inst, IntOp, Op, Order, Origin, Scope, Space, Type};
 use softwarp_opt::analysis::Loop;
 
-use super::CheckedKernel;
 use super::flow::{Derived, Fate, Position, User};
+use super::{CheckedKernel, is_in_toolkit};
 use crate::sites::{AccessMode, Idiom};
 
 /// What a kernel does with the value that an atomic or a volatile load gives it.
@@ -19,6 +19,8 @@ pub struct ValueUse {
     /// The thread acts on the value, so what it does next comes after the writes that it has observed.
     pub observes: bool,
     pub is_stored: bool,
+    /// It leaves its function.
+    pub is_returned: bool,
     /// It is an atomic that spins until it has changed one constant to another.
     pub takes_lock: bool,
 }
@@ -42,10 +44,11 @@ fn fate_in(inst: &Inst) -> Fate {
 }
 
 impl CheckedKernel {
-    /// Adds what the instruction's form does not say.
-    pub(crate) fn refine(&self, origin: Origin, mode: AccessMode) -> (AccessMode, ValueUse) {
-        let has_action =
-            |at: &Position| at.inst().op.effects().memory.is_some_and(|memory| memory.action == mode.action);
+    /// Adds what the instruction's form does not say. `calls` led to it, the outermost first.
+    pub(crate) fn refine(&self, origin: Origin, calls: &[Origin], mode: AccessMode) -> (AccessMode, ValueUse) {
+        let has_action = |at: &Position| {
+            at.inst().op.access().and(at.inst().op.effects().memory).is_some_and(|memory| memory.action == mode.action)
+        };
         let Some((number, at)) = self.accesses(origin).find(|(_, at)| has_action(at)) else {
             return (mode, ValueUse::default());
         };
@@ -55,7 +58,7 @@ impl CheckedKernel {
         let mode = match (mode.action, access.order) {
             (Action::Atomic, _) => mode,
             // Libraries build their atomics from volatile accesses.
-            (_, Order::Volatile) if self.is_in_toolkit(origin) => mode,
+            (_, Order::Volatile) if is_in_toolkit(self.kernel(), origin) => mode,
             (_, Order::Volatile) => AccessMode { idiom: Idiom::Volatile, ..mode },
             (_, order) if order != Order::Weak => mode,
             _ if self.is_amd() && self.is_written_as_atomic(origin) => as_atomic(Idiom::None),
@@ -66,12 +69,32 @@ impl CheckedKernel {
             _ => mode,
         };
         let is_strong = mode.scope.is_some() && mode.idiom != Idiom::Seed;
-        (mode, if is_strong { self.value_use(number, at) } else { ValueUse::default() })
+        (mode, if is_strong { self.value_use(number, at, calls) } else { ValueUse::default() })
     }
 
     /// `number` is that of the instruction's function.
-    fn value_use(&self, number: usize, at: Position) -> ValueUse {
+    fn value_use(&self, number: usize, at: Position, calls: &[Origin]) -> ValueUse {
         let (inst, mut found) = (at.inst(), self.direct_use(number, at));
+        let operands = 1..inst.sources.len() - usize::from(inst.op.access().is_some_and(|it| it.index.is_some()));
+        let mut operands = &inst.sources[operands];
+        // Without optimisation, every atomic is in a function that only returns its result.
+        for call in calls.iter().rev() {
+            let is_call = |(_, at): &(usize, Position)| matches!(at.inst().op, Op::Call(_));
+            let Some((number, call)) = self.accesses(*call).find(is_call).filter(|_| found.is_returned) else { break };
+            let outer = self.direct_use(number, call);
+            found = ValueUse {
+                decides: found.decides || outer.decides,
+                polls: found.polls || outer.polls,
+                observes: found.observes || outer.observes,
+                is_stored: found.is_stored || outer.is_stored,
+                ..outer
+            };
+            operands = call.inst().sources.rchunks(operands.len().max(1)).next().unwrap_or_default();
+        }
+        // An unknown caller may do anything with it.
+        if found.is_returned {
+            (found.decides, found.polls, found.observes) = (true, true, true);
+        }
         let is_atomic = matches!(inst.op, Op::Atomic(..));
         let line = |inst: &Inst| self.kernel().written[inst.origin.0 as usize].location.as_ref();
         let is_sibling = |other: &Position| {
@@ -85,10 +108,9 @@ impl CheckedKernel {
         // A volatile load that is not part of a wait only happens to come after a write.
         let may_be_volatile = self.is_amd() || inst.op.access().is_some_and(|access| access.order == Order::Volatile);
         found.observes = found.polls || follows_poll || found.observes && (is_atomic || !may_be_volatile);
-        let operands = 1..inst.sources.len() - usize::from(inst.op.access().is_some_and(|it| it.index.is_some()));
         found.takes_lock = found.polls
             && matches!(inst.op, Op::Atomic(_, AtomicOp::CompareSwap | AtomicOp::Exchange))
-            && inst.sources[operands].iter().all(|operand| operand.constant().is_some());
+            && operands.iter().all(|operand| operand.constant().is_some());
         found
     }
 
@@ -113,8 +135,7 @@ impl CheckedKernel {
                     found.decides = true;
                     found.polls |= self.loops(number).around(at.block).any(leaves);
                 }
-                // The caller may do anything with it.
-                User::Return => (found.decides, found.polls) = (true, true),
+                User::Return => found.is_returned = true,
             }
             Fate::EndsHere
         });

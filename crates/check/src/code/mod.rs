@@ -39,7 +39,7 @@ pub struct CheckedKernel {
     pub(crate) subword: SubwordAtomics,
     /// By function: whether it has a compare-and-swap, or calls one that has.
     swaps: Vec<bool>,
-    /// The function, the block and the index of each load, store and atomic.
+    /// The function, the block and the index of each load, store, atomic and call.
     accesses: FxHashMap<Origin, Vec<[usize; 3]>>,
     /// The rest is found when it is first needed.
     functions: Vec<FunctionFacts>,
@@ -60,6 +60,11 @@ struct FunctionFacts {
 fn positions(function: &Function) -> impl Iterator<Item = Position<'_>> {
     let blocks = function.blocks.iter().enumerate();
     blocks.flat_map(move |(block, it)| (0..it.insts.len()).map(move |index| Position { function, block, index }))
+}
+
+pub fn is_in_toolkit(kernel: &Kernel, origin: Origin) -> bool {
+    let location = kernel.written.get(origin.0 as usize).and_then(|written| written.location.as_ref());
+    location.is_some_and(|at| source::is_toolkit_header(&at.file))
 }
 
 fn partial_order(inst: &Inst) -> Option<Distance> {
@@ -97,7 +102,8 @@ impl CheckedKernel {
         let insts = || program.functions().iter().flat_map(|optimized| optimized.function.insts());
         let mut accesses = FxHashMap::<_, Vec<_>>::default();
         for (number, optimized) in program.functions().iter().enumerate() {
-            for at in positions(&optimized.function).filter(|at| at.inst().op.access().is_some()) {
+            let is_listed = |at: &Position| at.inst().op.access().is_some() || matches!(at.inst().op, Op::Call(_));
+            for at in positions(&optimized.function).filter(is_listed) {
                 accesses.entry(at.inst().origin).or_default().push([number, at.block, at.index]);
             }
         }
@@ -167,10 +173,6 @@ impl CheckedKernel {
         let has_own_line = |written| source::own_lines([written].into_iter()).next().is_some();
         self.is_own.get_or_init(|| self.kernel().written.iter().map(has_own_line).collect()).get(origin.0 as usize)
             == Some(&true)
-    }
-
-    fn is_in_toolkit(&self, origin: Origin) -> bool {
-        self.kernel().written[origin.0 as usize].location.as_ref().is_some_and(|at| source::is_toolkit_header(&at.file))
     }
 
     /// AMD's code has no mark on an atomic store, or on an atomic load from LDS. Only its source tells.

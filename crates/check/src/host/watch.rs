@@ -13,7 +13,7 @@ use std::ops::Range;
 use rangemap::{RangeMap, RangeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 use softwarp_ir::Action;
-use softwarp_memory::{Allocation, Storage};
+use softwarp_memory::{Allocation, Storage, intersect};
 
 use crate::clock::{Clock, Component, Tick};
 use crate::shadow::{PAGE, RegionId, RegionKind};
@@ -169,10 +169,6 @@ impl Watch {
                 .for_each(|(pages, protection)| guard.protect(intersect(pages, &range), *protection));
         }
     }
-}
-
-fn intersect(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
-    a.start.max(b.start)..a.end.min(b.end)
 }
 
 impl State {

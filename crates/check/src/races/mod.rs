@@ -7,6 +7,7 @@
 //! to a list.
 
 mod commands;
+mod deferred;
 mod explain;
 mod verdict;
 
@@ -14,6 +15,7 @@ use std::ops::Range;
 
 use softwarp_ir::Action;
 
+pub use deferred::DeferredAccesses;
 pub use verdict::Verdict;
 
 use crate::clock::Tick;
@@ -224,7 +226,9 @@ impl Page {
         // The second is never finer, since it is only ever made as fine as the first.
         first.open(self.bytes, shift, &mut commons.grown);
         let (mut uses_second, cells_each, shift) = (false, usize::from(bytes) >> first.shift, first.shift);
-        for &hit in hits {
+        let taken =
+            if cells_each == 1 { take_vacant_cells(&mut first.cells, shift, visit.stamp, hits, floor) } else { 0 };
+        for &hit in &hits[taken..] {
             let (stamp, start) = (visit.stamp.by(hit.thread), usize::from(hit.offset) >> shift);
             for (cell, kept) in (start..).zip(&mut first.cells[start..start + cells_each]) {
                 if kept.tick() <= floor
@@ -264,6 +268,21 @@ impl Page {
             plane.is_contestable |= is_contestable;
         }
     }
+}
+
+/// Records hits of one cell each until one meets an access after the floor, and says how many. That is usually all, and
+/// this loop is several times as fast as the general one.
+#[inline(always)]
+fn take_vacant_cells(cells: &mut [Stamp], shift: u8, stamp: Stamp, hits: &[Hit], floor: Tick) -> usize {
+    let takes = |hit: &&Hit| {
+        let cell = &mut cells[usize::from(hit.offset) >> shift];
+        let is_vacant = cell.tick() <= floor;
+        if is_vacant {
+            *cell = stamp.by(hit.thread);
+        }
+        is_vacant
+    };
+    hits.iter().take_while(takes).count()
 }
 
 #[inline]

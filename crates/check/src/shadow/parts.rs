@@ -50,3 +50,16 @@ impl Part {
         }
     }
 }
+
+#[test]
+fn an_address_is_valid_within_its_piece_or_its_gap() {
+    let parts = Parts::from_iter([
+        (110..120, Part::Piece(110..120)),
+        (120..130, Part::Piece(120..130)),
+        (130..140, Part::Unused),
+        (160..170, Part::Freed(160..170, SiteId(1))),
+    ]);
+    let around = |address| valid_around(&parts, &(100..200), address);
+    assert_eq!([100, 119, 120, 140, 199].map(around), [100..110, 110..120, 120..130, 140..160, 170..200]);
+    assert!([130, 165].map(around).iter().all(Range::is_empty));
+}

@@ -55,3 +55,18 @@ impl LocalMemory {
         };
     }
 }
+
+#[test]
+fn a_range_is_written_only_if_each_of_its_bytes_is() {
+    let (mut random, mut local, mut plain) = (fastrand::Rng::with_seed(3), LocalMemory::default(), [[false; 432]; 3]);
+    for step in 0..2000 {
+        let (lane, start) = (random.usize(..3), random.u32(..400));
+        let range = start..start + random.u32(1..=32);
+        let bytes = &mut plain[lane][range.start as usize..range.end as usize];
+        assert_eq!(local.is_written(lane, range.clone()), bytes.iter().all(|byte| *byte));
+        if step % 20 == 0 {
+            local.mark_written(lane, range);
+            bytes.fill(true);
+        }
+    }
+}

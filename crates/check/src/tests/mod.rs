@@ -2,7 +2,7 @@
 
 mod rig;
 
-use softwarp_exec::{BadAccess, FaultKind, Problem};
+use softwarp_exec::{BadAccess, Bits, FaultKind, Problem};
 use softwarp_memory::event::AccessRange;
 
 use rig::{CONSTANT_BYTES, Rig};
@@ -180,4 +180,51 @@ fn warps_must_wait_at_the_same_barrier() {
     let rig = Rig::new();
     rig.launch(0, [0; 2], "setp.lt.u32 %p, %t, 32; @%p bra other; bar.sync 0; ret; other: bar.sync 0;");
     rig.expect(&["threads of one block of kernel `k` wait at different barriers"]);
+}
+
+/// The oracle keeps, for each thread, the set of readers that it has synchronised with since their reads.
+#[test]
+fn a_write_races_with_any_read_that_no_chain_of_barriers_puts_before_it() {
+    let (mut random, mut verdicts) = (fastrand::Rng::with_seed(5), [0; 2]);
+    let only =
+        |threads: u64| format!("shr.u64 %l0, {threads:#x}, %t; and.b64 %l0, %l0, 1; setp.ne.u64 %p, %l0, 0; @%p");
+    for round in 0..300 {
+        let (rig, mut body, mut known) = (Rig::new(), String::new(), [0u64; 64]);
+        let (word, mut readers) = (["shared.u32 X[tile]", "global.u32 X[%b]"][round % 2], 0);
+        body += &format!("{} st.{}, 0; bar.sync 0;", only(1), word.replace('X', ""));
+        // With few threads, the masks often cover them.
+        let cast = (0..5).fold(0, |cast, _| cast | 1u64 << random.u32(..if round % 4 < 2 { 32 } else { 64 }));
+        for _ in 0..random.usize(2..8) {
+            let (threads, choice) = (cast & (random.u64(..) | random.u64(..)), random.u8(..8));
+            let met = match choice {
+                0..3 => {
+                    body += &format!("{} ld.{}; add.u32 %r1, %r1, %r0;", only(threads), word.replace('X', "%r0, "));
+                    readers |= threads;
+                    known.iter_mut().for_each(|known| *known &= !threads);
+                    Bits(threads).for_each(|thread| known[thread] |= 1 << thread);
+                    continue;
+                }
+                3 => {
+                    body += "bar.sync 0;";
+                    u64::MAX
+                }
+                _ => {
+                    let shift = 32 * random.u32(..2);
+                    let lanes = if round % 3 == 0 { u32::MAX } else { (threads >> shift) as u32 };
+                    body += &format!("{} bar.warp.sync {lanes:#x};", only(u64::from(lanes) << shift));
+                    u64::from(lanes) << shift
+                }
+            };
+            let all = Bits(met).fold(0, |all, thread| all | known[thread]);
+            Bits(met).for_each(|thread| known[thread] = all);
+        }
+        let writer = random.choice(Vec::from_iter(Bits(cast))).unwrap();
+        body += &format!("{} st.{}, 1; st.global.u32 [%own], %r1;", only(1 << writer), word.replace('X', ""));
+        rig.launch(0, [rig.zeroed(256), rig.zeroed(4)], &body);
+        let (findings, is_race) = (rig.findings(), readers & !known[writer] != 0);
+        assert!(findings.iter().all(|(headline, _)| headline.starts_with("data race")), "{findings:?} in {body}");
+        assert_eq!(!findings.is_empty(), is_race, "{body}");
+        verdicts[usize::from(is_race)] += 1;
+    }
+    assert!(verdicts.iter().all(|count| *count > 50), "{verdicts:?}");
 }

@@ -60,7 +60,7 @@ fn pytorch() {
                 expect_pass(command.args(steps).env("PATH", &path).env("TORCHINDUCTOR_CACHE_DIR", cache.path()));
             }
         }
-        expect_marked_bugs(environment, "torch_bugs.py");
+        expect_marked_bugs(environment, "torch_bugs.py", &[]);
         print!("{}", expect_pass(python_of(environment, "run", &[], "torch_opinfo.py").args(["float32", "3"])).stdout);
     }
 }

@@ -23,7 +23,8 @@ fn python_pytorch_raises_no_false_alarm() {
 
 #[test]
 fn python_pytorch_has_its_bugs_found_on_their_lines() {
-    expect_marked_bugs("frameworks", "torch_bugs.py");
+    expect_marked_bugs("frameworks", "torch_bugs.py", &[]);
+    expect_marked_bugs("frameworks", "torch_nans.py", &["--first-nan"]);
 }
 
 #[test]

@@ -14,9 +14,7 @@ use crate::support::{
 const LOADABLE: [&str; 6] = ["-lcudnn", "-lcupti", "-lcusolver", "-lcusparse", "-lnccl", "-lnvidia-ml"];
 
 fn built(source: &str, flags: &[&str]) -> PathBuf {
-    let toolkit = softwarp().args(["toolkit", "path"]).finish().expect_status(0).stdout;
-    let folder = format!("{}/lib64", toolkit.trim_end());
-    Build::new(format!("libraries/{source}")).flags(&["-L", &folder]).flags(flags).program()
+    Build::new(format!("libraries/{source}")).with_libraries().flags(flags).program()
 }
 
 fn routines() -> PathBuf {

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 library = ctypes.CDLL(None)
 _settings = json.loads(os.environ.get("SOFTWARP_SETTINGS", "{}"))
 IS_CHECKED = _settings.get("checking") is not None
+SEEKS_NAN = IS_CHECKED and _settings["checking"]["first_nan"]
 IS_PROFILED = _settings.get("profiling") is not None
 
 
@@ -35,6 +36,16 @@ class Arithmetic(enum.IntEnum):
     TENSOR_INT8 = 7
 
 
+class Floats(enum.IntEnum):
+    """The type in which `--first-nan` reads an operand."""
+
+    NONE = 0
+    F16 = 1
+    BF16 = 2
+    F32 = 3
+    F64 = 4
+
+
 class BadOperand(Exception):
     """The library has reported it as a fault."""
 
@@ -45,9 +56,17 @@ class Operands:
     def __init__(self, handle: int, is_repeat: bool) -> None:
         self.handle, self.is_repeat = handle, is_repeat
 
-    def host_address(self, usage: Usage, address: int, size: int, shape: Sequence[int], strides: Sequence[int]) -> int:
+    def host_address(
+        self,
+        usage: Usage,
+        address: int,
+        size: int,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        floats: Floats = Floats.NONE,
+    ) -> int:
         dimensions = array.array("Q", (*shape, *strides)).tobytes()
-        found: int | None = library.softwarp_operand(self.handle, usage, address, size, len(shape), dimensions)
+        found: int | None = library.softwarp_operand(self.handle, usage, address, size, len(shape), dimensions, floats)
         if found is None:
             raise BadOperand
         return found
@@ -59,7 +78,7 @@ class Operands:
 _POINTER, _NUMBER = ctypes.c_void_p, ctypes.c_uint64
 _Body = ctypes.CFUNCTYPE(ctypes.c_bool, _NUMBER, _POINTER, ctypes.c_bool)
 library.softwarp_run_routine.argtypes = [ctypes.c_uint32, _POINTER, ctypes.c_char_p, _Body, _NUMBER]
-library.softwarp_operand.argtypes = [_POINTER, _NUMBER, _NUMBER, _NUMBER, _NUMBER, ctypes.c_char_p]
+library.softwarp_operand.argtypes = [_POINTER, _NUMBER, _NUMBER, _NUMBER, _NUMBER, ctypes.c_char_p, _NUMBER]
 library.softwarp_operand.restype = _POINTER
 library.softwarp_count.argtypes = [_POINTER, _NUMBER, _NUMBER]
 library.cudaGetErrorString.restype = ctypes.c_char_p

@@ -93,6 +93,7 @@ impl Transform {
         let (mut dimensions, bytes) =
             (self.dimensions(side, addresses[0] == addresses[1]), self.types[side].bytes() as u64);
         let elements = Strided::new(addresses[side], bytes, dimensions.clone())
+            .of_floats(self.types[side].floats())
             .aligned_to(self.types[side].component_bytes() as u64);
         let start = operands.get([Usage::Read, Usage::Write][side], elements)?;
         let (length, step) = dimensions.pop().expect("there is a dimension");

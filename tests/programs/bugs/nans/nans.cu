@@ -1,4 +1,5 @@
 // For `check --first-nan`. The names mean what bugs.h says.
+#include <cublas_v2.h>
 #include <cuda_fp16.h>
 #include <mma.h>
 
@@ -61,6 +62,16 @@ __global__ void square_tile(half* v) {
   store_matrix_sync(v + 256, c, 16, mem_row_major);
 }
 CASE(not_finite__product_overflows) { square_tile<<<1, 32>>>(upload(std::vector<half>(512, 100.0f))); }
+
+static void square_by_library(float value) {
+  float *v = floats({value}), one = 1, zero = 0;
+  cublasHandle_t blas;
+  cublasCreate(&blas);
+  cublasSgemm(blas, CUBLAS_OP_N, CUBLAS_OP_N, 4, 4, 4, &one, v, 4, v, 4, &zero, v + 16, 4);  // BUG library_overflows
+  CHECK(cudaDeviceSynchronize());
+}
+CASE(not_finite__library_overflows) { square_by_library(1e30f); }
+CASE(clean__library_passes_a_nan_on) { square_by_library(NAN); }
 
 // A row that is wholly masked.
 __global__ void masked(float* v, u32 length) {

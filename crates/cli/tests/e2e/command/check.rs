@@ -13,7 +13,7 @@ use crate::support::{Build, Finish, check_each, line_with, programs, scratch, so
 const RACE: &str = "data_race__missing_barrier";
 
 fn built(source: impl Into<PathBuf>) -> PathBuf {
-    Build::new(source.into()).flags(&["-lineinfo", "-g"]).program()
+    Build::new(source.into()).flags(&["-lineinfo", "-g", "-arch=compute_90a"]).program()
 }
 
 #[test]
@@ -26,10 +26,48 @@ fn each_bug_is_found_on_its_lines_and_its_twin_is_clean() {
 
 #[test]
 fn races_are_found_in_any_order_and_in_a_debug_build() {
-    let source = programs("bugs/races.cu");
-    expect_marked_findings(&source, &built(&source), &["--seed", "7"]);
-    let source = programs("bugs/common.cu");
-    expect_marked_findings(&source, &Build::new(&source).flags(&["-G", "-g"]).program(), &[]);
+    for source in ["bugs/races.cu", "bugs/hopper.cu", "bugs/host.cu"].map(programs) {
+        expect_marked_findings(&source, &built(&source), &["--seed", "7"]);
+    }
+    for source in ["bugs/common.cu", "bugs/idioms.cu"].map(programs) {
+        expect_marked_findings(&source, &Build::new(&source).flags(&["-G", "-g"]).program(), &[]);
+    }
+}
+
+#[test]
+fn first_nan_names_where_one_is_made() {
+    let source = programs("bugs/nans/nans.cu");
+    let program = Build::new(&source).with_libraries().flags(&["-lineinfo", "-g", "-lcublas"]).program();
+    expect_snapshot(&source.with_extension("txt"), &expect_marked_findings(&source, &program, &["--first-nan"]));
+    check(&[], &program).arg("not_finite__zero_by_zero").finish().expect_status(0);
+}
+
+#[test]
+fn a_finding_names_its_callers_and_shortens_its_kernel() {
+    let source = "command/helpers.cu";
+    // With -G, the PTX does not say where a function was inlined.
+    for (flags, first_caller) in [(&["-lineinfo"], 1), (&["-G"], 2)] {
+        let outcome = check(&["--json", "-"], Build::new(source).flags(flags).program()).arg("overrun").finish();
+        let outcome = outcome.expect_status(1).expect_told(&["kernel `copy<Pair<Pair<...>, Pair<...> > >` writes"]);
+        let [error] = &findings(&outcome, "error")[..] else { panic!("{outcome}") };
+        let lines =
+            ["// stores", "// calls the store", "// the second call"].map(|text| json!(line_with(source, text)));
+        assert_eq!(error["places"][0]["location"]["line"], lines[0]);
+        assert_eq!(
+            Vec::from_iter(column(&error["places"][0]["callers"], "line").into_iter().cloned()),
+            lines[first_caller..]
+        );
+        assert!(error["kernel"].as_str().unwrap().contains("Pair<int, int>"), "{error}");
+    }
+}
+
+#[test]
+fn a_racy_line_that_is_unrolled_is_one_finding() {
+    for flags in [&["-lineinfo"][..], &[]] {
+        let outcome =
+            check(&["--json", "-"], Build::new("command/helpers.cu").flags(flags).program()).arg("race").finish();
+        assert_eq!(findings(&outcome.expect_status(1), "error").len(), 1);
+    }
 }
 
 #[test]

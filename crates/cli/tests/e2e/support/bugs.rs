@@ -59,6 +59,8 @@ pub fn expect_marked_findings(source: &Path, program: &Path, options: &[&str]) -
             && !(is_quiet && findings(&outcome, "warning").iter().any(|warning| warning["kind"] == "data-race"))
             && outcome.status == Some((severity == "error" && kind != "clean").into());
         let own = outcome.stderr.split("\n\n").filter(|part| part.starts_with(&format!("{severity}[{kind}]")));
+        // The order and the width of the C library's accesses depend on the processor.
+        let own = own.filter(|_| !name.contains("_by_mem"));
         shown.lock().unwrap().extend(own.map(|part| format!("# {name}\n{part}\n\n")));
         Vec::from_iter((!is_right).then(|| {
             format!("{name}: lines {marked:?} are marked, and it gave {:?}\n{}", outcome.status, outcome.stderr)

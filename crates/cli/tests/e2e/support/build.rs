@@ -6,7 +6,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{Finish, programs, tool};
+use super::{Finish, programs, softwarp, tool};
 
 #[derive(Clone, Copy, Debug, Hash)]
 pub enum Compiler {
@@ -97,6 +97,12 @@ impl Build {
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.flags.extend(flags.iter().map(|&flag| flag.to_owned()));
         self
+    }
+
+    /// Lets it link cuBLAS and the others.
+    pub fn with_libraries(self) -> Self {
+        let toolkit = softwarp().args(["toolkit", "path"]).finish().expect_status(0).stdout;
+        self.flags(&["-L", &format!("{}/lib64", toolkit.trim_end())])
     }
 
     pub fn program(&self) -> PathBuf {

@@ -20,8 +20,9 @@ pub fn python_of(environment: &str, mode: &str, options: &[&str], script: &str) 
 
 /// `check` finds just what the script's comments mark, on their lines.
 #[track_caller]
-pub fn expect_marked_bugs(environment: &str, script: &str) {
-    let outcome = python_of(environment, "check", &["--keep-going", "--json", "-"], script).finish().expect_status(1);
+pub fn expect_marked_bugs(environment: &str, script: &str, options: &[&str]) {
+    let options = [options, &["--keep-going", "--json", "-"]].concat();
+    let outcome = python_of(environment, "check", &options, script).finish().expect_status(1);
     let mut found = BTreeSet::new();
     for finding in outcome.report()["findings"].as_array().unwrap() {
         let locations = finding["locations"].as_array().unwrap().iter();

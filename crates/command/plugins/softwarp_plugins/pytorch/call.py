@@ -1,15 +1,24 @@
 """One call of an operator, as a host routine."""
 
+import math
 from typing import Any
 
 import torch
 
-from ..runtime import Operands, Usage
+from ..runtime import SEEKS_NAN, Floats, Operands, Usage
 from . import tensors
 from .operator import Operator
 from .tensors import CPU
 
 _NOT_MADE = object()
+_FLOATS = {
+    torch.float16: Floats.F16,
+    torch.bfloat16: Floats.BF16,
+    torch.float32: Floats.F32,
+    torch.complex64: Floats.F32,
+    torch.float64: Floats.F64,
+    torch.complex128: Floats.F64,
+}
 
 
 class Call:
@@ -61,7 +70,9 @@ class Call:
         return tensors.each(allocated, results)
 
     def run(self, operands: Operands) -> None:
-        operator, views = self.operator, Views(operands)
+        # A mask's infinity is given, and not made.
+        seeks_nan = SEEKS_NAN and all(map(_is_finite_on_host, tensors.flattened([*self.arguments.values()])))
+        operator, views = self.operator, Views(operands, _FLOATS if seeks_nan else {})
         if operator.has_meta_layout and self.results is _NOT_MADE:
             self.results = self._results_by_meta()
         host = {name: views.of_each(value, operator.usages[name]) for name, value in self.arguments.items()}
@@ -106,6 +117,12 @@ class Call:
             torch.default_generator.set_state(state)
 
 
+def _is_finite_on_host(value: Any) -> bool:
+    if isinstance(value, torch.Tensor):
+        return value.is_cuda or value.dtype not in _FLOATS or bool(value.isfinite().all())
+    return not isinstance(value, float) or math.isfinite(value)
+
+
 def _laid_out(tensor: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
     if tensor.shape != like.shape:
         dense = torch.empty_like(like, device="meta")
@@ -116,8 +133,8 @@ def _laid_out(tensor: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
 class Views:
     """The CPU tensors over the device's storage, for one run."""
 
-    def __init__(self, operands: Operands) -> None:
-        self.operands = operands
+    def __init__(self, operands: Operands, floats: dict[torch.dtype, Floats]) -> None:
+        self.operands, self.floats = operands, floats
         # Views of one storage share one, so that the CPU's kernels still see where they overlap.
         self.storages: dict[int, Any] = {}
         self.views: dict[int, torch.Tensor] = {}
@@ -133,7 +150,8 @@ class Views:
         address = 0
         if tensor.numel():
             size, shape, strides = tensor.element_size(), tensor.shape, tensor.stride()
-            address = self.operands.host_address(usage, tensor.data_ptr(), size, shape, strides)
+            floats = self.floats.get(tensor.dtype, Floats.NONE)
+            address = self.operands.host_address(usage, tensor.data_ptr(), size, shape, strides, floats)
         view = self.views.get(id(tensor))
         if view is None:
             view = tensors.over(self._storage(address, tensor), tensor) if address else tensors.empty_like(tensor, CPU)

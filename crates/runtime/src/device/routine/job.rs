@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use softwarp_arch::Gpu;
-use softwarp_check::{RoutineCheck, UndefinedResults};
+use softwarp_check::{Finiteness, RoutineCheck, UndefinedResults};
 use softwarp_exec::{BadAccess, Environment};
 use softwarp_memory::event::{AccessEvent, AccessObserver};
 use softwarp_report::channel::Record;
@@ -93,7 +93,11 @@ impl RoutineJob {
         let (memory, started) = (&self.environment.memory, Instant::now());
         let mut operands = Operands::new(memory, threads);
         operands.before_write = before_write;
+        operands.finiteness = self.check.as_ref().filter(|check| check.seeks_nan()).map(|_| Finiteness::Finite);
         let has_run = (self.routine.body)(&mut operands).is_ok();
+        if let Some((check, change)) = self.check.as_ref().filter(|_| has_run).zip(operands.change_of_finiteness()) {
+            check.judge_finiteness(self.name(), change);
+        }
         let repeat = || {
             let mut again = Operands::new(memory, threads);
             again.first = Some(&operands.list);

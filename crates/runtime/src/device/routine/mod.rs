@@ -4,6 +4,7 @@
 //! gives its bounds, its access event and, with its arithmetic, its time.
 
 mod job;
+mod nans;
 mod operands;
 mod probe;
 

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use softwarp_check::Finiteness;
 use softwarp_exec::{BadAccess, Problem};
-use softwarp_ir::{Action, Space};
+use softwarp_ir::{Action, FloatType, Space};
 use softwarp_memory::event::AccessRange;
 use softwarp_memory::{Allocation, Memory, Permission, Storage};
 use softwarp_timing::{Arithmetic, RoutineTransfer, RoutineWork};
 
+use super::nans::finiteness;
 use crate::process::Loan;
 
 /// The routine cannot go on. If the cause is a bad operand, [`Operands`] knows which.
@@ -49,6 +51,7 @@ pub struct Strided {
     row_bytes: u64,
     /// How many there are, and the bytes from one to the next. The closest come first.
     repeats: Vec<(u64, u64)>,
+    pub(super) floats: Option<FloatType>,
 }
 
 impl Strided {
@@ -67,12 +70,17 @@ impl Strided {
                 _ => repeats.push((count, pitch)),
             }
         }
-        Self { address, alignment: element_bytes, row_bytes, repeats }
+        Self { address, alignment: element_bytes, row_bytes, repeats, floats: None }
     }
 
     /// For elements that need less than their size.
     pub fn aligned_to(self, alignment: u64) -> Self {
         Self { alignment, ..self }
+    }
+
+    /// The type of the elements, or of their complex parts, for `--first-nan`.
+    pub fn of_floats(self, floats: Option<FloatType>) -> Self {
+        Self { floats, ..self }
     }
 
     /// From its first byte to its last.
@@ -91,7 +99,7 @@ impl Strided {
 pub(super) struct Operand {
     pub allocation: Arc<Allocation>,
     pub usage: Usage,
-    elements: Strided,
+    pub elements: Strided,
 }
 
 impl Operand {
@@ -125,6 +133,8 @@ pub struct Operands<'a> {
     pub(super) first: Option<&'a [Operand]>,
     /// Waits for work that another thread has put ahead of the routine, which may still use memory that is now its.
     pub(super) before_write: &'a dyn Fn(),
+    /// Under `--first-nan`: the worst of what it has read.
+    pub(super) finiteness: Option<Finiteness>,
     /// Under `check`, of the operands in host memory.
     loans: Vec<Loan>,
     arithmetic: Arithmetic,
@@ -133,8 +143,19 @@ pub struct Operands<'a> {
 
 impl<'a> Operands<'a> {
     pub(super) fn new(memory: &'a Memory, threads: usize) -> Self {
-        let (list, bad_access, first, loans, arithmetic, operations) = Default::default();
-        Self { memory, threads, list, bad_access, first, before_write: &|| (), loans, arithmetic, operations }
+        let (list, bad_access, first, finiteness, loans, arithmetic, operations) = Default::default();
+        Self {
+            memory,
+            threads,
+            list,
+            bad_access,
+            first,
+            before_write: &|| (),
+            finiteness,
+            loans,
+            arithmetic,
+            operations,
+        }
     }
 
     /// Where the host finds the first of the elements, until the routine returns.
@@ -159,7 +180,12 @@ impl<'a> Operands<'a> {
         let host = allocation.kernel_view().0.wrapping_add((address - allocation.address) as usize);
         self.loans
             .extend((allocation.storage != Storage::Device).then(|| Loan::new(address..address + span)).flatten());
-        self.list.push(Operand { allocation, usage, elements });
+        let operand = Operand { allocation, usage, elements };
+        self.finiteness
+            .iter_mut()
+            .filter(|_| usage.reads())
+            .for_each(|worst| *worst = finiteness(&operand).max(*worst));
+        self.list.push(operand);
         Ok(host)
     }
 
@@ -188,6 +214,12 @@ impl<'a> Operands<'a> {
     /// Whether this run only repeats the first, whose results will be put back.
     pub fn is_repeat(&self) -> bool {
         self.first.is_some()
+    }
+
+    /// Under `--first-nan`, once it has run: the worst of what it has read, and of what it has written.
+    pub(super) fn change_of_finiteness(&self) -> Option<[Finiteness; 2]> {
+        let written = self.list.iter().filter(|operand| operand.usage.writes());
+        Some([self.finiteness?, written.map(finiteness).max()?])
     }
 
     pub(super) fn work(&self) -> RoutineWork {

@@ -10,7 +10,9 @@ use softwarp_check::Protection;
 use softwarp_interpose::hooks::SetAction;
 use softwarp_ir::Action;
 
-use super::pages::{self, intersect, round_out};
+use softwarp_memory::intersect;
+
+use super::pages::{self, round_out};
 use super::{ACTS_FOR_DEVICE, has_other_threads};
 use crate::process::signals::{self, Arguments, Handler};
 use crate::process::{Unavailable, available, calls, checker, guard};

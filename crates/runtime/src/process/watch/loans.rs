@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use softwarp_interpose::hooks::BufferUse;
 use softwarp_ir::Action;
 
-use super::pages::{self, intersect, round_out};
+use softwarp_memory::intersect;
+
+use super::pages::{self, round_out};
 use super::{ACTS_FOR_DEVICE, has_other_threads};
 use crate::process::{available, calls, checker, guard};
 

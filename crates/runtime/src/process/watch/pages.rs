@@ -7,6 +7,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rangemap::{RangeMap, RangeSet};
 use softwarp_check::{OpenedPages, PageGuard, Protection};
+use softwarp_memory::intersect;
 
 /// Each is a mapping, and the program needs most of the 65,530 that Linux allows.
 const MOST_RANGES: usize = 20_000;
@@ -48,10 +49,6 @@ pub fn round_out(range: Range<u64>) -> Range<u64> {
 /// Quick, and may wrongly say yes.
 pub fn may_be_watched(range: &Range<u64>) -> bool {
     range.start < SPAN[1].load(Ordering::Relaxed) && range.end > SPAN[0].load(Ordering::Relaxed)
-}
-
-pub fn intersect(a: &Range<u64>, b: &Range<u64>) -> Range<u64> {
-    a.start.max(b.start)..a.end.min(b.end)
 }
 
 /// Says whether it could.
