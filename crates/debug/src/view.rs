@@ -89,7 +89,7 @@ impl Stepper {
             let (segment, lanes) = (&self.code.segments[segment as usize], lanes & present);
             match wait {
                 Wait::Running => Path { lanes, instruction: segment.first(), state: PathState::Waiting },
-                Wait::Warp => Path { lanes, instruction: segment.last(), state: PathState::Meeting },
+                Wait::Warp | Wait::Warpgroup => Path { lanes, instruction: segment.last(), state: PathState::Meeting },
                 Wait::Barrier(number) => {
                     Path { lanes, instruction: segment.last(), state: PathState::AtBarrier(number) }
                 }

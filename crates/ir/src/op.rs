@@ -186,6 +186,8 @@ pub enum WaveOp {
 pub enum BarrierOp {
     Sync,
     Arrive,
+    /// For the four warps that make one `wgmma`, whatever the number. It orders no memory.
+    Warpgroup,
     /// Gives a word.
     Count,
     /// Gives a mask.

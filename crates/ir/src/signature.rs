@@ -62,7 +62,7 @@ impl Op {
             Self::Wave(WaveOp::Push) => one(&[Word], &[Word, Word, Mask]),
             Self::CountThreads(_) => one(&[], &[Mask]),
             Self::ActiveMask => one(&[lanes], &[]),
-            Self::Barrier(BarrierOp::Sync | BarrierOp::Arrive) => one(&[], &[Word, Word]),
+            Self::Barrier(BarrierOp::Sync | BarrierOp::Arrive | BarrierOp::Warpgroup) => one(&[], &[Word, Word]),
             Self::Barrier(BarrierOp::Count) => one(&[Word], &[Word, Word, Mask]),
             Self::Barrier(BarrierOp::All | BarrierOp::Any) => one(&[Mask], &[Word, Word, Mask]),
             Self::Call(callee) => Vec::from_iter(kernel.functions.get(callee.0 as usize).map(Function::signature)),

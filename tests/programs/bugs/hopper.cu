@@ -138,6 +138,25 @@ CASE(clean__stage_refilled_after_wgmma) { product(true, true); }
 CASE(uninitialized_read__unwritten_word_of_a_row) { product(true, true, 2 * 64 + 37); }
 CASE(clean__unwritten_word_of_a_dropped_row) { product(true, true, 3 * 64 + 37); }
 
+// CUTLASS lets one thread give a stage back for its whole warpgroup. Here the first warp is late.
+__global__ void refill_after_own_wait(float* v) {
+  __shared__ __align__(128) u32 stage[512];
+  __shared__ volatile u32 is_refilled;
+  for (u32 i = threadIdx.x; i < 512; i += 128) stage[i] = 0x3c003c00;
+  if (threadIdx.x == 0) is_refilled = 0;
+  proxy_fence();
+  __syncthreads();
+  for (u32 tries = 0; threadIdx.x < 32 && tries < 3000 && !is_refilled; tries++) __nanosleep(20);
+  u64 tile = shared_address(stage) >> 4 | 8ull << 16 | 16ull << 32;
+  float a = 0, b = 0, c = 0, d = 0;
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+  asm volatile("wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0,%1,%2,%3}, %4, %4, 1, 1, 1, 0, 0;" : "+f"(a), "+f"(b), "+f"(c), "+f"(d) : "l"(tile) : "memory");
+  asm volatile("wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" : "+f"(a), "+f"(b), "+f"(c), "+f"(d)::"memory");
+  if (threadIdx.x == 127) stage[0] = 0, is_refilled = 1;
+  v[threadIdx.x] = a;
+}
+CASE(quiet__one_warp_waits_for_its_group) { EXPECT(on_block(refill_after_own_wait, 128, std::vector<float>(128))[0], 16); }
+
 // ---- mbarriers
 
 template <bool Mended> __global__ void announce_bytes(u32* v) {

@@ -49,7 +49,7 @@ static void upload_twice(bool mended) {
 TWINS(data_race__source_refilled, clean__source_refilled_after_waiting, upload_twice)
 
 __global__ void fill(u32* v) {
-  v[blockIdx.x * blockDim.x + threadIdx.x] = 3;  // BUG managed_read_too_soon, BUG registered_read_too_soon, BUG query_ignored, BUG copied_by_memcpy, BUG written_to_a_file, BUG read_by_a_callback, BUG other_stream_awaited, BUG held_up_kernel
+  v[blockIdx.x * blockDim.x + threadIdx.x] = 3;  // BUG managed_read_too_soon, BUG registered_read_too_soon, BUG query_ignored, BUG copied_by_memcpy, BUG written_to_a_file, BUG read_by_a_callback, BUG other_stream_awaited, BUG held_up_kernel, BUG end_of_a_long_array
 }
 static void read_managed(bool mended) {
   u32* v = managed(32);
@@ -58,6 +58,15 @@ static void read_managed(bool mended) {
   sink = v[4];  // BUG managed_read_too_soon
 }
 TWINS(data_race__managed_read_too_soon, clean__managed_read_after_waiting, read_managed)
+
+static void add_up(bool mended) {
+  volatile u32* v = fresh_managed(1 << 14);
+  for (u32 i = 0; i < 1 << 14; i++) v[i] = 1;
+  fill<<<1, 5>>>((u32*)v + (1 << 14) - 5);
+  if (mended) CHECK(cudaDeviceSynchronize());
+  for (u32 i = 0; i < 1 << 14; i++) sink = v[i];  // BUG end_of_a_long_array
+}
+TWINS(data_race__end_of_a_long_array, clean__long_array_read_after_waiting, add_up)
 
 static void read_registered(bool mended) {
   u32* v = (u32*)aligned_alloc(1 << 16, 1 << 16);
@@ -206,7 +215,7 @@ CASE(clean__callback_waits_for_the_host) {
 // ---- Managed memory starts uninitialised
 
 __global__ void mark_positive(const u32* from, u32* to) {
-  if (from[blockIdx.x * blockDim.x + threadIdx.x] > 0) *to = 1;  // BUG never_written, BUG tail_never_written, BUG page_never_written, BUG short_read
+  if (from[blockIdx.x * blockDim.x + threadIdx.x] > 0) *to = 1;  // BUG never_written, BUG tail_never_written, BUG tail_of_many_pages, BUG page_never_written, BUG short_read
 }
 static void test_all(u32* v, u32 blocks = 1) { mark_positive<<<blocks, 32>>>(v, zeros(1)); }
 CASE(uninitialized_read__never_written) { test_all(fresh_managed(32)); }
@@ -217,6 +226,7 @@ static void write_zeros(u32 count, u32 written) {
   test_all((u32*)v, count / 32);
 }
 TWINS(uninitialized_read__tail_never_written, clean__zeros_written_by_the_host, [](bool mended) { write_zeros(32, 31 + mended); })
+CASE(uninitialized_read__tail_of_many_pages) { write_zeros(1 << 16, (1 << 16) - 1); }
 TWINS(uninitialized_read__page_never_written, clean__many_pages_written, [](bool mended) { write_zeros(1 << 16, mended ? 1 << 16 : 1 << 15); })
 
 CASE(clean__written_by_several_threads) {

@@ -147,3 +147,17 @@ __global__ void read_in_between(u32* v) {
   if (threadIdx.x == 0) v[0] = 1;  // BUG reader_between_own_reads
 }
 CASE(data_race__reader_between_own_reads) { read_in_between<<<1, 64>>>(zeros(201)); }
+
+// ---- CUTLASS's stream-K waits for a count with a relaxed swap, which also resets it
+
+template <bool Mended> __global__ void await_partial_sums(u32* v) {
+  if (blockIdx.x < 3) {
+    v[1 + blockIdx.x] = 1;  // BUG count_awaited_without_a_release
+    if (Mended) __threadfence();
+    atomicAdd(v, 1);
+    return;
+  }
+  while (atomicCAS(v, 3, 0) != 3) {}
+  v[4] = v[1] + v[2] + v[3];  // BUG count_awaited_without_a_release
+}
+KERNEL_TWINS(data_race__count_awaited_without_a_release, quiet__count_awaited_and_reset, await_partial_sums, 4, 1)

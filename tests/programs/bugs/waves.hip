@@ -158,3 +158,41 @@ template <bool Mended> __global__ void private_histogram(u32* v) {
 static void count_privately(void (*kernel)(u32*)) { EXPECT(on_block(kernel, 1, std::vector<u32>(8))[1], 1); }
 CASE(uninitialized_read__local_array_partly_cleared) { count_privately(private_histogram<false>); }
 CASE(clean__local_array_cleared) { count_privately(private_histogram<true>); }
+
+__global__ void clear_and_add(float* v) {
+  if (blockIdx.x + threadIdx.x == 0) *v = 0;  // BUG sum_cleared_under_its_atomics
+  atomicAdd(v, 1.0f);  // BUG sum_cleared_under_its_atomics
+}
+CASE(data_race__sum_cleared_under_its_atomics) { clear_and_add<<<2, 64>>>((float*)zeros(1)); }
+
+// The compiler turns these into stores.
+template <bool Mended> __global__ void leave_a_number(u32* v) {
+  __shared__ u32 last;
+  atomicExch(&last, threadIdx.x);
+  atomicExch(v + v[2], threadIdx.x);
+  __syncthreads();
+  v[Mended ? 3 + blockIdx.x * 128 + threadIdx.x : 1] = last + threadIdx.x;  // BUG store_beside_exchanges
+}
+CASE(data_race__store_beside_exchanges) { leave_a_number<false><<<2, 128>>>(zeros(3)); }
+CASE(quiet__exchanges_whose_results_are_unused) { leave_a_number<true><<<2, 128>>>(zeros(259)); }
+
+__global__ void bump(u32* v) {
+  v[threadIdx.x]++;  // BUG value_awaited_with_no_mask
+}
+static void pass_a_value(u32 mask) {
+  u32* v = zeros(32);
+  void* signal;
+  hipStream_t first, second;
+  CHECK(hipExtMallocWithFlags(&signal, 8, hipMallocSignalMemory));
+  *(u64*)signal = 0x80000000;
+  CHECK(hipStreamCreate(&first));
+  CHECK(hipStreamCreate(&second));
+  CHECK(hipStreamWaitValue32(second, signal, 1, hipStreamWaitValueGte, mask));
+  bump<<<1, 32, 0, second>>>(v);
+  bump<<<1, 32, 0, first>>>(v);
+  CHECK(hipStreamWriteValue32(first, signal, 1, 0));
+  EXPECT(download(v, 32)[7], 2);
+  CHECK(hipFree(signal));
+}
+CASE(data_race__value_awaited_with_no_mask) { pass_a_value(~0u); }
+CASE(quiet__streams_ordered_by_a_value) { pass_a_value(0xff); }

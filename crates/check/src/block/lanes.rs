@@ -75,7 +75,7 @@ impl StepCheck<'_, '_> {
         }
         self.judge(&mut batch.conflicts, true);
         let barriers = self.barrier_addresses(access, &batch);
-        let draws_ticket = value_use.observes && self.counts(lanes);
+        let draws_ticket = value_use.observes && self.counts(lanes, value_use.polls);
         let polled = value_use.polls.then(|| self.polled_address(lanes)).flatten();
         self.context.execute_reported(reported)?;
         polled.into_iter().for_each(|polled| self.note_poll(polled));
@@ -86,7 +86,7 @@ impl StepCheck<'_, '_> {
         if mode.scope.is_some() && mode.idiom != Idiom::Seed && step.dest_count > 0 {
             self.subscribe(access, &batch, draws_ticket);
         }
-        if value_use.takes_lock {
+        if value_use.takes_lock && !draws_ticket {
             self.take_locks(site, access, &batch);
         }
         self.storage.batch = batch;

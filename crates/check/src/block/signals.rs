@@ -115,10 +115,15 @@ impl StepCheck<'_, '_> {
         state.history.advance();
     }
 
-    /// Whether the step is an atomic that changes a count.
-    pub(super) fn counts(&mut self, lanes: Lanes) -> bool {
-        matches!(self.step.op, Op::Atomic(_, AtomicOp::Add(Type::Int(_)) | AtomicOp::Increment | AtomicOp::Decrement))
-            && lanes.iter().take(1).all(|lane| self.context.register(self.step.addressing().data[0], lane) != 0)
+    /// Whether the step is an atomic that changes a count, or that `polls` for one and resets it, as CUTLASS's barrier does.
+    pub(super) fn counts(&mut self, lanes: Lanes, polls: bool) -> bool {
+        let (op, data) = (self.step.op, &self.step.addressing().data);
+        let mut is_zero = |word: usize| lanes.iter().take(1).all(|lane| self.context.register(data[word], lane) == 0);
+        match op {
+            Op::Atomic(_, AtomicOp::Add(Type::Int(_)) | AtomicOp::Increment | AtomicOp::Decrement) => !is_zero(0),
+            Op::Atomic(_, AtomicOp::CompareSwap) => polls && !is_zero(0) && (data.len() / 2..data.len()).all(is_zero),
+            _ => false,
+        }
     }
 
     /// For a strong read, after it has executed. One that `draws_ticket` acquires with no fence, since the Programming

@@ -62,6 +62,9 @@ impl StepCheck<'_, '_> {
     }
 
     pub(super) fn arrive(&mut self) {
+        if self.step.op == Op::Barrier(BarrierOp::Warpgroup) {
+            return;
+        }
         for subset in self.subsets(self.context.enabled_lanes()) {
             let threads = self.context.register(self.step.sources()[1], self.first_lane(subset));
             // The engine refuses any other number.

@@ -60,9 +60,12 @@ impl CheckedKernel {
             // Libraries build their atomics from volatile accesses.
             (_, Order::Volatile) if is_in_toolkit(self.kernel(), origin) => mode,
             (_, Order::Volatile) => AccessMode { idiom: Idiom::Volatile, ..mode },
+            // On AMD, any other atomic load that meets a plain store is taken to poll it.
+            (Action::Read, order) if (order == Order::Weak || self.is_amd()) && self.seeds_swap(at) => {
+                as_atomic(Idiom::Seed)
+            }
             (_, order) if order != Order::Weak => mode,
-            _ if self.is_amd() && self.is_written_as_atomic(origin) => as_atomic(Idiom::None),
-            (Action::Read, _) if self.seeds_swap(at) => as_atomic(Idiom::Seed),
+            _ if self.is_amd() && self.is_written_as_atomic(origin, mode.action) => as_atomic(Idiom::None),
             (Action::Read, _) if is_lds && self.only_waits(number, at) => as_atomic(Idiom::None),
             (Action::Read, _) if is_lds && !self.has_lines => AccessMode { idiom: Idiom::MaybeAtomic, ..mode },
             (Action::Read, _) if access.caching == Caching::ReadOnly => AccessMode { idiom: Idiom::ReadOnly, ..mode },

@@ -3,6 +3,7 @@
 pub mod anchors;
 mod flow;
 mod idioms;
+mod sources;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -45,7 +46,7 @@ pub struct CheckedKernel {
     functions: Vec<FunctionFacts>,
     is_own: OnceLock<Vec<bool>>,
     used_bytes: Mutex<FxHashMap<(Origin, Op), u64>>,
-    sources: Mutex<FxHashMap<Arc<str>, Vec<String>>>,
+    sources: Mutex<sources::Sources>,
     /// Keyed by the offsets of the parameters that point to allocations.
     anchors: Mutex<FxHashMap<Vec<u32>, Arc<Anchors>>>,
 }
@@ -173,24 +174,6 @@ impl CheckedKernel {
         let has_own_line = |written| source::own_lines([written].into_iter()).next().is_some();
         self.is_own.get_or_init(|| self.kernel().written.iter().map(has_own_line).collect()).get(origin.0 as usize)
             == Some(&true)
-    }
-
-    /// AMD's code has no mark on an atomic store, or on an atomic load from LDS. Only its source tells.
-    fn is_written_as_atomic(&self, origin: Origin) -> bool {
-        let Some(at) = &self.kernel().written[origin.0 as usize].location else { return false };
-        if source::is_toolkit_header(&at.file) && at.file.rsplit('/').next().is_some_and(|name| name.contains("atomic"))
-        {
-            return true;
-        }
-        let read = |file: &Arc<str>| {
-            let is_file = std::path::Path::new(&**file).is_file();
-            let bytes = is_file.then(|| std::fs::read(&**file).ok()).flatten().unwrap_or_default();
-            String::from_utf8_lossy(&bytes).lines().map(str::to_owned).collect()
-        };
-        let mut sources = self.sources.lock();
-        let line = sources.entry(at.file.clone()).or_insert_with_key(read).get((at.line as usize).wrapping_sub(1));
-        let text = line.and_then(|line| line.get((at.column as usize).checked_sub(1)?..)).unwrap_or_default();
-        ["__hip_atomic_", "__atomic_", "__scoped_atomic_"].iter().any(|builtin| text.starts_with(builtin))
     }
 
     pub(crate) fn kernel(&self) -> &Kernel {

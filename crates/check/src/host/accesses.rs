@@ -33,7 +33,7 @@ impl Checker {
             state.host_learns(&released);
         }
         let (allocation, is_recorded) = (state.shadow[region].extent.range.start, state.watch.is_unattended);
-        let goes_on = state.watch.take_step(allocation);
+        let goes_on = state.watch.take_step(allocation, range.start);
         let (actor, unnamed) = (state.host_actor(false), state.sites.of_call(Some(HostCall::unnamed()), mode));
         let conflicts = state.conflicts_in(&actor, unnamed, (region, offsets), true);
         if is_recorded || !state.races_among(conflicts, &actor).is_empty() {

@@ -21,10 +21,18 @@ use crate::{Checker, State, StreamId};
 
 /// Each can split the process's mappings, of which Linux allows 65,530.
 const MOST_ALLOCATIONS: usize = 8192;
-/// So many of the host's accesses to an allocation are followed one by one, which takes two signals each. Each command
-/// that touches it gives some back. After that, only the first access to each page is seen.
-const MOST_STEPS: u32 = 2048;
+/// So many of the host's accesses to an allocation are followed one by one, which takes two signals each. After that, only
+/// the first access to each page is seen. Filling an array must not use up the steps that find a race on it.
+const MOST_STEPS: Steps = Steps { beside_commands: 2048, first_writes: 1024, in_last_page: 1024 };
+/// Each command that touches it gives some back.
 const STEPS_PER_COMMAND: u32 = 16;
+
+struct Steps {
+    beside_commands: u32,
+    first_writes: u32,
+    /// A loop that fills an array is most often wrong at its end.
+    in_last_page: u32,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protection {
@@ -52,7 +60,7 @@ pub trait PageGuard: Sync {
 
 struct Watched {
     pages: Range<u64>,
-    steps: u32,
+    steps: Steps,
 }
 
 /// The pages that a command has read, and written.
@@ -132,12 +140,19 @@ impl Watch {
         if self.is_unattended || !self.pages.contains(&address) { host } else { &mut self.offered }.join(clock);
     }
 
-    /// Counts an access of the host to the allocation that starts at an address, and says whether the next can be seen too.
-    pub(super) fn take_step(&mut self, allocation: u64) -> bool {
-        self.allocations.get_mut(&allocation).is_none_or(|watched| {
-            watched.steps = watched.steps.saturating_sub(1);
-            watched.steps > 0
-        })
+    /// Counts an access of the host, and says whether the next can be seen too. `allocation` is where its own starts.
+    pub(super) fn take_step(&mut self, allocation: u64, address: u64) -> bool {
+        let page = self.round_out(&(address..address + 1));
+        let Some(Watched { pages, steps }) = self.allocations.get_mut(&allocation) else { return true };
+        let left = match () {
+            () if self.is_unattended || self.pending.values().flatten().any(|side| side.overlaps(&page)) => {
+                &mut steps.beside_commands
+            }
+            () if page.end == pages.end && steps.in_last_page > 1 => &mut steps.in_last_page,
+            () => &mut steps.first_writes,
+        };
+        *left = left.saturating_sub(1);
+        *left > 0
     }
 
     /// Gives the stale pages their protection.
@@ -251,9 +266,9 @@ impl State {
                 for (&address, watched) in
                     watch.allocations.range_mut(..pages.end).rev().take_while(|(_, it)| it.pages.end > pages.start)
                 {
-                    watched.steps = MOST_STEPS.min(
-                        watched.steps + if last.replace(address) == Some(address) { 0 } else { STEPS_PER_COMMAND },
-                    );
+                    let more = if last.replace(address) == Some(address) { 0 } else { STEPS_PER_COMMAND };
+                    let left = &mut watched.steps.beside_commands;
+                    *left = MOST_STEPS.beside_commands.min(*left + more);
                 }
                 watch.pending.entry(stream).or_default()[side].insert(pages.clone(), end);
                 watch.stale.insert(pages.clone());

@@ -37,11 +37,17 @@ export!(
 
     #[also(cuStreamWaitValue32_v2)]
     fn cuStreamWaitValue32(call: Call, stream: Handle, address: Address, value: u32, flags: u32) -> Result<()> {
-        call.stream(stream)?.wait_for_value(address, size_of::<u32>(), numbered(&COMPARISONS, flags)?, value.into())
+        call.stream(stream)?.wait_for_value(
+            address,
+            size_of::<u32>(),
+            numbered(&COMPARISONS, flags)?,
+            value.into(),
+            u64::MAX,
+        )
     }
 
     #[also(cuStreamWaitValue64_v2)]
     fn cuStreamWaitValue64(call: Call, stream: Handle, address: Address, value: u64, flags: u32) -> Result<()> {
-        call.stream(stream)?.wait_for_value(address, size_of::<u64>(), numbered(&COMPARISONS, flags)?, value)
+        call.stream(stream)?.wait_for_value(address, size_of::<u64>(), numbered(&COMPARISONS, flags)?, value, u64::MAX)
     }
 );

@@ -2,6 +2,7 @@
 
 use softwarp_ir::BarrierOp;
 
+use super::block::Wait;
 use super::gang::{Flow, Gang};
 use super::path::Path;
 use crate::fault::FaultKind;
@@ -10,6 +11,8 @@ use crate::program::{Barrier, Control, DecodedKernel};
 use crate::step::{Context, Outcome};
 
 pub const BARRIERS: usize = 16;
+/// Each has a barrier of its own, numbered after the named ones.
+const WARPGROUPS: usize = 8;
 
 /// Lanes that wait at a barrier.
 #[derive(Hash)]
@@ -21,6 +24,10 @@ pub struct Arrival {
 }
 
 impl Arrival {
+    pub fn wait(&self) -> Wait {
+        if (self.id as usize) < BARRIERS { Wait::Barrier(self.id) } else { Wait::Warpgroup }
+    }
+
     fn barrier<'a>(&self, code: &'a DecodedKernel) -> &'a Barrier {
         let Control::Barrier(barrier) = &code.segments[self.path.pc as usize].control else {
             unreachable!("it waits at a barrier")
@@ -41,6 +48,13 @@ impl Flow {
             let mut operands =
                 |lane| context.registers.values(&[barrier.id, barrier.threads], lane).map(|value| value as u32);
             let [id, threads] = operands(path.first_lane());
+            if barrier.op == BarrierOp::Warpgroup {
+                let group = |lane: usize| (context.first_thread + lane as u32) / threads;
+                let first = group(path.first_lane());
+                let path = path.split_off(path.lanes.filter(|lane| group(lane) == first));
+                self.at_barriers.push(Arrival { path, id: BARRIERS as u32 + first, threads });
+                continue;
+            }
             let uniform = barrier.id.is_uniform() && barrier.threads.is_uniform();
             let part = path.split_off(if uniform {
                 path.lanes
@@ -76,7 +90,7 @@ impl Flow {
 
 /// For each barrier, the warps that arrived without waiting, and how many it expects.
 #[derive(Default, Hash)]
-pub struct Barriers([(u32, u32); BARRIERS]);
+pub struct Barriers([(u32, u32); BARRIERS + WARPGROUPS]);
 
 impl Barriers {
     /// Releases every barrier that is complete, and says whether there was one.

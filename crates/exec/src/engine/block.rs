@@ -62,6 +62,8 @@ pub enum Wait {
     /// For members of a shuffle, a vote or the like.
     Warp,
     Barrier(u32),
+    /// For the other warps of a `wgmma`.
+    Warpgroup,
 }
 
 impl Block {

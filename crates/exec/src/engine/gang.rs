@@ -158,7 +158,7 @@ pub enum PathStop {
 impl Flow {
     pub fn paths(&self) -> impl Iterator<Item = (&Path, Wait)> {
         let running = self.ready.paths().iter().rev().chain(self.parked.paths()).map(|path| (path, Wait::Running));
-        let at_barriers = self.at_barriers.iter().map(|arrival| (&arrival.path, Wait::Barrier(arrival.id)));
+        let at_barriers = self.at_barriers.iter().map(|arrival| (&arrival.path, arrival.wait()));
         running.chain(at_barriers).chain(self.at_collectives.iter().map(|path| (path, Wait::Warp)))
     }
 

@@ -13,7 +13,7 @@ mod special;
 
 use std::sync::{Arc, OnceLock};
 
-use softwarp_ir::{Function, Inst, Kernel, Op, Space, Special};
+use softwarp_ir::{BarrierOp, Function, Inst, Kernel, Op, Space, Special};
 
 pub use code::*;
 pub use logic::Gate;
@@ -171,6 +171,7 @@ impl Program {
 fn barriers_taken(inst: &Inst) -> u32 {
     let all = BARRIERS as u64;
     match inst.op {
+        Op::Barrier(BarrierOp::Warpgroup) => 0,
         Op::Barrier(_) => inst.sources[0].constant().map_or(all, |number| all.min(number + 1)) as u32,
         Op::ClusterArrive => 1,
         _ => 0,

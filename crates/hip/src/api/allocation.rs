@@ -5,7 +5,7 @@ use softwarp_capi::calls::{allocate_pinned, host_register, malloc, mem_pool_crea
 use softwarp_capi::{Call, export};
 use softwarp_runtime::device::MemoryKind;
 use softwarp_runtime::platform::memory::FreeWaits;
-use softwarp_runtime::platform::{Address, Handle, Result, ensure, unsupported};
+use softwarp_runtime::platform::{Address, Handle, Result, ensure};
 
 const NUMA_USER: u32 = 0x2000_0000;
 const COHERENT: u32 = 0x4000_0000;
@@ -14,7 +14,9 @@ const NON_COHERENT: u32 = 0x8000_0000;
 /// For `hipHostRegister`. HIP 6 also calls it `hipHostRegisterReadOnly`, which AMD's devices ignore.
 const COARSE_GRAINED: u32 = 0x8;
 
+/// One word that streams wait for, which the host can access too.
 const SIGNAL_MEMORY: u32 = 2;
+const SIGNAL_BYTES: u64 = 8;
 const LAST_DEVICE_FLAG: u32 = 4;
 
 export!(
@@ -27,8 +29,8 @@ export!(
 
     /// All memory is coherent here, however fine-grained or uncached it was asked to be.
     fn hipExtMallocWithFlags(call: Call, pointer: Out<Address>, bytes: u64, flags: u32) -> Result<()> {
-        ensure(flags <= LAST_DEVICE_FLAG)?;
-        if flags == SIGNAL_MEMORY { Err(unsupported("hipMallocSignalMemory")) } else { malloc(call, pointer, bytes) }
+        ensure(flags <= LAST_DEVICE_FLAG && (flags != SIGNAL_MEMORY || bytes == SIGNAL_BYTES))?;
+        if flags == SIGNAL_MEMORY { hipHostMalloc(call, pointer, bytes, 0) } else { malloc(call, pointer, bytes) }
     }
 
     #[also(hipHostAlloc)]

@@ -29,6 +29,8 @@ impl Selector<'_> {
             Op::Texture(_) if inst.op.uses_memory_pipeline() => _ = self.act(Class::Access, inst, &variable_sources()),
             Op::Texture(_) => _ = self.act(Class::Integer, inst, &variable_sources()),
             Op::ClusterArrive | Op::ClusterTest => self.act(Class::SpecialRegister, inst, &[]).is_boundary = true,
+            // It is part of the wait that follows.
+            Op::Barrier(BarrierOp::Warpgroup) => {}
             Op::Barrier(_) => _ = self.act(Class::Barrier, inst, &variable_sources()),
             Op::Sleep => self.act(Class::Sleep, inst, &inst.sources).is_boundary = true,
             Op::Service(_) => self.act(Class::Service, inst, &inst.sources).is_boundary = true,

@@ -1,6 +1,8 @@
 //! `cp.async`, and the groups in which asynchronous work is awaited.
 
-use softwarp_ir::{Access, AsyncGroup, AsyncOp, Caching, IntOp, IntType, MaskOp, Op, Relation, Role, Source, Space};
+use softwarp_ir::{
+    Access, AsyncGroup, AsyncOp, BarrierOp, Caching, IntOp, IntType, MaskOp, Op, Relation, Role, Source, Space,
+};
 
 use super::builder::imm;
 use super::function::Lowering;
@@ -8,6 +10,8 @@ use super::memory::PREFETCH_SIZES;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::*;
 use crate::syntax::{Operand, OperandKind};
+
+const WARPGROUP_THREADS: u32 = 128;
 
 impl<'a> Lowering<'a, '_> {
     pub fn copy(&mut self) -> Result<()> {
@@ -38,6 +42,10 @@ impl<'a> Lowering<'a, '_> {
         } else {
             return Ok(false);
         };
+        // Each warp computes its part as it issues it, and a product has ended only once all four have.
+        if matches!(ops[..], [AsyncOp::Wait(AsyncGroup::Wgmma, _)]) {
+            self.code.effect(Op::Barrier(BarrierOp::Warpgroup), &[], &[imm(0), imm(WARPGROUP_THREADS)]);
+        }
         ops.into_iter().for_each(|op| self.code.effect(Op::Async(op), &[], &[]));
         Ok(true)
     }

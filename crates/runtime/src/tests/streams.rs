@@ -69,7 +69,7 @@ fn elapsed_time_needs_two_complete_events() {
 fn a_stream_waits_for_a_value_that_another_writes() {
     let program = Program::new();
     let [waiting, writing] = [NonBlocking; 2].map(|kind| program.stream(kind));
-    waiting.wait_for_value(program.word, 4, Comparison::AtLeast, 5).unwrap();
+    waiting.wait_for_value(program.word, 4, Comparison::AtLeast, 5, u64::MAX).unwrap();
     program.append(1).submit(&waiting).unwrap();
     writing.write_value(program.word, &4u32.to_le_bytes()).unwrap();
     writing.synchronize().unwrap();

@@ -18,7 +18,7 @@ impl<F: Family> ActiveSm<'_, F> {
         );
         // A part of the warp that has stopped may have completed a barrier.
         if self.family.take_partial_stop(self.sm.warps.at(slot)) {
-            self.release_barriers(slot, now);
+            self.release_barriers(slot, now, true);
         }
     }
 
@@ -46,7 +46,7 @@ impl<F: Family> ActiveSm<'_, F> {
             }
             let Position { segment, lanes } = match ended.next {
                 Next::At(position) => position,
-                Next::Blocked => return self.release_barriers(slot, now),
+                Next::Blocked => return self.release_barriers(slot, now, last == OpKind::Barrier),
                 Next::Exited => return self.exit(slot, now),
             };
             warp.op = launch.kernel.segments[segment as usize];
@@ -76,18 +76,18 @@ impl<F: Family> ActiveSm<'_, F> {
         if self.sm.blocks.at(number).live == 0 {
             self.retire(number, now + 1)
         } else {
-            self.release_barriers(slot, now)
+            self.release_barriers(slot, now, true)
         }
     }
 
-    /// For when the warp in `slot` has stopped running.
-    fn release_barriers(&mut self, slot: WarpSlot, now: Cycle) {
+    /// For when the warp in `slot` has stopped running. A warpgroup meets with no instruction, and so with no latency.
+    fn release_barriers(&mut self, slot: WarpSlot, now: Cycle, has_latency: bool) {
         let number = self.sm.warps.at(slot).block;
         let block = self.sm.blocks.at(number);
         if block.stepped.release_barriers(&self.window.launch(block.launch).grid) {
             let control = &self.window.gpu.control;
             let time = block.barrier_release(control).max(now + Cycle::from(control.barrier_cycles));
-            self.resume_warps(number, now, time);
+            self.resume_warps(number, now, if has_latency { time } else { now + 1 });
         }
         if !self.sm.blocks.at(number).stepped.is_running() {
             self.sm.fail(slot, now, None);

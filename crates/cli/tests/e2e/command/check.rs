@@ -35,6 +35,14 @@ fn races_are_found_in_any_order_and_in_a_debug_build() {
 }
 
 #[test]
+fn the_wait_of_one_warp_ends_a_wgmma_for_its_group_in_every_mode() {
+    for mode in ["run", "profile", "check"] {
+        let outcome = under(mode, &[], built("bugs/hopper.cu")).arg("quiet__one_warp_waits_for_its_group").finish();
+        assert!(outcome.passed(), "{outcome}");
+    }
+}
+
+#[test]
 fn first_nan_names_where_one_is_made() {
     let source = programs("bugs/nans/nans.cu");
     let program = Build::new(&source).with_libraries().flags(&["-lineinfo", "-g", "-lcublas"]).program();

@@ -123,6 +123,7 @@ fn list_waiters(grid: &Grid, running: &str, lines: &mut SourceLines) -> String {
         let state = match wait {
             Wait::Running => running.to_owned(),
             Wait::Warp => "waiting for other lanes of the warp".to_owned(),
+            Wait::Warpgroup => "waiting for the other warps of its warpgroup".to_owned(),
             Wait::Barrier(id) => format!("waiting at barrier {id}"),
         };
         let name = |waiter: &&Waiter| {

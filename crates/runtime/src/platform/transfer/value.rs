@@ -8,6 +8,7 @@ use crate::platform::{Address, Error, Result, Stream, ensure, unsupported};
 pub enum Comparison {
     /// The difference, as a signed number, is not negative.
     AtLeast,
+    UnsignedAtLeast,
     Equal,
     /// Of the value's set bits.
     AnySet,
@@ -21,19 +22,27 @@ impl Stream {
         Ok(self.uncaptured()?.write_value(address, value)?)
     }
 
-    /// The word has 4 or 8 `bytes`.
-    pub fn wait_for_value(&self, address: Address, bytes: usize, comparison: Comparison, value: u64) -> Result<()> {
+    /// The word has 4 or 8 `bytes`, and only the bits of `mask` count.
+    pub fn wait_for_value(
+        &self,
+        address: Address,
+        bytes: usize,
+        comparison: Comparison,
+        value: u64,
+        mask: u64,
+    ) -> Result<()> {
         ensure(matches!(bytes, 4 | 8) && address.is_multiple_of(bytes as u64))?;
         let (queue, device, unused_bits) = (self.uncaptured()?, self.device().clone(), 64 - 8 * bytes);
         let allocation = device.memory().find(address, bytes as u64).ok_or(Error::InvalidValue)?;
         let holds = move || {
-            let found = allocation.load(address, bytes);
+            let found = allocation.load(address, bytes) & mask;
             device.status().is_err()
                 || match comparison {
                     Comparison::AtLeast => (found.wrapping_sub(value) << unused_bits) as i64 >= 0,
+                    Comparison::UnsignedAtLeast => found >= value,
                     Comparison::Equal => found == value,
                     Comparison::AnySet => found & value != 0,
-                    Comparison::AnyClear => !(found | value) << unused_bits != 0,
+                    Comparison::AnyClear => (!(found | value) & mask) << unused_bits != 0,
                 }
         };
         Ok(queue.wait_until(holds, Some((address, bytes as u64)))?)
