@@ -12,6 +12,8 @@ pub struct Api {
     /// For each shim: the major version in its soname, and its folder. The newest is first, since a lookup that names no
     /// version gets the first library that was loaded. `crates/hip/src/version.rs` counts on that.
     pub majors: &'static [(u32, &'static str)],
+    /// An earlier library that the vendor's links, so that `dlsym` finds its symbols through this one.
+    pub needs: Option<&'static str>,
 }
 
 pub const DRIVER: Api = Api {
@@ -20,6 +22,7 @@ pub const DRIVER: Api = Api {
     is_versioned: false,
     per_thread_suffixes: &["_ptsz", "_ptds"],
     majors: &[(1, "driver")],
+    needs: None,
 };
 
 macro_rules! library {
@@ -30,6 +33,7 @@ macro_rules! library {
             is_versioned: true,
             per_thread_suffixes: &[],
             majors: &$majors,
+            needs: None,
         }
     };
 }
@@ -42,6 +46,7 @@ pub const OTHERS: [Api; 12] = [
         is_versioned: true,
         per_thread_suffixes: &["_spt"],
         majors: &[(6, "hip6"), (5, "hip5")],
+        needs: None,
     },
     Api {
         name: "cudart",
@@ -50,8 +55,8 @@ pub const OTHERS: [Api; 12] = [
         majors: &[(13, "cuda13"), (12, "cuda12")],
         ..DRIVER
     },
-    library!("cublas", [(13, "cuda13"), (12, "cuda12")]),
     library!("cublasLt", [(13, "cuda13"), (12, "cuda12")]),
+    Api { needs: Some("cublasLt"), ..library!("cublas", [(13, "cuda13"), (12, "cuda12")]) },
     library!("cufft", [(12, "cuda13"), (11, "cuda12")]),
     library!("cupti", [(13, "cuda13"), (12, "cuda12")]),
     library!("cusolver", [(12, "cuda13"), (11, "cuda12")]),

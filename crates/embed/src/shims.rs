@@ -36,6 +36,7 @@ type Symbols<'a> = BTreeMap<&'a str, Vec<&'a str>>;
 
 struct Shim {
     soname: String,
+    needed_soname: Option<String>,
     source: String,
     version_script: String,
     /// A line for each symbol: its call's name, and whether that is supported.
@@ -84,7 +85,8 @@ impl Api {
             };
             _ = writeln!(calls, "{name} {}", target.is_some());
         }
-        Shim { soname: self.soname(major), source, version_script: String::new(), calls }
+        let needed_soname = self.needs.map(|name| Api { name, ..*self }.soname(major));
+        Shim { soname: self.soname(major), needed_soname, source, version_script: String::new(), calls }
     }
 
     fn soname(&self, major: u32) -> String {
@@ -146,6 +148,7 @@ impl Shim {
             .current_dir(folder)
             .args(["-shared", "-fPIC", "-nostdlib", "-fno-stack-protector", "-s", &source, "-o", soname])
             .arg(preload)
+            .args(self.needed_soname.iter().flat_map(|needed| ["-Wl,--no-as-needed,-rpath,$ORIGIN", needed]))
             .arg(format!("-Wl,-soname,{soname},--no-undefined"))
             .args((!self.version_script.is_empty()).then(|| format!("-Wl,--version-script,{version_script}")))
             // Lazy binding keeps a preloaded shim cheap for the processes that never call it.

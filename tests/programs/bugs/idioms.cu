@@ -161,3 +161,12 @@ template <bool Mended> __global__ void await_partial_sums(u32* v) {
   v[4] = v[1] + v[2] + v[3];  // BUG count_awaited_without_a_release
 }
 KERNEL_TWINS(data_race__count_awaited_without_a_release, quiet__count_awaited_and_reset, await_partial_sums, 4, 1)
+
+// More words than get a flag of their own. Of each pair of threads, the second to come reads what the first has left.
+__global__ void meet_in_pairs(u32* counts, u32* values) {
+  u32 own = blockIdx.x * blockDim.x + threadIdx.x, pairs = gridDim.x * blockDim.x / 2;
+  values[own] = 1;
+  __threadfence();
+  if (atomicAdd(counts + own % pairs, 1) == 1) values[own] += values[(own + pairs) % (2 * pairs)];
+}
+CASE(quiet__a_count_for_each_pair) { meet_in_pairs<<<320, 256>>>(zeros(160 * 256), zeros(320 * 256)); }

@@ -3,12 +3,16 @@
 #include <cupti.h>
 #include <cusolverDn.h>
 #include <cusparse.h>
+#include <dlfcn.h>
 #include <nccl.h>
 #include <nvml.h>
 
 #include "../cases/case.h"
 
 #define OK(call) EXPECT(call, 0)
+
+// Triton looks for it there.
+CASE(cublas_brings_cublas_lt) { EXPECT(dlsym(dlopen("libcublas.so.13", RTLD_NOW), "cublasLtMatmul") != nullptr, true); }
 
 CASE(nvml_agrees_with_the_runtime) {
   nvmlDevice_t device, same;

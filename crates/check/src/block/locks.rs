@@ -39,7 +39,11 @@ impl StepCheck<'_, '_> {
                 }
                 let (place, now) =
                     ((group.region, u64::from(group.page) * PAGE + u64::from(hit.offset)), state.history.now);
-                let flag = state.shadow[place.0].flag(place.1, self.order.actor.command.floor, now);
+                let (region, floor) = (&mut state.shadow[place.0], self.order.actor.command.floor);
+                if !region.has_room_for_flag(place.1, floor) {
+                    continue;
+                }
+                let flag = region.flag(place.1, floor, now);
                 flag.holders = [Stamp::new(now, site, false).by(hit.thread), flag.holders[0]];
                 let (holder, unfenced) = (flag.holders[0], flag.unfenced);
                 unfenced.into_iter().for_each(|unfenced| report_unfenced(state, unfenced, holder));

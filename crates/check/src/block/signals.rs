@@ -11,7 +11,7 @@ use crate::clock::{Clock, Component};
 use crate::findings::Draft;
 use crate::order::{LEVELS, WarpLanes};
 use crate::races::{Class, Conflict};
-use crate::shadow::{Mbarrier, PAGE, RegionId, RegionKind};
+use crate::shadow::{COMMON_FLAG, Mbarrier, PAGE, RegionId, RegionKind};
 use crate::sites::{Idiom, SiteId};
 
 /// A lane that uses an mbarrier, with its address, and its offset in its region.
@@ -82,8 +82,9 @@ impl StepCheck<'_, '_> {
         if !(releases || is_on_barrier(access) || self.order.has_fenced) {
             return;
         }
-        for (subset, (region, offset)) in self.by_address(batch) {
-            let region = &mut state.shadow[region];
+        let mut last_in_common = None;
+        for (subset, (id, mut offset)) in self.by_address(batch) {
+            let region = &mut state.shadow[id];
             if is_on_barrier(access) {
                 let arriving = &mut region.barriers.entry(offset).or_default().arriving;
                 arriving.join(&self.order.release(subset, now));
@@ -92,7 +93,15 @@ impl StepCheck<'_, '_> {
                 }
                 continue;
             }
-            let own = releases.then(|| self.order.release(subset, now));
+            let own = if region.has_room_for_flag(offset, self.order.actor.command.floor) {
+                releases.then(|| self.order.release(subset, now))
+            } else if last_in_common.replace((id, subset.warp)) == Some((id, subset.warp)) {
+                continue;
+            } else {
+                // A whole warp takes one entry of the clock.
+                offset = COMMON_FLAG;
+                Some(self.order.release(WarpLanes { lanes: self.order.live(subset.warp), ..subset }, now))
+            };
             for &level in self.levels(access.scope) {
                 let clock = own.clone().unwrap_or_else(|| self.order.fenced(subset, level));
                 if clock.is_empty() {
@@ -107,7 +116,7 @@ impl StepCheck<'_, '_> {
                 if level == LEVELS - 1 && (self.rare.has_system_fence || access.scope == Scope::System) {
                     flag.is_signal = true;
                     if is_mapped {
-                        state.watch.offer(start + offset, &clock, &mut state.streams.host);
+                        state.watch.offer(start.wrapping_add(offset), &clock, &mut state.streams.host);
                     }
                 }
             }
@@ -148,12 +157,15 @@ impl StepCheck<'_, '_> {
                 barrier.into_iter().for_each(|barrier| self.order.acquire(subset, &barrier.completed));
                 continue;
             }
-            let flag = region.flags.get(&offset).filter(|flag| flag.tick > self.order.actor.command.floor);
+            let flags = [offset, COMMON_FLAG].map(|offset| region.flags.get(&offset));
+            let floor = self.order.actor.command.floor;
+            let flags = flags.iter().flatten().filter(|flag| flag.tick > floor);
             for &level in self.levels(access.scope) {
-                let released = flag.map(|flag| &flag.released[level]).filter(|(group, _)| *group == groups[level]);
+                let released =
+                    flags.clone().map(|flag| &flag.released[level]).filter(|(group, _)| *group == groups[level]);
                 let from_host =
                     (level == LEVELS - 1 && region.extent.kind == RegionKind::Mapped).then_some(&state.streams.host);
-                for clock in released.map(|(_, clock)| clock).into_iter().chain(from_host) {
+                for clock in released.map(|(_, clock)| clock).chain(from_host) {
                     if acquires { self.order.acquire(subset, clock) } else { self.order.see(subset.warp, level, clock) }
                 }
             }

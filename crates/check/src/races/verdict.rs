@@ -134,8 +134,8 @@ impl State {
         }
         let is_strong = device.scope.is_some();
         let is_polled = || self.strong_accesses(conflict).any(|stamp| self.sites.value_use(stamp.site()).decides);
-        let flag = self.shadow[conflict.region].flags.get(&conflict.offset);
-        let is_released = device.action != Action::Read && flag.is_some_and(|flag| flag.is_signal);
+        let is_released =
+            device.action != Action::Read && self.shadow[conflict.region].signal_at(conflict.offset).is_some();
         let is_signal = match (host.action, host.idiom) {
             _ if is_released => true,
             (_, Idiom::HostCode) if device.scope == Some(Scope::System) => true,

@@ -28,6 +28,11 @@ const REMEMBERED_FREES: usize = 1 << 16;
 /// Planes are frozen once they have grown by this much, and by so many times the memory that has been touched.
 const SLACK_BYTES: usize = 32 << 20;
 const SLACK_FACTOR: usize = 4;
+/// A region may have so many flags, and one more for each `FLAG_BYTES` of its own, which is about what one takes.
+const FIRST_FLAGS: u64 = 1 << 15;
+const FLAG_BYTES: u64 = 512;
+/// The offset of the one flag that stands for all further words.
+pub const COMMON_FLAG: u64 = u64::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct RegionId(u32);
@@ -79,6 +84,8 @@ pub struct ShadowRegion {
     /// Both by offset.
     pub flags: FxHashMap<u64, Flag>,
     pub barriers: FxHashMap<u64, Mbarrier>,
+    /// No flag that was last changed by then is left.
+    flags_floor: Tick,
     pub parts: parts::Parts,
 }
 
@@ -136,14 +143,27 @@ impl ShadowRegion {
         if self.parts.is_empty() { whole.clone() } else { parts::valid_around(&self.parts, whole, pointer) }
     }
 
+    fn flag_at(&self, offset: u64) -> Option<&Flag> {
+        self.flags.get(&offset).or_else(|| self.flags.get(&COMMON_FLAG))
+    }
+
     /// What has been released through a word, to the whole system.
     pub fn released_at(&self, offset: u64) -> Option<&Clock> {
-        self.flags.get(&offset).map(|flag| &flag.released[LEVELS - 1].1)
+        self.flag_at(offset).map(|flag| &flag.released[LEVELS - 1].1)
     }
 
     /// The same, if the host can acquire it.
     pub fn signal_at(&self, offset: u64) -> Option<&Clock> {
-        self.released_at(offset).filter(|_| self.flags[&offset].is_signal)
+        self.flag_at(offset).filter(|flag| flag.is_signal).and(self.released_at(offset))
+    }
+
+    pub fn has_room_for_flag(&mut self, offset: u64, floor: Tick) -> bool {
+        let most = (FIRST_FLAGS + self.bytes() / FLAG_BYTES) as usize;
+        if self.flags.len() >= most && floor > self.flags_floor {
+            self.flags.retain(|_, flag| flag.tick > floor);
+            self.flags_floor = floor;
+        }
+        self.flags.len() < most || self.flags.contains_key(&offset)
     }
 
     /// For a change at `now`. What it held up to `floor` is known to all.
