@@ -196,3 +196,14 @@ static void pass_a_value(u32 mask) {
 }
 CASE(data_race__value_awaited_with_no_mask) { pass_a_value(~0u); }
 CASE(quiet__streams_ordered_by_a_value) { pass_a_value(0xff); }
+
+// The unlocking store has no mark, and the third holder must still come after the first.
+template <bool Mended> __global__ void take_turns(u32* v) {
+  if (Mended || blockIdx.x != 2) while (atomicCAS(v, 0, 1) != 0) {}
+  __threadfence();
+  v[1]++;  // BUG one_block_takes_no_lock
+  __threadfence();
+  if (Mended || blockIdx.x != 2) *(volatile u32*)v = 0;
+}
+CASE(data_race__one_block_takes_no_lock) { take_turns<false><<<5, 1>>>(zeros(2)); }
+CASE(quiet__lock_released_by_a_store) { take_turns<true><<<5, 1>>>(zeros(2)); }

@@ -65,7 +65,7 @@ impl StepCheck<'_, '_> {
         self.carry_values(&mut state, site, &batch);
         if mode.action != Action::Read {
             self.write_under_locks(&mut state, site, &batch);
-            if mode.scope.is_some() || self.may_signal_host(&state, &batch) {
+            if mode.scope.is_some() || self.may_be_flag(&state, &batch) {
                 self.publish(&mut state, access, &batch);
             }
         }

@@ -61,12 +61,13 @@ impl StepCheck<'_, '_> {
         })
     }
 
-    /// Whether a plain store may be a flag for the host, since it comes after a fence that reaches that far.
-    pub(super) fn may_signal_host(&self, state: &State, batch: &Batch) -> bool {
+    /// Whether a plain store after a fence may be a flag: on AMD, whose code marks none, or for the host.
+    pub(super) fn may_be_flag(&self, state: &State, batch: &Batch) -> bool {
         const MOST_FLAGS: usize = 4;
-        self.rare.has_system_fence
-            && batch.hits.len() <= MOST_FLAGS
-            && batch.groups.iter().all(|group| state.shadow[group.region].extent.kind == RegionKind::Mapped)
+        let is_mapped =
+            || batch.groups.iter().all(|group| state.shadow[group.region].extent.kind == RegionKind::Mapped);
+        batch.hits.len() <= MOST_FLAGS
+            && (self.order.has_fenced && self.is_amd() || self.rare.has_system_fence && is_mapped())
     }
 
     /// For a strong write, before it executes.
