@@ -16,6 +16,7 @@ mod code;
 mod copies;
 mod dependent;
 mod findings;
+mod finiteness;
 mod history;
 mod host;
 mod launch;
@@ -40,9 +41,10 @@ pub use clock::Clock;
 pub use code::CheckedKernel;
 pub use code::anchors::Symbol;
 pub use copies::CopyKind;
-pub use host::{OpenedPages, PageGuard, PoolChange, Protection, calling_lines};
+pub use finiteness::Finiteness;
+pub use host::{OpenedPages, PageGuard, PoolChange, Protection, Resource, calling_lines};
 pub use launch::LaunchCheck;
-pub use routines::{Finiteness, RoutineCheck, UndefinedResults};
+pub use routines::{RoutineCheck, UndefinedResults};
 pub use streams::{CommandKind, StreamId};
 
 /// One for a process, whatever its devices. Each device should run its kernels on one thread.

@@ -8,10 +8,8 @@ use std::sync::Arc;
 
 use softwarp_ir::Action;
 use softwarp_memory::event::{AccessEvent, AccessRange};
-use softwarp_report::{FindingKind, Severity};
 
-use crate::block::NAN_HELP;
-use crate::findings::Draft;
+use crate::finiteness::Finiteness;
 use crate::shadow::{PAGE, RegionId, RegionKind, by_page};
 use crate::sites::{AccessMode, SiteId};
 use crate::taint::Cause;
@@ -38,14 +36,6 @@ pub struct UndefinedResults {
     pub decides_outcome: bool,
 }
 
-/// From the best to the worst.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Finiteness {
-    Finite,
-    Infinite,
-    Nan,
-}
-
 impl RoutineCheck {
     pub fn seeks_nan(&self) -> bool {
         self.checker.state.lock().seeks_nan
@@ -53,24 +43,16 @@ impl RoutineCheck {
 
     /// Reports the routine if it is the first whose results are worse than its operands.
     pub fn judge_finiteness(&self, name: &str, [operands, results]: [Finiteness; 2]) {
-        let state = &mut *self.checker.state.lock();
-        if results <= operands || !std::mem::take(&mut state.seeks_nan) {
+        if results <= operands {
             return;
         }
+        let state = &mut *self.checker.state.lock();
         let site = state.sites.of_call(self.call.clone(), AccessMode::plain(Action::Write));
         let label = match operands {
             Finiteness::Finite => "all its operands are finite",
             _ => "its operands have an infinity, and no NaN",
         };
-        state.find((FindingKind::NotFinite, Severity::Error, [site, SiteId::default()]), |_| Draft {
-            headline: format!(
-                "`{name}` makes the first {}",
-                if results == Finiteness::Nan { "NaN" } else { "infinity" }
-            ),
-            places: vec![(site, label.to_owned())],
-            notes: Vec::new(),
-            help: NAN_HELP.to_owned(),
-        });
+        state.report_first_nan(&format!("`{name}`"), results, vec![(site, label.to_owned())], Vec::new());
     }
 
     /// The addresses of the bytes that have an undefined bit now. Neighbouring ranges are joined.
@@ -133,8 +115,7 @@ impl State {
 
     /// The read that first made the value at an address undefined, which is this one if nothing had written it.
     fn cause_of_routine(&mut self, reading: SiteId, address: u64) -> Option<Cause> {
-        let region = self.shadow.holding(address)?;
-        let offset = address - self.shadow[region].extent.range.start;
+        let (region, offset) = self.shadow.locate(address)?;
         let cause = self.shadow.byte(region, offset).cause;
         let reader = || "the library call".to_owned();
         Some(if cause == Cause::NEVER_WRITTEN { self.cause_of_read(reading, reader, region, offset) } else { cause })

@@ -3,9 +3,9 @@
 use std::sync::OnceLock;
 
 use libc::{clockid_t, timespec};
+use softwarp_interpose::next;
 
 use crate::lagging::Lagging;
-use softwarp_interpose::next;
 
 pub const SECOND: i64 = 1_000_000_000;
 

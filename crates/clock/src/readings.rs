@@ -3,9 +3,9 @@
 use std::ffi::{c_int, c_void};
 
 use libc::{CLOCK_PROCESS_CPUTIME_ID, CLOCK_REALTIME, clock_t, clockid_t, time_t, timespec, timeval};
+use softwarp_interpose::stand_in;
 
 use crate::program::{SECOND, now, to_timespec};
-use softwarp_interpose::stand_in;
 
 const TIME_UTC: c_int = 1;
 const MICROSECOND: i64 = 1000;

@@ -4,9 +4,9 @@
 use std::ffi::{c_int, c_uint};
 
 use libc::{CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID, EINTR, TIMER_ABSTIME, clockid_t, timespec};
+use softwarp_interpose::{stand_in, with_errno};
 
 use crate::program::{Deadline, SECOND, to_timespec};
-use softwarp_interpose::{stand_in, with_errno};
 
 stand_in! {
     fn clock_nanosleep(id: clockid_t, flags: c_int, time: *const timespec, left: *mut timespec) -> c_int = |real| {

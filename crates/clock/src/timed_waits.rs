@@ -3,9 +3,9 @@
 use std::ffi::{c_char, c_int, c_long, c_uint, c_void};
 
 use libc::{CLOCK_MONOTONIC, CLOCK_REALTIME, ETIMEDOUT, clockid_t, itimerspec, pthread_t, timespec};
+use softwarp_interpose::{error_of, stand_in, with_errno};
 
 use crate::program::{Deadline, to_nanoseconds};
-use softwarp_interpose::{error_of, stand_in, with_errno};
 
 type Object = *mut c_void;
 type Time = *const timespec;

@@ -98,3 +98,13 @@ pub fn with_errno(error: i32) -> i32 {
     unsafe { *libc::__errno_location() = error };
     -1
 }
+
+/// For work that the program must not notice.
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: every thread has an `errno`.
+    let error = unsafe { *libc::__errno_location() };
+    let result = work();
+    // SAFETY: the same.
+    unsafe { *libc::__errno_location() = error };
+    result
+}

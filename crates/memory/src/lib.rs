@@ -27,7 +27,7 @@ pub use allocation::{Allocation, AllocationOptions, Owner, Storage, fresh_id};
 pub use arena::{Claim, is_device_address, is_reserved_address};
 pub use backing::Lender;
 pub use heap::Heap;
-pub use pages::intersect;
+pub use pages::{intersect, page_bytes, pages_around, round_in};
 pub use permissions::{Grants, Permission, Permissions};
 pub use vicinity::Vicinity;
 

@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ops::Range;
 use std::ptr;
+use std::sync::LazyLock;
 
 const ANONYMOUS: c_int = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
 /// Under an address-space limit, this much stays free: running a kernel takes threads and memory, and cannot fail gently.
@@ -10,7 +11,13 @@ const HEADROOM: u64 = 256 << 20;
 
 pub fn page_bytes() -> u64 {
     // SAFETY: it only reads a constant of the system.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
+    static BYTES: LazyLock<u64> = LazyLock::new(|| unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64);
+    *BYTES
+}
+
+/// The host's pages that a range touches.
+pub fn pages_around(range: &Range<u64>) -> Range<u64> {
+    round_out(range, page_bytes())
 }
 
 pub fn address_space_limit() -> u64 {
@@ -95,7 +102,7 @@ pub fn advise_huge(pages: &Range<u64>, is_huge: bool) {
 
 /// The whole units that a range touches.
 pub fn round_out(range: &Range<u64>, unit: u64) -> Range<u64> {
-    range.start / unit * unit..range.end.next_multiple_of(unit)
+    range.start / unit * unit..range.end.saturating_add(unit - 1) / unit * unit
 }
 
 /// The whole units inside a range.

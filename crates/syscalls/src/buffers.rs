@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_uint};
 
 use libc::{aiocb, iovec, msghdr};
 use softwarp_interpose::hooks::BufferUse::{self, Read, Unknown, Written};
-use softwarp_interpose::stand_in;
+use softwarp_interpose::{keeping_errno, stand_in};
 
 use crate::HOOKS;
 
@@ -24,11 +24,8 @@ impl Loan {
 
 impl Drop for Loan {
     fn drop(&mut self) {
-        // SAFETY: every thread has an `errno`.
-        unsafe {
-            let error = *libc::__errno_location();
-            HOOKS.get().into_iter().for_each(|hooks| (hooks.give_back)(self.number, self.address, self.usage));
-            *libc::__errno_location() = error;
+        if let Some(hooks) = HOOKS.get() {
+            keeping_errno(|| (hooks.give_back)(self.number, self.address, self.usage));
         }
     }
 }

@@ -34,7 +34,6 @@ use softwarp_memory::event::AccessEvent;
 
 pub use arrivals::MASK_HELP;
 pub use cluster::Clusters;
-pub use nans::NAN_HELP;
 pub use proxies::ProxyFences;
 pub use subword::SubwordAtomics;
 

@@ -8,14 +8,12 @@ use softwarp_ir::scalar::float_value;
 use softwarp_ir::{
     Accumulator, Action, Alu, AtomicOp, FloatType, MathStep, Mma, Multiplicand, Op, Relation, Type, WarpOp,
 };
-use softwarp_report::{FindingKind, Severity};
 
 use super::StepCheck;
-use crate::findings::Draft;
+use crate::finiteness::Finiteness;
 use crate::sites::{AccessMode, SiteId};
 use crate::taint::{Cause, Results, Taint, Taints};
 
-pub const NAN_HELP: &str = "guard the operands, scale them, or compute in a wider type";
 /// The oldest are forgotten.
 const MOST_MADE: usize = 8192;
 
@@ -67,7 +65,7 @@ fn values(ty: FloatType, bits: u64) -> [f64; 2] {
 
 /// Whether a result is worse than its operands: not finite from finite ones, or a NaN from none.
 fn is_made(result: f64, operands: &[f64]) -> bool {
-    !result.is_finite() && operands.iter().all(|operand| operand.is_finite() || result.is_nan() && !operand.is_nan())
+    Finiteness::of(result) > operands.iter().copied().map(Finiteness::of).fold(Finiteness::Finite, Ord::max)
 }
 
 /// For arithmetic that gives a float: that type, its operands' type, and how many of them have it.
@@ -179,6 +177,12 @@ impl StepCheck<'_, '_> {
         })
     }
 
+    fn give_cause(&self, lane: usize, cause: Option<Cause>, results: &mut Results) {
+        if let Some(cause) = cause {
+            results.extend((0..self.step.dest_count).map(|word| (lane, word, Taint::whole(cause))));
+        }
+    }
+
     fn follow_arithmetic(
         &mut self,
         nans: &mut Nans,
@@ -207,16 +211,8 @@ impl StepCheck<'_, '_> {
                 (Alu::Select, _) => {
                     let chosen = usize::from(sources.operands(step.sources(), lane)[2] == 0);
                     // As a single, or as the high word of a double.
-                    let special = [f64::from(f32::from_bits(result as u32)), f64::from_bits(result << 32)]
-                        .into_iter()
-                        .rfind(|value| !value.is_finite());
-                    let special = special.map(|value| {
-                        if result as u32 & 0x7fff_ffff == 0x7ff0_0000 {
-                            value
-                        } else {
-                            f32::from_bits(result as u32).into()
-                        }
-                    });
+                    let (single, double) = (f64::from(f32::from_bits(result as u32)), f64::from_bits(result << 32));
+                    let special = (!single.is_finite()).then_some(if double.is_infinite() { double } else { single });
                     [first, second][chosen].or_else(|| {
                         let (result, cause) = special.zip(third.or(inherited))?;
                         let made = Made { result, ..nans.made[cause.number() - 1].clone() };
@@ -233,11 +229,7 @@ impl StepCheck<'_, '_> {
                 ) => None,
                 _ => inherited,
             };
-            results.extend(
-                cause
-                    .into_iter()
-                    .flat_map(|cause| (0..step.dest_count).map(move |word| (lane, word, Taint::whole(cause)))),
-            );
+            self.give_cause(lane, cause, results);
         }
     }
 
@@ -275,19 +267,12 @@ impl StepCheck<'_, '_> {
             let inherited = warp.clone().find_map(|lane| nans.carriers[gang].cause(step.sources(), lane));
             let cause = inherited
                 .or_else(|| warp.all(is_finite).then(|| nans.add(self.record(lane, Vec::new(), result, false))));
-            results.extend(
-                cause
-                    .into_iter()
-                    .flat_map(|cause| (0..step.dest_count).map(move |word| (lane, word, Taint::whole(cause)))),
-            );
+            self.give_cause(lane, cause, results);
         }
     }
 
     fn report_nan(&mut self, Made { site, thread, operands, result, is_double }: Made) {
         let state = &mut *self.lock();
-        if !std::mem::take(&mut state.seeks_nan) {
-            return;
-        }
         let (store, name) = (
             self.site(state, AccessMode::plain(Action::Write)),
             self.order.actor.name(thread.into()).unwrap_or_default(),
@@ -298,18 +283,10 @@ impl StepCheck<'_, '_> {
         } else {
             Vec::from_iter(operands.iter().map(show)).join(", ")
         };
-        state.find((FindingKind::NotFinite, Severity::Error, [site, SiteId::default()]), |state| Draft {
-            headline: format!(
-                "kernel `{}` makes the first {}",
-                self.launch.checked.name,
-                if result.is_nan() { "NaN" } else { "infinity" }
-            ),
-            places: vec![
-                (site, format!("{name} gets {result} from {from}")),
-                (store, "the value is stored here".to_owned()),
-            ],
-            notes: vec![format!("the instruction is at {}", state.sites.place(site, String::new()).code)],
-            help: NAN_HELP.to_owned(),
-        });
+        let places =
+            vec![(site, format!("{name} gets {result} from {from}")), (store, "the value is stored here".to_owned())];
+        let note = format!("the instruction is at {}", state.sites.place(site, String::new()).code);
+        let maker = format!("kernel `{}`", self.launch.checked.name);
+        state.report_first_nan(&maker, Finiteness::of(result), places, vec![note]);
     }
 }

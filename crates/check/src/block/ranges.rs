@@ -95,13 +95,14 @@ impl StepCheck<'_, '_> {
                 self.locate_ranges(state, site, ranges, false, batch);
                 barriers.extend(ranges.iter().filter_map(|range| self.arrive_with_copy(state, site, range, now)));
                 // Before the copy's own writes take the place of the earlier ones.
-                let mut unfenced = Batch { hits: batch.hits.clone(), groups: batch.groups.clone(), ..Batch::default() };
+                let known = batch.conflicts.len();
                 if action != Action::Atomic {
-                    self.find_unfenced_writes(state, site, &mut unfenced, None);
+                    self.find_unfenced_writes(state, site, batch, None);
                 }
+                let unfenced = batch.conflicts.split_off(known);
                 self.find_races(state, site, batch, false);
                 if batch.conflicts.is_empty() {
-                    batch.conflicts = unfenced.conflicts;
+                    batch.conflicts = unfenced;
                 }
                 match action {
                     Action::Write if copied.is_empty() => batch.define(&mut state.shadow),

@@ -14,6 +14,13 @@ use crate::shadow::{PAGE, RegionId, RegionKind};
 use crate::sites::{AccessMode, Idiom, SiteId};
 use crate::{Checker, HostCall, State, StreamId};
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Resource {
+    Memory,
+    /// Or a surface object.
+    TextureObject,
+}
+
 impl Checker {
     /// Gives what is to be done at the turn in the stream of the allocation that this thread's call makes.
     pub fn allocation_in(self: &Arc<Self>, stream: StreamId, address: u64) -> impl FnOnce() + use<> {
@@ -45,15 +52,15 @@ impl Checker {
         move || {
             let state = &mut *checker.state.lock();
             let actor = state.stream_actor(stream);
-            state.end_lifetime(&actor, call, address);
+            state.end_lifetime(&actor, call, address, Resource::Memory);
         }
     }
 
     /// This thread's call frees an allocation, or destroys the object that is in it, with no wait.
-    pub fn free_at_once(&self, address: u64) {
+    pub fn free_at_once(&self, address: u64, resource: Resource) {
         let (call, state) = (self.host.call(), &mut *self.state.lock());
         let actor = state.host_actor(false);
-        state.end_lifetime(&actor, call, address);
+        state.end_lifetime(&actor, call, address, resource);
     }
 
     /// This thread's call was to copy to an address or from it, which is in no allocation.
@@ -95,14 +102,14 @@ impl State {
         uses
     }
 
-    fn end_lifetime(&mut self, actor: &Actor, call: Option<HostCall>, address: u64) {
+    fn end_lifetime(&mut self, actor: &Actor, call: Option<HostCall>, address: u64, resource: Resource) {
         let Some(id) = self.shadow.starting_at(address) else { return };
         let site = self.sites.of_call(call, AccessMode::plain(Action::Write));
         for Conflict { earlier, .. } in self.unordered_uses(actor, site, id) {
             let Some(user) = self.history.turn_at(earlier.tick()).map(|(user, _)| user.clone()) else { continue };
             self.find((FindingKind::UseAfterFree, Severity::Error, [earlier.site(), SiteId::default()]), |state| {
                 let (extent, stream) = (&state.shadow[id].extent, actor.command.stream);
-                let is_memory = !state.sites.place(site, String::new()).code.contains("Destroy");
+                let is_memory = resource == Resource::Memory;
                 let (what, freed) =
                     if is_memory { ("memory", "freed") } else { ("a texture or surface object", "destroyed") };
                 let how = if stream == StreamId::HOST {

@@ -9,6 +9,7 @@ mod watch;
 use softwarp_ir::source;
 use softwarp_report::Location;
 
+pub use lifetimes::Resource;
 pub use pools::PoolChange;
 pub use watch::{OpenedPages, PageGuard, Protection, Watch};
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use softwarp_ir::Action;
 use softwarp_memory::event::AccessRange;
+use softwarp_memory::intersect;
 use softwarp_report::{FindingKind, Severity};
 
 use crate::findings::{Draft, bytes};
@@ -47,12 +48,10 @@ impl Checker {
             PoolChange::HandOut | PoolChange::Resize => {
                 // A pool may be cleared once for all its first pieces, but what an earlier piece has left is stale.
                 let freed = parts.overlapping(&range).filter(|(_, part)| matches!(part, Part::Freed(..)));
-                let reused = Vec::from_iter(
-                    freed.map(|(old, _)| old.start.max(range.start) - base..old.end.min(range.end) - base),
-                );
+                let reused = Vec::from_iter(freed.map(|(old, _)| intersect(old, &range)));
                 parts.insert(range.clone(), Part::Piece(range));
                 if region.extent.kind == RegionKind::Device && !state.watch.is_unattended {
-                    reused.into_iter().for_each(|offsets| state.shadow.forget_values(id, offsets));
+                    reused.into_iter().for_each(|old| state.shadow.forget_values(id, old.start - base..old.end - base));
                 }
             }
             PoolChange::MarkInitialised => state.shadow.set_definedness(id, offset..range.end - base, None),

@@ -13,7 +13,7 @@ use std::ops::Range;
 use rangemap::{RangeMap, RangeSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 use softwarp_ir::Action;
-use softwarp_memory::{Allocation, Storage, intersect};
+use softwarp_memory::{Allocation, Storage, intersect, page_bytes, pages_around, round_in};
 
 use crate::clock::{Clock, Component, Tick};
 use crate::shadow::{PAGE, RegionId, RegionKind};
@@ -50,7 +50,6 @@ pub struct OpenedPages {
 
 /// Protects the host's pages. It must not call back.
 pub trait PageGuard: Sync {
-    fn page_bytes(&self) -> u64;
     fn protect(&self, pages: Range<u64>, protection: Protection);
     /// Says whose faults these pages' are.
     fn adopt(&self, pages: Range<u64>, is_ours: bool);
@@ -94,19 +93,14 @@ impl Watch {
         Self { guard, ..Self::default() }
     }
 
-    fn round_out(&self, range: &Range<u64>) -> Range<u64> {
-        let page = self.guard.map_or(PAGE, PageGuard::page_bytes);
-        range.start & !(page - 1)..(range.end + page - 1) & !(page - 1)
-    }
-
     /// Says whether it can be watched.
     pub(super) fn add(&mut self, allocation: &Allocation, is_unwritten: bool) -> bool {
         let Some(guard) = self.guard else { return false };
-        let (range, page) = (allocation.address..allocation.end(), guard.page_bytes());
+        let range = allocation.address..allocation.end();
         // The program has other things in the pages at the ends of what it registers.
         let pages = match allocation.storage {
-            Storage::Registered => range.start.next_multiple_of(page)..range.end / page * page,
-            _ => self.round_out(&range),
+            Storage::Registered => round_in(&range, page_bytes()),
+            _ => pages_around(&range),
         };
         if pages.is_empty()
             || allocation.kernel_view().2 == 0
@@ -142,7 +136,7 @@ impl Watch {
 
     /// Counts an access of the host, and says whether the next can be seen too. `allocation` is where its own starts.
     pub(super) fn take_step(&mut self, allocation: u64, address: u64) -> bool {
-        let page = self.round_out(&(address..address + 1));
+        let page = pages_around(&(address..address + 1));
         let Some(Watched { pages, steps }) = self.allocations.get_mut(&allocation) else { return true };
         let left = match () {
             () if self.is_unattended || self.pending.values().flatten().any(|side| side.overlaps(&page)) => {
@@ -172,7 +166,7 @@ impl Watch {
                         .map(|(pages, _)| pages.clone()),
                 )
             });
-            for pages in self.unwritten.overlapping(&range).map(|bytes| self.round_out(bytes)).chain(read) {
+            for pages in self.unwritten.overlapping(&range).map(pages_around).chain(read) {
                 let open = wanted.overlapping(&pages).filter(|(_, protection)| **protection == Protection::Open);
                 Vec::from_iter(open.map(|(open, _)| intersect(open, &pages)))
                     .into_iter()
@@ -194,7 +188,7 @@ impl State {
         if extent.kind != RegionKind::Mapped || self.watch.guard.is_none() {
             return;
         }
-        let pages = self.watch.round_out(&(extent.range.start + offsets.start..extent.range.start + offsets.end));
+        let pages = pages_around(&(extent.range.start + offsets.start..extent.range.start + offsets.end));
         let (touched, writes) = (self.watch.running.entry(stream).or_default(), action != Action::Read);
         if touched.known.insert((pages.start, pages.end, writes)) {
             touched.pages[usize::from(writes)].insert(pages);
@@ -240,7 +234,7 @@ impl State {
                 {
                     let first = region.extent.range.start + number * PAGE;
                     let defined = first..region.extent.range.end.min(first + PAGE);
-                    self.watch.stale.insert(self.watch.round_out(&defined));
+                    self.watch.stale.insert(pages_around(&defined));
                     self.watch.unwritten.remove(defined);
                 }
             }

@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::{Class, Conflict, Conflicts, Hit, Visit, Witness};
+use crate::State;
 use crate::clock::Tick;
 use crate::history::{Actor, History, Stamp};
 use crate::shadow::{RegionId, by_page};
 use crate::sites::{SiteId, Sites};
-use crate::{State, StreamId};
 
 struct CommandWitness<'a> {
     actor: &'a Actor,
@@ -36,11 +36,9 @@ impl State {
             || CommandWitness { actor, history: &self.history, sites: &self.sites }.knows(0, stamp)
     }
 
-    /// Records an access to some offsets of a region, and reports its races.
+    /// Records a stream's access to some offsets of a region, and reports its races.
     pub(crate) fn visit_range(&mut self, actor: &Actor, site: SiteId, (region, offsets): (RegionId, Range<u64>)) {
-        if actor.command.stream != StreamId::HOST {
-            self.touch(actor.command.stream, region, offsets.clone(), self.sites.mode(site).action);
-        }
+        self.touch(actor.command.stream, region, offsets.clone(), self.sites.mode(site).action);
         let conflicts = self.conflicts_in(actor, site, (region, offsets), false);
         self.races_among(conflicts, actor).into_iter().for_each(|race| self.report_race(race, actor));
     }

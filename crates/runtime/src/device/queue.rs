@@ -190,9 +190,9 @@ impl Queue {
     /// stream acquires what has been released through it. Otherwise it is another process's doing.
     pub(crate) fn wait_until(&self, holds: impl Fn() -> bool + Send + 'static, word: Option<(u64, u64)>) -> Result<()> {
         let (scheduler, stream) = (self.scheduler().clone(), self.id);
-        let checked = self.checked().map(|(checker, id)| (checker.clone(), id, checker.call()));
         let wait = move || for_device(|| poll(|| scheduler.poll_condition(stream, &holds)));
         let Some((address, bytes)) = word else { return self.call(move |_| wait()) };
+        let checked = self.checked().map(|(checker, id)| (checker.clone(), id, checker.call()));
         self.submit(Task::Host(Box::new(move |_| {
             wait();
             checked.into_iter().for_each(|(checker, id, call)| checker.value_arrived(id, address, bytes, call));

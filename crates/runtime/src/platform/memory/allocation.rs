@@ -65,7 +65,7 @@ impl Caller {
         let is_taken = |kind| kinds.contains(&kind) && !context.managed_variables.lock().contains(&address);
         let allocation = context.freeable(address, |kind| is_at_once || is_taken(kind))?;
         if is_at_once {
-            checker().inspect(|checker| checker.free_at_once(address));
+            checker().inspect(|checker| checker.free_at_once(address, softwarp_check::Resource::Memory));
         } else {
             context.wait_for_users_of(allocation)?;
         }

@@ -40,7 +40,7 @@ impl Caller {
         if address != 0 {
             self.platform.textures.lock().remove(&address).ok_or(Error::InvalidValue)?;
             let owner = self.platform.owner_of(context.allocation_at(address)?).ok_or(Error::InvalidValue)?;
-            checker().inspect(|checker| checker.free_at_once(address));
+            checker().inspect(|checker| checker.free_at_once(address, softwarp_check::Resource::TextureObject));
             owner.device.free_after_pending(address);
         }
         Ok(())

@@ -8,12 +8,11 @@ use std::{mem, ptr};
 
 use softwarp_check::Protection;
 use softwarp_interpose::hooks::SetAction;
+use softwarp_interpose::keeping_errno;
 use softwarp_ir::Action;
+use softwarp_memory::{intersect, pages_around};
 
-use softwarp_memory::intersect;
-
-use super::pages::{self, round_out};
-use super::{ACTS_FOR_DEVICE, has_other_threads};
+use super::{ACTS_FOR_DEVICE, has_other_threads, pages};
 use crate::process::signals::{self, Arguments, Handler};
 use crate::process::{Unavailable, available, calls, checker, guard};
 
@@ -99,12 +98,8 @@ unsafe fn pass_on(arguments @ (signal, ..): Arguments) {
 }
 
 /// A handler must leave `errno` as it was.
-fn keeping_errno(name: &str, body: impl FnOnce() -> bool) -> bool {
-    let error = std::io::Error::last_os_error().raw_os_error().unwrap_or(0);
-    let is_handled = guard(name, body) == Some(true);
-    // SAFETY: every thread has an `errno`.
-    unsafe { *libc::__errno_location() = error };
-    is_handled
+fn handles(name: &str, body: impl FnOnce() -> bool) -> bool {
+    keeping_errno(|| guard(name, body) == Some(true))
 }
 
 unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
@@ -112,9 +107,7 @@ unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context
     let address = unsafe { ((*info).si_code > 0).then(|| (*info).si_addr() as u64) };
     // SAFETY: the arguments are the kernel's.
     unsafe {
-        if !address
-            .is_some_and(|address| keeping_errno("the handler of SIGSEGV", || admit(address, &mut *context.cast())))
-        {
+        if !address.is_some_and(|address| handles("the handler of SIGSEGV", || admit(address, &mut *context.cast()))) {
             pass_on((signal, info, context));
         }
     }
@@ -122,7 +115,7 @@ unsafe extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context
 
 /// Lets the access be made again, and says whether its fault was ours.
 fn admit(address: u64, context: &mut libc::ucontext_t) -> bool {
-    let page = round_out(address..address.saturating_add(1));
+    let page = pages_around(&(address..address.saturating_add(1)));
     if available() == Err(Unavailable::Forked) {
         let is_new = RETRIED.replace((address, 0)) != (address, 0);
         let is_shared = softwarp_memory::is_reserved_address(address) && !softwarp_memory::is_device_address(address);
@@ -161,7 +154,7 @@ fn admit(address: u64, context: &mut libc::ucontext_t) -> bool {
 unsafe extern "C" fn on_trap(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the arguments are the kernel's.
     unsafe {
-        if !keeping_errno("the handler of SIGTRAP", || super::x86::after_step(&mut *context.cast())) {
+        if !handles("the handler of SIGTRAP", || super::x86::after_step(&mut *context.cast())) {
             pass_on((signal, info, context));
         }
     }

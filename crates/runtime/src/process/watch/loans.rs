@@ -6,11 +6,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use softwarp_interpose::hooks::BufferUse;
 use softwarp_ir::Action;
+use softwarp_memory::{intersect, page_bytes, pages_around};
 
-use softwarp_memory::intersect;
-
-use super::pages::{self, round_out};
-use super::{ACTS_FOR_DEVICE, has_other_threads};
+use super::{ACTS_FOR_DEVICE, has_other_threads, pages};
 use crate::process::{available, calls, checker, guard};
 
 thread_local! {
@@ -24,7 +22,7 @@ impl Loan {
     /// `None` if the first of the bytes is not watched, and nor is the next page.
     pub fn new(bytes: Range<u64>) -> Option<Self> {
         static LAST: AtomicU64 = AtomicU64::new(0);
-        let near = bytes.start..bytes.end.min(bytes.start.saturating_add(pages::page_bytes()));
+        let near = bytes.start..bytes.end.min(bytes.start.saturating_add(page_bytes()));
         if bytes.is_empty() || !pages::may_be_watched(&if bytes.end == u64::MAX { near.clone() } else { bytes.clone() })
         {
             return None;
@@ -32,7 +30,7 @@ impl Loan {
         let mut pages = pages::lock();
         // A buffer of unknown size ends with its allocation.
         let end = if bytes.end == u64::MAX { pages.adopted.overlapping(&near).next()?.end } else { bytes.end };
-        let (lent, number) = (round_out(bytes.start..end), LAST.fetch_add(1, Ordering::Relaxed) + 1);
+        let (lent, number) = (pages_around(&(bytes.start..end)), LAST.fetch_add(1, Ordering::Relaxed) + 1);
         pages.adopted.overlaps(&lent).then(|| {
             pages.open(lent.clone(), false);
             pages.loans.insert(number, lent);

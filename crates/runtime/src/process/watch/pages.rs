@@ -35,17 +35,6 @@ pub fn lock() -> MutexGuard<'static, Pages> {
     PAGES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub fn page_bytes() -> u64 {
-    // SAFETY: it only reads a constant of the system.
-    static BYTES: LazyLock<u64> = LazyLock::new(|| unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as u64);
-    *BYTES
-}
-
-pub fn round_out(range: Range<u64>) -> Range<u64> {
-    let mask = page_bytes() - 1;
-    range.start & !mask..range.end.saturating_add(mask) & !mask
-}
-
 /// Quick, and may wrongly say yes.
 pub fn may_be_watched(range: &Range<u64>) -> bool {
     range.start < SPAN[1].load(Ordering::Relaxed) && range.end > SPAN[0].load(Ordering::Relaxed)
@@ -114,10 +103,6 @@ pub extern "C" fn in_forked_child() {
 pub struct Guard;
 
 impl PageGuard for Guard {
-    fn page_bytes(&self) -> u64 {
-        page_bytes()
-    }
-
     fn protect(&self, range: Range<u64>, protection: Protection) {
         let (mut pages, mut changing) = (lock(), RangeSet::new());
         if protection == Protection::Open {

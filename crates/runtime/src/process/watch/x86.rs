@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering;
 use iced_x86::{Decoder, DecoderOptions, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
 use libc::{REG_EFL, REG_RAX, REG_RCX, REG_RDI, REG_RIP, REG_RSI};
 use softwarp_ir::Action;
+use softwarp_memory::pages_around;
 
-use super::Loan;
 use super::faults::CAN_STEP;
-use super::pages::{self, round_out};
+use super::{Loan, pages};
 use crate::process::{calls, checker};
 
 const TRAP_FLAG: i64 = 1 << 8;
@@ -77,7 +77,7 @@ pub fn after_step(context: &mut libc::ucontext_t) -> bool {
             checker.host_may_have_written(possible.clone());
         }
         if !checker.host_access(sure.clone(), *action, calls::interrupted) {
-            pages::lock().note_opened(round_out(sure.end - 1..sure.end), true);
+            pages::lock().note_opened(pages_around(&(sure.end - 1..sure.end)), true);
             goes_on = false;
         }
     }
@@ -97,7 +97,7 @@ struct Access {
 }
 
 fn decode(address: u64) -> Instruction {
-    let in_page = (round_out(address..address + 1).end - address) as usize;
+    let in_page = (pages_around(&(address..address + 1)).end - address) as usize;
     let decode = |bytes: usize| {
         // SAFETY: the instruction has just run, so its first page is mapped, and so is the next if it goes on there.
         let code = unsafe { std::slice::from_raw_parts(address as *const u8, bytes) };
@@ -144,7 +144,7 @@ fn accesses(instruction: &Instruction, registers: &Registers, fault: u64) -> Vec
         Some(match operand.virtual_address(0, |register, _, _| value(registers, register)).filter(|_| bytes > 0) {
             Some(start) if !is_masked => Access { sure: start..start + bytes, possible: start..start + bytes, action },
             Some(start) => Access { sure: fault..fault + 1, possible: start..start + bytes, action },
-            None => Access { sure: fault..fault + 1, possible: round_out(fault..fault + 1), action },
+            None => Access { sure: fault..fault + 1, possible: pages_around(&(fault..fault + 1)), action },
         })
     };
     InstructionInfoFactory::new().info(instruction).used_memory().iter().filter_map(access).collect()
