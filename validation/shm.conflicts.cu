@@ -26,14 +26,14 @@ template <class T> __global__ void __launch_bounds__(THREADS) add_up(T* out, int
   out[thread] = sum;
 }
 
-// What one more round takes, with four blocks on each compute unit.
+// What four more rounds take, with four blocks on each compute unit.
 template <class T> double cycles_of(int sharers, int ways) {
   Buffer<T> out(THREADS);
   int blocks = 4 * compute_units_per_sm() * sm_count();
   auto seconds = [&](int rounds) { return seconds_of([&] { add_up<T><<<blocks, THREADS>>>(out, sharers, ways, rounds); }); };
-  // The first launch also fetches the code.
-  double first = (seconds(1), seconds(1));
-  return (seconds(2) - first) * clock_hertz();
+  // The first launch also loads the code, and each one's first round fetches it.
+  double first = (seconds(1), seconds(2));
+  return (seconds(6) - first) * clock_hertz();
 }
 
 template <class T> double cycles_of(const Row& row) {

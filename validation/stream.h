@@ -8,6 +8,7 @@ enum Operation { INIT, READ, SCALE, TRIAD, TRIAD_OF_TWO, FIVE_POINT };
 // Small, so that a little unused shared memory keeps further blocks out.
 constexpr int CARVEOUT_PERCENT = 5;
 constexpr int SHARED_STEP_BYTES = 256;
+constexpr int WGP_LDS_BYTES = 128 << 10;
 constexpr int HALO = 2;
 
 // `touch` is never set: it keeps the shared memory alive. That is dynamic unless it has a size here.
@@ -35,7 +36,12 @@ template <Operation operation, int static_doubles> Figure stream_bandwidth(const
   int threads = row.number("block="), wanted_blocks = row.number("blocks_per_sm=") * compute_units_per_sm();
   int blocks, shared_bytes = 0;
   prefer_carveout(kernel, CARVEOUT_PERCENT);
-  while ((blocks = resident_blocks(kernel, threads, shared_bytes)) > wanted_blocks) shared_bytes += SHARED_STEP_BYTES;
+  // HIP's occupancy call counts the LDS of one compute unit, and a work-group processor has that of two.
+  auto resident = [&] {
+    if (compute_units_per_sm() == 1) return resident_blocks(kernel, threads, shared_bytes);
+    return std::min(resident_blocks(kernel, threads), WGP_LDS_BYTES / std::max(shared_bytes, 1));
+  };
+  while ((blocks = resident()) > wanted_blocks) shared_bytes += SHARED_STEP_BYTES;
   if (blocks != wanted_blocks) fail("an SM cannot hold just that many blocks: " + row.text);
 
   // A launch over as much as the caches hold comes first, and leaves them as the last of many launches would.

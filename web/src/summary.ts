@@ -26,7 +26,7 @@ export function summary(launch: Launch, facts: Summary | undefined, reveal?: (lo
       { class: rank === 0 ? "cause first" : "cause" },
       element("h3", {}, `${rank === 0 ? "Bottleneck" : "Then"}: ${cause}, about ${percent(share)} of the time`),
       element("p", {}, ...withCode(text), " ", location && reveal && button(`Show ${fileName(location.file)}:${location.line}`, () => reveal(location))),
-      element("p", {}, element("strong", {}, "Try: "), ...withCode(advice)),
+      ...(advice ? [element("p", {}, element("strong", {}, "Try: "), ...withCode(advice))] : []),
     ),
   );
   const rows = facts.measures.map(({ label: topic, share, text }) =>

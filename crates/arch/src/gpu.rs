@@ -27,6 +27,7 @@ pub struct Gpu {
     pub instruction_cache: InstructionCache,
     pub constant_cache: ConstantCache,
     pub shared: Shared,
+    pub asynchronous: Asynchronous,
     pub l1: L1,
     pub interconnect: Interconnect,
     pub l2: L2,

@@ -17,6 +17,7 @@ pub const ALL: &[Preset] = presets![
     "h100",
     "h100-pcie",
     "h100-nvl",
+    "h200",
     "gh200",
     "a100",
     "a40",

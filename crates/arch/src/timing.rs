@@ -94,7 +94,9 @@ tables! {
         pub bytes: u32,
         /// What a jump costs that misses in the sub-core and hits in the SM.
         pub latency_cycles: u32,
-        /// The lines that a miss in the SM fetches.
+        /// What a miss in the SM takes beyond a load from L2.
+        pub miss_cycles: u32,
+        /// The lines that a miss in the SM fetches at once.
         pub prefetch_lines: u32,
     }
 
@@ -113,6 +115,20 @@ tables! {
         pub latency_cycles: u32,
         /// What an atomic takes beyond a load.
         pub atomic_cycles: u32,
+        /// From one of a sub-core's wavefronts to its next, in L1 too. 0 leaves only the banks' own rate.
+        pub wavefront_cycles: u32,
+    }
+
+    /// Bulk copies and mbarriers.
+    pub struct Asynchronous {
+        /// What a bulk copy from global memory takes beyond a load.
+        pub bulk_copy_cycles: u32,
+        /// What a tensor's map adds to that.
+        pub tensor_map_cycles: u32,
+        /// What a test of an mbarrier takes beyond a load.
+        pub test_cycles: u32,
+        /// The longest time for which `mbarrier.try_wait` suspends a warp.
+        pub suspend_ns: u32,
     }
 
     pub struct L1 {
@@ -126,6 +142,12 @@ tables! {
         /// Each looks up one line a cycle.
         pub tag_banks: u32,
         pub latency_cycles: u32,
+        /// The lanes of global and local accesses whose addresses it takes in a cycle.
+        pub address_lanes: u32,
+        /// What a result of arithmetic takes beyond its latency, if the next instruction is an access that reads it.
+        pub address_cycles: u32,
+        /// From when an access leaves its queue until the registers that it reads may be written again.
+        pub operand_cycles: u32,
         /// The memory instructions that a sub-core can have waiting for the pipeline.
         pub queue_instructions: u32,
         /// Requests to L2, of up to one line each.
@@ -147,10 +169,18 @@ tables! {
         pub slices: u32,
         pub ways: u32,
         pub slice_bytes_per_cycle: u32,
+        /// For writes, if that is less.
+        pub slice_write_bytes_per_cycle: u32,
+        /// A miss reads the whole aligned piece of this size from DRAM, within its line.
+        pub fetch_bytes: u32,
+        /// Once a larger share of a set is dirty, its oldest dirty line is written back.
+        pub dirty_percent: u32,
         /// What a hit takes beyond a hit in L1.
         pub latency_cycles: u32,
         /// An SM reads through its own partition, which keeps a copy of lines that belong to another.
         pub partitions: u32,
+        /// Whether those copies also serve volatile and `.cg` loads.
+        pub has_coherent_copies: bool,
         /// Addresses are interleaved among the partitions in pieces of this size.
         pub partition_stretch_bytes: u32,
         /// What an access to another partition adds.
@@ -159,7 +189,7 @@ tables! {
         pub far_bytes_per_cycle: u32,
         /// What an atomic takes beyond a load.
         pub atomic_latency_cycles: u32,
-        /// From one atomic to the next on the same word.
+        /// From one atomic to the next on the same word. A request's other sectors take as long as writes.
         pub integer_atomic_ps: u32,
         pub float_atomic_ps: u32,
     }
@@ -173,6 +203,8 @@ tables! {
         pub burst_bytes: u32,
         /// What a miss in L2 adds.
         pub latency_ns: u32,
+        /// The range over which that varies from line to line, as a share of it: rows are open or not, and near or far.
+        pub spread_percent: u32,
         /// Each channel stops for `refresh_ns` once in each interval.
         pub refresh_interval_ns: u32,
         pub refresh_ns: u32,
@@ -182,7 +214,7 @@ tables! {
         pub turnaround_ps: u32,
     }
 
-    /// Between the host and the GPU.
+    /// Between the GPU and the host, and other GPUs.
     pub struct Link {
         /// In each direction.
         pub megabytes_per_second: u32,
@@ -190,6 +222,9 @@ tables! {
         pub pageable_megabytes_per_second: u32,
         /// Of a round trip.
         pub latency_ns: u32,
+        /// The same two for another GPU's memory, over NVLink or PCIe.
+        pub peer_megabytes_per_second: u32,
+        pub peer_latency_ns: u32,
         /// What any copy or fill takes beyond its bytes.
         pub copy_ns: u32,
         /// Managed memory migrates in pieces of this size.
@@ -206,7 +241,9 @@ tables! {
         /// Within a kernel's duration: before its first block is handed out, and after its last has ended.
         pub start_ns: u32,
         pub end_ns: u32,
-        /// In place of `gap_ns` and `start_ns`, for a kernel of a graph.
+        /// The part of the start that goes at the SMs' clock.
+        pub start_cycles: u32,
+        /// In place of `gap_ns`, `start_ns` and `start_cycles`, for a kernel of a graph.
         pub graph_start_ns: u32,
         /// To record an event.
         pub event_ns: u32,

@@ -3,6 +3,7 @@
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 
+mod arithmetic;
 pub mod comparison;
 pub mod diagnosis;
 mod kernels;

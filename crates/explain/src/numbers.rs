@@ -58,6 +58,10 @@ pub fn bandwidth(bytes_per_nanosecond: f64) -> String {
     format!("{} GB/s", if bytes_per_nanosecond < 10.0 { ratio } else { whole }(bytes_per_nanosecond))
 }
 
+pub fn flops(operations_per_nanosecond: f64) -> String {
+    scaled(1e3 * operations_per_nanosecond, 1000.0, &["MFLOP/s", "GFLOP/s", "TFLOP/s", "PFLOP/s"])
+}
+
 /// To three significant figures, in the largest unit in which the value is at least 1.
 fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     let mut unit = 0;

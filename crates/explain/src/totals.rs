@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use softwarp_arch::{Feature, Gpu};
 use softwarp_report::metrics::{FoldedMetrics, Unit};
-use softwarp_report::{Accesses, Action, Estimate, LaunchReport, Line, Metric, Precision, Space, Stall};
+use softwarp_report::{Accesses, Action, Engine, Estimate, LaunchReport, Line, Metric, Precision, Space, Stall};
 
 use super::LaunchShape;
 use super::numbers::{bandwidth, counted, in_unit, or_missing, ratio, share};
@@ -146,12 +146,20 @@ impl Totals {
     /// Transactions per request: the actual and the ideal number. `None` if there was no request.
     pub fn transactions(&self, space: Space, action: Action) -> Option<(f64, f64)> {
         let sum = |count: fn(&Accesses) -> u64| {
-            let chosen = self.accesses().filter(|(_, each)| (each.space, each.action) == (space, action));
+            let chosen =
+                self.accesses().filter(|(_, each)| (each.space, each.action, each.through) == (space, action, None));
             chosen.map(|(_, each)| count(each) as f64).sum::<f64>()
         };
         let requests = sum(|each| each.requests);
         let (actual, ideal) = (sum(|each| each.transactions), sum(|each| each.ideal_transactions));
         (requests > 0.0).then_some((actual / requests, ideal / requests))
+    }
+
+    /// The sectors that bulk copies moved in the average launch.
+    pub fn bulk_sectors(&self, action: Action) -> f64 {
+        let chosen =
+            self.accesses().filter(|(_, each)| (each.through, each.action) == (Some(Engine::BulkCopy), action));
+        chosen.map(|(_, each)| each.transactions as f64).sum::<f64>() / self.launches as f64
     }
 
     /// The cycles that warps stalled for this reason.
@@ -174,6 +182,10 @@ pub fn traffic(line: &Line, space: Space) -> u64 {
     line.accesses.iter().filter(|each| each.space == space).map(|each| each.transactions).sum()
 }
 
+pub fn copies_in_bulk(line: &Line) -> bool {
+    line.accesses.iter().any(|each| each.through == Some(Engine::BulkCopy))
+}
+
 pub fn stalled(line: &Line, reason: Stall) -> f64 {
     line.stalls.get(&reason).map_or(0.0, |&cycles| cycles as f64)
 }
@@ -183,13 +195,18 @@ fn file_and_line(line: &Line) -> (&Option<String>, u32) {
 }
 
 fn add_line(total: &mut Line, line: Line) {
+    if total.callers.is_empty() {
+        total.callers = line.callers;
+    }
+    total.predicated_off += line.predicated_off;
+    total.division_instructions += line.division_instructions;
     total.instructions += line.instructions;
     total.thread_instructions += line.thread_instructions;
     total.divergent_branches += line.divergent_branches;
     line.pipe_cycles.into_iter().for_each(|(pipe, cycles)| *total.pipe_cycles.entry(pipe).or_default() += cycles);
     line.stalls.into_iter().for_each(|(reason, cycles)| *total.stalls.entry(reason).or_default() += cycles);
     for more in line.accesses {
-        let kind = |accesses: &Accesses| (accesses.space, accesses.action, accesses.bytes);
+        let kind = |accesses: &Accesses| (accesses.space, accesses.action, accesses.through, accesses.bytes);
         match total.accesses.iter_mut().find(|known| kind(known) == kind(&more)) {
             Some(known) => add_accesses(known, &more),
             None => total.accesses.push(more),

@@ -72,8 +72,10 @@ pub enum Caching {
     Default,
     /// `.nc`, `ldu`: the data does not change while the kernel runs.
     ReadOnly,
-    /// `.cg`, `.L1::no_allocate`.
+    /// `.L1::no_allocate`, and `.cg` on a copy.
     SkipL1,
+    /// `.cg` on a load or a store, which `ptxas` makes coherent for the device.
+    Global,
     /// `.cs`, `.lu`, `.L1::evict_first`.
     Streaming,
     /// `.cv`, `.wt`.
@@ -98,14 +100,17 @@ pub struct Access {
     pub partial: bool,
     /// A guarded load that may overwrite, in the lanes that it leaves out, what the results' registers held.
     pub spoils: bool,
+    /// The load of `mbarrier.try_wait`, which has the awaited phase in the top bit of its second source. A scheduler may
+    /// suspend the warp while the loaded word has the same top bit.
+    pub suspends: bool,
     pub role: Role,
 }
 
 impl Access {
     /// A weak access with no offset or index.
     pub fn plain(space: Space, bytes: u8) -> Self {
-        let (offset, index, order, scope, caching, unaligned, partial, spoils, role) = Default::default();
-        Self { space, bytes, offset, index, order, scope, caching, unaligned, partial, spoils, role }
+        let (offset, index, order, scope, caching, unaligned, partial, spoils, suspends, role) = Default::default();
+        Self { space, bytes, offset, index, order, scope, caching, unaligned, partial, spoils, suspends, role }
     }
 
     /// What the addresses that take no slow path are multiples of.

@@ -41,7 +41,9 @@ impl Op {
         match *self {
             Self::Alu(alu) => alu.signatures(),
             Self::Special(special) => one(&[if special.is_wide() { Pair } else { Word }], &[]),
-            Self::Load { access, .. } => one(&access.words(), &access.sources(&[])),
+            Self::Load { access, .. } => {
+                one(&access.words(), &access.sources(access.suspends.then_some(Word).as_slice()))
+            }
             Self::Store(access) => one(&[], &access.sources(&access.words())),
             Self::Atomic(access, op) => {
                 let value = vec![of_bits(8 * u32::from(access.bytes)); access.bytes.div_ceil(8).into()];

@@ -46,7 +46,8 @@ impl Emitter<'_> {
         self.close(Terminator::Jump(self.blocks.ahead(1)));
     }
 
-    fn add(&mut self, Node { inst, issue, .. }: Node) {
+    fn add(&mut self, Node { inst, issue, slow_path, .. }: Node) {
+        let slow_lanes = inst.as_ref().filter(|_| !slow_path.is_empty()).map(|test| test.dests[0].lo);
         let ends_segment = inst.as_ref().is_some_and(|inst| inst.op.ends_segment());
         match inst {
             Some(inst @ Inst { op: Op::Pseudo(pseudo), .. }) => self.replace(pseudo, inst),
@@ -55,9 +56,18 @@ impl Emitter<'_> {
         }
         let Segment { issues, pending, .. } = &mut self.segment;
         issues.extend(issue.map(|issue| Issue { executes: std::mem::take(pending), ..issue }));
-        if ends_segment {
+        if let Some(mask) = slow_lanes {
+            self.skip_unless(Guard { mask, negated: false });
+            self.segment.issues = slow_path;
+        }
+        if ends_segment || slow_lanes.is_some() {
             self.fall_through();
         }
+    }
+
+    /// Ends the block with a branch around the next.
+    fn skip_unless(&mut self, condition: Guard) {
+        self.close(Terminator::Branch { condition, taken: self.blocks.ahead(1), otherwise: self.blocks.ahead(2) });
     }
 
     fn push(&mut self, inst: Inst) {
@@ -84,7 +94,7 @@ impl Emitter<'_> {
     /// A guarded tally is an empty block behind a branch that has no issue.
     fn tally(&mut self, written: Range<u32>, guard: Option<Guard>) {
         if let Some(condition) = guard {
-            self.close(Terminator::Branch { condition, taken: self.blocks.ahead(1), otherwise: self.blocks.ahead(2) });
+            self.skip_unless(condition);
             self.segment.written = written;
             return self.fall_through();
         }

@@ -61,12 +61,24 @@ pub struct Issue {
     /// An operand that comes straight from the constant cache: `Param` or `Constant`, and its offset.
     pub constant: Option<(Space, u32)>,
     pub origin: Origin,
+    /// It is part of a subroutine that all its callers share, so it takes no room among their instructions.
+    pub is_out_of_line: bool,
 }
 
 impl Issue {
     pub(crate) fn new(class: Class, origin: Origin) -> Self {
         let (reads, writes) = Default::default();
-        Self { class, executes: 0, reads, writes, guard: None, partial: false, constant: None, origin }
+        Self {
+            class,
+            executes: 0,
+            reads,
+            writes,
+            guard: None,
+            partial: false,
+            constant: None,
+            origin,
+            is_out_of_line: false,
+        }
     }
 
     /// What it reads, and its guard.
@@ -88,8 +100,10 @@ pub enum Class {
     IntegerMultiply,
     /// IMAD.WIDE and IMAD.HI, which take the pipe for twice as long.
     WideMultiply,
-    /// DADD, DFMA, DSETP, and conversions with 64 bits on one side.
+    /// DADD, DFMA, DSETP.
     Fp64,
+    /// With 64 bits on one side. It takes two turns in the same pipe.
+    Fp64Conversion,
     /// MUFU, I2F, F2I, POPC, FLO.
     Special,
     /// HMMA, with its multiply-adds.
@@ -131,8 +145,10 @@ pub enum Class {
     HiddenBranch {
         taken: bool,
     },
-    /// BSSY, BSYNC, WARPSYNC, NOP: it takes only an issue slot.
+    /// BSSY, BMOV, NOP: it takes only an issue slot.
     Converge,
+    /// BSYNC, which pauses its warp as an untaken branch does.
+    Reconverge,
     /// BAR and NANOSLEEP: the last issue of its block.
     Barrier,
     Sleep,
@@ -151,6 +167,8 @@ pub enum Transfer {
     Bulk,
     /// ARRIVES.LDGSTSBAR.
     ArriveAfterCopies,
+    /// SYNCS.ARRIVE, or any other change to an `mbarrier`.
+    Arrive,
     /// A test of an `mbarrier`, which waits for the copies that it counts.
     Test,
 }

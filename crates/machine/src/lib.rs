@@ -14,7 +14,7 @@ mod selection;
 mod target;
 
 use softwarp_arch::Gpu;
-use softwarp_ir::{Function, Kernel};
+use softwarp_ir::{Function, Kernel, RegClass};
 use softwarp_opt::analysis::{Cfg, Idioms, Uniformity};
 use softwarp_opt::pipeline::{Pipeline, ptxas};
 
@@ -42,9 +42,10 @@ pub fn compile(kernel: &Kernel, gpu: &Gpu, registers: Option<u32>) -> MachineKer
 fn compile_function(target: Target, function: &Function, registers: Option<u32>) -> (MachineFunction, u32) {
     let (idioms, mut pipeline) = (Idioms::of(function), Pipeline::new(target.kernel, function));
     ptxas::optimize(&mut pipeline, &idioms, target.features());
+    let slow_lanes = pipeline.run("a mask for slow paths", |function| function.new_reg(RegClass::Mask));
     let cfg = Cfg::of(pipeline.function());
     let uniformity = Uniformity::of(target.kernel, pipeline.function(), &cfg);
-    let mut code = select::instructions(target, pipeline.function(), &idioms, &cfg, &uniformity);
+    let mut code = select::instructions(target, pipeline.function(), &idioms, &cfg, &uniformity, slow_lanes);
     let used = schedule::blocks(target, &mut code, &cfg, &uniformity, registers);
     let mut issues = pipeline.run("selection and scheduling", |function| emit::function(function, code.blocks));
     if let Some(slots) = target.design.vliw_slots {

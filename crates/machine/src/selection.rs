@@ -16,6 +16,8 @@ pub struct Node {
     pub has_effect: bool,
     /// The scheduler moves nothing past it.
     pub is_boundary: bool,
+    /// For a branch: what it skips, except in the lanes for which its instruction gives true.
+    pub slow_path: Vec<Issue>,
 }
 
 impl Node {

@@ -49,6 +49,16 @@ impl Target<'_> {
         Features { unrolls_inner_loops: !self.since(9, 0), reduces_across_lanes: self.since(8, 0) }
     }
 
+    /// Whether each BSSY comes with a BMOV, and each BAR with a NOP.
+    pub fn pads_convergence(&self) -> bool {
+        self.design.has_independent_threads && !self.since(8, 0)
+    }
+
+    /// Whether division and square root call a subroutine for unusual operands.
+    pub fn has_slow_paths(&self) -> bool {
+        self.design.has_independent_threads
+    }
+
     /// VIADDMNMX.
     pub fn fuses_add_with_min_max(&self) -> bool {
         self.since(9, 0)
@@ -115,6 +125,7 @@ impl Target<'_> {
             Class::IntegerMultiply => (&pipes.integer_multiply, sm.warp_size),
             Class::WideMultiply => (&pipes.integer_multiply, 2 * sm.warp_size),
             Class::Fp64 => (&pipes.fp64, sm.warp_size),
+            Class::Fp64Conversion => (&pipes.fp64, 2 * sm.warp_size),
             Class::Special => (&pipes.special, sm.warp_size),
             Class::Tensor(products) => (&pipes.tensor, products),
             Class::Access | Class::Transfer(_) | Class::Shuffle => (&pipes.load_store, sm.warp_size),

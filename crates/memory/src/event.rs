@@ -74,6 +74,9 @@ pub struct RangeAccess {
     pub shared_bytes: u32,
     /// The mbarrier of that block that counts those bytes.
     pub own_barrier: Option<u32>,
+    pub has_tensor_map: bool,
+    /// How a bulk reduction combines its elements.
+    pub reduction: Option<AtomicOp>,
     /// A texture's samples, of up to four words each, for all lanes together.
     pub filtered_samples: u32,
 }
@@ -154,7 +157,7 @@ impl AccessEvent {
         let Self { kind, lanes, ranges } = self;
         *kind = AccessKind::default();
         (lanes.global, lanes.shared, lanes.local, lanes.constant) = (0, 0, 0, 0);
-        (ranges.shared_bytes, ranges.own_barrier, ranges.filtered_samples) = (0, None, 0);
+        (ranges.shared_bytes, ranges.own_barrier, ranges.reduction, ranges.filtered_samples) = (0, None, None, 0);
         ranges.list.clear();
     }
 }

@@ -1,4 +1,4 @@
-//! Simulated physical addresses. They are given out in the order of allocation and never again, so
+//! Simulated physical addresses. They are given out in the order of allocation, and again only after terabytes. So
 //! they are the same on every run, wherever the host puts the storage.
 
 use crate::{Allocation, Storage};
@@ -32,13 +32,21 @@ impl PhysicalRegion {
     }
 }
 
+/// The device whose own memory has the address, if one's does.
+#[inline(always)]
+pub fn device_of(physical: u64) -> Option<u32> {
+    (PhysicalRegion::of(physical) == PhysicalRegion::Device).then_some((physical >> DEVICE_BITS) as u32)
+}
+
 pub(super) struct Allocator {
+    /// Where the device's part of each region starts, and how much of each it has used.
+    base: u64,
     used: [u64; 4],
 }
 
 impl Allocator {
     pub fn of_device(device: u32) -> Self {
-        Self { used: [u64::from(device) << DEVICE_BITS; 4] }
+        Self { base: u64::from(device) << DEVICE_BITS, used: [0; 4] }
     }
 
     pub fn place(&mut self, allocation: &Allocation) -> u64 {
@@ -49,8 +57,11 @@ impl Allocator {
         };
         let paged = allocation.bytes >= PAGE || region == PhysicalRegion::Managed;
         let used = &mut self.used[region as usize];
+        if *used + allocation.bytes + 2 * PAGE > 1 << DEVICE_BITS {
+            *used = 0;
+        }
         let start = used.next_multiple_of(if paged { PAGE } else { ALIGNMENT }) + allocation.address % (ALIGNMENT / 2);
-        *used = (start + allocation.bytes) % (1 << REGION_BITS);
-        region.start() + start
+        *used = start + allocation.bytes;
+        region.start() + self.base + start
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use softwarp_arch::{Feature, Resource};
 
-use crate::Metrics;
+use crate::{Location, Metrics};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
@@ -60,12 +60,25 @@ pub struct Line {
     /// Issued by warps, and the active lanes of each summed.
     pub instructions: u64,
     pub thread_instructions: u64,
+    /// Among those lanes, the ones that a predicate switched off.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub predicated_off: u64,
+    /// Among `instructions`, those that an integer division or remainder expands to.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub division_instructions: u64,
     /// The cycles for which its instructions kept a pipe busy.
     pub pipe_cycles: BTreeMap<Pipe, u64>,
     pub divergent_branches: u64,
     /// Stall cycles. A stall for a result is attributed to the line that produces the result.
     pub stalls: BTreeMap<Stall, u64>,
     pub accesses: Vec<Accesses>,
+    /// If it was inlined at several calls: the way to the costliest, innermost first, as far as tells that from the others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub callers: Vec<Location>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 macro_rules! listed {
@@ -149,6 +162,9 @@ listed!(
 pub struct Accesses {
     pub space: Space,
     pub action: Action,
+    /// Present if the lanes do not access memory themselves.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub through: Option<Engine>,
     /// The bytes that each lane accesses.
     pub bytes: u32,
     /// One for each warp that executed one.
@@ -161,6 +177,14 @@ pub struct Accesses {
     pub stride_bytes: Option<i64>,
     /// For atomics: the lanes that waited for another on the same address.
     pub collisions: u64,
+}
+
+/// A unit that accesses memory for a warp.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Engine {
+    BulkCopy,
+    Texture,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

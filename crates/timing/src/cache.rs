@@ -110,6 +110,16 @@ impl Cache {
         (&mut lines[0], Some(carried))
     }
 
+    /// If more than `most` of a set's lines are marked, unmarks the least recently used of them, and gives it as it was.
+    #[inline(always)]
+    pub fn unmark_beyond(&mut self, set: usize, most: usize) -> Option<CacheLine> {
+        let lines = self.lines.get_mut(set.wrapping_mul(self.ways)..)?.get_mut(..self.ways)?;
+        let line = lines.iter_mut().filter(|line| line.marked() != 0).nth(most)?;
+        let old = *line;
+        line.unmark();
+        Some(old)
+    }
+
     /// Reads a line's set for no other reason than to bring it into the host's cache.
     #[inline(always)]
     pub fn preload(&self, number: u64) -> u64 {

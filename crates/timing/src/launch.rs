@@ -9,18 +9,22 @@ use softwarp_memory::physical::PhysicalRegion;
 use softwarp_report::RegisterSource;
 
 use crate::kernel::TimedKernel;
+use crate::memory::PlacedCode;
 use crate::time::{Clock, Cycle};
 use crate::trace::Detail;
 
 /// The local memory that a thread with a stack of unknown depth is laid out with.
 const STACK_BYTES: u32 = 16 << 10;
-/// Each kernel's code gets a range of this size.
-const RANGE_BYTES: u64 = 1 << 28;
 const PARAM_BYTES: u64 = 1 << 16;
 
 /// What a launch takes before its first block is handed out.
 pub(crate) fn start_cycles(gpu: &Gpu, is_in_graph: bool) -> Cycle {
-    Clock::of(gpu).cycles(if is_in_graph { gpu.launch.graph_start_ns } else { gpu.launch.start_ns })
+    let (clock, costs) = (Clock::of(gpu), &gpu.launch);
+    if is_in_graph {
+        clock.cycles(costs.graph_start_ns)
+    } else {
+        clock.cycles(costs.start_ns) + Cycle::from(costs.start_cycles)
+    }
 }
 
 /// What it takes after its last block and its last write have ended.
@@ -60,6 +64,9 @@ pub struct TimedLaunch {
     pub number: u64,
     /// Addresses for the instruction and constant caches.
     pub code: u64,
+    /// What a miss in an SM's instruction cache takes, and whether that is from DRAM.
+    pub fetch_cycles: Cycle,
+    pub has_cold_code: bool,
     params: u64,
     constants: u64,
     /// In each of the GPU's warps, which may be wider than the program's.
@@ -70,8 +77,7 @@ pub struct TimedLaunch {
 }
 
 impl TimedLaunch {
-    /// `kernel_number` counts kernels in the order of their first launches.
-    pub fn new(submission: Submission, gpu: &Gpu, slot: usize, number: u64, kernel_number: u64) -> Self {
+    pub fn new(submission: Submission, gpu: &Gpu, slot: usize, number: u64, placed: PlacedCode) -> Self {
         let Submission { kernel, grid, demand, registers_from, detail, .. } = submission;
         let code = kernel.program.kernel();
         let spills = code.local_bytes.next_multiple_of(16) + if code.dynamic_stack { STACK_BYTES } else { 0 };
@@ -81,7 +87,9 @@ impl TimedLaunch {
             lanes: gpu.wave_size(demand),
             occupancy: gpu.occupancy(demand),
             allotment: gpu.allotment(demand),
-            code: kernel_number * RANGE_BYTES,
+            code: placed.address,
+            fetch_cycles: placed.fetch_cycles,
+            has_cold_code: placed.is_cold,
             params: PhysicalRegion::Reserved.start() + slot as u64 * PARAM_BYTES,
             constants: bank.map_or(0, |bank| bank.physical),
             spills,

@@ -1,9 +1,11 @@
 //! What is counted during a launch. Each host thread has a tally of its own, and sums do not depend
 //! on which thread had which SM.
 
+use std::collections::BTreeMap;
+
 use softwarp_report::{Action, Space, Stall};
 
-use crate::kernel::TimedKernel;
+use crate::kernel::{GuardedArm, OpKind, TimedKernel};
 use crate::lsu::AccessPattern;
 use crate::trace::Recording;
 
@@ -66,6 +68,7 @@ counters! {
     MemoryCounts {
         l2_sectors,
         l2_hits,
+        warm_l2_sectors,
         /// For all slices together.
         l2_busy_ticks,
         array_requests,
@@ -74,15 +77,22 @@ counters! {
         infinity_hits,
         infinity_busy_ticks,
         dram_read_bytes,
+        dram_reread_bytes,
         dram_write_bytes,
         link_read_bytes,
         link_write_bytes,
+        peer_read_bytes,
+        peer_write_bytes,
         migrated_bytes,
     }
 
     IssueCounts {
         instructions,
         lanes,
+        /// Among `lanes`, those that its guard switched off. For a branch, those that did not take it.
+        switched_off,
+        /// For the end of a segment, which has no other lanes: those that came to it.
+        arrived,
         divergent,
     }
 
@@ -103,7 +113,7 @@ pub struct OpTally {
 #[derive(Clone, Copy, Default)]
 pub struct AccessTally {
     pub counts: AccessCounts,
-    /// The action, and the bytes of each lane.
+    /// The action, and the bytes of each lane. Those are 0 for a bulk copy or a texture.
     pub kind: Option<(Action, u32)>,
     /// The most transactions that a request wasted, and that request's stride.
     pub worst: (u32, Option<i64>),
@@ -146,6 +156,37 @@ impl Tally {
 
     pub fn issued(&self) -> u64 {
         self.ops.iter().map(|op| op.counts.instructions).sum()
+    }
+
+    /// The machine form computes in all lanes what only a guarded arm reads. `ptxas` guards that as well.
+    pub fn switch_off_arms(&mut self, kernel: &TimedKernel) {
+        // By each arm's first instruction: its end, the lanes that came to its guard, and those that passed.
+        let mut arms = BTreeMap::<u32, (u32, u64, u64)>::new();
+        for GuardedArm { written, all_lanes, own_lanes } in &kernel.guarded_arms {
+            let [all, own] = [all_lanes, own_lanes].map(|end| self.ops[*end as usize].counts.arrived);
+            let sums = arms.entry(written.start).or_default();
+            *sums = (written.end, sums.1 + all, sums.2 + own);
+        }
+        let unguarded = kernel
+            .ops
+            .iter()
+            .zip(&mut self.ops)
+            .filter(|(op, _)| op.kind == OpKind::FixedLatency && op.guard.is_none());
+        for (op, OpTally { counts, .. }) in unguarded {
+            let arm =
+                arms.range(..=op.origin.0).next_back().filter(|(_, (end, all, _))| op.origin.0 < *end && *all > 0);
+            if let Some((_, (_, all, own))) = arm {
+                counts.switched_off = times(counts.lanes, all.saturating_sub(*own) as f64 / *all as f64);
+            }
+        }
+    }
+
+    /// The bytes in the lines of code that have issued.
+    pub fn code_bytes(&self, kernel: &TimedKernel, line_bytes: u32) -> u64 {
+        let issued = kernel.ops.iter().zip(&self.ops).filter(|(_, counted)| counted.counts.instructions > 0);
+        let mut lines: Vec<u32> = issued.map(|(op, _)| op.address / line_bytes).collect();
+        lines.dedup();
+        lines.len() as u64 * u64::from(line_bytes)
     }
 
     /// Scales the counts up, as if the SMs had issued that many more instructions in that many more active cycles.

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 
 use softwarp_exec::Bits;
 use softwarp_memory::event::{AccessEvent, MAX_LANES};
+use softwarp_report::Stall;
 use softwarp_report::trace::{BlockSpan, Instruction, LaunchTrace, Phase, WarpTrack};
-use softwarp_report::{Location, Stall};
 
 use crate::launch::TimedLaunch;
 use crate::sm::WarpSlot;
-use crate::summary::{self, Locate};
+use crate::summary;
 use crate::tally::Tally;
 use crate::time::Cycle;
 
@@ -85,18 +85,12 @@ pub fn has_room(blocks: &[BlockSpan]) -> bool {
     (blocks.len() as u64) < 2 * MOST_BLOCKS
 }
 
-pub fn draw(
-    launch: &TimedLaunch,
-    start: Cycle,
-    (blocks, sms): (Vec<BlockSpan>, u32),
-    tally: Tally,
-    locate: Locate,
-) -> LaunchTrace {
+pub fn draw(launch: &TimedLaunch, start: Cycle, (blocks, sms): (Vec<BlockSpan>, u32), tally: Tally) -> LaunchTrace {
     let mut trace = LaunchTrace { blocks, sms, warps_are_cut: tally.recording.is_cut, ..LaunchTrace::default() };
     if launch.detail != Detail::Whole {
         return trace;
     }
-    trace.instructions = instructions(launch, &tally, locate);
+    trace.instructions = instructions(launch, &tally);
     let mut phases = tally.recording.phases;
     phases.sort_by_key(|((block, warp, _), phase)| (*block, *warp, phase.start));
     let last = trace.instructions.len().saturating_sub(1) as u32;
@@ -111,14 +105,14 @@ pub fn draw(
     trace
 }
 
-fn instructions(launch: &TimedLaunch, tally: &Tally, locate: Locate) -> Vec<Instruction> {
+fn instructions(launch: &TimedLaunch, tally: &Tally) -> Vec<Instruction> {
     let (kernel, mut sums) = (&launch.kernel, summary::sums(launch, tally, |origin| origin));
     let of = |(number, written): (usize, &softwarp_ir::Written)| {
         let line = sums.remove(&softwarp_ir::Origin(number as u32)).unwrap_or_default();
         Instruction {
             text: written.text.to_string(),
             line: written.line,
-            location: locate(written).map(|at| Location { file: at.file.to_string(), line: at.line }),
+            location: kernel.sites[number].place.as_ref().map(summary::location),
             issued: line.instructions,
             lanes: line.thread_instructions,
             stalls: line.stalls,

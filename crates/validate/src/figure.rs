@@ -1,7 +1,7 @@
 //! Measurements, as `figures.csv` lists them and as the programs print them.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -16,11 +16,29 @@ pub struct Figure {
     /// `KEY=VALUE` for each way in which the card differs from that, with spaces between.
     #[serde(default)]
     pub set: String,
-    /// The program is `validation/BENCHMARK.cu`.
+    /// The program is `validation/BENCHMARK.cu`, or with a folder in its name `tests/programs/BENCHMARK.cu`.
     pub benchmark: String,
     pub parameters: String,
     pub value: f64,
     pub unit: String,
+    /// The program's last line, if the unit is `answer`.
+    #[serde(default)]
+    pub answer: String,
+}
+
+impl Figure {
+    pub fn is_answer(&self) -> bool {
+        self.unit == "answer"
+    }
+
+    pub fn source(&self) -> Result<PathBuf> {
+        let file = PathBuf::from(format!("{}.cu", self.benchmark));
+        let source =
+            crate::folder().join(if self.benchmark.contains('/') { "../tests/programs" } else { "" }).join(&file);
+        let is_own = file.components().all(|part| matches!(part, Component::Normal(_)));
+        ensure!(is_own && source.is_file(), "there is no program {:?}", self.benchmark);
+        Ok(source)
+    }
 }
 
 /// The figures of a file, each under its preset's name if the card has one.
@@ -80,7 +98,7 @@ mod tests {
         let figures = read(&crate::published()).unwrap();
         assert!(!figures.is_empty());
         for figure in figures {
-            assert!(crate::folder().join(format!("{}.cu", figure.benchmark)).is_file(), "{figure:?}");
+            assert!(figure.source().is_ok(), "{figure:?}");
             assert!(Gpu::preset_names().any(|preset| preset == figure.gpu), "{figure:?}");
         }
     }

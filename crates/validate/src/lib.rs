@@ -2,6 +2,8 @@
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 
+pub mod accuracy;
+pub mod answers;
 pub mod figure;
 pub mod plan;
 pub mod plot;

@@ -10,6 +10,7 @@ use clap::Parser;
 use rayon::prelude::*;
 use regex_lite::Regex;
 use softwarp_files::{Destination, FileIdentity};
+use softwarp_validate::answers::{self, Answers};
 use softwarp_validate::figure::{self, Figure};
 use softwarp_validate::simulate::simulate;
 use softwarp_validate::table::{self, Comparison};
@@ -17,7 +18,7 @@ use softwarp_validate::{plan, plot, record};
 
 /// Runs the programs of validation/ under `softwarp profile`, and tables their results against measurements of cards.
 ///
-/// The status is 1 if a mean absolute error is past its target, and 2 if a row could not be run.
+/// The status is 1 if a mean absolute error is past its target or a result is not the card's, and 2 if a row could not be run.
 #[derive(Parser)]
 #[command(name = "scripts/validate")]
 struct Arguments {
@@ -32,7 +33,7 @@ struct Arguments {
     /// Change one field of each description. Repeatable
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
-    /// What the programs printed on a card [default: the published figures]
+    /// What scripts/card wrote on a card [default: the published figures]
     #[arg(long, value_name = "FILE")]
     figures: Option<PathBuf>,
     /// The mean absolute error that each benchmark has to keep to on each card
@@ -68,9 +69,9 @@ fn main() -> ExitCode {
 /// Tells whether the target was met.
 fn validate(arguments: &Arguments) -> Result<bool> {
     let softwarp = arguments.softwarp.clone().unwrap_or(env::current_exe()?.with_file_name("softwarp"));
-    let profile = || {
+    let under = |mode: &str| {
         let mut command = Command::new(&softwarp);
-        command.arg("profile").args(arguments.set.iter().flat_map(|change| ["--set", change]));
+        command.arg(mode).args(arguments.set.iter().flat_map(|change| ["--set", change]));
         command
     };
     let plot_file = FileIdentity::of(&arguments.plot);
@@ -83,13 +84,23 @@ fn validate(arguments: &Arguments) -> Result<bool> {
     let thins = !arguments.all_rows && arguments.rows.is_none() && arguments.figures.is_none();
     let compare = |figures: Vec<Figure>| {
         let figures = if thins { plan::thin(figures) } else { figures };
-        let simulated = figures.par_iter().with_max_len(1).map(|figure| simulate(profile(), figure));
+        let simulated = figures.par_iter().with_max_len(1).map(|figure| simulate(under("profile"), figure));
         let simulated = simulated.collect::<Result<_>>()?;
         let comparison = Comparison::new(figures, simulated);
         println!("{}", comparison.table());
         Ok(comparison)
     };
-    let groups = table::groups(chosen(arguments)?).into_par_iter().with_max_len(1);
+    let (answers, figures): (Vec<_>, Vec<_>) = chosen(arguments)?.into_iter().partition(Figure::is_answer);
+    let answers =
+        answers.into_par_iter().map(|figure| Answers::of(under("run"), figure)).collect::<Result<Vec<_>>>()?;
+    if !answers.is_empty() {
+        println!("{}\n", answers::report(&answers));
+    }
+    let are_right = !answers.iter().any(Answers::is_wrong);
+    if figures.is_empty() {
+        return Ok(are_right);
+    }
+    let groups = table::groups(figures).into_par_iter().with_max_len(1);
     let comparisons = groups.map(compare).collect::<Result<Vec<_>>>()?;
     println!("## Summary\n\n{}\n{}", table::summary(&comparisons), table::means(&comparisons));
 
@@ -102,7 +113,8 @@ fn validate(arguments: &Arguments) -> Result<bool> {
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     println!("The plot is {}.", arguments.plot.display());
-    Ok(comparisons.iter().all(|comparison| comparison.meets(arguments.target))
+    Ok(are_right
+        && comparisons.iter().all(|comparison| comparison.meets(arguments.target))
         && table::kinds(&comparisons).all(|(_, _, mean, target)| mean <= target))
 }
 

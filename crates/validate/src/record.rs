@@ -1,4 +1,4 @@
-//! The recorded results, and the files that repeat them: the manual's table and plot, and each preset's verdict.
+//! The recorded results, and the files that repeat them: the manual's tables and plot, the README's table, and each preset's verdict.
 
 use std::fs;
 use std::path::PathBuf;
@@ -9,9 +9,7 @@ use softwarp_arch::Gpu;
 
 use crate::figure::{self, Figure};
 use crate::table::{self, Comparison};
-use crate::{folder, plot, published};
-
-const TABLE_MARKS: [&str; 2] = ["<!-- results -->\n", "<!-- end of results -->\n"];
+use crate::{accuracy, folder, plot, published};
 
 #[derive(Serialize, Deserialize)]
 struct Simulated {
@@ -44,39 +42,39 @@ pub fn files(fresh: &[Comparison]) -> Result<Vec<(PathBuf, String)>> {
     for (Figure { gpu, benchmark, parameters, .. }, simulated) in all.iter().flat_map(|each| each.rows.clone()) {
         results.serialize(Simulated { gpu, benchmark, parameters, simulated })?;
     }
+    let kernels = Vec::from_iter(accuracy::programs()?.into_iter().chain(accuracy::whole_kernels(&all)));
+    let by_kind = ("accuracy", accuracy::by_kind(&kernels));
+    let tables = [
+        by_kind.clone(),
+        ("programs", accuracy::by_card(&accuracy::programs()?)),
+        ("results", format!("{}\n{}", table::means(&all), table::summary(&all))),
+    ];
     let mut files = vec![
         (path, String::from_utf8(results.into_inner()?)?),
         (folder().join("../docs/pictures/validation.svg"), plot::draw(&all)?),
-        manual(&all)?,
+        with_tables("docs/validation.md", &tables)?,
+        with_tables("README.md", &[by_kind])?,
     ];
     for preset in Gpu::preset_names() {
-        files.push(preset_with_verdict(preset, &all)?);
+        files.push(preset_with_verdict(preset, &accuracy::verdict(preset, &kernels, &all))?);
     }
     Ok(files)
 }
 
-fn manual(all: &[Comparison]) -> Result<(PathBuf, String)> {
-    let (path, [start, end]) = (folder().join("../docs/validation.md"), TABLE_MARKS);
-    let text = fs::read_to_string(&path)?;
-    let (before, after) =
-        text.split_once(start).zip(text.split_once(end)).map(|(a, b)| (a.0, b.1)).context("no marks")?;
-    Ok((path, format!("{before}{start}{}\n{}{end}{after}", table::means(all), table::summary(all))))
+/// Each table goes between the two comments that have its name.
+fn with_tables(page: &str, tables: &[(&str, String)]) -> Result<(PathBuf, String)> {
+    let path = folder().join("..").join(page);
+    let mut text = fs::read_to_string(&path)?;
+    for (name, table) in tables {
+        let (start, end) = (format!("<!-- {name} -->\n"), format!("<!-- end of {name} -->\n"));
+        let (from, to) = text.find(&start).zip(text.find(&end)).with_context(|| format!("{page} lacks {start}"))?;
+        text.replace_range(from + start.len()..to, table);
+    }
+    Ok((path, text))
 }
 
-fn preset_with_verdict(preset: &str, all: &[Comparison]) -> Result<(PathBuf, String)> {
+fn preset_with_verdict(preset: &str, verdict: &str) -> Result<(PathBuf, String)> {
     let path = folder().join(format!("../crates/arch/presets/{preset}.toml"));
-    let own: Vec<_> = all.iter().filter(|comparison| comparison.rows[0].0.gpu == preset).collect();
-    let parts = [(false, "microbenchmark"), (true, "whole kernel")].into_iter().filter_map(|(whole, noun)| {
-        let chosen = Vec::from_iter(own.iter().copied().filter(|each| each.is_whole_kernel() == whole));
-        let rows: usize = chosen.iter().map(|each| each.rows.len()).sum();
-        let count = if whole { rows } else { chosen.len() };
-        let plural = if count == 1 { "" } else { "s" };
-        Some(format!("{:.0}% on {count} {noun}{plural}", table::mean_of(chosen.into_iter())?))
-    });
-    let verdict = match Vec::from_iter(parts) {
-        parts if parts.is_empty() => "not validated against a card".to_owned(),
-        parts => format!("mean error of {}", parts.join(" and ")),
-    };
     let mut text = String::new();
     for line in fs::read_to_string(&path)?.lines().filter(|line| !line.starts_with("validation =")) {
         text += &format!("{line}\n");

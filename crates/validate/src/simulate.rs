@@ -25,10 +25,10 @@ pub fn simulate(mut profile: Command, figure: &Figure) -> Result<f64> {
         profile.args(["--clock", &mhz.to_string()]);
     }
     profile.args(figure.set.split_whitespace().flat_map(|change| ["--set", change]));
-    if crate::plan::is_whole_kernel(&figure.benchmark) {
+    if crate::plan::kind(&figure.benchmark).is_some() {
         profile.args(["--estimate", "--skip-blocks"]);
     }
-    profile.arg(crate::folder().join(format!("{}.cu", figure.benchmark))).arg(parameters);
+    profile.arg(figure.source()?).arg(parameters);
 
     let output = profile.output().with_context(|| format!("cannot start {profile:?}"))?;
     ensure!(output.status.success(), "{profile:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
@@ -36,6 +36,9 @@ pub fn simulate(mut profile: Command, figure: &Figure) -> Result<f64> {
         return per_load(&serde_json::from_slice(&fs::read(report)?)?, counter);
     }
     let printed = String::from_utf8_lossy(&output.stdout);
+    if let Some((_, seconds)) = printed.rsplit_once("kernel_seconds=") {
+        return Ok(seconds.trim().parse()?);
+    }
     match &figure::parse(&printed).with_context(|| format!("{profile:?} printed\n{printed}"))?[..] {
         [simulated] if simulated.unit == figure.unit => Ok(simulated.value),
         _ => bail!("{profile:?} did not print one figure in {}:\n{printed}", figure.unit),

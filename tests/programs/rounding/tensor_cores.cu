@@ -1,4 +1,5 @@
 // Holds tensor-core dot products to recorded bits: tensor_cores ROWS GPU. See rows.txt.
+// With no argument it lists its forms; with one, it prints that form's answers for seeded rows.
 // Every row of A is `a` and every column of B is `b`, so each element of the product is the answer.
 #include <mma.h>
 
@@ -137,7 +138,36 @@ void pack(const std::string& elements, u32* words) {
   }
 }
 
-int main(int, char** argv) {
+// A word of values near 1, with either sign.
+u32 random_word(const std::string& type) {
+  static const std::map<std::string, std::pair<u32, u32>> free_and_set_bits = {
+      {"f16", {0x8fff8fff, 0x30003000}},  {"bf16", {0x81ff81ff, 0x3e003e00}}, {"tf32", {0x81ffe000, 0x3e000000}},
+      {"e4m3", {0x9f9f9f9f, 0x20202020}}, {"e5m2", {0x8f8f8f8f, 0x30303030}}, {"f32", {0x81ffffff, 0x3e000000}}};
+  auto [free, set] = free_and_set_bits.at(type);
+  return next_random() & free | set;
+}
+
+int print_answers(const std::string& form) {
+  auto parts = split(form, ' ');
+  bool in_halves = parts.at(2) == "f16";
+  std::vector<Row> rows(256);
+  for (Row& row : rows) {
+    for (int word = 0; word < 8; word++) row.a[word] = random_word(parts[1]), row.b[word] = random_word(parts[1]);
+    row.c = in_halves ? random_word("f16") % 0x10000 * 0x10001 : random_word("f32");
+  }
+  Row* device = upload(rows);
+  timed([&] { kernels.at(form)<<<rows.size(), 128>>>(device); });
+  for (Row& row : download(device, rows.size())) printf("%x ", in_halves ? row.d & 0xffff : row.d);
+  puts("");
+  return 0;
+}
+
+int main(int argc, char** argv) {
+  if (argc == 2) return print_answers(argv[1]);
+  if (argc == 1) {
+    for (auto& entry : kernels) puts(entry.first.c_str());
+    return 0;
+  }
   std::ifstream file(argv[1]);
   std::map<std::string, std::vector<Row>> recorded;
   for (std::string line; std::getline(file, line);) {

@@ -156,3 +156,20 @@ CASE(link) {
   tell("prefetch_back", prefetch(cudaMemLocationTypeHost)), tell("prefetch", prefetch(cudaMemLocationTypeDevice));
   tell("prefetched", read(managed));
 }
+
+CASE(peers) {
+  CHECK(cudaSetDevice(1));
+  auto* far = zeros<float4>(LINK_BYTES / 16);
+  CHECK(cudaDeviceSynchronize());
+  CHECK(cudaSetDevice(0));
+  CHECK(cudaDeviceEnablePeerAccess(1, 0));
+  auto* near = zeros<float4>(LINK_BYTES / 16);
+  tell("read", between_events([&] { read_all<<<264, 1024>>>(far, LINK_BYTES / 16, (float*)near); }));
+  tell("copy", between_events([&] { CHECK(cudaMemcpyPeerAsync(near, 0, far, 1, LINK_BYTES)); }));
+}
+
+__global__ void fill(float4* data) { data[blockIdx.x * blockDim.x + threadIdx.x] = {}; }
+CASE(dirty) {
+  fill<<<256, 768>>>(zeros<float4>(256 * 768));
+  CHECK(cudaDeviceSynchronize());
+}

@@ -90,3 +90,21 @@ CASE(long_kernels) {
   CHECK(cudaDeviceSynchronize());
   tell("long", peak_kib());
 }
+
+__global__ void straight(float* out) {
+  float x = threadIdx.x;
+#pragma unroll
+  for (int i = 0; i < 1024; i++) x = x * x + 1;
+  out[threadIdx.x] = x;
+}
+CASE(cold_code) {
+  float* out = zeros<float>(32);
+  for (int launch = 0; launch < 2; launch++) straight<<<1, 32>>>(out);
+  CHECK(cudaDeviceSynchronize());
+}
+
+__global__ void divide(float* out, float numerator) { out[threadIdx.x] = numerator / (threadIdx.x + 3); }
+CASE(slow_paths) {
+  for (float numerator : {1.0f, 0.0f}) divide<<<1, 32>>>(zeros<float>(32), numerator);
+  CHECK(cudaDeviceSynchronize());
+}

@@ -68,6 +68,40 @@ CASE(asynchronous_copy) {
   tell("issued", download(cycles, 2)[0]), tell("arrived", download(cycles, 2)[1]);
 }
 
+// One warp waits while another takes its time to arrive.
+__global__ void meet(long long delay) {
+  __shared__ u64 barrier;
+  u32 at = __cvta_generic_to_shared(&barrier);
+  if (threadIdx.x == 0) asm volatile("mbarrier.init.shared::cta.b64 [%0], 64;" : : "r"(at));
+  __syncthreads();
+  if (threadIdx.x < 32) __nanosleep(delay);
+  asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" : : "r"(at) : "memory");
+  asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], 0; @!p bra again; }" : : "r"(at) : "memory");
+}
+
+CASE(mbarriers) {
+  for (int delay : {100, 1500}) meet<<<1, 64>>>(delay);
+  CHECK(cudaDeviceSynchronize());
+}
+
+__global__ void copy_in_bulk(const int* in, long long* cycles) {
+  __shared__ __align__(16) int staged[32];
+  __shared__ u64 barrier;
+  u32 at = __cvta_generic_to_shared(&barrier), to = __cvta_generic_to_shared(staged);
+  asm volatile("mbarrier.init.shared::cta.b64 [%0], 1; fence.proxy.async;" : : "r"(at));
+  asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], 128;" : : "r"(at) : "memory");
+  long long start = clock64();
+  asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], 128, [%2];" : : "r"(to), "l"(in), "r"(at) : "memory");
+  asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared::cta.b64 p, [%0], 0; @!p bra again; }" : : "r"(at) : "memory");
+  *cycles = clock64() - start;
+}
+
+CASE(bulk_copy) {
+  auto* cycles = zeros<long long>(1);
+  copy_in_bulk<<<1, 1>>>(zeros<int>(32), cycles);
+  tell("arrived", download(cycles, 1)[0]);
+}
+
 __global__ void spin(long long cycles) {
   for (long long start = clock64(); clock64() - start < cycles;) {
   }

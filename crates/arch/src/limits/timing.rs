@@ -58,6 +58,7 @@ fn instruction_and_constant_caches(gpu: &Gpu) -> Result<(), Violation> {
         instruction_cache.l0_bytes in SM_CACHE,
         instruction_cache.bytes in SM_CACHE,
         instruction_cache.latency_cycles in EXTRA,
+        instruction_cache.miss_cycles in EXTRA,
         instruction_cache.prefetch_lines in 1..=256,
         constant_cache.bytes in SM_CACHE,
         constant_cache.latency_cycles in LATENCY,
@@ -85,6 +86,14 @@ fn l1(gpu: &Gpu) -> Result<(), Violation> {
     each! { gpu, within,
         shared.latency_cycles in LATENCY,
         shared.atomic_cycles in EXTRA,
+        shared.wavefront_cycles in 0..=64,
+        asynchronous.bulk_copy_cycles in EXTRA,
+        asynchronous.tensor_map_cycles in EXTRA,
+        asynchronous.test_cycles in EXTRA,
+        asynchronous.suspend_ns in 0..=10_000,
+        l1.address_lanes in COUNT,
+        l1.address_cycles in EXTRA,
+        l1.operand_cycles in EXTRA,
         l1.bytes in SM_CACHE,
         l1.reserved_bytes in SM_CACHE,
         l1.ways in WAYS,
@@ -107,6 +116,8 @@ fn l2(gpu: &Gpu) -> Result<(), Violation> {
         l2.slices in 1..=1 << 12,
         l2.ways in WAYS,
         l2.slice_bytes_per_cycle in RATE,
+        l2.slice_write_bytes_per_cycle in RATE,
+        l2.dirty_percent in 1..=100,
         l2.latency_cycles in LATENCY,
         l2.partitions in 1..=8,
         l2.far_latency_cycles in EXTRA,
@@ -115,11 +126,7 @@ fn l2(gpu: &Gpu) -> Result<(), Violation> {
         l2.integer_atomic_ps in EXTRA,
         l2.float_atomic_ps in EXTRA,
     }
-    each!(gpu, power_of_two, l2.partition_stretch_bytes in STRETCH);
-    let (slices, partitions) = (gpu.l2.slices, gpu.l2.partitions);
-    require(&["l2.slices", "l2.partitions"], slices.is_multiple_of(partitions), || {
-        format!("`l2.slices` = {slices} must be a multiple of `l2.partitions` = {partitions}")
-    })?;
+    each!(gpu, power_of_two, l2.partition_stretch_bytes in STRETCH, l2.fetch_bytes in 16..=128);
     let line = ("l1.line_bytes", gpu.l1.line_bytes);
     at_most(line, ("l2.partition_stretch_bytes", gpu.l2.partition_stretch_bytes))?;
     at_most_times(("memory.l2_bytes", gpu.memory.l2_bytes), MAX_LINES_IN_L2, line)
@@ -130,6 +137,7 @@ fn dram(gpu: &Gpu) -> Result<(), Violation> {
     each! { gpu, within,
         dram.channels in 1..=1 << 12,
         dram.latency_ns in EXTRA,
+        dram.spread_percent in 0..=200,
         dram.refresh_interval_ns in LATENCY,
         dram.refresh_ns in EXTRA,
         dram.write_batch_bytes in 0..=1 << 24,
@@ -148,6 +156,8 @@ fn host(gpu: &Gpu) -> Result<(), Violation> {
         link.megabytes_per_second in RATE,
         link.pageable_megabytes_per_second in RATE,
         link.latency_ns in EXTRA,
+        link.peer_megabytes_per_second in RATE,
+        link.peer_latency_ns in EXTRA,
         link.copy_ns in EXTRA,
         link.fault_ns in EXTRA,
         // At 0, a host that polls would never see time advance.
@@ -155,6 +165,7 @@ fn host(gpu: &Gpu) -> Result<(), Violation> {
         launch.gap_ns in EXTRA,
         registers.conflict_percent in 0..=100,
         launch.start_ns in EXTRA,
+        launch.start_cycles in EXTRA,
         launch.graph_start_ns in EXTRA,
         launch.end_ns in EXTRA,
         launch.event_ns in EXTRA,

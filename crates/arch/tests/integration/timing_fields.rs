@@ -19,7 +19,7 @@ fn timing_lines() -> Vec<(String, String)> {
 
 #[test]
 fn every_number_has_an_upper_limit_that_names_it() {
-    let numbers = timing_lines().into_iter().filter(|(_, line)| !line.contains('"'));
+    let numbers = timing_lines().into_iter().filter(|(_, line)| !line.contains('"') && !line.ends_with("true"));
     let keys: Vec<_> = numbers.map(|(table, line)| format!("{table}.{}", line.split(' ').next().unwrap())).collect();
     assert!(keys.len() > 80, "{keys:?}");
     for key in keys {
@@ -49,7 +49,6 @@ fn mistakes_name_the_key_and_the_line() {
         ("pipes.fp32.lanes = 0", "`pipes.fp32.lanes` = 0 must be from 1 to 65536"),
         ("shared.banks = 24", "`shared.banks` = 24 must be a power of two from 4 to 64"),
         ("l1.line_bytes = 16", "`l1.sector_bytes` = 32 is more than `l1.line_bytes` = 16"),
-        ("l2.partitions = 3", "`l2.slices` = 80 must be a multiple of `l2.partitions` = 3"),
         ("dram.channel_stretch_bytes = 64", "`l1.line_bytes` = 128 is more than `dram.channel_stretch_bytes` = 64"),
         ("dram.refresh_ns = 3900", "`dram.refresh_ns` = 3900 must be less than `dram.refresh_interval_ns` = 3900"),
         ("l1 = { bytes = 16777216, line_bytes = 32 }", "`l1.bytes` = 16777216 is more than 131072 times"),

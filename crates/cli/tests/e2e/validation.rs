@@ -1,9 +1,13 @@
 //! A few cheap rows of each benchmark in `validation/`, against what cards measured. `scripts/validate` runs them all.
 
 use regex_lite::Regex;
+use softwarp_validate::answers::Answers;
+use softwarp_validate::figure::Figure;
 use softwarp_validate::simulate::simulate;
 use softwarp_validate::table::Comparison;
 use softwarp_validate::{figure, published};
+
+use crate::support::{Finish, scratch, softwarp};
 
 /// Tighter than for a whole benchmark, since these rows are away from the knees of their curves.
 const TARGET_PERCENT: f64 = 15.0;
@@ -13,7 +17,7 @@ fn check(benchmark: &str, gpu: &str, rows: &str, count: usize) {
     figures.retain(|figure| figure.benchmark == benchmark && figure.gpu == gpu && rows.is_match(&figure.parameters));
     assert_eq!(figures.len(), count);
     let simulate = |figure| {
-        let mut profile = crate::support::softwarp();
+        let mut profile = softwarp();
         profile.arg("profile");
         simulate(profile, figure).unwrap()
     };
@@ -48,4 +52,31 @@ fn each_link_has_its_bandwidth() {
 fn hipcc_amd_caches_and_banks() {
     check("rrze.latency", "rx-6900-xt", r"=(63.2|256.9)$", 2);
     check("shm.conflicts", "mi50", "float;pattern=(broadcast|conflict_16_way)", 2);
+}
+
+/// A simulated card stands in for the real one.
+#[test]
+fn the_file_from_a_card_compares_with_the_model() {
+    let (folder, script) = (scratch(), concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/card"));
+    let file = folder.path().join("my card.csv");
+    let measure = || {
+        let mut command = softwarp();
+        command
+            .args(["profile", "--set", "sm.count=4", script])
+            .arg(&file)
+            .args(["nvl.loop", "rounding/approximations"]);
+        command.finish()
+    };
+    measure().expect_status(0);
+    assert!(measure().expect_status(2).stderr.contains("exists"));
+    let (answers, figures): (Vec<_>, Vec<_>) = figure::read(&file).unwrap().into_iter().partition(Figure::is_answer);
+    assert_eq!((answers.len(), &*figures[0].gpu), (10, "h100"));
+    let under = |mode| {
+        let mut command = softwarp();
+        command.arg(mode);
+        command
+    };
+    assert_eq!(simulate(under("profile"), &figures[0]).unwrap(), figures[0].value);
+    let first = Answers::of(under("run"), answers[0].clone()).unwrap();
+    assert_eq!((first.simulated.split(' ').count(), &first.simulated), (256, &first.figure.answer));
 }

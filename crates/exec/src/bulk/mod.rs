@@ -38,7 +38,10 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
         }
         let bytes = copy.tensor.as_ref().map_or(bytes, Tensor::box_bytes);
         copy.context.block.bulk_copy_bytes = copy.context.block.bulk_copy_bytes.saturating_add(bytes);
-        copy.context.block.ranges.iter_mut().for_each(|ranges| ranges.shared_bytes += bytes as u32);
+        if let Some(ranges) = &mut copy.context.block.ranges {
+            ranges.shared_bytes += bytes as u32;
+            (ranges.has_tensor_map, ranges.reduction) = (bulk.dimensions > 0, bulk.reduction.map(|(op, _)| op));
+        }
         match bulk.route {
             _ if bytes == 0 => Ok(()),
             Route::Store => copy.store(shared, other, bytes),

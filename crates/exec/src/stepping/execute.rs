@@ -4,12 +4,13 @@ use softwarp_ir::{Action, Continuation, Op, Space, Spaces, window};
 use softwarp_memory::event::{AccessEvent, AccessKind};
 
 use super::{SteppedBlock, Warp};
-use crate::access::{Deferred, Ticket};
+use crate::access::{AlignedBytes, Deferred, Ticket};
 use crate::engine::cluster::Membership;
 use crate::engine::with_callers;
 use crate::fault::Fault;
 use crate::grid::Grid;
 use crate::lanes::{Active, Bits, CHUNK};
+use crate::registers::Registers;
 use crate::step::{Context, Handler, Step};
 
 /// What a stepped warp shares with the others of its SM.
@@ -22,16 +23,20 @@ pub struct Port {
     pub clock: u64,
     /// The caller promises that no other warp of the device runs meanwhile, and that nothing is deferred.
     pub exclusive: bool,
+    /// The caller takes [`Hold::Phase`].
+    pub suspends: bool,
     pub(super) leaving: Vec<Membership>,
 }
 
-/// Why a warp has not got as far as it was asked to. After `Commit` or `Exclusive`, it can be asked again.
+/// Why a warp has not got as far as it was asked to. Unless it has faulted, it can be asked again.
 #[derive(Debug)]
 pub enum Hold {
     /// It needs a result or a write that is deferred until the next commit.
     Commit,
     /// It needs [`Port::exclusive`], as the order among all warps matters.
     Exclusive,
+    /// It would find that the phase of the mbarrier at this address in shared memory is not complete.
+    Phase(u32),
     Fault(Box<Fault>),
 }
 
@@ -110,6 +115,19 @@ impl SteppedBlock {
         })
     }
 
+    /// The parity of the current phase of the mbarrier that [`Hold::Phase`] has named.
+    pub fn phase(&self, barrier: u32) -> Option<u32> {
+        phase_of(&self.block.state.shared, barrier)
+    }
+
+    /// The lanes that the guard of a warp's last instruction left on.
+    pub fn enabled_lanes(&self, grid: &Grid, index: usize) -> u64 {
+        let (code, warp) = (self.parts_of(grid).0, &self.warps[index]);
+        let last =
+            warp.path.as_ref().and_then(|path| code.segments[path.pc as usize].steps.get(warp.step.checked_sub(1)?));
+        last.map_or(warp.lanes, |step| under_guard(warp, &self.block.gangs[index].registers, step).0)
+    }
+
     fn deliver(&mut self, grid: &Grid, ticket: Ticket, results: impl Iterator<Item = (usize, [u128; 2])>) {
         let code = self.parts_of(grid).0;
         let step = &code.segments[ticket.pc as usize].steps[ticket.step];
@@ -150,11 +168,16 @@ impl Port {
     }
 }
 
+/// The parity of an mbarrier's current phase. `None` if the address is outside the block's shared memory.
+fn phase_of(shared: &AlignedBytes, barrier: u32) -> Option<u32> {
+    shared.as_slice()[..shared.size()].get(barrier as usize + 7).map(|top| u32::from(top >> 7))
+}
+
 /// The lanes that a step acts in, and its handler for just those.
 #[inline(always)]
-fn under_guard(warp: &Warp, context: &Context, step: &Step) -> (u64, Handler) {
+fn under_guard(warp: &Warp, registers: &Registers, step: &Step) -> (u64, Handler) {
     step.guarded.map_or((warp.lanes, step.handler), |guard| {
-        let mask = context.registers.mask(guard.mask).of_warp(0, 2 * CHUNK);
+        let mask = registers.mask(guard.mask).of_warp(0, 2 * CHUNK);
         (warp.lanes & if guard.negated { !mask } else { mask }, guard.handler)
     })
 }
@@ -168,7 +191,7 @@ fn access_ranges(
     kind: AccessKind,
     port: &mut Port,
 ) -> Result<(), Hold> {
-    let (lanes, _) = under_guard(warp, context, step);
+    let (lanes, _) = under_guard(warp, context.registers, step);
     if lanes == 0 {
         port.event.clear();
         return Ok(());
@@ -190,12 +213,21 @@ fn access_by_lane(
     context: &mut Context,
     step: &Step,
     ticket: Ticket,
-    Port { deferred, event, exclusive, .. }: &mut Port,
+    Port { deferred, event, exclusive, suspends, .. }: &mut Port,
 ) -> Result<bool, Hold> {
-    let (enabled, handler) = under_guard(warp, context, step);
+    let (enabled, handler) = under_guard(warp, context.registers, step);
     context.describe_lanes(step, (0, enabled), event);
     let overhangs = deferred.begin(context, step, event)?;
     let (action, lanes) = (event.kind.action, &event.lanes);
+    if lanes.access.suspends
+        && *suspends
+        && let Some(lane) = Bits(lanes.shared).first()
+        && let barrier = (lanes.addresses[lane] as u32).wrapping_sub(4)
+        && phase_of(&context.block.shared, barrier)
+            == Some(context.registers.get(step.addressing().data[0], lane) >> 31)
+    {
+        return Err(Hold::Phase(barrier));
+    }
     let is_remote = |lane: usize| lanes.addresses[lane] >> window::RANK_SHIFT != 0;
     if !*exclusive && (overhangs || context.block.cluster.is_some() && Bits(lanes.shared).any(is_remote)) {
         return Err(Hold::Exclusive);

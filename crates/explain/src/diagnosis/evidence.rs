@@ -21,6 +21,8 @@ pub struct Evidence {
     pub dram_bytes: f64,
     pub link_read_bytes: f64,
     pub link_write_bytes: f64,
+    pub peer_read_bytes: f64,
+    pub peer_write_bytes: f64,
     pub migrated_bytes: f64,
 }
 
@@ -40,6 +42,9 @@ impl Evidence {
             dram_bytes: totals.dram_bytes()?,
             link_read_bytes: totals.get(Metric::LinkReadBytes)?,
             link_write_bytes: totals.get(Metric::LinkWriteBytes)?,
+            // Reports of the first release lack these two, since it kept a peer's memory as the GPU's own.
+            peer_read_bytes: totals.get(Metric::PeerReadBytes).unwrap_or_default(),
+            peer_write_bytes: totals.get(Metric::PeerWriteBytes).unwrap_or_default(),
             migrated_bytes: totals.get(Metric::MigratedBytes)?,
         })
     }

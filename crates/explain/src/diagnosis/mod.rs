@@ -3,6 +3,7 @@
 mod blame;
 mod cause;
 mod evidence;
+mod floor;
 mod waste;
 mod words;
 
@@ -25,8 +26,12 @@ pub struct Bottleneck {
     /// The share of the kernel's time that it explains. Two causes can explain the same cycle, so shares may add up to more than 1.
     pub share: f64,
     pub text: String,
+    /// Empty if it is `at_floor`.
     pub advice: String,
-    /// The source line that is most to blame.
+    /// The kernel takes about as long as its bytes or its arithmetic have to.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub at_floor: bool,
+    /// The source line that is most to blame, or the call that inlined it if there are several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
 }
@@ -35,13 +40,23 @@ pub struct Bottleneck {
 /// call's does.
 pub fn bottlenecks(totals: &Totals, gpu: &Gpu) -> Vec<Bottleneck> {
     let Some(evidence) = &Evidence::of(totals, gpu) else { return Vec::new() };
-    let ranked = blame::ranked(totals, evidence, gpu).into_iter().enumerate().take(MOST_CAUSES);
+    let ranked = blame::ranked(totals, evidence, gpu);
+    // What a larger input would leave is judged by the time beside the launch's overhead.
+    let overhead = ranked.first().filter(|first| first.cause == Cause::LaunchOverhead).map_or(0.0, |first| first.share);
+    let least_share = (LEAST_SHARE * (1.0 - overhead)).max(LEAST_SHARE / 3.0);
+    let ranked = ranked.into_iter().enumerate().take(MOST_CAUSES);
     let explain = |(_, blame::Blame { cause, share, line })| {
         let (text, advice) = words::Case { totals, evidence, gpu, nouns: Nouns::of(gpu), line }.words(cause);
-        let location = line.and_then(|line| Some(Location { file: line.file.clone()?, line: line.line }));
-        Bottleneck { cause, share: (share.min(1.0) * 1000.0).round() / 1000.0, text, advice, location }
+        let own = line.and_then(|line| Some(Location { file: line.file.clone()?, line: line.line }));
+        let location = line.and_then(|line| line.callers.last().cloned()).or(own);
+        Bottleneck { cause, share: (share.min(1.0) * 1000.0).round() / 1000.0, text, advice, at_floor: false, location }
     };
-    ranked.filter(|(rank, blame)| *rank == 0 || blame.share >= LEAST_SHARE).map(explain).collect()
+    let mut found =
+        Vec::from_iter(ranked.filter(|(rank, blame)| *rank == 0 || blame.share >= least_share).map(explain));
+    match found.first().and_then(|first| floor::reached(first.cause, totals, evidence, gpu)) {
+        Some(text) => vec![Bottleneck { text, advice: String::new(), at_floor: true, ..found.swap_remove(0) }],
+        None => found,
+    }
 }
 
 /// The label of the greatest of `bottlenecks`.

@@ -17,6 +17,11 @@ pub fn active_lanes(line: &Line) -> f64 {
     share(line.thread_instructions as f64, line.instructions as f64)
 }
 
+/// Those among them that no predicate switches off.
+pub fn enabled_lanes(line: &Line) -> f64 {
+    share(line.thread_instructions.saturating_sub(line.predicated_off) as f64, line.instructions as f64)
+}
+
 /// The cause of these accesses' excess cost, and the share of their cost that is excess.
 pub fn waste(line: &Line, accesses: &Accesses) -> (Cause, f64) {
     let excess = share(accesses.transactions.saturating_sub(accesses.ideal_transactions) as f64, cost(accesses));

@@ -129,7 +129,7 @@ fn instruction(id: usize, own: &Instruction, files: &Excerpts, nouns: Nouns) -> 
         "id": id, "text": cut(&own.text), "line": own.line, "at": at, "issued": own.issued, "lanes": own.lanes,
         "stalls": waits([&line], nouns),
     });
-    if !own.accesses.is_empty() {
+    if own.accesses.iter().any(|each| each.through.is_none()) {
         value["accesses"] = json!(own.accesses);
     }
     if !own.addresses.is_empty() {

@@ -10,7 +10,7 @@ use crate::{Nouns, Totals};
 
 /// `curves` is the index of its occupancy charts. `None` if the profile lacks a metric that the roofline needs.
 pub fn of(totals: &Totals, causes: &[Bottleneck], gpu: &Gpu, curves: usize) -> Option<Value> {
-    let cause = |Bottleneck { cause, share, text, advice, location }: &Bottleneck| {
+    let cause = |Bottleneck { cause, share, text, advice, location, .. }: &Bottleneck| {
         let label = cause.label(Nouns::of(gpu));
         json!({ "label": label, "share": share, "text": text, "advice": advice, "location": location })
     };

@@ -1,11 +1,12 @@
 //! A kernel's measures, a row for each topic.
 
 use softwarp_arch::Gpu;
-use softwarp_report::{Metric, Pipe, RegisterSource, Space};
+use softwarp_report::{Line, Metric, Pipe, RegisterSource, Space};
 
 use super::waits::waits;
 use super::{Layout, memory};
-use crate::numbers::{MISSING, bytes, counted, duration, or_missing, percent, ratio, share, whole};
+use crate::arithmetic::Arithmetic;
+use crate::numbers::{MISSING, bytes, counted, duration, flops, or_missing, percent, ratio, share, whole};
 use crate::{Nouns, Residency, Totals};
 
 /// Stall reasons and pipes below this share are left out.
@@ -39,6 +40,7 @@ pub fn all(totals: &Totals, gpu: &Gpu) -> Vec<Measure> {
         plain("Time", time(totals)),
         plain("Estimated", estimate(totals)),
         gauge("Compute", Metric::ComputeThroughput, compute(totals, nouns)),
+        plain("Arithmetic", arithmetic(totals, gpu)),
         gauge("VLIW slots", Metric::SlotUtilisation, bundles(totals, gpu).unwrap_or_default()),
         gauge("Memory", Metric::MemoryThroughput, memory::levels(totals, gpu)),
         gauge("Occupancy", Metric::AchievedOccupancy, occupancy(totals, gpu)),
@@ -48,6 +50,7 @@ pub fn all(totals: &Totals, gpu: &Gpu) -> Vec<Measure> {
         plain("Global", memory::sectors(totals, gpu, Space::Global)),
         plain(if nouns.is_amd { "Scratch" } else { "Local" }, memory::sectors(totals, gpu, Space::Local)),
         plain(if nouns.is_amd { "LDS" } else { "Shared" }, memory::shared(totals)),
+        plain("Bulk copies", memory::bulk_copies(totals, gpu)),
         plain("Caches", memory::caches(totals, gpu)),
         plain("Stalled on", stalls(totals, nouns)),
     ];
@@ -106,6 +109,12 @@ fn compute(totals: &Totals, nouns: Nouns) -> String {
     if units.is_empty() { "of peak".to_owned() } else { format!("of peak: {units}") }
 }
 
+fn arithmetic(totals: &Totals, gpu: &Gpu) -> String {
+    let rate =
+        |work: Arithmetic| format!("{} {} ({} of peak)", work.name(), flops(work.rate), percent(work.share_of_peak()));
+    Vec::from_iter(Arithmetic::of(totals, gpu).into_iter().flatten().map(rate)).join(", ")
+}
+
 fn bundles(totals: &Totals, gpu: &Gpu) -> Option<String> {
     let (slots, bundles) = (gpu.design().vliw_slots?, totals.get(Metric::Bundles)?);
     let operations = ratio(totals.share(Metric::SlotUtilisation)? * f64::from(slots));
@@ -151,7 +160,12 @@ fn lanes(totals: &Totals, gpu: &Gpu) -> String {
         Some(0.0) => "no branch diverges".to_owned(),
         part => format!("{} of branches diverge", or_missing(part, percent)),
     };
-    format!("{active} in {instructions}; {diverging}")
+    let sum = |count: fn(&Line) -> u64| totals.lines.iter().map(count).sum::<u64>() as f64;
+    let switched_off = match share(sum(|line| line.predicated_off), sum(|line| line.thread_instructions)) {
+        part @ LEAST_SHARE.. => format!(", but predicates switch off {} of those", percent(part)),
+        _ => String::new(),
+    };
+    format!("{active} in {instructions}{switched_off}; {diverging}")
 }
 
 /// The instruction mix, by the unit that executes them.

@@ -3,7 +3,7 @@
 use softwarp_arch::{Gpu, MemoryDesign};
 use softwarp_report::{Action, Metric, Space};
 
-use crate::numbers::{MISSING, counted, ratio};
+use crate::numbers::{MISSING, bytes, counted, ratio};
 use crate::{Nouns, Totals};
 
 const ACTIONS: [(Action, &str); 3] = [(Action::Load, "load"), (Action::Store, "store"), (Action::Atomic, "atomic")];
@@ -58,6 +58,21 @@ pub fn shared(totals: &Totals) -> String {
     }
 }
 
+pub fn bulk_copies(totals: &Totals, gpu: &Gpu) -> String {
+    let kinds = [(Action::Load, "loaded"), (Action::Store, "stored"), (Action::Atomic, "reduced")];
+    let moved = kinds.map(|(action, verb)| (totals.bulk_sectors(action) * f64::from(gpu.l1.sector_bytes), verb));
+    let parts = moved.iter().filter(|(count, _)| *count > 0.0).map(|(count, verb)| format!("{} {verb}", bytes(*count)));
+    Vec::from_iter(parts).join(", ")
+}
+
+/// Whether what earlier work had left in L2 would have taken a noticeable time to come from DRAM.
+fn was_warm(totals: &Totals, gpu: &Gpu) -> bool {
+    const NOTICEABLE: f64 = 0.02;
+    let bytes = totals.get(Metric::WarmL2Sectors).unwrap_or_default() * f64::from(gpu.l1.sector_bytes);
+    let saved_ns = f64::from(gpu.dram.latency_ns) + 1000.0 * bytes / gpu.memory.megabytes_per_second() as f64;
+    bytes > 0.0 && saved_ns >= NOTICEABLE * totals.mean_ns()
+}
+
 pub fn caches(totals: &Totals, gpu: &Gpu) -> String {
     let levels = [
         (Nouns::of(gpu).l1, Metric::L1Sectors, Metric::L1HitRate),
@@ -77,16 +92,19 @@ pub fn caches(totals: &Totals, gpu: &Gpu) -> String {
         (Metric::DramWriteBytes, "written to DRAM"),
         (Metric::LinkReadBytes, "read from the host"),
         (Metric::LinkWriteBytes, "written to the host"),
+        (Metric::PeerReadBytes, "read from other GPUs"),
+        (Metric::PeerWriteBytes, "written to other GPUs"),
         (Metric::MigratedBytes, "migrated"),
     ];
     let flows =
         flows.iter().filter(|flow| used(flow.0)).map(|(metric, what)| format!("{} {what}", totals.show(*metric)));
     let loads = used(Metric::GlobalSectors(Action::Load));
-    let was_warm = loads && totals.sum([Metric::DramReadBytes, Metric::LinkReadBytes]) == Some(0.0);
-    let hint = match (was_warm, &gpu.infinity_cache) {
-        (false, _) => "",
-        (true, None) => "; L2 was warm (see --flush-caches)",
-        (true, Some(_)) => "; all warm (see --flush-caches)",
+    let from_outside = totals.sum([Metric::DramReadBytes, Metric::LinkReadBytes, Metric::PeerReadBytes]);
+    let hint = match (loads && from_outside == Some(0.0), was_warm(totals, gpu)) {
+        (true, _) if gpu.infinity_cache.is_some() => "; all warm (see --flush-caches)",
+        (_, false) => "",
+        (_, true) if from_outside == Some(0.0) => "; L2 was warm (see --flush-caches)",
+        (_, true) => "; L2 was warm in part (see --flush-caches)",
     };
     rates.chain(flows).collect::<Vec<_>>().join(", ") + hint
 }

@@ -9,7 +9,7 @@ mod waits;
 
 use softwarp_arch::Gpu;
 
-use super::diagnosis::bottlenecks;
+use super::diagnosis::{Cause, bottlenecks};
 use super::numbers::{counted, duration, percent};
 use super::{Kernel, Kernels, LaunchShape, Nouns, Sources, printable, short_name};
 pub use layout::Layout;
@@ -75,7 +75,11 @@ pub fn screen(layout: &mut Layout, kernel: &Kernel, gpu: &Gpu, sources: &mut Sou
     measures::rows(layout, totals, gpu);
     let (bottlenecks, nouns) = (bottlenecks(totals, gpu), Nouns::of(gpu));
     let [first, others @ ..] = &bottlenecks[..] else { return };
-    let second = others.first().filter(|second| second.share >= CLOSE_SECOND * first.share);
+    let second = match first.cause {
+        // It says nothing of the code.
+        Cause::LaunchOverhead => others.iter().find(|other| other.location.is_some()),
+        _ => others.first().filter(|second| second.share >= CLOSE_SECOND * first.share),
+    };
     lines::costliest(layout, totals, nouns, MOST_LINES - usize::from(second.is_some()), sources);
 
     let mut heading =
@@ -86,7 +90,9 @@ pub fn screen(layout: &mut Layout, kernel: &Kernel, gpu: &Gpu, sources: &mut Sou
     layout.blank();
     layout.row("Bottleneck", &heading);
     layout.row("", &first.text);
-    layout.row("Try", &first.advice);
+    if !first.at_floor {
+        layout.row("Try", &first.advice);
+    }
     if let Some(second) = second {
         layout.row("Also", &format!("{} {}", second.text, second.advice));
     }

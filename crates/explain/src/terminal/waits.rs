@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use softwarp_report::{Line, Pipe, Space, Stall};
 
 use crate::Nouns;
-use crate::totals::traffic;
+use crate::totals::{copies_in_bulk, traffic};
 
 /// The cycles for which these lines' warps waited, by what they waited for.
 pub fn waits<'a>(lines: impl IntoIterator<Item = &'a Line>, nouns: Nouns) -> BTreeMap<&'static str, u64> {
@@ -28,6 +28,7 @@ fn name(reason: Stall, line: &Line, Nouns { is_amd, .. }: Nouns) -> &'static str
         Stall::ShortScoreboard if is_amd => "s_waitcnt: LDS",
         Stall::MathPipeThrottle if is_amd => "busy ALU",
         Stall::MioThrottle if is_amd => "LDS queue",
+        Stall::LongScoreboard if copies_in_bulk(line) => "bulk copy",
         Stall::LongScoreboard if is_local => "local memory",
         Stall::LongScoreboard => "global memory",
         Stall::ShortScoreboard => {

@@ -12,7 +12,10 @@ fn expect(example: Example, cause: Cause, line: Option<u32>, words: &str) {
 
 #[test]
 fn a_saturated_unit_is_the_cause_if_its_work_is_needed() {
-    expect(streaming(), Cause::DramBandwidth, Some(7), "busy 90% of the time");
+    expect(streaming(), Cause::DramBandwidth, Some(7), "at the floor for its bytes");
+    let mut rereading = streaming();
+    rereading.values.push((Metric::DramRereadBytes, 32 * REQUESTS));
+    expect(rereading, Cause::DramBandwidth, Some(7), "busy 90% of the time. About 25% of that has been read before");
     let doubles = Line { pipe_cycles: [(Pipe::Fp64, 1000)].into(), ..stalled(9, Stall::MathPipeThrottle) };
     let fp64 = example(&[(Metric::PipeUtilisation(Pipe::Fp64), 85)], &[stalled(3, Stall::Wait), doubles]);
     expect(fp64, Cause::Pipe(Pipe::Fp64), Some(9), "Use `float`");
@@ -44,6 +47,13 @@ fn latency_is_attributed_to_low_occupancy_or_a_small_grid() {
     expect(greedy.without(&[Metric::Registers]), Cause::LowOccupancy, Some(7), "because of its registers");
     let small = Example { blocks: 2, ..example(&[(Metric::ActiveCycles, CYCLES * 2 / 132)], &lines) };
     expect(small, Cause::TooFewBlocks, None, "130 of the 132 SMs");
+}
+
+#[test]
+fn a_queue_counts_against_a_level_only_if_that_is_busy() {
+    let lines = [Line { stalls: [(Stall::LgThrottle, 100 * REQUESTS)].into(), ..load(7, Space::Global, 4, 4) }];
+    expect(example(&[(Metric::DramThroughput, 5)], &lines), Cause::MemoryLatency, Some(7), "not the limit");
+    expect(example(&[(Metric::DramThroughput, 45)], &lines), Cause::DramBandwidth, Some(7), "busy 45%");
 }
 
 #[test]

@@ -110,6 +110,7 @@ fn load(line: u32, space: Space, stride_bytes: i64, transactions: u64) -> Line {
     let accesses = Accesses {
         space,
         action: Action::Load,
+        through: None,
         bytes: 4,
         requests: REQUESTS,
         transactions: transactions * REQUESTS,

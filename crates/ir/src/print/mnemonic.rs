@@ -88,6 +88,7 @@ impl Mnemonic {
             .flag("unaligned", access.unaligned)
             .flag("partial", access.partial)
             .flag("spoils", access.spoils)
+            .flag("suspends", access.suspends)
     }
 
     fn product(self, product: Mma) -> Self {

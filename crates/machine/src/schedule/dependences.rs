@@ -70,6 +70,12 @@ impl Dependences {
                 builder
                     .edges
                     .extend(guard.map(|writer| (writer, latencies[writer].max(target.gpu.control.predicate_cycles))));
+                for reg in &issue.writes {
+                    let readers =
+                        builder.histories.get(&TrackedState::Value(*reg)).into_iter().flat_map(|it| &it.readers);
+                    let accesses = readers.filter(|reader| nodes[**reader].class() == Some(Class::Access));
+                    builder.edges.extend(accesses.map(|access| (*access, target.gpu.l1.operand_cycles)));
+                }
                 node.reads().for_each(|reg| builder.read(TrackedState::Value(reg)));
                 node.writes().for_each(|reg| builder.write(TrackedState::Value(reg)));
                 match issue.class {

@@ -89,6 +89,7 @@ pub fn order(
 fn pipe(class: Class) -> Class {
     match class {
         Class::WideMultiply => Class::IntegerMultiply,
+        Class::Fp64Conversion => Class::Fp64,
         Class::Shuffle | Class::Transfer(_) => Class::Access,
         _ => class,
     }

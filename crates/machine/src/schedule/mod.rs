@@ -37,6 +37,10 @@ pub fn blocks(target: Target, code: &mut Selection, cfg: &Cfg, uniformity: &Unif
     }
 
     let given = registers.unwrap_or_else(|| target.free_registers(needed + RESERVED_REGISTERS + HEADROOM));
+    if needed + ALIGNMENT_LOSS > for_values(given) {
+        spill::reload_constants(code);
+        live = code.liveness(cfg);
+    }
     // Under its limit `ptxas` has no reason to spill, and a small excess is our own error.
     let at_limit = given + RESERVED_REGISTERS >= target.register_limit();
     if needed > if at_limit { for_values(given) } else { 2 * given } {

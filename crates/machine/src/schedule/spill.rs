@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use softwarp_ir::Reg;
 
 use super::pressure::Lifetimes;
@@ -19,6 +19,25 @@ struct Interval {
     end: usize,
     /// Its uses, each counted more the deeper it is in loops.
     cost: u64,
+}
+
+/// Loads a constant in each block that needs it, in place of holding it in registers from an earlier one.
+pub fn reload_constants(code: &mut Selection) {
+    let is_plain_load =
+        |node: &Node| node.class() == Some(Class::ConstantLoad) && node.inst.is_none() && !node.has_effect;
+    let mut loads = FxHashMap::default();
+    for (index, nodes) in code.blocks.iter_mut().enumerate() {
+        let mut loaded = FxHashSet::default();
+        for node in std::mem::take(nodes) {
+            let missing = node.reads().filter(|reg| loaded.insert(*reg)).filter_map(|reg| loads.get(&reg));
+            nodes.extend(missing.filter(|(block, _)| *block != index).map(|(_, load)| Node::clone(load)));
+            if is_plain_load(&node) {
+                loads.extend(node.writes().map(|reg| (reg, (index, node.clone()))));
+            }
+            nodes.push(node);
+        }
+        nodes.retain(|node| !is_plain_load(node) || node.writes().any(|reg| loaded.contains(&reg)));
+    }
 }
 
 pub fn excess(code: &mut Selection, cfg: &Cfg, live: &Liveness, registers: u32) {

@@ -29,6 +29,10 @@ impl Selector<'_> {
             let address = self.launch_word(0);
             self.effect(class).issue.iter_mut().for_each(|issue| issue.constant = Some(address));
         }
+        // Volta's first instructions include a shuffle that is switched off.
+        if self.target.pads_convergence() && !self.target.has_uniform_registers() {
+            self.effect(Class::Converge);
+        }
         if window {
             [Class::SpecialRegister, Class::Uniform, Class::Uniform]
                 .into_iter()
@@ -108,7 +112,7 @@ impl Selector<'_> {
             Terminator::Jump(next) => {
                 next.index() == self.block + 1 && !only_exits(&self.function.blocks[next.index()])
             }
-            _ => self.block > 0 && only_exits(block),
+            _ => self.block > 0 && only_exits(block) && !self.is_entered_only_from_a_loop(),
         };
         if falls_through {
             return None;
@@ -123,6 +127,12 @@ impl Selector<'_> {
         Some(Node { issue: Some(issue), has_effect: true, is_boundary: true, ..Node::default() })
     }
 
+    /// Whether the block at hand is reached only by falling out of a loop, whose branch cannot be its EXIT too.
+    fn is_entered_only_from_a_loop(&self) -> bool {
+        let before = self.block - 1;
+        self.cfg.loops.innermost(before).is_some_and(|it| it.latch == before) && self.cfg.dominates(before, self.block)
+    }
+
     /// BSSY before a divergent region, and BSYNC where it ends.
     pub(super) fn reconvergence(&mut self) {
         let mut joins = FxHashSet::default();
@@ -134,14 +144,15 @@ impl Selector<'_> {
             let start = if first > index { index } else { self.cfg.preheader(first) };
             let origin =
                 |block: usize| self.function.blocks[block].insts.first().map_or(self.origin, |inst| inst.origin);
-            let node = |block, is_boundary| Node {
-                issue: Some(Issue::new(Class::Converge, origin(block))),
+            let node = |block, class| Node {
+                issue: Some(Issue::new(class, origin(block))),
                 has_effect: true,
-                is_boundary,
+                is_boundary: class == Class::Reconverge,
                 ..Node::default()
             };
-            self.code.blocks[start].push(node(start, false));
-            self.code.blocks[join].insert(0, node(join, true));
+            let starts = vec![node(start, Class::Converge); 1 + usize::from(self.target.pads_convergence())];
+            self.code.blocks[start].extend(starts);
+            self.code.blocks[join].insert(0, node(join, Class::Reconverge));
         }
     }
 }

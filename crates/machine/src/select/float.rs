@@ -5,7 +5,7 @@ use softwarp_ir::FloatType::{F32, F64};
 use softwarp_ir::*;
 
 use super::{Selector, recipes};
-use crate::Class::{Fp16, Fp32, Fp64, Integer, Special};
+use crate::Class::{Fp16, Fp32, Fp64, Fp64Conversion, Integer, Special};
 
 impl Selector<'_> {
     /// An operand's sign can be changed at no cost.
@@ -43,7 +43,16 @@ impl Selector<'_> {
             (_, F64) => &[(Fp64, "abc")],
             _ => &[(Fp16, "abc")],
         };
+        let first = self.code.blocks[self.block].len();
         self.expand(recipe, inst, &sources);
+        let slow_path = match (op, ty) {
+            (Div, F32) if inverts => recipes::SLOW_FLOAT_RECIPROCAL,
+            (Div, F32) => recipes::SLOW_FLOAT_QUOTIENT,
+            (Sqrt, F32) => recipes::SLOW_FLOAT_ROOT,
+            (Div, _) if !inverts => recipes::SLOW_DOUBLE_QUOTIENT,
+            _ => recipes::SLOW_DOUBLE_FUNCTION,
+        };
+        self.add_slow_path(first, slow_path, ty, inst);
     }
 
     pub(super) fn convert(&mut self, Conversion { from, to, mode, whole }: Conversion, inst: &Inst) {
@@ -70,7 +79,7 @@ impl Selector<'_> {
                 }
                 Fp32
             }
-            _ if from.bits() == 64 || to.bits() == 64 => Fp64,
+            _ if from.bits() == 64 || to.bits() == 64 => Fp64Conversion,
             (Type::Float(FloatType::F16), Type::Float(F32)) => Fp16,
             (Type::Float(FloatType::Bf16), Type::Float(F32)) => Integer,
             (Type::Float(F32), Type::Float(_)) if !whole && self.target.packs_halves() => Integer,

@@ -19,6 +19,16 @@ fn is_small_shift(amount: Source) -> bool {
     amount.constant().is_some_and(|by| by < 32)
 }
 
+/// The word that an instruction extends to 64 bits, or whose sign it gives for that.
+pub fn sign_extended(inst: &Inst) -> Option<Reg> {
+    let extends = match inst.op {
+        Op::Alu(Alu::Int(Shr, IntType::S32)) => inst.sources[1].constant() == Some(31),
+        Op::Alu(Alu::Convert(Conversion { from: Type::Int(IntType::S32), to: Type::Int(to), .. })) => to.bits() == 64,
+        _ => false,
+    };
+    inst.sources.first()?.lo.reg().filter(|_| extends)
+}
+
 /// One CS2R clears two registers.
 pub fn pair_zeros(nodes: &mut [Node]) {
     let clears = |node: &Node| {
@@ -149,6 +159,12 @@ impl Selector<'_> {
         self.op(Integer, dest, &masks);
     }
 
+    /// The mask behind a comparison of a constant with a choice between two constants.
+    pub(super) fn tested_mask(&self, compared: &[Source]) -> Option<Source> {
+        let (Alu::Select, parts) = self.definition(compared[0])? else { return None };
+        [compared[1], parts[0], parts[1]].iter().all(|value| value.constant().is_some()).then(|| parts[2])
+    }
+
     pub(super) fn compare(&mut self, ty: Type, dest: Dest, sources: &[Source], with: Option<Source>) {
         let (a, b) = (sources[0], sources[1]);
         let (class, mut sources) = match (ty, self.absorbable(a)) {
@@ -200,7 +216,8 @@ impl Selector<'_> {
                 for (dest, half) in [(dest.lo, low as fn(Source) -> Source), (hi, high)] {
                     let untouched =
                         half(b).constant() == Some(if op == And { u32::MAX.into() } else { 0 }) && op != Not;
-                    if !(untouched && self.alias(dest.into(), &[half(a)])) {
+                    let cleared = op == And && [half(a), half(b)].contains(&Source::imm32(0));
+                    if !(cleared && self.alias(dest.into(), &[]) || untouched && self.alias(dest.into(), &[half(a)])) {
                         self.op(Integer, dest, &[half(a), half(b)]);
                     }
                 }
@@ -229,6 +246,13 @@ impl Selector<'_> {
         let (mut lows, mut highs, mut flexible) = (vec![low(a), low(b)], vec![high(a), high(b)], !self.scalar);
         for (term, other) in [(b, a), (a, b)] {
             (lows, highs) = match (self.absorbable(term), self.definition(term)) {
+                // Where the index is at hand as a pair, `ptxas` shifts that.
+                (_, Some((Alu::Int(MulWide, _), parts)))
+                    if parts[1].constant().is_some_and(u64::is_power_of_two)
+                        && parts[0].lo.reg().is_some_and(|index| self.values[index.index()].is_sign_extended) =>
+                {
+                    (vec![parts[0], low(other)], vec![parts[0], high(other)])
+                }
                 (_, Some((Alu::Int(MulWide, _), parts))) if other.constant().is_none() => {
                     self.op(WideMultiply, dest, &[parts[0], parts[1], other]);
                     return self.note_compound(dest);

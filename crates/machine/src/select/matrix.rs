@@ -45,7 +45,10 @@ impl Selector<'_> {
         let right = (columns * u32::from(product.depth)) << u32::from(product.sparse.is_some());
         let from_shared = if product.held[0] == MatrixStorage::Registers { 0 } else { left * TILE_BYTES };
         let shared_bytes = (from_shared + right * TILE_BYTES / WARPS_IN_GROUP) as u16;
-        let sources = variable_sources(&inst.sources[1..]);
+        // The pairs are the descriptors of matrices in shared memory.
+        let (descriptors, mut sources): (Vec<_>, Vec<_>) =
+            variable_sources(&inst.sources[1..]).into_iter().partition(|source| source.hi.is_some());
+        sources.extend(self.in_uniform_registers(&descriptors));
         self.act(Class::Warpgroup { products: left * columns * TILE_PRODUCTS, shared_bytes }, inst, &sources);
     }
 }

@@ -2,7 +2,7 @@
 
 use softwarp_ir::*;
 
-use super::{Selector, variable_sources};
+use super::{Selector, recipes, variable_sources};
 use crate::{Class, Issue, Transfer};
 
 impl Selector<'_> {
@@ -24,7 +24,10 @@ impl Selector<'_> {
         if matches!(access.order, Order::Release | Order::AcquireRelease | Order::Sequential) {
             self.fence(access.scope);
         }
-        let mut sources = self.address(inst.sources[0], access.space);
+        let mut sources = match access.space {
+            Space::Global | Space::Generic if inst.sources[0].hi.is_some() => self.in_own_registers(inst.sources[0]),
+            space => self.address(inst.sources[0], space),
+        };
         let swaps = matches!((inst.op, access.space), (Op::Atomic(_, AtomicOp::Add(Type::Float(_))), Space::Shared));
         if swaps {
             // One trip of a loop that loads, adds and swaps. The load takes about as long as a shuffle.
@@ -35,7 +38,19 @@ impl Selector<'_> {
             let counts = matches!(inst.op, Op::Atomic(_, AtomicOp::Add(_)))
                 && access.space == Space::Shared
                 && inst.dests.is_empty();
-            sources.extend(inst.sources[1..].iter().filter(|value| !(counts && value.constant() == Some(1))));
+            for value in inst.sources[1..].iter().filter(|value| !(counts && value.constant() == Some(1))) {
+                sources.extend(if access.role == Role::Plain {
+                    self.in_own_registers(*value)
+                } else {
+                    variable_sources(&[*value])
+                });
+            }
+        }
+        // A wide store takes neighbouring registers, so a zero among other words needs one too.
+        let words = || inst.sources[1..].iter().flat_map(|value| value.words());
+        if matches!(inst.op, Op::Store(_)) && words().any(|word| word != Word::Imm(0)) {
+            let zeros = words().filter(|word| *word == Word::Imm(0)).count();
+            sources.extend((0..zeros).map(|_| self.own_zero()));
         }
         let (issue, outcome) = (self.issue(Class::Access, &sources), swaps.then(|| self.code.new_value(1)));
         let node = self.push(issue, inst.writes().chain(outcome));
@@ -44,7 +59,7 @@ impl Selector<'_> {
             self.guard = self.step(Class::Integer, &[outcome.into()]).lo.reg();
             self.effect(Class::HiddenBranch { taken: false }).is_boundary = true;
             self.guard = None;
-            self.effect(Class::Converge).is_boundary = true;
+            self.effect(Class::Reconverge).is_boundary = true;
         }
         if matches!(access.order, Order::Acquire | Order::AcquireRelease | Order::Sequential)
             && access.scope != Scope::Block
@@ -54,6 +69,12 @@ impl Selector<'_> {
             node.issue.iter_mut().for_each(|issue| issue.reads.extend(inst.writes()));
             node.is_boundary = true;
         }
+    }
+
+    fn own_zero(&mut self) -> Source {
+        let zero = self.code.new_value(1);
+        self.either(zero, &[]);
+        zero.into()
     }
 
     fn special_access(&mut self, access: Access, inst: &Inst) {
@@ -69,6 +90,7 @@ impl Selector<'_> {
                     .for_each(|issue| issue.reads.extend(reads.clone()));
             }
             (Role::Mbarrier, true) => Class::Transfer(Transfer::Test),
+            (Role::Mbarrier, false) => Class::Transfer(Transfer::Arrive),
             (Role::MbarrierAfterCopies, _) => Class::Transfer(Transfer::ArriveAfterCopies),
             _ => Class::Access,
         };
@@ -111,6 +133,25 @@ impl Selector<'_> {
         }
         parts.extend((base.hi.is_some() || base.constant().is_none()).then_some(base));
         parts
+    }
+
+    /// A copy is one instruction for the warp, so `ptxas` makes a loop around a load that elects each lane in turn.
+    pub(super) fn bulk_copy(&mut self, route: Route, inst: &Inst) {
+        let sources = self.in_uniform_registers(&variable_sources(&inst.sources));
+        if route != Route::Load {
+            self.act(Class::Transfer(Transfer::Bulk), inst, &sources);
+            return;
+        }
+        let elected = self.expand_hidden(recipes::ELECTION, &[]);
+        self.act(Class::Transfer(Transfer::Bulk), inst, &[&sources[..], &[elected]].concat());
+        self.expand_hidden(recipes::NEXT_ELECTION, &[elected]);
+    }
+
+    /// Four loads that are switched off drain the queue, and MEMBAR and FENCE.VIEW follow.
+    pub(super) fn proxy_fence(&mut self) {
+        for class in [[Class::Converge; 4].as_slice(), &[Class::BlockFence, Class::Converge]].concat() {
+            self.effect(class).is_boundary = true;
+        }
     }
 
     pub(super) fn fence(&mut self, scope: Scope) {

@@ -12,6 +12,7 @@ mod memory;
 mod operands;
 mod operation;
 mod recipes;
+mod slow_paths;
 
 pub use matrix::TILE_PRODUCTS;
 use operands::Constants;
@@ -36,6 +37,8 @@ struct RegState {
     compound: bool,
     /// A load has extended it from this type.
     loaded_as: Option<IntType>,
+    /// An earlier instruction has needed its sign as a word.
+    is_sign_extended: bool,
 }
 
 struct Selector<'a> {
@@ -55,6 +58,8 @@ struct Selector<'a> {
     /// The member mask of the last operation across lanes, and its block.
     gathered: Option<(Source, usize)>,
     undefined: FxHashSet<Reg>,
+    /// The mask of the lanes that call a slow path.
+    slow_lanes: Reg,
     /// The matrix registers that the next `stmatrix` stores.
     tiles: Vec<Source>,
     code: Selection,
@@ -72,6 +77,7 @@ pub fn instructions(
     idioms: &Idioms,
     cfg: &Cfg,
     uniformity: &Uniformity,
+    slow_lanes: Reg,
 ) -> Selection {
     let definitions = Definitions::new(function);
     let state = |(uses, reg)| RegState { uses, single: definitions.is_single(Reg(reg)), ..RegState::default() };
@@ -93,6 +99,7 @@ pub fn instructions(
         reciprocals_before: FxHashSet::default(),
         gathered: None,
         undefined: FxHashSet::default(),
+        slow_lanes,
         tiles: Vec::new(),
         code: Selection { blocks: vec![Vec::new(); function.blocks.len()], widths },
         block: 0,
@@ -125,7 +132,7 @@ fn variable_sources(sources: &[Source]) -> Vec<Source> {
 
 impl Selector<'_> {
     fn visit(&mut self, inst: &Inst) {
-        (self.origin, self.guard) = (inst.origin, inst.guard.map(|guard| guard.mask));
+        (self.origin, self.guard) = (inst.origin, inst.guard.and_then(|guard| self.standing_for(guard.mask).pop()));
         self.scalar = self.target.has_uniform_registers()
             && inst.writes().next().is_some_and(|reg| !self.uniformity.varies(reg).needs_vector_unit)
             && inst.writes().all(|reg| self.function.regs[reg.index()] != RegClass::Mask);
@@ -143,6 +150,10 @@ impl Selector<'_> {
         }
         for reg in inst.writes() {
             (self.values[reg.index()].written, self.values[reg.index()].block) = (true, self.block);
+            self.constants.forget_move(reg);
+        }
+        if let Some(reg) = integer::sign_extended(inst) {
+            self.values[reg.index()].is_sign_extended = true;
         }
         self.definitions.record(inst);
     }
@@ -176,6 +187,20 @@ impl Selector<'_> {
         let node = self.push(Issue::new(class, self.origin), []);
         node.has_effect = true;
         node
+    }
+
+    /// R2UR for each word that an instruction needs in a uniform register, and that is not in one.
+    fn in_uniform_registers(&mut self, sources: &[Source]) -> Vec<Source> {
+        let words = sources.iter().flat_map(|source| source.words());
+        let moved = |word: Word| match word.reg() {
+            Some(reg) if self.code.widths[reg.index()] == 0 => word.into(),
+            _ => {
+                let dest = self.code.new_value(0);
+                self.op(Class::Uniform, dest, &[word.into()]);
+                dest.into()
+            }
+        };
+        words.map(moved).collect()
     }
 
     fn push(&mut self, mut issue: Issue, writes: impl IntoIterator<Item = Reg>) -> &mut Node {

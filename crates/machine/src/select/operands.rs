@@ -34,6 +34,10 @@ impl Constants {
         self.moved.clear();
     }
 
+    pub fn forget_move(&mut self, reg: Reg) {
+        self.moved.remove(&Word::Reg(reg));
+    }
+
     fn address(&self, word: Word) -> Option<ConstantAddress> {
         self.addresses.get(&word.reg()?).copied()
     }
@@ -129,6 +133,31 @@ impl Selector<'_> {
                 issue.reads.push(reg);
             }
         }
+    }
+
+    /// An access takes a whole address and its data only from a thread's own registers.
+    pub(super) fn in_own_registers(&mut self, source: Source) -> Vec<Source> {
+        let is_uniform = |reg: &Reg| self.code.widths[reg.index()] == 0 && !self.constants.holds(*reg);
+        let regs = Vec::from_iter(source.words().filter_map(Word::reg).flat_map(|reg| self.standing_for(reg)));
+        if regs.is_empty() || !regs.iter().all(is_uniform) {
+            return vec![source];
+        }
+        let moved = |reg: Reg| {
+            let known = self.constants.moved.get(&Word::Reg(reg)).copied();
+            let own = known.unwrap_or_else(|| {
+                let own = self.code.new_value(1);
+                let issue = Issue {
+                    reads: [reg][..].into(),
+                    writes: [own][..].into(),
+                    ..Issue::new(Class::Integer, self.origin)
+                };
+                self.code.blocks[self.block].push(Node { issue: Some(issue), flexible: true, ..Node::default() });
+                own
+            });
+            self.constants.moved.insert(Word::Reg(reg), own);
+            Source::from(own)
+        };
+        regs.into_iter().map(moved).collect()
     }
 
     /// ULDC if `width` is 0, or else LDC. It stands outside the loops that need it in every trip.

@@ -3,19 +3,22 @@
 use softwarp_ir::*;
 
 use super::{Selector, variable_sources};
-use crate::{Class, Transfer};
+use crate::Class;
 
 impl Selector<'_> {
     pub(super) fn select(&mut self, inst: &Inst) {
         let variable_sources = || variable_sources(&inst.sources);
         match inst.op {
             Op::Alu(Alu::Compare { .. }) if self.idioms.is_lane_arithmetic(inst) => {}
+            Op::Alu(Alu::Compare { .. } | Alu::Int(IntOp::Xor, _))
+                if self.idioms.phase_tests.contains(&inst.origin) && self.alias(inst.dests[0], &inst.sources[..1]) => {}
             Op::Alu(alu) => self.alu(alu, inst),
             Op::Special(special) => self.special(special, inst),
             Op::ActiveMask => self.plain(Class::Integer, inst),
             Op::Load { access, .. } | Op::Store(access) | Op::Atomic(access, _) => self.access(access, inst),
             // The card checks as part of the instruction's own access.
             Op::CheckAlignment(..) => {}
+            Op::ProxyFence(ProxyFence::Async(_)) => self.proxy_fence(),
             // No card's cost for these is known.
             Op::ProxyFence(_) | Op::GridDependency(_) => {}
             Op::Fence(_, scope) => {
@@ -25,13 +28,18 @@ impl Selector<'_> {
             }
             Op::Warp(op) => self.warp(op, inst),
             Op::Async(op) => _ = self.act(Class::Group(op), inst, &[]),
-            Op::BulkCopy(_) => _ = self.act(Class::Transfer(Transfer::Bulk), inst, &variable_sources()),
+            Op::BulkCopy(copy) => self.bulk_copy(copy.route, inst),
             Op::Texture(_) if inst.op.uses_memory_pipeline() => _ = self.act(Class::Access, inst, &variable_sources()),
             Op::Texture(_) => _ = self.act(Class::Integer, inst, &variable_sources()),
             Op::ClusterArrive | Op::ClusterTest => self.act(Class::SpecialRegister, inst, &[]).is_boundary = true,
             // It is part of the wait that follows.
             Op::Barrier(BarrierOp::Warpgroup) => {}
-            Op::Barrier(_) => _ = self.act(Class::Barrier, inst, &variable_sources()),
+            Op::Barrier(_) => {
+                if self.target.pads_convergence() {
+                    self.effect(Class::Converge);
+                }
+                self.act(Class::Barrier, inst, &variable_sources());
+            }
             Op::Sleep => self.act(Class::Sleep, inst, &inst.sources).is_boundary = true,
             Op::Service(_) => self.act(Class::Service, inst, &inst.sources).is_boundary = true,
             Op::Call(_) | Op::CallIndirect => self.call(inst),
@@ -53,6 +61,7 @@ impl Selector<'_> {
             Alu::Mask(_) => self.mask_logic(dest, sources),
             Alu::Int(op, ty) if dest.hi.is_some() || ty.bits() == 64 => self.long_integer(op, ty, inst),
             Alu::Int(op, ty) => self.integer(op, ty, inst),
+            Alu::Compare { .. } if self.tested_mask(sources).is_some_and(|mask| self.alias(dest, &[mask])) => {}
             Alu::Compare { ty, .. } => self.compare(ty, dest, sources, None),
             Alu::Float(op, ty, mode) => self.float(op, ty, mode, inst),
             Alu::Classify(..) | Alu::Math(..) => self.plain(Class::Integer, inst),

@@ -77,7 +77,7 @@ fn operands_take_in_their_neighbours() {
         ("fma.rn.f32 %r0, %r0, 0f40000000, 0f40400000;", 2),
         ("mov.b64 %l0, {%r0, %r1}; add.s64 %l0, %l0, %l0; mov.b64 {_, %r0}, %l0;", 2),
         ("shfl.sync.down.b32 %r0, %r0, 1, 31, -1;", 1),
-        ("div.u32 %r0, %r0, %r1;", 18),
+        ("div.u32 %r0, %r0, %r1;", 17),
         ("div.rn.f32 %r0, %r0, %r1;", 10),
         ("ex2.approx.ftz.f32 %r0, %r0;", 1),
         ("ex2.approx.f32 %r0, %r0;", 4),
@@ -152,7 +152,10 @@ fn a_short_arm_is_guarded_and_a_long_one_is_branched_around() {
         |length| format!("{LOAD_TWO} setp.lt.u32 %p0, %t, %n; @%p0 bra JOIN; {} JOIN: {STORE}", FMA.repeat(length));
     let (short, long) = (form(&body(8)), form(&body(9)));
     assert_eq!([count(&short, Class::Branch), count(&short, Class::Converge)], [1, 0]);
-    assert_eq!([count(&long, Class::Branch), count(&long, Class::Converge)], [2, 2]);
+    assert_eq!(
+        [count(&long, Class::Branch), count(&long, Class::Converge), count(&long, Class::Reconverge)],
+        [2, 1, 1]
+    );
 }
 
 #[test]

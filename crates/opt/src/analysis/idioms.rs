@@ -9,6 +9,8 @@ pub struct Idioms {
     pub shuffles: FxHashSet<Origin>,
     /// Instructions that make several accesses, such as `wmma.load`. `ptxas` computes their addresses.
     pub fragments: FxHashSet<Origin>,
+    /// Tests of an `mbarrier`, for which a card compares the phase by itself.
+    pub phase_tests: FxHashSet<Origin>,
     /// Additions of a literal, the only steps with which `ptxas` unrolls a loop.
     pub literal_steps: FxHashSet<Origin>,
 }
@@ -26,6 +28,9 @@ impl Idioms {
                 && sources.iter().any(|source| source.constant().is_some())
             {
                 idioms.literal_steps.insert(origin);
+            }
+            if parts.iter().any(|inst| matches!(inst.op, Op::Load { access, .. } if access.role == Role::Mbarrier)) {
+                idioms.phase_tests.insert(origin);
             }
             if parts.iter().any(|inst| inst.op == Op::Warp(WarpOp::Permute)) {
                 idioms.shuffles.insert(origin);
@@ -60,7 +65,6 @@ fn arithmetic_size(alu: Alu, sources: &[Source]) -> usize {
     let ends_with_constant = sources.last().is_some_and(|last| last.constant().is_some());
     match alu {
         Alu::Mask(_) | Alu::Int(IntOp::MulWide, _) | Alu::Float(FloatOp::Neg | FloatOp::Abs, ..) => 0,
-        Alu::Int(IntOp::Div | IntOp::Rem, _) if ends_with_constant => 4,
         Alu::Int(IntOp::Div | IntOp::Rem, _) | Alu::Float(FloatOp::Div | FloatOp::Sqrt, ..) => 24,
         Alu::Float(FloatOp::Approx(_) | FloatOp::DivApprox, _, mode) if !mode.flush => 4,
         Alu::Int(_, ty) if ty.bits() == 64 && ends_with_constant => 2,

@@ -164,6 +164,7 @@ impl Predication<'_> {
                 inst.op.access().is_some() && inst.guard.is_some() || matches!(inst.op, Op::CheckAlignment(..));
             inst.op.effects().then == Continuation::Continues
                 && !is_guarded_access
+                && !matches!(inst.op, Op::BulkCopy(_) | Op::ProxyFence(_))
                 && inst.writes().all(|reg| reg != mask)
         };
         let mut sizes = arms.iter().map(|arm| self.idioms.size(self.kernel, arm));

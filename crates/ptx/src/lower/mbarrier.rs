@@ -18,7 +18,7 @@ enum Verb {
     Arrive { drops: bool },
     ExpectBytes,
     CompleteBytes,
-    Test,
+    Test { suspends: bool },
     PendingCount,
 }
 
@@ -29,8 +29,8 @@ const VERBS: [(&str, Verb); 9] = [
     (".arrive_drop", Verb::Arrive { drops: true }),
     (".expect_tx", Verb::ExpectBytes),
     (".complete_tx", Verb::CompleteBytes),
-    (".test_wait", Verb::Test),
-    (".try_wait", Verb::Test),
+    (".test_wait", Verb::Test { suspends: false }),
+    (".try_wait", Verb::Test { suspends: true }),
     (".pending_count", Verb::PendingCount),
 ];
 pub(super) const COUNTS_BYTES: &str = ".mbarrier::complete_tx::bytes";
@@ -43,7 +43,7 @@ impl Lowering<'_, '_> {
     pub fn mbarrier(&mut self) -> Result<()> {
         let (verb, space) = (self.must_choose(&VERBS)?, self.space());
         let (ordered, name) =
-            if verb == Verb::Test { (Order::Acquire, ".acquire") } else { (Order::Release, ".release") };
+            if matches!(verb, Verb::Test { .. }) { (Order::Acquire, ".acquire") } else { (Order::Release, ".release") };
         let order = self.choose(&[(".relaxed", Order::Relaxed), (name, ordered)]).unwrap_or(ordered);
         let scope = self.choose(&SCOPES[..2]).unwrap_or(Scope::Block);
         self.ty(&[B64])?;
@@ -54,7 +54,7 @@ impl Lowering<'_, '_> {
                 self.code.assign(dest, count);
             }
             Verb::Invalidate => _ = self.shared_operand(&self.operands::<1>()?[0], space)?,
-            Verb::Test => self.test_barrier(space, order, scope)?,
+            Verb::Test { suspends } => self.test_barrier(space, order, scope, suspends)?,
             Verb::Arrive { drops } => {
                 let expects = self.has(".expect_tx");
                 self.has(".noComplete");
@@ -87,15 +87,20 @@ impl Lowering<'_, '_> {
     }
 
     /// A phase is complete once the barrier's top bit differs from its parity.
-    fn test_barrier(&mut self, space: Space, order: Order, scope: Scope) -> Result<()> {
+    fn test_barrier(&mut self, space: Space, order: Order, scope: Scope, suspends: bool) -> Result<()> {
         let by_parity = self.has(".parity");
         let ([dest, barrier, phase], _time_limit) = self.operands_and_optional()?;
         let (dest, barrier) = (self.dest(dest, Pred)?, self.shared_operand(barrier, space)?);
         let phase = self.source(phase, if by_parity { U32 } else { B64 })?;
         let phase = if by_parity { self.code.word(IntOp::Shl, &[phase, imm(31)]) } else { high(phase) };
-        let access =
-            Access { bytes: 4, offset: barrier.offset.wrapping_add(4), ..barrier_access(barrier, order, scope) };
-        let state = self.code.effect_into_words(Op::Load { access, signed: false }, 1, &[barrier.base])[0];
+        let access = Access {
+            bytes: 4,
+            offset: barrier.offset.wrapping_add(4),
+            suspends,
+            ..barrier_access(barrier, order, scope)
+        };
+        let sources = &[barrier.base, phase][..1 + usize::from(suspends)];
+        let state = self.code.effect_into_words(Op::Load { access, signed: false }, 1, sources)[0];
         let difference = self.code.word(IntOp::Xor, &[state, phase]);
         let complete = self.code.compare(Relation::LT, IntType::S32, difference, imm(0));
         self.code.assign(dest, complete);

@@ -68,7 +68,7 @@ impl<'a> Lowering<'a, '_> {
             (".acquire", Order::Acquire),
             &[
                 (".ca", Caching::Default),
-                (".cg", Caching::SkipL1),
+                (".cg", Caching::Global),
                 (".cs", Caching::Streaming),
                 (".lu", Caching::Streaming),
                 (".cv", Caching::Uncached),
@@ -107,7 +107,7 @@ impl<'a> Lowering<'a, '_> {
             (".release", Order::Release),
             &[
                 (".wb", Caching::Default),
-                (".cg", Caching::SkipL1),
+                (".cg", Caching::Global),
                 (".cs", Caching::Streaming),
                 (".wt", Caching::Uncached),
             ],

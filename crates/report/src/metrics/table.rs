@@ -40,6 +40,8 @@ metrics! {
         ThreadInstructions = "smsp__thread_inst_executed.sum", Count, Mean;
         /// Active lanes in the average instruction.
         ActiveLanes = "smsp__thread_inst_executed_per_inst_executed.ratio", Ratio, WeightedBy(Instructions);
+        /// The same, less those that a predicate switches off. A branch's predicate is on in the lanes that take it.
+        EnabledLanes = "smsp__thread_inst_executed_pred_on_per_inst_executed.ratio", Ratio, WeightedBy(Instructions);
         /// Branch instructions.
         Branches = "smsp__inst_executed_op_branch.sum", Count, Mean;
         /// Branches at which a warp diverged.
@@ -95,9 +97,13 @@ metrics! {
         L2Sectors = "lts__t_sectors.sum", Count, Mean;
         /// L2's hit rate.
         L2HitRate = "lts__t_sector_hit_rate.pct", Percent, WeightedBy(L2Sectors);
+        /// The sectors of the lines that it read, and that earlier work had left in L2. Each partition's copy counts.
+        WarmL2Sectors = "softwarp__warm_l2_sectors.sum", Count, Mean;
         /// Reads from DRAM.
         DramReadBytes = "dram__bytes_read.sum", Bytes, Mean;
-        /// Writes to DRAM. A write counts when L2 evicts its line, perhaps in a later launch.
+        /// Among those, what it had read before. It is estimated from one line in 64.
+        DramRereadBytes = "softwarp__dram_reread_bytes.sum", Bytes, Mean;
+        /// Writes to DRAM. A write counts when L2 writes its line back, perhaps in a later launch.
         DramWriteBytes = "dram__bytes_write.sum", Bytes, Mean;
         /// What a [library call](libraries.md#time) reads and writes. Missing for a kernel.
         OperandBytes = "softwarp__operand_bytes.sum", Bytes, Mean;
@@ -105,6 +111,10 @@ metrics! {
         LinkReadBytes = "pcie__read_bytes.sum", Bytes, Mean;
         /// Writes to mapped host memory.
         LinkWriteBytes = "pcie__write_bytes.sum", Bytes, Mean;
+        /// Reads from other GPUs' memory.
+        PeerReadBytes = "softwarp__peer_read_bytes.sum", Bytes, Mean;
+        /// Writes to other GPUs' memory.
+        PeerWriteBytes = "softwarp__peer_write_bytes.sum", Bytes, Mean;
         /// Managed memory that page faults migrated from the host.
         MigratedBytes = "softwarp__migrated_bytes.sum", Bytes, Mean;
         /// Throughput of L1 and shared memory.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use softwarp_memory::event::{AccessEvent, AccessObserver, AccessRange};
-use softwarp_memory::{Allocation, Permission, Storage, physical};
+use softwarp_memory::{Allocation, Permission};
 use softwarp_timing::Endpoint;
 
 use crate::device::scheduler::commands::Traffic;
@@ -43,7 +43,6 @@ impl Region {
 pub(crate) struct BoundRegion {
     allocation: Arc<Allocation>,
     region: Region,
-    is_on_peer: bool,
     observer: Option<Arc<dyn AccessObserver>>,
 }
 
@@ -68,8 +67,7 @@ impl BoundRegion {
                 region.address
             )));
         }
-        let is_on_peer = allocation.storage == Storage::Device && allocation.device != device.ordinal();
-        Ok(Some(Self { allocation, region, is_on_peer, observer: None }))
+        Ok(Some(Self { allocation, region, observer: None }))
     }
 
     pub fn holding(device: &Device, region: Region, bytes: usize, needed: Permission) -> Result<Option<Self>> {
@@ -107,8 +105,7 @@ impl BoundRegion {
     }
 
     pub fn place(&self) -> Endpoint {
-        // Another device is across the link, as the host is.
-        Endpoint::Physical(self.physical() + if self.is_on_peer { physical::PhysicalRegion::Host.start() } else { 0 })
+        Endpoint::Physical(self.physical())
     }
 
     /// For a copy or a fill of this extent.

@@ -68,6 +68,12 @@ pub trait Family: Send + Sized {
         sm.warps.at(slot).lanes
     }
 
+    /// The lanes that the guard of that op left on.
+    #[inline(always)]
+    fn enabled_lanes(&self, warp: &Warp, block: BlockInGrid) -> u64 {
+        block.stepped.enabled_lanes(block.grid, warp.index)
+    }
+
     /// Sends an op that has issued to its unit, and gives the time of its results for the scoreboard.
     #[inline(always)]
     fn dispatch(active: &mut ActiveSm<Self>, slot: WarpSlot, now: Cycle, launch: &TimedLaunch, op: &TimedOp) -> Cycle {

@@ -56,23 +56,26 @@ impl Model {
             self.memory.restart(time);
             self.windows = 0;
         }
-        self.memory.begin_launch();
+        self.memory.begin_launch(time);
+        let (known, code_bytes) = (self.kernels.len() as u64, submission.kernel.code_bytes());
+        let kernel = *self.kernels.entry(submission.kernel.identity).or_insert_with(|| {
+            self.memory.pass_code(&self.gpu, known, code_bytes);
+            known
+        });
         if flush_caches {
             self.memory.flush();
-            self.sms.iter_mut().for_each(|sm| sm.instructions.clear());
         }
+        let code = self.memory.pass_code(&self.gpu, kernel, code_bytes);
         let slot = self.launches.iter().position(Option::is_none).unwrap_or_else(|| {
             self.launches.push(None);
             self.progress.push(Progress::default());
             self.launches.len() - 1
         });
-        let known = self.kernels.len() as u64;
-        let kernel = *self.kernels.entry(submission.kernel.identity).or_insert(known);
         let blocks = submission.grid.shape().grid.into_iter().map(u64::from).product();
         (self.launched, self.vector_unit) = (self.launched + 1, submission.kernel.program.vector_unit());
         let sms_shown = if submission.detail == Detail::None { 0 } else { trace::sms_shown(blocks, self.gpu.sm.count) };
         let (estimates, start_cycles) = (submission.estimates, start_cycles(&self.gpu, submission.is_in_graph));
-        let launch = self.launches[slot].insert(TimedLaunch::new(submission, &self.gpu, slot, self.launched, kernel));
+        let launch = self.launches[slot].insert(TimedLaunch::new(submission, &self.gpu, slot, self.launched, code));
         let sampler = estimates.then(|| Sampler::new(&self.gpu, launch, blocks));
         self.progress[slot] = Progress { launch: self.launched, start: time, blocks, sms_shown, ..Progress::default() };
         self.dispatcher.add(slot, time + start_cycles, blocks, sampler);
@@ -96,6 +99,10 @@ impl Model {
         let (Some(launch), progress) = (self.launches[slot].take(), &mut self.progress[slot]) else { return };
         let mut time = (progress.last + end_cycles(&self.gpu)).max(self.now).max(progress.start + 1);
         let mut tally = self.workers.take_tally(slot, &launch.kernel);
+        tally.switch_off_arms(&launch.kernel);
+        if launch.has_cold_code {
+            progress.memory.dram_read_bytes += tally.code_bytes(&launch.kernel, self.gpu.instruction_cache.line_bytes);
+        }
         let mut work = 1.0;
         let estimate = sampler.and_then(|sampler| sampler.extrapolate(tally.issued())).map(|rest| {
             work += rest.issued / tally.issued().max(1) as f64;
@@ -104,12 +111,11 @@ impl Model {
             time += rest.cycles;
             Estimate { timed_blocks: progress.blocks - rest.blocks, steady: rest.is_steady, skipped_blocks: 0 }
         });
-        let profile = summary::profile(&self.gpu, &launch, progress.start..time, &tally, &progress.memory, self.locate);
+        let profile = summary::profile(&self.gpu, &launch, progress.start..time, &tally, &progress.memory);
         let profile = Profile { estimate, ..profile };
         let polled_host = tally.sm.host_polls > 0;
         let blocks = (std::mem::take(&mut progress.blocks_shown), progress.sms_shown);
-        let trace =
-            (launch.detail != Detail::None).then(|| trace::draw(&launch, progress.start, blocks, tally, self.locate));
+        let trace = (launch.detail != Detail::None).then(|| trace::draw(&launch, progress.start, blocks, tally));
         self.ended.push(Ended {
             launch: launch.number,
             time,

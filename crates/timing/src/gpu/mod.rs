@@ -24,7 +24,6 @@ use crate::launch::TimedLaunch;
 use crate::memory::{Endpoint, MemorySystem};
 use crate::policy::{self, SchedulerMaker};
 use crate::sm::{MAX_SLOTS, Sm, slots_per_sub_core};
-use crate::summary::Locate;
 use crate::time::{Clock, Cycle, NEVER};
 
 pub struct Model {
@@ -50,7 +49,6 @@ pub struct Model {
     windows: usize,
     ended: Vec<Ended>,
     finished_blocks: u64,
-    locate: Locate,
     make_policy: SchedulerMaker,
     /// Reused from window to window.
     order: Vec<u64>,
@@ -66,18 +64,17 @@ pub fn unsupported(gpu: &Gpu) -> Option<String> {
 }
 
 impl Model {
-    /// `on_thread` is called on each host thread that it starts. `locate` gives an instruction's source line.
+    /// For the `device` of that number. `on_thread` is called on each host thread that it starts.
     /// `scheduler` stands in for the description's.
     pub fn new(
-        gpu: Gpu,
+        (gpu, device): (Gpu, u32),
         threads: usize,
         on_thread: ThreadHook,
-        locate: Locate,
         scheduler: Option<SchedulerMaker>,
     ) -> Self {
         let described = gpu.scheduler.clone();
         let clock = Clock::of(&gpu);
-        let memory = MemorySystem::new(&gpu, clock);
+        let memory = MemorySystem::new(&gpu, device, clock);
         Self {
             vector_unit: VectorUnit::available()[0],
             sms: Vec::new(),
@@ -95,7 +92,6 @@ impl Model {
             windows: 0,
             ended: Vec::new(),
             finished_blocks: 0,
-            locate,
             make_policy: scheduler.unwrap_or_else(|| Arc::new(move || policy::create(&described))),
             order: Vec::new(),
             gpu,

@@ -1,12 +1,18 @@
 //! From a kernel's machine form to its ops.
 
+use std::ops::Range;
+
 use softwarp_arch::Gpu;
 use softwarp_ir::{Block, Kernel, Origin, Reg, Space};
-use softwarp_machine::{Issue, MachineFunction};
+use softwarp_machine::{Class, Issue, MachineFunction};
 use softwarp_report::{Precision, Stall};
 
-use super::{Cost, EntryId, FENCE_ENTRY, OpKind, TimedOp, classes, register_banks, scoreboard};
+use super::{Cost, EntryId, GuardedArm, OPERAND_ENTRY, OpKind, TimedOp, classes, layout, register_banks, scoreboard};
 use crate::family::amd::NativeOp;
+
+fn feeds_access(issue: &Issue, next: &Issue) -> bool {
+    next.class == Class::Access && issue.writes.iter().any(|reg| next.reads.contains(reg))
+}
 
 /// The lists are those of [`super::TimedKernel`].
 pub struct KernelBuilder<'a> {
@@ -15,6 +21,8 @@ pub struct KernelBuilder<'a> {
     pub ops: Vec<TimedOp>,
     pub natives: Vec<NativeOp>,
     pub(super) segments: Vec<u32>,
+    pub(super) unskipped: Vec<Range<u32>>,
+    pub(super) guarded_arms: Vec<GuardedArm>,
     pub(super) entries: Vec<EntryId>,
     pub(super) scoreboard_size: EntryId,
     pub(super) accesses: Vec<u32>,
@@ -25,36 +33,47 @@ pub struct KernelBuilder<'a> {
 
 impl<'a> KernelBuilder<'a> {
     pub(super) fn new(gpu: &'a Gpu, kernel: &'a Kernel) -> Self {
-        let (ops, natives, segments, entries, accesses, arithmetic, spill_bytes, code_bytes) = Default::default();
-        let scoreboard_size = FENCE_ENTRY + 1;
         Self {
             gpu,
             kernel,
-            ops,
-            natives,
-            segments,
-            entries,
-            scoreboard_size,
-            accesses,
-            arithmetic,
-            spill_bytes,
-            code_bytes,
+            ops: Vec::new(),
+            natives: Vec::new(),
+            segments: Vec::new(),
+            unskipped: Vec::new(),
+            guarded_arms: Vec::new(),
+            entries: Vec::new(),
+            scoreboard_size: OPERAND_ENTRY + 1,
+            accesses: Vec::new(),
+            arithmetic: Vec::new(),
+            spill_bytes: 0,
+            code_bytes: 0,
         }
     }
 
     /// Each segment gets an op for each of its issues, and one for its end.
     pub(super) fn add_function(&mut self, machine: &MachineFunction) {
-        let entries = scoreboard::assign(machine, &mut self.scoreboard_size);
+        let (entries, mut ends) = (scoreboard::assign(machine, &mut self.scoreboard_size), Vec::new());
         for (block, issues) in machine.function.blocks.iter().zip(&machine.issues) {
             self.segments.push(self.ops.len() as u32);
             let mut until = 0;
-            for (at, issue) in issues.iter().enumerate() {
+            for (at, (issue, (holds, overwrites))) in
+                issues.iter().zip(scoreboard::overwritten_operands(issues)).enumerate()
+            {
                 until += issue.executes;
-                let mut op = self.op(issue, until, block, &entries);
+                let mut op = self.op(issue, until, block, &entries, overwrites);
+                op.holds_operands = holds && self.gpu.l1.operand_cycles > 0;
+                if op.cost.awaited_as == Stall::Wait && issues.get(at + 1).is_some_and(|next| feeds_access(issue, next))
+                {
+                    op.cost.latency += self.gpu.l1.address_cycles;
+                }
                 op.cost.read_registers(register_banks::read_time(issues, at, self.gpu));
                 self.ops.push(op);
-                self.code_bytes += self.gpu.instruction_cache.instruction_bytes;
+                self.code_bytes += if issue.is_out_of_line { 0 } else { self.gpu.instruction_cache.instruction_bytes };
             }
+            // A matrix product takes effect at its segment's end, after its last issue.
+            let product = classes::flops(&block.insts[until as usize..]).filter(|_| !issues.is_empty());
+            self.arithmetic.extend(product.map(|(precision, count)| (self.ops.len() as u32 - 1, precision, count)));
+            ends.push(self.ops.len() as u32);
             self.ops.push(TimedOp {
                 class: None,
                 kind: OpKind::End,
@@ -64,16 +83,19 @@ impl<'a> KernelBuilder<'a> {
                 waits: 0..0,
                 writes: 0..0,
                 guard: None,
+                holds_operands: false,
                 constant: None,
                 address: self.code_bytes,
                 access: 0,
                 origin: issues.last().map_or(Origin(block.written.start), |issue| issue.origin),
             });
         }
+        self.unskipped.extend(layout::unskipped_ranges(machine, &ends));
+        self.guarded_arms.extend(layout::guarded_arms(machine, &ends));
     }
 
-    /// The next op. `entries` are those of the function's registers.
-    fn op(&mut self, issue: &Issue, until: u32, block: &Block, entries: &[EntryId]) -> TimedOp {
+    /// The next op. `entries` are those of the function's registers. It `overwrites` an operand of an earlier access.
+    fn op(&mut self, issue: &Issue, until: u32, block: &Block, entries: &[EntryId], overwrites: bool) -> TimedOp {
         let insts = &block.insts[(until - issue.executes) as usize..until as usize];
         let (number, kind) = (self.ops.len() as u32, OpKind::of(issue.class, insts.last()));
         let space = match kind {
@@ -90,6 +112,7 @@ impl<'a> KernelBuilder<'a> {
         let is_load = space.is_some();
         let of = |regs: &[Reg]| regs.iter().map(|reg| entries[reg.index()]).collect::<Vec<_>>();
         let (mut reads, writes) = (of(&issue.reads), of(&issue.writes));
+        reads.extend(overwrites.then_some(OPERAND_ENTRY));
         reads.sort_unstable();
         reads.dedup();
         reads.retain(|entry| is_load || !writes.contains(entry));
@@ -108,6 +131,7 @@ impl<'a> KernelBuilder<'a> {
             waits: start..if is_load { middle } else { end },
             writes: middle..end,
             guard: issue.guard.map(|mask| entries[mask.index()]),
+            holds_operands: false,
             constant: issue.constant,
             address: self.code_bytes,
             access,

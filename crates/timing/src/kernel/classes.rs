@@ -62,11 +62,15 @@ pub enum AsyncAccess {
     Copy(Completion),
     /// Makes an `mbarrier` count all the warp's work in the queue.
     ArriveAfter(AsyncGroup),
-    /// Its result waits for all that the `mbarrier` counts.
+    /// Any other change to an `mbarrier`.
+    Arrive,
+    /// Its warp waits for all that the `mbarrier` counts.
     Test,
 }
 
 impl OpKind {
+    pub const TEST: Self = Self::Asynchronous(Asynchronous::Access(AsyncAccess::Test));
+
     /// `last` is the last IR instruction that it executes.
     pub fn of(class: Class, last: Option<&Inst>) -> Self {
         let access = |access| Self::Asynchronous(Asynchronous::Access(access));
@@ -84,6 +88,7 @@ impl OpKind {
                 access(AsyncAccess::Copy(effect.completion))
             }
             Class::Transfer(Transfer::ArriveAfterCopies) => access(AsyncAccess::ArriveAfter(AsyncGroup::Copies)),
+            Class::Transfer(Transfer::Arrive) => access(AsyncAccess::Arrive),
             Class::Transfer(Transfer::Test) => access(AsyncAccess::Test),
             Class::Warpgroup { shared_bytes, .. } => {
                 Self::Asynchronous(Asynchronous::Mma { queue: AsyncGroup::Wgmma, shared_bytes })
@@ -98,6 +103,7 @@ impl OpKind {
             | Class::IntegerMultiply
             | Class::WideMultiply
             | Class::Fp64
+            | Class::Fp64Conversion
             | Class::Special
             | Class::Tensor(_)
             | Class::Bundle(_)
@@ -107,6 +113,7 @@ impl OpKind {
             | Class::Clock
             | Class::HiddenBranch { .. }
             | Class::Converge
+            | Class::Reconverge
             | Class::Sleep
             | Class::Service
             | Class::Native => Self::FixedLatency,
@@ -143,6 +150,7 @@ impl Cost {
             Class::IntegerMultiply => multiply(1),
             Class::WideMultiply => multiply(2),
             Class::Fp64 => through(Pipe::Fp64, &pipes.fp64, warp, Stall::Wait),
+            Class::Fp64Conversion => through(Pipe::Fp64, &pipes.fp64, 2 * warp, Stall::Wait),
             Class::Special => through(Pipe::Special, &pipes.special, warp, Stall::ShortScoreboard),
             Class::Tensor(products) => {
                 let share = DESCRIBED_PRODUCTS + products.min(DESCRIBED_PRODUCTS);
@@ -157,10 +165,12 @@ impl Cost {
             }
             Class::Group(AsyncOp::Wait(AsyncGroup::Wgmma, _)) => Self::free(Stall::Wait),
             Class::Group(_) => Self::free(Stall::LongScoreboard),
-            Class::Transfer(Transfer::Test) => {
-                Self { awaited_as: Stall::LongScoreboard, ..Self::of_memory(gpu, space, warp) }
+            Class::Transfer(Transfer::Test | Transfer::Arrive | Transfer::ArriveAfterCopies) => {
+                Self { awaited_as: Stall::Barrier, ..Self::of_memory(gpu, None, warp) }
             }
-            Class::Transfer(Transfer::Bulk) => Self::of_memory(gpu, None, warp),
+            Class::Transfer(Transfer::Bulk) => {
+                Self { awaited_as: Stall::LongScoreboard, ..Self::of_memory(gpu, None, warp) }
+            }
             // Waves take turns, so even a bundle that needs nothing of the last one waits for it.
             Class::Bundle(_) => {
                 Self { pause: pipes.fp32.latency_cycles, ..through(Pipe::Vector, &pipes.fp32, warp, Stall::Wait) }
@@ -173,12 +183,12 @@ impl Cost {
                 Self { latency: gpu.constant_cache.latency_cycles, ..Self::free(Stall::ShortScoreboard) }
             }
             Class::Clock => Self { latency: pipes.integer.latency_cycles, ..paused(CLOCK_CYCLES, Stall::Wait) },
-            Class::Access | Class::Transfer(_) | Class::Spill(_) | Class::Refill(_) | Class::Shuffle => {
+            Class::Access | Class::Transfer(Transfer::Copy) | Class::Spill(_) | Class::Refill(_) | Class::Shuffle => {
                 Self::of_memory(gpu, space, warp)
             }
             Class::BlockFence | Class::DeviceFence => Self::free(Stall::Membar),
             Class::HiddenBranch { taken: true } => paused(control.taken_branch_cycles, Stall::BranchResolving),
-            Class::HiddenBranch { taken: false } | Class::Branch => {
+            Class::HiddenBranch { taken: false } | Class::Branch | Class::Reconverge => {
                 paused(control.untaken_branch_cycles, Stall::BranchResolving)
             }
             Class::Converge | Class::Native => Self::free(Stall::Wait),

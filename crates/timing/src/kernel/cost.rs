@@ -76,13 +76,16 @@ impl Cost {
 
     /// `space` is that of an access, and `None` for a shuffle.
     pub fn of_memory(gpu: &Gpu, space: Option<Space>, lanes: u32) -> Self {
-        let through = |awaited_as| Self::through(gpu, Pipe::LoadStore, &gpu.pipes.load_store, lanes, awaited_as);
-        let near = Self { throttled_as: Stall::MioThrottle, ..through(Stall::ShortScoreboard) };
+        let near = Self::through(gpu, Pipe::LoadStore, &gpu.pipes.load_store, lanes, Stall::ShortScoreboard);
         match space {
-            None | Some(Space::Shared | Space::Constant | Space::Param) => near,
+            None | Some(Space::Shared | Space::Constant | Space::Param) => {
+                Self { throttled_as: Stall::MioThrottle, ..near }
+            }
             Some(_) => {
-                let ports = near.ports | 1 << GLOBAL_QUEUE;
-                Self { ports, throttled_as: Stall::LgThrottle, ..through(Stall::LongScoreboard) }
+                let slower =
+                    Described { lanes: gpu.pipes.load_store.lanes.min(gpu.l1.address_lanes), ..gpu.pipes.load_store };
+                let cost = Self::through(gpu, Pipe::LoadStore, &slower, lanes, Stall::LongScoreboard);
+                Self { ports: near.ports | 1 << GLOBAL_QUEUE, throttled_as: Stall::LgThrottle, ..cost }
             }
         }
     }

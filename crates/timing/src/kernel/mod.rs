@@ -3,23 +3,28 @@
 mod builder;
 mod classes;
 mod cost;
+mod layout;
 mod register_banks;
 mod scoreboard;
+mod sites;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use rustc_hash::FxHashSet;
 use softwarp_arch::Gpu;
 use softwarp_exec::Program;
-use softwarp_ir::{Origin, Space};
+use softwarp_ir::{Alu, IntOp, Op, Origin, Space};
 use softwarp_machine::Class;
 use softwarp_report::Precision;
 
 pub use builder::KernelBuilder;
 pub use classes::{AsyncAccess, Asynchronous, OpKind};
 pub use cost::{BRANCH_UNIT, Cost, GLOBAL_QUEUE, LDS_QUEUE, LOAD_STORE, PORTS, REGISTER_BANKS};
-pub use scoreboard::{EntryId, FENCE_ENTRY};
+pub use layout::GuardedArm;
+pub use scoreboard::{EntryId, FENCE_ENTRY, OPERAND_ENTRY};
+pub use sites::{Place, Site};
 
 use crate::family::{self, amd::NativeOp};
 
@@ -30,6 +35,13 @@ pub struct TimedKernel {
     pub(crate) natives: Vec<NativeOp>,
     /// The first op of each.
     pub(crate) segments: Vec<u32>,
+    /// For each segment, the ops from which no path leads past it.
+    pub(crate) unskipped: Vec<Range<u32>>,
+    pub(crate) guarded_arms: Vec<GuardedArm>,
+    /// For each instruction as written.
+    pub(crate) sites: Vec<Site>,
+    /// Those that are integer divisions or remainders.
+    pub(crate) divisions: FxHashSet<Origin>,
     /// The scoreboard entries that the ops' ranges refer to.
     entries: Vec<EntryId>,
     pub(crate) scoreboard_size: usize,
@@ -57,6 +69,8 @@ pub struct TimedOp {
     waits: Range<u32>,
     writes: Range<u32>,
     pub guard: Option<EntryId>,
+    /// It is an access, and a later op waits until it has read its registers.
+    pub holds_operands: bool,
     /// An operand from the constant cache, with its offset.
     pub constant: Option<(Space, u32)>,
     /// In bytes, from the start of the code.
@@ -75,20 +89,24 @@ impl TimedKernel {
         let mut builder = KernelBuilder::new(gpu, plain.kernel());
         form.functions.iter().for_each(|function| builder.add_function(function));
         family::create(gpu).adjust_ops(&mut builder, &form.functions);
-        let functions = form.functions.into_iter().map(|machine| machine.function).collect();
-        let KernelBuilder {
-            ops, natives, segments, entries, scoreboard_size, accesses, arithmetic, spill_bytes, ..
-        } = builder;
+        let functions = Vec::from_iter(form.functions.into_iter().map(|machine| machine.function));
+        let insts = functions.iter().flat_map(|function| function.insts());
+        let divisions = insts.filter(|inst| matches!(inst.op, Op::Alu(Alu::Int(IntOp::Div | IntOp::Rem, _))));
+        let divisions = divisions.map(|inst| inst.origin).collect();
         Self {
             program: Arc::new(Program::stepped(plain.kernel().clone(), functions, plain.vector_unit())),
-            ops,
-            natives,
-            segments,
-            entries,
-            scoreboard_size: scoreboard_size as usize,
-            accesses,
-            arithmetic,
-            spill_bytes,
+            ops: builder.ops,
+            natives: builder.natives,
+            segments: builder.segments,
+            unskipped: builder.unskipped,
+            guarded_arms: builder.guarded_arms,
+            sites: sites::of(&plain.kernel().written),
+            divisions,
+            entries: builder.entries,
+            scoreboard_size: builder.scoreboard_size as usize,
+            accesses: builder.accesses,
+            arithmetic: builder.arithmetic,
+            spill_bytes: builder.spill_bytes,
             registers: form.registers,
             identity: IDENTITIES.fetch_add(1, Ordering::Relaxed),
         }
@@ -102,6 +120,10 @@ impl TimedKernel {
     /// Of a thread: the count that it was compiled with, or else an estimate.
     pub fn registers(&self) -> u32 {
         self.registers
+    }
+
+    pub(crate) fn code_bytes(&self) -> u64 {
+        self.ops.last().map_or(0, |last| last.address.into())
     }
 
     #[inline(always)]

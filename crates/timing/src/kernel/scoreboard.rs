@@ -6,13 +6,30 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use rustc_hash::FxHashMap;
 use softwarp_ir::Reg;
-use softwarp_machine::MachineFunction;
+use softwarp_machine::{Class, Issue, MachineFunction};
 
 pub type EntryId = u32;
 
 /// Stands for the end of the warp's last fence.
 pub const FENCE_ENTRY: EntryId = 0;
+/// Stands for when an access has read the registers that a later instruction overwrites.
+pub const OPERAND_ENTRY: EntryId = 1;
+
+/// For each of a block's issues: whether it is an access that reads a register which a later one overwrites, and
+/// whether it is such a later one. Accesses go in order, so they do not wait for each other.
+pub fn overwritten_operands(issues: &[Issue]) -> Vec<(bool, bool)> {
+    let (mut marks, mut readers) = (vec![(false, false); issues.len()], FxHashMap::default());
+    for (at, issue) in issues.iter().enumerate() {
+        let is_access = issue.class == Class::Access;
+        readers.extend(issue.reads.iter().filter(|_| is_access).map(|reg| (*reg, at)));
+        for reader in issue.writes.iter().filter_map(|reg| readers.remove(reg)).filter(|_| !is_access) {
+            (marks[reader].0, marks[at].1) = (true, true);
+        }
+    }
+    marks
+}
 
 /// Gives entries by register, from `next` on.
 pub fn assign(machine: &MachineFunction, next: &mut EntryId) -> Vec<EntryId> {

@@ -24,8 +24,9 @@ impl Lsu {
         let policy = match access.caching {
             Caching::ReadOnly if !coherent => CachePolicy::Cached,
             _ if !self.design.has_data_cache => CachePolicy::Uncached,
-            Caching::SkipL1 | Caching::Uncached => CachePolicy::BypassL1,
-            _ if coherent => CachePolicy::BypassL1,
+            Caching::Global | Caching::Uncached => CachePolicy::Coherent,
+            _ if coherent => CachePolicy::Coherent,
+            Caching::SkipL1 => CachePolicy::BypassL1,
             _ => CachePolicy::Cached,
         };
         let (known, wavefronts) = if family.coalesce(&mut self.coalescer, addresses, lanes, bytes, policy) {
@@ -111,7 +112,7 @@ impl Lsu {
         request.counts.tag_wavefronts += u64::from(lookups);
         request.counts.data_wavefronts += u64::from(wavefronts);
         let last = (*banks_free).max(*tags_free) - 1;
-        request.ready = request.ready.max(last + Cycle::from(request.gpu.l1.latency_cycles));
+        request.end_after(wavefronts, last, request.gpu.l1.latency_cycles);
         (start, lookups)
     }
 
@@ -157,8 +158,7 @@ impl Lsu {
     /// L2 updates a sector's words together, and one word's lanes in turn.
     fn atomic(&mut self, request: &mut LsuRequest, time: Cycle, event: &AccessEvent, op: AtomicOp) {
         let LaneAccess { global: lanes, returns, physical: ref addresses, .. } = event.lanes;
-        let float =
-            matches!(op, AtomicOp::Add(Type::Float(_)) | AtomicOp::Min(Type::Float(_)) | AtomicOp::Max(Type::Float(_)));
+        let float = is_on_floats(op);
         let firsts = distinct(addresses, lanes);
         request.accesses[Space::Global as usize].counts.collisions += u64::from((lanes ^ firsts).count_ones());
         for &wanted in &self.coalescer.lines {
@@ -166,7 +166,7 @@ impl Lsu {
             let repeats =
                 |first: usize| Bits(lanes ^ firsts).filter(|lane| addresses[*lane] == addresses[first]).count();
             let most_repeats = if lanes == firsts { 0 } else { in_line.map(repeats).max().unwrap_or(0) };
-            let turns = (wanted.sectors.count_ones() as usize + most_repeats) as u8;
+            let turns = 1 + most_repeats as u8;
             let number = self.misses.push(l2_request(
                 wanted,
                 RequestKind::Atomic { turns, float, returns },
@@ -176,6 +176,10 @@ impl Lsu {
             request.awaited.extend((returns || request.path.awaits_writes).then_some(number));
         }
     }
+}
+
+pub fn is_on_floats(op: AtomicOp) -> bool {
+    matches!(op, AtomicOp::Add(Type::Float(_)) | AtomicOp::Min(Type::Float(_)) | AtomicOp::Max(Type::Float(_)))
 }
 
 /// Makes a request wait for the sectors that a cache's line lacks, or has on their way.

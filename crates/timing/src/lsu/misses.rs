@@ -80,6 +80,15 @@ impl MissQueue {
         self.outstanding.last().map_or(NEVER, |answer| time.max(*answer))
     }
 
+    /// About when the last waiting request leaves if all are writes like it, and the request whose answer it
+    /// needs to find room.
+    pub fn last_departure(&self, now: Cycle) -> (Cycle, Option<u64>) {
+        let sectors = self.waiting.back().map_or(0, |last| last.sectors.count_ones());
+        let sending = self.waiting.len() as Ticks * Ticks::from(sectors) * self.sector_out;
+        let pushed = self.answered + (self.departed.len() + self.waiting.len()) as u64;
+        ((self.outward.free.max(now * TICKS) + sending) / TICKS, pushed.checked_sub(self.in_flight as u64 + 1))
+    }
+
     /// Sends all that can leave before `end`.
     #[inline(always)]
     pub fn depart(&mut self, end: Cycle) {

@@ -14,7 +14,7 @@ mod request;
 
 use softwarp_arch::{Design, Gpu, MemoryDesign};
 use softwarp_exec::Bits;
-use softwarp_ir::Action;
+use softwarp_ir::{Action, Role};
 use softwarp_memory::event::AccessEvent;
 use softwarp_report::Space;
 
@@ -124,6 +124,9 @@ impl Lsu {
     fn shared(&mut self, request: &mut LsuRequest, event: &AccessEvent, family: &impl Family) {
         let (described, lanes, bytes) = (&request.gpu.shared, event.lanes.shared, event.lanes.access.bytes.into());
         let (addresses, atomic) = (&event.lanes.physical[..], event.kind.action == Action::Atomic);
+        if matches!(event.lanes.access.role, Role::Mbarrier | Role::MbarrierAfterCopies) {
+            return self.mbarrier(request, atomic);
+        }
         let known = request.pattern.repeats(addresses, lanes, banks::WORD_BYTES.into(), true);
         if !known {
             let broadcast = if atomic { Broadcast::None } else { family.broadcast(event.kind.action) };
@@ -138,7 +141,7 @@ impl Lsu {
             request.counts,
         );
         let latency = described.latency_cycles + if atomic { described.atomic_cycles } else { 0 };
-        request.ready = request.ready.max(last + Cycle::from(latency));
+        request.end_after(wavefronts.taken + u32::from(atomic), last, latency);
         request.count(Space::Shared, (event.kind.action, bytes), (wavefronts.taken, wavefronts.ideal), || {
             (!known).then(|| stride(addresses, lanes))?
         });
@@ -146,6 +149,13 @@ impl Lsu {
             let repeats = lanes.count_ones() - distinct(addresses, lanes).count_ones();
             request.accesses[Space::Shared as usize].counts.collisions += u64::from(repeats);
         }
+    }
+
+    /// A warp's arrivals are one update, whatever its lanes. As on a card, they count as no access to shared memory.
+    fn mbarrier(&mut self, request: &mut LsuRequest, updates: bool) {
+        let last = self.use_shared_banks(request.path.compute_unit, request.now, 1, request.counts);
+        let described = &request.gpu.shared;
+        request.end_after(1, last, described.latency_cycles + if updates { described.atomic_cycles } else { 0 });
     }
 
     /// The cache serves one address at a time.

@@ -5,8 +5,9 @@ use softwarp_ir::{Action, Space};
 use softwarp_memory::event::AccessEvent;
 
 use super::banks::WORD_BYTES;
-use super::{Lsu, LsuRequest};
-use crate::memory::CachePolicy;
+use super::global::is_on_floats;
+use super::{Lsu, LsuRequest, l2_request};
+use crate::memory::{CachePolicy, RequestKind};
 use crate::tally::SmCounts;
 use crate::time::{Cycle, TICKS, ticks_for};
 
@@ -33,9 +34,39 @@ impl Lsu {
             request.counts,
         );
         request.ready = request.ready.max(last + Cycle::from(request.gpu.shared.latency_cycles));
-        // A reduction into global memory is timed as a write.
-        let action = if kind.writes.includes(Space::Global) { Action::Write } else { Action::Read };
-        self.through_l1(request, request.now, action, CachePolicy::BypassL1);
+        let action = match ranges.reduction {
+            _ if !kind.writes.includes(Space::Global) => Action::Read,
+            Some(_) => Action::Atomic,
+            None => Action::Write,
+        };
+        self.count_ranges(request, action);
+        let Some(op) = ranges.reduction.filter(|_| action == Action::Atomic) else {
+            let policy = if ranges.has_tensor_map { CachePolicy::Tensor } else { CachePolicy::Bulk };
+            self.through_l1(request, request.now, action, policy);
+            return self.await_departure(request, action);
+        };
+        for &wanted in &self.coalescer.lines {
+            let kind = RequestKind::Atomic { turns: 1, float: is_on_floats(op), returns: false };
+            self.misses.push(l2_request(wanted, kind, request.now, request.launch.slot));
+        }
+        self.await_departure(request, action);
+    }
+
+    /// A copy to global memory has read its source once its last request has left the SM.
+    fn await_departure(&mut self, request: &mut LsuRequest, action: Action) {
+        if action != Action::Read {
+            let (time, making_room) = self.misses.last_departure(request.now);
+            request.ready = request.ready.max(time);
+            request.awaited.extend(making_room);
+        }
+    }
+
+    /// The sectors in the coalescer. No pattern of lanes wastes any.
+    fn count_ranges(&self, request: &mut LsuRequest, action: Action) {
+        let sectors = self.coalescer.sectors();
+        if sectors > 0 {
+            request.count(softwarp_report::Space::Global, (action, 0), (sectors, sectors), || None);
+        }
     }
 
     fn samples(&mut self, request: &mut LsuRequest, samples: u32) {
@@ -43,6 +74,7 @@ impl Lsu {
         let wavefronts = (sectors << self.coalescer.sector_bits).div_ceil(self.design.l1_banks * WORD_BYTES);
         let (start, _) = self.use_stages(request, wavefronts.max(1));
         self.through_l1(request, start, Action::Read, CachePolicy::Cached);
+        self.count_ranges(request, Action::Read);
         let busy = ticks_for(samples, pipe.lanes) * self.compute_units.len() as u64;
         let waited = self.compute_units[request.path.compute_unit].texture_filter.serve(start * TICKS, busy);
         request.ready = request.ready.max(start + (waited + busy) / TICKS) + Cycle::from(pipe.latency_cycles);

@@ -39,6 +39,9 @@ pub struct LsuRequest<'a> {
     /// When its result is ready, once the requests in `awaited` have been answered too.
     pub ready: Cycle,
     pub awaited: Awaited,
+    /// Its wavefronts, which its sub-core takes at a pace of its own, and what its result takes after the last.
+    pub wavefronts: u32,
+    pub latency: Cycle,
 }
 
 impl<'a> LsuRequest<'a> {
@@ -65,7 +68,16 @@ impl<'a> LsuRequest<'a> {
             recording: &mut tally.recording,
             ready: now + 1,
             awaited: Awaited::new(),
+            wavefronts: 0,
+            latency: 0,
         }
+    }
+
+    /// For wavefronts of which the banks serve the `last` in that cycle.
+    #[inline(always)]
+    pub fn end_after(&mut self, wavefronts: u32, last: Cycle, latency: u32) {
+        (self.wavefronts, self.latency) = (self.wavefronts + wavefronts, latency.into());
+        self.ready = self.ready.max(last + self.latency);
     }
 
     /// `stride` is called only for a request that wastes at least as many transactions as any before.

@@ -1,8 +1,8 @@
-//! Copies, fills, prefetches and the operands of host routines. There is one engine for each direction of the link, and one for
+//! Copies, fills, prefetches and the operands of host routines. There is one engine for each direction of each link, and one for
 //! within the device. They do not compete with kernels for DRAM.
 
 use softwarp_arch::Gpu;
-use softwarp_memory::physical::PhysicalRegion;
+use softwarp_memory::physical::{self, PhysicalRegion};
 
 use super::MemorySystem;
 use crate::routine::{RoutineTransfer, RoutineWork};
@@ -11,6 +11,8 @@ use crate::time::{Clock, Cycle, TICKS};
 const TO_DEVICE: usize = 0;
 const TO_HOST: usize = 1;
 const WITHIN: usize = 2;
+const FROM_PEER: usize = 3;
+const TO_PEER: usize = 4;
 
 /// One end of a copy.
 #[derive(Clone, Copy, Debug)]
@@ -27,6 +29,12 @@ impl Endpoint {
             _ => None,
         }
     }
+
+    /// Whether the two are in the memories of different devices.
+    pub fn is_peer_of(self, other: Self) -> bool {
+        let owner = |end: Self| end.on_device().and_then(physical::device_of);
+        owner(self).zip(owner(other)).is_some_and(|(own, other)| own != other)
+    }
 }
 
 /// In megabytes a second, with the time for refreshes taken out.
@@ -42,13 +50,17 @@ impl MemorySystem {
         let pageable = [Some(to), from].iter().any(|end| matches!(end, Some(Endpoint::Pageable)));
         let link_rate = if pageable { link.pageable_megabytes_per_second } else { link.megabytes_per_second }.into();
         let dram_rate = sustained_dram_rate(gpu);
+        let is_on_peer = |end: Endpoint| end.on_device().is_some_and(|address| self.is_on_peer(address));
+        let (to_peer, peer_rate) = (is_on_peer(to), u64::from(link.peer_megabytes_per_second).min(dram_rate));
         let (engine, rate) = match (to.on_device(), from.map(Endpoint::on_device)) {
+            (Some(_), None | Some(Some(_))) if to_peer => (TO_PEER, peer_rate),
+            (Some(_), Some(Some(_))) if from.is_some_and(is_on_peer) => (FROM_PEER, peer_rate),
             (Some(_), None) => (WITHIN, dram_rate),
             (Some(_), Some(Some(_))) => (WITHIN, dram_rate / 2),
             (Some(_), Some(None)) => (TO_DEVICE, link_rate),
             (None, _) => (TO_HOST, link_rate),
         };
-        if let Some(address) = to.on_device() {
+        if let Some(address) = to.on_device().filter(|_| !to_peer) {
             self.pass_through_l2(gpu, address, bytes, true);
         }
         self.use_engine(gpu, now, engine, bytes, rate.max(1))
@@ -100,7 +112,7 @@ impl MemorySystem {
     }
 
     /// Puts a range in the caches, where only the end of a long one can stay.
-    fn pass_through_l2(&mut self, gpu: &Gpu, address: u64, bytes: u64, is_write: bool) {
+    pub(super) fn pass_through_l2(&mut self, gpu: &Gpu, address: u64, bytes: u64, is_write: bool) {
         let end = address + bytes;
         if PhysicalRegion::of(address) == PhysicalRegion::Managed {
             self.link.place(address..end, true);

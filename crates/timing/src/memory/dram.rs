@@ -10,6 +10,7 @@ use crate::time::{Clock, TICKS, Ticks};
 pub struct Dram {
     channels: Vec<Channel>,
     pub latency: Ticks,
+    spread: Ticks,
     /// The time for each set of sectors, by its bits.
     services: Vec<Ticks>,
     write_batch: Ticks,
@@ -48,6 +49,7 @@ impl Dram {
         Self {
             channels: vec![Channel::default(); dram.channels as usize],
             latency: clock.cycles(dram.latency_ns) * TICKS,
+            spread: clock.cycles(dram.latency_ns) * TICKS * u64::from(gpu.dram.spread_percent) / 100,
             services: (0..=u8::MAX).map(service).collect(),
             write_batch: clock.ticks_for(
                 u64::from(dram.write_batch_bytes) * u64::from(dram.channels),
@@ -59,6 +61,12 @@ impl Dram {
             stretch_shift: dram.channel_stretch_bytes.ilog2().saturating_sub(gpu.l1.line_bytes.ilog2()),
             sector_bytes: sector_bytes.into(),
         }
+    }
+
+    /// A block ends with its slowest load, so the spread slows large blocks more than small ones.
+    #[inline(always)]
+    pub fn latency_of(&self, line: u64) -> Ticks {
+        self.latency - self.spread / 2 + scatter(!line, self.spread as usize + 1) as Ticks
     }
 
     /// Staggers the channels' refreshes and write batches pseudo-randomly, so that no access pattern follows them.

@@ -1,4 +1,4 @@
-//! Kernels' use of the link to the host: mapped memory, and page faults in managed memory.
+//! Kernels' use of the links: mapped memory, other GPUs' memory, and page faults in managed memory.
 
 use std::ops::Range;
 
@@ -9,12 +9,40 @@ use super::RequestKind;
 use crate::tally::MemoryCounts;
 use crate::time::{Clock, Server, TICKS, Ticks};
 
-pub struct Link {
-    /// To the GPU, and to the host.
+/// What carries accesses to memory that L2 keeps none of.
+pub struct Wires {
+    /// To the GPU, and from it.
     ways: [Server; 2],
     clock: Clock,
     rate: u64,
     latency: Ticks,
+}
+
+impl Wires {
+    pub fn new(clock: Clock, megabytes_per_second: u32, latency_ns: u32) -> Self {
+        Self {
+            ways: Default::default(),
+            clock,
+            rate: megabytes_per_second.into(),
+            latency: clock.cycles(latency_ns) * TICKS,
+        }
+    }
+
+    /// Gives what an access takes beyond a hit in L2, and adds to the bytes that have `moved` in each direction.
+    pub fn access(&mut self, now: Ticks, bytes: u64, kind: RequestKind, moved: [&mut u64; 2]) -> Ticks {
+        let (service, mut queued) = (self.clock.ticks_for(bytes, self.rate), 0);
+        let used = [kind != RequestKind::Write, kind != RequestKind::Read];
+        for ((way, moved), _) in self.ways.iter_mut().zip(moved).zip(used).filter(|(_, is_used)| *is_used) {
+            queued = queued.max(way.serve(now, service));
+            *moved += bytes;
+        }
+        self.latency + queued
+    }
+}
+
+/// To the host.
+pub struct Link {
+    pub wires: Wires,
     page_bits: u32,
     /// The managed pages that are on the GPU, each with the time of its arrival.
     pages: FxHashMap<u64, Ticks>,
@@ -27,10 +55,7 @@ pub struct Link {
 impl Link {
     pub fn new(gpu: &Gpu, clock: Clock) -> Self {
         Self {
-            ways: Default::default(),
-            clock,
-            rate: gpu.link.megabytes_per_second.into(),
-            latency: clock.cycles(gpu.link.latency_ns) * TICKS,
+            wires: Wires::new(clock, gpu.link.megabytes_per_second, gpu.link.latency_ns),
             page_bits: gpu.link.page_bytes.ilog2(),
             pages: FxHashMap::default(),
             fault: clock.cycles(gpu.link.fault_ns) * TICKS,
@@ -39,29 +64,15 @@ impl Link {
         }
     }
 
-    /// Gives what an access to mapped memory takes beyond a hit in L2, which keeps none of it.
-    pub fn access(&mut self, now: Ticks, bytes: u64, kind: RequestKind, counts: &mut MemoryCounts) -> Ticks {
-        let (service, mut queued) = (self.clock.ticks_for(bytes, self.rate), 0);
-        if kind != RequestKind::Write {
-            queued = self.ways[0].serve(now, service);
-            counts.link_read_bytes += bytes;
-        }
-        if kind != RequestKind::Read {
-            queued = queued.max(self.ways[1].serve(now, service));
-            counts.link_write_bytes += bytes;
-        }
-        self.latency + queued
-    }
-
     /// Gives how long it takes until a managed address is on the GPU.
     pub fn migrate(&mut self, now: Ticks, address: u64, counts: &mut MemoryCounts) -> Ticks {
         let arrival = self.pages.entry(address >> self.page_bits).or_insert_with(|| {
             if self.batch_begins.is_none_or(|begins| begins < now) {
-                let begins = self.batch_ends.max(now + self.latency);
+                let begins = self.batch_ends.max(now + self.wires.latency);
                 (self.batch_begins, self.batch_ends) = (Some(begins), begins + self.fault);
             }
             counts.migrated_bytes += 1 << self.page_bits;
-            self.batch_ends += self.clock.ticks_for(1 << self.page_bits, self.rate);
+            self.batch_ends += self.wires.clock.ticks_for(1 << self.page_bits, self.wires.rate);
             self.batch_ends
         });
         arrival.saturating_sub(now)

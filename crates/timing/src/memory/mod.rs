@@ -1,10 +1,11 @@
-//! What the SMs share: the interconnect, L2, DRAM, and the link to the host.
+//! What the SMs share: the interconnect, L2, DRAM, and the links to the host and to other GPUs.
 //!
 //! A request is answered as soon as it is seen, with the time at which its answer will arrive. That
 //! is the latency of its path plus the longest of its waits: the parts on the path work as a
 //! pipeline, so their queues do not add up.
 
 mod arrays;
+mod code;
 mod copies;
 mod dram;
 mod infinity;
@@ -12,15 +13,16 @@ mod l2;
 mod link;
 
 use softwarp_arch::Gpu;
-use softwarp_memory::physical::PhysicalRegion;
+use softwarp_memory::physical::{self, PhysicalRegion};
 
+pub use code::PlacedCode;
 pub use copies::{Endpoint, sustained_dram_rate};
 
 use crate::tally::MemoryCounts;
 use crate::time::{Clock, Cycle, Server, TICKS, Ticks, ticks_for};
 use arrays::ArrayCaches;
 use l2::L2;
-use link::Link;
+use link::{Link, Wires};
 
 /// For some sectors of one line.
 #[derive(Clone, Copy)]
@@ -41,6 +43,11 @@ pub struct L2Request {
 pub enum CachePolicy {
     Cached,
     BypassL1,
+    /// Also, it sees the writes of other SMs.
+    Coherent,
+    /// For bulk copies, which bypass L1 and take longer.
+    Bulk,
+    Tensor,
     /// On a GPU whose caches are only for textures.
     Uncached,
 }
@@ -50,7 +57,7 @@ pub enum RequestKind {
     Read,
     Write,
     Atomic {
-        /// How many updates follow each other.
+        /// How many updates of one word follow each other.
         turns: u8,
         float: bool,
         returns: bool,
@@ -62,7 +69,12 @@ pub struct MemorySystem {
     arrays: Option<ArrayCaches>,
     l2: L2,
     link: Link,
-    copy_engines: [Server; 3],
+    peer_link: Wires,
+    /// The device's own number.
+    device: u32,
+    bulk_copy_cycles: Cycle,
+    tensor_map_cycles: Cycle,
+    copy_engines: [Server; 5],
     /// The ports into each cluster, and out of it.
     clusters: Vec<[Server; 2]>,
     cluster_sector: Ticks,
@@ -75,13 +87,17 @@ pub struct MemorySystem {
 }
 
 impl MemorySystem {
-    pub fn new(gpu: &Gpu, clock: Clock) -> Self {
+    pub fn new(gpu: &Gpu, device: u32, clock: Clock) -> Self {
         let l2 = L2::new(gpu, clock);
         Self {
             hit_cycles: Cycle::from(gpu.l1.latency_cycles) + (l2.latency + TICKS / 2) / TICKS,
             arrays: ArrayCaches::new(gpu),
             l2,
             link: Link::new(gpu, clock),
+            peer_link: Wires::new(clock, gpu.link.peer_megabytes_per_second, gpu.link.peer_latency_ns),
+            device,
+            bulk_copy_cycles: gpu.asynchronous.bulk_copy_cycles.into(),
+            tensor_map_cycles: gpu.asynchronous.tensor_map_cycles.into(),
             copy_engines: Default::default(),
             clusters: vec![Default::default(); gpu.interconnect.clusters as usize],
             cluster_sector: ticks_for(gpu.l1.sector_bytes, gpu.interconnect.cluster_bytes_per_cycle),
@@ -102,7 +118,8 @@ impl MemorySystem {
     }
 
     /// Empties the caches that no write keeps up to date.
-    pub fn begin_launch(&mut self) {
+    pub fn begin_launch(&mut self, now: Cycle) {
+        self.l2.begin_launch(now * TICKS);
         self.arrays.iter_mut().for_each(ArrayCaches::clear_all);
     }
 
@@ -128,7 +145,9 @@ impl MemorySystem {
         let (address, writes) = (request.line << self.line_bits, request.kind != RequestKind::Read);
         let port = &mut self.clusters[cluster][usize::from(writes)];
         let queued = request.queued.max(port.serve(now, sectors * self.cluster_sector));
+        let (is_on_peer, bytes) = (self.is_on_peer(address), sectors * self.sector_bytes);
         if let Some(arrays) = &mut self.arrays
+            && !is_on_peer
             && (request.kind, request.policy) == (RequestKind::Read, CachePolicy::Cached)
             && matches!(PhysicalRegion::of(address), PhysicalRegion::Device | PhysicalRegion::Reserved)
         {
@@ -138,8 +157,13 @@ impl MemorySystem {
             return arrays.read(cluster, request, queued / TICKS, counts, miss);
         }
         let delay = match PhysicalRegion::of(address) {
+            _ if is_on_peer => {
+                let moved = [&mut counts.peer_read_bytes, &mut counts.peer_write_bytes];
+                queued.max(self.peer_link.access(now, bytes, request.kind, moved))
+            }
             PhysicalRegion::Host => {
-                queued.max(self.link.access(now, sectors * self.sector_bytes, request.kind, counts))
+                let moved = [&mut counts.link_read_bytes, &mut counts.link_write_bytes];
+                queued.max(self.link.wires.access(now, bytes, request.kind, moved))
             }
             PhysicalRegion::Managed => {
                 let fault = self.link.migrate(now, address, counts);
@@ -151,6 +175,15 @@ impl MemorySystem {
         if writes {
             self.last_writes[sm] = self.last_writes[sm].max(answer);
         }
-        answer
+        match (request.kind, request.policy) {
+            (RequestKind::Read, CachePolicy::Bulk) => answer + self.bulk_copy_cycles,
+            (RequestKind::Read, CachePolicy::Tensor) => answer + self.bulk_copy_cycles + self.tensor_map_cycles,
+            _ => answer,
+        }
+    }
+
+    #[inline(always)]
+    fn is_on_peer(&self, address: u64) -> bool {
+        physical::device_of(address).is_some_and(|owner| owner != self.device)
     }
 }

@@ -4,7 +4,7 @@ use softwarp_memory::event::AccessEvent;
 
 use super::{ActiveSm, WarpSlot};
 use crate::family::Family;
-use crate::kernel::{OpKind, TimedOp};
+use crate::kernel::{OPERAND_ENTRY, OpKind, TimedOp};
 use crate::launch::TimedLaunch;
 use crate::lsu::{Awaited, Lsu, LsuPath, LsuRequest};
 use crate::time::Cycle;
@@ -42,8 +42,14 @@ impl<F: Family> ActiveSm<'_, F> {
                 let event = held.as_deref().unwrap_or(&sm.port.event);
                 traced_access(&mut sm.lsu, self.family, &mut request, event, op, sm.index);
             }
-            (request.ready + late, request.awaited)
+            let paced = Cycle::from(request.wavefronts * self.window.gpu.shared.wavefront_cycles);
+            sm.sub_cores[usize::from(slot.sub_core)].keep_queue(path.to_lds, dequeued + paced);
+            let last = dequeued + paced.saturating_sub(self.window.gpu.shared.wavefront_cycles.into());
+            ((request.ready + late).max(last + request.latency), request.awaited)
         };
+        if op.holds_operands {
+            sm.warps.at(slot).write(&[OPERAND_ENTRY], dequeued + Cycle::from(self.window.gpu.l1.operand_cycles));
+        }
         sm.sub_cores[usize::from(slot.sub_core)].queue_until(path.to_lds, sm.lsu.drained(path).max(dequeued + 1));
         sm.lsu.misses.depart(self.window.end);
         result
@@ -54,7 +60,8 @@ impl<F: Family> ActiveSm<'_, F> {
         let (sm, path) = (&mut *self.sm, LsuPath::default());
         let drained = sm.lsu.drained(path).max(now) + Cycle::from(self.window.gpu.shared.latency_cycles);
         let request = is_device_wide.then(|| sm.lsu.fence(path.compute_unit, now, sm.warps.at(slot).launch));
-        sm.stall_until(slot, drained, request.as_slice());
+        let op = sm.warps.at(slot).op;
+        sm.stall_until(slot, drained, request.as_slice(), op);
         sm.lsu.misses.depart(self.window.end);
         now + 1
     }

@@ -21,15 +21,22 @@ const MAX_GROUPS: usize = 256;
 pub struct InFlight {
     ready: Cycle,
     requests: Vec<u64>,
+    /// The last op that started any of it. A wait for it is attributed to that.
+    op: u32,
 }
 
 impl InFlight {
-    fn add(&mut self, ready: Cycle, requests: &[u64], lsu: &Lsu) {
+    fn add(&mut self, ready: Cycle, requests: &[u64], op: u32, lsu: &Lsu) {
+        self.op = if ready > 0 { op } else { self.op };
         self.requests.extend(requests);
         self.ready = self.ready.max(ready);
         self.requests.retain(|request| {
             lsu.misses.answer(*request).inspect(|answer| self.ready = self.ready.max(*answer)).is_none()
         });
+    }
+
+    fn join(&mut self, other: &Self, lsu: &Lsu) {
+        self.add(other.ready, &other.requests, other.op, lsu);
     }
 }
 
@@ -55,9 +62,7 @@ impl QueueGroups {
     /// Takes all but the `kept` newest.
     fn take_oldest(&mut self, kept: usize, lsu: &Lsu) -> InFlight {
         let mut all = InFlight::default();
-        self.committed
-            .drain(..self.committed.len().saturating_sub(kept))
-            .for_each(|group| all.add(group.ready, &group.requests, lsu));
+        self.committed.drain(..self.committed.len().saturating_sub(kept)).for_each(|group| all.join(&group, lsu));
         all
     }
 }
@@ -87,8 +92,9 @@ impl<F: Family> ActiveSm<'_, F> {
                 groups.take_oldest(MAX_GROUPS, &sm.lsu);
             }
             Asynchronous::Wait { queue, kept } => {
-                let InFlight { ready, requests } = sm.warps.at(slot).groups.of(queue).take_oldest(kept.into(), &sm.lsu);
-                sm.stall_until(slot, ready, &requests);
+                let InFlight { ready, requests, op } =
+                    sm.warps.at(slot).groups.of(queue).take_oldest(kept.into(), &sm.lsu);
+                sm.stall_until(slot, ready, &requests, op);
             }
         }
         now + 1
@@ -105,33 +111,42 @@ impl<F: Family> ActiveSm<'_, F> {
         let event = self.sm.warps.at(slot).held_access.as_deref().unwrap_or(&self.sm.port.event);
         let by_lane = Bits(event.lanes.shared).first().map(|lane| event.lanes.physical[lane] as u32 & !7);
         let mbarrier = if event.kind.is_by_lane() { by_lane } else { event.ranges.own_barrier };
-        let (ready, requests) = self.access(slot, now, launch, op, LsuPath::default());
+        let (mut ready, requests) = self.access(slot, now, launch, op, LsuPath::default());
         let (warp, lsu) = (self.sm.warps.at(slot), &self.sm.lsu);
-        let counted = mbarrier.map(|address| self.sm.blocks.at(warp.block).mbarriers.entry(address).or_default());
+        let (block, number) = (warp.block, warp.op);
+        let counted = mbarrier.map(|address| self.sm.blocks.at(block).mbarriers.entry(address).or_default());
         match (access, counted) {
             (AsyncAccess::Copy(Completion::Group(queue)), _) => self.sm.add_to_group(slot, queue, ready, &requests),
-            (AsyncAccess::Copy(Completion::Mbarrier), Some(counted)) => counted.add(ready, &requests, lsu),
+            (AsyncAccess::Copy(Completion::Mbarrier), Some(counted)) => counted.add(ready, &requests, number, lsu),
             // The `mbarrier` is another block's, which the model does not follow.
             (AsyncAccess::Copy(Completion::Mbarrier), None) => {
                 self.sm.add_to_group(slot, AsyncGroup::Bulk, ready, &requests)
             }
-            (AsyncAccess::Copy(Completion::ProgramOrder), _) => self.sm.stall_until(slot, ready, &requests),
+            (AsyncAccess::Copy(Completion::ProgramOrder), _) => self.sm.stall_until(slot, ready, &requests, number),
             (AsyncAccess::ArriveAfter(queue), Some(counted)) => {
                 let QueueGroups { open, committed } = &*warp.groups.of(queue);
-                committed.iter().chain([open]).for_each(|group| counted.add(group.ready, &group.requests, lsu));
+                committed.iter().chain([open]).for_each(|group| counted.join(group, lsu));
             }
-            (AsyncAccess::Test, Some(counted)) => {
-                counted.add(0, &[], lsu);
-                return self.sm.loads.add(slot, launch.kernel.writes(op), ready.max(counted.ready), &counted.requests);
+            (AsyncAccess::Test, counted) => {
+                warp.suspended_until = None;
+                ready += Cycle::from(self.window.gpu.asynchronous.test_cycles);
+                if let Some(counted) = counted {
+                    counted.join(&InFlight::default(), lsu);
+                    let InFlight { ready, requests, op } = counted.clone();
+                    self.sm.stall_until(slot, ready, &requests, op);
+                }
+                return ready;
             }
-            (AsyncAccess::ArriveAfter(_) | AsyncAccess::Test, None) => {}
+            (AsyncAccess::ArriveAfter(_) | AsyncAccess::Arrive, _) => {}
         }
+        self.wake(block, now + 1);
         ready
     }
 }
 
 impl Sm {
     fn add_to_group(&mut self, slot: WarpSlot, queue: AsyncGroup, ready: Cycle, requests: &[u64]) {
-        self.warps.at(slot).groups.of(queue).open.add(ready, requests, &self.lsu);
+        let warp = self.warps.at(slot);
+        warp.groups.of(queue).open.add(ready, requests, warp.op, &self.lsu);
     }
 }

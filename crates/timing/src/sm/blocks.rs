@@ -7,6 +7,7 @@ use softwarp_exec::stepping::SteppedBlock;
 use softwarp_exec::{Fault, FaultKind};
 
 use super::asynchronous::InFlight;
+use super::mbarriers::Suspended;
 use super::warp::{ScoreboardEntry, Warp};
 use super::{ActiveSm, Sm, WarpSlot, Window};
 use crate::family::Family;
@@ -53,6 +54,7 @@ pub struct ResidentBlock {
     pub barrier_free: Cycle,
     /// The copies that each `mbarrier` counts, by its address.
     pub mbarriers: FxHashMap<u32, InFlight>,
+    pub suspended: Vec<Suspended>,
     /// `Some(None)` is a deadlock: its warps all wait for each other.
     failure: Option<Option<Box<Fault>>>,
 }
@@ -99,6 +101,9 @@ impl<F: Family> ActiveSm<'_, F> {
             sm.configured = (launch.number.max(sm.configured.0), arrival.carveout_bytes);
             sm.lsu.reset(gpu, arrival.carveout_bytes);
             self.family.clear_caches();
+        }
+        if first {
+            sm.instructions.clear(gpu, sm.index);
         }
         let Blocks { resident: blocks, spare, presence, watched_issues } = &mut sm.blocks;
         let is_watched = sm.index == 0 && launch.detail == Detail::Whole && {
@@ -150,6 +155,7 @@ impl<F: Family> ActiveSm<'_, F> {
             live,
             barrier_free: 0,
             mbarriers: FxHashMap::default(),
+            suspended: Vec::new(),
             failure: None,
         });
         self.resume_warps(number, now, now);

@@ -24,7 +24,7 @@ impl Sm {
     /// warps only tried again, others could keep them from a word for ever.
     pub fn run_held(&mut self, window: Window) -> bool {
         let mut changed = false;
-        (self.port.exclusive, self.port.clock) = (true, window.end);
+        (self.port.exclusive, self.port.suspends, self.port.clock) = (true, false, window.end);
         for slot in std::mem::take(&mut self.held) {
             self.with_family(|sm, family| family.execute_held(sm, slot, window));
             changed |= self.commit(window);

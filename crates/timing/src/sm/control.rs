@@ -3,9 +3,10 @@
 use softwarp_exec::stepping::{Next, Position};
 use softwarp_report::Stall;
 
-use super::{ActiveSm, WarpSlot};
+use super::{ActiveSm, Warp, WarpSlot};
 use crate::family::{BlockInGrid, Family};
-use crate::kernel::OpKind;
+use crate::kernel::{OpKind, TimedKernel};
+use crate::tally::Tally;
 use crate::time::{Clock, Cycle};
 
 impl<F: Family> ActiveSm<'_, F> {
@@ -29,13 +30,14 @@ impl<F: Family> ActiveSm<'_, F> {
             let warp = self.sm.warps.at(slot);
             let (launch, tally) = (self.window.launch(warp.launch), &mut self.tallies[warp.launch]);
             let (block, ops) = (self.sm.blocks.at(warp.block), &launch.kernel.ops);
-            self.sm.port.clock = now;
+            (self.sm.port.clock, self.sm.port.suspends) = (now, false);
             let in_grid = BlockInGrid { stepped: &mut block.stepped, grid: &launch.grid };
             let ended = match self.family.end_segment(warp, in_grid, &mut self.sm.port) {
                 Ok(ended) => ended,
                 Err(hold) => return self.hold(slot, now, hold),
             };
             let end = warp.op;
+            tally.ops[end as usize].counts.arrived += u64::from(warp.lanes.count_ones());
             if last == OpKind::Barrier {
                 block.barrier_free = block.barrier_free.max(now) + Cycle::from(control.barrier_warp_cycles);
                 warp.delay(block.barrier_release(control), Stall::Barrier, end, tally);
@@ -57,7 +59,13 @@ impl<F: Family> ActiveSm<'_, F> {
                 let jump = if taken { control.taken_branch_cycles } else { control.untaken_branch_cycles };
                 let cycles = jump + if switches { control.divergence_cycles } else { 0 };
                 warp.delay(now + Cycle::from(cycles), Stall::BranchResolving, end, tally);
-                tally.ops[end as usize].counts.divergent += u64::from(ended.diverged);
+                count_branch(tally, end, ended.diverged, (warp.lanes, lanes), taken);
+            }
+            if last == OpKind::Barrier && warp.lanes & lanes == 0 {
+                warp.left_at_barrier = Some((end, warp.lanes));
+            }
+            if warp.left_at_barrier.is_some() {
+                run_ahead(warp, &launch.kernel, Position { segment, lanes });
             }
             (warp.lanes, jumped, last) = (lanes, jumped || taken, OpKind::End);
             // Even a loop of no instructions takes time.
@@ -103,6 +111,7 @@ impl<F: Family> ActiveSm<'_, F> {
             match self.family.resume(warp, BlockInGrid { stepped: &mut block.stepped, grid: &launch.grid }) {
                 Ok(Some(Position { segment, lanes })) => {
                     warp.delay(time, Stall::Barrier, warp.op, &mut self.tallies[launch.slot]);
+                    warp.left_at_barrier = None;
                     (warp.op, warp.lanes) = (launch.kernel.segments[segment as usize], lanes);
                     self.prepare(slot, false);
                 }
@@ -110,5 +119,37 @@ impl<F: Family> ActiveSm<'_, F> {
                 Err(fault) => self.sm.fail(slot, now, Some(fault)),
             }
         }
+    }
+}
+
+/// For the branch before the op `end`. Of the lanes `before` it, those in `after` go on, and have `taken` it or not.
+#[inline(always)]
+fn count_branch(tally: &mut Tally, end: u32, diverged: bool, (before, after): (u64, u64), taken: bool) {
+    let counts = &mut tally.ops[end as usize].counts;
+    let untaken = match (diverged, taken) {
+        (true, true) => before & !after,
+        (true, false) => before & after,
+        (false, _) if taken => 0,
+        (false, _) => before,
+    };
+    counts.switched_off += u64::from(untaken.count_ones());
+    if diverged {
+        // Each side issues the BSYNC at which they meet, or its own EXIT.
+        counts.divergent += 1;
+        counts.instructions += 1;
+        counts.lanes += u64::from((before & !after).count_ones());
+    }
+}
+
+/// A barrier waits for all of a warp's lanes, so those that a branch has sent past it run on alone. A card keeps them
+/// until the others catch up, and issues what both have to pass only once. So such a segment takes no time here.
+#[cold]
+fn run_ahead(warp: &mut Warp, kernel: &TimedKernel, Position { segment, lanes }: Position) {
+    warp.left_at_barrier = warp.left_at_barrier.filter(|(_, waiting)| waiting & lanes == 0);
+    let is_common =
+        warp.left_at_barrier.is_some_and(|(barrier, _)| kernel.unskipped[segment as usize].contains(&barrier));
+    let ops = kernel.ops[warp.op as usize..].iter().take_while(|op| op.kind != OpKind::End);
+    if is_common && ops.clone().all(|op| !matches!(op.kind, OpKind::Barrier | OpKind::Asynchronous(_))) {
+        warp.op += ops.count() as u32;
     }
 }

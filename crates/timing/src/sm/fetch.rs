@@ -1,7 +1,7 @@
 //! The instruction caches: a direct-mapped one in each sub-core, and one for the SM.
 //!
-//! Prefetching hides a sub-core's misses in straight code. The SM fetches some lines ahead, each at
-//! the cost of a hit in L2.
+//! Prefetching hides a sub-core's misses in straight code. A miss in the SM fetches several lines at once, from L2 or
+//! from DRAM. Each launch starts with both empty.
 
 use softwarp_arch::Gpu;
 
@@ -20,14 +20,23 @@ pub struct InstructionCache {
     outer: Cache,
     line_bits: u32,
     latency: Cycle,
-    l2_cycles: Cycle,
     prefetch_lines: u64,
+    /// All SMs begin with the same line, which its slice of L2 gives to one after another. This is the SM's wait for
+    /// its turn, until it has had that.
+    first_turn: Cycle,
+}
+
+pub struct Fetch {
+    /// A jump is not prefetched.
+    pub has_jumped: bool,
+    /// What a miss in the SM takes.
+    pub miss_cycles: Cycle,
 }
 
 const EMPTY: (u64, Cycle) = (u64::MAX, 0);
 
 impl InstructionCache {
-    pub fn new(gpu: &Gpu, l2_cycles: Cycle) -> Self {
+    pub fn new(gpu: &Gpu) -> Self {
         let cache = &gpu.instruction_cache;
         let inner_lines = (cache.l0_bytes / cache.line_bytes).max(1) as usize;
         Self {
@@ -36,12 +45,15 @@ impl InstructionCache {
             outer: Cache::new(cache.bytes, cache.line_bytes, WAYS),
             line_bits: cache.line_bytes.ilog2(),
             latency: cache.latency_cycles.into(),
-            l2_cycles,
             prefetch_lines: cache.prefetch_lines.max(1).into(),
+            first_turn: 0,
         }
     }
 
-    pub fn clear(&mut self) {
+    /// For a launch's first block on the SM of that `index`.
+    pub fn clear(&mut self, gpu: &Gpu, index: u32) {
+        let before = index / gpu.l2.partitions * gpu.instruction_cache.line_bytes;
+        self.first_turn = (before / gpu.l2.slice_bytes_per_cycle).into();
         self.inner.fill(EMPTY);
         self.outer.clear();
     }
@@ -53,32 +65,30 @@ impl InstructionCache {
 
     /// Gives when a line that a warp wants at `now` has arrived.
     #[inline(always)]
-    pub fn fetch(&mut self, sub_core: usize, line: u64, now: Cycle, jumped: bool, counts: &mut SmCounts) -> Cycle {
+    pub fn fetch(&mut self, sub_core: usize, line: u64, now: Cycle, wanted: Fetch, counts: &mut SmCounts) -> Cycle {
         let index = sub_core * self.inner_lines + (line as u32 % self.inner_lines as u32) as usize;
         if self.inner[index].0 != line {
-            let arrival = self.fetch_outer(line, now, counts);
-            self.inner[index] = (line, arrival.max(if jumped { now + self.latency } else { 0 }));
+            let queued = std::mem::take(&mut self.first_turn);
+            let arrival = self.fetch_outer(line, now + queued + wanted.miss_cycles, counts);
+            self.inner[index] = (line, arrival.max(if wanted.has_jumped { now + self.latency } else { 0 }));
         }
         self.inner[index].1
     }
 
-    fn fetch_outer(&mut self, line: u64, now: Cycle, counts: &mut SmCounts) -> Cycle {
-        let (arrival, missed) = self.request(line, now);
+    /// Gives when the line is in the SM. If it is missing, it and those after it come at `arrival`.
+    fn fetch_outer(&mut self, line: u64, arrival: Cycle, counts: &mut SmCounts) -> Cycle {
+        let missed = !self.outer.holds(line);
         counts.instruction_misses += u64::from(missed);
-        // After a hit, all but the last line have been prefetched already.
-        let last = line + self.prefetch_lines - 1;
-        (if missed { line + 1 } else { last }..=last).for_each(|ahead| _ = self.request(ahead, now));
-        arrival
-    }
-
-    /// Gives when the line is in the SM, and whether it had to be asked for.
-    fn request(&mut self, number: u64, now: Cycle) -> (Cycle, bool) {
-        let line = self.outer.line(number);
-        let missed = line.valid() == 0;
-        if missed {
-            line.add(1, 0);
-            line.stamp = now + self.l2_cycles;
-        }
-        (line.stamp, missed)
+        let mut request = |number| {
+            let line = self.outer.line(number);
+            if line.valid() == 0 {
+                line.add(1, 0);
+                line.stamp = arrival;
+            }
+            line.stamp
+        };
+        let stamp = request(line);
+        (line + 1..line + if missed { self.prefetch_lines } else { 0 }).for_each(|ahead| _ = request(ahead));
+        stamp
     }
 }

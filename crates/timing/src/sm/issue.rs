@@ -39,7 +39,8 @@ impl<'a, F: Family> ActiveSm<'a, F> {
             }
         }
         if op.executes {
-            self.sm.port.clock = now;
+            (self.sm.port.clock, self.sm.port.suspends) = (now, op.kind == OpKind::TEST && self.begin_test(slot, now));
+            let warp = self.sm.warps.at(slot);
             let block = BlockInGrid { stepped: &mut self.sm.blocks.at(warp.block).stepped, grid: &launch.grid };
             if let Err(hold) = self.family.execute(warp, op, block, &mut self.sm.port) {
                 self.hold(slot, now, hold);
@@ -83,6 +84,10 @@ impl<'a, F: Family> ActiveSm<'a, F> {
         let counts = &mut tally.ops[number as usize].counts;
         counts.instructions += 1;
         counts.lanes += u64::from(lanes.count_ones());
+        if op.guard.is_some() && op.executes && op.kind != OpKind::Branch {
+            let block = BlockInGrid { stepped: &mut self.sm.blocks.at(warp.block).stepped, grid: &launch.grid };
+            counts.switched_off += u64::from((lanes & !self.family.enabled_lanes(warp, block)).count_ones());
+        }
         self.sm.issued += 1;
         if let Some(watched) = warp.watched {
             tally.recording.phase(watched, warp.ready..unthrottled, Some(op.cost.throttled_as), number, lanes);
@@ -118,6 +123,7 @@ impl<'a, F: Family> ActiveSm<'a, F> {
         let reason = match hold {
             Hold::Commit => Stall::LongScoreboard,
             Hold::Exclusive => Stall::Misc,
+            Hold::Phase(barrier) => return self.suspend(slot, now, barrier),
             Hold::Fault(fault) => return self.sm.fail(slot, now, Some(fault)),
         };
         self.sm.held.push(slot);

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::warp::PENDING;
+use super::warp::{PENDING, ScoreboardEntry};
 use super::{ActiveSm, Sm, WarpSlot};
 use crate::family::Family;
 use crate::kernel::{EntryId, FENCE_ENTRY};
@@ -43,11 +43,12 @@ impl PendingLoads {
 }
 
 impl Sm {
-    /// Keeps a warp from its next instruction until then, and until some requests have been answered.
-    pub(super) fn stall_until(&mut self, slot: WarpSlot, ready: Cycle, requests: &[u64]) {
-        let end = self.loads.add(slot, &[FENCE_ENTRY], ready, requests);
+    /// Keeps a warp from its next instruction until then, and until some requests have been answered. The stall is
+    /// attributed to `op`.
+    pub(super) fn stall_until(&mut self, slot: WarpSlot, ready: Cycle, requests: &[u64], op: u32) {
+        let time = self.loads.add(slot, &[FENCE_ENTRY], ready, requests);
         let warp = self.warps.at(slot);
-        warp.write(&[FENCE_ENTRY], end);
+        warp.scoreboard[FENCE_ENTRY as usize] = ScoreboardEntry { time, op };
         warp.fenced = true;
     }
 }

@@ -8,6 +8,7 @@ mod control;
 mod fetch;
 mod issue;
 mod loads;
+mod mbarriers;
 mod sub_core;
 mod warp;
 
@@ -125,7 +126,7 @@ impl Sm {
             port: Port::default(),
             lsu: Lsu::new(gpu, l2_cycles),
             loads: PendingLoads::default(),
-            instructions: InstructionCache::new(gpu, l2_cycles),
+            instructions: InstructionCache::new(gpu),
             configured: (0, 0),
         }
     }

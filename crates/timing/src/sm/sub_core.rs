@@ -209,6 +209,13 @@ impl SubCore {
         now + self.queues[usize::from(to_lds)].exit.serve(now * TICKS, cost.busy[0].1.into()) / TICKS
     }
 
+    /// Keeps the next memory instruction from the head of the queue until then.
+    #[inline(always)]
+    pub fn keep_queue(&mut self, to_lds: bool, time: Cycle) {
+        let exit = &mut self.queues[usize::from(to_lds)].exit;
+        exit.free = exit.free.max(time * TICKS);
+    }
+
     /// Records a memory instruction that stays in the queue until then.
     #[inline(always)]
     pub fn queue_until(&mut self, to_lds: bool, time: Cycle) {

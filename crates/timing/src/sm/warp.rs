@@ -4,6 +4,7 @@ use softwarp_memory::event::AccessEvent;
 use softwarp_report::Stall;
 
 use super::asynchronous::AsyncGroups;
+use super::fetch::Fetch;
 use super::{ActiveSm, WarpSlot};
 use crate::family::Family;
 use crate::kernel::{EntryId, FENCE_ENTRY, TimedKernel};
@@ -36,6 +37,10 @@ pub struct Warp {
     pub fenced: bool,
     /// The access of its next instruction, if that has taken effect between windows.
     pub held_access: Option<Box<AccessEvent>>,
+    /// Present while `mbarrier.try_wait` suspends it: when it gives up.
+    pub suspended_until: Option<Cycle>,
+    /// Present while some of its lanes wait at a barrier and the others run: the barrier's op, and those lanes.
+    pub left_at_barrier: Option<(u32, u64)>,
     /// Present while its phases are traced.
     pub watched: Option<Watched>,
     pub started: Cycle,
@@ -99,7 +104,8 @@ impl<F: Family> ActiveSm<'_, F> {
         let line = self.sm.instructions.line_of(launch, op);
         if line != warp.line {
             warp.line = line;
-            let fetched = self.sm.instructions.fetch(slot.sub_core.into(), line, warp.ready, jumped, &mut tally.sm);
+            let wanted = Fetch { has_jumped: jumped, miss_cycles: launch.fetch_cycles };
+            let fetched = self.sm.instructions.fetch(slot.sub_core.into(), line, warp.ready, wanted, &mut tally.sm);
             warp.delay(fetched, Stall::NoInstruction, warp.op, tally);
         }
         let guard_lead = gpu.control.predicate_cycles.saturating_sub(gpu.pipes.integer.latency_cycles);

@@ -17,7 +17,7 @@ pub fn features(gpu: &Gpu, launch: &TimedLaunch, tally: &Tally, lines: &[Line]) 
         Feature::Atomics => accesses().any(|accesses| accesses.action == Action::Atomic),
         Feature::SharedMemory => accesses().any(|accesses| accesses.space == Space::Shared),
         Feature::Fp16 => issues(|class| class == Class::Fp16),
-        Feature::Fp64 => issues(|class| class == Class::Fp64),
+        Feature::Fp64 => issues(|class| matches!(class, Class::Fp64 | Class::Fp64Conversion)),
         Feature::TensorCores => issues(|class| matches!(class, Class::Tensor(_) | Class::Warpgroup { .. })),
         // By the program's own instructions, since the machine form has shuffles of its own around atomics.
         Feature::Shuffles => {

@@ -78,13 +78,18 @@ impl Sheet<'_> {
         self.count(Metric::Instructions, instructions);
         self.count(Metric::ThreadInstructions, lanes);
         self.ratio(Metric::ActiveLanes, lanes as f64, instructions as f64);
+        let switched_off = tally.ops.iter().map(|op| op.counts.switched_off).sum();
+        self.ratio(Metric::EnabledLanes, lanes.saturating_sub(switched_off) as f64, instructions as f64);
         let branches = launch.kernel.ops.iter().zip(&tally.ops);
         let branches = branches.filter(|(op, _)| matches!(op.class, Some(Class::Branch | Class::HiddenBranch { .. })));
         self.count(Metric::Branches, branches.map(|(_, counted)| counted.counts.instructions).sum::<u64>());
         self.count(Metric::DivergentBranches, sum(&|line| line.divergent_branches));
         for precision in Precision::ALL {
             let chosen = launch.kernel.arithmetic.iter().filter(|(_, own, _)| *own == precision);
-            let operations = chosen.map(|(op, _, each)| tally.ops[*op as usize].counts.lanes * u64::from(*each));
+            let operations = chosen.map(|(op, _, each)| {
+                let counts = tally.ops[*op as usize].counts;
+                counts.lanes.saturating_sub(counts.switched_off) * u64::from(*each)
+            });
             self.count(Metric::Operations(precision), operations.sum::<u64>());
         }
         for reason in Stall::ALL {
@@ -113,7 +118,8 @@ impl Sheet<'_> {
         for action in Action::ALL {
             let sums = |space: Space| {
                 let chosen = lines.iter().flat_map(|line| &line.accesses);
-                let chosen = chosen.filter(|accesses| (accesses.space, accesses.action) == (space, action));
+                let chosen = chosen
+                    .filter(|accesses| (accesses.space, accesses.action, accesses.through) == (space, action, None));
                 chosen.fold([0; 3], |[requests, taken, ideal], more| {
                     [requests + more.requests, taken + more.transactions, ideal + more.ideal_transactions]
                 })
@@ -142,10 +148,14 @@ impl Sheet<'_> {
             (Metric::InstructionMisses, sm.instruction_misses),
             (Metric::ConstantMisses, sm.constant_misses),
             (Metric::L2Sectors, memory.l2_sectors),
+            (Metric::WarmL2Sectors, memory.warm_l2_sectors),
             (Metric::DramReadBytes, memory.dram_read_bytes),
+            (Metric::DramRereadBytes, memory.dram_reread_bytes.min(memory.dram_read_bytes)),
             (Metric::DramWriteBytes, memory.dram_write_bytes),
             (Metric::LinkReadBytes, memory.link_read_bytes),
             (Metric::LinkWriteBytes, memory.link_write_bytes),
+            (Metric::PeerReadBytes, memory.peer_read_bytes),
+            (Metric::PeerWriteBytes, memory.peer_write_bytes),
             (Metric::MigratedBytes, memory.migrated_bytes),
         ] {
             self.count(metric, count);

@@ -12,19 +12,12 @@ use softwarp_report::Profile;
 use crate::launch::TimedLaunch;
 use crate::tally::{MemoryCounts, Tally};
 use crate::time::{Clock, Cycle};
-pub use lines::{Locate, sums};
+pub use lines::{location, sums};
 pub use metrics::Sheet;
 
-pub fn profile(
-    gpu: &Gpu,
-    launch: &TimedLaunch,
-    time: Range<Cycle>,
-    tally: &Tally,
-    memory: &MemoryCounts,
-    locate: Locate,
-) -> Profile {
+pub fn profile(gpu: &Gpu, launch: &TimedLaunch, time: Range<Cycle>, tally: &Tally, memory: &MemoryCounts) -> Profile {
     let (clock, cycles) = (Clock::of(gpu), time.end - time.start);
-    let lines = lines::lines(launch, tally, locate);
+    let lines = lines::lines(launch, tally);
     Profile {
         cycles,
         start_ns: clock.nanoseconds(time.start),

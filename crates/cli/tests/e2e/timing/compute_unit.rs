@@ -43,7 +43,7 @@ fn hipcc_gcn_issues_once_in_four_clocks_to_each_unit() {
 
 #[test]
 fn hipcc_rdna_issues_in_every_clock_and_waits_for_results() {
-    let probe = probe(RDNA, "issue", &[]);
+    let probe = probe(RDNA, "issue", &["instruction_cache.prefetch_lines=256"]);
     let (gpu, scalar) = (&probe.gpu, probe.gpu.amd.as_ref().unwrap().scalar_latency_cycles);
     probe.expect("chain", gpu.pipes.fp32.latency_cycles, 0.05);
     probe.expect("six_sums", 6, 0.05);

@@ -38,10 +38,10 @@ fn on_the_8800_each_half_warp_has_16_banks() {
 fn only_read_only_loads_are_cached() {
     for preset in [G80, R600] {
         let probe = Probe::on(preset, "historical:caches", &[]);
-        assert_eq!(
-            [0, 1].map(|launch| probe.metric(launch, Metric::DramReadBytes)),
-            [if preset == G80 { 6400.0 } else { 3200.0 }, 32.0]
-        );
+        // With no L2, code comes from DRAM too.
+        let [plain, read_only] = [0, 1].map(|launch| probe.metric(launch, Metric::DramReadBytes));
+        assert_eq!(plain - read_only, if preset == G80 { 6400.0 } else { 3200.0 } - 32.0);
+        assert!(read_only <= 32.0 + 256.0);
         assert!(probe.cycles(1) < 0.7 * probe.cycles(0));
     }
 }

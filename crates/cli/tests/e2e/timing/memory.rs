@@ -104,10 +104,19 @@ fn l2_stays_warm_between_kernels_unless_it_is_flushed() {
     let [warm, flushed] =
         [&[][..], &["--flush-caches"]].map(|options| Probe::with("memory:twice", &["l2.partitions=1"], options, &[]));
     assert_eq!([Metric::DramReadBytes, Metric::L2HitRate].map(|metric| warm.metric(1, metric)), [0.0, 100.0]);
-    assert_eq!([Metric::DramReadBytes, Metric::L2HitRate].map(|metric| flushed.metric(1, metric)), [4194304.0, 0.0]);
+    assert_near("the data and the code", flushed.metric(1, Metric::DramReadBytes), 4194304.0, 0.001);
+    assert_eq!([Metric::L2HitRate, Metric::WarmL2Sectors].map(|metric| flushed.metric(1, metric)), [0.0, 0.0]);
+    assert_eq!(warm.metric(1, Metric::WarmL2Sectors), 4194304.0 / 32.0);
+    assert_eq!([&warm, &flushed].map(|probe| probe.outcome.stderr.contains("L2 was warm")), [true, false]);
     assert_eq!(warm.metric(1, Metric::L1HitRate), 0.0);
     assert_eq!(flushed.cycles(0), flushed.cycles(1));
     assert!(warm.cycles(1) < flushed.cycles(1));
+    let half = Probe::of("memory:twice", &["l2.partitions=1", "memory.l2_bytes=3145728"]);
+    assert!(
+        half.metric(0, Metric::DramReadBytes) > 1e6 && half.outcome.stderr.contains("warm in part"),
+        "{}",
+        half.outcome
+    );
 }
 
 #[test]
@@ -135,4 +144,26 @@ fn host_memory_comes_over_the_link() {
     assert_eq!([1, 2, 3].map(|launch| probe.metric(launch, Metric::MigratedBytes)), [BYTES, 0.0, 0.0]);
     assert!(probe.told["faulting"] > microseconds + f64::from(link.fault_ns) / 1000.0);
     assert!(probe.told["migrated"].max(probe.told["prefetched"]) < microseconds / 10.0);
+}
+
+#[test]
+fn a_peers_memory_comes_over_its_own_link() {
+    const BYTES: f64 = (16 << 20) as f64;
+    for rate in [20_000, 100_000] {
+        let probe =
+            Probe::with("memory:peers", &[&format!("link.peer_megabytes_per_second={rate}")], &["--devices", "2"], &[]);
+        ["read", "copy"].into_iter().for_each(|name| probe.expect(name, BYTES / f64::from(rate), 0.05));
+        assert_eq!([Metric::PeerReadBytes, Metric::L2Sectors].map(|metric| probe.metric(0, metric)), [BYTES, 0.0]);
+    }
+}
+
+#[test]
+fn l2_writes_back_what_is_dirty_beyond_its_share() {
+    let written = |percent: u32| {
+        let changes = ["memory.l2_bytes=4194304", "l2.partitions=1", &format!("l2.dirty_percent={percent}")];
+        Probe::with("memory:dirty", &changes, &["--flush-caches"], &[]).metric(0, Metric::DramWriteBytes) / 1048576.0
+    };
+    assert_near("the MiB beyond a half", written(50), 1.0, 0.1);
+    assert_near("the MiB beyond a quarter", written(25), 2.0, 0.1);
+    assert!(written(100) < 0.1);
 }

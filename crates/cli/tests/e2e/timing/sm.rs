@@ -128,3 +128,22 @@ fn memory_does_not_grow_with_a_kernels_length() {
     let probe = Probe::with("sm:long_kernels", &["sm.count=8"], &["--threads", "1"], &[]);
     probe.expect("long", probe.told["short"], 0.1);
 }
+
+#[test]
+fn each_launch_fetches_its_code_and_a_flush_sends_it_to_dram() {
+    let changes = ["instruction_cache.prefetch_lines=8"];
+    let [warm, flushed] =
+        [&[][..], &["--flush-caches"]].map(|options| Probe::with("sm:cold_code", &changes, options, &[]));
+    let misses = warm.metric(1, Metric::InstructionMisses);
+    assert_eq!(misses, 17.0, "1,030 instructions of 16 bytes, in pieces of 1 KiB");
+    assert_near("the code", flushed.metric(1, Metric::DramReadBytes), 1030.0 * 16.0, 0.01);
+    let added = flushed.metric(1, Metric::Duration) - warm.metric(1, Metric::Duration);
+    assert_near("the added time", added, misses * f64::from(warm.gpu.dram.latency_ns), 0.05);
+}
+
+#[test]
+fn a_zero_numerator_takes_divisions_slow_path() {
+    let probe = Probe::of("sm:slow_paths", &[]);
+    let [usual, zero] = [0, 1].map(|launch| probe.metric(launch, Metric::Instructions));
+    assert!((20.0..40.0).contains(&(zero - usual)), "{usual} and {zero}");
+}

@@ -25,7 +25,7 @@ fn events_and_clocks_give_the_models_time() {
         let [start, duration] = ["start_ns", "duration_ns"].map(|field| probe.launches[0][field].as_f64().unwrap());
         probe.expect("timer_ns", SPIN_CYCLES * 1000.0 / mhz, 0.002);
         assert_near("the duration", duration, probe.cycles(0) * 1000.0 / mhz, 0.001);
-        assert!((start..start + 3000.0).contains(&probe.told["start_ns"]));
+        assert!((start..start + 1000.0 + 2000.0 * 1000.0 / mhz).contains(&probe.told["start_ns"]));
         assert!((duration..duration + 6000.0).contains(&(probe.told["event_us"] * 1000.0)));
     }
 }

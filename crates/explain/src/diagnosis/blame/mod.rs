@@ -34,13 +34,15 @@ pub fn ranked<'a>(totals: &'a Totals, evidence: &'a Evidence, gpu: &'a Gpu) -> V
     let mut attribution = Attribution { totals, evidence, gpu, shares: BTreeMap::new() };
     attribution.attribute();
     let mut ranked: Vec<_> = attribution.shares.keys().map(|&cause| attribution.blame(cause)).collect();
+    ranked.retain(|blame| blame.share > 0.0 || blame.cause == Cause::LaunchOverhead);
     ranked.sort_by(|a, b| b.share.total_cmp(&a.share));
     ranked
 }
 
 /// What every launch takes before its first warp issues, and after its last has ended.
 pub fn fixed_ns(gpu: &Gpu) -> f64 {
-    f64::from(gpu.launch.start_ns + gpu.launch.end_ns) + nanoseconds(gpu, gpu.launch.block_cycles.into())
+    f64::from(gpu.launch.start_ns + gpu.launch.end_ns)
+        + nanoseconds(gpu, (gpu.launch.start_cycles + gpu.launch.block_cycles).into())
 }
 
 fn nanoseconds(gpu: &Gpu, cycles: f64) -> f64 {

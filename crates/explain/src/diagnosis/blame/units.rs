@@ -9,6 +9,8 @@ use crate::numbers::share;
 
 /// A pipe with this share of the issue slots' utilisation is named in their place, since it is more specific.
 const NEAR_ISSUE: f64 = 0.8;
+/// A unit that works for less of the SMs' time than this is not what requests queue for.
+const BUSY: f64 = 0.3;
 const AT_PEAK: f64 = 0.9;
 /// A slow pipe with this share of a vector ALU's time is named in place of the ALU.
 const MOST_OF_THE_ALU: f64 = 0.5;
@@ -24,7 +26,9 @@ impl Attribution<'_> {
         // Block dispatch limits the kernel only if it takes all of the time but for the last block's memory latency.
         let dispatch = self.time_at_rate(totals.shape.blocks() as f64, gpu.launch.blocks_per_microsecond);
         let is_limiter = dispatch + self.of_duration(2.0 * self.dram_latency_ns()) >= AT_PEAK * body;
-        busiest(self.busiest_level(), [Some(link), is_limiter.then_some((Cause::ShortBlocks, dispatch))])
+        let peer_bytes = evidence.peer_read_bytes.max(evidence.peer_write_bytes);
+        let peer = (Cause::PeerMemory, self.time_at_rate(peer_bytes, gpu.link.peer_megabytes_per_second));
+        busiest(self.busiest_level(), [Some(link), Some(peer), is_limiter.then_some((Cause::ShortBlocks, dispatch))])
     }
 
     pub(super) fn busiest_level(&self) -> Load {
@@ -34,6 +38,11 @@ impl Attribution<'_> {
             Some((Cause::L2Bandwidth, self.evidence.l2_throughput)),
         ];
         busiest((Cause::DramBandwidth, self.evidence.dram_throughput), others)
+    }
+
+    /// The unit to blame for a queue, or `otherwise` if it is too idle to be the cause.
+    pub(super) fn if_busy(&self, (unit, load): Load, otherwise: Cause) -> Cause {
+        if load >= BUSY * self.evidence.active_share.min(1.0) && load > 0.0 { unit } else { otherwise }
     }
 
     pub(super) fn time_at_rate(&self, count: f64, per_microsecond: u32) -> f64 {
@@ -76,11 +85,19 @@ impl Attribution<'_> {
             Cause::L1Bandwidth => {
                 let holds_shared = !self.gpu.design().memory.has_lds;
                 let sectors_at_once = f64::from(self.gpu.l1.line_bytes / self.gpu.l1.sector_bytes);
-                self.accesses(None, load, unit, 1.0, |each| match each.space {
+                let wavefronts = |each: &Accesses| match each.space {
                     Space::Global | Space::Local => (cost(each) / sectors_at_once).max(each.requests as f64),
                     Space::Shared if holds_shared => cost(each),
                     Space::Shared | Space::Constant => 0.0,
-                });
+                };
+                // `wgmma` reads its operands with no access of its own.
+                let tensor_cycles = |line: &Line| line.pipe_cycles.get(&Pipe::Tensor).copied().unwrap_or(0);
+                let all = self.totals.get(Metric::L1DataWavefronts).unwrap_or_default() * self.totals.launches as f64;
+                let unexplained = all - self.totals.accesses().map(|(_, each)| wavefronts(each)).sum::<f64>();
+                let multiplies = self.totals.lines.iter().any(|line| tensor_cycles(line) > 0);
+                let operands = if multiplies { share(unexplained, all).max(0.0) } else { 0.0 };
+                self.issuing(unit, load * operands, tensor_cycles);
+                self.accesses(None, load * (1.0 - operands), unit, 1.0, wavefronts);
             }
             Cause::Pipe(pipe) => self.issuing(unit, load, |line| line.pipe_cycles.get(&pipe).copied().unwrap_or(0)),
             Cause::InstructionIssue => self.issuing(unit, load, |line| line.instructions),

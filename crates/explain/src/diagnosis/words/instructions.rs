@@ -1,10 +1,10 @@
 //! Causes in the instructions and their dependencies.
 
-use softwarp_report::{Metric, Pipe, Stall};
+use softwarp_report::{Line, Metric, Pipe, Stall};
 
 use super::{Case, Words};
 use crate::Nouns;
-use crate::diagnosis::waste::active_lanes;
+use crate::diagnosis::waste::{active_lanes, enabled_lanes};
 use crate::numbers::{bytes, percent, ratio, share};
 
 /// Below this VLIW slot utilisation, the advice is to fill the slots rather than to save operations.
@@ -15,18 +15,51 @@ impl Case<'_> {
         let (lines, shape, warp) = (&self.totals.lines, &self.totals.shape, self.nouns.warp);
         let how = if shape.is_amd_code() {
             "and EXEC turns the others off while each path runs".to_owned()
+        } else if self.line.is_some_and(|line| {
+            active_lanes(line) - enabled_lanes(line) > f64::from(shape.lanes(self.gpu)) - active_lanes(line)
+        }) {
+            "and a predicate switches the others off while each path runs".to_owned()
         } else {
             // The divergent branch is seldom on the line that takes the time.
             let branch = Self { line: lines.iter().max_by_key(|line| line.divergent_branches), ..self }.place();
             format!("most often at {branch}, and each path runs in turn")
         };
-        let (place, active, lanes) = (self.place(), ratio(self.line.map_or(0.0, active_lanes)), shape.lanes(self.gpu));
+        let (place, active, lanes) = (self.place(), ratio(self.line.map_or(0.0, enabled_lanes)), shape.lanes(self.gpu));
         (
             format!("lanes of a {warp} take different paths, {how}: {place} has {active} of {lanes} lanes active."),
             format!(
                 "Arrange the work so that a {warp}'s lanes branch alike and loop as long: sort or group it, or branch on \
                  the {warp}'s number."
             ),
+        )
+    }
+
+    pub(super) fn integer_division(self) -> Words {
+        let sum = |count: fn(&Line) -> u64| self.totals.lines.iter().map(count).sum::<u64>() as f64;
+        let part = percent(share(sum(|line| line.division_instructions), sum(|line| line.instructions)));
+        (
+            format!(
+                "{} has an integer division or remainder (`/` or `%`), which a GPU does in 20 instructions or more. Those \
+                 are {part} of all that issue.",
+                self.place()
+            ),
+            "Use a shift or a mask for a power of two, make the divisor a constant that the compiler sees, or step the \
+             quotient and remainder along with the loop."
+                .to_owned(),
+        )
+    }
+
+    pub(super) fn tensor_latency(self) -> Words {
+        let busy = self.load_in_an_sm(Metric::PipeUtilisation(Pipe::Tensor));
+        (
+            format!(
+                "{}s wait for their matrix products, most of all on {}, yet the tensor cores are busy only {busy}.",
+                self.nouns.warp,
+                self.place()
+            ),
+            "Keep products under way while other work goes on: use several independent accumulators, wait for all but the \
+             last group of `wgmma`, or let another warpgroup or block multiply meanwhile."
+                .to_owned(),
         )
     }
 
@@ -85,9 +118,10 @@ impl Case<'_> {
             Pipe::Tensor if nouns.is_amd || nouns.is_historical => {
                 (" This GPU has no tensor cores.".to_owned(), "Only fewer products will help.")
             }
-            Pipe::Tensor => {
-                (String::new(), "The tensor cores are the fastest units, so only fewer products will help.")
-            }
+            Pipe::Tensor => (
+                String::new(),
+                "Keep the tensor cores at work in the rest of the time: overlap loads and stores with the products.",
+            ),
             Pipe::LoadStore => (
                 String::new(),
                 "Issue fewer loads, stores and shuffles: keep values in registers, and use wide accesses such as `float4`.",

@@ -1,11 +1,12 @@
 //! Causes in memory latency and bandwidth.
 
-use softwarp_report::{Metric, Space, Stall};
+use softwarp_report::{Metric, Pipe, Space, Stall};
 
 use super::{Case, Words};
 use crate::Nouns;
 use crate::diagnosis::waste::FOR_MEMORY;
-use crate::numbers::{bandwidth, bytes, share};
+use crate::numbers::{bandwidth, bytes, percent, share};
+use crate::totals::copies_in_bulk;
 
 impl Case<'_> {
     /// "12 MiB at 2,400 GB/s"
@@ -21,11 +22,16 @@ impl Case<'_> {
 
     pub(super) fn dram_bandwidth(self) -> Words {
         let (flow, busy) = (self.flow(self.evidence.dram_bytes), self.load(Metric::DramThroughput));
+        let again = match share(self.totals.get(Metric::DramRereadBytes).unwrap_or_default(), self.evidence.dram_bytes)
+        {
+            part @ 0.1.. => format!(" About {} of that has been read before.", percent(part)),
+            _ => String::new(),
+        };
         let (cache, shared) =
             (if self.gpu.design().memory.has_data_cache { "a cache or in " } else { "" }, self.nouns.shared);
         (
             format!(
-                "the kernel moves {flow} to and from DRAM, which is busy {busy}.{}",
+                "the kernel moves {flow} to and from DRAM, which is busy {busy}.{again}{}",
                 self.crowding(Metric::DramThroughput)
             ),
             format!(
@@ -43,6 +49,10 @@ impl Case<'_> {
 
     fn move_fewer_bytes(self) -> String {
         let Nouns { block, shared, .. } = self.nouns;
+        if self.line.is_some_and(copies_in_bulk) {
+            return "Copy fewer bytes for each result: use larger tiles, or share a copy among a cluster's blocks by multicast."
+                .to_owned();
+        }
         format!(
             "Move fewer bytes: keep what a {block} uses more than once in {shared} or registers, or use smaller types."
         )
@@ -62,6 +72,13 @@ impl Case<'_> {
     }
 
     pub(super) fn l1_bandwidth(self) -> Words {
+        if self.line.is_some_and(|line| line.accesses.is_empty() && line.pipe_cycles.contains_key(&Pipe::Tensor)) {
+            let (busy, place) = (self.load_in_an_sm(Metric::L1Throughput), self.place());
+            return (
+                format!("shared memory is busy {busy}, most of all with the operands of the products on {place}."),
+                "Use a wider `wgmma`, so that each tile of A serves more columns, or keep A in registers.".to_owned(),
+            );
+        }
         let is_shared = self.line.is_some_and(|line| line.accesses.iter().any(|each| each.space == Space::Shared));
         let what = match is_shared && !self.nouns.is_amd {
             true if self.nouns.is_historical => "shared memory",
@@ -101,6 +118,18 @@ impl Case<'_> {
         )
     }
 
+    pub(super) fn copy_latency(self) -> Words {
+        (
+            format!(
+                "{} Bandwidth is not the limit: memory is at {} of its peak.",
+                self.waits("for bulk copies", &[Stall::LongScoreboard]),
+                self.totals.show(Metric::MemoryThroughput)
+            ),
+            "Have more copies in flight: start each several steps before its use, with a stage of shared memory for each."
+                .to_owned(),
+        )
+    }
+
     pub(super) fn shared_latency(self) -> Words {
         (
             self.waits_for_loads(&format!("results from {}", self.nouns.shared), Stall::ShortScoreboard),
@@ -130,6 +159,16 @@ impl Case<'_> {
                 "the kernel reaches the host's memory over the link, moving {flow}. The link carries {peak} each way."
             ),
             "Copy the data to device memory first, above all if it is used more than once.".to_owned(),
+        )
+    }
+
+    pub(super) fn peer_memory(self) -> Words {
+        let flow = self.flow(self.evidence.peer_read_bytes + self.evidence.peer_write_bytes);
+        let peak = bandwidth(f64::from(self.gpu.link.peer_megabytes_per_second) / 1000.0);
+        (
+            format!("the kernel reaches another GPU's memory, moving {flow}. The link carries {peak} each way."),
+            "Run the kernel on the GPU that has the data, or copy that over first if it is used more than once."
+                .to_owned(),
         )
     }
 

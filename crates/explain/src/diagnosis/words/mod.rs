@@ -43,12 +43,14 @@ impl Case<'_> {
             Cause::LowOccupancy => self.low_occupancy(),
             Cause::PartialWarps => self.partial_warps(),
             Cause::Divergence => self.divergence(),
+            Cause::IntegerDivision => self.integer_division(),
             Cause::Uncoalesced => self.uncoalesced(),
             Cause::BankConflicts => self.bank_conflicts(),
             Cause::AtomicContention => self.atomic_contention(),
             Cause::LocalMemory => self.local_memory(),
             Cause::DivergentConstants => self.divergent_constants(),
             Cause::MappedMemory => self.mapped_memory(),
+            Cause::PeerMemory => self.peer_memory(),
             Cause::PageMigration => self.page_migration(),
             Cause::DramBandwidth => self.dram_bandwidth(),
             Cause::InfinityCacheBandwidth => self.infinity_cache_bandwidth(),
@@ -56,6 +58,8 @@ impl Case<'_> {
             Cause::L1Bandwidth => self.l1_bandwidth(),
             Cause::LdsBandwidth => self.lds_bandwidth(),
             Cause::MemoryLatency => self.memory_latency(),
+            Cause::CopyLatency => self.copy_latency(),
+            Cause::TensorLatency => self.tensor_latency(),
             Cause::SharedLatency => self.shared_latency(),
             Cause::ScalarLatency => self.scalar_latency(),
             Cause::ConstantMisses => self.constant_misses(),
@@ -78,14 +82,20 @@ impl Case<'_> {
     /// Where the blame lies, as "line 42".
     fn place(self) -> String {
         let Some(line) = self.line else { return "the kernel".to_owned() };
-        let is_elsewhere = |other: &Line| other.file.is_some() && other.file != line.file;
-        match line.file.as_deref().and_then(|file| Path::new(file).file_name()) {
+        let call =
+            line.callers.last().map(|call| format!(" (as called from {})", self.source_line(&call.file, call.line)));
+        match &line.file {
             None if self.totals.shape.is_amd_code() => format!("the instruction at {:#x}", line.line),
             None => format!("PTX line {}", line.line),
-            Some(name) if self.totals.lines.iter().any(is_elsewhere) => {
-                format!("line {} of {}", line.line, crate::printable(&name.to_string_lossy()))
-            }
-            Some(_) => format!("line {}", line.line),
+            Some(file) => self.source_line(file, line.line) + &call.unwrap_or_default(),
+        }
+    }
+
+    fn source_line(self, file: &str, line: u32) -> String {
+        let is_elsewhere = |other: &Line| other.file.as_ref().is_some_and(|other| other != file);
+        match Path::new(file).file_name().filter(|_| self.totals.lines.iter().any(is_elsewhere)) {
+            Some(name) => format!("line {line} of {}", crate::printable(&name.to_string_lossy())),
+            None => format!("line {line}"),
         }
     }
 

@@ -81,15 +81,16 @@ fn check(kernel: &Kernel, MachineFunction { function, issues }: &MachineFunction
 }
 
 pub fn issues(form: &MachineKernel) -> impl Iterator<Item = &Issue> {
-    form.functions[0].issues.iter().flatten()
+    listing(form).into_iter().flatten().map(|(issue, _)| issue)
 }
 
-/// The entry's issues in order, each access with its instruction.
+/// The entry's issues in order, each access with its instruction. Slow paths are left out.
 pub fn listing(form: &MachineKernel) -> Vec<Vec<(&Issue, Option<&Inst>)>> {
     let MachineFunction { function, issues } = &form.functions[0];
     let blocks = function.blocks.iter().zip(issues).map(|(block, issues)| {
         let mut executed = 0;
-        let listed = issues.iter().map(|issue| {
+        let is_slow_path = issues.last().is_some_and(|last| last.is_out_of_line);
+        let listed = issues.iter().filter(|_| !is_slow_path).map(|issue| {
             executed += issue.executes as usize;
             (issue, (issue.class == Class::Access).then(|| &block.insts[executed - 1]))
         });

@@ -53,6 +53,7 @@ impl Task {
                         (None, _) => "memset",
                         (Some(false), true) => "copy to device",
                         (Some(true), false) => "copy to host",
+                        (Some(true), true) if from.is_some_and(|from| from.is_peer_of(to)) => "copy between devices",
                         (Some(true), true) => "copy within device",
                         (Some(false), false) => "copy within host",
                     };

@@ -64,6 +64,15 @@ impl Family for Historical {
         }
     }
 
+    fn enabled_lanes(&self, warp: &Warp, BlockInGrid { stepped, grid }: BlockInGrid) -> u64 {
+        let of_half = |half: usize| stepped.enabled_lanes(grid, half);
+        if self.waves.is_empty() {
+            return of_half(warp.index);
+        }
+        let halves = (0..2).filter(|half| 2 * warp.index + half < stepped.warps());
+        halves.fold(0, |lanes, half| lanes | of_half(2 * warp.index + half) << (half * wave::HALF))
+    }
+
     #[inline(always)]
     fn take_partial_stop(&mut self, warp: &Warp) -> bool {
         self.waves.get_mut(warp.number).is_some_and(|wave| std::mem::take(&mut wave.half_has_stopped))
