@@ -28,6 +28,7 @@ pub mod stepping;
 mod texture;
 mod vector;
 
+pub use access::prefetch;
 pub use bad_accesses::LeftOut;
 pub use engine::{Counts, Stall, Wait, Waiter};
 pub use environment::Environment;

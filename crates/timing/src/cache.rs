@@ -120,10 +120,12 @@ impl Cache {
         Some(old)
     }
 
-    /// Reads a line's set for no other reason than to bring it into the host's cache.
+    /// Starts to bring a line's set into the host's cache.
     #[inline(always)]
-    pub fn preload(&self, number: u64) -> u64 {
-        self.set(number).step_by(HOST_LINE_BYTES / size_of::<CacheLine>()).fold(0, |any, line| any | line.key)
+    pub fn preload(&self, number: u64) {
+        self.set(number)
+            .step_by(HOST_LINE_BYTES / size_of::<CacheLine>())
+            .for_each(|line| softwarp_exec::prefetch(std::ptr::from_ref(line).cast()));
     }
 
     pub fn holds(&self, number: u64) -> bool {

@@ -37,7 +37,7 @@ pub fn simulate(mut profile: Command, figure: &Figure) -> Result<f64> {
     }
     let printed = String::from_utf8_lossy(&output.stdout);
     if let Some((_, seconds)) = printed.rsplit_once("kernel_seconds=") {
-        return Ok(seconds.trim().parse()?);
+        return Ok(1e6 * seconds.trim().parse::<f64>()?);
     }
     match &figure::parse(&printed).with_context(|| format!("{profile:?} printed\n{printed}"))?[..] {
         [simulated] if simulated.unit == figure.unit => Ok(simulated.value),

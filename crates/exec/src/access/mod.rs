@@ -50,6 +50,7 @@ pub use by_lane::{outside_shared_memory, read_generic};
 pub use deferred::{Deferred, Ticket};
 pub use formed::KeptPlan;
 pub use local::Local;
+pub use plan::prefetch;
 pub use spaces::{AlignedBytes, Span, Windows, narrow};
 pub use subword::PartialWord;
 

@@ -190,6 +190,7 @@ pub fn full_span(active: &Active, chunks: Bits) -> Option<Range<usize>> {
     (span.len() > 1 && (chunks.0 & u64::from(active.full)).count_ones() as usize == span.len()).then_some(span)
 }
 
+/// Asks for an address in the host's cache, and does not wait.
 #[inline(always)]
 pub fn prefetch(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]

@@ -9,7 +9,8 @@ use crate::trace;
 /// How long the other blocks get to report their own failed assertions, as they would on a card.
 const ASSERTION_GRACE_CYCLES: Cycle = 100_000;
 
-const PRELOADED_REQUESTS: usize = 32;
+/// How many requests ahead L2's tags are preloaded.
+const PRELOAD_DISTANCE: usize = 8;
 
 /// The longest window whose cycles fit in a key.
 pub const LONGEST: Cycle = 1 << 20;
@@ -48,15 +49,14 @@ impl Model {
             self.order.extend(requests.map(|(number, request)| key(window, request.time, at, number)));
         }
         self.order.sort_unstable();
-        for batch in self.order.chunks(PRELOADED_REQUESTS) {
-            let batch = || batch.iter().copied().map(sm_and_number);
-            self.memory.preload(batch().map(|(at, number)| (indices[at], &active[at].lsu.misses.departed[number])));
-            for (at, number) in batch() {
-                let request = &mut active[at].lsu.misses.departed[number];
-                let progress = &mut self.progress[usize::from(request.launch)];
-                request.time = self.memory.serve(indices[at], request, &mut progress.memory);
-                progress.last = progress.last.max(request.time);
+        for (served, (at, number)) in self.order.iter().copied().map(sm_and_number).enumerate() {
+            if let Some((at, number)) = self.order.get(served + PRELOAD_DISTANCE).copied().map(sm_and_number) {
+                self.memory.preload(indices[at], &active[at].lsu.misses.departed[number]);
             }
+            let request = &mut active[at].lsu.misses.departed[number];
+            let progress = &mut self.progress[usize::from(request.launch)];
+            request.time = self.memory.serve(indices[at], request, &mut progress.memory);
+            progress.last = progress.last.max(request.time);
         }
 
         for failure in active.iter_mut().flat_map(|sm| sm.failures.drain(..)) {

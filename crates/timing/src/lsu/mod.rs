@@ -20,6 +20,7 @@ use softwarp_report::Space;
 
 use crate::cache::Cache;
 use crate::family::Family;
+use crate::hash::spread;
 use crate::tally::SmCounts;
 use crate::time::{Cycle, Server};
 pub use banks::Broadcast;
@@ -178,17 +179,19 @@ impl Lsu {
 /// The first lane with each address.
 #[inline(always)]
 fn distinct(addresses: &[u64], lanes: u64) -> u64 {
-    let (first, mut highest) = (lanes.trailing_zeros() as usize, None);
+    let first = lanes.trailing_zeros() as usize;
     if lanes == u64::from(u32::MAX)
         && addresses[..32].iter().fold(0, |any, address| any | address ^ addresses[first]) == 0
     {
         return 1;
     }
+    // Only addresses with the same hash are compared.
+    let mut hashed = [0u64; 64];
     Bits(lanes).fold(0, |firsts, lane| {
-        let address = Some(addresses[lane]);
-        let new = address > highest || Bits(firsts).all(|first| addresses[first] != addresses[lane]);
-        highest = highest.max(address);
-        firsts | u64::from(new) << lane
+        let alike = &mut hashed[spread(addresses[lane], 64)];
+        let new = u64::from(Bits(*alike).all(|first| addresses[first] != addresses[lane])) << lane;
+        *alike |= new;
+        firsts | new
     })
 }
 
@@ -197,4 +200,16 @@ fn stride(addresses: &[u64], lanes: u64) -> Option<i64> {
     let mut steps = Bits(lanes).zip(Bits(lanes).skip(1)).map(|(a, b)| addresses[b].wrapping_sub(addresses[a]) as i64);
     let first = steps.next()?;
     (2 * (1 + steps.filter(|step| *step == first).count() as u32) >= lanes.count_ones()).then_some(first)
+}
+
+#[test]
+fn the_first_lane_of_each_address_is_distinct() {
+    for (seed, values) in [(1, 1), (2, 5), (3, 40), (4, 1 << 20)] {
+        let addresses = Vec::from_iter((0..64).map(|lane| 4 * crate::hash::scatter(64 * seed + lane, values) as u64));
+        for lanes in [u64::MAX, u32::MAX.into(), 0x5a5a_0ff0_1234] {
+            let is_first =
+                |lane: &usize| Bits(lanes).find(|other| addresses[*other] == addresses[*lane]) == Some(*lane);
+            assert!(Bits(distinct(&addresses, lanes)).eq(Bits(lanes).filter(is_first)));
+        }
+    }
 }

@@ -136,9 +136,12 @@ impl L2 {
     }
 
     #[inline(always)]
-    pub fn preload(&self, sm: usize, line: u64) -> u64 {
-        self.partitions[sm % self.partitions.len()].tags.preload(line)
-            | self.partitions[self.home(line)].tags.preload(line)
+    pub fn preload(&self, sm: usize, line: u64) {
+        let (near, home) = (sm % self.partitions.len(), self.home(line));
+        self.partitions[home].tags.preload(line);
+        if near != home {
+            self.partitions[near].tags.preload(line);
+        }
     }
 
     /// Gives what the request takes beyond a hit with no queue.

@@ -128,9 +128,10 @@ impl MemorySystem {
         self.l2.clear();
     }
 
-    /// Brings the tags of requests that are about to be served into the host's cache, whose misses can overlap here.
-    pub fn preload<'a>(&self, requests: impl Iterator<Item = (usize, &'a L2Request)>) {
-        std::hint::black_box(requests.fold(0, |any, (sm, request)| any | self.l2.preload(sm, request.line)));
+    /// Starts to bring the tags for a request that is about to be served into the host's cache.
+    #[inline(always)]
+    pub fn preload(&self, sm: usize, request: &L2Request) {
+        self.l2.preload(sm, request.line);
     }
 
     /// Gives when the answer reaches the SM. Requests have to come in the order of their times.

@@ -39,7 +39,8 @@ impl<'a, F: Family> ActiveSm<'a, F> {
             }
         }
         if op.executes {
-            (self.sm.port.clock, self.sm.port.suspends) = (now, op.kind == OpKind::TEST && self.begin_test(slot, now));
+            (self.sm.port.clock, self.sm.port.suspends) =
+                (now, matches!(op.kind, OpKind::TEST) && self.begin_test(slot, now));
             let warp = self.sm.warps.at(slot);
             let block = BlockInGrid { stepped: &mut self.sm.blocks.at(warp.block).stepped, grid: &launch.grid };
             if let Err(hold) = self.family.execute(warp, op, block, &mut self.sm.port) {
