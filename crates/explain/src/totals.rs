@@ -162,6 +162,10 @@ impl Totals {
         chosen.map(|(_, each)| each.transactions as f64).sum::<f64>() / self.launches as f64
     }
 
+    pub fn over_lines(&self, count: impl Fn(&Line) -> u64) -> f64 {
+        self.lines.iter().map(count).sum::<u64>() as f64
+    }
+
     /// The cycles that warps stalled for this reason.
     pub fn stalled(&self, reason: Stall) -> f64 {
         self.lines.iter().map(|line| stalled(line, reason)).sum()

@@ -42,11 +42,13 @@ pub fn files(fresh: &[Comparison]) -> Result<Vec<(PathBuf, String)>> {
     for (Figure { gpu, benchmark, parameters, .. }, simulated) in all.iter().flat_map(|each| each.rows.clone()) {
         results.serialize(Simulated { gpu, benchmark, parameters, simulated })?;
     }
-    let kernels = Vec::from_iter(accuracy::programs()?.into_iter().chain(accuracy::whole_kernels(&all)));
+    let mut kernels = accuracy::programs()?;
+    let by_card = accuracy::by_card(&kernels);
+    kernels.extend(accuracy::whole_kernels(&all));
     let by_kind = ("accuracy", accuracy::by_kind(&kernels));
     let tables = [
         by_kind.clone(),
-        ("programs", accuracy::by_card(&accuracy::programs()?)),
+        ("programs", by_card),
         ("results", format!("{}\n{}", table::means(&all), table::summary(&all))),
     ];
     let mut files = vec![

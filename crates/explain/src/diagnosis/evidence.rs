@@ -1,7 +1,7 @@
 //! The metrics that the diagnosis cannot do without. Every GPU's profile has them.
 
 use softwarp_arch::Gpu;
-use softwarp_report::Metric;
+use softwarp_report::{Action, Metric};
 
 use crate::{Residency, Totals};
 
@@ -18,6 +18,7 @@ pub struct Evidence {
     pub dram_throughput: f64,
     pub l1_sectors: f64,
     pub l2_sectors: f64,
+    pub bulk_load_sectors: f64,
     pub dram_bytes: f64,
     pub link_read_bytes: f64,
     pub link_write_bytes: f64,
@@ -39,6 +40,7 @@ impl Evidence {
             dram_throughput: totals.share(Metric::DramThroughput)?,
             l1_sectors: totals.get(Metric::L1Sectors)?,
             l2_sectors: totals.get(Metric::L2Sectors)?,
+            bulk_load_sectors: totals.bulk_sectors(Action::Load),
             dram_bytes: totals.dram_bytes()?,
             link_read_bytes: totals.get(Metric::LinkReadBytes)?,
             link_write_bytes: totals.get(Metric::LinkWriteBytes)?,

@@ -16,7 +16,7 @@ const FILE_COLUMNS: usize = 24;
 
 pub fn costliest(layout: &mut Layout, totals: &Totals, nouns: Nouns, most: usize, sources: &mut Sources) {
     let stalls = totals.stall_cycles();
-    let instructions = totals.lines.iter().map(|line| line.instructions as f64).sum();
+    let instructions = totals.over_lines(|line| line.instructions);
     let cost = |line: &Line| share(stall_cycles(line) + line.instructions as f64, stalls + instructions);
     let mut lines: Vec<_> = totals.lines.iter().collect();
     lines.sort_by(|a, b| cost(b).total_cmp(&cost(a)));

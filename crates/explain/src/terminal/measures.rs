@@ -1,7 +1,7 @@
 //! A kernel's measures, a row for each topic.
 
 use softwarp_arch::Gpu;
-use softwarp_report::{Line, Metric, Pipe, RegisterSource, Space};
+use softwarp_report::{Metric, Pipe, RegisterSource, Space};
 
 use super::waits::waits;
 use super::{Layout, memory};
@@ -160,8 +160,8 @@ fn lanes(totals: &Totals, gpu: &Gpu) -> String {
         Some(0.0) => "no branch diverges".to_owned(),
         part => format!("{} of branches diverge", or_missing(part, percent)),
     };
-    let sum = |count: fn(&Line) -> u64| totals.lines.iter().map(count).sum::<u64>() as f64;
-    let switched_off = match share(sum(|line| line.predicated_off), sum(|line| line.thread_instructions)) {
+    let predicated_off = totals.over_lines(|line| line.predicated_off);
+    let switched_off = match share(predicated_off, totals.over_lines(|line| line.thread_instructions)) {
         part @ LEAST_SHARE.. => format!(", but predicates switch off {} of those", percent(part)),
         _ => String::new(),
     };

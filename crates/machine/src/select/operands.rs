@@ -122,17 +122,21 @@ impl Selector<'_> {
         match word {
             Word::Imm(0) => {}
             Word::Reg(reg) if constant.is_none() => issue.reads.extend(self.standing_for(reg)),
-            _ => {
-                let reg = self.constants.moved.get(&word).copied().unwrap_or_else(|| {
-                    let reg = self.code.new_value(1);
-                    let issue = Issue { constant, writes: [reg][..].into(), ..Issue::new(Class::Integer, self.origin) };
-                    self.code.blocks[self.block].push(Node { issue: Some(issue), flexible: true, ..Node::default() });
-                    reg
-                });
-                self.constants.moved.insert(word, reg);
-                issue.reads.push(reg);
-            }
+            _ => issue.reads.push(self.moved(word)),
         }
+    }
+
+    /// A thread's own register with this word in it. One move serves up to the next branch.
+    fn moved(&mut self, word: Word) -> Reg {
+        if let Some(reg) = self.constants.moved.get(&word) {
+            return *reg;
+        }
+        let (reg, constant) = (self.code.new_value(1), self.constants.address(word));
+        let mut issue = Issue { constant, writes: [reg][..].into(), ..Issue::new(Class::Integer, self.origin) };
+        issue.reads.extend(word.reg().filter(|_| constant.is_none()));
+        self.code.blocks[self.block].push(Node { issue: Some(issue), flexible: true, ..Node::default() });
+        self.constants.moved.insert(word, reg);
+        reg
     }
 
     /// An access takes a whole address and its data only from a thread's own registers.
@@ -142,22 +146,7 @@ impl Selector<'_> {
         if regs.is_empty() || !regs.iter().all(is_uniform) {
             return vec![source];
         }
-        let moved = |reg: Reg| {
-            let known = self.constants.moved.get(&Word::Reg(reg)).copied();
-            let own = known.unwrap_or_else(|| {
-                let own = self.code.new_value(1);
-                let issue = Issue {
-                    reads: [reg][..].into(),
-                    writes: [own][..].into(),
-                    ..Issue::new(Class::Integer, self.origin)
-                };
-                self.code.blocks[self.block].push(Node { issue: Some(issue), flexible: true, ..Node::default() });
-                own
-            });
-            self.constants.moved.insert(Word::Reg(reg), own);
-            Source::from(own)
-        };
-        regs.into_iter().map(moved).collect()
+        regs.into_iter().map(|reg| Source::from(self.moved(Word::Reg(reg)))).collect()
     }
 
     /// ULDC if `width` is 0, or else LDC. It stands outside the loops that need it in every trip.

@@ -67,7 +67,8 @@ impl Model {
     /// For the `device` of that number. `on_thread` is called on each host thread that it starts.
     /// `scheduler` stands in for the description's.
     pub fn new(
-        (gpu, device): (Gpu, u32),
+        gpu: Gpu,
+        device: u32,
         threads: usize,
         on_thread: ThreadHook,
         scheduler: Option<SchedulerMaker>,

@@ -40,20 +40,16 @@ impl Lsu {
             None => Action::Write,
         };
         self.count_ranges(request, action);
-        let Some(op) = ranges.reduction.filter(|_| action == Action::Atomic) else {
+        if let Some(op) = ranges.reduction.filter(|_| action == Action::Atomic) {
+            for &wanted in &self.coalescer.lines {
+                let kind = RequestKind::Atomic { turns: 1, float: is_on_floats(op), returns: false };
+                self.misses.push(l2_request(wanted, kind, request.now, request.launch.slot));
+            }
+        } else {
             let policy = if ranges.has_tensor_map { CachePolicy::Tensor } else { CachePolicy::Bulk };
             self.through_l1(request, request.now, action, policy);
-            return self.await_departure(request, action);
-        };
-        for &wanted in &self.coalescer.lines {
-            let kind = RequestKind::Atomic { turns: 1, float: is_on_floats(op), returns: false };
-            self.misses.push(l2_request(wanted, kind, request.now, request.launch.slot));
         }
-        self.await_departure(request, action);
-    }
-
-    /// A copy to global memory has read its source once its last request has left the SM.
-    fn await_departure(&mut self, request: &mut LsuRequest, action: Action) {
+        // A copy to global memory has read its source once its last request has left the SM.
         if action != Action::Read {
             let (time, making_room) = self.misses.last_departure(request.now);
             request.ready = request.ready.max(time);

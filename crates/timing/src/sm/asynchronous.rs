@@ -30,6 +30,10 @@ impl InFlight {
         self.op = if ready > 0 { op } else { self.op };
         self.requests.extend(requests);
         self.ready = self.ready.max(ready);
+        self.take_answers(lsu);
+    }
+
+    fn take_answers(&mut self, lsu: &Lsu) {
         self.requests.retain(|request| {
             lsu.misses.answer(*request).inspect(|answer| self.ready = self.ready.max(*answer)).is_none()
         });
@@ -131,7 +135,7 @@ impl<F: Family> ActiveSm<'_, F> {
                 warp.suspended_until = None;
                 ready += Cycle::from(self.window.gpu.asynchronous.test_cycles);
                 if let Some(counted) = counted {
-                    counted.join(&InFlight::default(), lsu);
+                    counted.take_answers(lsu);
                     let InFlight { ready, requests, op } = counted.clone();
                     self.sm.stall_until(slot, ready, &requests, op);
                 }

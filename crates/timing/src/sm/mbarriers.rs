@@ -2,6 +2,8 @@
 //!
 //! A suspended warp stays with its scheduler, which has the limit as its time. A change of the phase moves that forward.
 
+use softwarp_report::Stall;
+
 use super::{ActiveSm, WarpSlot};
 use crate::family::Family;
 use crate::time::{Clock, Cycle};
@@ -30,7 +32,7 @@ impl<F: Family> ActiveSm<'_, F> {
     pub(super) fn begin_test(&mut self, slot: WarpSlot, now: Cycle) -> bool {
         let warp = self.sm.warps.at(slot);
         let Some(limit) = warp.suspended_until else { return true };
-        warp.delay(now, softwarp_report::Stall::Barrier, warp.op, &mut self.tallies[warp.launch]);
+        warp.delay(now, Stall::Barrier, warp.op, &mut self.tallies[warp.launch]);
         self.sm.blocks.at(warp.block).suspended.retain(|suspended| suspended.slot != slot);
         now < limit
     }

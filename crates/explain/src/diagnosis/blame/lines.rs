@@ -94,7 +94,7 @@ impl Attribution<'_> {
     pub(super) fn stalls(&mut self, time: f64, warm: f64) {
         let lines = &self.totals.lines;
         // In a pipeline of bulk copies, warps wait at barriers by design: for a copy, or for the warps that compute.
-        let is_pipeline = self.totals.bulk_sectors(Action::Load) > 0.0;
+        let is_pipeline = self.evidence.bulk_load_sectors > 0.0;
         let counted = |attribution: &Self, line, reason, cycles: u64| match reason {
             Stall::Barrier | Stall::Sleeping if is_pipeline => 0.0,
             _ if attribution.is_fetch(line, reason) => warm * cycles as f64,
@@ -182,7 +182,7 @@ impl Attribution<'_> {
             evidence.peer_read_bytes + evidence.peer_write_bytes,
         ]
         .map(|bytes| bytes / f64::from(gpu.l1.sector_bytes));
-        let own = (evidence.l1_sectors + self.totals.bulk_sectors(Action::Load) - host - peer).max(0.0);
+        let own = (evidence.l1_sectors + evidence.bulk_load_sectors - host - peer).max(0.0);
         let waits = [(host, link.latency_ns), (peer, link.peer_latency_ns), (own, gpu.dram.latency_ns)]
             .map(|(sectors, ns)| sectors * f64::from(ns));
         let [mapped, peer, _] = waits.map(|wait| (1.0 - paging) * share(wait, waits.iter().sum()));

@@ -106,7 +106,7 @@ impl Attribution<'_> {
     }
 
     fn issuing(&mut self, unit: Cause, load: f64, work: impl Fn(&Line) -> u64) {
-        let all = self.totals.lines.iter().map(&work).sum::<u64>() as f64;
+        let all = self.totals.over_lines(&work);
         for (at, line) in self.totals.lines.iter().enumerate() {
             self.issued(unit, at, load * share(work(line) as f64, all));
         }

@@ -1,6 +1,6 @@
 //! Causes in the instructions and their dependencies.
 
-use softwarp_report::{Line, Metric, Pipe, Stall};
+use softwarp_report::{Metric, Pipe, Stall};
 
 use super::{Case, Words};
 use crate::Nouns;
@@ -35,8 +35,8 @@ impl Case<'_> {
     }
 
     pub(super) fn integer_division(self) -> Words {
-        let sum = |count: fn(&Line) -> u64| self.totals.lines.iter().map(count).sum::<u64>() as f64;
-        let part = percent(share(sum(|line| line.division_instructions), sum(|line| line.instructions)));
+        let dividing = self.totals.over_lines(|line| line.division_instructions);
+        let part = percent(share(dividing, self.totals.over_lines(|line| line.instructions)));
         (
             format!(
                 "{} has an integer division or remainder (`/` or `%`), which a GPU does in 20 instructions or more. Those \
@@ -132,7 +132,7 @@ impl Case<'_> {
     }
 
     pub(super) fn instruction_issue(self) -> Words {
-        let all = self.totals.lines.iter().map(|line| line.instructions as f64).sum();
+        let all = self.totals.over_lines(|line| line.instructions);
         let part = percent(share(self.line.map_or(0.0, |line| line.instructions as f64), all));
         let (busy, place) = (self.load_in_an_sm(Metric::IssueUtilisation), self.place());
         (

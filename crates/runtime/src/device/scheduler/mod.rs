@@ -100,7 +100,7 @@ impl Scheduler {
             let on_thread = Arc::new(move || model_threads.lock().push(host_threads::current()));
             Timeline::new(
                 &gpu,
-                Model::new((gpu.clone(), environment.memory.device), threads, on_thread, scheduler),
+                Model::new(gpu.clone(), environment.memory.device, threads, on_thread, scheduler),
                 &selection,
                 on_wait,
             )
