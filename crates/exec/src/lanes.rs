@@ -53,11 +53,13 @@ impl Lanes {
 
     #[inline(always)]
     pub fn is_empty(self) -> bool {
-        let mut any = 0;
-        for chunk in self.0 {
-            any |= chunk;
-        }
-        any == 0
+        (0..MAX_CHUNKS / 2).fold(0, |any, pair| any | self.of_warp(pair, 2 * CHUNK)) == 0
+    }
+
+    /// Left to itself, the compiler may take a dozen instructions for this.
+    #[inline(always)]
+    pub fn is_empty_by<S: Simd>(self, simd: S) -> bool {
+        u32x8::from_slice(simd, &self.0).simd_eq(0).all_true()
     }
 
     #[inline(always)]

@@ -5,15 +5,15 @@
 //! A [`Program`] is a kernel optimised and decoded into steps. A [`Grid`] is one launch of it, which
 //! any number of host threads work on. Its blocks are made of gangs of up to 256 lanes, and one
 //! step covers all the lanes of a gang that are at the same instruction. With [`stepping`], the caller
-//! decides instead which warp executes its next instruction.
+//! decides instead which warp executes its next instruction. Otherwise a segment that is hot becomes machine code.
 
 // A lane's or a chunk's number usually indexes several arrays at once.
 #![allow(clippy::needless_range_loop)]
 
 mod access;
-mod affine;
 mod bad_accesses;
 mod bulk;
+mod compile;
 mod engine;
 mod environment;
 mod fault;
@@ -30,6 +30,7 @@ mod vector;
 
 pub use access::prefetch;
 pub use bad_accesses::LeftOut;
+pub use compile::CompilePolicy;
 pub use engine::{Counts, Stall, Wait, Waiter};
 pub use environment::Environment;
 pub use fault::{BadAccess, Fault, FaultKind, Problem};

@@ -61,6 +61,11 @@ impl Slot {
         if self.is_mask() { 2 * self.mask as usize + 1 } else { 2 * self.row() }
     }
 
+    /// In bytes, of its first row and of its mask.
+    pub fn offsets(self) -> [usize; 2] {
+        [self.offset as usize, self.mask as usize * size_of::<Lanes>()]
+    }
+
     /// The number of its first row.
     #[inline(always)]
     pub fn row(self) -> usize {
@@ -109,11 +114,12 @@ impl RegisterLayout {
         Self::row(self.scalars as usize + index as usize * self.chunks, u16::MAX)
     }
 
-    pub fn mask(&self, index: u32) -> Slot {
+    pub const fn mask(index: u32) -> Slot {
         Slot { offset: 0, spread: 0, high: false, mask: index }
     }
 }
 
+#[derive(Clone)]
 pub struct Registers {
     rows: Box<[Row]>,
     masks: Box<[Lanes]>,
@@ -142,6 +148,12 @@ impl Registers {
     #[inline(always)]
     pub fn rows(&mut self) -> Rows<'_> {
         Rows { start: self.rows.as_mut_ptr(), count: self.rows.len(), registers: PhantomData }
+    }
+
+    /// For machine code: the first row and the first mask.
+    #[inline(always)]
+    pub fn storage(&mut self) -> [*mut u8; 2] {
+        [self.rows.as_mut_ptr().cast(), self.masks.as_mut_ptr().cast()]
     }
 
     /// The rows, together with one mask.

@@ -3,15 +3,14 @@
 use softwarp_ir::{Action, Op, Origin};
 use softwarp_memory::event::{AccessKind, RangeAccess};
 
-use crate::access::{Addressing, AlignedBytes, KeptPlan, Local, Windows};
-use crate::affine::{AffineForms, Shortcut};
+use crate::access::{Addressing, AlignedBytes, Local, Windows};
 use crate::engine::cluster::Membership;
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
 use crate::lanes::{Active, Lanes};
 use crate::observe::BlockObserver;
-use crate::program::Gate;
 use crate::registers::{Registers, Slot};
+use crate::vector::Gives;
 
 pub type Outcome = Result<(), Box<Fault>>;
 
@@ -33,10 +32,8 @@ pub struct Step {
     /// Present if it accesses memory.
     pub access_kind: Option<AccessKind>,
     pub addressing: Option<Box<Addressing>>,
-    pub shortcut: Option<Box<Shortcut>>,
     pub guarded: Option<Guarded>,
-    /// For a step that merges several operations on masks.
-    pub gates: Box<[Gate]>,
+    pub gives: Gives,
     /// In stepped code: [`crate::program::DecodedKernel::poll`] has to follow it.
     pub polls: bool,
     pub op: Op,
@@ -54,7 +51,7 @@ pub struct Guarded {
 impl Step {
     /// One with no results, no guard and no access.
     pub fn new(handler: Handler, slots: Box<[Slot]>, op: Op, origin: Origin) -> Self {
-        let (dest_count, overwrites, site, addressing, shortcut, guarded, gates, polls) = Default::default();
+        let (dest_count, overwrites, site, addressing, guarded, polls) = Default::default();
         let unobserved = handler;
         Self {
             handler,
@@ -65,20 +62,11 @@ impl Step {
             site,
             access_kind: AccessKind::of(&op),
             addressing,
-            shortcut,
             guarded,
-            gates,
+            gives: Gives::Words,
             polls,
             op,
             origin,
-        }
-    }
-
-    #[inline(always)]
-    pub fn shortcut(&self) -> &Shortcut {
-        match &self.shortcut {
-            Some(shortcut) => shortcut,
-            None => self.misshapen(),
         }
     }
 
@@ -136,9 +124,6 @@ pub struct Context<'a> {
     pub live: Lanes,
     pub registers: &'a mut Registers,
     pub local: &'a mut Local,
-    pub forms: &'a mut AffineForms,
-    /// By each shortcut's memo.
-    pub plans: &'a mut [Option<KeptPlan>],
     pub block: &'a mut BlockState,
     pub setup: &'a Setup,
     /// The number within the block of the gang's first lane.
@@ -157,10 +142,12 @@ pub struct BlockState {
     pub shared: AlignedBytes,
     pub windows: Windows,
     pub watch: Watch,
+    /// By segment: how often its machine code has run here since it last missed.
+    pub streaks: Box<[u64]>,
     /// Present if a caller steps the block.
     pub seat: Option<Seat>,
     /// In a kernel that counts the instructions of its threads itself.
-    pub counted_threads: Option<u64>,
+    pub counted_threads: u64,
     /// Present while an event is being made for a step that accesses ranges.
     pub ranges: Option<RangeAccess>,
     pub observer: Option<Box<dyn BlockObserver>>,

@@ -18,6 +18,7 @@ struct Variant {
     compiler: Compiler,
     flags: &'static [&'static str],
     options: &'static [&'static str],
+    /// If there are two runs, the second compiles only what is hot, as users' runs do.
     threads: &'static [&'static str],
     /// The workloads and cases that report wrong values on a card too, and so must here.
     failing: &'static [&'static str],
@@ -51,6 +52,9 @@ impl Variant {
         for argument in &arguments {
             for threads in self.threads {
                 let mut command = under(self.mode, &[self.options, &["--threads", threads]].concat(), &program);
+                if self.threads.len() > 1 && *threads == SEVERAL {
+                    command.env_remove("SOFTWARP_COMPILE");
+                }
                 let outcome = command.arg(argument).envs((self.mode != "run").then_some(("SHORT", "1"))).finish();
                 let name = if is_workload { source.file_stem().unwrap().to_str().unwrap() } else { argument };
                 let says_too_much = self.mode == "run" && !outcome.stderr.is_empty();

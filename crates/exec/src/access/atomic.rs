@@ -3,15 +3,16 @@
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use fearless_simd::prelude::*;
 use softwarp_ir::{Action, scalar};
 use softwarp_ir::{Alu, AtomicOp, FloatMode, FloatOp, FloatType, IntOp, IntType, Op, Space, Type};
 
 use super::plan;
 use super::scattered::Scattered;
+use crate::lanes::{Bits, MAX_CHUNKS};
 use crate::registers::{Row, Rows, Slot};
 use crate::step::{Context, Outcome, Step};
 use crate::vector::rows;
+use crate::vector::unit::SimdUnit;
 
 /// The new value, of which the access's size is kept. `b` is for `CompareSwap`.
 #[inline(always)]
@@ -67,7 +68,7 @@ fn arrive(old: u64, value: u64, drops: bool) -> u64 {
 }
 
 #[inline(always)]
-pub fn run<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
+pub fn run<S: SimdUnit>(simd: S, context: &mut Context, step: &Step) -> Outcome {
     const ADD: AtomicOp = AtomicOp::Add(Type::Int(IntType::U32));
     const ADD_FLOAT: AtomicOp = AtomicOp::Add(Type::Float(FloatType::F32));
     let Op::Atomic(access, op) = step.op else { step.misshapen() };
@@ -90,21 +91,26 @@ pub fn run<S: Simd>(simd: S, context: &mut Context, step: &Step) -> Outcome {
         #[inline(always)]
         |context, plan, pending| {
             let (registers, active, mut changed) = (context.registers.rows(), &context.active, false);
-            let mut offsets = Row::ZERO;
-            while let Some(chunk) = pending.first().filter(|_| counts_in_place && plan.space == Space::Shared)
-                && active.full >> chunk & 1 == 1
-                && plan.all_offsets(simd, registers.get(plan.key, chunk), u32::MAX, &mut offsets)
-            {
-                let values = registers.get(data[0], chunk);
-                // SAFETY: the plan vouches for the elements, and only this thread has the block's shared memory.
-                unsafe {
-                    match data[0].is_uniform() {
-                        true => add_each(plan.host, &offsets, std::iter::repeat(values.0[0])),
-                        false => add_each(plan.host, &offsets, values.0.iter().copied()),
-                    }
+            if counts_in_place && plan.space == Space::Shared {
+                // The host is twice as quick if it has all the offsets before the first update.
+                let (mut offsets, offered) = ([Row::ZERO; MAX_CHUNKS], *pending);
+                while let Some(chunk) = pending.first().map(|chunk| chunk % MAX_CHUNKS)
+                    && active.full >> chunk & 1 == 1
+                    && plan.all_offsets(simd, registers.get(plan.key, chunk), u32::MAX, &mut offsets[chunk])
+                {
+                    pending.next();
                 }
-                changed = changed || !plan::all_zero(rows::load(simd, values), u32::MAX);
-                pending.next();
+                for chunk in Bits(offered.0 ^ pending.0) {
+                    let (offsets, values) = (&offsets[chunk % MAX_CHUNKS], registers.get(data[0], chunk));
+                    // SAFETY: the plan vouches for the elements, and only this thread has the block's shared memory.
+                    unsafe {
+                        match data[0].is_uniform() {
+                            true => add_each(plan.host, offsets, std::iter::repeat(values.0[0])),
+                            false => add_each(plan.host, offsets, values.0.iter().copied()),
+                        }
+                    }
+                    changed = changed || !plan::all_zero(rows::load(simd, values), u32::MAX);
+                }
             }
             if pending.first().is_some() {
                 let mut elements = Scattered::new(&plan);
@@ -184,28 +190,37 @@ impl AtomicBatch<'_> {
             // Atomics branch on what they load, which keeps the host from overlapping their cache misses.
             if !elements.are_near() {
                 elements.lanes().iter().for_each(|lane| plan::prefetch(elements.element(*lane)));
+                for &lane in elements.lanes() {
+                    let element = elements.element(lane);
+                    let mut old = load::<WORDS>(element);
+                    while !replace::<WORDS>(element, old, update!(lane, old)) {
+                        old = load::<WORDS>(element);
+                    }
+                    give!(lane, old);
+                }
+                return changes != 0;
             }
             let mut left = elements.lanes();
-            while let [lane, rest @ ..] = left {
-                let element = elements.element(*lane);
-                let next = rest.first().map(|next| (*next, elements.element(*next)));
+            loop {
                 // One host atomic serves two adjacent words. The module's comment says why sizes may mix.
-                if let Some((next, beside)) = next
+                while let &[lane, next, ref rest @ ..] = left
+                    && let element = elements.element(lane)
                     && WORDS == 1
-                    && beside == element.add(4)
+                    && elements.element(next) == element.wrapping_add(4)
                     && element.addr().is_multiple_of(8)
                 {
                     let old = load::<2>(element);
                     let (low, high) = (old & scalar::low_bits(32), old >> 32);
-                    if replace::<2>(element, old, update!(*lane, low) | update!(next, high) << 32) {
-                        give!(*lane, low);
+                    if replace::<2>(element, old, update!(lane, low) | update!(next, high) << 32) {
+                        give!(lane, low);
                         give!(next, high);
-                        left = &rest[1..];
+                        left = rest;
                     }
-                    continue;
                 }
+                let [lane, rest @ ..] = left else { break };
+                let element = elements.element(*lane);
                 let old = load::<WORDS>(element);
-                if next.is_none_or(|(_, next)| next != element) {
+                if rest.first().is_none_or(|next| elements.element(*next) != element) {
                     if replace::<WORDS>(element, old, update!(*lane, old)) {
                         give!(*lane, old);
                         left = rest;

@@ -67,12 +67,13 @@ fn locate(
     let problem = match space {
         Space::Global
             if !fits(span.readable)
-                && let Some(left @ 1..) = span.readable.checked_sub(address.wrapping_sub(span.start))
+                && address.wrapping_sub(span.start) < span.readable
                 && address.is_multiple_of(bytes.into())
                 && action == Action::Read
                 && step.op.access().is_some_and(|access| access.partial) =>
         {
-            let host = span.host.wrapping_add((address - span.start) as usize);
+            let (host, left) =
+                (span.host.wrapping_add((address - span.start) as usize), span.readable - (address - span.start));
             // SAFETY: these are the span's last readable bytes, and only a load is partial.
             return Ok(Located::Part(unsafe { Cell::new(host, left as u32) }));
         }

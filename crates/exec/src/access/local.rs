@@ -6,7 +6,7 @@ use softwarp_ir::{Op, Space};
 
 use super::plan::all_zero;
 use super::{Addressing, by_lane, spaces};
-use crate::lanes::{Bits, CHUNK};
+use crate::lanes::{CHUNK, for_each_lane};
 use crate::registers::Row;
 use crate::step::{Context, Outcome, Step};
 use crate::vector::rows;
@@ -16,13 +16,14 @@ use crate::vector::rows;
 pub struct Local {
     rows: Vec<Row>,
     chunks: usize,
-    /// The bytes that each lane may use.
+    /// The bytes that each lane has, and that it may use.
+    bytes: u32,
     pub limit: u32,
 }
 
 impl Local {
     pub fn new(chunks: usize, limit: u32) -> Self {
-        Self { rows: Vec::new(), chunks, limit }
+        Self { rows: Vec::new(), chunks, bytes: 0, limit }
     }
 
     #[inline(always)]
@@ -32,6 +33,20 @@ impl Local {
             self.grow(word);
         }
         &mut self.rows[index]
+    }
+
+    /// For machine code: its first row, and the bytes that each lane has so far.
+    #[inline(always)]
+    pub fn storage(&mut self) -> (*mut Row, u32) {
+        (self.rows.as_mut_ptr(), self.bytes)
+    }
+
+    /// Grows to so many bytes for each lane, if it may, and gives how many it has.
+    pub fn reach(&mut self, bytes: u64) -> u32 {
+        if (u64::from(self.bytes) + 1..=self.limit.into()).contains(&bytes) {
+            self.grow((bytes as usize - 1) / 4);
+        }
+        self.bytes
     }
 
     pub(super) fn byte(&mut self, address: u32, lane: usize) -> u8 {
@@ -46,6 +61,7 @@ impl Local {
     #[cold]
     fn grow(&mut self, word: usize) {
         self.rows.resize((word + 1) * self.chunks, Row::ZERO);
+        self.bytes = self.limit.min(4 * (word as u32 + 1));
     }
 }
 
@@ -106,13 +122,36 @@ pub(super) fn try_chunk<S: Simd>(
         }
         return true;
     }
-    let mut addresses = Row::ZERO;
-    for lane in Bits(lanes.into()) {
-        let Some(address) = locate(lane) else { return false };
-        addresses.0[lane % CHUNK] = address;
+    let (mut addresses, mut wrong, mut highest) = ([0; CHUNK], 0, 0);
+    addressing.of_chunk(&registers, chunk, &mut addresses);
+    let window = addresses[first] - u64::from(address);
+    let offsets = Row(std::array::from_fn(|lane| {
+        let offset = if lanes >> lane & 1 == 1 { addresses[lane].wrapping_sub(window) } else { 0 };
+        (wrong, highest) = (wrong | offset & addressing.misaligned, offset.max(highest));
+        offset as u32
+    }));
+    if wrong != 0 || highest > limit - bytes {
+        return false;
     }
-    for lane in Bits(lanes.into()) {
-        access_lane(context, step, addressing, chunk * CHUNK + lane, addresses.0[lane % CHUNK]);
+    context.local.reach(highest + bytes);
+    let (local, Field { mask, sign }) = (&mut *context.local, field);
+    let place = |lane: usize, word: usize| {
+        ((offsets.0[lane] as usize / 4 + word) * local.chunks + chunk, offsets.0[lane] % 4 * 8)
+    };
+    for (word, dest) in step.dests().iter().enumerate() {
+        let loaded = Row(std::array::from_fn(|lane| {
+            let (row, shift) = place(lane, word);
+            (local.rows[row].0[lane] >> shift & mask ^ sign).wrapping_sub(sign)
+        }));
+        rows::write(registers.get_mut(*dest, chunk), lanes, rows::load(simd, &loaded));
+    }
+    for (word, source) in addressing.data.iter().enumerate() {
+        let values = registers.get(*source, chunk);
+        for_each_lane!(lane in lanes => {
+            let (row, shift) = place(lane, word);
+            let old = &mut local.rows[row].0[lane];
+            *old ^= (*old ^ values.0[lane] << shift) & mask << shift;
+        });
     }
     true
 }

@@ -1,13 +1,13 @@
 //! Loads, stores and atomics.
 //!
-//! An address that has an affine form is checked once for the gang. Any other step first tries a [`plan::AccessPlan`], which
-//! checks a whole chunk with a few vector operations. A chunk that does not fit goes lane by lane, and only that path
-//! reports faults.
+//! A step first tries a [`plan::AccessPlan`], which checks a whole chunk with a few vector operations. A chunk that does not
+//! fit goes lane by lane, and only that path reports faults.
 //!
 //! # Safety
 //!
 //! Every host pointer here comes from a [`Span`], which only this module can make or change. Each path checks an address
 //! against its span, and keeps the proof in a type: a `AccessPlan`, a `Cell`, a `CheckedRange` or a `Translation`.
+//! [Machine code](crate::compile) reads the spans too, and checks its own addresses.
 //!
 //! # Memory that host threads share
 //!
@@ -31,7 +31,6 @@ mod by_lane;
 mod cell;
 mod deferred;
 mod events;
-mod formed;
 mod load;
 mod local;
 mod plan;
@@ -48,10 +47,9 @@ pub use addressing::Addressing;
 pub use alignment::{check_alignment, misaligned_lanes};
 pub use by_lane::{outside_shared_memory, read_generic};
 pub use deferred::{Deferred, Ticket};
-pub use formed::KeptPlan;
 pub use local::Local;
 pub use plan::prefetch;
-pub use spaces::{AlignedBytes, Span, Windows, narrow};
+pub use spaces::{AlignedBytes, Span, Windows, aim, narrow};
 pub use subword::PartialWord;
 
 use crate::step::Handler;
@@ -79,24 +77,13 @@ pub fn select<S: SimdUnit>(op: &Op, access: &Access, addressing: &Addressing) ->
         Op::Load { .. } | Op::Store(_) if access.space == Space::Local => {
             handler!(local, |simd, context, step| local::run(simd, context, step))
         }
-        Op::Load { .. } if has_shortcut(access) => by_size!(load, access, load::run),
-        Op::Store(_) if has_shortcut(access) => by_size!(store, access, store::run),
+        Op::Load { .. } if is_divisible(access) && access.bytes <= 16 => by_size!(load, access, load::run),
+        Op::Store(_) if is_divisible(access) && access.bytes <= 16 => by_size!(store, access, store::run),
         _ => by_lane::run,
     }
 }
 
-/// Whether a load or a store can move several lanes' data at once.
-pub fn has_shortcut(access: &Access) -> bool {
-    // Vector code may split a wide access, which another host thread could notice.
-    let indivisible = access.order != Order::Weak && access.bytes > 4 && access.space != Space::Shared;
-    !indivisible && access.space != Space::Local && matches!(access.bytes, 1 | 2 | 4 | 8 | 16)
-}
-
-/// For an address that may have a form.
-pub fn shortcut<S: SimdUnit>(op: &Op) -> Handler {
-    match op {
-        Op::Load { access, .. } => by_size!(load, access, formed::load),
-        Op::Store(access) => by_size!(store, access, formed::store),
-        _ => unreachable!("only loads and stores have shortcuts"),
-    }
+/// Whether vector code can make a load or a store. It may split a wide one, which another host thread could notice.
+pub fn is_divisible(access: &Access) -> bool {
+    access.order == Order::Weak || access.bytes <= 4 || matches!(access.space, Space::Shared | Space::Local)
 }

@@ -1,27 +1,16 @@
 //! The accesses of several chunks as one list. The host mispredicts the end of each loop over some lanes, so one loop
 //! for a gang costs much less than one for each chunk.
 
-use fearless_simd::prelude::*;
-
 use super::plan::AccessPlan;
 use crate::lanes::{Active, Bits, CHUNK, MAX_CHUNKS};
 use crate::registers::{Row, Rows};
-
-/// For each byte, the positions of its set bits, a byte each.
-static POSITIONS: [u64; 256] = {
-    let (mut table, mut byte) = ([0; 256], 1);
-    while byte < 256 {
-        table[byte] = table[byte & (byte - 1)] << 8 | byte.trailing_zeros() as u64;
-        byte += 1;
-    }
-    table
-};
+use crate::vector::unit::{SimdUnit, positions_of_bits};
 
 /// Every element that it lists is one that its plan has found valid.
 pub struct Scattered<'a> {
     plan: &'a AccessPlan,
     offsets: [Row; MAX_CHUNKS],
-    lanes: [u8; MAX_CHUNKS * CHUNK + 8],
+    lanes: [u8; MAX_CHUNKS * CHUNK],
     count: usize,
 }
 
@@ -33,16 +22,14 @@ impl<'a> Scattered<'a> {
 
     /// Takes chunks out of `pending` up to the first with an access that the plan does not vouch for.
     #[inline(always)]
-    pub fn take<S: Simd>(&mut self, simd: S, registers: &Rows, active: &Active, pending: &mut Bits) {
+    pub(crate) fn take<S: SimdUnit>(&mut self, simd: S, registers: &Rows, active: &Active, pending: &mut Bits) {
         let plan = self.plan;
         while let Some(chunk) = pending.first().map(|chunk| chunk % MAX_CHUNKS)
             && plan.all_offsets(simd, registers.get(plan.key, chunk), active.in_chunk(chunk), &mut self.offsets[chunk])
         {
-            for (byte, first) in active.in_chunk(chunk).to_le_bytes().into_iter().zip((chunk * CHUNK..).step_by(8)) {
-                let lanes = POSITIONS[usize::from(byte)] + u64::from_le_bytes([first as u8; 8]);
-                self.lanes[self.count..][..8].copy_from_slice(&lanes.to_le_bytes());
-                self.count += byte.count_ones() as usize;
-            }
+            let room = self.lanes[self.count..].first_chunk_mut().expect("each chunk is taken once");
+            positions_of_bits::<S>(active.in_chunk(chunk), (chunk * CHUNK) as u8, room);
+            self.count += active.in_chunk(chunk).count_ones() as usize;
             pending.next();
         }
     }

@@ -1,14 +1,15 @@
 //! From an address to the host memory behind it.
 
 use std::collections::BTreeMap;
+use std::mem::offset_of;
 use std::ops::Range;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use softwarp_ir::{Space, window};
+use softwarp_ir::{Action, Space, window};
 use softwarp_memory::{Allocation, Memory, Permission};
 
-use crate::step::Context;
+use crate::step::{Context, Step};
 
 /// Addresses with host memory behind them, which its maker keeps alive while the span is in use.
 #[derive(Clone, Copy)]
@@ -27,6 +28,12 @@ unsafe impl Sync for Span {}
 
 impl Span {
     pub const EMPTY: Self = Self { start: 0, host: std::ptr::null_mut(), readable: 0, writable: 0, physical: 0 };
+
+    /// For machine code, the offsets of its first address, of its host memory, and of its size for an action.
+    pub const fn fields(action: Action) -> [usize; 3] {
+        let size = if matches!(action, Action::Read) { offset_of!(Self, readable) } else { offset_of!(Self, writable) };
+        [offset_of!(Self, start), offset_of!(Self, host), size]
+    }
 
     /// A constant bank, whose addresses start at 0.
     ///
@@ -98,6 +105,7 @@ impl AlignedBytes {
         unsafe { std::slice::from_raw_parts(self.padded.as_ptr().cast(), size_of_val(&*self.padded)) }
     }
 
+    #[inline(always)]
     pub fn clear(&mut self) {
         self.padded.fill(Padding([0; _]));
     }
@@ -142,6 +150,10 @@ pub type HeldAllocations = Arc<Mutex<Vec<Arc<Allocation>>>>;
 impl Windows {
     pub fn new(sites: usize) -> Self {
         Self { sites: vec![Span::EMPTY; sites].into(), spans: BTreeMap::new(), held: HeldAllocations::default() }
+    }
+
+    pub fn sites(&self) -> &[Span] {
+        &self.sites
     }
 
     pub fn held(&self) -> &HeldAllocations {
@@ -196,4 +208,18 @@ pub fn span(context: &mut Context, site: u32, space: Space, address: u64) -> Spa
         Space::Param => context.setup.params.for_reading(),
         Space::Local | Space::Generic => Span::EMPTY,
     }
+}
+
+/// Makes a step's site hold the memory around one of its addresses, and gives the addresses that are then valid there.
+/// Local memory has no span, and grows instead.
+pub fn aim(context: &mut Context, step: &Step, address: u64) -> Range<u64> {
+    let (space, offset) = narrow(step.addressing().space, address);
+    let window = address - offset;
+    if space == Space::Local {
+        return window..window + u64::from(context.local.reach(offset + u64::from(step.addressing().bytes)));
+    }
+    let span = span(context, step.site, space, offset);
+    let span = span.starting_at(span.start + window);
+    context.block.windows.sites[step.site as usize] = span;
+    span.start..span.start + if step.action() == Action::Read { span.readable } else { span.writable }
 }

@@ -81,7 +81,7 @@ impl Flow {
 
     fn let_through(&mut self, lanes: Lanes) {
         self.at_barriers.retain_mut(|Arrival { path, .. }| {
-            self.ready.add(path.with(path.lanes & lanes, path.pc + 1));
+            self.ready.add_lanes(path.lanes & lanes, path.pc + 1, &path.calls);
             path.lanes = path.lanes & !lanes;
             !path.lanes.is_empty()
         });

@@ -1,9 +1,10 @@
 //! A resident block, which runs in turns and can be set aside between them.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 use std::time::Instant;
 
-use softwarp_ir::Origin;
+use softwarp_ir::{Divergence, Origin};
 
 use super::Counts;
 use super::barrier::Barriers;
@@ -15,6 +16,7 @@ use crate::grid::Setup;
 use crate::lanes::{CHUNK, Lanes, MAX_CHUNKS};
 use crate::program::DecodedKernel;
 use crate::step::{BlockState, Watch};
+use crate::vector::unit::{SimdUnit, vectorize_as};
 
 /// A block that never polls still lets others start now and then, in case it waits with plain loads.
 const TURNS_IN_A_ROW: u32 = 256;
@@ -32,6 +34,8 @@ pub struct Block {
     /// When its sleep ends, if all its lanes are sleeping.
     pub wakes_at: Option<Instant>,
     pub deadlocked: bool,
+    /// The kernel counts the instructions of its threads itself.
+    counts_threads: bool,
 }
 
 pub enum Turn {
@@ -66,6 +70,28 @@ pub enum Wait {
     Warpgroup,
 }
 
+/// Starts each block of a batch and gives it a turn, until one does not finish. With none to start, it gives a turn to the
+/// one that is there.
+pub type Runner = fn(&mut Block, &DecodedKernel, &Setup, &mut Range<u64>) -> Turn;
+
+pub(crate) fn runner<S: SimdUnit>() -> Runner {
+    |block, code, setup, batch| {
+        vectorize_as!(
+            run,
+            #[inline(always)]
+            || loop {
+                if let Some(place) = batch.next() {
+                    block.start(setup, setup.shuffle.block_at(place));
+                }
+                let turn = block.take_turn(S::assume(), code, setup);
+                if batch.is_empty() || !matches!(turn, Turn::Finished) {
+                    return turn;
+                }
+            }
+        )
+    }
+}
+
 impl Block {
     pub fn new(code: &DecodedKernel, setup: &Setup) -> Self {
         let shared = AlignedBytes::zeroed(
@@ -80,6 +106,7 @@ impl Block {
             shared,
             windows,
             watch,
+            streaks: vec![0; if code.target.is_some() { code.segments.len() } else { 0 }].into(),
             seat,
             counted_threads,
             cluster,
@@ -99,19 +126,33 @@ impl Block {
             shuffler: None,
             wakes_at: None,
             deadlocked: false,
+            counts_threads: setup.program.kernel().divergence == Divergence::Explicit,
         }
     }
 
-    pub fn start(&mut self, code: &DecodedKernel, setup: &Setup, number: u64) {
+    #[inline(always)]
+    pub fn start(&mut self, setup: &Setup, number: u64) {
         // Uninitialised shared memory must not depend on which block came before.
         self.state.shared.clear();
-        self.start_with_clear_memory(code, setup, number);
+        self.start_with_clear_memory(setup, number);
     }
 
-    pub fn start_with_clear_memory(&mut self, code: &DecodedKernel, setup: &Setup, number: u64) {
-        (self.state.number, self.state.id) = (number, setup.shape.block_id(number));
+    #[inline(always)]
+    pub fn start_with_clear_memory(&mut self, setup: &Setup, number: u64) {
+        // This saves two divisions.
+        if number == self.state.number + 1
+            && self.state.id[0] + 1 < setup.shape.grid[0]
+            && setup.shape.cluster.is_none()
+        {
+            self.state.id[0] += 1;
+        } else {
+            self.state.id = setup.shape.block_id(number);
+        }
+        self.state.number = number;
         (self.state.watch.exact, self.state.watch.stalled, self.state.watch.free_polls) = (false, false, FREE_POLLS);
-        (self.barriers, self.probe, self.turns, self.wakes_at) = Default::default();
+        self.barriers = Barriers::default();
+        self.probe.reset();
+        (self.turns, self.wakes_at) = (0, None);
         if setup.uses_clusters {
             #[allow(unsafe_code)]
             // SAFETY: the membership withdraws the span before the memory is dropped, and `cluster` says who runs when.
@@ -120,9 +161,12 @@ impl Block {
         }
         self.shuffler = setup.seed.map(|seed| fastrand::Rng::with_seed(seed.rotate_left(32) ^ number));
         self.state.observer.iter_mut().for_each(|observer| observer.start(number));
-        self.gangs.iter_mut().for_each(|gang| gang.start(code, setup, &mut self.state));
+        for gang in &mut self.gangs {
+            gang.start();
+        }
     }
 
+    #[inline(always)]
     pub fn is_finished(&self) -> bool {
         self.gangs.iter().all(|gang| gang.flow.live.is_empty())
     }
@@ -132,12 +176,17 @@ impl Block {
     }
 
     pub fn turn(&mut self, code: &DecodedKernel, setup: &Setup) -> Turn {
+        (code.runner)(self, code, setup, &mut (0..0))
+    }
+
+    #[inline(always)]
+    fn take_turn<S: SimdUnit>(&mut self, simd: S, code: &DecodedKernel, setup: &Setup) -> Turn {
         let Watch { polls, changes, .. } = self.state.watch;
         for Gang { flow, .. } in &mut self.gangs {
             flow.parked.begin_turn(&self.state.watch, &mut flow.ready);
         }
         loop {
-            if let Err(fault) = self.run_gangs(code, setup) {
+            if let Err(fault) = self.run_gangs(simd, code, setup) {
                 return Turn::Failed(fault);
             }
             if self.is_finished() {
@@ -146,9 +195,14 @@ impl Block {
                 return Turn::Finished;
             }
             if !self.release_barriers(code, setup) {
-                break;
+                return self.stand_aside(setup, polls, changes);
             }
         }
+    }
+
+    /// Ends a turn in which it has not finished, given its [`Watch`]'s counts from the turn's start.
+    #[inline(never)]
+    fn stand_aside(&mut self, setup: &Setup, polls: u64, changes: u64) -> Turn {
         self.state.cluster.iter().for_each(|membership| membership.publish(&self.gangs));
         let parked = || self.gangs.iter().map(|gang| &gang.flow.parked);
         if parked().all(|parked| parked.paths().next().is_none()) {
@@ -177,7 +231,8 @@ impl Block {
     }
 
     /// After a failed assertion the other gangs still run, so that they report theirs, as on a card.
-    fn run_gangs(&mut self, code: &DecodedKernel, setup: &Setup) -> Result<(), Box<Fault>> {
+    #[inline(always)]
+    fn run_gangs<S: SimdUnit>(&mut self, simd: S, code: &DecodedKernel, setup: &Setup) -> Result<(), Box<Fault>> {
         let mut outcome = Ok(());
         let mut order = Vec::new();
         if let Some(shuffler) = &mut self.shuffler {
@@ -186,7 +241,7 @@ impl Block {
         }
         for index in 0..self.gangs.len() {
             let gang = &mut self.gangs[*order.get(index).unwrap_or(&index)];
-            outcome = outcome.and(gang.run(code, setup, &mut self.state));
+            outcome = outcome.and(gang.run(simd, code, setup, &mut self.state));
             if outcome.as_ref().is_err_and(|fault| !matches!(fault.kind, FaultKind::Assert(_))) {
                 break;
             }
@@ -197,8 +252,9 @@ impl Block {
     pub fn take_counts(&mut self) -> Counts {
         let mut total = Counts::default();
         self.gangs.iter_mut().for_each(|gang| total += std::mem::take(&mut gang.flow.counts));
-        total.thread_instructions =
-            self.state.counted_threads.as_mut().map_or(total.thread_instructions, std::mem::take);
+        if self.counts_threads {
+            total.thread_instructions = std::mem::take(&mut self.state.counted_threads);
+        }
         total
     }
 

@@ -20,9 +20,6 @@ fn members(registers: &mut Registers, step: &Step, lane: usize, warp_size: usize
 #[inline(always)]
 pub fn complete(flow: &Flow, context: &mut Context, step: &Step) -> bool {
     let (lanes, size) = (context.active.lanes, flow.warp_size);
-    if (flow.live ^ lanes).is_empty() {
-        return true;
-    }
     let absent = flow.live & !lanes & lanes.whole_warps(size);
     absent.is_empty() || names_none_of(absent, context.registers, step, lanes, size)
 }

@@ -9,25 +9,25 @@ use super::barrier::Arrival;
 use super::path::{Path, Ready};
 use super::yielding::Parked;
 use super::{Counts, call, collective};
-use crate::access::{KeptPlan, Local};
-use crate::affine::AffineForms;
+use crate::access::Local;
+use crate::compile::Strips;
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
 use crate::lanes::{Active, CHUNK, Lanes};
-use crate::program::{Control, DecodedKernel, Hoisted, Pc, Segment};
-use crate::registers::{Registers, Row};
-use crate::step::{BlockState, Context, Outcome};
+use crate::program::{Control, DecodedKernel, Pc, Segment};
+use crate::registers::{RegisterLayout, Registers, Row};
+use crate::step::{BlockState, Context, Outcome, Step};
 use crate::vector::unit::SimdUnit;
 
 pub struct Gang {
     pub registers: Registers,
     local: Local,
-    forms: AffineForms,
-    plans: Box<[Option<KeptPlan>]>,
     chunks: usize,
     pub first_thread: u32,
     /// The lanes that have a thread.
     present: Lanes,
+    /// It has not run since its block started.
+    is_new: bool,
     pub flow: Flow,
 }
 
@@ -47,18 +47,6 @@ pub struct Flow {
     alone: bool,
 }
 
-/// Runs a gang until none of its lanes is ready.
-pub type Runner = fn(&mut Flow, &mut Context, &DecodedKernel) -> Outcome;
-
-pub fn runner<S: SimdUnit>() -> Runner {
-    |flow, context, code| {
-        S::assume().vectorize(
-            #[inline(always)]
-            || flow.run(S::assume(), context, code),
-        )
-    }
-}
-
 impl Gang {
     pub fn new(code: &DecodedKernel, setup: &Setup, block: &mut BlockState, first_thread: u32) -> Self {
         let (chunks, threads) = (code.layout.chunks, setup.lanes() as usize);
@@ -68,7 +56,7 @@ impl Gang {
         for (value, index) in code.constants.iter().zip(0..) {
             *registers.rows().get_mut(code.layout.scalar(index), 0) = Row([*value; CHUNK]);
         }
-        registers.set_mask(code.layout.mask(1), Lanes::ALL, Lanes::ALL);
+        registers.set_mask(RegisterLayout::mask(1), Lanes::ALL, Lanes::ALL);
         let flow = Flow {
             live: Lanes::NONE,
             ready: Ready::default(),
@@ -83,54 +71,68 @@ impl Gang {
         };
         let own_threads = (threads - first_thread as usize).min(chunks * CHUNK);
         let (present, local) = (Lanes::first(own_threads), Local::new(chunks, setup.local_limit()));
-        let forms = AffineForms::new(code.layout.rows(), code.shortcuts, own_threads);
-        let plans = vec![None; code.shortcuts].into();
-        let mut gang = Self { registers, local, forms, plans, chunks, first_thread, present, flow };
-        gang.run_hoisted(&code.per_launch, setup, block);
+        let mut gang = Self { registers, local, chunks, first_thread, present, is_new: false, flow };
+        gang.with_context(setup, block, |_, context| run_hoisted(context, &code.per_launch, present));
         gang
     }
 
+    /// The context is lent and not returned, since a copy of it would stall the host.
     #[inline(always)]
-    pub fn context<'a>(&'a mut self, setup: &'a Setup, block: &'a mut BlockState) -> (&'a mut Flow, Context<'a>) {
-        let Self { registers, local, forms, plans, chunks, first_thread, flow, .. } = self;
-        let live = flow.live;
-        (
-            flow,
-            Context {
-                active: Active::FIRST_CHUNK,
-                registers,
-                local,
-                live,
-                forms,
-                plans,
-                block,
-                setup,
-                first_thread: *first_thread,
-                chunks: *chunks,
-            },
-        )
-    }
-
-    fn run_hoisted(&mut self, hoisted: &Hoisted, setup: &Setup, block: &mut BlockState) {
-        let (present, (_, mut context)) = (self.present, self.context(setup, block));
-        for step in &hoisted.steps {
-            let scalar = step.slots[0].is_uniform() && !step.slots[0].is_mask();
-            context.active = if scalar { Active::FIRST_CHUNK } else { Active::new(present) };
-            (step.handler)(&mut context, step).expect("hoisted steps cannot fault");
-        }
-        self.forms.adopt(&self.registers.rows(), &hoisted.formed);
+    pub fn with_context<T>(
+        &mut self,
+        setup: &Setup,
+        block: &mut BlockState,
+        work: impl FnOnce(&mut Flow, &mut Context) -> T,
+    ) -> T {
+        let Self { registers, local, chunks, first_thread, flow, .. } = self;
+        let (active, live, first_thread, chunks) = (Active::FIRST_CHUNK, flow.live, *first_thread, *chunks);
+        work(flow, &mut Context { active, live, registers, local, block, setup, first_thread, chunks })
     }
 
     /// Starts its part of a block. The block before must have finished.
-    pub fn start(&mut self, code: &DecodedKernel, setup: &Setup, block: &mut BlockState) {
-        self.run_hoisted(&code.per_block, setup, block);
-        self.flow.live = self.present;
-        self.flow.ready.add(Path { lanes: self.present, pc: 0, calls: Default::default() });
+    #[inline(always)]
+    pub fn start(&mut self) {
+        (self.flow.live, self.is_new) = (self.present, true);
+        self.flow.ready.add_lanes(self.present, 0, &[]);
     }
 
-    pub fn run(&mut self, code: &DecodedKernel, setup: &Setup, block: &mut BlockState) -> Outcome {
-        let (flow, mut context) = self.context(setup, block);
-        (code.runner)(flow, &mut context, code)
+    /// Runs until none of its lanes is ready.
+    #[inline(always)]
+    pub(crate) fn run<S: SimdUnit>(
+        &mut self,
+        simd: S,
+        code: &DecodedKernel,
+        setup: &Setup,
+        block: &mut BlockState,
+    ) -> Outcome {
+        let is_new = std::mem::take(&mut self.is_new);
+        self.with_context(
+            setup,
+            block,
+            #[inline(always)]
+            |flow, context| {
+                if is_new {
+                    for (slot, axis) in &code.per_block.ids {
+                        *context.registers.rows().get_mut(*slot, 0) = Row([context.block.id[*axis as usize]; CHUNK]);
+                    }
+                    if let Some(pc) = code.per_block.scalars {
+                        let (segment, mut strips) = (&code.segments[pc as usize], Strips::new(simd, context, code));
+                        segment.tier.run(context, code, (pc, segment), &mut strips)?;
+                    }
+                    run_hoisted(context, &code.per_block.rest, flow.live);
+                }
+                flow.run(simd, context, code)
+            },
+        )
+    }
+}
+
+#[inline(always)]
+fn run_hoisted(context: &mut Context, steps: &[Step], present: Lanes) {
+    for step in steps {
+        let scalar = step.slots[0].is_uniform() && !step.slots[0].is_mask();
+        context.active = if scalar { Active::FIRST_CHUNK } else { Active::new(present) };
+        (step.handler)(context, step).expect("hoisted steps cannot fault");
     }
 }
 
@@ -138,7 +140,7 @@ impl Gang {
 impl Hash for Gang {
     fn hash<H: Hasher>(&self, state: &mut H) {
         let Flow { ready, at_barriers, at_collectives, parked, stack, .. } = &self.flow;
-        (&self.registers, &self.forms, &self.local, ready, at_barriers, at_collectives, stack).hash(state);
+        (&self.registers, &self.local, ready.paths(), at_barriers, at_collectives, stack).hash(state);
         parked.paths().for_each(|path| path.hash(state));
     }
 }
@@ -164,16 +166,17 @@ impl Flow {
 
     #[inline(always)]
     fn run<S: SimdUnit>(&mut self, simd: S, context: &mut Context, code: &DecodedKernel) -> Outcome {
+        let mut path = Path::default();
         loop {
-            while let Some(mut path) = self.ready.take_earliest() {
+            while self.ready.take_earliest(&mut path) {
                 (context.active, context.live) = (Active::by_vector(simd, path.lanes), self.live);
                 self.parked.note_running(path.lanes);
                 let mut written = 0;
-                let exit = self.follow(context, code, &mut path, &mut written);
+                let exit = self.follow(simd, context, code, &mut path, &mut written);
                 self.counts.warp_instructions += written * u64::from(context.active.warps(self.warp_size));
                 self.counts.thread_instructions += written * u64::from(path.lanes.count());
                 let exit = exit.map_err(|fault| with_callers(fault, &path, code))?;
-                self.leave(context, code, path, exit)?;
+                self.leave(context, code, &path, exit)?;
             }
             if !self.release_collectives(context, code)? {
                 return Ok(());
@@ -183,15 +186,14 @@ impl Flow {
 
     /// Hands a path that has come to the end of its segment back to the scheduler.
     #[inline(always)]
-    pub fn leave(&mut self, context: &mut Context, code: &DecodedKernel, mut path: Path, exit: PathStop) -> Outcome {
+    pub fn leave(&mut self, context: &mut Context, code: &DecodedKernel, path: &Path, exit: PathStop) -> Outcome {
         match exit {
-            PathStop::To(next) => self.go(context, code, path, next),
+            PathStop::To(next) => self.go(context, code, path, path.lanes, next),
             PathStop::Diverged { set, if_set, if_clear } => {
                 // A jump back may park the other side too, so that goes in first.
                 let (lanes, later) = if if_set > if_clear { (set, if_set) } else { (path.lanes ^ set, if_clear) };
-                self.go(context, code, path.with(lanes, path.pc), later);
-                path.lanes = path.lanes ^ lanes;
-                self.go(context, code, path, if_set.min(if_clear));
+                self.go(context, code, path, lanes, later);
+                self.go(context, code, path, path.lanes ^ lanes, if_set.min(if_clear));
             }
             PathStop::Control if matches!(code.segments[path.pc as usize].control, Control::Exit) => {
                 self.live = self.live ^ path.lanes
@@ -210,14 +212,15 @@ impl Flow {
 
     /// Runs a path for as long as it does not diverge and stays the earliest.
     #[inline(always)]
-    fn follow(
+    fn follow<S: SimdUnit>(
         &mut self,
+        simd: S,
         context: &mut Context,
         code: &DecodedKernel,
         path: &mut Path,
         written: &mut u64,
     ) -> Result<PathStop, Box<Fault>> {
-        let limit = self.limit_for(path);
+        let (limit, mut strips) = (self.limit_for(path), Strips::new(simd, context, code));
         loop {
             let segment = &code.segments[path.pc as usize];
             *written += u64::from(segment.written);
@@ -225,10 +228,8 @@ impl Flow {
                 *visits += u64::from(context.active.warps(self.warp_size));
             }
             self.parked.spend(segment.cost);
-            for step in &segment.steps {
-                (step.handler)(context, step)?;
-            }
-            if let Some(exit) = self.end_segment(context, segment, path, limit)? {
+            segment.tier.run(context, code, (path.pc, segment), &mut strips)?;
+            if let Some(exit) = self.end_segment(context, segment, path, limit, |lanes| lanes.is_empty_by(simd))? {
                 return Ok(exit);
             }
         }
@@ -242,19 +243,22 @@ impl Flow {
         segment: &Segment,
         path: &mut Path,
         limit: Pc,
+        is_empty: impl Fn(Lanes) -> bool,
     ) -> Result<Option<PathStop>, Box<Fault>> {
         let next = match segment.control {
             Control::Jump(target) => target,
             Control::Branch { mask, if_set, if_clear } => match context.registers.mask(mask) & path.lanes {
-                set if set.is_empty() => if_clear,
-                set if (set ^ path.lanes).is_empty() => if_set,
+                set if is_empty(set) => if_clear,
+                set if is_empty(set ^ path.lanes) => if_set,
                 set => return Ok(Some(PathStop::Diverged { set, if_set, if_clear })),
             },
-            Control::Warp(ref op) if collective::complete(self, context, &op.step) => {
+            Control::Warp(ref op)
+                if is_empty(path.lanes ^ self.live) || collective::complete(self, context, &op.step) =>
+            {
                 (op.step.handler)(context, &op.step)?;
                 path.pc + 1
             }
-            Control::Barrier(ref barrier) if barrier.plain && self.alone && (path.lanes ^ self.live).is_empty() => {
+            Control::Barrier(ref barrier) if barrier.plain && self.alone && is_empty(path.lanes ^ self.live) => {
                 path.pc + 1
             }
             _ => return Ok(Some(PathStop::Control)),
@@ -272,27 +276,27 @@ impl Flow {
         Ok(!self.at_collectives.is_empty() && collective::release(self, context, code)?)
     }
 
+    /// Sends some of a path's lanes on.
     #[inline(always)]
-    pub fn go(&mut self, context: &Context, code: &DecodedKernel, mut path: Path, next: Pc) {
-        let jumps_back = next <= path.pc;
-        path.pc = next;
-        if jumps_back && self.parked.may_yield(&context.block.watch) {
-            self.repeat(context, code.segments[next as usize].loop_number, path);
+    fn go(&mut self, context: &Context, code: &DecodedKernel, path: &Path, lanes: Lanes, next: Pc) {
+        if next <= path.pc && self.parked.may_yield(&context.block.watch) {
+            self.repeat(context, code.segments[next as usize].loop_number, path.with(lanes, next));
         } else {
-            self.ready.add(path);
+            self.ready.add_lanes(lanes, next, &path.calls);
         }
     }
 
     /// Takes a path through the end of its segment.
     #[inline(never)]
-    fn control(&mut self, context: &mut Context, code: &DecodedKernel, mut path: Path) -> Outcome {
+    fn control(&mut self, context: &mut Context, code: &DecodedKernel, path: &Path) -> Outcome {
+        let mut path = path.with(path.lanes, path.pc);
         match &code.segments[path.pc as usize].control {
             Control::Switch { index, targets } => {
                 while let Some((part, index)) = path.split_by(|lane| context.registers.get(*index, lane)) {
                     let Some(&target) = targets.get(index as usize) else {
                         return Err(part.fault(context, code, FaultKind::BadBranch(index)));
                     };
-                    self.go(context, code, part, target);
+                    self.go(context, code, &part, part.lanes, target);
                 }
             }
             Control::Warp(_) => {

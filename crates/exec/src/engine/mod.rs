@@ -12,9 +12,10 @@ mod team;
 mod yielding;
 
 pub use barrier::BARRIERS;
-pub use block::{Block, Turn, Wait, Waiter};
+pub(crate) use block::runner;
+pub use block::{Block, Runner, Turn, Wait, Waiter};
 pub use collective::by_lane as collective_by_lane;
-pub use gang::{Flow, PathStop, Runner, runner, with_callers};
+pub use gang::{Flow, PathStop, with_callers};
 pub use path::Path;
 pub use stall::Stall;
 pub use team::Team;

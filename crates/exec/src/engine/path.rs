@@ -10,7 +10,7 @@ use crate::lanes::Lanes;
 use crate::program::{DecodedKernel, Pc};
 use crate::step::Context;
 
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, Default, Hash)]
 pub struct Path {
     pub lanes: Lanes,
     pub pc: Pc,
@@ -31,6 +31,15 @@ impl Path {
         Self { lanes, pc, calls: SmallVec::from_slice(&self.calls) }
     }
 
+    /// Field by field, since the host stalls if it copies a whole path that it has just written in parts.
+    #[inline(always)]
+    fn assign(&mut self, lanes: Lanes, pc: Pc, calls: &[Frame]) {
+        (self.lanes, self.pc) = (lanes, pc);
+        if !(self.calls.is_empty() && calls.is_empty()) {
+            self.calls = SmallVec::from_slice(calls);
+        }
+    }
+
     /// Splits off those of `lanes` that it has.
     pub fn split_off(&mut self, lanes: Lanes) -> Self {
         let taken = self.with(self.lanes & lanes, self.pc);
@@ -46,11 +55,11 @@ impl Path {
 
     /// The order of the program's text, with each call expanded in place.
     #[inline(always)]
-    fn order(&self, other: &Self) -> Ordering {
-        if self.calls.is_empty() && other.calls.is_empty() {
-            return self.pc.cmp(&other.pc);
+    fn order(&self, pc: Pc, calls: &[Frame]) -> Ordering {
+        if self.calls.is_empty() && calls.is_empty() {
+            return self.pc.cmp(&pc);
         }
-        self.places().cmp(other.places())
+        self.places().cmp(calls.iter().map(|frame| frame.site).chain([pc]))
     }
 
     fn places(&self) -> impl DoubleEndedIterator<Item = Pc> {
@@ -74,38 +83,59 @@ impl Path {
 }
 
 /// The paths that can run. The earliest goes first, so the others wait for it where they will meet.
-#[derive(Default, Hash)]
-pub struct Ready(Vec<Path>);
+#[derive(Default)]
+pub struct Ready {
+    /// From the latest to the earliest, and then spare ones.
+    paths: Vec<Path>,
+    count: usize,
+}
 
 impl Ready {
-    /// Merges it with any path at the same program counter.
     #[inline(always)]
     pub fn add(&mut self, path: Path) {
-        if path.lanes.is_empty() {
+        self.add_lanes(path.lanes, path.pc, &path.calls);
+    }
+
+    /// Merges them with any path at the same program counter.
+    #[inline(always)]
+    pub fn add_lanes(&mut self, lanes: Lanes, pc: Pc, calls: &[Frame]) {
+        if lanes.is_empty() {
             return;
         }
-        let mut at = self.0.len();
-        while at > 0 {
-            match self.0[at - 1].order(&path) {
+        let mut at = self.count;
+        while let Some(other) = self.paths[..at].last_mut() {
+            match other.order(pc, calls) {
                 Ordering::Less => at -= 1,
-                Ordering::Equal => return self.0[at - 1].lanes = self.0[at - 1].lanes | path.lanes,
+                Ordering::Equal => return other.lanes = other.lanes | lanes,
                 Ordering::Greater => break,
             }
         }
-        if at == self.0.len() { self.0.push(path) } else { self.0.insert(at, path) }
+        if self.count == self.paths.len() {
+            self.paths.push(Path::default());
+        }
+        for moved in (at..self.count).rev() {
+            let (from, to) = self.paths.split_at_mut(moved + 1);
+            to[0].assign(from[moved].lanes, from[moved].pc, &from[moved].calls);
+        }
+        self.paths[at].assign(lanes, pc, calls);
+        self.count += 1;
     }
 
+    /// Says whether there was one.
     #[inline(always)]
-    pub fn take_earliest(&mut self) -> Option<Path> {
-        self.0.pop()
+    pub fn take_earliest(&mut self, path: &mut Path) -> bool {
+        let Some(earliest) = self.paths().last() else { return false };
+        path.assign(earliest.lanes, earliest.pc, &earliest.calls);
+        self.count -= 1;
+        true
     }
 
     /// A path that was the earliest stays so while it is in the same call and before this segment.
     #[inline(always)]
     pub fn limit_for(&self, path: &Path) -> Pc {
         let depth = path.calls.len();
-        match self.0.last() {
-            Some(next) if next.calls.get(..depth) == Some(&path.calls) => {
+        match self.paths().last() {
+            Some(next) if depth == 0 || next.calls.get(..depth) == Some(&path.calls) => {
                 next.calls.get(depth).map_or(next.pc, |frame| frame.site)
             }
             _ => Pc::MAX,
@@ -114,11 +144,14 @@ impl Ready {
 
     /// Moves some lanes out, wherever they are.
     pub fn extract(&mut self, lanes: Lanes, into: &mut Vec<Path>) {
-        into.extend(self.0.iter_mut().map(|path| path.split_off(lanes)).filter(|path| !path.lanes.is_empty()));
-        self.0.retain(|path| !path.lanes.is_empty());
+        self.paths.truncate(self.count);
+        into.extend(self.paths.iter_mut().map(|path| path.split_off(lanes)).filter(|path| !path.lanes.is_empty()));
+        self.paths.retain(|path| !path.lanes.is_empty());
+        self.count = self.paths.len();
     }
 
+    #[inline(always)]
     pub fn paths(&self) -> &[Path] {
-        &self.0
+        &self.paths[..self.count]
     }
 }

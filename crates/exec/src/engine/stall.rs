@@ -42,6 +42,12 @@ struct Look {
 }
 
 impl Probe {
+    #[inline(always)]
+    pub fn reset(&mut self) {
+        (self.age, self.next_look) = (0, 0);
+        self.look = None;
+    }
+
     pub fn after_turn(&mut self, full_turn: bool, watch: &mut Watch, state: impl FnOnce() -> u64) {
         let Some(look) = &mut self.look else {
             self.age += if full_turn { FULL_TURN } else { 1 };

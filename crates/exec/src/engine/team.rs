@@ -1,5 +1,6 @@
 //! The blocks of one cluster, which one host thread runs in turn. Most clusters are one block.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use super::{Block, Counts, Stall, Turn};
@@ -14,9 +15,21 @@ impl Team {
         Self((0..setup.shape.cluster_blocks()).map(|_| Block::new(code, setup)).collect())
     }
 
-    pub fn start(&mut self, code: &DecodedKernel, setup: &Setup, cluster: u64) {
-        let first = cluster * self.0.len() as u64;
-        self.0.iter_mut().zip(first..).for_each(|(block, number)| block.start(code, setup, number));
+    /// Runs a batch of clusters until one does not finish. If there are none, it gives a turn to the one that is there.
+    pub fn run(&mut self, code: &DecodedKernel, setup: &Setup, batch: &mut Range<u64>) -> Turn {
+        if let [block] = &mut *self.0 {
+            return (code.runner)(block, code, setup, batch);
+        }
+        loop {
+            if let Some(place) = batch.next() {
+                let first = setup.shuffle.block_at(place) * self.0.len() as u64;
+                self.0.iter_mut().zip(first..).for_each(|(block, number)| block.start(setup, number));
+            }
+            let turn = self.turn(code, setup);
+            if batch.is_empty() || !matches!(turn, Turn::Finished) {
+                return turn;
+            }
+        }
     }
 
     /// Of its first block.
@@ -29,9 +42,6 @@ impl Team {
     }
 
     pub fn turn(&mut self, code: &DecodedKernel, setup: &Setup) -> Turn {
-        if let [block] = &mut *self.0 {
-            return block.turn(code, setup);
-        }
         let mut together = Turn::Finished;
         for block in self.0.iter_mut().filter(|block| !block.is_finished()) {
             match (block.turn(code, setup), &together) {

@@ -66,8 +66,8 @@ impl Parked {
 
     #[inline(always)]
     pub fn begin_turn(&mut self, watch: &Watch, ready: &mut Ready) {
-        while let Some(path) = self.spinning.pop().or_else(|| self.held.pop()) {
-            ready.add(path);
+        if self.paths().next().is_some() {
+            self.spinning.drain(..).chain(self.held.drain(..)).for_each(|path| ready.add(path));
         }
         (self.out_of_fuel, self.sleep) = (false, Duration::ZERO);
         self.refuel(watch);

@@ -20,6 +20,7 @@ pub use census::{Census, Executed};
 pub use setup::{GpuLimits, Setup, Shape};
 
 use crate::bad_accesses::LeftOut;
+use crate::compile::HAS_MISSED;
 use crate::engine::{Counts, Stall, Team, Turn, Waiter};
 use crate::environment::Environment;
 use crate::fault::{Fault, FaultKind};
@@ -48,7 +49,6 @@ pub struct Grid {
     code: Arc<DecodedKernel>,
     /// The blocks in each unit of the queue.
     team: u64,
-    shuffle: Shuffle,
     queue: Mutex<BlockQueue>,
     stopping: AtomicBool,
 }
@@ -103,7 +103,6 @@ impl Grid {
             setup,
             code,
             team,
-            shuffle: Shuffle::default(),
             queue: Mutex::new(BlockQueue { unstarted: [(0, blocks)].into(), ..BlockQueue::default() }),
             stopping: false.into(),
         }
@@ -115,7 +114,7 @@ impl Grid {
         (self.setup.observer, self.setup.seed) = (Some(observer), seed);
         self.keep_going();
         if let Some(seed) = seed {
-            self.shuffle = Shuffle::new(seed, self.queue.lock().unstarted(), self.capacity());
+            self.setup.shuffle = Shuffle::new(seed, self.queue.lock().unstarted(), self.capacity());
         }
     }
 
@@ -173,7 +172,7 @@ impl Grid {
             let resumed = batch.is_empty();
             let mut block = block.unwrap_or_else(|| Team::new(code, &self.setup));
             let asleep = resumed && block.wakes_at().is_some_and(|time| Instant::now() < time);
-            let turn = if asleep { Turn::Waiting } else { self.run(code, &mut block, &mut batch) };
+            let turn = if asleep { Turn::Waiting } else { block.run(code, &self.setup, &mut batch) };
             let idle = matches!(turn, Turn::Waiting) && (asleep || block.stall().is_some());
             (progressed, idle_turns) = (progressed || !idle, if idle { idle_turns + 1 } else { 0 });
             self.give_back(block, batch, turn, resumed);
@@ -182,19 +181,6 @@ impl Grid {
             }
         }
         progressed
-    }
-
-    /// Gives a block that was set aside a turn, or else runs a batch until one does not finish.
-    fn run(&self, code: &DecodedKernel, block: &mut Team, batch: &mut Range<u64>) -> Turn {
-        loop {
-            if let Some(number) = batch.next() {
-                block.start(code, &self.setup, self.shuffle.block_at(number));
-            }
-            let turn = block.turn(code, &self.setup);
-            if batch.is_empty() || !matches!(turn, Turn::Finished) {
-                return turn;
-            }
-        }
     }
 
     /// Gives storage if there is any, the blocks to start in it, and how many are set aside.
@@ -303,6 +289,13 @@ impl Grid {
         self.setup.environment.console.release(self.setup.grid_id);
         let queue = self.queue.lock();
         (queue.counts, queue.stop.as_ref().map(|(stop, _)| stop.clone()))
+    }
+
+    /// For a grid that is over: how often a segment's machine code has run since it last missed.
+    pub fn compiled_runs(&self) -> u64 {
+        let queue = self.queue.lock();
+        let blocks = queue.spare.iter().chain(&queue.set_aside).flat_map(|team| &team.0);
+        blocks.flat_map(|block| &block.state.streaks).map(|streak| streak & !HAS_MISSED).sum()
     }
 
     /// Where a stopped grid's warps are, and how many of its blocks never started. If some blocks

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use softwarp_ir::Divergence;
 use softwarp_memory::{Allocation, Owner, Storage};
 
+use super::shuffle::Shuffle;
 use crate::access::{AlignedBytes, Span};
 use crate::bad_accesses::BadAccesses;
 use crate::engine::cluster::Forming;
@@ -85,6 +86,7 @@ pub struct Setup {
     pub observer: Option<Arc<dyn Observer>>,
     /// Present if warps and blocks run in a random order.
     pub seed: Option<u64>,
+    pub(crate) shuffle: Shuffle,
     /// Present if a bad access need not stop the kernel.
     pub bad_accesses: Option<Arc<BadAccesses>>,
     pub keeps_census: bool,
@@ -125,6 +127,7 @@ impl Setup {
             clusters: Forming::default(),
             observer: None,
             seed: None,
+            shuffle: Shuffle::default(),
             bad_accesses: None,
             keeps_census: false,
             program,

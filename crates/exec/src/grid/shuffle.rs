@@ -21,6 +21,7 @@ impl Shuffle {
     }
 
     /// The block that starts in this place. The default is their own order.
+    #[inline(always)]
     pub fn block_at(&self, place: u64) -> u64 {
         match place.checked_rem(self.whole.len() as u64) {
             None => place,

@@ -8,7 +8,6 @@ use softwarp_opt::analysis::{Graph, Liveness};
 use softwarp_opt::pipeline::interpreter::Optimized;
 
 use super::Purpose;
-use super::forms::Formed;
 
 /// The kinds of storage. Each has its own numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +17,6 @@ pub enum RegisterPool {
     Vector,
     Mask,
     HoistedScalar,
-    /// Also for the values that have forms and outlast a segment.
     HoistedVector,
     HoistedMask,
 }
@@ -36,17 +34,14 @@ pub struct Assignment {
     /// By register. `None` for one that nothing mentions.
     pub places: Vec<Option<(RegisterPool, u32)>>,
     pub live: Liveness,
-    pub formed: Formed,
     /// Functions that can reach each other share this number.
     pub cycle: usize,
 }
 
 impl RegisterAllocation {
     pub fn new(functions: &[Optimized], purpose: Purpose) -> Self {
-        // Only the entry has forms: nothing can call it, so none is ever saved on the stack.
-        let assign =
-            |(index, function)| assign(function, purpose == Purpose::Debugged, purpose == Purpose::Free && index == 0);
-        let (mut assignments, own_sizes): (Vec<_>, Vec<_>) = functions.iter().enumerate().map(assign).unzip();
+        let assign = |function| assign(function, purpose == Purpose::Debugged);
+        let (mut assignments, own_sizes): (Vec<_>, Vec<_>) = functions.iter().map(assign).unzip();
         let calls = Graph::new(
             functions.iter().map(|caller| caller.function.insts().flat_map(|inst| callees(inst, functions))),
         );
@@ -135,10 +130,9 @@ fn intervals(function: &Function, live: &Liveness) -> Vec<Option<Interval>> {
 }
 
 /// A linear scan, with numbers from 0 in each pool.
-fn assign(optimized: &Optimized, keeps_named: bool, has_forms: bool) -> (Assignment, Sizes) {
+fn assign(optimized: &Optimized, keeps_named: bool) -> (Assignment, Sizes) {
     let Optimized { function, hoisted } = optimized;
     let (live, mut places, mut sizes) = (Liveness::of(function), vec![None; function.regs.len()], Sizes::default());
-    let formed = if has_forms { Formed::find(optimized, &live) } else { Formed::default() };
     let mut fresh = |pool: RegisterPool| {
         sizes[pool as usize] += 1;
         sizes[pool as usize] - 1
@@ -175,13 +169,7 @@ fn assign(optimized: &Optimized, keeps_named: bool, has_forms: bool) -> (Assignm
         };
         let index = free[pool as usize].pop().unwrap_or_else(|| fresh(pool));
         occupied.push(Reverse((interval.end, pool as u8, index)));
-        // It still counts among the live words.
-        let is_apart = pool == RegisterPool::Vector && formed.includes(Reg(reg as u32));
-        places[reg] = Some(if is_apart {
-            (RegisterPool::HoistedVector, fresh(RegisterPool::HoistedVector))
-        } else {
-            (pool, index)
-        });
+        places[reg] = Some((pool, index));
     }
-    (Assignment { places, live, formed, cycle: 0 }, sizes)
+    (Assignment { places, live, cycle: 0 }, sizes)
 }

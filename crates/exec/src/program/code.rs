@@ -1,7 +1,9 @@
 //! Decoded code: what the engine executes.
 
-use softwarp_ir::{BarrierOp, Origin};
+use softwarp_codegen::Target;
+use softwarp_ir::{Axis, BarrierOp, Origin};
 
+use crate::compile::Tier;
 use crate::engine::Runner;
 use crate::registers::{RegisterLayout, Slot};
 use crate::step::{Handler, Step};
@@ -13,36 +15,35 @@ pub struct DecodedKernel {
     pub segments: Vec<Segment>,
     pub functions: Vec<Callee>,
     pub layout: RegisterLayout,
-    /// The value of each of the first scalar registers. Masks 0 and 1 are constants too.
+    /// The value of each of the first scalar registers. Masks 0 and 1 are constants too, and mask 2 is [`crate::compile::ACTIVE`].
     pub constants: Vec<u32>,
     /// Hoisted steps: those that run when a gang is made, and those that run at the start of each block.
-    pub per_launch: Hoisted,
-    pub per_block: Hoisted,
-    /// How many there are of memory steps, of steps with shortcuts, and of loops.
+    pub per_launch: Vec<Step>,
+    pub per_block: PerBlock,
+    /// How many there are of memory steps and of loops.
     pub sites: usize,
-    pub shortcuts: usize,
     pub loops: usize,
     pub runner: Runner,
     /// Hashes the operands of a step that may be polling.
     pub poll: Handler,
-}
-
-impl DecodedKernel {
-    pub fn hoisted(&mut self, varies_by_block: bool) -> &mut Hoisted {
-        if varies_by_block { &mut self.per_block } else { &mut self.per_launch }
-    }
+    /// Present if its segments may be compiled.
+    pub target: Option<Target>,
 }
 
 #[derive(Default)]
-pub struct Hoisted {
-    pub steps: Vec<Step>,
-    /// The results and constants whose forms are needed.
-    pub formed: Vec<Slot>,
+pub struct PerBlock {
+    pub ids: Vec<(Slot, Axis)>,
+    /// A segment that nothing jumps to, with the steps up to the first that gives a mask.
+    pub scalars: Option<Pc>,
+    pub rest: Vec<Step>,
 }
 
 /// Straight-line steps that lanes execute without waiting, and the control transfer that ends them.
 pub struct Segment {
     pub steps: Box<[Step]>,
+    /// What the steps write that is read after them.
+    pub outputs: Box<[Slot]>,
+    pub tier: Tier,
     pub control: Control,
     /// How many instructions as written it stands for.
     pub written: u32,

@@ -7,7 +7,7 @@ use super::code::*;
 use super::decode::Decoder;
 use crate::engine;
 use crate::observe::Moment;
-use crate::registers::Slot;
+use crate::registers::{RegisterLayout, Slot};
 use crate::step::Step;
 use crate::vector::unit::SimdUnit;
 
@@ -79,7 +79,7 @@ impl<S: SimdUnit> Decoder<'_, S> {
                 let (step, layout) = (self.step(inst), &self.code.layout);
                 let step = if self.program.observed { step.observed() } else { step };
                 let scratch = |(slot, back): (&Slot, u32)| {
-                    let (row, mask) = (layout.vector(layout.vectors - back), layout.mask(layout.masks - back));
+                    let (row, mask) = (layout.vector(layout.vectors - back), RegisterLayout::mask(layout.masks - back));
                     row.with_mask_of(if slot.is_mask() { mask } else { row }).marked_high(slot.high)
                 };
                 let gathered = Step { slots: step.slots.iter().zip(1..).map(scratch).collect(), ..step.clone() };

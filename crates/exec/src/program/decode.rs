@@ -8,16 +8,16 @@ use softwarp_opt::analysis::{Graph, LoopTree};
 
 use super::allocate::{Assignment, RegisterPool};
 use super::code::*;
-use super::shortcuts::Current;
-use super::{Program, Purpose, handlers, logic, nans};
+use super::{Program, Purpose, handlers, nans};
 use crate::access::Addressing;
+use crate::compile::{CompilePolicy, Tier};
 use crate::engine;
 use crate::registers::{RegisterLayout, Slot};
 use crate::step::{Guarded, Handler, Step};
 use crate::vector::Gives;
 use crate::vector::unit::{SimdUnit, WithUnit};
 
-const CONSTANT_MASKS: u32 = 2;
+const FIXED_MASKS: u32 = 3;
 /// A loop that polls is likely to be waiting, so its turn is shorter.
 const POLL_COST: u32 = 64;
 
@@ -46,8 +46,9 @@ impl WithUnit for Decode<'_> {
                 + size(RegisterPool::Vector)
                 + size(RegisterPool::HoistedVector)
                 + scratch,
-            masks: CONSTANT_MASKS + size(RegisterPool::Mask) + size(RegisterPool::HoistedMask) + scratch,
+            masks: FIXED_MASKS + size(RegisterPool::Mask) + size(RegisterPool::HoistedMask) + scratch,
         };
+        let may_compile = program.policy != CompilePolicy::Never && !program.is_stepped() && !program.observed;
         let (segments, functions, per_launch, per_block) = Default::default();
         let code = DecodedKernel {
             segments,
@@ -57,26 +58,40 @@ impl WithUnit for Decode<'_> {
             per_launch,
             per_block,
             sites: 0,
-            shortcuts: 0,
             loops: 0,
             runner: engine::runner::<S>(),
             poll: handlers::poll::<S>(),
+            target: S::TARGET.filter(|_| may_compile),
         };
-        let mut decoder = Decoder::<S> {
-            program,
-            code,
-            constant_numbers,
-            function: 0,
-            unadopted: FxHashMap::default(),
-            payloads_seen: Vec::new(),
-            unit: PhantomData,
-        };
+        let mut decoder =
+            Decoder::<S> { program, code, constant_numbers, function: 0, payloads_seen: Vec::new(), unit: PhantomData };
         for function in 0..program.functions.len() {
             decoder.function = function;
             decoder.decode_function();
         }
+        add_scalar_segment(&mut decoder.code);
         decoder.code
     }
+}
+
+/// Lets what each block computes first become machine code too.
+fn add_scalar_segment(code: &mut DecodedKernel) {
+    let rest = &mut code.per_block.rest;
+    let scalars = rest.iter().take_while(|step| !step.slots[0].is_mask()).count();
+    let steps: Box<[Step]> = rest.drain(..scalars).collect();
+    let Some(origin) = steps.first().map(|step| step.origin) else { return };
+    let (outputs, tier) = (steps.iter().flat_map(Step::dests).copied().collect(), Tier::default());
+    code.per_block.scalars = Some(code.segments.len() as Pc);
+    code.segments.push(Segment {
+        steps,
+        outputs,
+        tier,
+        control: Control::Exit,
+        written: 0,
+        cost: 0,
+        loop_number: 0,
+        origin,
+    });
 }
 
 /// Every immediate word, with 0 and 1 first.
@@ -105,8 +120,6 @@ pub(super) struct Decoder<'a, S> {
     pub code: DecodedKernel,
     constant_numbers: FxHashMap<u32, u32>,
     pub function: usize,
-    /// The constants and hoisted words whose forms no step has needed yet, and whether each varies by block.
-    pub unadopted: FxHashMap<Word, bool>,
     payloads_seen: Vec<bool>,
     unit: PhantomData<S>,
 }
@@ -129,15 +142,15 @@ impl<'a, S: SimdUnit> Decoder<'a, S> {
                 layout.vector(size(RegisterPool::Transient) + size(RegisterPool::Vector) + index)
             }
             (RegisterPool::HoistedScalar, index) => layout.scalar(self.code.constants.len() as u32 + index),
-            (RegisterPool::Mask, index) => layout.mask(CONSTANT_MASKS + index),
-            (RegisterPool::HoistedMask, index) => layout.mask(CONSTANT_MASKS + size(RegisterPool::Mask) + index),
+            (RegisterPool::Mask, index) => RegisterLayout::mask(FIXED_MASKS + index),
+            (RegisterPool::HoistedMask, index) => RegisterLayout::mask(FIXED_MASKS + size(RegisterPool::Mask) + index),
         }
     }
 
     pub fn word(&self, word: Word) -> Slot {
         match word {
             Word::Reg(reg) => self.register(reg),
-            Word::Imm(value @ (0 | 1)) => self.code.layout.scalar(value).with_mask_of(self.code.layout.mask(value)),
+            Word::Imm(value @ (0 | 1)) => self.code.layout.scalar(value).with_mask_of(RegisterLayout::mask(value)),
             Word::Imm(value) => self.code.layout.scalar(self.constant_numbers[&value]),
         }
     }
@@ -160,8 +173,7 @@ impl<'a, S: SimdUnit> Decoder<'a, S> {
             .map(|access| Box::new(Addressing::new(access, &slots[dest_count..], self.word(Word::Imm(0)))));
         let gives = match inst.writes().next() {
             Some(_) if slots[0].is_mask() => Gives::Mask,
-            // AMD's GPUs pass a NaN on as the host does.
-            Some(_) if self.program.kernel.divergence == Divergence::Explicit => Gives::AnyNan,
+            Some(_) if self.program.kernel.divergence == Divergence::Explicit => Gives::HostNan,
             Some(reg) if !self.payloads_seen[reg.index()] => Gives::AnyNan,
             _ => Gives::Words,
         };
@@ -172,7 +184,8 @@ impl<'a, S: SimdUnit> Decoder<'a, S> {
         // A descriptor and the data have a site each.
         self.code.sites +=
             if reads_descriptor { 2 } else { usize::from(memory.is_some() || then == Continuation::CallsService) };
-        let step = Step { dest_count, overwrites, site, addressing, ..Step::new(handler, slots, inst.op, inst.origin) };
+        let step =
+            Step { dest_count, overwrites, site, addressing, gives, ..Step::new(handler, slots, inst.op, inst.origin) };
         self.with_handler(handler, inst, step)
     }
 
@@ -181,16 +194,14 @@ impl<'a, S: SimdUnit> Decoder<'a, S> {
             inst.guard.map(|guard| Guarded { handler, mask: self.register(guard.mask), negated: guard.negated });
         let handler = match guarded {
             None => handler,
-            Some(_) if inst.op == Op::Alu(Alu::Copy) && !step.slots[0].is_mask() && step.shortcut.is_none() => {
-                handlers::guarded_copy::<S>()
-            }
+            Some(_) if inst.op == Op::Alu(Alu::Copy) && !step.slots[0].is_mask() => handlers::guarded_copy::<S>(),
             Some(_) => handlers::guarded::<S>(),
         };
         Step { handler, guarded, ..step }
     }
 
     /// Adds an instruction's steps, and gives their cost.
-    fn push_steps(&mut self, inst: &Inst, may_repeat: bool, (steps, current): (&mut Vec<Step>, &mut Current)) -> u32 {
+    fn push_steps(&mut self, inst: &Inst, may_repeat: bool, steps: &mut Vec<Step>) -> u32 {
         let polls = may_repeat && inst.polls();
         let cost = if polls { POLL_COST } else { 1 };
         if self.program.is_stepped() {
@@ -204,14 +215,9 @@ impl<'a, S: SimdUnit> Decoder<'a, S> {
             steps.push(self.step(&fence));
         }
         let step = self.step(inst);
-        let poll = polls.then(|| self.with_handler(self.code.poll, inst, step.clone()));
-        if self.program.observed {
-            steps.push(step.observed());
-        } else {
-            // A poll hashes the rows of the address.
-            let (write_out, step) = self.with_shortcut(inst, step, !polls, current);
-            steps.extend(write_out.into_iter().chain([step]));
-        }
+        let hash = || Step { dest_count: 0, op: Op::Pseudo(Pseudo::Use), ..step.clone() };
+        let poll = polls.then(|| self.with_handler(self.code.poll, inst, hash()));
+        steps.push(if self.program.observed { step.observed() } else { step });
         steps.extend(poll);
         if matches!(order, Order::Acquire | Order::AcquireRelease | Order::Sequential) {
             steps.push(self.step(&fence));
@@ -231,13 +237,14 @@ impl<'a, S: SimdUnit> Decoder<'a, S> {
         let named = named.collect();
         self.code.functions.push(Callee { entry, address: function.address, params, results, named });
         self.payloads_seen = nans::payloads_seen(function);
-        self.unadopted =
-            self.code.constants.iter().filter(|_| self.function == 0).map(|value| (Word::Imm(*value), false)).collect();
         for (inst, varies) in &optimized.hoisted {
             inst.writes().for_each(|reg| self.payloads_seen[reg.index()] = true);
-            self.unadopted.extend(inst.writes().map(|reg| (Word::Reg(reg), varies.by_block)));
             let step = self.step(inst);
-            self.code.hoisted(varies.by_block).steps.push(step);
+            match inst.op {
+                Op::Special(Special::BlockId(axis)) => self.code.per_block.ids.push((step.slots[0], axis)),
+                _ if varies.by_block => self.code.per_block.rest.push(step),
+                _ => self.code.per_launch.push(step),
+            }
         }
 
         let (loops, mut origin) = (LoopTree::of(&Graph::of(function)), Origin(0));
@@ -246,14 +253,11 @@ impl<'a, S: SimdUnit> Decoder<'a, S> {
             let last = block.insts.last().filter(|inst| inst.op.ends_segment());
             let mut steps = Vec::from_iter(self.passing(function.blocks[..index].last()));
             let plain = &block.insts[..block.insts.len() - usize::from(last.is_some())];
-            let mut current = Current::default();
-            let cost =
-                1 + plain.iter().map(|inst| self.push_steps(inst, may_repeat, (&mut steps, &mut current))).sum::<u32>();
-            if !self.program.is_stepped() && !self.program.observed {
-                let deciding = last.into_iter().flat_map(Inst::reads).chain(function.end_reads(block));
-                steps.extend(self.write_out(deciding, &mut current));
-                steps = logic::join::<S>(steps);
-            }
+            let cost = 1 + plain.iter().map(|inst| self.push_steps(inst, may_repeat, &mut steps)).sum::<u32>();
+            let deciding: Vec<Reg> = last.into_iter().flat_map(Inst::reads).chain(function.end_reads(block)).collect();
+            let live_out = &self.assignment().live.live_out[index];
+            let outputs = plain.iter().flat_map(Inst::writes).filter(|reg| live_out.binary_search(reg).is_ok());
+            let outputs = outputs.chain(deciding).map(|reg| self.register(reg)).collect();
             let control = match last {
                 Some(inst) => self.control(inst, index),
                 None => self.end(&block.end, entry),
@@ -262,7 +266,8 @@ impl<'a, S: SimdUnit> Decoder<'a, S> {
             steps.extend(self.leaving(block, origin));
             let (written, loop_number) = (block.written.len() as u32, self.code.loops as u32);
             self.code.loops += usize::from(loops.is_header(index));
-            self.code.segments.push(Segment { steps: steps.into(), control, written, cost, loop_number, origin });
+            let (steps, tier) = (steps.into(), Tier::default());
+            self.code.segments.push(Segment { steps, outputs, tier, control, written, cost, loop_number, origin });
         }
     }
 }

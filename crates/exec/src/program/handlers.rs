@@ -4,12 +4,12 @@ use std::sync::atomic::{Ordering, fence};
 
 use fearless_simd::prelude::*;
 use softwarp_ir::scalar;
-use softwarp_ir::{Op, Order, Scope, Special};
+use softwarp_ir::{Op, Order, Scope};
 
 use super::special;
 use crate::access::Addressing;
 use crate::lanes::{Active, Bits, CHUNK, MAX_CHUNKS};
-use crate::registers::{Row, Slot, positions};
+use crate::registers::{Row, positions};
 use crate::step::{Context, Handler, Outcome, Step};
 use crate::vector::unit::SimdUnit;
 use crate::vector::{Gives, U, handler, rows};
@@ -25,23 +25,12 @@ pub fn select<S: SimdUnit>(op: &Op, gives: Gives, addressing: Option<&Addressing
         Op::Warp(op) => {
             vector::warp::select::<S>(*op).filter(|_| warp_size as usize == CHUNK).unwrap_or(engine::collective_by_lane)
         }
-        // Every block starts with these.
-        Op::Special(Special::BlockId(_)) => handler!(block_id, |simd, context, step| {
-            let Op::Special(Special::BlockId(axis)) = step.op else { step.misshapen() };
-            let id = U::splat(simd, context.block.id[axis as usize]);
-            rows::compute(
-                simd,
-                context,
-                step,
-                #[inline(always)]
-                |[]| [id],
-            )
-        }),
         Op::Special(_) | Op::ActiveMask => handler!(special, |_simd, context, step| special::read(context, step)),
         Op::Wave(op) => vector::wave::select::<S>(*op),
         Op::CountThreads(_) => handler!(count_threads, |_simd, context, step| {
             let (Op::CountThreads(instructions), ([], [mask])) = (step.op, step.operands()) else { step.misshapen() };
-            count_threads(context, mask, instructions);
+            let lanes = (context.registers.mask(mask) & context.active.lanes).count();
+            context.block.counted_threads += u64::from(instructions) * u64::from(lanes);
             Ok(())
         }),
         Op::Service(_) => service::run,
@@ -78,16 +67,6 @@ fn alu_by_lane(context: &mut Context, step: &Step) -> Outcome {
     Ok(())
 }
 
-#[inline(always)]
-pub fn count_threads(context: &mut Context, mask: Slot, instructions: u32) {
-    let (set, mut lanes) = (context.registers.mask(mask) & context.active.lanes, 0);
-    for pair in 0..MAX_CHUNKS / 2 {
-        // Counting in a vector would take longer.
-        lanes += std::hint::black_box(set.of_warp(pair, 2 * CHUNK)).count_ones();
-    }
-    *context.block.counted_threads.get_or_insert(0) += u64::from(instructions) * u64::from(lanes);
-}
-
 fn host_fence(_: &mut Context, step: &Step) -> Outcome {
     fence(if matches!(step.op, Op::Fence(Order::Sequential, _)) { Ordering::SeqCst } else { Ordering::AcqRel });
     Ok(())
@@ -111,7 +90,7 @@ pub fn guarded<S: SimdUnit>() -> Handler {
     })
 }
 
-/// GpuLimits code ends most of its guarded work with one of these.
+/// AMD's code ends most of its guarded work with one of these.
 pub fn guarded_copy<S: SimdUnit>() -> Handler {
     handler!(copy, |simd, context, step| {
         let (Some(guard), ([dest], [source])) = (step.guarded, step.operands()) else { step.misshapen() };

@@ -4,11 +4,8 @@ mod allocate;
 mod code;
 mod control;
 mod decode;
-mod forms;
 mod handlers;
-mod logic;
 mod nans;
-mod shortcuts;
 mod special;
 
 use std::sync::{Arc, OnceLock};
@@ -16,8 +13,8 @@ use std::sync::{Arc, OnceLock};
 use softwarp_ir::{BarrierOp, Function, Inst, Kernel, Op, Space, Special};
 
 pub use code::*;
-pub use logic::Gate;
 
+use crate::compile::CompilePolicy;
 use crate::engine::BARRIERS;
 use crate::lanes::{CHUNK, MAX_CHUNKS};
 use crate::registers::Row;
@@ -44,6 +41,7 @@ pub struct Program {
     functions: Vec<Optimized>,
     allocation: RegisterAllocation,
     unit: VectorUnit,
+    pub(crate) policy: CompilePolicy,
     max_chunks: usize,
     communicates: bool,
     reads_clock: bool,
@@ -101,6 +99,7 @@ impl Program {
             functions,
             allocation,
             unit,
+            policy: CompilePolicy::Hot,
             max_chunks,
             communicates,
             reads_clock,
@@ -115,6 +114,10 @@ impl Program {
     /// Steps one warp at a time. Results and counts stay the same.
     pub fn with_single_warps(self) -> Self {
         Self { max_chunks: 1, ..self }
+    }
+
+    pub fn with_policy(self, policy: CompilePolicy) -> Self {
+        Self { policy, ..self }
     }
 
     /// As the front end gave it.

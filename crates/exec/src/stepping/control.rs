@@ -55,12 +55,12 @@ impl SteppedBlock {
                 let exit = match segment.control {
                     Control::Sleep(_) => Some(PathStop::To(from + 1)),
                     _ => flow
-                        .end_segment(context, segment, path, warp.limit)
+                        .end_segment(context, segment, path, warp.limit, |lanes| lanes.of_warp(0, 2 * CHUNK) == 0)
                         .map_err(|fault| with_callers(fault, path, code))?,
                 };
                 let diverged = matches!(exit, Some(PathStop::Diverged { .. }));
                 warp.step = 0;
-                if let Some((exit, path)) = exit.and_then(|exit| Some((exit, warp.path.take()?))) {
+                if let Some(exit) = exit {
                     flow.leave(context, code, path, exit)?;
                     warp.choose_path(flow, context, code)?;
                 }
@@ -109,12 +109,13 @@ impl Warp {
     #[inline(always)]
     fn choose_path(&mut self, flow: &mut Flow, context: &mut Context, code: &DecodedKernel) -> Result<(), Box<Fault>> {
         loop {
-            if let Some(path) = flow.ready.take_earliest() {
+            let path = self.path.get_or_insert_default();
+            if flow.ready.take_earliest(path) {
                 flow.parked.note_running(path.lanes);
-                (self.lanes, self.limit) = (path.lanes.of_warp(0, 2 * CHUNK), flow.limit_for(&path));
-                self.path = Some(path);
+                (self.lanes, self.limit) = (path.lanes.of_warp(0, 2 * CHUNK), flow.limit_for(path));
                 return Ok(());
             }
+            self.path = None;
             if flow.release_collectives(context, code)? {
                 continue;
             }

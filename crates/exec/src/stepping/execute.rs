@@ -56,9 +56,15 @@ impl SteppedBlock {
             let Some(path) = warp.path.as_ref().filter(|_| warp.step < until) else { return Ok(()) };
             let Some(step) = code.segments[path.pc as usize].steps.get(warp.step) else { return Ok(()) };
             if matches!(step.op, Op::Alu(_) | Op::Wave(_)) && warp.awaited.is_empty() {
-                let (_, mut context) = self.block.gangs[index].context(setup, &mut self.block.state);
-                context.active = Active::of_single_warp(warp.lanes);
-                (step.handler)(&mut context, step)?;
+                self.block.gangs[index].with_context(
+                    setup,
+                    &mut self.block.state,
+                    #[inline(always)]
+                    |_, context| {
+                        context.active = Active::of_single_warp(warp.lanes);
+                        (step.handler)(context, step)
+                    },
+                )?;
                 warp.step += 1;
             } else {
                 let ticket = Ticket { block: self.number, warp: index, pc: path.pc, step: warp.step };

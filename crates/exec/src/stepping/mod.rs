@@ -75,11 +75,11 @@ impl SteppedBlock {
 
     /// Starts one of the grid's blocks. Each warp then needs [`SteppedBlock::resume`].
     pub fn start(&mut self, grid: &Grid, block: u64, sm: u32, number: usize) {
-        let (code, setup) = self.parts_of(grid);
+        let (_, setup) = self.parts_of(grid);
         if std::mem::take(&mut self.wrote_shared) || setup.uses_clusters {
             self.block.state.shared.clear();
         }
-        self.block.start_with_clear_memory(code, setup, block);
+        self.block.start_with_clear_memory(setup, block);
         self.block.state.seat = Some(Seat { sm, clock: 0 });
         (self.number, self.running, self.partial_barriers) = (number, 0, false);
         for (warp, gang) in self.warps.iter_mut().zip(&mut self.block.gangs) {
@@ -126,9 +126,15 @@ impl SteppedBlock {
         let (_, setup) = self.parts_of(grid);
         let (Block { state, gangs, .. }, warp) = (&mut *self.block, &mut self.warps[index]);
         std::mem::swap(&mut state.watch, &mut warp.watch);
-        let (flow, mut context) = gangs[index].context(setup, state);
-        context.active = Active::of_single_warp(warp.lanes);
-        let result = work(warp, flow, &mut context);
+        let result = gangs[index].with_context(
+            setup,
+            state,
+            #[inline(always)]
+            |flow, context| {
+                context.active = Active::of_single_warp(warp.lanes);
+                work(warp, flow, context)
+            },
+        );
         std::mem::swap(&mut state.watch, &mut warp.watch);
         result
     }

@@ -17,7 +17,7 @@ pub fn select<S: SimdUnit>(op: FloatOp, mode: FloatMode, gives: Gives) -> Option
     macro_rules! basic {
         ($name:ident, |$($source:ident),*| $body:expr) => {
             return Some(match gives {
-                Gives::AnyNan => short!($name, |$($source),*| {
+                Gives::AnyNan | Gives::HostNan => short!($name, |$($source),*| {
                     $(let $source = float($source);)*
                     $body.bitcast()
                 }),

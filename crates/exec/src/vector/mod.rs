@@ -6,7 +6,7 @@
 mod compare;
 mod convert;
 mod double;
-mod float;
+pub mod float;
 mod half;
 mod int;
 mod int64;
@@ -75,6 +75,8 @@ pub enum Gives {
     Words,
     /// A single-precision word in which one NaN is as good as another.
     AnyNan,
+    /// The same, but the NaN can be seen. AMD's GPUs pass one on as the host does.
+    HostNan,
     Mask,
 }
 

@@ -3,7 +3,8 @@
 #![allow(unsafe_code)]
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, u32x8};
+use fearless_simd::{Level, u32x8, u32x16};
+use softwarp_codegen::Target;
 
 /// Chooses a lesser unit than the host's best, for tests and measurements.
 const OVERRIDE_VARIABLE: &str = "SOFTWARP_VECTOR";
@@ -65,6 +66,11 @@ impl VectorUnit {
         }
     }
 
+    /// Whether hot code becomes machine code.
+    pub fn can_compile(self) -> bool {
+        cfg!(target_arch = "aarch64") || self.0 != Kind::Portable
+    }
+
     /// Compiles what `work` inlines for this unit, with the bit instructions that come with it.
     #[inline(always)]
     pub fn vectorize<T>(self, work: impl FnOnce() -> T) -> T {
@@ -91,7 +97,10 @@ impl VectorUnit {
 
 /// Only a [`VectorUnit`] names a type that has this trait, so the host has the unit.
 pub(crate) trait SimdUnit: Simd {
+    #[cfg(target_arch = "x86_64")]
     const KIND: Kind;
+    /// Absent for SSE2.
+    const TARGET: Option<Target>;
 
     fn assume() -> Self;
 
@@ -102,10 +111,56 @@ pub(crate) trait SimdUnit: Simd {
     }
 }
 
+/// Each lane's word from the 32 of `words`, by the low five bits of its index, if the unit has an instruction for that.
+#[inline(always)]
+pub(crate) fn permute_row<S: SimdUnit>(_words: [u32x16<S>; 2], _indices: u32x16<S>) -> Option<u32x16<S>> {
+    #[cfg(target_arch = "x86_64")]
+    if S::KIND == Kind::Avx512 {
+        let ([low, high], simd) = (_words, _indices.simd);
+        // SAFETY: the host has the unit; see `SimdUnit`.
+        let picked = unsafe { std::arch::x86_64::_mm512_permutex2var_epi32(low.into(), _indices.into(), high.into()) };
+        return Some(picked.simd_into(simd));
+    }
+    None
+}
+
+/// Writes `first` plus the position of each set bit, and then anything.
+#[inline(always)]
+pub(crate) fn positions_of_bits<S: SimdUnit>(bits: u32, first: u8, positions: &mut [u8; 32]) {
+    /// For each byte, the positions of its set bits, a byte each.
+    static POSITIONS: [u64; 256] = {
+        let (mut table, mut byte) = ([0; 256], 1);
+        while byte < 256 {
+            table[byte] = table[byte & (byte - 1)] << 8 | byte.trailing_zeros() as u64;
+            byte += 1;
+        }
+        table
+    };
+    #[cfg(target_arch = "x86_64")]
+    if S::KIND == Kind::Avx512 {
+        use std::arch::x86_64::*;
+        let all: [u8; 32] = std::array::from_fn(|bit| first + bit as u8);
+        // SAFETY: the host has the unit, and both arrays have 32 bytes.
+        unsafe {
+            let packed = _mm256_maskz_compress_epi8(bits, _mm256_loadu_si256(all.as_ptr().cast()));
+            _mm256_storeu_si256(positions.as_mut_ptr().cast(), packed);
+        }
+        return;
+    }
+    let mut count = 0;
+    for (byte, offset) in bits.to_le_bytes().into_iter().zip([0, 8, 16, 24]) {
+        let own = POSITIONS[usize::from(byte)] + u64::from_le_bytes([first + offset; 8]);
+        positions[count..][..8].copy_from_slice(&own.to_le_bytes());
+        count += byte.count_ones() as usize;
+    }
+}
+
 macro_rules! unit {
-    ($name:ident, $kind:ident $(, $permute:ident)?) => {
+    ($name:ident, $kind:ident, $target:expr $(, $permute:ident)?) => {
         impl SimdUnit for fearless_simd::$name {
+            #[cfg(target_arch = "x86_64")]
             const KIND: Kind = Kind::$kind;
+            const TARGET: Option<Target> = $target;
 
             #[inline(always)]
             fn assume() -> Self {
@@ -123,13 +178,13 @@ macro_rules! unit {
 }
 
 #[cfg(target_arch = "x86_64")]
-unit!(Avx512, Avx512, _mm256_permutevar8x32_epi32);
+unit!(Avx512, Avx512, Some(Target::Avx512), _mm256_permutevar8x32_epi32);
 #[cfg(target_arch = "x86_64")]
-unit!(Avx2, Avx2, _mm256_permutevar8x32_epi32);
+unit!(Avx2, Avx2, Some(Target::Avx2), _mm256_permutevar8x32_epi32);
 #[cfg(target_arch = "x86_64")]
-unit!(Sse2, Portable);
+unit!(Sse2, Portable, None);
 #[cfg(target_arch = "aarch64")]
-unit!(Neon, Portable);
+unit!(Neon, Portable, Some(Target::Neon));
 
 /// As [`Simd::vectorize`] for the unit `S`, but in a function called `$name`. The library's own functions all have one
 /// symbol, so a profile could not tell handlers apart. The features are those of the library's tokens.

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::u32x8;
 use softwarp_ir::{IntOp, Op, WarpOp};
 
-use super::unit::SimdUnit;
+use super::unit::{SimdUnit, permute_row};
 use super::{U, handler, matrix, rows};
 use crate::lanes::{Bits, CHUNK, Lanes};
 use crate::registers::Row;
@@ -43,7 +43,11 @@ fn permute<S: SimdUnit>(simd: S, context: &mut Context, step: &Step) -> Outcome 
 /// Indices are taken modulo 32.
 #[inline(always)]
 pub fn pick<S: SimdUnit>(simd: S, values: &Row, indices: &Row) -> Row {
-    let mut result = Row::ZERO;
+    let (mut result, words, [low, high]) = (Row::ZERO, rows::load(simd, values), rows::load(simd, indices));
+    if let Some(picked) = permute_row(words, low).zip(permute_row(words, high)) {
+        rows::store(&mut result, picked.into());
+        return result;
+    }
     for (result, indices) in result.0.chunks_exact_mut(8).zip(indices.0.chunks_exact(8)) {
         let indices = u32x8::from_slice(simd, indices);
         let mut picks = [indices; 4];

@@ -50,7 +50,7 @@ fn fill(registers: &mut Rows, slot: Slot, warp: usize, size: usize, word: u32) {
 }
 
 #[inline(always)]
-pub fn any(context: &mut Context, dest: Slot, mask: Slot) {
+fn any(context: &mut Context, dest: Slot, mask: Slot) {
     let mask = context.registers.mask(mask);
     // Each size has vector code of its own.
     let set = if size(context) == CHUNK { mask.whole_warps(CHUNK) } else { mask.whole_warps(2 * CHUNK) };

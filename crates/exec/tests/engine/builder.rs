@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use softwarp_exec::{Counts, Environment, GpuLimits, Grid, Program, Shape, Stop, VectorUnit};
+use softwarp_exec::{CompilePolicy, Counts, Environment, GpuLimits, Grid, Program, Shape, Stop, VectorUnit};
 use softwarp_ir::*;
 use softwarp_memory::{Owner, Storage};
 
@@ -144,6 +144,7 @@ pub struct Ran {
     pub address: u64,
     pub counts: Counts,
     pub stop: Option<Stop>,
+    pub compiled_runs: u64,
 }
 
 pub fn run(program: Program, blocks: u32, threads: u32, buffer: &[u32]) -> Ran {
@@ -167,12 +168,19 @@ pub fn run(program: Program, blocks: u32, threads: u32, buffer: &[u32]) -> Ran {
         address,
         counts,
         stop,
+        compiled_runs: grid.compiled_runs(),
     }
 }
 
-/// The kernel compiled for each of the host's vector units.
-pub fn on_each_unit(kernel: &Kernel) -> impl Iterator<Item = (&'static str, Program)> {
-    VectorUnit::available().into_iter().map(|unit| (unit.name(), Program::compile(kernel.clone(), unit)))
+/// The kernel for each of the host's vector units: interpreted, and as machine code from the start.
+pub fn on_each_unit(kernel: &Kernel) -> impl Iterator<Item = (String, Program)> {
+    let tiers = |unit: VectorUnit| {
+        let policies = [CompilePolicy::Never].into_iter().chain(unit.can_compile().then_some(CompilePolicy::Always));
+        policies.map(move |policy| (unit, policy))
+    };
+    VectorUnit::available().into_iter().flat_map(tiers).map(|(unit, policy)| {
+        (format!("{} {policy:?}", unit.name()), Program::compile(kernel.clone(), unit).with_policy(policy))
+    })
 }
 
 /// Random lanes, in the shapes that have paths of their own: all, none, a run, a few, and any.

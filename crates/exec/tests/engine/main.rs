@@ -8,4 +8,5 @@ mod memory;
 mod operations;
 mod programs;
 mod rounding;
+mod tiers;
 mod warps;

@@ -23,7 +23,7 @@ struct Generator {
     /// For each loop around the current point, where `continue` and `break` go.
     loops: Vec<[BlockId; 2]>,
     record: Source,
-    /// Every value comes from the thread's number, by operations whose results can be computed once for a gang.
+    /// Every value comes from the thread's number, by the operations that addresses are made with.
     affine: bool,
 }
 
@@ -227,7 +227,6 @@ fn generate(seed: u64) -> Kernel {
     (0..16).for_each(|_| generator.statement(3));
     for (word, variable) in generator.variables.iter().enumerate() {
         generator.builder.store(record, word, (*variable).into());
-        // Only what leads to a comparison or an address is computed once.
         let guard = generator.builder.compare(Relation::GT, (*variable).into(), Source::imm32(200));
         let outcome = generator.builder.as_word(guard);
         generator.builder.store(record, 2 * VARIABLES + word, outcome);

@@ -8,7 +8,13 @@ use std::f32::consts::{LN_2, LOG2_E, TAU};
 use crate::Approx;
 
 /// Adding this to a small number rounds it to a whole one, which lands in the low bits.
-const ROUNDER: f32 = 12_582_912.0;
+pub const ROUNDER: f32 = 12_582_912.0;
+/// It makes any subnormal normal.
+pub const SUBNORMAL_SCALE: f32 = 16_777_216.0;
+/// Outside these, a power of two is 0 or infinite.
+pub const EXP2_RANGE: [f32; 2] = [-160.0, 130.0];
+pub const EXP2_TAYLOR: [f32; 8] =
+    [1.525_273_4e-5, 1.540_353e-4, 1.333_355_8e-3, 9.618_129e-3, 5.550_411e-2, 0.240_226_5, LN_2, 1.0];
 
 #[inline(always)]
 pub fn single(function: Approx, x: f32) -> f32 {
@@ -41,7 +47,7 @@ pub fn of_high_word(function: Approx, bits: u64) -> u64 {
 #[inline(always)]
 pub fn divide(a: f32, b: f32) -> f32 {
     // Both are scaled up if the reciprocal would overflow.
-    let scale = if b.abs() < f32::MIN_POSITIVE { 16_777_216.0 } else { 1.0 };
+    let scale = if b.abs() < f32::MIN_POSITIVE { SUBNORMAL_SCALE } else { 1.0 };
     let reciprocal = 1.0 / (b * scale);
     a * scale * if reciprocal.abs() < f32::MIN_POSITIVE { 0f32.copysign(b) } else { reciprocal }
 }
@@ -58,20 +64,18 @@ fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
 
 #[inline(always)]
 fn exp2(x: f32) -> f32 {
-    const TAYLOR: [f32; 8] =
-        [1.525_273_4e-5, 1.540_353e-4, 1.333_355_8e-3, 9.618_129e-3, 5.550_411e-2, 0.240_226_5, LN_2, 1.0];
-    let x = x.clamp(-160.0, 130.0);
+    let x = x.clamp(EXP2_RANGE[0], EXP2_RANGE[1]);
     let shifted = x + ROUNDER;
     let whole = shifted.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32;
     // Two factors reach subnormals and infinity with one rounding.
     let power = |exponent: i32| f32::from_bits((exponent.wrapping_add(127) << 23) as u32);
-    polynomial(x - (shifted - ROUNDER), TAYLOR) * power(whole >> 1) * power(whole.wrapping_sub(whole >> 1))
+    polynomial(x - (shifted - ROUNDER), EXP2_TAYLOR) * power(whole >> 1) * power(whole.wrapping_sub(whole >> 1))
 }
 
 #[inline(always)]
 fn log2(x: f32) -> f32 {
     let subnormal = x < f32::MIN_POSITIVE;
-    let bits = (x * if subnormal { 16_777_216.0 } else { 1.0 }).to_bits();
+    let bits = (x * if subnormal { SUBNORMAL_SCALE } else { 1.0 }).to_bits();
     let exponent = bits.wrapping_sub(std::f32::consts::FRAC_1_SQRT_2.to_bits()) as i32 >> 23;
     let mantissa = f32::from_bits(bits.wrapping_sub((exponent << 23) as u32));
     let z = (mantissa - 1.0) / (mantissa + 1.0);

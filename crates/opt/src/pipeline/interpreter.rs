@@ -31,6 +31,9 @@ pub fn optimize(kernel: &Kernel) -> Vec<Optimized> {
         let mut hoisted = pipeline.run("simplify", |function| passes::simplify(kernel, function, Some(&mut rows)));
         pipeline.run("remove_dead_code", |function| passes::remove_dead_code(function, &mut hoisted));
         pipeline.run("coalesce_copies", passes::coalesce_copies);
+        if kernel.divergence == Divergence::Explicit {
+            pipeline.run("sink_mask_logic", passes::sink_mask_logic);
+        }
         pipeline.run("split_segments", passes::split_segments);
         Optimized { function: pipeline.finish(), hoisted }
     };

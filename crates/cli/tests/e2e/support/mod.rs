@@ -73,9 +73,10 @@ pub fn profile(options: &[&str], program: impl AsRef<Path>) -> Command {
     under("profile", options, program)
 }
 
+/// Few tests run for long enough to get hot, so all are compiled from the start.
 pub fn under(mode: &str, options: &[&str], program: impl AsRef<Path>) -> Command {
     let mut command = softwarp();
-    command.arg(mode).args(options).arg(program.as_ref());
+    command.env("SOFTWARP_COMPILE", "always").arg(mode).args(options).arg(program.as_ref());
     command
 }
 

@@ -4,13 +4,14 @@ use rustc_hash::FxHashMap;
 use softwarp_ir::*;
 
 use super::SelfLoop;
-use crate::analysis::Liveness;
+use crate::analysis::{Graph, Liveness};
 
 /// How many definitions deep a constant is looked for.
 const MAX_DEPTH: u32 = 4;
 
 pub struct Simulator {
     live: Liveness,
+    graph: Graph,
     /// For each register but the parameters, the instructions that write it, as a block and an index into that.
     writers: Vec<Vec<(usize, usize)>>,
 }
@@ -24,7 +25,7 @@ impl Simulator {
             }
         }
         function.params.iter().for_each(|reg| writers[reg.index()].clear());
-        Self { live: Liveness::of(function), writers }
+        Self { live: Liveness::of(function), graph: Graph::of(function), writers }
     }
 
     /// `None` if they are not known, or more than `most`.
@@ -56,8 +57,27 @@ impl Simulator {
     /// The value from a register's only definition, apart from those in one block.
     fn constant(&self, function: &Function, reg: Reg, apart_from: Option<usize>, depth: u32) -> Option<u32> {
         let mut others = self.writers[reg.index()].iter().filter(|(block, _)| Some(*block) != apart_from);
-        let (Some(&(block, index)), None, 1..) = (others.next(), others.next(), depth) else { return None };
-        evaluate(&function.blocks[block].insts[index], |reg| self.constant(function, reg, None, depth - 1))
+        let (Some(&at), None) = (others.next(), others.next()) else { return None };
+        self.result(function, at, depth)
+    }
+
+    fn result(&self, function: &Function, (block, index): (usize, usize), depth: u32) -> Option<u32> {
+        let depth = depth.checked_sub(1)?;
+        evaluate(&function.blocks[block].insts[index], |reg| {
+            // A compiler may use the register again for a later loop, so the definition just before comes first.
+            let last_before = |at: (usize, usize)| {
+                let writers = &self.writers[reg.index()];
+                writers[..writers.partition_point(|writer| *writer < at)].last().copied().filter(|it| it.0 == at.0)
+            };
+            let in_predecessor = || match self.graph.predecessors(block) {
+                [only] if block != 0 => last_before((*only, usize::MAX)),
+                _ => None,
+            };
+            match last_before((block, index)).or_else(in_predecessor) {
+                Some(at) => self.result(function, at, depth),
+                None => self.constant(function, reg, None, depth),
+            }
+        })
     }
 }
 

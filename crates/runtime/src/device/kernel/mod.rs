@@ -11,7 +11,7 @@ use ::softwarp_ir as ir;
 use parking_lot::Mutex;
 use softwarp_arch::{Demand, Gpu};
 use softwarp_check::CheckedKernel;
-use softwarp_exec::{GpuLimits, Grid, Program, VectorUnit};
+use softwarp_exec::{CompilePolicy, GpuLimits, Grid, Program, VectorUnit};
 use softwarp_report::RegisterSource;
 use softwarp_timing::{Detail, TimedKernel};
 
@@ -82,9 +82,10 @@ impl Compiled {
         let max_dynamic_shared_bytes =
             AtomicU32::new(gpu.block.max_shared_bytes.saturating_sub(kernel.declared_shared_bytes()));
         let unit = VectorUnit::from_environment().map_err(DeviceError::Unsupported)?;
+        let policy = CompilePolicy::from_environment().map_err(DeviceError::Unsupported)?;
         let program =
             Arc::new(match device.0.scheduler.checking.as_ref().map(|checking| checking.checker.options.seed) {
-                None => Program::compile(kernel, unit),
+                None => Program::compile(kernel, unit).with_policy(policy),
                 Some(None) => Program::compile_observed(kernel, unit),
                 Some(Some(_)) => Program::compile_observed(kernel, unit).with_single_warps(),
             });
