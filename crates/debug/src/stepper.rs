@@ -81,7 +81,7 @@ impl Stepper {
             self.blocks[block].stepped.leave_cluster(&mut self.port);
             self.commit(block);
             let mut stepped = self.blocks.remove(block).stepped;
-            self.grid.retire(&mut stepped);
+            self.grid.retire(stepped.take_counts());
             self.spare.push(stepped);
         }
         is_finished

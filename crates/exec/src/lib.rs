@@ -28,7 +28,7 @@ pub mod stepping;
 mod texture;
 mod vector;
 
-pub use access::prefetch;
+pub use access::{prefetch, preload};
 pub use bad_accesses::LeftOut;
 pub use compile::CompilePolicy;
 pub use engine::{Counts, Stall, Wait, Waiter};
@@ -36,5 +36,5 @@ pub use environment::Environment;
 pub use fault::{BadAccess, Fault, FaultKind, Problem};
 pub use grid::{Census, Executed, GpuLimits, Grid, Shape, Stop};
 pub use lanes::Bits;
-pub use program::Program;
+pub use program::{Program, is_plain_barrier};
 pub use vector::unit::VectorUnit;

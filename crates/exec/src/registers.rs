@@ -8,6 +8,8 @@ use std::ops::Range;
 
 use crate::lanes::{Bits, CHUNK, Lanes, MAX_CHUNKS};
 
+const PRELOADED_ROWS: usize = 96;
+
 /// One word for each lane of a chunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(C, align(64))]
@@ -148,6 +150,20 @@ impl Registers {
     #[inline(always)]
     pub fn rows(&mut self) -> Rows<'_> {
         Rows { start: self.rows.as_mut_ptr(), count: self.rows.len(), registers: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn clear_from(&mut self, row: usize, mask: usize) {
+        let used = self.rows.len() - MAX_CHUNKS;
+        self.rows[row..used].fill(Row::ZERO);
+        self.masks[mask..].fill(Lanes::NONE);
+    }
+
+    /// Starts to bring it into the host's cache, unless it is so large that most would go unused.
+    #[inline(always)]
+    pub fn preload(&self) {
+        crate::access::preload(&self.rows[..(self.rows.len() - MAX_CHUNKS).min(PRELOADED_ROWS)]);
+        crate::access::preload(&self.masks);
     }
 
     /// For machine code: the first row and the first mask.

@@ -2,8 +2,6 @@
 
 use crate::hash::scatter;
 
-const HOST_LINE_BYTES: usize = 64;
-
 #[derive(Clone, Copy, Default)]
 pub struct CacheLine {
     /// The line's number, of up to 48 bits, above two bytes, `marked` and `valid`. With no valid sector it is free.
@@ -123,18 +121,17 @@ impl Cache {
     /// Starts to bring a line's set into the host's cache.
     #[inline(always)]
     pub fn preload(&self, number: u64) {
-        self.set(number)
-            .step_by(HOST_LINE_BYTES / size_of::<CacheLine>())
-            .for_each(|line| softwarp_exec::prefetch(std::ptr::from_ref(line).cast()));
+        softwarp_exec::preload(self.set(number));
     }
 
     pub fn holds(&self, number: u64) -> bool {
-        self.set(number).any(|line| line.valid() != 0 && line.number() == number)
+        self.set(number).iter().any(|line| line.valid() != 0 && line.number() == number)
     }
 
     #[inline(always)]
-    fn set(&self, number: u64) -> impl Iterator<Item = &CacheLine> {
-        self.lines.get(self.set_of(number).wrapping_mul(self.ways)..).unwrap_or_default().iter().take(self.ways)
+    fn set(&self, number: u64) -> &[CacheLine] {
+        let rest = self.lines.get(self.set_of(number).wrapping_mul(self.ways)..);
+        rest.and_then(|rest| rest.get(..self.ways)).unwrap_or_default()
     }
 
     #[inline(always)]

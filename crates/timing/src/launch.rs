@@ -8,7 +8,7 @@ use softwarp_ir::Space;
 use softwarp_memory::physical::PhysicalRegion;
 use softwarp_report::RegisterSource;
 
-use crate::kernel::TimedKernel;
+use crate::kernel::{Execution, TimedKernel};
 use crate::memory::PlacedCode;
 use crate::time::{Clock, Cycle};
 use crate::trace::Detail;
@@ -56,6 +56,8 @@ pub struct TimedLaunch {
     pub demand: Demand,
     pub registers_from: RegisterSource,
     pub detail: Detail,
+    /// The ops up to this kind may execute before they issue.
+    pub latest_ahead: Execution,
     pub occupancy: Occupancy,
     pub allotment: Allotment,
     /// Its index among the launches that are running. A later one may get it again.
@@ -83,7 +85,9 @@ impl TimedLaunch {
         let spills = code.local_bytes.next_multiple_of(16) + if code.dynamic_stack { STACK_BYTES } else { 0 };
         let bank = grid.environment().memory.find(code.constant_bank.start, 1);
         let demand = Demand { wave_size: (!code.native.is_empty()).then_some(code.warp_size), ..demand };
+        let sees_stops = kernel.has_partial_barriers || grid.uses_clusters();
         Self {
+            latest_ahead: if sees_stops { Execution::Early } else { Execution::EarlyStop },
             lanes: gpu.wave_size(demand),
             occupancy: gpu.occupancy(demand),
             allotment: gpu.allotment(demand),

@@ -6,6 +6,9 @@
 //! takes. Between windows, one thread applies their stores, atomics and requests in a fixed
 //! order. Nothing therefore depends on the number of host threads. Idle parts are not ticked: each
 //! keeps the cycle at which it next has work.
+//!
+//! A warp's instructions execute in bursts, ahead of their issue, as far as no other warp could tell: see
+//! `sm::run_ahead`. That keeps its registers out of the host's cache for most of its life.
 
 mod cache;
 mod family;
@@ -13,6 +16,7 @@ mod gpu;
 mod hash;
 mod kernel;
 mod launch;
+mod log;
 mod lsu;
 mod memory;
 mod policy;

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use softwarp_exec::stepping::SteppedBlock;
 use softwarp_report::{Action, Space, Stall};
 
 use crate::kernel::{GuardedArm, OpKind, TimedKernel};
@@ -120,6 +121,29 @@ pub struct AccessTally {
 }
 
 impl AccessTally {
+    /// `stride` is called only for a request that wastes at least as many transactions as any before.
+    #[inline(always)]
+    pub fn count(
+        &mut self,
+        (action, bytes): (softwarp_ir::Action, u32),
+        (transactions, ideal): (u32, u32),
+        stride: impl FnOnce() -> Option<i64>,
+    ) {
+        let action = match action {
+            softwarp_ir::Action::Read => Action::Load,
+            softwarp_ir::Action::Write => Action::Store,
+            softwarp_ir::Action::Atomic => Action::Atomic,
+        };
+        let waste = transactions.saturating_sub(ideal);
+        self.kind = Some((action, bytes));
+        self.counts.requests += 1;
+        self.counts.transactions += u64::from(transactions);
+        self.counts.ideal_transactions += u64::from(transactions - waste);
+        if waste > 0 && waste >= self.worst.0 {
+            self.worst = self.worst.max((waste, stride()));
+        }
+    }
+
     pub fn add(&mut self, other: &Self) {
         self.counts += other.counts;
         (self.kind, self.worst) = (self.kind.or(other.kind), self.worst.max(other.worst));
@@ -134,6 +158,8 @@ pub struct Tally {
     pub accesses: Vec<[AccessTally; SPACES.len()]>,
     /// Each access's last pattern. They are here because each host thread needs its own.
     pub patterns: Vec<AccessPattern>,
+    /// The storage of blocks that have finished. A thread reuses what it has in its cache.
+    pub spare_blocks: Vec<SteppedBlock>,
     pub recording: Recording,
 }
 
@@ -145,6 +171,7 @@ impl Tally {
             ops,
             accesses: vec![Default::default(); accesses],
             patterns: vec![AccessPattern::default(); accesses],
+            spare_blocks: Vec::new(),
             recording: Recording::default(),
         }
     }

@@ -26,10 +26,14 @@ pub struct Deferred {
     /// By physical address over `LINE`.
     numbers: FxHashMap<u64, usize>,
     lines: Vec<DeferredLine>,
+    /// By the same number: one bit for each byte under an atomic. They are entered only when an access asks.
+    under_atomics: FxHashMap<u64, u128>,
+    entered_atomics: usize,
     atomics: Vec<Atomic>,
     lanes: Vec<AtomicLane>,
-    /// Covers the allocations that the lines are in.
-    reach: Range<u64>,
+    /// These cover the allocations that the lines and the atomics are in.
+    stored_reach: Range<u64>,
+    atomic_reach: Range<u64>,
     /// Keeps those allocations alive.
     held: Vec<HeldAllocations>,
     /// Of the access that is being made. The methods that take lanes must be given that access's.
@@ -38,8 +42,20 @@ pub struct Deferred {
 
 impl Default for Deferred {
     fn default() -> Self {
-        let (numbers, lines, atomics, lanes, held, translation) = Default::default();
-        Self { numbers, lines, atomics, lanes, reach: NOWHERE, held, translation }
+        let (numbers, lines, under_atomics, entered_atomics, atomics, lanes, held, translation) = Default::default();
+        let (stored_reach, atomic_reach) = (NOWHERE, NOWHERE);
+        Self {
+            numbers,
+            lines,
+            under_atomics,
+            entered_atomics,
+            atomics,
+            lanes,
+            stored_reach,
+            atomic_reach,
+            held,
+            translation,
+        }
     }
 }
 
@@ -47,7 +63,6 @@ struct DeferredLine {
     host: usize,
     /// One bit for each byte.
     stored: u128,
-    under_atomics: u128,
     bytes: [u8; LINE],
 }
 
@@ -69,17 +84,17 @@ struct Atomic {
 
 pub struct AtomicLane {
     host: usize,
+    physical: u64,
     pub lane: usize,
     /// The operands, and after the commit the old value and the new one.
     pub values: [u128; 2],
 }
 
-/// A lane's line, its offset there, and its bytes there as bits.
+/// An access's line, its offset there, and its bytes there as bits.
 #[inline(always)]
-fn locate(lanes: &LaneAccess, lane: usize) -> (u64, usize, u128) {
-    let address = lanes.physical[lane];
+fn locate(address: u64, bytes: u8) -> (u64, usize, u128) {
     let offset = address as usize % LINE;
-    (address / LINE as u64, offset, u128::from(u32::MAX >> (32 - lanes.access.bytes)) << offset)
+    (address / LINE as u64, offset, u128::from(u32::MAX >> (32 - bytes)) << offset)
 }
 
 /// The lanes whose bytes go on in the next line.
@@ -92,7 +107,7 @@ fn straddling(lanes: &LaneAccess) -> u64 {
 
 impl Deferred {
     pub fn is_empty(&self) -> bool {
-        self.lines.is_empty()
+        self.lines.is_empty() && self.atomics.is_empty()
     }
 
     /// Checks and translates the global addresses of the next access. Says whether any word overhangs its allocation.
@@ -116,28 +131,37 @@ impl Deferred {
 
     /// The global lanes that touch stored bytes, unless only a commit can tell what they find.
     #[inline(always)]
-    pub(crate) fn overlap(&self, action: Action, lanes: &LaneAccess) -> Option<u64> {
-        let (mut overlapping, mut last, reach) = (0, (u64::MAX, None), &self.translation.reach);
-        let apart = reach.end <= self.reach.start || self.reach.end <= reach.start;
-        if apart || action != Action::Read && self.atomics.is_empty() {
-            return Some(0);
+    pub(crate) fn overlap(&mut self, action: Action, lanes: &LaneAccess) -> Option<u64> {
+        let meets =
+            |other: &Range<u64>| self.translation.reach.end > other.start && other.end > self.translation.reach.start;
+        let is_near = meets(&self.atomic_reach) || action == Action::Read && meets(&self.stored_reach);
+        if is_near { self.find_overlap(lanes) } else { Some(0) }
+    }
+
+    #[inline(never)]
+    fn find_overlap(&mut self, lanes: &LaneAccess) -> Option<u64> {
+        for atomic in &self.atomics[std::mem::replace(&mut self.entered_atomics, self.atomics.len())..] {
+            for lane in &self.lanes[atomic.lanes.clone()] {
+                let (number, _, bytes) = locate(lane.physical, atomic.bytes as u8);
+                *self.under_atomics.entry(number).or_default() |= bytes;
+            }
         }
-        let held = |number: u64| self.numbers.contains_key(&number) || self.numbers.contains_key(&(number + 1));
-        if Bits(straddling(lanes)).any(|lane| held(lanes.physical[lane] / LINE as u64)) {
+        let held = |number: u64| self.numbers.contains_key(&number) || self.under_atomics.contains_key(&number);
+        let mut straddled = Bits(straddling(lanes)).map(|lane| lanes.physical[lane] / LINE as u64);
+        if straddled.any(|number| held(number) || held(number + 1)) {
             return None;
         }
+        let (mut overlapping, mut last) = (0, (u64::MAX, 0, 0));
         for lane in Bits(lanes.global) {
-            let number = lanes.physical[lane] / LINE as u64;
+            let (number, _, bytes) = locate(lanes.physical[lane], lanes.access.bytes);
             if last.0 != number {
-                last = (number, self.numbers.get(&number).map(|index| &self.lines[*index]));
+                let stored = self.numbers.get(&number).map_or(0, |index| self.lines[*index].stored);
+                last = (number, stored, self.under_atomics.get(&number).copied().unwrap_or(0));
             }
-            if let Some(line) = last.1 {
-                let (.., bytes) = locate(lanes, lane);
-                if line.under_atomics & bytes != 0 {
-                    return None;
-                }
-                overlapping |= u64::from(line.stored & bytes != 0) << lane;
+            if last.2 & bytes != 0 {
+                return None;
             }
+            overlapping |= u64::from(last.1 & bytes != 0) << lane;
         }
         Some(overlapping)
     }
@@ -147,7 +171,7 @@ impl Deferred {
         let size = usize::from(lanes.access.bytes).min(4);
         let signed = matches!(step.op, Op::Load { signed: true, .. });
         for lane in Bits(overlapping) {
-            let (number, offset, _) = locate(lanes, lane);
+            let (number, offset, _) = locate(lanes.physical[lane], lanes.access.bytes);
             let line = &self.lines[self.numbers[&number]];
             for (dest, start) in step.dests().iter().zip((offset..).step_by(4)) {
                 let mut word = context.registers.get(*dest, lane).to_le_bytes();
@@ -164,9 +188,10 @@ impl Deferred {
     #[inline(always)]
     fn line_index(&mut self, lane: usize, number: u64) -> usize {
         *self.numbers.entry(number).or_insert_with(|| {
-            widen(&mut self.reach, &self.translation.reach);
+            widen(&mut self.stored_reach, &self.translation.reach);
             let host = self.translation.host(lane, number * LINE as u64);
-            self.lines.push(DeferredLine { host, stored: 0, under_atomics: 0, bytes: [0; _] });
+            super::prefetch(self.lines.as_ptr().wrapping_add(self.lines.len() + 2).cast());
+            self.lines.push(DeferredLine { host, stored: 0, bytes: [0; _] });
             self.lines.len() - 1
         })
     }
@@ -176,7 +201,7 @@ impl Deferred {
     fn for_each_lane(&mut self, lanes: &LaneAccess, mut visit: impl FnMut(usize, &mut DeferredLine, usize, u128)) {
         let mut last = (u64::MAX, 0);
         for lane in Bits(lanes.global) {
-            let (number, offset, bytes) = locate(lanes, lane);
+            let (number, offset, bytes) = locate(lanes.physical[lane], lanes.access.bytes);
             if last.0 != number {
                 last = (number, self.line_index(lane, number));
             }
@@ -237,10 +262,11 @@ impl Deferred {
         ticket: Option<Ticket>,
     ) {
         self.hold(context);
-        self.for_each_lane(lanes, |_, line, _, bytes| line.under_atomics |= bytes);
+        widen(&mut self.atomic_reach, &self.translation.reach);
         let start = self.lanes.len();
         self.lanes.extend(Bits(lanes.global).map(|lane| AtomicLane {
             host: self.translation.host(lane, lanes.physical[lane]),
+            physical: lanes.physical[lane],
             lane,
             values: atomic_operands(context, step.addressing(), op, lane),
         }));
@@ -251,7 +277,11 @@ impl Deferred {
     pub(crate) fn commit(&mut self, mut deliver: impl FnMut(Ticket, &[AtomicLane])) -> bool {
         let mut changed = false;
         fence(Ordering::SeqCst);
-        for line in self.lines.drain(..) {
+        let hosts = self.lines.iter().flat_map(|line| [line.host, line.host.wrapping_add(LINE - 1)]);
+        hosts
+            .chain(self.lanes.iter().map(|lane| lane.host))
+            .for_each(|host| super::prefetch(std::ptr::without_provenance(host)));
+        for line in &self.lines {
             let mut left = line.stored;
             while left != 0 {
                 let start = left.trailing_zeros();
@@ -278,7 +308,9 @@ impl Deferred {
             ticket.into_iter().for_each(|ticket| deliver(ticket, lanes));
         }
         self.numbers.clear();
-        self.reach = NOWHERE;
+        self.lines.clear();
+        self.under_atomics.clear();
+        (self.stored_reach, self.atomic_reach, self.entered_atomics) = (NOWHERE, NOWHERE, 0);
         self.lanes.clear();
         self.held.clear();
         changed

@@ -27,6 +27,12 @@ impl Local {
     }
 
     #[inline(always)]
+    pub fn clear(&mut self) {
+        self.rows.clear();
+        self.bytes = 0;
+    }
+
+    #[inline(always)]
     pub fn row(&mut self, word: usize, chunk: usize) -> &mut Row {
         let index = word * self.chunks + chunk;
         if index >= self.rows.len() {

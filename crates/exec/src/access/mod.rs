@@ -48,7 +48,7 @@ pub use alignment::{check_alignment, misaligned_lanes};
 pub use by_lane::{outside_shared_memory, read_generic};
 pub use deferred::{Deferred, Ticket};
 pub use local::Local;
-pub use plan::prefetch;
+pub use plan::{prefetch, preload};
 pub use spaces::{AlignedBytes, Span, Windows, aim, narrow};
 pub use subword::PartialWord;
 

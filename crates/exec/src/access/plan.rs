@@ -190,6 +190,17 @@ pub fn full_span(active: &Active, chunks: Bits) -> Option<Range<usize>> {
     (span.len() > 1 && (chunks.0 & u64::from(active.full)).count_ones() as usize == span.len()).then_some(span)
 }
 
+/// Asks for all of these in the host's cache, and does not wait.
+#[inline(always)]
+pub fn preload<T>(items: &[T]) {
+    let bytes = items.as_ptr_range();
+    let (mut at, end) = (bytes.start.cast::<u8>().map_addr(|start| start & !(HOST_LINE_BYTES - 1)), bytes.end.cast());
+    while at < end {
+        prefetch(at);
+        at = at.wrapping_add(HOST_LINE_BYTES);
+    }
+}
+
 /// Asks for an address in the host's cache, and does not wait.
 #[inline(always)]
 pub fn prefetch(_address: *const u8) {

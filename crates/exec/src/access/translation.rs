@@ -5,9 +5,11 @@ use std::ops::Range;
 use softwarp_ir::{Action, Space};
 use softwarp_memory::event::{AccessEvent, MAX_LANES};
 
-use super::{PartialWord, by_lane, spaces};
+use super::{PartialWord, by_lane, prefetch, spaces};
 use crate::lanes::{Bits, CHUNK};
 use crate::step::{Context, Outcome, Step};
+
+const WARPS_AHEAD: usize = 2;
 
 /// An empty range, which `widen` turns into the first range that is added.
 pub(super) const NOWHERE: Range<u64> = Range { start: u64::MAX, end: 0 };
@@ -56,6 +58,12 @@ impl Translation {
             {
                 whole.iter_mut().for_each(|address| *address = address.wrapping_add(shift));
                 self.to_host[..count].fill(to_host);
+                // The block's next warps most likely take what follows.
+                let ahead =
+                    (whole[0] as usize).wrapping_add(to_host).wrapping_add(WARPS_AHEAD * count * bytes as usize);
+                [0, 64]
+                    .into_iter()
+                    .for_each(|offset| prefetch(std::ptr::without_provenance(ahead.wrapping_add(offset))));
                 break;
             }
             if outside(physical[first])

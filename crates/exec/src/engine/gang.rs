@@ -14,7 +14,7 @@ use crate::compile::Strips;
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
 use crate::lanes::{Active, CHUNK, Lanes};
-use crate::program::{Control, DecodedKernel, Pc, Segment};
+use crate::program::{Control, DecodedKernel, FIXED_MASKS, Pc, Segment};
 use crate::registers::{RegisterLayout, Registers, Row};
 use crate::step::{BlockState, Context, Outcome, Step};
 use crate::vector::unit::SimdUnit;
@@ -94,6 +94,14 @@ impl Gang {
     pub fn start(&mut self) {
         (self.flow.live, self.is_new) = (self.present, true);
         self.flow.ready.add_lanes(self.present, 0, &[]);
+    }
+
+    /// Forgets the block before. It is for code without hoisted steps.
+    #[inline(always)]
+    pub fn wipe(&mut self, code: &DecodedKernel) {
+        self.registers.clear_from(code.layout.scalars as usize, FIXED_MASKS as usize);
+        self.local.clear();
+        self.flow.parked.forget_loops();
     }
 
     /// Runs until none of its lanes is ready.

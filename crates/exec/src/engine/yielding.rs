@@ -78,6 +78,11 @@ impl Parked {
         (self.fuel, self.ran, self.polls) = (FUEL, Lanes::NONE, watch.polls);
     }
 
+    #[inline(always)]
+    pub fn forget_loops(&mut self) {
+        self.loops.fill(LoopHistory::default());
+    }
+
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.spinning.iter().chain(&self.held)
     }

@@ -41,12 +41,11 @@ impl Grid {
         queue.running += 1;
     }
 
-    /// Counts a block that has finished, and gives its counts. Its storage can serve another.
-    pub fn retire(&self, stepped: &mut SteppedBlock) -> Counts {
-        let (mut queue, counts) = (self.queue.lock(), stepped.take_counts());
+    /// Counts a block that has finished, with [its counts](SteppedBlock::take_counts).
+    pub fn retire(&self, counts: Counts) {
+        let mut queue = self.queue.lock();
         queue.running -= 1;
         queue.counts += counts;
-        counts
     }
 
     /// The same launch with only the blocks that were never claimed, for the kernel's plain program to run.

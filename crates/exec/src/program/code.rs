@@ -11,6 +11,8 @@ use crate::step::{Handler, Step};
 /// An index into [`DecodedKernel::segments`]. The entry's is 0.
 pub type Pc = u32;
 
+pub const FIXED_MASKS: u32 = 3;
+
 pub struct DecodedKernel {
     pub segments: Vec<Segment>,
     pub functions: Vec<Callee>,

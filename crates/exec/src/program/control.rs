@@ -70,8 +70,7 @@ impl<S: SimdUnit> Decoder<'_, S> {
             Continuation::WaitsForBlock => {
                 let Op::Barrier(op) = inst.op else { unreachable!("only a barrier waits for the block") };
                 let reduction = inst.dests.first().map(|dest| (source(2), self.register(dest.lo)));
-                let constant = inst.sources[0].constant().is_some_and(|id| id < engine::BARRIERS as u64);
-                let plain = op == BarrierOp::Sync && constant && inst.sources[1].constant() == Some(0);
+                let plain = is_plain_barrier(inst);
                 Control::Barrier(Box::new(Barrier { op, id: source(0), threads: source(1), reduction, plain }))
             }
             Continuation::Calls => Control::Call(Box::new(self.call(inst, block))),
@@ -114,4 +113,11 @@ impl<S: SimdUnit> Decoder<'_, S> {
             saved,
         }
     }
+}
+
+/// Whether it only waits for the whole block, at a constant barrier.
+pub fn is_plain_barrier(inst: &Inst) -> bool {
+    inst.op == Op::Barrier(BarrierOp::Sync)
+        && inst.sources[0].constant().is_some_and(|id| id < engine::BARRIERS as u64)
+        && inst.sources[1].constant() == Some(0)
 }

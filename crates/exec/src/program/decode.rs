@@ -17,7 +17,6 @@ use crate::step::{Guarded, Handler, Step};
 use crate::vector::Gives;
 use crate::vector::unit::{SimdUnit, WithUnit};
 
-const FIXED_MASKS: u32 = 3;
 /// A loop that polls is likely to be waiting, so its turn is shorter.
 const POLL_COST: u32 = 64;
 

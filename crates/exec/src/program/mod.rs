@@ -13,6 +13,7 @@ use std::sync::{Arc, OnceLock};
 use softwarp_ir::{BarrierOp, Function, Inst, Kernel, Op, Space, Special};
 
 pub use code::*;
+pub use control::is_plain_barrier;
 
 use crate::compile::CompilePolicy;
 use crate::engine::BARRIERS;

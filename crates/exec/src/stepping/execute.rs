@@ -1,6 +1,6 @@
 //! The instructions within a segment.
 
-use softwarp_ir::{Action, Continuation, Op, Space, Spaces, window};
+use softwarp_ir::{Action, Op, Space, Spaces, window};
 use softwarp_memory::event::{AccessEvent, AccessKind};
 
 use super::{SteppedBlock, Warp};
@@ -93,7 +93,7 @@ impl SteppedBlock {
                 if warp.awaited.iter().any(|awaited| step.slots.iter().any(|slot| slot.shares_row(*awaited))) {
                     return Err(Hold::Commit);
                 }
-                if step.op.effects().then == Continuation::CallsService && !port.exclusive {
+                if matches!(step.op, Op::Service(_)) && !port.exclusive {
                     return Err(Hold::Exclusive);
                 }
                 let complete = match step.access_kind {

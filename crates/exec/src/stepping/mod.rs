@@ -16,6 +16,7 @@ pub use control::{Next, SegmentEnd};
 pub use execute::{Hold, Port};
 pub use repetition::Verdict;
 
+use crate::access::preload;
 use crate::engine::{Block, Counts, Flow, Path};
 use crate::grid::{Grid, Setup};
 use crate::lanes::Active;
@@ -73,9 +74,9 @@ impl SteppedBlock {
         Self { block, code: code.clone(), warps, number: 0, running: 0, partial_barriers: false, wrote_shared: false }
     }
 
-    /// Starts one of the grid's blocks. Each warp then needs [`SteppedBlock::resume`].
+    /// Starts one of the grid's blocks, which finds nothing of the one before. Each warp then needs [`SteppedBlock::resume`].
     pub fn start(&mut self, grid: &Grid, block: u64, sm: u32, number: usize) {
-        let (_, setup) = self.parts_of(grid);
+        let (code, setup) = self.parts_of(grid);
         if std::mem::take(&mut self.wrote_shared) || setup.uses_clusters {
             self.block.state.shared.clear();
         }
@@ -84,6 +85,7 @@ impl SteppedBlock {
         (self.number, self.running, self.partial_barriers) = (number, 0, false);
         for (warp, gang) in self.warps.iter_mut().zip(&mut self.block.gangs) {
             *warp = Warp::default();
+            gang.wipe(code);
             gang.flow.parked.begin_turn(&warp.watch, &mut gang.flow.ready);
         }
     }
@@ -96,6 +98,27 @@ impl SteppedBlock {
     /// For a block that has finished. Its cluster sees that at the port's next commit.
     pub fn leave_cluster(&mut self, port: &mut Port) {
         port.leaving.extend(self.block.state.cluster.take());
+    }
+
+    /// Starts to bring a warp's state into the host's cache, or the `contents` that this has the addresses of.
+    #[inline(always)]
+    pub fn preload(&self, index: usize, contents: bool) {
+        let gang = &self.block.gangs[index];
+        if contents {
+            gang.registers.preload();
+            preload(gang.flow.ready.paths());
+        } else {
+            preload(std::slice::from_ref(&self.warps[index]));
+            preload(std::slice::from_ref(gang));
+        }
+    }
+
+    pub fn preload_all(&self) {
+        preload(std::slice::from_ref(&*self.block));
+        preload(&self.warps);
+        preload(&self.block.gangs);
+        preload(self.block.state.windows.sites());
+        (0..self.warps.len()).for_each(|index| self.preload(index, true));
     }
 
     pub fn warps(&self) -> usize {
@@ -139,7 +162,8 @@ impl SteppedBlock {
         result
     }
 
-    pub(crate) fn take_counts(&mut self) -> Counts {
+    /// For a block that has finished. Its storage can then serve another.
+    pub fn take_counts(&mut self) -> Counts {
         self.block.take_counts()
     }
 

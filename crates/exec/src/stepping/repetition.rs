@@ -59,6 +59,11 @@ impl SteppedBlock {
         }
     }
 
+    /// Whether any warp has ended a segment since the look began.
+    pub fn has_moved(&self) -> bool {
+        self.warps.iter().any(|warp| warp.repetition.as_ref().is_some_and(|look| look.moved))
+    }
+
     /// What the look has found so far. Whether global memory has changed is for commits to tell.
     pub fn verdict(&self) -> Verdict {
         let of_warps = self.warps.iter().map(|warp| match warp.repetition.as_deref() {

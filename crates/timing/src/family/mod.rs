@@ -12,10 +12,11 @@ use softwarp_exec::stepping::{Hold, Port, Position, SegmentEnd, SteppedBlock};
 use softwarp_exec::{Fault, Grid};
 use softwarp_ir::Action;
 use softwarp_machine::MachineFunction;
+use softwarp_memory::event::AccessEvent;
 
 use crate::kernel::{KernelBuilder, TimedKernel, TimedOp};
 use crate::launch::TimedLaunch;
-use crate::lsu::{Broadcast, Coalescer};
+use crate::lsu::{Broadcast, Coalescer, Footprint};
 use crate::memory::CachePolicy;
 use crate::sm::{ActiveSm, ScoreboardEntry, Sm, Warp, WarpSlot, Window};
 use crate::summary::Sheet;
@@ -33,6 +34,9 @@ pub fn create(gpu: &Gpu) -> Box<dyn AnyFamily> {
 
 /// The defaults describe an SM that runs PTX, with one warp of the program in each warp slot.
 pub trait Family: Send + Sized {
+    /// Whether a warp never splits, and has a mask of its active lanes instead.
+    const HAS_EXEC: bool = false;
+
     /// Corrects the ops that a kernel has been given by the classes of its instructions.
     fn adjust_ops(&self, _kernel: &mut KernelBuilder, _functions: &[MachineFunction]) {}
 
@@ -59,19 +63,26 @@ pub trait Family: Send + Sized {
     fn take_turn(active: &mut ActiveSm<Self>, sub_core: usize, now: Cycle) {
         if let Some(slot) = active.pick(sub_core, now) {
             active.issue(slot, now);
+            active.sm.sub_cores[sub_core].settle(now + 1);
         }
     }
 
-    /// The lanes that count as active in the op that a warp has just executed.
+    /// Whether its warps may execute ops before those issue.
     #[inline(always)]
-    fn active_lanes(sm: &mut Sm, slot: WarpSlot) -> u64 {
-        sm.warps.at(slot).lanes
+    fn runs_ahead(&self) -> bool {
+        true
     }
 
-    /// The lanes that the guard of that op left on.
+    /// The lanes that the guard left on, of the op that a warp has just executed.
     #[inline(always)]
     fn enabled_lanes(&self, warp: &Warp, block: BlockInGrid) -> u64 {
         block.stepped.enabled_lanes(block.grid, warp.index)
+    }
+
+    /// Logs the access of that op, for [`Family::dispatch`].
+    #[inline(always)]
+    fn log_access(&self, footprint: &mut Footprint, _kernel: &TimedKernel, _op: u32, event: &mut AccessEvent) {
+        footprint.add(event, self);
     }
 
     /// Sends an op that has issued to its unit, and gives the time of its results for the scoreboard.
@@ -148,7 +159,7 @@ impl<F: Family> AnyFamily for F {
     fn run(&mut self, sm: &mut Sm, window: Window, tallies: &mut [Tally]) {
         window.vector_unit.vectorize(
             #[inline(always)]
-            || ActiveSm { sm, family: self, window, tallies }.run(),
+            || ActiveSm { sm, family: self, window, tallies, current: None }.run(),
         );
     }
 

@@ -45,9 +45,9 @@ impl DeadlockSearch {
             return;
         }
         let blocks = sms.iter_mut().flat_map(|sm| sm.blocks.iter_mut());
-        match blocks.fold(if changed { Verdict::Working } else { Verdict::EMPTY }, |all, block| {
-            all.and(block.stepped.verdict())
-        }) {
+        match blocks
+            .fold(if changed { Verdict::Working } else { Verdict::EMPTY }, |all, block| all.and(block.verdict()))
+        {
             Verdict::Stalled(stall) => {
                 self.end_look(sms, Some(stall));
                 self.begin_look(sms, now);
@@ -76,5 +76,8 @@ impl DeadlockSearch {
 }
 
 fn look(sms: &mut [Sm], jumps: Option<u64>) {
-    sms.iter_mut().flat_map(|sm| sm.blocks.iter_mut()).for_each(|block| block.stepped.look(jumps));
+    sms.iter_mut()
+        .flat_map(|sm| sm.blocks.iter_mut())
+        .flat_map(|block| &mut block.stepped)
+        .for_each(|stepped| stepped.look(jumps));
 }

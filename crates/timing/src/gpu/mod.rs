@@ -23,7 +23,7 @@ use workers::{ThreadHook, Workers};
 use crate::launch::TimedLaunch;
 use crate::memory::{Endpoint, MemorySystem};
 use crate::policy::{self, SchedulerMaker};
-use crate::sm::{MAX_SLOTS, Sm, slots_per_sub_core};
+use crate::sm::{LONGEST_WINDOW, MAX_SLOTS, Sm, slots_per_sub_core};
 use crate::time::{Clock, Cycle, NEVER};
 
 pub struct Model {
@@ -80,7 +80,7 @@ impl Model {
             vector_unit: VectorUnit::available()[0],
             sms: Vec::new(),
             next_work: vec![NEVER; gpu.sm.count as usize],
-            window_cycles: memory.least_cycles().min(gpu.launch.block_cycles.into()).clamp(1, window::LONGEST),
+            window_cycles: memory.least_cycles().min(gpu.launch.block_cycles.into()).clamp(1, LONGEST_WINDOW),
             memory,
             dispatcher: Dispatcher::new(&gpu, clock),
             workers: Workers::new(threads, on_thread),

@@ -12,9 +12,6 @@ const ASSERTION_GRACE_CYCLES: Cycle = 100_000;
 /// How many requests ahead L2's tags are preloaded.
 const PRELOAD_DISTANCE: usize = 8;
 
-/// The longest window whose cycles fit in a key.
-pub const LONGEST: Cycle = 1 << 20;
-
 /// An event's place in the order: its cycle within the window, its SM, and its number there.
 fn key(window: Window, time: Cycle, sm: usize, number: usize) -> u64 {
     time.saturating_sub(window.start) << 44 | (sm as u64) << 26 | number as u64

@@ -29,11 +29,12 @@ pub struct Workers {
     tallies: Vec<Vec<Tally>>,
     /// In the last window.
     issued: u64,
+    is_backwards: bool,
 }
 
 impl Workers {
     pub fn new(threads: usize, on_start: ThreadHook) -> Self {
-        Self { threads, pool: None, on_start, tallies: Vec::new(), issued: 0 }
+        Self { threads, pool: None, on_start, tallies: Vec::new(), issued: 0, is_backwards: false }
     }
 
     /// What a launch that is running has issued so far.
@@ -81,8 +82,11 @@ impl Workers {
                     work(own, false);
                 });
             }
+            // Back and forth, so that the SMs which ran last are still in the host's cache.
+            _ if self.is_backwards => sms.iter_mut().rev().for_each(|sm| sm.run(window, &mut self.tallies[0])),
             _ => sms.iter_mut().for_each(|sm| sm.run(window, &mut self.tallies[0])),
         }
+        self.is_backwards ^= true;
         self.issued = sms.iter_mut().map(|sm| std::mem::take(&mut sm.issued)).sum();
     }
 

@@ -3,15 +3,22 @@
 use std::ops::Range;
 
 use softwarp_arch::Gpu;
-use softwarp_ir::{Block, Kernel, Origin, Reg, Space};
+use softwarp_ir::{Block, Inst, Kernel, Op, Origin, Reg, Space};
 use softwarp_machine::{Class, Issue, MachineFunction};
 use softwarp_report::{Precision, Stall};
 
-use super::{Cost, EntryId, GuardedArm, OPERAND_ENTRY, OpKind, TimedOp, classes, layout, register_banks, scoreboard};
+use super::{
+    Claims, Cost, EntryId, Execution, GuardedArm, OPERAND_ENTRY, OpKind, Signals, TimedOp, classes, layout,
+    register_banks, scoreboard,
+};
 use crate::family::amd::NativeOp;
 
 fn feeds_access(issue: &Issue, next: &Issue) -> bool {
     next.class == Class::Access && issue.writes.iter().any(|reg| next.reads.contains(reg))
+}
+
+fn sets_exec(insts: &[Inst]) -> bool {
+    insts.iter().any(|inst| matches!(inst.op, Op::CountThreads(_)))
 }
 
 /// The lists are those of [`super::TimedKernel`].
@@ -42,7 +49,7 @@ impl<'a> KernelBuilder<'a> {
             unskipped: Vec::new(),
             guarded_arms: Vec::new(),
             entries: Vec::new(),
-            scoreboard_size: OPERAND_ENTRY + 1,
+            scoreboard_size: scoreboard::FIXED_ENTRIES,
             accesses: Vec::new(),
             arithmetic: Vec::new(),
             spill_bytes: 0,
@@ -51,8 +58,9 @@ impl<'a> KernelBuilder<'a> {
     }
 
     /// Each segment gets an op for each of its issues, and one for its end.
-    pub(super) fn add_function(&mut self, machine: &MachineFunction) {
+    pub(super) fn add_function(&mut self, machine: &MachineFunction, signals: &Signals) {
         let (entries, mut ends) = (scoreboard::assign(machine, &mut self.scoreboard_size), Vec::new());
+        let first = self.ops.len();
         for (block, issues) in machine.function.blocks.iter().zip(&machine.issues) {
             self.segments.push(self.ops.len() as u32);
             let mut until = 0;
@@ -61,6 +69,7 @@ impl<'a> KernelBuilder<'a> {
             {
                 until += issue.executes;
                 let mut op = self.op(issue, until, block, &entries, overwrites);
+                op.execution = signals.of_op(&op, &block.insts[(until - issue.executes) as usize..until as usize]);
                 op.holds_operands = holds && self.gpu.l1.operand_cycles > 0;
                 if op.cost.awaited_as == Stall::Wait && issues.get(at + 1).is_some_and(|next| feeds_access(issue, next))
                 {
@@ -71,15 +80,23 @@ impl<'a> KernelBuilder<'a> {
                 self.code_bytes += if issue.is_out_of_line { 0 } else { self.gpu.instruction_cache.instruction_bytes };
             }
             // A matrix product takes effect at its segment's end, after its last issue.
-            let product = classes::flops(&block.insts[until as usize..]).filter(|_| !issues.is_empty());
+            let rest = &block.insts[until as usize..];
+            let product = classes::flops(rest).filter(|_| !issues.is_empty());
             self.arithmetic.extend(product.map(|(precision, count)| (self.ops.len() as u32 - 1, precision, count)));
             ends.push(self.ops.len() as u32);
             self.ops.push(TimedOp {
                 class: None,
                 kind: OpKind::End,
                 cost: Cost::free(Stall::Wait),
+                claims: Claims::default(),
+                is_plain: false,
+                first_waits: Default::default(),
+                first_writes: Default::default(),
                 until: u32::MAX,
                 executes: true,
+                execution: signals.of_end(rest, block.insts.last(), &block.end),
+                next_executed: self.ops.len() as u32,
+                sets_exec: sets_exec(rest),
                 waits: 0..0,
                 writes: 0..0,
                 guard: None,
@@ -90,8 +107,28 @@ impl<'a> KernelBuilder<'a> {
                 origin: issues.last().map_or(Origin(block.written.start), |issue| issue.origin),
             });
         }
+        for at in (first..self.ops.len()).rev() {
+            if self.ops[at].execution == Execution::Lazy {
+                self.ops[at].next_executed = self.ops[at + 1].next_executed;
+            }
+        }
         self.unskipped.extend(layout::unskipped_ranges(machine, &ends));
         self.guarded_arms.extend(layout::guarded_arms(machine, &ends));
+    }
+
+    /// Derives what an issue needs from the ops' final costs.
+    pub(super) fn finish(&mut self) {
+        for segment in self.ops.split_inclusive_mut(|op| op.kind == OpKind::End) {
+            scoreboard::prune_waits(segment, &mut self.entries);
+        }
+        for (number, op) in self.ops.iter_mut().enumerate() {
+            op.claims = Claims::of(&op.cost);
+            op.is_plain = (op.kind, op.execution) == (OpKind::FixedLatency, Execution::Lazy)
+                && op.constant.is_none()
+                && op.cost.pause <= 1
+                && op.writes.len() <= op.first_writes.len()
+                && self.natives.get(number).is_none_or(NativeOp::is_plain);
+        }
     }
 
     /// The next op. `entries` are those of the function's registers. It `overwrites` an operand of an earlier access.
@@ -126,8 +163,15 @@ impl<'a> KernelBuilder<'a> {
             class: Some(issue.class),
             kind,
             cost: Cost::of(issue.class, space, self.gpu),
+            claims: Claims::default(),
+            is_plain: false,
+            first_waits: Default::default(),
+            first_writes: Default::default(),
             until,
             executes: issue.executes > 0,
+            execution: Execution::AtIssue,
+            next_executed: number,
+            sets_exec: sets_exec(insts),
             waits: start..if is_load { middle } else { end },
             writes: middle..end,
             guard: issue.guard.map(|mask| entries[mask.index()]),

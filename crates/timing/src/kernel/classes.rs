@@ -125,6 +125,13 @@ impl OpKind {
     pub fn is_access(self) -> bool {
         matches!(self, Self::Access | Self::Asynchronous(Asynchronous::Access(_)))
     }
+
+    /// Whether it is an access of which the model needs no more than its warp's log has.
+    #[inline(always)]
+    pub fn is_logged(self) -> bool {
+        let copy = AsyncAccess::Copy(Completion::Group(AsyncGroup::Copies));
+        self == Self::Access || self == Self::Asynchronous(Asynchronous::Access(copy))
+    }
 }
 
 impl Cost {

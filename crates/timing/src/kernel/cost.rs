@@ -2,10 +2,11 @@
 
 use softwarp_arch::Gpu;
 use softwarp_arch::timing::Pipe as Described;
+use softwarp_exec::Bits;
 use softwarp_ir::Space;
 use softwarp_report::{Pipe, Stall};
 
-use crate::time::{Ticks, ticks_for};
+use crate::time::{Cycle, TICKS, Ticks, ticks_for};
 
 /// What an instruction may have to wait for in its sub-core: the pipes, and then these.
 pub const PORTS: usize = Pipe::ALL.len() + 4;
@@ -94,4 +95,37 @@ impl Cost {
 /// The time for which a sub-core's share of a pipe is busy with `work` lanes.
 pub fn pipe_ticks(gpu: &Gpu, pipe: &Described, work: u32) -> u32 {
     (ticks_for(work, pipe.lanes) * Ticks::from(gpu.sm.sub_cores)).try_into().unwrap_or(u32::MAX)
+}
+
+/// A [`Cost`]'s ports, in the form that is quickest for an instruction which needs only one.
+#[derive(Clone, Copy, Default)]
+pub struct Claims {
+    pub ports: u16,
+    /// The first of them, or `PORTS` if there is none, and the rest.
+    pub first: u8,
+    pub others: u16,
+    /// Of a wait for them, the share that counts as not selected.
+    unselected: u64,
+}
+
+impl Claims {
+    const SHARE_BITS: u32 = 40;
+
+    pub fn of(cost: &Cost) -> Self {
+        // Another warp's turn in the pipe begins with its issue cycle, which counts as not selected.
+        let unselected = match cost.throttled_as {
+            Stall::MathPipeThrottle => {
+                (TICKS << Self::SHARE_BITS).div_ceil(TICKS.max(cost.busy[0].1.max(cost.reading).into()))
+            }
+            _ => 0,
+        };
+        let (ports, first) = (cost.ports, Bits(cost.ports.into()).first().unwrap_or(PORTS) as u8);
+        Self { ports, first, others: ports & ports.wrapping_sub(1), unselected }
+    }
+
+    /// How many cycles of a wait for its ports count as [`Cost::throttled_as`].
+    #[inline(always)]
+    pub fn throttled(&self, waited: Cycle) -> Cycle {
+        waited - ((u128::from(waited) * u128::from(self.unselected)) >> Self::SHARE_BITS) as Cycle
+    }
 }

@@ -3,6 +3,7 @@
 mod builder;
 mod classes;
 mod cost;
+mod execution;
 mod layout;
 mod register_banks;
 mod scoreboard;
@@ -21,12 +22,15 @@ use softwarp_report::Precision;
 
 pub use builder::KernelBuilder;
 pub use classes::{AsyncAccess, Asynchronous, OpKind};
-pub use cost::{BRANCH_UNIT, Cost, GLOBAL_QUEUE, LDS_QUEUE, LOAD_STORE, PORTS, REGISTER_BANKS};
+pub use cost::{BRANCH_UNIT, Claims, Cost, GLOBAL_QUEUE, LDS_QUEUE, LOAD_STORE, PORTS, REGISTER_BANKS};
+pub use execution::Execution;
+use execution::Signals;
 pub use layout::GuardedArm;
 pub use scoreboard::{EntryId, FENCE_ENTRY, OPERAND_ENTRY};
 pub use sites::{Place, Site};
 
 use crate::family::{self, amd::NativeOp};
+use crate::time::Cycle;
 
 pub struct TimedKernel {
     pub(crate) program: Arc<Program>,
@@ -50,6 +54,11 @@ pub struct TimedKernel {
     /// The ops that do arithmetic, with the operations for each lane.
     pub(crate) arithmetic: Vec<(u32, Precision, u32)>,
     pub(crate) spill_bytes: u32,
+    /// How much earlier than an operand a guard is needed, and the wait that is longer than any hit in L1.
+    pub(crate) guard_lead: Cycle,
+    pub(crate) long_wait: Cycle,
+    /// One of its barriers can complete while some of the block's warps run.
+    pub(crate) has_partial_barriers: bool,
     registers: u32,
     /// Tells kernels apart, and nothing depends on its value.
     pub(crate) identity: u64,
@@ -61,12 +70,23 @@ pub struct TimedOp {
     pub class: Option<Class>,
     pub kind: OpKind,
     pub cost: Cost,
+    pub claims: Claims,
+    /// It is lazy, has a fixed latency, no pause and no constant operand, and `first_writes` are all its results.
+    pub is_plain: bool,
     /// How many of its segment's IR instructions have taken effect once it has issued.
     pub until: u32,
     /// Whether it adds any to those.
     pub executes: bool,
-    /// The scoreboard entries that it waits for, and those that it writes.
+    pub execution: Execution,
+    /// The first op from it on that is not [`Execution::Lazy`].
+    pub next_executed: u32,
+    /// In AMD's code: it reads the mask of active lanes, which may have changed.
+    pub sets_exec: bool,
+    /// The scoreboard entries that it waits for are these and `waits`.
+    pub first_waits: [EntryId; 2],
+    pub first_writes: [EntryId; 2],
     waits: Range<u32>,
+    /// All that it writes.
     writes: Range<u32>,
     pub guard: Option<EntryId>,
     /// It is an access, and a later op waits until it has read its registers.
@@ -80,6 +100,20 @@ pub struct TimedOp {
     pub origin: Origin,
 }
 
+impl TimedOp {
+    /// Beyond its first.
+    #[inline(always)]
+    pub fn has_more_waits(&self) -> bool {
+        self.waits.start != self.waits.end || self.guard.is_some()
+    }
+
+    /// Whether the lanes that its guard switches off are counted.
+    #[inline(always)]
+    pub fn counts_guard(&self) -> bool {
+        self.guard.is_some() && self.executes && self.kind != OpKind::Branch
+    }
+}
+
 impl TimedKernel {
     /// `registers` is what `ptxas` gives a thread, if that is known.
     pub fn compile(plain: &Program, gpu: &Gpu, registers: Option<u32>) -> Self {
@@ -87,8 +121,10 @@ impl TimedKernel {
 
         let form = softwarp_machine::compile(plain.kernel(), gpu, registers);
         let mut builder = KernelBuilder::new(gpu, plain.kernel());
-        form.functions.iter().for_each(|function| builder.add_function(function));
+        let signals = Signals::of(plain.kernel(), form.functions.iter().map(|machine| &machine.function));
+        form.functions.iter().for_each(|function| builder.add_function(function, &signals));
         family::create(gpu).adjust_ops(&mut builder, &form.functions);
+        builder.finish();
         let functions = Vec::from_iter(form.functions.into_iter().map(|machine| machine.function));
         let insts = functions.iter().flat_map(|function| function.insts());
         let divisions = insts.filter(|inst| matches!(inst.op, Op::Alu(Alu::Int(IntOp::Div | IntOp::Rem, _))));
@@ -107,6 +143,9 @@ impl TimedKernel {
             accesses: builder.accesses,
             arithmetic: builder.arithmetic,
             spill_bytes: builder.spill_bytes,
+            guard_lead: gpu.control.predicate_cycles.saturating_sub(gpu.pipes.integer.latency_cycles).into(),
+            long_wait: 2 * Cycle::from(gpu.l1.latency_cycles),
+            has_partial_barriers: signals.has_partial_barriers,
             registers: form.registers,
             identity: IDENTITIES.fetch_add(1, Ordering::Relaxed),
         }

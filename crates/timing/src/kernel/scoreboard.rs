@@ -5,10 +5,13 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use softwarp_ir::Reg;
 use softwarp_machine::{Class, Issue, MachineFunction};
+
+use super::{OpKind, TimedOp};
 
 pub type EntryId = u32;
 
@@ -16,6 +19,10 @@ pub type EntryId = u32;
 pub const FENCE_ENTRY: EntryId = 0;
 /// Stands for when an access has read the registers that a later instruction overwrites.
 pub const OPERAND_ENTRY: EntryId = 1;
+/// These fill lists up. One is never written, and the other never read.
+pub const READY_ENTRY: EntryId = 2;
+pub const UNREAD_ENTRY: EntryId = 3;
+pub const FIXED_ENTRIES: EntryId = 4;
 
 /// For each of a block's issues: whether it is an access that reads a register which a later one overwrites, and
 /// whether it is such a later one. Accesses go in order, so they do not wait for each other.
@@ -56,4 +63,24 @@ pub fn assign(machine: &MachineFunction, next: &mut EntryId) -> Vec<EntryId> {
         taken.push(Reverse((end, entries[reg])));
     }
     entries
+}
+
+/// Drops from a segment's ops the waits that cannot stall them, and moves the first of the rest to [`TimedOp::first_waits`].
+pub fn prune_waits(ops: &mut [TimedOp], entries: &mut Vec<EntryId>) {
+    // By entry: once the pauses from the segment's start add up to this, it is ready for certain.
+    let (mut certain, mut paused) = (FxHashMap::<EntryId, u64>::default(), 0);
+    for op in ops {
+        let listed = |range: &Range<u32>| range.start as usize..range.end as usize;
+        let can_stall = |entry: &EntryId| certain.insert(*entry, 0).is_none_or(|ready| ready > paused);
+        let mut waits = entries[listed(&op.waits)].iter().copied().filter(can_stall).collect::<Vec<_>>().into_iter();
+        op.first_waits = std::array::from_fn(|_| waits.next().unwrap_or(READY_ENTRY));
+        op.waits = entries.len() as u32..(entries.len() + waits.len()) as u32;
+        let writes = entries[listed(&op.writes)].to_vec();
+        entries.extend(waits);
+        let ready = if op.kind == OpKind::FixedLatency { paused + u64::from(op.cost.latency) } else { u64::MAX };
+        certain.extend(writes.iter().map(|entry| (*entry, ready)));
+        certain.extend(op.holds_operands.then_some((OPERAND_ENTRY, u64::MAX)));
+        op.first_writes = std::array::from_fn(|at| writes.get(at).copied().unwrap_or(UNREAD_ENTRY));
+        paused += u64::from(op.cost.pause.max(1));
+    }
 }

@@ -2,8 +2,11 @@
 
 use softwarp_exec::Bits;
 
+use crate::hash::spread;
+
 pub const WORD_BYTES: u32 = 4;
 const MAX_BANKS: usize = 64;
+const HASH_BITS: u32 = 9;
 const PARTNER_QUAD: u32 = 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -57,22 +60,37 @@ fn pair_up(addresses: &[u64], lanes: u64) -> bool {
 #[inline(always)]
 fn busiest(addresses: &[u64], group: u64, unit_bits: u32, banks: u32, broadcast: bool) -> u32 {
     let unit = |lane: usize| addresses[lane] >> unit_bits;
-    let (mut low, mut high) = (u64::MAX, 0);
-    Bits(group).for_each(|lane| (low, high) = (low.min(unit(lane)), high.max(unit(lane))));
-    if broadcast && high - low < banks.into() {
-        return 1;
-    }
-    // For each bank, one lane for each of its words.
-    let (mut holders, mut counts, mut most) = ([0u64; MAX_BANKS], [0u8; MAX_BANKS], 0);
-    for lane in Bits(group) {
-        let bank = (unit(lane) & u64::from(banks - 1)) as usize % MAX_BANKS;
-        if !broadcast || Bits(holders[bank]).all(|holder| unit(holder) != unit(lane)) {
-            holders[bank] |= 1 << lane;
-            counts[bank] += 1;
-            most = most.max(counts[bank]);
+    let bank = |lane: usize| (unit(lane) & u64::from(banks - 1)) as usize % MAX_BANKS;
+    if broadcast {
+        // Where all lanes on a bank want the same word as its last, there is no conflict.
+        let mut last = [0; MAX_BANKS];
+        Bits(group).for_each(|lane| last[bank(lane)] = unit(lane));
+        if Bits(group).fold(0, |any, lane| any | last[bank(lane)] ^ unit(lane)) == 0 {
+            return 1;
         }
     }
-    most.into()
+    let mut counts = [0u8; MAX_BANKS];
+    Bits(if broadcast { distinct(unit, group) } else { group }).for_each(|lane| counts[bank(lane)] += 1);
+    counts.into_iter().fold(0, u8::max).into()
+}
+
+/// The first lane with each value.
+#[inline(always)]
+pub fn distinct(value: impl Fn(usize) -> u64, lanes: u64) -> u64 {
+    // By hash, its first lane. Only where different values share one does it take a search.
+    let (mut owners, mut left) = ([0u8; 1 << HASH_BITS], lanes);
+    let hash = |lane: usize| spread(value(lane), 1 << HASH_BITS);
+    while let Some(lane) = left.checked_ilog2() {
+        (owners[hash(lane as usize)], left) = (lane as u8, left ^ 1 << lane);
+    }
+    let (mut firsts, mut unsure) = (0, 0);
+    for lane in Bits(lanes) {
+        let owner = usize::from(owners[hash(lane)]);
+        firsts |= u64::from(owner == lane) << lane;
+        unsure |= u64::from(value(owner) != value(lane)) << lane;
+    }
+    let is_first = |lane: &usize| Bits(unsure).find(|other| value(*other) == value(*lane)) == Some(*lane);
+    Bits(unsure).filter(is_first).fold(firsts, |firsts, lane| firsts | 1 << lane)
 }
 
 #[cfg(test)]

@@ -47,6 +47,13 @@ impl MissQueue {
         }
     }
 
+    #[inline(always)]
+    pub fn preload(&self) {
+        softwarp_exec::preload(&self.departed);
+        softwarp_exec::preload(&self.outstanding);
+        softwarp_exec::preload(self.waiting.as_slices().0.first_chunk::<4>().map_or(&[], |first| first));
+    }
+
     /// Gives the request's number.
     #[inline(always)]
     pub fn push(&mut self, request: L2Request) -> u64 {

@@ -5,7 +5,7 @@ use softwarp_ir::{Action, Space};
 use softwarp_memory::event::AccessEvent;
 
 use super::banks::WORD_BYTES;
-use super::global::is_on_floats;
+use super::footprint::is_on_floats;
 use super::{Lsu, LsuRequest, l2_request};
 use crate::memory::{CachePolicy, RequestKind};
 use crate::tally::SmCounts;
@@ -47,7 +47,7 @@ impl Lsu {
             }
         } else {
             let policy = if ranges.has_tensor_map { CachePolicy::Tensor } else { CachePolicy::Bulk };
-            self.through_l1(request, request.now, action, policy);
+            self.all_through_l1(request, request.now, action, policy);
         }
         // A copy to global memory has read its source once its last request has left the SM.
         if action != Action::Read {
@@ -57,19 +57,26 @@ impl Lsu {
         }
     }
 
+    fn all_through_l1(&mut self, request: &mut LsuRequest, time: Cycle, action: Action, policy: CachePolicy) {
+        for at in 0..self.coalescer.lines.len() {
+            self.through_l1(request, time, self.coalescer.lines[at], RequestKind::of(action), policy);
+        }
+    }
+
     /// The sectors in the coalescer. No pattern of lanes wastes any.
     fn count_ranges(&self, request: &mut LsuRequest, action: Action) {
         let sectors = self.coalescer.sectors();
         if sectors > 0 {
-            request.count(softwarp_report::Space::Global, (action, 0), (sectors, sectors), || None);
+            request.accesses[softwarp_report::Space::Global as usize].count((action, 0), (sectors, sectors), || None);
         }
     }
 
     fn samples(&mut self, request: &mut LsuRequest, samples: u32) {
         let (pipe, sectors) = (&request.gpu.pipes.texture, self.coalescer.sectors());
         let wavefronts = (sectors << self.coalescer.sector_bits).div_ceil(self.design.l1_banks * WORD_BYTES);
-        let (start, _) = self.use_stages(request, wavefronts.max(1));
-        self.through_l1(request, start, Action::Read, CachePolicy::Cached);
+        let lookups = self.coalescer.tag_wavefronts(request.gpu.l1.tag_banks, self.design.hashes_tag_banks);
+        let start = self.use_stages(request, wavefronts.max(1), lookups);
+        self.all_through_l1(request, start, Action::Read, CachePolicy::Cached);
         self.count_ranges(request, Action::Read);
         let busy = ticks_for(samples, pipe.lanes) * self.compute_units.len() as u64;
         let waited = self.compute_units[request.path.compute_unit].texture_filter.serve(start * TICKS, busy);

@@ -13,6 +13,7 @@ mod l2;
 mod link;
 
 use softwarp_arch::Gpu;
+use softwarp_ir::Action;
 use softwarp_memory::physical::{self, PhysicalRegion};
 
 pub use code::PlacedCode;
@@ -63,6 +64,19 @@ pub enum RequestKind {
         returns: bool,
     },
     Fence,
+}
+
+impl RequestKind {
+    #[inline(always)]
+    pub fn of(action: Action) -> Self {
+        if action == Action::Read { Self::Read } else { Self::Write }
+    }
+
+    /// The same, but with that many turns if it is an atomic.
+    #[inline(always)]
+    pub fn in_turns(self, turns: u8) -> Self {
+        if let Self::Atomic { float, returns, .. } = self { Self::Atomic { turns, float, returns } } else { self }
+    }
 }
 
 pub struct MemorySystem {

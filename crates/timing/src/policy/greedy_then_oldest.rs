@@ -13,7 +13,7 @@ pub struct GreedyThenOldest {
 impl WarpScheduler for GreedyThenOldest {
     fn pick(&mut self, warps: &Warps) -> Option<usize> {
         if warps.eligible & self.last == 0 {
-            self.last = 1 << Bits(warps.eligible).min_by_key(|slot| warps.births[*slot])?;
+            self.last = 1 << warps.slots.candidates.oldest(warps.eligible);
         }
         Bits(self.last).first()
     }

@@ -9,12 +9,15 @@ use std::sync::Arc;
 use softwarp_arch::timing::{Scheduler, SchedulerPolicy};
 use softwarp_exec::Bits;
 
+use crate::sm::Slots;
+use crate::time::Cycle;
+
 /// A sub-core's warps in one cycle, by their slots.
 pub struct Warps<'a> {
-    /// These two have a bit for each slot.
+    /// A bit for each slot.
     pub(crate) eligible: u64,
-    pub(crate) busy: u64,
-    pub(crate) births: &'a [u64],
+    pub(crate) now: Cycle,
+    pub(crate) slots: &'a Slots,
 }
 
 impl Warps<'_> {
@@ -25,12 +28,13 @@ impl Warps<'_> {
 
     /// Whether a warp is there that waits for nothing longer than a pipe or its result.
     pub fn is_busy(&self, slot: usize) -> bool {
-        Bits(self.busy).any(|busy| busy == slot)
+        let has = |slots: u64| slots.unbounded_shr(slot.try_into().unwrap_or(u32::MAX)) & 1 == 1;
+        has(self.slots.queued) && (!has(self.slots.waiting_long) || self.slots.ready_at[slot] <= self.now)
     }
 
     /// An older warp has a lower number.
     pub fn birth(&self, slot: usize) -> u64 {
-        self.births[slot]
+        self.slots.births[slot]
     }
 }
 
@@ -59,10 +63,13 @@ mod tests {
 
     fn picks(policy: SchedulerPolicy, cycles: &[(u64, u64)]) -> Vec<Option<usize>> {
         let mut scheduler = create(&Scheduler { policy, active_warps: 2 });
-        cycles
-            .iter()
-            .map(|&(eligible, busy)| scheduler.pick(&Warps { eligible, busy, births: &[7, 5, 6, 8] }))
-            .collect()
+        let mut slots = Slots::new(4);
+        [1, 2, 0, 3].into_iter().for_each(|slot| slots.add_warp(slot));
+        let pick = |&(eligible, queued): &(u64, u64)| {
+            slots.queued = queued;
+            scheduler.pick(&Warps { eligible, now: 0, slots: &slots })
+        };
+        cycles.iter().map(pick).collect()
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Round-robin among a few active warps. One that waits for long makes way for another.
 
+use softwarp_exec::Bits;
+
 use super::round_robin::RoundRobin;
 use super::{WarpScheduler, Warps};
 
@@ -18,7 +20,7 @@ impl TwoLevel {
 
 impl WarpScheduler for TwoLevel {
     fn pick(&mut self, warps: &Warps) -> Option<usize> {
-        self.active &= warps.busy;
+        self.active = Bits(self.active).filter(|slot| warps.is_busy(*slot)).fold(0, |active, slot| active | 1 << slot);
         while self.active.count_ones() < self.size
             && let Some(slot) = self.admitting.among(warps.eligible & !self.active)
         {

@@ -1,16 +1,11 @@
 //! Loads, stores, shuffles and fences, from their sub-core's queue into the memory pipeline.
 
-use softwarp_memory::event::AccessEvent;
-
 use super::{ActiveSm, WarpSlot};
 use crate::family::Family;
 use crate::kernel::{OPERAND_ENTRY, OpKind, TimedOp};
 use crate::launch::TimedLaunch;
-use crate::lsu::{Awaited, Lsu, LsuPath, LsuRequest};
+use crate::lsu::{Awaited, LsuPath, LsuRequest};
 use crate::time::Cycle;
-use crate::trace::Detail;
-
-const WORD_BYTES: u32 = 4;
 
 impl<F: Family> ActiveSm<'_, F> {
     /// Sends an instruction down the memory pipeline. Its result is ready at the time given, once the requests to L2
@@ -32,16 +27,8 @@ impl<F: Family> ActiveSm<'_, F> {
             let last = sm.lsu.use_shared_banks(path.compute_unit, now, 1, &mut tally.sm);
             (last + late + Cycle::from(op.cost.latency), Awaited::new())
         } else {
-            let number = u64::from(sm.index) * sm.warps.all.len() as u64 + sm.warps.number(slot) as u64;
-            let mut request = LsuRequest::new(self.window.gpu, launch, path, number, op, now, tally);
-            let (lanes, held) = (sm.warps.at(slot).lanes, sm.warps.at(slot).held_access.take());
-            if let OpKind::Spill { word, action } = op.kind {
-                let offset = u64::from(launch.spills + WORD_BYTES * word);
-                sm.lsu.local(&mut request, (action, WORD_BYTES), lanes, |_| offset);
-            } else {
-                let event = held.as_deref().unwrap_or(&sm.port.event);
-                traced_access(&mut sm.lsu, self.family, &mut request, event, op, sm.index);
-            }
+            let mut request = LsuRequest::new(self.window.gpu, launch, path, op, now, tally);
+            sm.lsu.access(&mut request, &mut sm.warps.at(slot).log, &sm.port.event);
             let paced = Cycle::from(request.wavefronts * self.window.gpu.shared.wavefront_cycles);
             sm.sub_cores[usize::from(slot.sub_core)].keep_queue(path.to_lds, dequeued + paced);
             let last = dequeued + paced.saturating_sub(self.window.gpu.shared.wavefront_cycles.into());
@@ -64,25 +51,5 @@ impl<F: Family> ActiveSm<'_, F> {
         sm.stall_until(slot, drained, request.as_slice(), op);
         sm.lsu.misses.depart(self.window.end);
         now + 1
-    }
-}
-
-/// Makes an access, and gives its addresses to the trace if the launch has one.
-#[inline(always)]
-fn traced_access(
-    lsu: &mut Lsu,
-    family: &impl Family,
-    request: &mut LsuRequest,
-    event: &AccessEvent,
-    op: &TimedOp,
-    sm: u32,
-) {
-    let transactions =
-        |request: &LsuRequest| request.accesses.iter().map(|access| access.counts.transactions).sum::<u64>();
-    let before = (request.launch.detail == Detail::Whole).then(|| transactions(request));
-    lsu.access(request, event, family);
-    if let Some(before) = before {
-        let (op, made) = (request.launch.kernel.accesses[op.access as usize], transactions(request) - before);
-        request.recording.request(op, made, (request.now, sm), event);
     }
 }

@@ -112,9 +112,10 @@ impl<F: Family> ActiveSm<'_, F> {
         op: &TimedOp,
         access: AsyncAccess,
     ) -> Cycle {
-        let event = self.sm.warps.at(slot).held_access.as_deref().unwrap_or(&self.sm.port.event);
+        let event = &self.sm.port.event;
         let by_lane = Bits(event.lanes.shared).first().map(|lane| event.lanes.physical[lane] as u32 & !7);
         let mbarrier = if event.kind.is_by_lane() { by_lane } else { event.ranges.own_barrier };
+        let mbarrier = mbarrier.filter(|_| !op.kind.is_logged());
         let (mut ready, requests) = self.access(slot, now, launch, op, LsuPath::default());
         let (warp, lsu) = (self.sm.warps.at(slot), &self.sm.lsu);
         let (block, number) = (warp.block, warp.op);

@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use softwarp_arch::timing::Control;
-use softwarp_exec::stepping::SteppedBlock;
-use softwarp_exec::{Fault, FaultKind};
+use softwarp_exec::stepping::{Port, SteppedBlock, Verdict};
+use softwarp_exec::{Counts, Fault, FaultKind};
 
 use super::asynchronous::InFlight;
 use super::mbarriers::Suspended;
@@ -44,7 +44,17 @@ pub struct Failure {
 }
 
 pub struct ResidentBlock {
-    pub stepped: SteppedBlock,
+    /// `None` once all its warps have executed their last ops, which they may yet have to issue.
+    pub stepped: Option<SteppedBlock>,
+    /// Its counts from then on, and until then the warps that have not.
+    counts: Counts,
+    executing: usize,
+    /// How often its warps have blocked or exited in a burst, and have not issued that far yet.
+    pub early_stops: usize,
+    /// The barriers that it has executed, and that have yet to complete in time.
+    pub early_barriers: usize,
+    /// The warps that have neither exited nor come to a barrier, by what they have issued.
+    pub running: usize,
     began: (u64, Cycle),
     pub launch: usize,
     pub slots: WarpSlots,
@@ -60,6 +70,30 @@ pub struct ResidentBlock {
 }
 
 impl ResidentBlock {
+    #[inline(always)]
+    pub fn stepped(&mut self) -> &mut SteppedBlock {
+        self.stepped.as_mut().expect("a block keeps its storage while any warp executes")
+    }
+
+    /// For when one of its warps has executed its last op. After the last warp, it gives its storage up.
+    pub fn note_exit(&mut self, port: &mut Port) -> Option<SteppedBlock> {
+        self.executing -= 1;
+        let mut stepped = self.stepped.take_if(|_| self.executing == 0)?;
+        self.counts = stepped.take_counts();
+        stepped.leave_cluster(port);
+        Some(stepped)
+    }
+
+    /// What a look of the deadlock search has found so far.
+    pub fn verdict(&self) -> Verdict {
+        match &self.stepped {
+            None => Verdict::Working,
+            // Its warps may only be waiting for their issues to catch up.
+            Some(stepped) if self.early_stops > 0 && !stepped.has_moved() => Verdict::Undecided.and(stepped.verdict()),
+            Some(stepped) => stepped.verdict(),
+        }
+    }
+
     /// When warps go on if the last to arrive has completed the barrier.
     pub fn barrier_release(&self, control: &Control) -> Cycle {
         (self.barrier_free + Cycle::from(control.barrier_cycles)).saturating_sub(control.barrier_warp_cycles.into())
@@ -69,9 +103,6 @@ impl ResidentBlock {
 #[derive(Default)]
 pub struct Blocks {
     resident: Vec<Option<ResidentBlock>>,
-    /// Storage that can serve another block of its launch. Until that launch ends, it keeps alive the
-    /// memory that its deferred stores go to.
-    spare: Vec<(usize, SteppedBlock)>,
     /// By launch: how many of its blocks are here, and since when any has been.
     presence: Vec<(u32, Cycle)>,
     /// By launch: its number, and how many more of its instructions are traced.
@@ -105,7 +136,7 @@ impl<F: Family> ActiveSm<'_, F> {
         if first {
             sm.instructions.clear(gpu, sm.index);
         }
-        let Blocks { resident: blocks, spare, presence, watched_issues } = &mut sm.blocks;
+        let Blocks { resident: blocks, presence, watched_issues } = &mut sm.blocks;
         let is_watched = sm.index == 0 && launch.detail == Detail::Whole && {
             watched_issues.resize(watched_issues.len().max(launch.slot + 1), (0, 0));
             let (owner, left) = &mut watched_issues[launch.slot];
@@ -118,17 +149,25 @@ impl<F: Family> ActiveSm<'_, F> {
         let (count, since) = presence[launch.slot];
         presence[launch.slot] = (count + 1, if count == 0 { now } else { since });
 
-        let reused = spare.iter().rposition(|(owner, _)| *owner == launch.slot).map(|at| spare.swap_remove(at).1);
+        let reused = self.tallies[launch.slot].spare_blocks.pop();
         let mut stepped = reused.unwrap_or_else(|| SteppedBlock::new(&launch.grid));
         let number = blocks.iter().position(Option::is_none).unwrap_or_else(|| {
             blocks.push(None);
             blocks.len() - 1
         });
+        arrival.slots.iter().for_each(|slot| sm.warps.at(*slot).preload());
+        for slot in &arrival.slots {
+            softwarp_exec::preload(&sm.warps.at(*slot).scoreboard);
+        }
         stepped.start(&launch.grid, arrival.number, sm.index, number);
         for (index, slot) in arrival.slots.iter().enumerate() {
             let warp = sm.warps.at(*slot);
-            let (mut scoreboard, started) =
-                (std::mem::take(&mut warp.scoreboard), now + index as Cycle * Cycle::from(gpu.launch.warp_cycles));
+            let (mut scoreboard, started) = (
+                std::mem::take(&mut warp.scoreboard).into_vec(),
+                now + index as Cycle * Cycle::from(gpu.launch.warp_cycles),
+            );
+            let mut log = std::mem::take(&mut warp.log);
+            log.clear();
             scoreboard.clear();
             scoreboard.resize(launch.kernel.scoreboard_size, ScoreboardEntry::default());
             *warp = Warp {
@@ -136,11 +175,12 @@ impl<F: Family> ActiveSm<'_, F> {
                 launch: launch.slot,
                 block: number,
                 index,
-                scoreboard,
+                scoreboard: scoreboard.into(),
+                log,
                 line: u64::MAX,
                 ready: started,
                 started,
-                watched: is_watched.then_some((arrival.number, index as u32, *slot)),
+                watched: is_watched.then(|| Box::new((arrival.number, index as u32, *slot))),
                 ..Warp::default()
             };
             self.family.start_warp(warp, &stepped);
@@ -148,7 +188,12 @@ impl<F: Family> ActiveSm<'_, F> {
         }
         let (live, slots) = (arrival.slots.len(), arrival.slots);
         blocks[number] = Some(ResidentBlock {
-            stepped,
+            stepped: Some(stepped),
+            counts: Counts::default(),
+            executing: live,
+            early_stops: 0,
+            early_barriers: 0,
+            running: 0,
             began: (arrival.number, now),
             launch: launch.slot,
             slots,
@@ -158,20 +203,19 @@ impl<F: Family> ActiveSm<'_, F> {
             suspended: Vec::new(),
             failure: None,
         });
-        self.resume_warps(number, now, now);
+        self.run_block_ahead(number, now);
+        self.resume_warps(number, now);
     }
 
     pub(super) fn retire(&mut self, number: usize, time: Cycle) {
         let blocks = &mut self.sm.blocks;
-        let ResidentBlock { mut stepped, launch, slots, began, .. } =
+        let ResidentBlock { counts, launch, slots, began, .. } =
             blocks.resident[number].take().expect("it retires once");
-        let instructions = self.window.launch(launch).grid.retire(&mut stepped).warp_instructions;
-        stepped.leave_cluster(&mut self.sm.port);
-        blocks.spare.push((launch, stepped));
+        self.window.launch(launch).grid.retire(counts);
         let (count, since) = &mut blocks.presence[launch];
         *count -= 1;
         self.tallies[launch].sm.active_cycles += if *count == 0 { time - *since } else { 0 };
-        self.sm.retirements.push(Retirement { began, instructions, time, launch, slots });
+        self.sm.retirements.push(Retirement { began, instructions: counts.warp_instructions, time, launch, slots });
     }
 }
 
@@ -194,7 +238,6 @@ impl Sm {
     /// Drops all that it has of a launch. Unfinished blocks go back to their grid.
     pub fn evict(&mut self, launch: &TimedLaunch, window: Window) {
         self.commit(window);
-        self.blocks.spare.retain(|(owner, _)| *owner != launch.slot);
         self.arrivals.retain(|arrival| arrival.launch != launch.slot);
         for entry in &mut self.blocks.resident {
             let Some(block) = entry.take_if(|block| block.launch == launch.slot) else { continue };
@@ -203,9 +246,10 @@ impl Sm {
                 self.warps.at(slot).awaiting = false;
             }
             self.blocks.presence[launch.slot].0 -= 1;
-            match block.failure {
-                Some(fault) => launch.grid.fail(block.stepped, fault),
-                None => launch.grid.abandon(block.stepped),
+            match (block.stepped, block.failure) {
+                (Some(stepped), Some(fault)) => launch.grid.fail(stepped, fault),
+                (Some(stepped), None) => launch.grid.abandon(stepped),
+                (None, _) => launch.grid.retire(block.counts),
             }
         }
     }

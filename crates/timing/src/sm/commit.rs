@@ -11,13 +11,14 @@ impl Sm {
         !self.port.is_empty()
             && self.port.commit(&mut (&mut self.blocks, window), |(blocks, window), number| {
                 let block = blocks.at(number);
-                (&mut block.stepped, &window.launch(block.launch).grid)
+                let grid = &window.launch(block.launch).grid;
+                (block.stepped(), grid)
             })
     }
 
     /// Lets clusters see how far their blocks here have got.
     pub fn publish(&mut self) {
-        self.blocks.iter_mut().for_each(|block| block.stepped.publish());
+        self.blocks.iter_mut().flat_map(|block| &block.stepped).for_each(|stepped| stepped.publish());
     }
 
     /// Executes the ops that have been held, while all other warps pause, and says whether memory changed. If held
@@ -37,7 +38,7 @@ impl Sm {
         let warp = self.warps.at(slot);
         let launch = window.launch(warp.launch);
         let op = &launch.kernel.ops[warp.op as usize];
-        let block = BlockInGrid { stepped: &mut self.blocks.at(warp.block).stepped, grid: &launch.grid };
+        let block = BlockInGrid { stepped: self.blocks.at(warp.block).stepped(), grid: &launch.grid };
         match family.execute(warp, op, block, &mut self.port) {
             Ok(()) if op.kind.is_access() => {
                 warp.held_access.get_or_insert_with(|| Box::new(std::mem::take(&mut self.port.event)));

@@ -63,10 +63,22 @@ impl InstructionCache {
         (launch.code + u64::from(op.address)) >> self.line_bits
     }
 
+    #[inline(always)]
+    fn index(&self, sub_core: usize, line: u64) -> usize {
+        sub_core * self.inner_lines + (line as u32 % self.inner_lines as u32) as usize
+    }
+
+    /// Starts to bring the entries for the lines after this one into the host's cache.
+    #[inline(always)]
+    pub fn preload(&self, sub_core: usize, line: u64) {
+        let next = self.inner.as_ptr().wrapping_add(self.index(sub_core, line.wrapping_add(1)));
+        [0, 3].into_iter().for_each(|ahead| softwarp_exec::prefetch(next.wrapping_add(ahead).cast()));
+    }
+
     /// Gives when a line that a warp wants at `now` has arrived.
     #[inline(always)]
     pub fn fetch(&mut self, sub_core: usize, line: u64, now: Cycle, wanted: Fetch, counts: &mut SmCounts) -> Cycle {
-        let index = sub_core * self.inner_lines + (line as u32 % self.inner_lines as u32) as usize;
+        let index = self.index(sub_core, line);
         if self.inner[index].0 != line {
             let queued = std::mem::take(&mut self.first_turn);
             let arrival = self.fetch_outer(line, now + queued + wanted.miss_cycles, counts);

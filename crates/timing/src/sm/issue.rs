@@ -4,11 +4,11 @@ use softwarp_exec::stepping::Hold;
 use softwarp_report::Stall;
 
 use super::{ActiveSm, WarpSlot};
-use crate::family::{BlockInGrid, Family};
-use crate::kernel::{OpKind, TimedOp};
+use crate::family::Family;
+use crate::kernel::{Execution, OpKind, TimedOp};
 use crate::launch::TimedLaunch;
 use crate::lsu::LsuPath;
-use crate::time::{Cycle, TICKS};
+use crate::time::Cycle;
 
 impl<'a, F: Family> ActiveSm<'a, F> {
     /// Takes the warp that a sub-core's scheduler chooses in this cycle.
@@ -20,88 +20,88 @@ impl<'a, F: Family> ActiveSm<'a, F> {
     /// Gives the op that has issued. `None` if it has to be tried again, or was only the end of a segment.
     #[inline(always)]
     pub fn issue(&mut self, slot: WarpSlot, now: Cycle) -> Option<&'a TimedOp> {
-        let warp = self.sm.warps.at(slot);
-        let (launch, tally) = (self.window.launch(warp.launch), &mut self.tallies[warp.launch]);
-        let (number, op) = (warp.op, &launch.kernel.ops[warp.op as usize]);
-        if op.kind == OpKind::End {
-            warp.delay(now, Stall::NotSelected, number, tally);
-            self.end_segment(slot, now, OpKind::End);
-            return None;
-        }
-        if let Some((space, offset)) = op.constant {
-            let arrival =
-                self.sm.lsu.constants.read(launch.constant_base(space) + u64::from(offset), now, &mut tally.sm);
-            if arrival > now {
-                warp.delay(now, Stall::NotSelected, number, tally);
-                warp.delay(arrival, Stall::ImcMiss, number, tally);
-                self.prepare(slot, false);
+        self.sm.issued += 1;
+        let mut seated = self.seated(slot);
+        let (launch, ops) = (seated.launch, seated.ops);
+        let op = &ops[seated.warp.op as usize];
+        if op.is_plain && seated.warp.watched.is_none() {
+            seated.count_issue(op, now);
+            seated.warp.write(&op.first_writes, now + Cycle::from(op.cost.latency));
+        } else {
+            if op.kind == OpKind::End {
+                seated.warp.delay(now, Stall::NotSelected, seated.warp.op, seated.tally);
+                self.end_segment(slot, now, OpKind::End);
                 return None;
             }
-        }
-        if op.executes {
-            (self.sm.port.clock, self.sm.port.suspends) =
-                (now, matches!(op.kind, OpKind::TEST) && self.begin_test(slot, now));
-            let warp = self.sm.warps.at(slot);
-            let block = BlockInGrid { stepped: &mut self.sm.blocks.at(warp.block).stepped, grid: &launch.grid };
-            if let Err(hold) = self.family.execute(warp, op, block, &mut self.sm.port) {
-                self.hold(slot, now, hold);
+            if !self.begin_issue(slot, now, launch, op) {
                 return None;
             }
+            self.count_issue(slot, now, op);
+            let result = F::dispatch(self, slot, now, launch, op);
+            seated = self.seated(slot);
+            seated.warp.write(launch.kernel.writes(op), result);
         }
-        let pipes_free = self.sm.sub_cores[usize::from(slot.sub_core)].occupy(&op.cost, now);
-        self.count_issue(slot, now, launch, op, pipes_free);
-
-        let result = F::dispatch(self, slot, now, launch, op);
-        let warp = self.sm.warps.at(slot);
-        warp.write(launch.kernel.writes(op), result);
-        warp.op += 1;
-        if launch.kernel.ops[warp.op as usize].kind == OpKind::End {
+        seated.warp.op += 1;
+        if ops[seated.warp.op as usize].kind == OpKind::End {
             self.end_segment(slot, now, op.kind);
         } else {
-            self.prepare(slot, false);
+            seated.prepare(false);
         }
         Some(op)
     }
 
-    /// Counts an op, and the stalls from when its warp was ready until the warp's next op may issue.
+    /// Sees that an op has its constant and has executed, and says whether it issues.
     #[inline(always)]
-    fn count_issue(&mut self, slot: WarpSlot, now: Cycle, launch: &TimedLaunch, op: &TimedOp, pipes_free: Cycle) {
-        let lanes = F::active_lanes(self.sm, slot);
+    fn begin_issue(&mut self, slot: WarpSlot, now: Cycle, launch: &TimedLaunch, op: &TimedOp) -> bool {
         let (warp, tally) = (self.sm.warps.at(slot), &mut self.tallies[launch.slot]);
-        let (number, mut unthrottled) = (warp.op, warp.ready);
-        if now > warp.ready {
-            // Another warp's turn in the pipe begins with its issue cycle, which counts as not selected.
-            let (waited, busy) =
-                (pipes_free.min(now).saturating_sub(warp.ready), u64::from(op.cost.busy[0].1.max(op.cost.reading)));
-            let throttled = match op.cost.throttled_as {
-                Stall::MathPipeThrottle if busy <= TICKS => 0,
-                Stall::MathPipeThrottle => (waited * (busy - TICKS)).div_ceil(busy),
-                _ => waited,
-            };
-            unthrottled += throttled;
-            tally.stall(number, op.cost.throttled_as, throttled);
-            tally.stall(number, Stall::NotSelected, now - warp.ready - throttled);
-        }
-        let counts = &mut tally.ops[number as usize].counts;
-        counts.instructions += 1;
-        counts.lanes += u64::from(lanes.count_ones());
-        if op.guard.is_some() && op.executes && op.kind != OpKind::Branch {
-            let block = BlockInGrid { stepped: &mut self.sm.blocks.at(warp.block).stepped, grid: &launch.grid };
-            counts.switched_off += u64::from((lanes & !self.family.enabled_lanes(warp, block)).count_ones());
-        }
-        self.sm.issued += 1;
-        if let Some(watched) = warp.watched {
-            tally.recording.phase(watched, warp.ready..unthrottled, Some(op.cost.throttled_as), number, lanes);
-            tally.recording.phase(watched, unthrottled..now, Some(Stall::NotSelected), number, lanes);
-            tally.recording.phase(watched, now..now + 1, None, number, lanes);
-            let left = &mut self.sm.blocks.watched_issues[launch.slot].1;
-            *left = left.saturating_sub(1);
-            if *left == 0 {
-                (warp.watched, tally.recording.is_cut) = (None, true);
+        if let Some((space, offset)) = op.constant {
+            let arrival =
+                self.sm.lsu.constants.read(launch.constant_base(space) + u64::from(offset), now, &mut tally.sm);
+            if arrival > now {
+                warp.delay(now, Stall::NotSelected, warp.op, tally);
+                warp.delay(arrival, Stall::ImcMiss, warp.op, tally);
+                self.prepare(slot, false);
+                return false;
             }
         }
-        (warp.issued, warp.ready) = (now, now + 1);
-        warp.delay(now + Cycle::from(op.cost.pause), op.cost.awaited_as, number, tally);
+        if op.execution != Execution::Lazy && warp.is_at_frontier() {
+            self.sm.port.suspends = matches!(op.kind, OpKind::TEST) && self.begin_test(slot, now);
+            return self.catch_up(slot, now).map_err(|hold| self.hold(slot, now, hold)).is_ok();
+        }
+        true
+    }
+
+    /// Counts an op, and the stalls from when its warp was ready until the warp's next op may issue.
+    #[inline(always)]
+    fn count_issue(&mut self, slot: WarpSlot, now: Cycle, op: &TimedOp) {
+        let mut seated = self.seated(slot);
+        if F::HAS_EXEC && op.sets_exec {
+            seated.warp.take_exec();
+        }
+        let (ready, throttled) = (seated.warp.ready, seated.count_issue(op, now));
+        if seated.warp.watched.is_some() {
+            self.trace_issue(slot, [ready, ready + throttled, now], op);
+            seated = self.seated(slot);
+        }
+        if op.cost.pause > 1 {
+            seated.warp.delay(now + Cycle::from(op.cost.pause), op.cost.awaited_as, seated.warp.op, seated.tally);
+        }
+    }
+
+    #[cold]
+    fn trace_issue(&mut self, slot: WarpSlot, [ready, unthrottled, now]: [Cycle; 3], op: &TimedOp) {
+        let warp = self.sm.warps.at(slot);
+        let Some(&watched) = warp.watched.as_deref() else { return };
+        let (recording, lanes) =
+            (&mut self.tallies[warp.launch].recording, if F::HAS_EXEC { warp.exec } else { warp.lanes });
+        recording.phase(watched, ready..unthrottled, Some(op.cost.throttled_as), warp.op, lanes);
+        recording.phase(watched, unthrottled..now, Some(Stall::NotSelected), warp.op, lanes);
+        recording.phase(watched, now..now + 1, None, warp.op, lanes);
+        let left = &mut self.sm.blocks.watched_issues[warp.launch].1;
+        *left = left.saturating_sub(1);
+        if *left == 0 {
+            (warp.watched, recording.is_cut) = (None, true);
+        }
     }
 
     /// [`Family::dispatch`] where the scoreboard holds all results.

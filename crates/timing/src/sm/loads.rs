@@ -24,6 +24,13 @@ struct Load {
 }
 
 impl PendingLoads {
+    #[inline(always)]
+    pub fn preload(&self) {
+        softwarp_exec::preload(&self.awaited);
+        softwarp_exec::preload(&self.unused);
+        softwarp_exec::preload(&self.all);
+    }
+
     /// Gives the time for the scoreboard: `ready`, or a [`PENDING`] mark if there are `requests` to wait for.
     #[inline(always)]
     pub fn add(&mut self, slot: WarpSlot, entries: &[EntryId], ready: Cycle, requests: &[u64]) -> Cycle {
@@ -58,23 +65,29 @@ impl<F: Family> ActiveSm<'_, F> {
         if !self.sm.lsu.misses.take_answers(self.window.start) {
             return;
         }
-        let mut awaited = std::mem::take(&mut self.sm.loads.awaited);
+        let PendingLoads { all, unused, awaited } = &mut self.sm.loads;
+        let before = unused.len();
         awaited.retain(|&(request, number)| {
             let Some(answer) = self.sm.lsu.misses.answer(request) else { return true };
-            let load = &mut self.sm.loads.all[number];
+            let load = &mut all[number];
             (load.ready, load.unanswered) = (load.ready.max(answer), load.unanswered - 1);
             if load.unanswered == 0 {
-                self.complete(number);
+                unused.push(number);
+                self.sm.warps.at(load.slot).preload();
             }
             false
         });
-        self.sm.loads.awaited = awaited;
+        unused[before..]
+            .iter()
+            .for_each(|number| softwarp_exec::preload(&self.sm.warps.at(all[*number].slot).scoreboard));
+        for at in before..unused.len() {
+            self.complete(self.sm.loads.unused[at]);
+        }
     }
 
     /// The warp may have exited, or overwritten the registers. Their entries then lack this load's mark, and stay.
     fn complete(&mut self, number: usize) {
         let Load { slot, ready, ref entries, .. } = self.sm.loads.all[number];
-        self.sm.loads.unused.push(number);
         let warp = self.sm.warps.at(slot);
         for id in entries {
             let entry = warp.scoreboard.get_mut(*id as usize).filter(|entry| entry.time == PENDING | number as Cycle);

@@ -22,9 +22,10 @@ impl<F: Family> ActiveSm<'_, F> {
         let (limit, launch) = (*warp.suspended_until.get_or_insert(limit), self.window.launch(warp.launch));
         // Other blocks' arrivals come between windows.
         let next_try = if launch.grid.uses_clusters() { limit.min(self.window.end) } else { limit };
-        let (block, ports) = (self.sm.blocks.at(warp.block), launch.kernel.ops[warp.op as usize].cost.ports);
-        block.suspended.push(Suspended { slot, barrier, phase: block.stepped.phase(barrier) });
-        self.sm.sub_cores[usize::from(slot.sub_core)].enqueue(slot.index.into(), next_try, ports, true);
+        let (block, claims) = (self.sm.blocks.at(warp.block), &launch.kernel.ops[warp.op as usize].claims);
+        let phase = block.stepped().phase(barrier);
+        block.suspended.push(Suspended { slot, barrier, phase });
+        self.sm.sub_cores[usize::from(slot.sub_core)].enqueue(slot.index.into(), next_try, claims, true);
     }
 
     /// For when a warp's test is about to execute. Says whether it may be suspended.
@@ -41,11 +42,12 @@ impl<F: Family> ActiveSm<'_, F> {
     pub(super) fn wake(&mut self, number: usize, time: Cycle) {
         let block = self.sm.blocks.at(number);
         let ops = &self.window.launch(block.launch).kernel.ops;
-        let has_changed = |suspended: &mut Suspended| block.stepped.phase(suspended.barrier) != suspended.phase;
+        let Some(stepped) = &block.stepped else { return };
+        let has_changed = |suspended: &mut Suspended| stepped.phase(suspended.barrier) != suspended.phase;
         for Suspended { slot, .. } in block.suspended.extract_if(.., has_changed) {
             let sub_core = &mut self.sm.sub_cores[usize::from(slot.sub_core)];
             sub_core.remove(slot.index.into());
-            sub_core.enqueue(slot.index.into(), time, ops[self.sm.warps.at(slot).op as usize].cost.ports, false);
+            sub_core.enqueue(slot.index.into(), time, &ops[self.sm.warps.at(slot).op as usize].claims, false);
         }
     }
 }

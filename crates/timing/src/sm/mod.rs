@@ -3,12 +3,16 @@
 mod access;
 mod asynchronous;
 mod blocks;
+mod candidates;
 mod commit;
 mod control;
 mod fetch;
 mod issue;
 mod loads;
 mod mbarriers;
+mod preload;
+mod run_ahead;
+mod seat;
 mod sub_core;
 mod warp;
 
@@ -19,7 +23,8 @@ use softwarp_exec::VectorUnit;
 use softwarp_exec::stepping::Port;
 
 pub use blocks::{Arrival, Failure, Retirement, WarpSlots};
-pub use sub_core::{MAX_SLOTS, slots_per_sm, slots_per_sub_core};
+pub use candidates::MAX_SLOTS;
+pub use sub_core::{Slots, slots_per_sm, slots_per_sub_core};
 pub use warp::{PENDING, ScoreboardEntry, Warp};
 
 use crate::family::{self, AnyFamily, Family};
@@ -33,6 +38,8 @@ use blocks::Blocks;
 use fetch::InstructionCache;
 use loads::PendingLoads;
 use sub_core::SubCore;
+
+pub const LONGEST_WINDOW: Cycle = candidates::LATEST as Cycle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WarpSlot {
@@ -106,6 +113,7 @@ pub struct ActiveSm<'a, F> {
     pub window: Window<'a>,
     /// By the launches' slots.
     pub tallies: &'a mut [Tally],
+    pub current: Option<seat::CurrentLaunch<'a>>,
 }
 
 impl Sm {
@@ -142,7 +150,6 @@ impl Sm {
         self.family = Some(family);
     }
 
-    #[inline(always)]
     fn next_issue(&self) -> Cycle {
         let arrival = self.arrivals.front().map_or(NEVER, |arrival| arrival.time);
         self.sub_cores.iter().fold(arrival, |next, sub_core| next.min(sub_core.next))
@@ -159,38 +166,41 @@ impl<F: Family> ActiveSm<'_, F> {
     #[inline(always)]
     pub fn run(mut self) {
         let Window { gpu, start, end, .. } = self.window;
+        self.sm.preload_parts();
+        self.sm.sub_cores.iter_mut().for_each(|sub_core| sub_core.begin_window(start));
         self.take_answers();
+        self.preload_warps();
         self.sm.lsu.misses.depart(end);
-        let (most_waiting, mut throttled) = (gpu.l1.queue_instructions as usize * self.sm.sub_cores.len(), false);
-        let period = Cycle::from(gpu.issue_cycles());
+        let mut most_waiting = gpu.l1.queue_instructions as usize * self.sm.sub_cores.len();
+        let (period, mut now) = (Cycle::from(gpu.issue_cycles()), start);
         loop {
             // Requests have piled up that cannot leave in this window. That counts only from the next cycle,
             // so that the first sub-core cannot keep the others out.
-            if !throttled && self.sm.lsu.misses.backlog() >= most_waiting {
+            if self.sm.lsu.misses.backlog() >= most_waiting {
                 self.sm.sub_cores.iter_mut().for_each(|sub_core| sub_core.close(GLOBAL_QUEUE, end * TICKS));
-                throttled = true;
+                most_waiting = usize::MAX;
             }
-            let now = self.sm.next_issue().max(start);
             if now >= end {
                 break;
             }
-            while self.sm.arrivals.front().is_some_and(|arrival| arrival.time <= now)
-                && let Some(arrival) = self.sm.arrivals.pop_front()
-            {
+            while let Some(arrival) = self.sm.arrivals.pop_front_if(|arrival| arrival.time <= now) {
                 self.start_block(arrival, now);
             }
+            let mut next = self.sm.arrivals.front().map_or(NEVER, |arrival| arrival.time);
             for sub_core in 0..self.sm.sub_cores.len() {
-                self.run_sub_core(sub_core, now, period);
+                let due = self.sm.sub_cores[sub_core].next;
+                if due <= now {
+                    self.run_sub_core(sub_core, now, period);
+                }
+                next = next.min(due);
             }
+            now = next.max(now + 1);
         }
     }
 
     /// A sub-core has a turn once in each `period`, one cycle after the sub-core before it.
     #[inline(always)]
     fn run_sub_core(&mut self, sub_core: usize, now: Cycle, period: Cycle) {
-        if self.sm.sub_cores[sub_core].next > now {
-            return;
-        }
         let next_turn = |from: Cycle| from.saturating_add((sub_core as Cycle + period - from % period) % period);
         if period == 1 || next_turn(now) == now {
             F::take_turn(self, sub_core, now);

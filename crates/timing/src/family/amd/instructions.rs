@@ -55,6 +55,11 @@ impl NativeOp {
     const NONE: Self =
         Self { work: NativeClass::Hint, counted: [false; _], wait_limits: NO_WAIT, addressing: Addressing::Same };
 
+    /// Whether it does nothing but take its time.
+    pub fn is_plain(&self) -> bool {
+        self.counted == [false; _] && !matches!(self.work, NativeClass::Invalidate(_))
+    }
+
     /// `insts` are those that it executes.
     fn of(kernel: &Kernel, origin: Origin, block: &Block, insts: &[Inst], table: &Amd) -> Self {
         let (work, mut counted) = (kernel.native[origin.0 as usize].work, [false; COUNTERS]);

@@ -13,15 +13,15 @@ use softwarp_exec::Bits;
 use softwarp_exec::stepping::SteppedBlock;
 use softwarp_ir::{Action, NativeCache, NativeClass};
 use softwarp_machine::MachineFunction;
-use softwarp_memory::event::LaneAccess;
+use softwarp_memory::event::{AccessEvent, LaneAccess};
 
 pub use instructions::NativeOp;
 
 use super::Family;
 use crate::kernel::{FENCE_ENTRY, KernelBuilder, OpKind, TimedKernel, TimedOp};
 use crate::launch::TimedLaunch;
-use crate::lsu::{Awaited, Broadcast, LsuPath, LsuRequest};
-use crate::sm::{ActiveSm, ScoreboardEntry, Sm, Warp, WarpSlot, slots_per_sm};
+use crate::lsu::{Awaited, Broadcast, Footprint, LsuPath, LsuRequest};
+use crate::sm::{ActiveSm, ScoreboardEntry, Warp, WarpSlot, slots_per_sm};
 use crate::summary::Sheet;
 use crate::tally::Tally;
 use crate::time::Cycle;
@@ -54,6 +54,8 @@ impl Amd {
 }
 
 impl Family for Amd {
+    const HAS_EXEC: bool = true;
+
     fn adjust_ops(&self, kernel: &mut KernelBuilder, functions: &[MachineFunction]) {
         instructions::describe(kernel, functions, &self.table);
     }
@@ -87,19 +89,33 @@ impl Family for Amd {
     #[inline(always)]
     fn take_turn(active: &mut ActiveSm<Self>, sub_core: usize, now: Cycle) {
         let mut turns = 1;
-        while let Some(slot) = active.pick(sub_core, now) {
+        while active.sm.sub_cores[sub_core].next <= now
+            && let Some(slot) = active.pick(sub_core, now)
+        {
             active.tallies[active.sm.warps.at(slot).launch].sm.turns += std::mem::take(&mut turns);
-            if let Some(op) = active.issue(slot, now) {
-                active.sm.sub_cores[sub_core].allow_another(op.cost.ports, now);
+            match active.issue(slot, now) {
+                Some(op) => active.sm.sub_cores[sub_core].allow_another(&op.claims, now),
+                None => active.sm.sub_cores[sub_core].settle(now + 1),
             }
         }
     }
 
-    /// Those of EXEC, since a wave never splits.
+    /// An instruction may be several accesses in the IR, or a scalar one.
     #[inline(always)]
-    fn active_lanes(sm: &mut Sm, slot: WarpSlot) -> u64 {
-        let warp = sm.warps.at(slot);
-        sm.blocks.at(warp.block).stepped.exec_lanes(warp.index)
+    fn log_access(&self, footprint: &mut Footprint, kernel: &TimedKernel, op: u32, event: &mut AccessEvent) {
+        let native = &kernel.natives[op as usize];
+        if native.counted == [false; _] {
+            return;
+        }
+        if let Addressing::Wider(bytes) = native.addressing {
+            widen(&mut event.lanes, bytes);
+        }
+        if native.work == NativeClass::ScalarMemory {
+            return scalar_cache::log(footprint, event);
+        }
+        for _ in 0..if matches!(native.addressing, Addressing::Twice) { 2 } else { 1 } {
+            footprint.add(event, self);
+        }
     }
 
     #[inline(always)]
@@ -140,16 +156,10 @@ impl ActiveSm<'_, Amd> {
         native: &NativeOp,
     ) -> (Cycle, Awaited) {
         let sm = &mut *self.sm;
-        if let Some(held) = sm.warps.at(slot).held_access.take() {
-            sm.port.event = *held;
-        }
-        if let Addressing::Wider(bytes) = native.addressing {
-            widen(&mut sm.port.event.lanes, bytes);
-        }
         if native.work == NativeClass::ScalarMemory {
             let tally = &mut self.tallies[launch.slot];
-            let mut request = LsuRequest::new(self.window.gpu, launch, LsuPath::default(), 0, op, now, tally);
-            self.family.scalar_cache.load(&mut sm.lsu, &mut request, &sm.port.event);
+            let mut request = LsuRequest::new(self.window.gpu, launch, LsuPath::default(), op, now, tally);
+            self.family.scalar_cache.load(&mut sm.lsu, &mut request, sm.warps.at(slot).log.take());
             sm.lsu.misses.depart(self.window.end);
             return (request.ready, request.awaited);
         }

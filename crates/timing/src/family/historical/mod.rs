@@ -43,6 +43,12 @@ impl Family for Historical {
         }
     }
 
+    /// The halves of a wave stop at different times.
+    #[inline(always)]
+    fn runs_ahead(&self) -> bool {
+        self.waves.is_empty()
+    }
+
     #[inline(always)]
     fn execute(&mut self, warp: &mut Warp, op: &TimedOp, mut block: BlockInGrid, port: &mut Port) -> Result<(), Hold> {
         let Some(wave) = self.waves.get_mut(warp.number) else {
