@@ -53,6 +53,9 @@ impl State {
         subject: u64,
         draft: impl FnOnce(&Self) -> Draft,
     ) {
+        if let Some(journal) = &mut self.journal {
+            return journal.has_failed = true;
+        }
         // The callers of a race could come in any pair.
         let mut sites = sites.map(|site| self.sites.first_alike(site, kind != FindingKind::DataRace));
         sites.sort_by_key(|site| (site.0 == 0, site.0));

@@ -132,13 +132,19 @@ impl Actor {
 #[derive(Default)]
 pub struct History {
     pub now: Tick,
+    /// All that is still to come is ordered after this tick.
+    pub forgotten: Tick,
     turns: VecDeque<(Tick, Actor)>,
 }
 
 impl History {
     pub fn advance(&mut self) -> Tick {
-        assert!(self.now < LAST_TICK, "the program has made more stores than `check` can count");
-        self.now += 1;
+        self.advance_by(1)
+    }
+
+    pub fn advance_by(&mut self, ticks: Tick) -> Tick {
+        assert!(self.now + ticks <= LAST_TICK, "the program has made more stores than `check` can count");
+        self.now += ticks;
         self.now
     }
 
@@ -166,6 +172,7 @@ impl History {
     }
 
     pub fn forget_until(&mut self, floor: Tick) {
+        self.forgotten = floor;
         self.turns.drain(..self.turns.partition_point(|(since, _)| *since <= floor).saturating_sub(1));
     }
 }

@@ -14,6 +14,7 @@ use crate::code::CheckedKernel;
 use crate::code::anchors::Anchors;
 use crate::findings::Draft;
 use crate::sites::{AccessMode, SiteId};
+use crate::speculation::Leader;
 use crate::{Checker, StreamId};
 
 pub struct LaunchCheck {
@@ -27,6 +28,9 @@ pub struct LaunchCheck {
     pub(crate) finished_blocks: AtomicU64,
     /// The program gets no error for a bad access.
     keeps_going: bool,
+    /// It observes speculative blocks, with a checker of its own.
+    pub(crate) is_speculative: bool,
+    pub(crate) leader: Mutex<Leader>,
 }
 
 impl Checker {
@@ -45,18 +49,8 @@ impl Checker {
                 .map(|(offset, _)| offset)
                 .collect()
         };
-        let (anchors, proxy_fences) = (checked.anchors(pointers), Mutex::default());
-        let (waiting_blocks, finished_blocks) = Default::default();
-        let launch = Arc::new(LaunchCheck {
-            checker: self.clone(),
-            checked: checked.clone(),
-            stream,
-            anchors,
-            proxy_fences,
-            waiting_blocks,
-            finished_blocks,
-            keeps_going,
-        });
+        let launch = LaunchCheck::new(self.clone(), checked, stream, checked.anchors(pointers));
+        let launch = Arc::new(LaunchCheck { keeps_going, ..launch });
         grid.observe(launch.clone(), self.options.seed);
         launch
     }
@@ -69,6 +63,28 @@ impl Observer for LaunchCheck {
 }
 
 impl LaunchCheck {
+    pub(crate) fn new(
+        checker: Arc<Checker>,
+        checked: &Arc<CheckedKernel>,
+        stream: StreamId,
+        anchors: Arc<Anchors>,
+    ) -> Self {
+        let (proxy_fences, waiting_blocks, finished_blocks, keeps_going, is_speculative, leader) = Default::default();
+        let checked = checked.clone();
+        Self {
+            checker,
+            checked,
+            stream,
+            anchors,
+            proxy_fences,
+            waiting_blocks,
+            finished_blocks,
+            keeps_going,
+            is_speculative,
+            leader,
+        }
+    }
+
     /// Whether its kernel has `griddepcontrol.wait`.
     pub fn waits_for_grid(&self) -> bool {
         self.checked.waits_for_grid
@@ -87,6 +103,7 @@ impl LaunchCheck {
     /// Takes the accesses that the grid left out, which have all been reported. Unless it is to keep going, gives the
     /// fault that would have stopped the kernel.
     pub fn finish(&self, grid: &Grid, is_deadlocked: bool) -> Option<Fault> {
+        self.leader.lock().stop();
         if is_deadlocked {
             self.explain_deadlock(grid);
         }

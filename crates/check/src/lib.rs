@@ -7,6 +7,7 @@
 //!   (`races`, `history`).
 //! - Uninitialised values: bit-precise definedness as in Valgrind's Memcheck (`taint`, `shadow`).
 //! - Bounds: a static analysis of each pointer's provenance (`code`), which also tells polls and locks from other accesses.
+//! - Several threads: blocks run ahead on copies of this state, and are committed in their order (`speculation`).
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 
@@ -25,6 +26,7 @@ mod races;
 mod routines;
 mod shadow;
 mod sites;
+mod speculation;
 mod streams;
 mod taint;
 #[cfg(test)]
@@ -47,12 +49,13 @@ pub use launch::LaunchCheck;
 pub use routines::{RoutineCheck, UndefinedResults};
 pub use streams::{CommandKind, StreamId};
 
-/// One for a process, whatever its devices. Each device should run its kernels on one thread.
+/// One for a process, whatever its devices. Each device should start its commands, and call [`LaunchCheck::work`], on one thread.
 pub struct Checker {
     /// Never held while a step executes or device memory is asked anything, since that calls back.
     state: Mutex<State>,
     pub options: Checking,
     host: &'static dyn Host,
+    helpers: speculation::Helpers,
 }
 
 /// The process that is being checked.
@@ -64,6 +67,8 @@ pub trait Host: Sync {
     fn send(&self, record: Record);
     /// Present if the host's own accesses can be watched.
     fn page_guard(&self) -> Option<&'static dyn PageGuard>;
+    /// Runs the whole life of a thread that works for the device.
+    fn as_device_thread(&self, life: Box<dyn FnOnce()>);
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -99,18 +104,24 @@ struct State {
     watch: host::Watch,
     /// Under `--first-nan`, until one has been reported.
     seeks_nan: bool,
+    /// Present in the state of speculative blocks, which reports nothing.
+    journal: Option<speculation::Journal>,
+}
+
+impl State {
+    fn new(host: &'static dyn Host, guard: Option<&'static dyn PageGuard>, seeks_nan: bool) -> Self {
+        let (history, streams, shadow, reads, clusters, journal) = Default::default();
+        let (sites, findings, watch) =
+            (sites::Sites::new(host), findings::Findings::new(host), host::Watch::new(guard));
+        Self { history, streams, shadow, sites, reads, findings, clusters, watch, seeks_nan, journal }
+    }
 }
 
 impl Checker {
-    pub fn new(options: Checking, host: &'static dyn Host) -> Self {
-        let (history, streams, shadow, reads, clusters) = Default::default();
-        let (sites, findings) = (sites::Sites::new(host), findings::Findings::new(host));
-        let (watch, seeks_nan) = (host::Watch::new(host.page_guard()), options.first_nan);
-        Self {
-            state: Mutex::new(State { history, streams, shadow, sites, reads, findings, clusters, watch, seeks_nan }),
-            options,
-            host,
-        }
+    /// Up to so many threads work on a launch.
+    pub fn new(options: Checking, threads: usize, host: &'static dyn Host) -> Self {
+        let state = Mutex::new(State::new(host, host.page_guard(), options.first_nan));
+        Self { state, options, host, helpers: speculation::Helpers::new(threads) }
     }
 
     /// The call that this thread is in, if the program made one.

@@ -74,10 +74,19 @@ impl AccessMode {
     }
 }
 
+/// What names a kernel's site in any [`Sites`].
+#[derive(Clone)]
+pub struct DeviceSite {
+    pub origin: Origin,
+    /// Those in the user's own source that led to it, the outermost first.
+    pub calls: Arc<[Origin]>,
+    /// As the instruction has it, before any idiom is found.
+    pub mode: AccessMode,
+}
+
 enum Issuer {
     Unknown,
-    /// With the calls in the user's own source that led to it, the outermost first.
-    Device(Arc<CheckedKernel>, Origin, Arc<[Origin]>),
+    Device(Arc<CheckedKernel>, DeviceSite),
     Host(HostCall),
 }
 
@@ -136,7 +145,7 @@ impl Sites {
         }
         let calls = chain.map(|(calls, _)| calls).unwrap_or_default();
         let refined = checked.refine(origin, &calls, mode);
-        let site = self.add(Issuer::Device(checked.clone(), origin, calls), refined);
+        let site = self.add(Issuer::Device(checked.clone(), DeviceSite { origin, calls, mode }), refined);
         self.on_device.insert(key, site);
         let lines = self.lines(site);
         let text = checked.kernel().written.get(origin.0 as usize).filter(|_| lines.is_empty());
@@ -206,12 +215,19 @@ impl Sites {
         }
     }
 
+    pub fn on_device(&self, site: SiteId) -> &DeviceSite {
+        match &self.all[site.0 as usize].issuer {
+            Issuer::Device(_, site) => site,
+            Issuer::Unknown | Issuer::Host(_) => unreachable!("the site is an instruction"),
+        }
+    }
+
     /// Its line, and then those of its callers.
     fn lines(&self, site: SiteId) -> Vec<Location> {
         let mut lines = match &self.all[site.0 as usize].issuer {
             Issuer::Unknown => Vec::new(),
             Issuer::Host(call) => self.host.locate(call),
-            Issuer::Device(checked, origin, calls) => {
+            Issuer::Device(checked, DeviceSite { origin, calls, .. }) => {
                 let trace = [origin].into_iter().chain(calls.iter().rev());
                 let trace = trace.filter_map(|origin| checked.kernel().written.get(origin.0 as usize));
                 let lines = source::own_line(trace.clone()).into_iter().chain(source::own_lines(trace).skip(1));
@@ -226,7 +242,7 @@ impl Sites {
         let code = match &self.all[site.0 as usize].issuer {
             Issuer::Unknown => "the runtime".to_owned(),
             Issuer::Host(call) => call.name.to_string(),
-            Issuer::Device(checked, origin, _) => {
+            Issuer::Device(checked, DeviceSite { origin, .. }) => {
                 let written = checked.kernel().written.get(origin.0 as usize);
                 written.map_or("the kernel's end".to_owned(), |written| checked.kernel().quote(written))
             }

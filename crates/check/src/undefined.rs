@@ -47,6 +47,7 @@ pub enum Use {
 
 impl State {
     pub(crate) fn cause_at(&mut self, site: SiteId, read: impl FnOnce(&Self) -> Read) -> Cause {
+        self.journal.iter_mut().for_each(|journal| journal.has_failed = true);
         let site = self.sites.first_alike(site, true);
         if let Some(cause) = self.reads.by_site.get(&site) {
             return *cause;

@@ -7,14 +7,14 @@ use std::sync::Arc;
 use softwarp_ir::{Origin, Space, window};
 use softwarp_memory::event::{AccessEvent, MAX_LANES};
 
-pub use crate::access::Addressing;
+pub use crate::access::{Addressing, Distances, PostponedWrites, Reach};
 use crate::access::{PartialWord, misaligned_lanes, narrow, read_generic};
-use crate::fault::BadAccess;
-pub use crate::grid::Setup;
+use crate::fault::{BadAccess, FaultKind};
+pub use crate::grid::{Setup, SpeculativeBlock};
 pub use crate::lanes::{CHUNK, Lanes, MAX_CHUNKS};
 use crate::registers::Registers;
 pub use crate::registers::{Row, Slot, positions};
-use crate::step::Context;
+use crate::step::{Context, Handler};
 pub use crate::step::{Outcome, Step};
 
 /// Watches one launch.
@@ -24,7 +24,8 @@ pub trait Observer: Send + Sync {
 
 /// Watches blocks one after another, as they take turns in one block's storage.
 pub trait BlockObserver: Send {
-    fn start(&mut self, number: u64);
+    /// Says whether it wants the block's pure steps. Otherwise it gets those only [once it asks](StepContext::observe_pure_steps).
+    fn start(&mut self, number: u64) -> bool;
     fn finish(&mut self);
     /// It must execute the step.
     fn step(&mut self, context: StepContext) -> Outcome;
@@ -99,8 +100,12 @@ impl<'a> StepContext<'a, '_> {
     /// Those of them that the step's guard lets through.
     #[inline]
     pub fn enabled_lanes(&self) -> Lanes {
-        let Some(guard) = self.step.guarded else { return self.active_lanes() };
-        self.active_lanes() & if guard.negated { !self.mask(guard.mask) } else { self.mask(guard.mask) }
+        self.context.enabled_lanes(self.step)
+    }
+
+    /// For the rest of the block.
+    pub fn observe_pure_steps(&mut self) {
+        self.context.block.observes_pure_steps = true;
     }
 
     #[inline]
@@ -142,6 +147,17 @@ impl<'a> StepContext<'a, '_> {
         self.execute()
     }
 
+    /// In place of executing a store, or an atomic with no result, all of whose lanes are in global memory. It abandons
+    /// the block if the write may fault.
+    pub fn postpone(&mut self, writes: &mut PostponedWrites) -> Outcome {
+        if writes.add(self.context, self.step) { Ok(()) } else { self.abandon() }
+    }
+
+    /// Ends a [`SpeculativeBlock`], in place of executing the step.
+    pub fn abandon(&self) -> Outcome {
+        Err(self.context.fault(FaultKind::Trap, 0, self.step.origin))
+    }
+
     /// Executes any other step that accesses memory, and describes the ranges that it used.
     pub fn execute_with_event(&mut self, event: &mut AccessEvent) -> Outcome {
         self.context.describe_ranges(self.step, event, self.step.unobserved)
@@ -153,6 +169,12 @@ impl<'a> StepContext<'a, '_> {
     pub fn describe(&mut self, first_lane: usize, lanes: u64, event: &mut AccessEvent) {
         debug_assert!(first_lane.is_multiple_of(MAX_LANES));
         self.context.describe_lanes(self.step, (first_lane / CHUNK, lanes), event);
+    }
+
+    /// For the same, and quicker, if the lanes' addresses are aligned and near each other.
+    #[inline(always)]
+    pub fn reach(&mut self, lanes: Lanes, distances: &mut Distances) -> Option<Reach> {
+        self.step.addressing().reach(&self.context.registers.rows(), lanes, distances)
     }
 
     /// For the same: one lane's address, which is never generic.
@@ -202,9 +224,13 @@ impl Context<'_> {
 
 impl Step {
     pub(crate) fn observed(self) -> Self {
-        let handler =
-            |context: &mut Context, step: &Step| context.with_observer(step, |tool, context| tool.step(context));
-        Self { handler, unobserved: self.handler, ..self }
+        fn always(context: &mut Context, step: &Step) -> Outcome {
+            context.with_observer(step, |tool, context| tool.step(context))
+        }
+        let if_wanted: Handler = |context, step| {
+            if context.block.observes_pure_steps { always(context, step) } else { (step.unobserved)(context, step) }
+        };
+        Self { handler: if self.op.is_pure() { if_wanted } else { always }, unobserved: self.handler, ..self }
     }
 
     pub(crate) fn announcing(self, moment: Moment) -> Self {

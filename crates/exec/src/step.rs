@@ -151,6 +151,8 @@ pub struct BlockState {
     /// Present while an event is being made for a step that accesses ranges.
     pub ranges: Option<RangeAccess>,
     pub observer: Option<Box<dyn BlockObserver>>,
+    /// The observer wants the steps that only compute, too.
+    pub observes_pure_steps: bool,
     /// The lanes whose current access the observer has reported as bad.
     pub reported: Lanes,
     /// Of all the blocks that this storage has served.
@@ -181,6 +183,14 @@ pub struct Watch {
 }
 
 impl Context<'_> {
+    /// The active lanes that a step's guard lets through.
+    #[inline]
+    pub fn enabled_lanes(&self, step: &Step) -> Lanes {
+        let Some(guard) = step.guarded else { return self.active.lanes };
+        let mask = self.registers.mask(guard.mask);
+        self.active.lanes & if guard.negated { !mask } else { mask }
+    }
+
     #[cold]
     pub fn fault(&self, kind: FaultKind, lane: usize, origin: Origin) -> Box<Fault> {
         Box::new(Fault { kind, block: self.block.id, thread: self.first_thread + lane as u32, trace: vec![origin] })

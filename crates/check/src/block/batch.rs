@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use softwarp_ir::Space;
 
-use crate::races::{Conflict, Hit};
+use crate::races::{Conflict, Hit, Run};
 use crate::shadow::{PAGE, RegionId, Shadow, by_page};
 
 /// A step's accesses, in the order of their lanes.
@@ -48,16 +48,14 @@ impl Batch {
     pub fn is_defined(&self, shadow: &mut Shadow) -> bool {
         self.groups.iter().all(|group| {
             let known = &shadow.page(group.region, group.page).0.definedness;
-            self.hits[group.hits.clone()].iter().all(|hit| known.is_defined(hit.offset, group.bytes))
+            known.are_defined(&self.hits[group.hits.clone()], group.bytes)
         })
     }
 
     pub fn define(&self, shadow: &mut Shadow) {
         for group in &self.groups {
             let known = &mut shadow.page(group.region, group.page).0.definedness;
-            self.hits[group.hits.clone()]
-                .iter()
-                .for_each(|hit| known.define(hit.offset.into()..usize::from(hit.offset + group.bytes)));
+            Run::all(&self.hits[group.hits.clone()]).for_each(|run| known.define_run(run, group.bytes));
         }
     }
 

@@ -3,20 +3,25 @@
 use softwarp_ir::{Action, Completion, Op, Scope};
 
 use super::StepCheck;
-use super::batch::Batch;
+use super::batch::{Batch, HitGroup};
 use crate::State;
 use crate::clock::Tick;
-use crate::history::Stamp;
-use crate::races::{Class, Conflict, Conflicts, Verdict, Visit, Witness};
-use crate::shadow::{PAGE, RegionId, RegionKind, Shadow};
+use crate::history::{History, Stamp};
+use crate::order::Standpoint;
+use crate::races::{Class, Conflict, Conflicts, Hit, Trace, Verdict, Visit, Witness};
+use crate::shadow::{RegionId, RegionKind, Shadow};
 use crate::sites::{AccessMode, Idiom, SiteId};
 
 /// Knows none of what was done after a tick.
-struct Before(Tick);
+struct Before<'a>(Tick, &'a History);
 
-impl Witness for Before {
+impl Witness for Before<'_> {
     fn floor(&self) -> Tick {
         self.0
+    }
+
+    fn history(&self) -> &History {
+        self.1
     }
 
     fn knows(&mut self, _: u16, _: Stamp) -> bool {
@@ -35,7 +40,7 @@ impl Batch {
     ) {
         let Self { hits, groups, conflicts, .. } = self;
         let (visit, known) =
-            (Visit { stamp, class: Class::Read, is_contestable: false, leaves_no_trace: true }, conflicts.len());
+            (Visit { stamp, class: Class::Read, is_contestable: false, trace: Trace::None }, conflicts.len());
         for group in groups {
             let (page, commons) = shadow.page(group.region, group.page);
             let found =
@@ -69,50 +74,55 @@ impl StepCheck<'_, '_> {
         let (stamp, class) = (Stamp::new(state.history.now, site, is_asynchronous), Class::of(mode));
         for groups in groups.chunk_by(|a, b| a.region == b.region) {
             let (region, kind) = (groups[0].region, state.shadow[groups[0].region].extent.kind);
-            if matches!(kind, RegionKind::HostCall | RegionKind::Slab) {
+            let has_narrow_scope =
+                kind != RegionKind::Shared && matches!(mode.scope, Some(Scope::Block | Scope::Cluster));
+            let trace = if leaves_no_trace { Trace::None } else { Trace::Recorded };
+            let mut visit =
+                Visit { stamp, class, is_contestable: has_narrow_scope || mode.idiom == Idiom::Volatile, trace };
+            let is_mirrored = state.shadow[region].is_mirrored;
+            if is_mirrored && !self.journal_accesses(state, visit, (groups, hits), since)
+                || matches!(kind, RegionKind::HostCall | RegionKind::Slab)
+            {
                 continue;
             }
             for group in groups.iter().filter(|_| kind == RegionKind::Mapped) {
-                let offsets =
-                    hits[group.hits.clone()].iter().map(|hit| u64::from(group.page) * PAGE + u64::from(hit.offset));
-                let (first, last) = offsets.fold((u64::MAX, 0), |(first, last), at| (at.min(first), at.max(last)));
-                state.touch(self.launch.stream, region, first..last + u64::from(group.bytes), mode.action);
+                state.touch_hits(
+                    self.launch.stream,
+                    (region, group.page),
+                    (&hits[group.hits.clone()], group.bytes),
+                    mode.action,
+                );
             }
-            let has_narrow_scope =
-                kind != RegionKind::Shared && matches!(mode.scope, Some(Scope::Block | Scope::Cluster));
-            let visit = Visit {
-                stamp,
-                class,
-                is_contestable: has_narrow_scope || mode.idiom == Idiom::Volatile,
-                leaves_no_trace,
-            };
-            let (State { history, sites, shadow, .. }, is_private) = (&mut *state, self.is_private(region));
-            let witness = &mut self.order.witness(history, sites, since, shadow[region].born, is_private);
-            let deferred = &mut self.storage.deferred;
-            let is_usual = !(leaves_no_trace || is_asynchronous);
-            let defers = is_private && is_usual && witness.partial_order().is_none() && deferred.admits(visit);
-            if is_private && !defers {
-                deferred.record(shadow, region, witness);
+            let (State { history, sites, shadow, journal, .. }, is_private) = (&mut *state, self.is_private(region));
+            let standpoint = Standpoint { history, sites, since, born: shadow[region].born, is_private };
+            let (deferred, known) = (&mut self.storage.deferred, conflicts.len());
+            let is_usual = !(leaves_no_trace || is_asynchronous || self.order.has_partial_order());
+            if is_private && is_usual && deferred.admits(visit) {
+                visit.trace = Trace::Deferred;
+            } else if is_private {
+                deferred.record(shadow, region, self.order, standpoint);
             }
             for group in groups {
-                let ((page, commons), hits) =
-                    (shadow.page(region, group.page), (&hits[group.hits.clone()], group.bytes));
+                let ((page, commons), hits) = (shadow.page(region, group.page), &hits[group.hits.clone()]);
                 let found = &mut Conflicts { list: conflicts, region, page: group.page, skipped: group.skipped };
-                page.visit(
-                    Visit { leaves_no_trace: leaves_no_trace || defers, ..visit },
-                    hits,
-                    witness,
-                    commons,
-                    found,
-                );
-                if defers {
-                    deferred.add(visit, group.page, hits);
+                for hits in self.order.by_witness(hits) {
+                    page.visit(
+                        visit,
+                        (hits, group.bytes),
+                        &mut self.order.witness(standpoint, hits[0].thread),
+                        commons,
+                        found,
+                    );
+                }
+                if visit.trace == Trace::Deferred {
+                    deferred.add(visit, group.page, (hits, group.bytes));
                 }
             }
             // A verdict depends on the other accesses to the word.
-            if defers && conflicts.len() > judged {
-                deferred.record(shadow, region, witness);
+            if visit.trace == Trace::Deferred && conflicts.len() > judged {
+                deferred.record(shadow, region, self.order, standpoint);
             }
+            journal.iter_mut().for_each(|journal| journal.has_failed |= is_mirrored && conflicts.len() > known);
         }
         state.shadow.count_accesses(hits.len());
         if self.order.is_lockstep {
@@ -124,6 +134,33 @@ impl StepCheck<'_, '_> {
         }
     }
 
+    /// For a speculative block's accesses to an allocation. Says whether they have to be compared with its own.
+    fn journal_accesses(
+        &self,
+        State { history, sites, shadow, journal, .. }: &mut State,
+        visit: Visit,
+        (groups, hits): (&[HitGroup], &[Hit]),
+        since: Tick,
+    ) -> bool {
+        let (Some(journal), region) = (journal, groups[0].region) else { return false };
+        let is_tracked = journal.admit(visit, region, &mut shadow[region]);
+        let standpoint = Standpoint { history, sites, since, born: 0, is_private: false };
+        for group in groups {
+            let (place, hits) = ((region, group.page), &hits[group.hits.clone()]);
+            // The block's writes have been postponed, so it would not read them.
+            if is_tracked && visit.class == Class::Read {
+                let ((page, commons), witness) =
+                    (shadow.page(region, group.page), &mut Before(self.order.actor.start, history));
+                journal.has_failed |= !page.surely_precedes(visit, (hits, group.bytes), witness, commons);
+            }
+            for hits in self.order.by_witness(hits) {
+                let snapshot = self.order.witness(standpoint, hits[0].thread).snapshot();
+                journal.add((visit, snapshot), sites, place, (hits, group.bytes));
+            }
+        }
+        is_tracked
+    }
+
     fn weigh(&mut self, state: &State, mut conflicts: Vec<Conflict>, since: Tick) -> Vec<Conflict> {
         let reserved = self.launch.checked.reserved_shared();
         conflicts.retain_mut(|conflict| {
@@ -131,10 +168,8 @@ impl StepCheck<'_, '_> {
                 return false;
             }
             let (born, is_private) = (state.shadow[conflict.region].born, self.is_private(conflict.region));
-            let (witness, thread) = (
-                || self.order.witness(&state.history, &state.sites, since, born, is_private),
-                conflict.later.thread() as u16,
-            );
+            let (State { history, sites, .. }, thread) = (state, conflict.later.thread() as u16);
+            let witness = || self.order.witness(Standpoint { history, sites, since, born, is_private }, thread);
             let verdict = state.weigh(
                 *conflict,
                 &self.order.actor,
@@ -150,8 +185,10 @@ impl StepCheck<'_, '_> {
     /// For a read through a cache that the launch's own writes do not update.
     pub(super) fn find_stale_reads(&mut self, state: &mut State, site: SiteId, batch: &mut Batch) {
         if batch.conflicts.is_empty() {
-            let (stamp, witness) =
-                (Stamp::new(state.history.now, site, false), &mut Before(self.order.actor.command.start));
+            let (stamp, witness) = (
+                Stamp::new(state.history.now, site, false),
+                &mut Before(self.order.actor.command.start, &state.history),
+            );
             batch.compare_with_writes(&mut state.shadow, stamp, witness, Verdict::ReadOnlyLoad);
         }
     }

@@ -6,7 +6,8 @@ use softwarp_ir::{Action, Order, Role};
 use softwarp_memory::event::{AccessEvent, AccessKind};
 
 use super::StepCheck;
-use super::batch::BadLane;
+use super::batch::{BadLane, Batch, HitGroup};
+use crate::State;
 use crate::code::ValueUse;
 use crate::sites::{AccessMode, Idiom};
 use crate::undefined::Use;
@@ -26,7 +27,25 @@ impl StepCheck<'_, '_> {
             self.report_bad(state, site, BadLane { lane, space, address, bytes: bytes.into() });
             reported.set(lane, true);
         }
+        if self.launch.is_speculative && !reported.is_empty() {
+            return self.context.abandon();
+        }
         self.context.execute_reported(reported)
+    }
+
+    /// Executes a speculative block's access, unless that would change an allocation.
+    fn execute_speculatively(&mut self, action: Action, batch: &Batch) -> Outcome {
+        let State { journal: Some(journal), shadow, .. } = &mut *self.lock() else { return self.context.abandon() };
+        let is_global = |group: &HitGroup| shadow[group.region].is_mirrored;
+        if journal.has_failed {
+            self.context.abandon()
+        } else if action == Action::Read || !batch.groups.iter().any(is_global) {
+            self.context.execute()
+        } else if self.step.dest_count == 0 && batch.local.is_empty() && batch.groups.iter().all(is_global) {
+            self.context.postpone(&mut journal.writes)
+        } else {
+            self.context.abandon()
+        }
     }
 
     pub(super) fn access_by_lane(&mut self, kind: AccessKind, lanes: Lanes, event: &mut AccessEvent) -> Outcome {
@@ -77,7 +96,10 @@ impl StepCheck<'_, '_> {
         let barriers = self.barrier_addresses(access, &batch);
         let draws_ticket = value_use.observes && self.counts(lanes, value_use.polls);
         let polled = value_use.polls.then(|| self.polled_address(lanes)).flatten();
-        self.context.execute_reported(reported)?;
+        match self.launch.is_speculative {
+            true => self.execute_speculatively(mode.action, &batch)?,
+            false => self.context.execute_reported(reported)?,
+        }
         polled.into_iter().for_each(|polled| self.note_poll(polled));
         self.write_results(lanes);
         if mode.action == Action::Atomic {

@@ -1,7 +1,7 @@
 //! Finds where in shadow memory each lane of an event lies.
 
 use softwarp_exec::Bits;
-use softwarp_exec::observe::{CHUNK, Lanes, MAX_CHUNKS};
+use softwarp_exec::observe::{CHUNK, Lanes, MAX_CHUNKS, Reach};
 use softwarp_ir::{Op, Space};
 use softwarp_memory::event::{AccessEvent, LaneAccess, MAX_LANES};
 
@@ -10,7 +10,40 @@ use super::batch::{BadLane, Batch, HitGroup};
 use super::bounds::Area;
 use crate::State;
 use crate::races::Hit;
-use crate::shadow::PAGE;
+use crate::shadow::{PAGE, PAGE_SHIFT};
+
+/// The lanes of a host's vector.
+const STRIP: usize = 8;
+
+/// Sorts accesses that are known to be valid into a batch's groups.
+struct Grouping<'a> {
+    /// For the lowest page.
+    group: HitGroup,
+    /// The first lane's offset from that page's start.
+    first: u32,
+    is_one_page: bool,
+    /// Of the batch's last group, counted from the lowest.
+    page: Option<u32>,
+    batch: &'a mut Batch,
+}
+
+impl Grouping<'_> {
+    /// Adds the accesses of consecutive threads if they are in one page, and says whether they are.
+    #[inline(always)]
+    fn add<const N: usize>(&mut self, distances: &[u32; N], thread: u16) -> bool {
+        let offset = |lane: usize| distances[lane].wrapping_add(self.first);
+        if !self.is_one_page && (0..N).fold(0, |any, lane| any | offset(lane) ^ offset(0)) >> PAGE_SHIFT != 0 {
+            return false;
+        }
+        let (page, Batch { hits, groups, .. }) = (offset(0) >> PAGE_SHIFT, &mut *self.batch);
+        if self.page.replace(page) != Some(page) {
+            groups.push(HitGroup { page: self.group.page + page, hits: hits.len()..0, ..self.group });
+        }
+        let word = |lane: usize| (offset(lane) % PAGE as u32) | (u32::from(thread) + lane as u32) << 16;
+        hits.extend_from_slice(&std::array::from_fn::<_, N, _>(|lane| Hit::from_word(word(lane))));
+        true
+    }
+}
 
 /// Where the last lane's access lay, since the next lane's usually lies there too.
 #[derive(Default)]
@@ -57,13 +90,53 @@ impl StepCheck<'_, '_> {
     fn locate_all(&mut self, state: &State, lanes: Lanes, event: &mut AccessEvent, batch: &mut Batch) {
         self.context.setup().program.vector_unit().vectorize(
             #[inline(always)]
-            || self.locate_by_warp(state, lanes, event, batch),
+            || {
+                batch.clear();
+                if self.locate_together(state, lanes, batch).is_none() {
+                    self.locate_by_warp(state, lanes, event, batch);
+                }
+                let mut end = batch.hits.len();
+                for group in batch.groups.iter_mut().rev() {
+                    (group.hits.end, end) = (end, group.hits.start);
+                }
+            },
         );
+    }
+
+    /// Does nothing unless all the lanes' accesses are valid, and in one area.
+    #[inline(always)]
+    fn locate_together(&mut self, state: &State, lanes: Lanes, batch: &mut Batch) -> Option<()> {
+        let Reach { space, first, bytes: reach } = self.context.reach(lanes, &mut self.storage.distances)?;
+        let (Area { valid, base, region, .. }, size) =
+            (self.area(state, space, reach.start), self.step.addressing().bytes);
+        let region =
+            region.filter(|_| valid.start <= reach.start && reach.end <= valid.end && base % u64::from(size) == 0)?;
+        let first_page = (reach.start - base) / PAGE;
+        let mut grouping = Grouping {
+            group: HitGroup { region, page: first_page as u32, bytes: size as u16, skipped: 0, hits: 0..0 },
+            first: (first - base - first_page * PAGE) as u32,
+            is_one_page: (reach.end - 1 - base) / PAGE == first_page,
+            page: None,
+            batch,
+        };
+        for (chunk, bits) in lanes.0.into_iter().enumerate().filter(|(_, bits)| *bits != 0) {
+            let (distances, thread) = (&self.storage.distances[chunk].0, self.thread(chunk * CHUNK));
+            if bits == u32::MAX && grouping.add(distances, thread) {
+                continue;
+            }
+            for (distances, lane) in distances.as_chunks::<STRIP>().0.iter().zip((0..).step_by(STRIP)) {
+                let (bits, thread) = ((bits >> lane) as u8, thread + lane);
+                if !(bits == u8::MAX && grouping.add(distances, thread)) {
+                    Bits(bits.into())
+                        .for_each(|lane| _ = grouping.add(&[distances[lane % STRIP]], thread + lane as u16));
+                }
+            }
+        }
+        Some(())
     }
 
     #[inline(always)]
     fn locate_by_warp(&mut self, state: &State, lanes: Lanes, event: &mut AccessEvent, batch: &mut Batch) {
-        batch.clear();
         let mut cursor = Cursor::default();
         for first_lane in (0..MAX_CHUNKS * CHUNK).step_by(MAX_LANES) {
             let described = lanes.of_warp(first_lane / MAX_LANES, MAX_LANES);
@@ -77,10 +150,6 @@ impl StepCheck<'_, '_> {
                 }
                 self.locate(state, (&event.lanes, first_lane), (space, lanes), &mut cursor, batch);
             }
-        }
-        let mut end = batch.hits.len();
-        for group in batch.groups.iter_mut().rev() {
-            (group.hits.end, end) = (end, group.hits.start);
         }
     }
 

@@ -27,7 +27,8 @@ use std::sync::atomic::Ordering;
 
 use softwarp_exec::Shape;
 use softwarp_exec::observe::{
-    BlockObserver, CHUNK, FrameChange, Lanes, MAX_CHUNKS, Moment, Movement, Outcome, Setup, Slot, Step, StepContext,
+    BlockObserver, CHUNK, Distances, FrameChange, Lanes, MAX_CHUNKS, Moment, Movement, Outcome, Row, Setup, Slot, Step,
+    StepContext,
 };
 use softwarp_ir::{Action, Divergence, Origin};
 use softwarp_memory::event::AccessEvent;
@@ -65,6 +66,7 @@ struct BlockStorage {
     deferred: DeferredAccesses,
     /// These are kept between steps only for their memory.
     event: Option<Box<AccessEvent>>,
+    distances: Box<Distances>,
     batch: batch::Batch,
     results: Results,
     /// Present under `--first-nan`, until that has been found.
@@ -113,7 +115,19 @@ impl BlockCheck {
         let (taints, calls, deferred, event, batch, results, nans) = Default::default();
         Self {
             launch,
-            storage: BlockStorage { shape, lanes, shared, taints, calls, deferred, event, batch, results, nans },
+            storage: BlockStorage {
+                shape,
+                lanes,
+                shared,
+                taints,
+                calls,
+                deferred,
+                event,
+                distances: Box::new([Row::ZERO; _]),
+                batch,
+                results,
+                nans,
+            },
             running: None,
         }
     }
@@ -149,11 +163,12 @@ impl Drop for BlockCheck {
 }
 
 impl BlockObserver for BlockCheck {
-    fn start(&mut self, block: u64) {
+    fn start(&mut self, block: u64) -> bool {
         let (state, storage, kernel) =
             (&mut *self.launch.checker.state.lock(), &mut self.storage, self.launch.checked.kernel());
         let actor = Actor { command: state.streams.running(self.launch.stream), start: state.history.advance(), block };
         actor.command.shape.get_or_init(|| storage.shape);
+        state.journal.iter_mut().for_each(|journal| journal.start_block(&actor));
         state.shadow[storage.shared].renew(actor.start);
         for (page, offset, bytes) in by_page(self.launch.checked.reserved_shared()) {
             state.shadow.page(storage.shared, page).0.definedness.define(offset.into()..usize::from(offset + bytes));
@@ -176,6 +191,7 @@ impl BlockObserver for BlockCheck {
         let spare = kernel.bounds.required_block.map(|_| spare::SpareThreads::new(storage.lanes, order.warp_size));
         let (barriers, arrivals, rare) = Default::default();
         self.running = Some(Running { order, barriers, arrivals, spare, rare });
+        storage.nans.is_some()
     }
 
     fn finish(&mut self) {
@@ -190,7 +206,11 @@ impl BlockObserver for BlockCheck {
 
     fn step(&mut self, mut context: StepContext) -> Outcome {
         let BlockStorage { taints, nans, .. } = &self.storage;
-        if context.step().op.is_pure() && nans.is_none() && taints[context.first_thread() / CHUNK].is_clean() {
+        if context.step().access_kind.is_none()
+            && nans.is_none()
+            && taints[context.first_thread() / CHUNK].is_clean()
+            && context.step().op.is_pure()
+        {
             return context.execute();
         }
         self.check(context)
@@ -244,6 +264,9 @@ impl<'a> StepCheck<'a, '_> {
 
     fn write_results(&mut self, lanes: Lanes) {
         let BlockStorage { taints, results, .. } = &mut *self.storage;
+        if !results.is_empty() {
+            self.context.observe_pure_steps();
+        }
         taints[self.context.first_thread() / CHUNK].write(self.step.dests(), lanes, results);
     }
 

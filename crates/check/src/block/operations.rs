@@ -2,7 +2,8 @@
 
 use softwarp_exec::observe::{CHUNK, Lanes, Outcome};
 use softwarp_ir::{
-    Action, AsyncGroup, AsyncOp, Continuation, GridDependency, Op, Order, Scope, Spaces, TextureOp, WarpOp,
+    Action, AsyncGroup, AsyncOp, Continuation, GridDependency, Op, Order, ProxyFence, Route, Scope, Spaces, TextureOp,
+    WarpOp,
 };
 use softwarp_memory::event::{AccessEvent, AccessKind};
 
@@ -22,10 +23,29 @@ fn sources_are_addresses(op: &Op) -> bool {
     is_seen_outside(op) || matches!(op, Op::Texture(TextureOp::SurfaceAddress { .. }))
 }
 
+/// Whether it has an effect outside its block that a speculative block cannot postpone.
+fn needs_its_turn(op: &Op) -> bool {
+    match op {
+        Op::BulkCopy(copy) => copy.route != Route::Load,
+        Op::Service(_) | Op::GridDependency(_) | Op::ProxyFence(ProxyFence::ReleaseMaps | ProxyFence::AcquireMap) => {
+            true
+        }
+        Op::ClusterArrive | Op::ClusterTest | Op::Sleep => true,
+        // Those of an access that cannot are found as it is journalled.
+        Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) | Op::Texture(_) => false,
+        Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Warp(_) | Op::Fence(..) | Op::Async(_) => false,
+        Op::ProxyFence(ProxyFence::Async(_)) => false,
+        Op::Alu(_) | Op::Special(_) | Op::Wave(_) | Op::ActiveMask | Op::CountThreads(_) | Op::Pseudo(_) => false,
+    }
+}
+
 impl StepCheck<'_, '_> {
     pub(super) fn check(&mut self) -> Outcome {
         let (step, lanes) = (self.step, self.context.enabled_lanes());
         self.note_effects(lanes);
+        if self.launch.is_speculative && needs_its_turn(&step.op) {
+            return self.context.abandon();
+        }
         if let Some(kind) = step.access_kind.filter(AccessKind::is_by_lane) {
             return self.with_event(|check, event| check.access_by_lane(kind, lanes, event));
         }

@@ -46,6 +46,10 @@ impl Witness for Fenced<'_> {
         self.floor
     }
 
+    fn history(&self) -> &History {
+        self.history
+    }
+
     fn knows(&mut self, _: u16, stamp: Stamp) -> bool {
         // Compilers and libraries put no fence between `cp.async` and `wgmma`.
         if stamp.is_asynchronous() {

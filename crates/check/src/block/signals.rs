@@ -86,6 +86,7 @@ impl StepCheck<'_, '_> {
         let mut last_in_common = None;
         for (subset, (id, mut offset)) in self.by_address(batch) {
             let region = &mut state.shadow[id];
+            state.journal.iter_mut().for_each(|journal| journal.has_failed |= region.is_mirrored);
             if is_on_barrier(access) {
                 let arriving = &mut region.barriers.entry(offset).or_default().arriving;
                 arriving.join(&self.order.release(subset, now));

@@ -5,7 +5,7 @@ use softwarp_ir::{AtomicOp, Op};
 use super::StepCheck;
 use super::batch::{Batch, HitGroup};
 use crate::State;
-use crate::races::Hit;
+use crate::races::{Hit, Run};
 use crate::shadow::{PAGE, RegionKind};
 use crate::sites::SiteId;
 use crate::taint::{Cause, Taint};
@@ -22,12 +22,10 @@ impl StepCheck<'_, '_> {
                     continue;
                 }
                 if let Op::Store(_) = self.step.op {
-                    for row in hits.chunk_by(|a, b| a.offset + group.bytes == b.offset) {
-                        known.define(row[0].offset.into()..usize::from(row[row.len() - 1].offset + group.bytes));
-                    }
+                    Run::all(hits).for_each(|run| known.define_run(run, group.bytes));
                     continue;
                 }
-                if hits.iter().all(|hit| known.is_defined(hit.offset, group.bytes)) {
+                if known.are_defined(hits, group.bytes) {
                     continue;
                 }
             }

@@ -32,7 +32,7 @@ impl Checker {
                 state.sites.of_call(call, AccessMode { idiom: Idiom::Allocation, ..AccessMode::plain(Action::Write) });
             let actor = state.stream_actor(stream);
             // A graph's memory keeps its address from one launch to the next.
-            let is_reused = !std::mem::take(&mut state.shadow[id].parts).is_empty();
+            let is_reused = !std::mem::take(state.shadow.parts_mut(id)).is_empty();
             state
                 .unordered_uses(&actor, site, id)
                 .into_iter()
@@ -132,6 +132,6 @@ impl State {
             });
         }
         let whole = self.shadow[id].extent.range.clone();
-        self.shadow[id].parts.insert(whole.clone(), Part::Freed(whole, site));
+        self.shadow.parts_mut(id).insert(whole.clone(), Part::Freed(whole, site));
     }
 }

@@ -33,9 +33,9 @@ impl Checker {
         let call = (change == PoolChange::TakeBack).then(|| self.host.call()).flatten();
         let state = &mut *self.state.lock();
         let Some((id, offset)) = state.shadow.locate(range.start) else { return };
-        let (site, region) = (state.sites.of_call(call, AccessMode::plain(Action::Write)), &mut state.shadow[id]);
-        let range = range.start..range.end.min(region.extent.range.end);
-        let (parts, base) = (&mut region.parts, range.start - offset);
+        let site = state.sites.of_call(call, AccessMode::plain(Action::Write));
+        let range = range.start..range.end.min(state.shadow[id].extent.range.end);
+        let (parts, base) = (state.shadow.parts_mut(id), range.start - offset);
         if let (PoolChange::Resize | PoolChange::TakeBack, Some(Part::Piece(old))) =
             (change, parts.get(&range.start).cloned())
         {
@@ -50,7 +50,7 @@ impl Checker {
                 let freed = parts.overlapping(&range).filter(|(_, part)| matches!(part, Part::Freed(..)));
                 let reused = Vec::from_iter(freed.map(|(old, _)| intersect(old, &range)));
                 parts.insert(range.clone(), Part::Piece(range));
-                if region.extent.kind == RegionKind::Device && !state.watch.is_unattended {
+                if state.shadow[id].extent.kind == RegionKind::Device && !state.watch.is_unattended {
                     reused.into_iter().for_each(|old| state.shadow.forget_values(id, old.start - base..old.end - base));
                 }
             }

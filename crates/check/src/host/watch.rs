@@ -16,6 +16,7 @@ use softwarp_ir::Action;
 use softwarp_memory::{Allocation, Storage, intersect, page_bytes, pages_around, round_in};
 
 use crate::clock::{Clock, Component, Tick};
+use crate::races::{Hit, extent_of};
 use crate::shadow::{PAGE, RegionId, RegionKind};
 use crate::{Checker, State, StreamId};
 
@@ -194,6 +195,18 @@ impl State {
             touched.pages[usize::from(writes)].insert(pages);
         }
         self.take_opened_pages();
+    }
+
+    /// The same for some hits in a page.
+    pub(crate) fn touch_hits(
+        &mut self,
+        stream: StreamId,
+        (region, page): (RegionId, u32),
+        (hits, bytes): (&[Hit], u16),
+        action: Action,
+    ) {
+        let (start, extent) = (u64::from(page) * PAGE, extent_of(hits, bytes));
+        self.touch(stream, region, start + u64::from(extent.start)..start + u64::from(extent.end), action);
     }
 
     /// Allows for what the host may have done in pages that were open.

@@ -3,12 +3,16 @@
 //! The clocks are hierarchical: what all threads of a warp or of the block know is stored once, at that level. Release and
 //! acquire fences are tracked for each scope. A thread "knows" an access if that happens before its next instruction.
 
+mod snapshot;
 mod witness;
 
 use std::collections::VecDeque;
 use std::mem::take;
 
 use softwarp_exec::Bits;
+
+pub use snapshot::{Snapshot, SnapshotWitness};
+pub use witness::Standpoint;
 
 use crate::clock::{Clock, Component, Tick};
 use crate::history::Actor;
@@ -63,6 +67,8 @@ pub struct BlockClocks {
     pub is_lockstep: bool,
     /// Some thread has acquired something since the launch began.
     has_learned: bool,
+    /// Some warp has synchronised by itself since the block last did.
+    has_warp_met: bool,
     pub has_fenced: bool,
     pub has_copies: bool,
     /// Everything up to this tick happened before what any of its threads does next.
@@ -93,6 +99,7 @@ impl BlockClocks {
             warp_size,
             is_lockstep,
             has_learned,
+            has_warp_met: false,
             has_fenced,
             has_copies,
             floor,
@@ -272,7 +279,7 @@ impl BlockClocks {
         let mut known = take(&mut self.warps[subset.warp].group.known);
         self.gather(subset, &mut known);
         let group = &mut self.warps[subset.warp].group;
-        (group.known, group.met) = (known, now);
+        (group.known, group.met, self.has_warp_met) = (known, now, true);
     }
 
     pub fn share_fences(&mut self, warp: usize) {
@@ -293,7 +300,7 @@ impl BlockClocks {
 
     /// All the block's live threads have synchronised.
     pub fn meet_all(&mut self, now: Tick) {
-        self.block.met = now;
+        (self.block.met, self.has_warp_met) = (now, false);
         for warp in 0..self.warps.len() {
             self.pool_fences(warp);
             if self.has_learned {

@@ -2,84 +2,78 @@
 
 use softwarp_ir::{AsyncGroup, Completion};
 
-use super::BlockClocks;
+use super::{BlockClocks, Snapshot, SnapshotWitness};
 use crate::clock::Tick;
 use crate::history::{History, Stamp};
-use crate::races::{Distance, Witness};
+use crate::races::{Distance, Hit, Witness};
 use crate::sites::Sites;
 
+/// What a block's witnesses for one region at one step have in common.
+#[derive(Clone, Copy)]
+pub struct Standpoint<'a> {
+    pub history: &'a History,
+    pub sites: &'a Sites,
+    /// When the block's turn began.
+    pub since: Tick,
+    /// The region's.
+    pub born: Tick,
+    /// No other block can reach the region.
+    pub is_private: bool,
+}
+
 impl BlockClocks {
-    /// `since` is when the block's turn began, and `born` is the region's. No other block can reach a private one.
-    pub fn witness<'a>(
-        &'a self,
-        history: &'a History,
-        sites: &'a Sites,
-        since: Tick,
-        born: Tick,
-        is_private: bool,
-    ) -> BlockWitness<'a> {
-        let met = if is_private && !self.has_copies { self.block.met } else { 0 };
-        let (floor, own_since) = (self.floor.max(born).max(met), if is_private { 0 } else { since });
-        BlockWitness {
-            order: self,
-            history,
-            sites,
-            floor,
-            own_since,
-            warp_shift: self.warp_size.ilog2(),
-            last_turn: (0..0, 0),
-        }
+    fn warp_met(&self, thread: u16) -> Tick {
+        self.warps[usize::from(thread) >> self.warp_size.ilog2()].group.met.max(self.block.met)
+    }
+
+    /// Splits hits into parts that one witness serves.
+    #[inline(always)]
+    pub fn by_witness<'h>(&self, mut hits: &'h [Hit]) -> impl Iterator<Item = &'h [Hit]> {
+        std::iter::from_fn(move || {
+            let (first, last) = (hits.first()?.thread, hits.last()?.thread);
+            let warps = (first & !(self.warp_size as u16 - 1)..=last).step_by(self.warp_size);
+            let mut later = warps.skip(1).take(if self.has_warp_met { usize::MAX } else { 0 });
+            let other = later.find(|thread| self.warp_met(*thread) != self.warp_met(first));
+            hits.split_off(..other.map_or(hits.len(), |other| hits.partition_point(|hit| hit.thread < other).max(1)))
+        })
+    }
+
+    /// For an access at the present tick, by the thread and by any whose warp last synchronised when its own did.
+    #[inline(always)]
+    pub fn witness<'a>(&'a self, standpoint: Standpoint<'a>, thread: u16) -> BlockWitness<'a> {
+        let Standpoint { history, sites, since, born, is_private } = standpoint;
+        let met = [self.block.met, if self.is_lockstep { history.now - 1 } else { self.warp_met(thread) }];
+        let snapshot = Snapshot {
+            ages: met.map(|met| (history.now - met).try_into().unwrap_or(u32::MAX)),
+            warp_shift: self.warp_size.ilog2() as u8,
+            partial_order: self.partial_order,
+        };
+        let floor = self.floor.max(born).max(if is_private && !self.has_copies { self.block.met } else { 0 });
+        let mut quick =
+            snapshot.witness((history, &self.actor), history.now, (floor, if is_private { 0 } else { since }));
+        (quick.known, quick.has_learned) = (&self.block.known, self.has_learned);
+        BlockWitness { order: self, sites, quick }
+    }
+
+    pub fn has_partial_order(&self) -> bool {
+        self.partial_order.is_some()
     }
 }
 
 pub struct BlockWitness<'a> {
     order: &'a BlockClocks,
-    history: &'a History,
     sites: &'a Sites,
-    floor: Tick,
-    /// Every access from then on is the block's own.
-    own_since: Tick,
-    warp_shift: u32,
-    /// Another block's turn, and how much of that block is known.
-    last_turn: (std::ops::Range<Tick>, Tick),
+    quick: SnapshotWitness<'a>,
 }
 
 impl BlockWitness<'_> {
-    #[inline(always)]
-    fn is_before_in_block(&self, thread: usize, stamp: Stamp) -> bool {
-        let (order, tick, warp) = (self.order, stamp.tick(), thread >> self.warp_shift);
-        let met = if order.is_lockstep { self.history.now - 1 } else { order.warps[warp].group.met };
-        let is_in_warp = (stamp.thread() >> self.warp_shift == warp) & (tick <= met);
-        !stamp.is_asynchronous() & ((stamp.thread() == thread) | (tick <= order.block.met) | is_in_warp)
-    }
-
-    /// The block can only know of its own launch's other blocks what it has acquired.
-    #[inline(always)]
-    fn is_stranger(&self, stamp: Stamp) -> bool {
-        let BlockClocks { actor, has_learned, .. } = self.order;
-        !has_learned && (actor.command.start..actor.start).contains(&stamp.tick())
-    }
-
-    #[inline(never)]
-    fn block_knows(&mut self, thread: usize, stamp: Stamp) -> bool {
-        if !self.last_turn.0.contains(&stamp.tick()) {
-            let Some((actor, ticks)) = self.history.turn_at(stamp.tick()) else { return true };
-            let is_own = actor.start == self.order.actor.start;
-            self.last_turn = (ticks, if is_own { Tick::MAX } else { actor.known_to(&self.order.block.known) });
-        }
-        match self.last_turn.1 {
-            Tick::MAX => self.is_before_in_block(thread, stamp),
-            known => !stamp.is_asynchronous() && stamp.tick() <= known,
-        }
-    }
-
     #[inline(never)]
     fn has_acquired(&self, thread: usize, stamp: Stamp) -> bool {
         let (order, tick) = (self.order, stamp.tick());
-        let actor = if tick >= self.own_since {
+        let actor = if tick >= self.quick.own_since {
             Some(&order.actor)
         } else {
-            self.history.turn_at(tick).map(|(actor, _)| actor)
+            self.history().turn_at(tick).map(|(actor, _)| actor)
         };
         let Some(actor) = actor else { return true };
         let own = order.threads.get(thread);
@@ -90,37 +84,32 @@ impl BlockWitness<'_> {
         {
             return true;
         }
-        let clocks = [&order.block.known, &order.warps[thread >> self.warp_shift].group.known];
+        let clocks = [&order.block.known, &order.warps[thread / order.warp_size].group.known];
         let mut clocks = clocks.into_iter().chain(own.map(|own| &own.known)).filter(|clock| !clock.is_empty());
         clocks.any(|clock| actor.is_covered(clock, stamp, self.sites))
     }
 
     /// Whether the thread would know it after a fence.
     pub fn has_seen(&self, thread: u16, stamp: Stamp) -> bool {
-        let Some((actor, _)) = self.history.turn_at(stamp.tick()) else { return true };
-        let warp = &self.order.warps[usize::from(thread) >> self.warp_shift].group;
+        let Some((actor, _)) = self.history().turn_at(stamp.tick()) else { return true };
+        let warp = &self.order.warps[usize::from(thread) / self.order.warp_size].group;
         warp.seen.iter().chain(&self.order.block.seen).any(|clock| actor.is_covered(clock, stamp, self.sites))
-    }
-
-    #[inline(never)]
-    fn is_own(&self, stamp: Stamp) -> bool {
-        self.history.turn_at(stamp.tick()).is_some_and(|(actor, _)| actor.start == self.order.actor.start)
     }
 }
 
 impl Witness for BlockWitness<'_> {
     #[inline(always)]
     fn floor(&self) -> Tick {
-        self.floor
+        self.quick.floor()
+    }
+
+    fn history(&self) -> &History {
+        self.quick.history
     }
 
     #[inline(always)]
-    fn surely_knows(&mut self, thread: u16, stamp: Stamp) -> bool {
-        if stamp.tick() >= self.own_since {
-            self.is_before_in_block(thread.into(), stamp)
-        } else {
-            !self.is_stranger(stamp) && self.block_knows(thread.into(), stamp)
-        }
+    fn snapshot(&self) -> Snapshot {
+        self.quick.snapshot()
     }
 
     #[inline(always)]
@@ -129,16 +118,18 @@ impl Witness for BlockWitness<'_> {
     }
 
     #[inline(always)]
+    fn surely_knows(&mut self, thread: u16, stamp: Stamp) -> bool {
+        self.quick.surely_knows(thread, stamp)
+    }
+
+    #[inline(always)]
+    fn knows_step(&mut self, stamp: Stamp, as_same_thread: bool) -> bool {
+        self.quick.knows_step(stamp, as_same_thread)
+    }
+
+    #[inline(always)]
     fn distance(&self, thread: u16, stamp: Stamp) -> Distance {
-        let (tick, actor) = (stamp.tick(), &self.order.actor);
-        if tick >= self.own_since || tick >= actor.start && self.is_own(stamp) {
-            let is_in_warp = (stamp.thread() ^ usize::from(thread)) >> self.warp_shift == 0;
-            if is_in_warp { Distance::Lanes } else { Distance::Warps }
-        } else if tick >= actor.command.start {
-            Distance::Blocks
-        } else {
-            Distance::Commands
-        }
+        self.quick.distance(thread, stamp)
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Class, Conflict, Conflicts, Hit, Visit, Witness};
+use super::{Class, Conflict, Conflicts, Hit, Trace, Visit, Witness};
 use crate::State;
 use crate::clock::Tick;
 use crate::history::{Actor, History, Stamp};
@@ -20,13 +20,20 @@ impl Witness for CommandWitness<'_> {
         self.actor.command.floor
     }
 
-    fn knows(&mut self, _: u16, stamp: Stamp) -> bool {
+    fn history(&self) -> &History {
+        self.history
+    }
+
+    fn knows_step(&mut self, stamp: Stamp, _: bool) -> bool {
         let known = &self.actor.command.known;
-        self.history.turn_at(stamp.tick()).is_none_or(|(other, _)| {
-            other.start == self.actor.start
-                || stamp.tick() <= other.finished_for(known)
-                || other.is_covered(known, stamp, self.sites)
-        })
+        self.history
+            .turn_at(stamp.tick())
+            .is_none_or(|(other, _)| other.start == self.actor.start || stamp.tick() <= other.finished_for(known))
+    }
+
+    fn knows(&mut self, _: u16, stamp: Stamp) -> bool {
+        let is_covered = |(other, _): (&Actor, _)| other.is_covered(&self.actor.command.known, stamp, self.sites);
+        self.knows_step(stamp, false) || self.history.turn_at(stamp.tick()).is_some_and(is_covered)
     }
 }
 
@@ -52,7 +59,8 @@ impl State {
         leaves_no_trace: bool,
     ) -> Vec<Conflict> {
         let (class, stamp) = (Class::of(self.sites.mode(site)), Stamp::new(self.history.now, site, false));
-        let (visit, mut list) = (Visit { stamp, class, is_contestable: false, leaves_no_trace }, Vec::new());
+        let trace = if leaves_no_trace { Trace::None } else { Trace::Recorded };
+        let (visit, mut list) = (Visit { stamp, class, is_contestable: false, trace }, Vec::new());
         let witness = &mut CommandWitness { actor, history: &self.history, sites: &self.sites };
         for (number, offset, bytes) in by_page(offsets) {
             let ((page, commons), mut own) = (self.shadow.page(region, number), Vec::new());

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use super::{Class, Conflicts, Hit, Visit, Witness};
+use super::{Class, Conflicts, Hit, Visit};
+use crate::order::{BlockClocks, Standpoint};
 use crate::shadow::{RegionId, Shadow};
 
 const MOST_HITS: usize = 1 << 18;
@@ -39,13 +40,16 @@ impl DeferredAccesses {
         self.hits.extend_from_slice(hits);
     }
 
-    /// The witness may know more than it did at their time, so its threads must synchronise only as whole warps.
+    /// The witnesses may know more than they did at their time, so the threads must synchronise only as whole warps.
     #[inline(never)]
-    pub fn record(&mut self, shadow: &mut Shadow, region: RegionId, witness: &mut impl Witness) {
+    pub fn record(&mut self, shadow: &mut Shadow, region: RegionId, order: &BlockClocks, standpoint: Standpoint) {
         for Group { visit, page, bytes, hits } in self.groups.drain(..) {
-            let (shadow, commons) = shadow.page(region, page);
-            let none = &mut Conflicts { list: &mut Vec::new(), region, page, skipped: 0 };
-            shadow.record(visit, (&self.hits[hits], bytes), witness, commons, none);
+            let (page, commons) = shadow.page(region, page);
+            page.spell_out(visit.class, standpoint.history, commons);
+            for hits in order.by_witness(&self.hits[hits]) {
+                let witness = &mut order.witness(standpoint, hits[0].thread);
+                page.record(visit, (hits, bytes), witness, commons, &mut Conflicts::none(&mut Vec::new()));
+            }
         }
         self.hits.clear();
     }

@@ -4,11 +4,12 @@
 //! clock. Where FastTrack grows a whole vector clock for concurrent reads, a cell keeps two epochs of each [`Class`]: the
 //! latest, and the one that is farthest from it. If threads synchronise only as whole warps, blocks and launches,
 //! whatever is ordered after those two is ordered after the rest (as in Mellor-Crummey, 1991). If they do not, the rest go
-//! to a list.
+//! to a list. Regular accesses skip the cells for as long as they can: see `runs`.
 
 mod commands;
 mod deferred;
 mod explain;
+mod runs;
 mod verdict;
 
 use std::ops::Range;
@@ -16,10 +17,12 @@ use std::ops::Range;
 use softwarp_ir::Action;
 
 pub use deferred::DeferredAccesses;
+pub use runs::{Run, RunList, extent_of};
 pub use verdict::Verdict;
 
 use crate::clock::Tick;
-use crate::history::Stamp;
+use crate::history::{History, Stamp};
+use crate::order::Snapshot;
 use crate::shadow::{Commons, PAGE, PAGE_SHIFT, Page, Plane, RegionId};
 use crate::sites::AccessMode;
 
@@ -42,10 +45,12 @@ impl Class {
         }
     }
 
-    fn rivals(self) -> &'static [Self] {
+    /// The classes that it can race with.
+    #[inline(always)]
+    fn compared(self) -> &'static [Self] {
         match self {
             Self::Read | Self::StrongRead => &[Self::Write, Self::StrongWrite],
-            Self::Write => &[Self::Read, Self::StrongRead, Self::StrongWrite],
+            Self::Write => &[Self::Read, Self::StrongRead, Self::StrongWrite, Self::Write],
             Self::StrongWrite => &[Self::Read, Self::Write, Self::StrongRead, Self::StrongWrite],
         }
     }
@@ -56,10 +61,19 @@ impl Class {
 }
 
 /// One thread's access within a page.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, align(4))]
 pub struct Hit {
     pub offset: u16,
     pub thread: u16,
+}
+
+/// As one word, hits fit the host's vectors.
+impl Hit {
+    #[inline(always)]
+    pub fn from_word(word: u32) -> Self {
+        Self { offset: word as u16, thread: (word >> 16) as u16 }
+    }
 }
 
 /// What two accesses are in different ones of.
@@ -75,7 +89,17 @@ pub enum Distance {
 pub trait Witness {
     /// They all know whatever was done up to here.
     fn floor(&self) -> Tick;
+    fn history(&self) -> &History;
     fn knows(&mut self, thread: u16, stamp: Stamp) -> bool;
+
+    fn snapshot(&self) -> Snapshot {
+        Snapshot::ALONE
+    }
+
+    /// Whether each thread knows the accesses that all threads made with this stamp, or only its own. It may wrongly say no.
+    fn knows_step(&mut self, _stamp: Stamp, _as_same_thread: bool) -> bool {
+        false
+    }
 
     /// Quick, and may wrongly say no.
     fn surely_knows(&mut self, thread: u16, stamp: Stamp) -> bool {
@@ -99,8 +123,30 @@ pub struct Visit {
     pub class: Class,
     /// It is strong, and may race with another that is.
     pub is_contestable: bool,
-    /// It is only compared.
-    pub leaves_no_trace: bool,
+    pub trace: Trace,
+}
+
+impl Visit {
+    /// Present if its hits may be listed as runs.
+    #[inline(always)]
+    pub fn runs_of(self, hits: &[Hit]) -> Option<runs::Runs> {
+        if self.trace == Trace::Recorded && !self.class.is_strong() { Run::split(hits) } else { None }
+    }
+
+    /// Whether it can race with the accesses in a plane of that class.
+    #[inline(always)]
+    fn contests(self, rival: Class, plane: &Plane) -> bool {
+        !(rival.is_strong() && self.class.is_strong()) || self.is_contestable || plane.is_contestable
+    }
+}
+
+/// What becomes of an access once it has been compared.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trace {
+    Recorded,
+    /// Its block records it later, if that is needed.
+    Deferred,
+    None,
 }
 
 #[derive(Clone, Copy)]
@@ -125,7 +171,12 @@ pub struct Conflicts<'a> {
     pub skipped: u16,
 }
 
-impl Conflicts<'_> {
+impl<'a> Conflicts<'a> {
+    /// For an access that is known to have none.
+    pub fn none(list: &'a mut Vec<Conflict>) -> Self {
+        Self { list, region: RegionId::default(), page: 0, skipped: 0 }
+    }
+
     /// `cell` has the offsets of the bytes whose epoch is `earlier`.
     #[cold]
     fn add(&mut self, (hit, bytes): (Hit, u16), cell: Range<usize>, earlier: Stamp, visit: Visit) {
@@ -159,30 +210,70 @@ impl Page {
         commons: &mut Commons,
         found: &mut Conflicts,
     ) {
+        if !visit.runs_of(hits).is_some_and(|runs| self.list_runs(visit, (&runs, bytes), witness)) {
+            self.visit_cells(visit, (hits, bytes), witness, commons, found);
+        }
+    }
+
+    /// The same for hits that cannot be listed as runs.
+    #[inline]
+    pub fn visit_cells(
+        &mut self,
+        visit: Visit,
+        (hits, bytes): (&[Hit], u16),
+        witness: &mut impl Witness,
+        commons: &mut Commons,
+        found: &mut Conflicts,
+    ) {
         let floor = witness.floor();
-        let own = (visit.class == Class::Write).then_some(Class::Write);
-        for rival in visit.class.rivals().iter().copied().chain(own) {
+        self.spell_out_rivals(visit, (hits, bytes), witness, commons);
+        for &rival in if self.newest > floor { visit.class.compared() } else { &[] } {
             let planes = &mut self.planes[rival as usize];
-            let is_contested = |plane: &Plane| {
-                !(rival.is_strong() && visit.class.is_strong()) || visit.is_contestable || plane.is_contestable
-            };
             // A write meets the first plane of writes as it goes into it.
-            let skipped = usize::from(Some(rival) == own && !visit.leaves_no_trace);
+            let skipped = usize::from(rival == Class::Write && visit.class == rival && visit.trace == Trace::Recorded);
             for plane in &mut planes[skipped..] {
-                if plane.newest > floor && is_contested(plane) {
+                if plane.newest > floor && visit.contests(rival, plane) {
                     plane.open(self.bytes, PAGE_SHIFT, &mut commons.grown);
                     compare(plane, visit, (hits, bytes), witness, found);
                 }
             }
             if self.displaced.as_ref().is_some_and(|lists| lists[rival as usize].newest > floor)
-                && planes.iter().any(is_contested)
+                && planes.iter().any(|plane| visit.contests(rival, plane))
             {
                 self.compare_displaced(rival, visit, (hits, bytes), witness, commons, found);
             }
         }
-        if !visit.leaves_no_trace {
+        if visit.trace == Trace::Recorded {
+            self.spell_out(visit.class, witness.history(), commons);
             self.record(visit, (hits, bytes), witness, commons, found);
         }
+    }
+
+    /// Whether the hits are surely ordered after every access that they could race with. It changes no epoch.
+    pub fn surely_precedes<W: Witness>(
+        &mut self,
+        visit: Visit,
+        (hits, bytes): (&[Hit], u16),
+        witness: &mut W,
+        commons: &mut Commons,
+    ) -> bool {
+        let floor = witness.floor();
+        visit.class.compared().iter().all(|&rival| {
+            let is_listed = self.displaced.as_ref().is_some_and(|lists| lists[rival as usize].newest > floor);
+            let mut planes = self.planes[rival as usize].iter_mut();
+            self.runs.get(rival as usize).is_none_or(|list| list.all_known((hits, bytes), witness, W::surely_knows))
+                && planes.all(|plane| {
+                    !visit.contests(rival, plane)
+                        || !is_listed
+                            && (plane.newest <= floor || {
+                                plane.open(self.bytes, PAGE_SHIFT, &mut commons.grown);
+                                hits.iter().all(|hit| {
+                                    let mut cells = plane.cells[plane.covering(hit.offset, bytes)].iter();
+                                    cells.all(|it| it.tick() <= floor || witness.surely_knows(hit.thread, *it))
+                                })
+                            })
+                })
+        })
     }
 
     #[inline(never)]
@@ -197,7 +288,7 @@ impl Page {
     ) {
         let Some(lists) = &mut self.displaced else { return };
         let writes = visit.class == Class::Write || visit.class == Class::StrongWrite && !rival.is_strong();
-        let how = (witness.floor(), writes && !visit.leaves_no_trace);
+        let how = (witness.floor(), writes && visit.trace == Trace::Recorded);
         for &hit in hits {
             lists[rival as usize].compare(&mut commons.displaced, (hit.offset, bytes), how, |earlier, offset| {
                 let is_racing = !witness.knows(hit.thread, earlier);
@@ -263,6 +354,7 @@ impl Page {
             }
         }
         let is_contestable = visit.is_contestable || second.is_contestable;
+        self.newest = self.newest.max(visit.stamp.tick());
         for plane in [first].into_iter().chain(uses_second.then_some(second)) {
             plane.newest = visit.stamp.tick();
             plane.is_contestable |= is_contestable;

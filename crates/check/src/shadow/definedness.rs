@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::races::{Hit, Run, extent_of};
 use crate::taint::{Cause, Taint};
 
 #[derive(Clone, Default)]
@@ -47,6 +48,18 @@ impl Definedness {
             Some(&[a, b, c, d]) => u32::from_ne_bytes([a, b, c, d]) == 0,
             Some(bits) => bits.iter().fold(0, |any, bits| any | bits) == 0,
         }
+    }
+
+    pub fn define_run(&mut self, run: Run, bytes: u16) {
+        run.ranges(bytes).for_each(|range| self.define(range.start.into()..range.end.into()));
+    }
+
+    pub fn are_defined(&self, hits: &[Hit], bytes: u16) -> bool {
+        let has_no_gap = || {
+            let extent = extent_of(hits, bytes);
+            extent.len() <= 4 * hits.len() * usize::from(bytes) && self.is_defined(extent.start, extent.len() as u16)
+        };
+        self.undefined == 0 || has_no_gap() || hits.iter().all(|hit| self.is_defined(hit.offset, bytes))
     }
 
     /// Gives `found` the offsets of the bytes that have an undefined bit, in order.

@@ -2,6 +2,7 @@
 
 mod definedness;
 mod displaced;
+mod mirror;
 pub mod parts;
 mod plane;
 
@@ -18,7 +19,7 @@ use crate::clock::{Clock, Tick};
 use crate::findings::bytes;
 use crate::history::Stamp;
 use crate::order::LEVELS;
-use crate::races::Class;
+use crate::races::{Class, RunList};
 use crate::sites::{SiteId, Sites};
 use crate::taint::{Cause, Taint};
 
@@ -34,7 +35,7 @@ const FLAG_BYTES: u64 = 512;
 /// The offset of the one flag that stands for all further words.
 pub const COMMON_FLAG: u64 = u64::MAX;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct RegionId(u32);
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -87,6 +88,8 @@ pub struct ShadowRegion {
     /// No flag that was last changed by then is left.
     flags_floor: Tick,
     pub parts: parts::Parts,
+    /// It stands for an allocation in a [mirror](Shadow::mirror).
+    pub is_mirrored: bool,
 }
 
 #[derive(Clone)]
@@ -96,6 +99,20 @@ pub struct Page {
     /// Two for each [`Class`].
     pub planes: [[Plane; 2]; 4],
     pub displaced: Option<Box<[DisplacedLists; 4]>>,
+    /// No stamp in the planes is later.
+    pub newest: Tick,
+    /// For each plain [`Class`].
+    pub runs: [RunList; 2],
+}
+
+impl Page {
+    #[cold]
+    fn new(bytes: u16, is_defined: bool, filled: Stamp) -> Box<Self> {
+        let (mut planes, runs, definedness) =
+            (<[[Plane; 2]; 4]>::default(), Default::default(), Definedness::new(bytes, is_defined));
+        planes[Class::Write as usize][0] = Plane::uniform(filled);
+        Box::new(Self { bytes, definedness, planes, displaced: None, newest: filled.tick(), runs })
+    }
 }
 
 /// What all pages share.
@@ -208,6 +225,10 @@ pub struct Shadow {
     commons: Commons,
     /// Since planes were last frozen.
     accesses: usize,
+    /// Counts the changes to what addresses are valid.
+    pub generation: u64,
+    /// Present in a mirror.
+    mirror: Option<mirror::Mirror>,
 }
 
 impl Index<RegionId> for Shadow {
@@ -232,6 +253,7 @@ impl Shadow {
         });
         if region.extent.kind != RegionKind::Shared {
             self.by_address.insert(region.extent.range.start, id);
+            self.generation += 1;
         }
         self[id] = region;
         id
@@ -249,9 +271,19 @@ impl Shadow {
         self.vacant.push(id);
         if region.extent.kind != RegionKind::Shared {
             self.by_address.remove(&region.extent.range.start);
+            self.generation += 1;
             self.freed.truncate(REMEMBERED_FREES);
             self.freed.push_front((region.extent, freed_by));
         }
+    }
+
+    pub fn parts_mut(&mut self, id: RegionId) -> &mut parts::Parts {
+        self.generation += 1;
+        &mut self[id].parts
+    }
+
+    pub fn region_count(&self) -> u32 {
+        self.regions.len() as u32
     }
 
     pub fn allocations(&self) -> impl Iterator<Item = RegionId> {
@@ -331,13 +363,14 @@ impl Shadow {
     #[inline(always)]
     pub fn page(&mut self, id: RegionId, number: u32) -> (&mut Page, &mut Commons) {
         let region = &mut self.regions[id.0 as usize];
+        if let Some(mirror) = self.mirror.as_mut().filter(|_| region.is_mirrored) {
+            return (mirror.page(id, region, number), &mut self.commons);
+        }
         let (size, is_defined, filled) = (region.bytes(), region.starts_defined, region.filled);
         let page = region.pages[number as usize].get_or_insert_with(|| {
             let bytes = (size - u64::from(number) * PAGE).min(PAGE) as u16;
             self.touched += usize::from(bytes);
-            let mut planes: [[Plane; 2]; 4] = Default::default();
-            planes[Class::Write as usize][0] = Plane::uniform(filled);
-            Box::new(Page { bytes, definedness: Definedness::new(bytes, is_defined), planes, displaced: None })
+            Page::new(bytes, is_defined, filled)
         });
         (page, &mut self.commons)
     }

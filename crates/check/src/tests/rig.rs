@@ -32,6 +32,10 @@ impl Host for Log {
         None
     }
 
+    fn as_device_thread(&self, life: Box<dyn FnOnce()>) {
+        life();
+    }
+
     fn send(&self, record: Record) {
         let Record::Finding(finding) = record else { panic!("the checker sends only findings") };
         self.0.lock().push(finding);
@@ -50,7 +54,7 @@ pub struct Rig {
 impl Rig {
     pub fn new() -> Self {
         let (log, space) = (&*Box::leak(Box::<Log>::default()), AddressSpace::default());
-        let checker = Arc::new(Checker::new(Checking { seed: None, first_nan: false }, log));
+        let checker = Arc::new(Checker::new(Checking { seed: None, first_nan: false }, 1, log));
         space.watch(checker.clone());
         let memory = Memory::in_space(1 << 30, &space, 0);
         let table = memory.allocate(CONSTANT_BYTES, Storage::Device, Owner::Constants).unwrap().address;

@@ -34,7 +34,9 @@ mod events;
 mod load;
 mod local;
 mod plan;
+mod postponed;
 pub mod range;
+mod reach;
 mod scattered;
 mod spaces;
 mod store;
@@ -49,6 +51,8 @@ pub use by_lane::{outside_shared_memory, read_generic};
 pub use deferred::{Deferred, Ticket};
 pub use local::Local;
 pub use plan::{prefetch, preload};
+pub use postponed::PostponedWrites;
+pub use reach::{Distances, Reach};
 pub use spaces::{AlignedBytes, Span, Windows, aim, narrow};
 pub use subword::PartialWord;
 

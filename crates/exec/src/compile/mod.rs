@@ -114,7 +114,7 @@ impl Tier {
         let Some(compiled) = (unsafe { current.as_ref() }) else { return interpret(context, &segment.steps) };
         context.block.streaks[pc as usize] += 1;
         for piece in &compiled.pieces {
-            if context.block.watch.exact && piece.exact.is_none() {
+            if context.block.watch.exact && piece.exact.is_none() || context.block.observes_pure_steps {
                 interpret(context, &piece.steps)?;
             } else if let Some(entry) = piece.entry {
                 context.block.watch.read_global_memory |= piece.exact == Some(true);
@@ -174,7 +174,9 @@ impl Tier {
             let profile = Profile::new(target, segment.steps.len());
             Box::new(History { profile, is_stale: false, credit: 2 * MISS_COST, revisions: 0, versions: Vec::new() })
         });
-        history.is_stale |= history.profile.survey(context, &segment.steps) && !history.versions.is_empty();
+        if !code.is_observed {
+            history.is_stale |= history.profile.survey(context, &segment.steps) && !history.versions.is_empty();
+        }
         let warp_size = context.setup.program.kernel().warp_size as usize;
         match Compiled::new(code, segment, &history.profile, version == Version::Whole, warp_size) {
             Some(compiled) => {

@@ -108,7 +108,7 @@ impl Compiled {
                 stores: accesses().any(|(step, site)| is_store(step) && !site.is_partial && !is_local(site)).into(),
                 uses_frame: accesses().any(|access| reports(access) || is_local(access.1)),
                 exact: accesses()
-                    .all(|access| !is_store(access.0) && !(is_global(access.1) && access.1.is_partial))
+                    .all(|(step, site)| !(is_store(step) || is_global(site) && site.is_partial))
                     .then(|| accesses().any(|access| is_global(access.1))),
                 then: steps[own.end..end].into(),
                 width: profile.target.strip_width(),
@@ -148,7 +148,9 @@ fn last_reads(segment: &Segment) -> FxHashMap<(usize, usize), usize> {
     for (index, step) in segment.steps.iter().enumerate().rev() {
         let written = step.dests().iter().copied().map(Slot::number);
         last_reads.extend(written.filter_map(|slot| Some(((index, slot), live.remove(&slot)?))));
-        let is_partial = step.guarded.is_some() && !step.op.access().is_some_and(|access| access.spoils);
+        // A step that only announces the segment's end writes nothing.
+        let is_partial =
+            step.guarded.is_some() && !step.op.access().is_some_and(|access| access.spoils) || step.op.ends_segment();
         let read = if is_partial { &step.slots } else { step.sources() };
         for slot in read.iter().copied().chain(step.guarded.map(|guard| guard.mask)) {
             live.entry(slot.number()).or_insert(index);

@@ -7,7 +7,7 @@ use softwarp_ir::{Op, Space};
 
 use super::layout::{Layout, Offsets, Shape};
 use crate::access;
-use crate::lanes::{Active, Bits, CHUNK, Lanes};
+use crate::lanes::{Active, Bits, CHUNK};
 use crate::step::{Context, Step};
 
 /// How far apart the lanes of a strip may be.
@@ -52,15 +52,9 @@ pub enum Pattern {
     Irregular,
 }
 
-fn enabled_lanes(context: &Context, step: &Step) -> Lanes {
-    let Some(guard) = step.guarded else { return context.active.lanes };
-    let mask = context.registers.mask(guard.mask);
-    context.active.lanes & if guard.negated { !mask } else { mask }
-}
-
 /// Before a load or a store: gives its site the memory that its first lane uses, and gives the valid addresses there.
 pub fn aim(context: &mut Context, step: &Step) -> Option<Range<u64>> {
-    let lanes = matches!(step.op, Op::Load { .. } | Op::Store(_)).then(|| enabled_lanes(context, step))?;
+    let lanes = matches!(step.op, Op::Load { .. } | Op::Store(_)).then(|| context.enabled_lanes(step))?;
     let chunk = Active::new(lanes).chunks().first()?;
     let address = step.addressing().of(&context.registers.rows(), chunk, lanes.0[chunk].trailing_zeros() as usize);
     Some(access::aim(context, step, address))
@@ -103,7 +97,7 @@ impl Profile {
         if site.pattern == Pattern::Irregular {
             return false;
         }
-        let (before, lanes) = (site.clone(), enabled_lanes(context, step));
+        let (before, lanes) = (site.clone(), context.enabled_lanes(step));
         site.is_partial |= lanes != context.active.lanes;
         if let Some(valid) = aim(context, step) {
             let mut addresses = [0; CHUNK];
@@ -139,7 +133,7 @@ impl Profile {
 /// Whether every lane of a load would succeed.
 fn is_valid(context: &mut Context, step: &Step) -> bool {
     let (Some(valid), addressing) = (aim(context, step), step.addressing()) else { return false };
-    enabled_lanes(context, step).iter().all(|lane| {
+    context.enabled_lanes(step).iter().all(|lane| {
         let address = addressing.of(&context.registers.rows(), lane / CHUNK, lane);
         valid.contains(&address)
             && valid.end - address >= addressing.bytes.into()

@@ -14,6 +14,7 @@ use crate::access::{AlignedBytes, Windows};
 use crate::fault::{Fault, FaultKind};
 use crate::grid::Setup;
 use crate::lanes::{CHUNK, Lanes, MAX_CHUNKS};
+use crate::observe::BlockObserver;
 use crate::program::DecodedKernel;
 use crate::step::{BlockState, Watch};
 use crate::vector::unit::{SimdUnit, vectorize_as};
@@ -93,13 +94,12 @@ pub(crate) fn runner<S: SimdUnit>() -> Runner {
 }
 
 impl Block {
-    pub fn new(code: &DecodedKernel, setup: &Setup) -> Self {
+    pub fn new(code: &DecodedKernel, setup: &Setup, observer: Option<Box<dyn BlockObserver>>) -> Self {
         let shared = AlignedBytes::zeroed(
             setup.program.kernel().shared_bytes as usize + setup.shape.dynamic_shared_bytes as usize,
         );
         let (windows, watch) = (Windows::new(code.sites), Watch::default());
         let (number, id, seat, counted_threads, cluster, ranges, bulk_copy_bytes) = Default::default();
-        let observer = setup.observer.clone().map(|observer| observer.new_block(setup));
         let mut state = BlockState {
             number,
             id,
@@ -112,6 +112,7 @@ impl Block {
             cluster,
             ranges,
             observer,
+            observes_pure_steps: false,
             reported: Lanes::NONE,
             bulk_copy_bytes,
         };
@@ -160,10 +161,21 @@ impl Block {
             self.state.cluster = Some(setup.clusters.join(number, shape.cluster_blocks(), shape.threads(), memory));
         }
         self.shuffler = setup.seed.map(|seed| fastrand::Rng::with_seed(seed.rotate_left(32) ^ number));
-        self.state.observer.iter_mut().for_each(|observer| observer.start(number));
+        if self.state.observer.is_some() {
+            self.start_observed();
+        }
         for gang in &mut self.gangs {
             gang.start();
         }
+    }
+
+    /// What an observer sees must not depend on which block had the storage before.
+    #[inline(never)]
+    fn start_observed(&mut self) {
+        let BlockState { observer, observes_pure_steps, watch, number, .. } = &mut self.state;
+        *watch = Watch { free_polls: FREE_POLLS, ..Watch::default() };
+        *observes_pure_steps = observer.as_mut().is_some_and(|observer| observer.start(*number));
+        self.gangs.iter_mut().for_each(Gang::forget_local_memory_and_loops);
     }
 
     #[inline(always)]

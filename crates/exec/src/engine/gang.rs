@@ -100,6 +100,11 @@ impl Gang {
     #[inline(always)]
     pub fn wipe(&mut self, code: &DecodedKernel) {
         self.registers.clear_from(code.layout.scalars as usize, FIXED_MASKS as usize);
+        self.forget_local_memory_and_loops();
+    }
+
+    #[inline(always)]
+    pub fn forget_local_memory_and_loops(&mut self) {
         self.local.clear();
         self.flow.parked.forget_loops();
     }

@@ -12,7 +12,8 @@ pub struct Team(pub Box<[Block]>);
 
 impl Team {
     pub fn new(code: &DecodedKernel, setup: &Setup) -> Self {
-        Self((0..setup.shape.cluster_blocks()).map(|_| Block::new(code, setup)).collect())
+        let observer = || setup.observer.clone().map(|observer| observer.new_block(setup));
+        Self((0..setup.shape.cluster_blocks()).map(|_| Block::new(code, setup, observer())).collect())
     }
 
     /// Runs a batch of clusters until one does not finish. If there are none, it gives a turn to the one that is there.

@@ -6,6 +6,7 @@
 mod census;
 mod setup;
 mod shuffle;
+mod speculative;
 mod stepped;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -18,6 +19,7 @@ use parking_lot::Mutex;
 
 pub use census::{Census, Executed};
 pub use setup::{GpuLimits, Setup, Shape};
+pub use speculative::SpeculativeBlock;
 
 use crate::bad_accesses::LeftOut;
 use crate::compile::HAS_MISSED;
@@ -166,9 +168,14 @@ impl Grid {
 
     /// Works for a moment, and says whether any block made progress.
     pub fn work(&self) -> bool {
+        self.work_before(u64::MAX, SLICE)
+    }
+
+    /// The same for about so long. Until a block has waited, it starts none from this place in the grid's order on.
+    pub fn work_before(&self, limit: u64, slice: Duration) -> bool {
         let (_floats, code, started) = (DefaultFloats::enter(), &*self.code, Instant::now());
         let (mut progressed, mut idle_turns) = (false, 0);
-        while let Some((block, mut batch, resident)) = self.take() {
+        while let Some((block, mut batch, resident)) = self.take(limit) {
             let resumed = batch.is_empty();
             let mut block = block.unwrap_or_else(|| Team::new(code, &self.setup));
             let asleep = resumed && block.wakes_at().is_some_and(|time| Instant::now() < time);
@@ -176,7 +183,7 @@ impl Grid {
             let idle = matches!(turn, Turn::Waiting) && (asleep || block.stall().is_some());
             (progressed, idle_turns) = (progressed || !idle, if idle { idle_turns + 1 } else { 0 });
             self.give_back(block, batch, turn, resumed);
-            if idle_turns > resident || started.elapsed() > SLICE {
+            if idle_turns > resident || started.elapsed() > slice {
                 break;
             }
         }
@@ -184,14 +191,15 @@ impl Grid {
     }
 
     /// Gives storage if there is any, the blocks to start in it, and how many are set aside.
-    fn take(&self) -> Option<(Option<Team>, Range<u64>, usize)> {
+    fn take(&self, limit: u64) -> Option<(Option<Team>, Range<u64>, usize)> {
         let mut queue = self.queue.lock();
         let set_aside = queue.set_aside.len();
         let work = if self.stopping.load(Ordering::Relaxed) {
             return None;
         } else if self.can_start(&queue) && (set_aside == 0 || std::mem::take(&mut queue.needs_new_block)) {
-            let (start, end) = queue.unstarted.pop_first()?;
-            let most = if queue.ordered { 1 } else { (2 * queue.last_batch).min(MAX_BATCH) };
+            let limit = if queue.ordered { u64::MAX } else { limit };
+            let (start, end) = queue.unstarted.first_entry().filter(|first| *first.key() < limit)?.remove_entry();
+            let most = if queue.ordered { 1 } else { (2 * queue.last_batch).min(MAX_BATCH).min(limit - start) };
             queue.last_batch = most.min((end - start) / BATCH_SHARE).max(1);
             let split = start + queue.last_batch;
             queue.unstarted.extend((split < end).then_some((split, end)));
@@ -273,7 +281,7 @@ impl Grid {
         let (_floats, code) = (DefaultFloats::enter(), &*self.code);
         let resident = self.queue.lock().set_aside.len();
         (0..resident).all(|_| {
-            let Some((Some(mut block), _, _)) = self.take() else { return false };
+            let Some((Some(mut block), _, _)) = self.take(u64::MAX) else { return false };
             let mut turn = Turn::Waiting;
             let stalled = (0..block.turns_to_confirm()).all(|_| {
                 turn = block.turn(code, &self.setup);

@@ -30,6 +30,8 @@ pub struct DecodedKernel {
     pub poll: Handler,
     /// Present if its segments may be compiled.
     pub target: Option<Target>,
+    /// Its accesses have to go through the observer, so only its pure steps are compiled.
+    pub is_observed: bool,
 }
 
 #[derive(Default)]

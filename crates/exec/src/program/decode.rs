@@ -47,7 +47,7 @@ impl WithUnit for Decode<'_> {
                 + scratch,
             masks: FIXED_MASKS + size(RegisterPool::Mask) + size(RegisterPool::HoistedMask) + scratch,
         };
-        let may_compile = program.policy != CompilePolicy::Never && !program.is_stepped() && !program.observed;
+        let may_compile = program.policy != CompilePolicy::Never && !program.is_stepped();
         let (segments, functions, per_launch, per_block) = Default::default();
         let code = DecodedKernel {
             segments,
@@ -61,6 +61,7 @@ impl WithUnit for Decode<'_> {
             runner: engine::runner::<S>(),
             poll: handlers::poll::<S>(),
             target: S::TARGET.filter(|_| may_compile),
+            is_observed: program.observed,
         };
         let mut decoder =
             Decoder::<S> { program, code, constant_numbers, function: 0, payloads_seen: Vec::new(), unit: PhantomData };

@@ -69,7 +69,7 @@ impl SteppedBlock {
     /// For a grid of a [`crate::Program::stepped`].
     pub fn new(grid: &Grid) -> Self {
         let (code, setup) = grid.parts();
-        let block = Box::new(Block::new(code, setup));
+        let block = Box::new(Block::new(code, setup, None));
         let warps = block.gangs.iter().map(|_| Warp::default()).collect();
         Self { block, code: code.clone(), warps, number: 0, running: 0, partial_barriers: false, wrote_shared: false }
     }

@@ -1,5 +1,6 @@
 //! The process's sanitizer, under `check`.
 
+use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
 use softwarp_check::{Checker, Host, HostCall, PageGuard};
@@ -10,8 +11,9 @@ use super::{calls, channel, watch};
 
 pub fn checker() -> Option<&'static Arc<Checker>> {
     static CHECKER: LazyLock<Option<Arc<Checker>>> = LazyLock::new(|| {
-        let options = channel::settings().as_ref().ok()?.as_ref()?.checking?;
-        Some(Arc::new(Checker::new(options, &Process)))
+        let settings = channel::settings().as_ref().ok()?.as_ref()?;
+        let threads = settings.threads.or_else(|| std::thread::available_parallelism().ok());
+        Some(Arc::new(Checker::new(settings.checking?, threads.map_or(1, NonZeroUsize::get), &Process)))
     });
     CHECKER.as_ref()
 }
@@ -33,5 +35,10 @@ impl Host for Process {
 
     fn page_guard(&self) -> Option<&'static dyn PageGuard> {
         watch::page_guard()
+    }
+
+    fn as_device_thread(&self, life: Box<dyn FnOnce()>) {
+        let _device_thread = watch::DeviceThread::enter();
+        life();
     }
 }

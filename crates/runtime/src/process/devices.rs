@@ -127,6 +127,7 @@ fn configure(config: Config, settings: &Settings) -> Result<Config, DeviceError>
         settings.debug_socket.as_deref().map(|socket| Arc::new(softwarp_debug::CommandLink::connect(socket)));
     let threads = settings.threads.map_or(config.threads, NonZeroUsize::get);
     let config = Config {
+        // The checker has threads of its own.
         threads: if checker.is_some() || debugger.is_some() { 1 } else { threads },
         timeout: settings.timeout,
         memory_limit: settings.memory_limit,

@@ -128,6 +128,7 @@ impl<'a> Translator<'a> {
                 return Some(());
             }
             Op::Alu(alu) => self.compute(alu, step)?,
+            _ if self.source.code.is_observed => return None,
             Op::Load { .. } | Op::Store(_) => self.access(index)?,
             // These do nothing here, as in the interpreter.
             Op::Fence(_, Scope::Block | Scope::Cluster) | Op::Async(_) | Op::ProxyFence(_) | Op::GridDependency(_) => {

@@ -109,7 +109,10 @@ impl Job {
             launch.lock().work(timeout, &|what| fault::describe(what, &self.grid, &self.names).2);
             return true;
         }
-        let progressed = self.grid.work();
+        let progressed = match &self.mode {
+            Mode::Checked(check) => check.work(&self.grid),
+            _ => self.grid.work(),
+        };
         if let Some(timeout) = timeout.filter(|timeout| started.elapsed() > *timeout && !self.grid.is_over()) {
             self.grid.stop(Stop::Timeout(timeout));
         }

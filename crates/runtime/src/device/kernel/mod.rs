@@ -83,12 +83,14 @@ impl Compiled {
             AtomicU32::new(gpu.block.max_shared_bytes.saturating_sub(kernel.declared_shared_bytes()));
         let unit = VectorUnit::from_environment().map_err(DeviceError::Unsupported)?;
         let policy = CompilePolicy::from_environment().map_err(DeviceError::Unsupported)?;
-        let program =
-            Arc::new(match device.0.scheduler.checking.as_ref().map(|checking| checking.checker.options.seed) {
-                None => Program::compile(kernel, unit).with_policy(policy),
+        let program = Arc::new(
+            match device.0.scheduler.checking.as_ref().map(|checking| checking.checker.options.seed) {
+                None => Program::compile(kernel, unit),
                 Some(None) => Program::compile_observed(kernel, unit),
                 Some(Some(_)) => Program::compile_observed(kernel, unit).with_single_warps(),
-            });
+            }
+            .with_policy(policy),
+        );
         Ok(Self {
             program,
             timed: OnceLock::new(),
