@@ -1,7 +1,7 @@
 //! A function between selection and emission: IR instructions beside the machine instructions for them.
 
 use softwarp_ir::{Inst, Reg};
-use softwarp_opt::analysis::{Cfg, Liveness, Mentions, dataflow};
+use softwarp_opt::analysis::{Cfg, Liveness, Mentions, RegSet, dataflow};
 
 use crate::{Class, Issue};
 
@@ -44,6 +44,12 @@ pub struct Selection {
     pub widths: Vec<u8>,
 }
 
+pub struct LiveValues {
+    pub sets: Liveness,
+    /// The registers that they take at each block's end.
+    pub leaving_words: Vec<u32>,
+}
+
 impl Selection {
     pub fn new_value(&mut self, width: u8) -> Reg {
         self.widths.push(width);
@@ -51,7 +57,7 @@ impl Selection {
     }
 
     /// Of the values that take registers. One that some paths never write takes none before its first write.
-    pub fn liveness(&self, cfg: &Cfg) -> Liveness {
+    pub fn liveness(&self, cfg: &Cfg) -> LiveValues {
         let mut born = vec![usize::MAX; self.widths.len()];
         let mut mentions = Mentions::new(self.blocks.len(), self.widths.len());
         for (index, nodes) in self.blocks.iter().enumerate() {
@@ -62,12 +68,16 @@ impl Selection {
                 node.writes().filter(|_| !node.is_partial()).for_each(|reg| mentions.kill(index, reg));
             }
         }
-        let mut live = Liveness::solve(mentions, &cfg.graph);
+        let (mut live, mut existing) = (Liveness::solve(mentions, &cfg.graph), RegSet::new(born.len()));
+        let mut unborn = Vec::from_iter(born.into_iter().zip((0..).map(Reg)));
+        unborn.sort_unstable_by(|a, b| b.cmp(a));
         for (index, (entering, leaving)) in live.live_in.iter_mut().zip(&mut live.live_out).enumerate() {
-            entering.retain(|reg| born[reg.index()] <= index);
-            leaving.retain(|reg| born[reg.index()] <= index + 1);
+            for (live, at) in [(entering, index), (leaving, index + 1)] {
+                existing.extend(std::iter::from_fn(|| unborn.pop_if(|(born, _)| *born <= at)).map(|(_, reg)| reg));
+                *live = live.intersection(&existing);
+            }
         }
-        live
+        LiveValues { leaving_words: RegSet::weigh(&live.live_out, |reg| self.widths[reg.index()].into()), sets: live }
     }
 
     /// Takes away the machine instructions whose work has been folded into all their users.

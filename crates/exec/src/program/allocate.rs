@@ -113,17 +113,14 @@ fn intervals(function: &Function, live: &Liveness) -> Vec<Option<Interval>> {
     };
     function.params.iter().chain(&function.results).for_each(|reg| mention(*reg, 0, false));
     let mut at = 0;
-    for (index, block) in function.blocks.iter().enumerate() {
-        live.live_in[index].iter().for_each(|reg| mention(*reg, at, false));
+    for (block, [entering, leaving]) in function.blocks.iter().zip(live.interval_ends()) {
+        entering.into_iter().for_each(|reg| mention(reg, at, false));
         for inst in &block.insts {
             inst.reads().for_each(|reg| mention(reg, at + 1, !inst.op.ends_segment()));
             inst.writes().for_each(|reg| mention(reg, at + 2, !inst.op.ends_segment()));
             at += 2;
         }
-        function
-            .end_reads(block)
-            .chain(live.live_out[index].iter().copied())
-            .for_each(|reg| mention(reg, at + 1, false));
+        function.end_reads(block).chain(leaving).for_each(|reg| mention(reg, at + 1, false));
         at += 2;
     }
     intervals

@@ -101,11 +101,11 @@ impl<S: SimdUnit> Decoder<'_, S> {
         let (own, all) = (self.assignment(), &self.program.allocation.functions);
         let recursive = callees(inst, &self.program.functions).into_iter().any(|callee| all[callee].cycle == own.cycle);
         let at_risk = |reg: &&Reg| {
-            recursive
-                && matches!(self.location(**reg).0, RegisterPool::Vector | RegisterPool::Mask)
+            matches!(self.location(**reg).0, RegisterPool::Vector | RegisterPool::Mask)
                 && inst.writes().all(|result| result != **reg)
         };
-        let saved = own.live.live_out[block].iter().filter(at_risk).map(|reg| self.register(*reg)).collect();
+        let live = if recursive { own.live.live_out[block].to_vec() } else { Vec::new() };
+        let saved = live.iter().filter(at_risk).map(|reg| self.register(*reg)).collect();
         Call {
             target,
             arguments: self.slots(arguments.iter().copied()),

@@ -256,7 +256,7 @@ impl<'a, S: SimdUnit> Decoder<'a, S> {
             let cost = 1 + plain.iter().map(|inst| self.push_steps(inst, may_repeat, &mut steps)).sum::<u32>();
             let deciding: Vec<Reg> = last.into_iter().flat_map(Inst::reads).chain(function.end_reads(block)).collect();
             let live_out = &self.assignment().live.live_out[index];
-            let outputs = plain.iter().flat_map(Inst::writes).filter(|reg| live_out.binary_search(reg).is_ok());
+            let outputs = plain.iter().flat_map(Inst::writes).filter(|reg| live_out.contains(*reg));
             let outputs = outputs.chain(deciding).map(|reg| self.register(reg)).collect();
             let control = match last {
                 Some(inst) => self.control(inst, index),

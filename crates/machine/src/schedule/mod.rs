@@ -23,7 +23,7 @@ pub fn blocks(target: Target, code: &mut Selection, cfg: &Cfg, uniformity: &Unif
     let comfortable = for_values(registers.unwrap_or_else(|| target.free_registers(0)));
     let mut needed = 0;
     for (index, nodes) in code.blocks.iter_mut().enumerate() {
-        let peak = |nodes: &[Node]| Lifetimes::of(nodes, &code.widths, &live.live_out[index]).peak();
+        let peak = |nodes: &[Node]| Lifetimes::of(nodes, &code.widths, &live, index).peak();
         let mut least = peak(nodes);
         if least > comfortable {
             let mut frugal = nodes.clone();
@@ -51,11 +51,11 @@ pub fn blocks(target: Target, code: &mut Selection, cfg: &Cfg, uniformity: &Unif
     let mut used = 0;
     for (index, nodes) in code.blocks.iter_mut().enumerate() {
         let graph = Dependences::of(target, nodes, uniformity.is_convergent(index));
-        let lifetimes = Lifetimes::of(nodes, &code.widths, &live.live_out[index]);
+        let lifetimes = Lifetimes::of(nodes, &code.widths, &live, index);
         let budget = for_values(given).max(lifetimes.peak());
         let order = list::order(target, nodes, &graph, lifetimes, budget);
         permute(nodes, &order);
-        used = used.max(Lifetimes::of(nodes, &code.widths, &live.live_out[index]).peak());
+        used = used.max(Lifetimes::of(nodes, &code.widths, &live, index).peak());
     }
     (used + RESERVED_REGISTERS + ALIGNMENT_LOSS).min(given)
 }

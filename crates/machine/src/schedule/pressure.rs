@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use softwarp_ir::Reg;
 
-use crate::selection::Node;
+use crate::selection::{LiveValues, Node};
 
 struct Lifetime {
     width: i32,
@@ -27,7 +27,7 @@ pub struct Lifetimes {
 }
 
 impl Lifetimes {
-    pub fn of(nodes: &[Node], widths: &[u8], live_out: &[Reg]) -> Self {
+    pub fn of(nodes: &[Node], widths: &[u8], live: &LiveValues, block: usize) -> Self {
         let (mut all, mut current) = (Vec::<Lifetime>::new(), FxHashMap::<Reg, usize>::default());
         let (mut read, mut taken) = (vec![SmallVec::new(); nodes.len()], vec![0; nodes.len()]);
         let begin = |all: &mut Vec<Lifetime>, reg: Reg, start| {
@@ -48,10 +48,13 @@ impl Lifetimes {
                 taken[index] += i32::from(widths[reg.index()]);
             }
         }
-        for reg in live_out {
-            let lifetime = *current.entry(*reg).or_insert_with(|| begin(&mut all, *reg, None));
+        // The values that only pass through make one lifetime together.
+        let mut passing = live.leaving_words[block] as i32;
+        for (_, lifetime) in current.into_iter().filter(|(reg, _)| live.sets.live_out[block].contains(*reg)) {
             all[lifetime].leaves = true;
+            passing -= all[lifetime].width;
         }
+        all.push(Lifetime { width: passing, start: None, users: Vec::new(), leaves: true });
         let mut changes = vec![0; nodes.len() + 2];
         for Lifetime { width, start, users, leaves } in &all {
             let start = start.unwrap_or(0);

@@ -6,9 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use softwarp_ir::Reg;
 
 use super::pressure::Lifetimes;
-use crate::selection::{Node, Selection};
+use crate::selection::{LiveValues, Node, Selection};
 use crate::{Class, Issue};
-use softwarp_opt::analysis::{Cfg, Liveness};
+use softwarp_opt::analysis::Cfg;
 
 /// For how many nodes a value that has been stored or loaded stays in a register as well.
 const REUSE_DISTANCE: usize = 24;
@@ -40,7 +40,7 @@ pub fn reload_constants(code: &mut Selection) {
     }
 }
 
-pub fn excess(code: &mut Selection, cfg: &Cfg, live: &Liveness, registers: u32) {
+pub fn excess(code: &mut Selection, cfg: &Cfg, live: &LiveValues, registers: u32) {
     let words = choose(code, cfg, live, registers);
     for index in 0..code.blocks.len() {
         let mut at_hand: FxHashMap<Reg, (Reg, usize)> = FxHashMap::default();
@@ -72,23 +72,21 @@ pub fn excess(code: &mut Selection, cfg: &Cfg, live: &Liveness, registers: u32) 
 }
 
 /// Gives each value that is spilt its word of the spill area.
-fn choose(code: &Selection, cfg: &Cfg, live: &Liveness, registers: u32) -> FxHashMap<Reg, u32> {
+fn choose(code: &Selection, cfg: &Cfg, live: &LiveValues, registers: u32) -> FxHashMap<Reg, u32> {
     let (mut intervals, mut in_use) = (vec![None::<Interval>; code.widths.len()], Vec::new());
     let mut mention = |reg: Reg, at: usize, cost: u64| {
         let interval = intervals[reg.index()].get_or_insert(Interval { start: at, end: at, cost: 0 });
         (interval.end, interval.cost) = (at, interval.cost + cost);
     };
-    for (index, nodes) in code.blocks.iter().enumerate() {
-        let (lifetimes, cost) = (
-            Lifetimes::of(nodes, &code.widths, &live.live_out[index]),
-            8u64.pow(cfg.loops.around(index).take(6).count() as u32),
-        );
-        live.live_in[index].iter().for_each(|reg| mention(*reg, in_use.len(), 0));
+    for ((index, nodes), [entering, leaving]) in code.blocks.iter().enumerate().zip(live.sets.interval_ends()) {
+        let (lifetimes, cost) =
+            (Lifetimes::of(nodes, &code.widths, live, index), 8u64.pow(cfg.loops.around(index).take(6).count() as u32));
+        entering.iter().for_each(|reg| mention(*reg, in_use.len(), 0));
         for (at, node) in nodes.iter().enumerate() {
             node.reads().chain(node.writes()).for_each(|reg| mention(reg, in_use.len(), cost));
             in_use.push(lifetimes.after(at) as usize);
         }
-        live.live_out[index].iter().for_each(|reg| mention(*reg, in_use.len(), 0));
+        leaving.iter().for_each(|reg| mention(*reg, in_use.len(), 0));
     }
 
     let candidates = intervals.iter().zip(0..).filter_map(|(interval, reg)| Some(((*interval)?, Reg(reg))));

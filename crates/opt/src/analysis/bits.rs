@@ -61,7 +61,7 @@ pub struct KnownBits(Vec<Option<Bits>>);
 impl KnownBits {
     pub fn of(function: &Function) -> Self {
         let mut initial = vec![None; function.regs.len()];
-        let unwritten = Liveness::of(function).live_in.swap_remove(0);
+        let unwritten = Liveness::of(function).live_in[0].to_vec();
         unwritten.iter().chain(&function.params).for_each(|reg| initial[reg.index()] = Some(Bits::default()));
         Self(dataflow::solve(initial, function.insts(), dataflow::sources, |inst, facts| {
             let mut first = first_result(facts, inst);

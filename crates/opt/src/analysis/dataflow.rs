@@ -40,6 +40,16 @@ impl<F: Lattice + Clone> Lattice for Option<F> {
     }
 }
 
+/// A fact that one step alone computes, each time from scratch. That keeps what it shares with its neighbours.
+#[derive(Clone)]
+pub struct Recomputed<F>(pub F);
+
+impl<F: Clone + PartialEq> Lattice for Recomputed<F> {
+    fn join(&mut self, other: &Self) -> bool {
+        raise(&mut self.0, other.0.clone())
+    }
+}
+
 /// The facts so far, which a step reads as a slice.
 pub struct Facts<F> {
     values: Vec<F>,

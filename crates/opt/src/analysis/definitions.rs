@@ -5,8 +5,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use softwarp_ir::{Dest, Function, Inst, Op, Reg, Source, Word};
 
-use super::Liveness;
-use super::dataflow::{self, Lattice};
+use super::dataflow::{self, Recomputed};
+use super::{Graph, Liveness, PersistentArray};
 
 struct Definition {
     inst: Inst,
@@ -25,8 +25,7 @@ struct Register {
 
 pub struct Definitions {
     registers: Vec<Register>,
-    /// For each block, the live registers that all paths bring from the same other block.
-    inherited: Vec<Vec<(Reg, usize)>>,
+    inherited: Vec<Option<Reaching>>,
     last_definitions: FxHashMap<(usize, Reg), Rc<Definition>>,
     block: usize,
     block_started: usize,
@@ -35,20 +34,14 @@ pub struct Definitions {
 
 impl Definitions {
     pub fn new(function: &Function) -> Self {
-        let live = Liveness::of(function);
-        let single = live.single_definitions(function);
-        let inherited = unique_definitions(function, live, &single);
+        let single = Liveness::of(function).single_definitions(function);
+        let inherited = unique_definitions(function, &single);
         let registers = single.into_iter().map(|single| Register { single, ..Register::default() }).collect();
         Self { registers, inherited, last_definitions: FxHashMap::default(), block: 0, block_started: 0, time: 0 }
     }
 
     pub fn enter(&mut self, block: usize) {
         (self.block, self.block_started) = (block, self.time);
-        for &(reg, source) in &self.inherited[block] {
-            let register = &mut self.registers[reg.index()];
-            (register.definition, register.defined_in) =
-                (self.last_definitions.get(&(source, reg)).cloned(), block + 1);
-        }
     }
 
     /// Moves past an instruction.
@@ -90,8 +83,11 @@ impl Definitions {
     /// what they held then.
     pub fn of(&self, source: Source) -> Option<&Inst> {
         let of_word = |word: Word| {
-            let register = &self.registers[word.reg()?.index()];
-            register.definition.as_ref().filter(|_| register.single || register.defined_in == self.block + 1)
+            let (reg, register) = word.reg().map(|reg| (reg, &self.registers[reg.index()]))?;
+            if register.single || register.defined_in == self.block + 1 {
+                return register.definition.as_ref();
+            }
+            self.last_definitions.get(&(self.inherited[self.block].as_ref()?.get(reg.index())? as usize, reg))
         };
         let definition = of_word(source.lo)?;
         let whole = source.hi.is_none_or(|hi| of_word(hi).is_some_and(|other| Rc::ptr_eq(definition, other)));
@@ -112,43 +108,23 @@ pub fn use_counts(function: &Function) -> Vec<u32> {
     uses
 }
 
-/// Where the definitions that reach a point are.
-#[derive(Clone, Copy, PartialEq)]
-enum Reaching {
-    Nothing,
-    Block(usize),
-    Several,
-}
+/// For each register that has several definitions: the block from which all paths bring it, if there is one.
+type Reaching = PersistentArray<Option<u32>>;
 
-/// For each of the registers that are followed into a block.
-impl Lattice for Vec<Reaching> {
-    fn join(&mut self, other: &Self) -> bool {
-        let mut changed = false;
-        for (own, &other) in self.iter_mut().zip(other).filter(|(_, other)| **other != Reaching::Nothing) {
-            let joined = if *own == Reaching::Nothing || *own == other { other } else { Reaching::Several };
-            changed |= dataflow::raise(own, joined);
+/// At the start of each block that the entry reaches.
+fn unique_definitions(function: &Function, single: &[bool]) -> Vec<Option<Reaching>> {
+    let (graph, mut entering) = (Graph::of(function), vec![None; function.blocks.len()]);
+    let predecessors = |block| graph.predecessors(block).iter().copied();
+    let unreached = vec![Recomputed(None::<Reaching>); entering.len()];
+    dataflow::solve(unreached, graph.reverse_postorder(), predecessors, |block, leaving| {
+        let arriving = predecessors(block).filter_map(|before| leaving[before].0.clone());
+        let arriving = arriving.chain((block == 0).then(|| Reaching::new(single.len())));
+        entering[block] = arriving.reduce(|a, b| a.merge(&b, |_, _| None));
+        let mut reaching = entering[block].clone();
+        for reg in function.blocks[block].insts.iter().flat_map(Inst::writes).filter(|reg| !single[reg.index()]) {
+            reaching.iter_mut().for_each(|reaching| reaching.set(reg.index(), Some(block as u32)));
         }
-        changed
-    }
-}
-
-/// For each block, the live registers that have several definitions, of which only one block's reach it.
-fn unique_definitions(function: &Function, live: Liveness, single: &[bool]) -> Vec<Vec<(Reg, usize)>> {
-    let mut followed = live.live_in;
-    followed.iter_mut().for_each(|regs| regs.retain(|reg| !single[reg.index()]));
-    let mut initial: Vec<_> = followed.iter().map(|regs| vec![Reaching::Nothing; regs.len()]).collect();
-    initial[0].fill(Reaching::Several);
-    // By register. Whatever is live after the block at hand has been set for it.
-    let mut leaving = vec![Reaching::Nothing; single.len()];
-    let entering = dataflow::solve(initial, 0..followed.len(), Some, |index, entering| {
-        let block = &function.blocks[index];
-        followed[index].iter().zip(&entering[index]).for_each(|(reg, reaching)| leaving[reg.index()] = *reaching);
-        block.insts.iter().flat_map(Inst::writes).for_each(|reg| leaving[reg.index()] = Reaching::Block(index));
-        for next in block.end.successors().map(|next| next.index()) {
-            entering.join(next, &followed[next].iter().map(|reg| leaving[reg.index()]).collect());
-        }
+        leaving.join(block, &Recomputed(reaching));
     });
-    let unique = |(reg, reaching)| if let Reaching::Block(block) = reaching { Some((reg, block)) } else { None };
-    let of_block = |(regs, reaching)| std::iter::zip(regs, reaching).filter_map(unique).collect();
-    followed.into_iter().zip(entering).map(of_block).collect()
+    entering
 }

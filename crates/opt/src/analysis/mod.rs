@@ -9,6 +9,7 @@ mod graph;
 mod idioms;
 mod liveness;
 mod loops;
+mod persistent;
 mod uniformity;
 
 pub use bits::{Bits, KnownBits};
@@ -19,4 +20,5 @@ pub use graph::Graph;
 pub use idioms::Idioms;
 pub use liveness::{Liveness, Mentions};
 pub use loops::{Loop, LoopTree};
+pub use persistent::{PersistentArray, RegSet};
 pub use uniformity::{DivergentRegion, Uniformity, Varies};

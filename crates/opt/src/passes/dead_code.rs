@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use softwarp_ir::*;
 
 use super::hoist::Prologue;
-use crate::analysis::Liveness;
+use crate::analysis::{Liveness, RegSet};
 
 /// Each round follows dead values back through one more loop or join. Stopping early is harmless.
 const MAX_ROUNDS: usize = 4;
@@ -14,8 +14,9 @@ pub fn remove_dead_code(function: &mut Function, prologue: &mut Prologue) {
         let (mut live, mut changed) = (Liveness::of(function), false);
         for index in (0..function.blocks.len()).rev() {
             let block = &function.blocks[index];
-            let after = block.end.successors().flat_map(|next| &live.live_in[next.index()]).copied();
-            let mut needed: FxHashSet<Reg> = after.chain(function.end_reads(block)).collect();
+            let after = block.end.successors().map(|next| live.live_in[next.index()].clone());
+            let mut needed = after.reduce(|a, b| a.union(&b)).unwrap_or_else(|| RegSet::new(function.regs.len()));
+            needed.extend(function.end_reads(block));
             let insts = &mut function.blocks[index].insts;
             insts.reverse();
             insts.retain_mut(|inst| {
@@ -24,7 +25,7 @@ pub fn remove_dead_code(function: &mut Function, prologue: &mut Prologue) {
                 kept
             });
             insts.reverse();
-            live.live_in[index] = needed.into_iter().collect();
+            live.live_in[index] = needed;
         }
         if !changed {
             break;
@@ -48,8 +49,8 @@ fn trim_prologue(function: &Function, prologue: &mut Prologue) {
 }
 
 /// Moves `needed` from after an instruction to before it, and trims the instruction to fit.
-fn keep(inst: &mut Inst, needed: &mut FxHashSet<Reg>) -> bool {
-    let unused = inst.writes().all(|reg| !needed.contains(&reg));
+fn keep(inst: &mut Inst, needed: &mut RegSet) -> bool {
+    let unused = inst.writes().all(|reg| !needed.contains(reg));
     let copies_itself = inst.op == Op::Alu(Alu::Copy) && inst.sources[0] == inst.dests[0].into();
     if unused && inst.op.is_pure() || copies_itself {
         return false;
@@ -57,10 +58,10 @@ fn keep(inst: &mut Inst, needed: &mut FxHashSet<Reg>) -> bool {
     if unused && matches!(inst.op, Op::Atomic(..)) {
         inst.dests.clear();
     }
-    if matches!(inst.dests[..], [Dest { hi: Some(hi), .. }] if !needed.contains(&hi)) {
+    if matches!(inst.dests[..], [Dest { hi: Some(hi), .. }] if !needed.contains(hi)) {
         drop_high_word(inst);
     }
-    inst.kills().for_each(|reg| _ = needed.remove(&reg));
+    inst.kills().for_each(|reg| needed.remove(reg));
     needed.extend(inst.reads());
     true
 }

@@ -2,7 +2,7 @@
 
 use softwarp_ir::{Function, Reg, RegClass};
 
-use crate::analysis::Liveness;
+use crate::analysis::{Graph, Liveness, PersistentArray};
 
 /// A union-find structure. Until its end, the pass writes a web's number where a register belongs.
 #[derive(Default)]
@@ -34,38 +34,49 @@ impl Webs {
 }
 
 pub fn rename_webs(function: &mut Function) {
-    let (live, mut webs, classes) = (Liveness::of(function), Webs::default(), std::mem::take(&mut function.regs));
-    let entering: Vec<Vec<Reg>> =
-        live.live_in.iter().map(|regs| regs.iter().map(|reg| webs.add(classes[reg.index()])).collect()).collect();
+    let (live, graph) = (Liveness::of(function).live_in, Graph::of(function));
+    let (mut webs, classes) = (Webs::default(), std::mem::take(&mut function.regs));
     // A parameter or a result has one name throughout.
     let mut pinned = vec![None; classes.len()];
     for reg in function.params.iter_mut().chain(&mut function.results) {
         *reg = *pinned[reg.index()].get_or_insert_with(|| webs.add(classes[reg.index()]));
     }
-    // For each register, its web, and the last block that has seen it.
-    let mut current = vec![(Reg(0), usize::MAX); classes.len()];
-    for (index, block) in function.blocks.iter_mut().enumerate() {
-        for (reg, web) in live.live_in[index].iter().zip(&entering[index]) {
-            current[reg.index()] = (*web, index);
-            pinned[reg.index()].into_iter().for_each(|pin| webs.unite(pin, *web));
+    // For each block, the web of each live register. It is as the first predecessor has left it.
+    let mut entering = vec![None::<PersistentArray<u32>>; live.len()];
+    // For each register, the last block that has written it.
+    let mut written_in = vec![usize::MAX; classes.len()];
+    let mut is_renamed = vec![false; live.len()];
+    for index in graph.reverse_postorder().into_iter().chain(graph.nodes()) {
+        if std::mem::replace(&mut is_renamed[index], true) {
+            continue;
         }
+        let undefined = || {
+            let mut all = PersistentArray::new(classes.len());
+            for reg in live[index].to_vec() {
+                all.set(reg.index(), pinned[reg.index()].unwrap_or_else(|| webs.add(classes[reg.index()])).0);
+            }
+            all
+        };
+        let (mut current, block) = (entering[index].get_or_insert_with(undefined).clone(), &mut function.blocks[index]);
         for inst in &mut block.insts {
-            inst.rename_reads(|reg| current[reg.index()].0);
+            inst.rename_reads(|reg| Reg(current.get(reg.index())));
             let guarded = inst.is_partial();
             for reg in inst.writes_mut() {
-                let (old, seen_in) = current[reg.index()];
-                let kept = pinned[reg.index()].or((guarded && seen_in == index).then_some(old));
+                let was_written = std::mem::replace(&mut written_in[reg.index()], index) == index;
+                let keeps_old = guarded && (was_written || live[index].contains(*reg));
+                let kept = pinned[reg.index()].or(keeps_old.then(|| Reg(current.get(reg.index()))));
                 let web = kept.unwrap_or_else(|| webs.add(classes[reg.index()]));
-                current[reg.index()] = (web, index);
-                *reg = web;
+                current.set(std::mem::replace(reg, web).index(), web.0);
             }
         }
-        block.end.read_mut().into_iter().for_each(|reg| *reg = current[reg.index()].0);
+        block.end.read_mut().into_iter().for_each(|reg| *reg = Reg(current.get(reg.index())));
         for next in block.end.successors().map(|next| next.index()) {
-            live.live_in[next]
-                .iter()
-                .zip(&entering[next])
-                .for_each(|(reg, web)| webs.unite(current[reg.index()].0, *web));
+            entering[next].get_or_insert_with(|| current.clone()).all_differences(&current, |reg, known, own| {
+                if live[next].contains(Reg(reg as u32)) {
+                    webs.unite(Reg(known), Reg(own));
+                }
+                true
+            });
         }
     }
 

@@ -3,13 +3,13 @@
 use softwarp_ir::*;
 
 use super::Pipeline;
-use crate::analysis::{Cfg, Idioms, Liveness, Uniformity};
+use crate::analysis::{Cfg, Idioms, Liveness, RegSet, Uniformity};
 use crate::passes::hoist::{self, Move};
 use crate::passes::unroll::{self, Counter, SelfLoop, Trips, UnrollPlan};
 use crate::passes::{self, may_load_global};
 
 /// A loop into which fewer values are live has registers to spare.
-const SPARE_REGISTERS: usize = 40;
+const SPARE_REGISTERS: u32 = 40;
 /// The copies of a loop whose trips are not known, and its largest size with and without accesses.
 const FACTOR: usize = 4;
 const MAX_ACCESSING_BODY: usize = 52;
@@ -72,16 +72,15 @@ pub struct SpareRegisters<'a> {
     kernel: &'a Kernel,
     idioms: &'a Idioms,
     /// For each block, the registers that a thread holds on entering it.
-    held: Vec<usize>,
+    held: Vec<u32>,
 }
 
 impl<'a> SpareRegisters<'a> {
     pub fn new(kernel: &'a Kernel, function: &Function, idioms: &'a Idioms) -> Self {
         let uniformity = Uniformity::of(kernel, function, &Cfg::of(function));
         let takes_register =
-            |reg: &&Reg| uniformity.varies(**reg).needs_vector_unit && function.regs[reg.index()] != RegClass::Mask;
-        let held =
-            Liveness::of(function).live_in.iter().map(|regs| regs.iter().filter(takes_register).count()).collect();
+            |reg: Reg| uniformity.varies(reg).needs_vector_unit && function.regs[reg.index()] != RegClass::Mask;
+        let held = RegSet::weigh(&Liveness::of(function).live_in, |reg| takes_register(reg).into());
         Self { kernel, idioms, held }
     }
 }
@@ -98,7 +97,7 @@ impl hoist::Policy for SpareRegisters<'_> {
             return true;
         }
         let worthwhile = in_every_trip && self.held[header] < SPARE_REGISTERS;
-        self.held[header] += usize::from(worthwhile);
+        self.held[header] += u32::from(worthwhile);
         worthwhile
     }
 }

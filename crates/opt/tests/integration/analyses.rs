@@ -69,7 +69,7 @@ fn a_value_is_live_from_its_kill_to_its_last_read_and_around_loops() {
     mentions.read(3, b);
     mentions.read(4, b);
     let live = Liveness::solve(mentions, &graph);
-    let blocks = |sets: &[Vec<Reg>], reg| graph.nodes().filter(|block| sets[*block].contains(&reg)).collect::<Vec<_>>();
+    let blocks = |sets: &[RegSet], reg| graph.nodes().filter(|block| sets[*block].contains(reg)).collect::<Vec<_>>();
     assert_eq!([blocks(&live.live_in, a), blocks(&live.live_in, b)], [vec![1, 2, 3, 4, 5, 6], vec![2, 4]]);
     assert_eq!([blocks(&live.live_out, a), blocks(&live.live_out, b)], [vec![0, 1, 2, 3, 4, 5, 6], vec![1, 2, 3]]);
 }

@@ -59,7 +59,8 @@ pub(super) fn multiply_adds(function: &mut Function, hints: &Hints) {
             (0..).zip(&function.blocks[block].insts).for_each(|(index, inst)| survey.visit((block, index), inst));
         }
         let last = chain[chain.len() - 1];
-        let leaving = live.live_out[last].iter().copied().chain(function.end_reads(&function.blocks[last]));
+        let leaving = Vec::from_iter(survey.held.keys().copied().filter(|reg| live.live_out[last].contains(*reg)));
+        let leaving = leaving.into_iter().chain(function.end_reads(&function.blocks[last]));
         leaving.for_each(|reg| survey.need(reg));
         survey.held = FxHashMap::default();
     }

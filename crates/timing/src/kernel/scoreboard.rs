@@ -43,13 +43,13 @@ pub fn assign(machine: &MachineFunction, next: &mut EntryId) -> Vec<EntryId> {
     let (live, mut spans) = (machine.liveness(), vec![None; machine.values()]);
     let mut mention = |reg: Reg, at: usize| spans[reg.index()].get_or_insert((at, at)).1 = at;
     let mut at = 0;
-    for (index, issues) in machine.issues.iter().enumerate() {
-        live.live_in[index].iter().for_each(|reg| mention(*reg, at));
+    for (issues, [entering, leaving]) in machine.issues.iter().zip(live.interval_ends()) {
+        entering.into_iter().for_each(|reg| mention(reg, at));
         for issue in issues {
             at += 1;
             issue.inputs().chain(issue.writes.iter().copied()).for_each(|reg| mention(reg, at));
         }
-        live.live_out[index].iter().for_each(|reg| mention(*reg, at));
+        leaving.into_iter().for_each(|reg| mention(reg, at));
     }
 
     let mut order: Vec<_> = spans.iter().enumerate().filter_map(|(reg, span)| Some(((*span)?, reg))).collect();

@@ -183,7 +183,9 @@ impl<F: Family> ActiveSm<'_, F> {
             if now >= end {
                 break;
             }
-            while let Some(arrival) = self.sm.arrivals.pop_front_if(|arrival| arrival.time <= now) {
+            while self.sm.arrivals.front().is_some_and(|arrival| arrival.time <= now)
+                && let Some(arrival) = self.sm.arrivals.pop_front()
+            {
                 self.start_block(arrival, now);
             }
             let mut next = self.sm.arrivals.front().map_or(NEVER, |arrival| arrival.time);

@@ -37,8 +37,9 @@ impl Simulator {
     ) -> Option<usize> {
         // What the loop leaves in a register could reach its next start, unless that is dead.
         let changes = |reg: Reg| self.writers[reg.index()].iter().any(|(writer, _)| *writer == block);
-        let fresh = self.live.live_in[block].iter().copied();
-        let fresh = fresh.filter(|reg| !changes(*reg) || !self.live.live_in[exit.index()].contains(reg));
+        let read = function.blocks[block].insts.iter().flat_map(Inst::reads).chain([repeats.mask]);
+        let fresh = read.filter(|reg| self.live.live_in[block].contains(*reg));
+        let fresh = fresh.filter(|reg| !changes(*reg) || !self.live.live_in[exit.index()].contains(*reg));
         let mut known: FxHashMap<Reg, u32> =
             fresh.filter_map(|reg| Some((reg, self.constant(function, reg, Some(block), MAX_DEPTH)?))).collect();
         for trip in 1..=most {
