@@ -1,4 +1,4 @@
-//! Conversions.
+//! The common conversions. `narrowing` has a slower path for most others.
 
 use fearless_simd::prelude::*;
 use softwarp_ir::{Alu, Clamp, Conversion, FloatMode, FloatType, IntType, Op, Rounding, Type};
@@ -9,7 +9,7 @@ use super::unit::SimdUnit;
 use super::{D, F, I, U, double, each, extend, float, half, int, ones, pair, signs, splat, split, unpair, words};
 use crate::step::{Handler, Step};
 
-fn conversion(step: &Step) -> Conversion {
+pub fn conversion(step: &Step) -> Conversion {
     match step.op {
         Op::Alu(Alu::Convert(conversion)) => conversion,
         _ => step.misshapen(),
@@ -35,7 +35,7 @@ pub fn select<S: SimdUnit>(Conversion { from, to, mode, whole }: Conversion) -> 
 
 /// The word that holds a value of that type, extended.
 #[inline(always)]
-fn as_type<S: Simd>(words: U<S>, ty: Type) -> U<S> {
+pub fn as_type<S: Simd>(words: U<S>, ty: Type) -> U<S> {
     extend(words, ty.bits().min(32), matches!(ty, Type::Int(ty) if ty.signed()))
 }
 

@@ -12,6 +12,7 @@ mod int;
 mod int64;
 mod math;
 pub mod matrix;
+mod narrowing;
 pub mod rows;
 pub mod unit;
 pub mod warp;
@@ -95,7 +96,7 @@ pub fn select<S: SimdUnit>(alu: Alu, gives: Gives) -> Option<Handler> {
         Alu::Compare { relation, ty, flush } => compare::select::<S>(relation, ty, flush),
         Alu::Classify(..) => None,
         Alu::Math(step, ty, mode) => math::select::<S>(step, ty, mode),
-        Alu::Convert(conversion) => convert::select::<S>(conversion),
+        Alu::Convert(conversion) => convert::select::<S>(conversion).or_else(|| narrowing::select::<S>(conversion)),
     }
 }
 

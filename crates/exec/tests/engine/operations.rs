@@ -51,6 +51,16 @@ pub fn all() -> Vec<Operation> {
             }
         }
     }
+    let clamps = [Clamp::None, Clamp::Relu, Clamp::Finite, Clamp::FiniteRelu];
+    let narrow = [(F32, Tf32), (F32, E4m3), (F32, E5m2), (F32, F16), (F32, Bf16), (F16, E4m3), (F16, E5m2)];
+    for (from, to) in narrow.into_iter().chain([(E4m3, F16), (E5m2, F16), (E4m3, F32)]) {
+        for rounding in [Rounding::NearestEven, Rounding::NearestAway, Rounding::Zero] {
+            for mode in clamps.map(|clamp| FloatMode { rounding, flush: false, clamp }) {
+                let [from, to] = [from, to].map(Type::Float);
+                add(Alu::Convert(Conversion { from, to, mode, whole: false }), &[WORD], &[Some(from)]);
+            }
+        }
+    }
     all
 }
 

@@ -82,8 +82,16 @@ impl Format {
         if self.magnitude(bits) < self.smallest_normal() { bits & self.sign() } else { bits }
     }
 
+    pub const fn fraction_bits(self) -> u32 {
+        self.fraction_bits
+    }
+
+    pub const fn padding_bits(self) -> u32 {
+        self.padding_bits
+    }
+
     /// The exponent of a subnormal's lowest bit.
-    const fn lowest_exponent(self) -> i32 {
+    pub const fn lowest_exponent(self) -> i32 {
         2 - (1 << (self.exponent_bits - 1)) - self.fraction_bits as i32
     }
 
