@@ -8,7 +8,7 @@ use softwarp_ir::{Origin, Space, window};
 use softwarp_memory::event::{AccessEvent, MAX_LANES};
 
 pub use crate::access::{Addressing, Distances, PostponedWrites, Reach};
-use crate::access::{PartialWord, misaligned_lanes, narrow, read_generic};
+use crate::access::{FindReach, PartialWord, misaligned_lanes, narrow, read_generic};
 use crate::fault::{BadAccess, FaultKind};
 pub use crate::grid::{Setup, SpeculativeBlock};
 pub use crate::lanes::{CHUNK, Lanes, MAX_CHUNKS};
@@ -172,9 +172,9 @@ impl<'a> StepContext<'a, '_> {
     }
 
     /// For the same, and quicker, if the lanes' addresses are aligned and near each other.
-    #[inline(always)]
     pub fn reach(&mut self, lanes: Lanes, distances: &mut Distances) -> Option<Reach> {
-        self.step.addressing().reach(&self.context.registers.rows(), lanes, distances)
+        let (unit, addressing) = (self.setup().program.vector_unit(), self.step.addressing());
+        unit.with(FindReach { addressing, rows: &self.context.registers.rows(), lanes, distances })
     }
 
     /// For the same: one lane's address, which is never generic.

@@ -74,7 +74,7 @@ impl Batch {
         match self.groups.last_mut().filter(is_alike).filter(|_| offset + bytes <= PAGE) {
             Some(last) => {
                 last.hits.end += 1;
-                self.hits.push(Hit { offset: offset as u16, thread });
+                self.hits.push(Hit::new(offset as u16, thread));
             }
             None => self.add_range(region, range, thread),
         }
@@ -84,7 +84,7 @@ impl Batch {
         let mut skipped = 0u16;
         for (page, offset, bytes) in by_page(range) {
             self.groups.push(HitGroup { region, page, bytes, skipped, hits: self.hits.len()..self.hits.len() + 1 });
-            self.hits.push(Hit { offset, thread });
+            self.hits.push(Hit::new(offset, thread));
             skipped = skipped.wrapping_add(bytes);
         }
     }

@@ -109,7 +109,7 @@ impl StepCheck<'_, '_> {
                     page.visit(
                         visit,
                         (hits, group.bytes),
-                        &mut self.order.witness(standpoint, hits[0].thread),
+                        &mut self.order.witness(standpoint, hits[0].thread()),
                         commons,
                         found,
                     );
@@ -154,7 +154,7 @@ impl StepCheck<'_, '_> {
                 journal.has_failed |= !page.surely_precedes(visit, (hits, group.bytes), witness, commons);
             }
             for hits in self.order.by_witness(hits) {
-                let snapshot = self.order.witness(standpoint, hits[0].thread).snapshot();
+                let snapshot = self.order.witness(standpoint, hits[0].thread()).snapshot();
                 journal.add((visit, snapshot), sites, place, (hits, group.bytes));
             }
         }

@@ -40,7 +40,7 @@ impl Grouping<'_> {
             groups.push(HitGroup { page: self.group.page + page, hits: hits.len()..0, ..self.group });
         }
         let word = |lane: usize| (offset(lane) % PAGE as u32) | (u32::from(thread) + lane as u32) << 16;
-        hits.extend_from_slice(&std::array::from_fn::<_, N, _>(|lane| Hit::from_word(word(lane))));
+        hits.extend_from_slice(&std::array::from_fn::<_, N, _>(|lane| Hit(word(lane))));
         true
     }
 }
@@ -167,9 +167,8 @@ impl StepCheck<'_, '_> {
         let misaligned = if access.unaligned { 0 } else { size - 1 };
         let extends =
             |address: u64, first: u64, count: u64| (address.wrapping_sub(first) < count) & (address & misaligned == 0);
-        let hit = |lane: usize, address: u64, page_start: u64| Hit {
-            offset: address.wrapping_sub(page_start) as u16,
-            thread: first_thread + lane as u16,
+        let hit = |lane: usize, address: u64, page_start: u64| {
+            Hit::new(address.wrapping_sub(page_start) as u16, first_thread + lane as u16)
         };
         let mut left = Bits(lanes);
         while let Some(lane) = left.next() {

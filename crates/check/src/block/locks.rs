@@ -31,24 +31,24 @@ impl StepCheck<'_, '_> {
         let (step, state) = (self.step, &mut *self.lock());
         for group in &batch.groups {
             for hit in &batch.hits[group.hits.clone()] {
-                let lane = self.lane(hit.thread);
+                let lane = self.lane(hit.thread());
                 let is_same = self.context.register(step.dests()[0], lane)
                     == self.context.register(step.addressing().data[0], lane);
                 if is_same != matches!(step.op, Op::Atomic(_, AtomicOp::CompareSwap)) {
                     continue;
                 }
                 let (place, now) =
-                    ((group.region, u64::from(group.page) * PAGE + u64::from(hit.offset)), state.history.now);
+                    ((group.region, u64::from(group.page) * PAGE + u64::from(hit.offset())), state.history.now);
                 let (region, floor) = (&mut state.shadow[place.0], self.order.actor.command.floor);
                 if !region.has_room_for_flag(place.1, floor) {
                     continue;
                 }
                 let flag = region.flag(place.1, floor, now);
-                flag.holders = [Stamp::new(now, site, false).by(hit.thread), flag.holders[0]];
+                flag.holders = [Stamp::new(now, site, false).by(hit.thread()), flag.holders[0]];
                 let (holder, unfenced) = (flag.holders[0], flag.unfenced);
                 unfenced.into_iter().for_each(|unfenced| report_unfenced(state, unfenced, holder));
                 if access.order == Order::Relaxed {
-                    self.rare.locks.0.insert(hit.thread, (place, None));
+                    self.rare.locks.0.insert(hit.thread(), (place, None));
                 }
             }
         }
@@ -66,18 +66,18 @@ impl StepCheck<'_, '_> {
         let locks = &mut self.rare.locks.0;
         for group in if locks.is_empty() { &[][..] } else { &batch.groups } {
             for hit in &batch.hits[group.hits.clone()] {
-                let Some(&(lock @ (region, offset), level)) = locks.get(&hit.thread) else { continue };
+                let Some(&(lock @ (region, offset), level)) = locks.get(&hit.thread()) else { continue };
                 // A thread that locks for its block tells the others through shared memory.
                 if state.shadow[group.region].extent.kind == RegionKind::Shared && region != group.region {
                     continue;
                 }
-                locks.remove(&hit.thread);
-                let is_unlock = lock == (group.region, u64::from(group.page) * PAGE + u64::from(hit.offset));
+                locks.remove(&hit.thread());
+                let is_unlock = lock == (group.region, u64::from(group.page) * PAGE + u64::from(hit.offset()));
                 let (now, is_plain) = (state.history.now, matches!(self.step.op, Op::Store(_)));
                 let Some(flag) = state.shadow[region].flags.get_mut(&offset).filter(|_| is_plain && !is_unlock) else {
                     continue;
                 };
-                let (unfenced, before) = ((Stamp::new(now, site, false).by(hit.thread), level), flag.holders[1]);
+                let (unfenced, before) = ((Stamp::new(now, site, false).by(hit.thread()), level), flag.holders[1]);
                 if level.is_none_or(|level| level == 0) {
                     flag.unfenced = Some(unfenced);
                     report_unfenced(state, unfenced, before);

@@ -241,12 +241,12 @@ impl StepCheck<'_, '_> {
         }
         let all =
             batch.groups.iter().flat_map(|group| batch.hits[group.hits.clone()].iter().map(move |hit| (group, *hit)));
-        for of_thread in Vec::from_iter(all).chunk_by(|(_, a), (_, b)| a.thread == b.thread) {
-            let (lane, mut first) = (self.lane(of_thread[0].1.thread), None);
+        for of_thread in Vec::from_iter(all).chunk_by(|(_, a), (_, b)| a.thread() == b.thread()) {
+            let (lane, mut first) = (self.lane(of_thread[0].1.thread()), None);
             for &(group, hit) in of_thread {
                 let known = &state.shadow.page(group.region, group.page).0.definedness;
                 let mut bytes =
-                    (hit.offset..hit.offset + group.bytes).map(|offset| (offset, known.byte(offset.into())));
+                    (hit.offset()..hit.offset() + group.bytes).map(|offset| (offset, known.byte(offset.into())));
                 if is_texture && bytes.clone().any(|(_, taint)| taint.bits == 0) {
                     first = None;
                     break;

@@ -50,12 +50,12 @@ impl StepCheck<'_, '_> {
         let size = self.order.warp_size as u16;
         batch.groups.iter().flat_map(move |group| {
             batch.hits[group.hits.clone()]
-                .chunk_by(move |a, b| a.offset == b.offset && a.thread / size == b.thread / size)
+                .chunk_by(move |a, b| a.offset() == b.offset() && a.thread() / size == b.thread() / size)
                 .map(move |hits| {
-                    let lanes = hits.iter().fold(0, |lanes, hit| lanes | 1 << (hit.thread % size));
+                    let lanes = hits.iter().fold(0, |lanes, hit| lanes | 1 << (hit.thread() % size));
                     (
-                        WarpLanes { warp: (hits[0].thread / size).into(), lanes },
-                        (group.region, u64::from(group.page) * PAGE + u64::from(hits[0].offset)),
+                        WarpLanes { warp: (hits[0].thread() / size).into(), lanes },
+                        (group.region, u64::from(group.page) * PAGE + u64::from(hits[0].offset())),
                     )
                 })
         })

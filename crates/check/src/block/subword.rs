@@ -79,10 +79,10 @@ impl StepCheck<'_, '_> {
         let mut changed = Batch::default();
         for group in &batch.groups {
             for hit in &batch.hits[group.hits.clone()] {
-                let (start, lane) = (u64::from(group.page) * PAGE + u64::from(hit.offset), self.lane(hit.thread));
+                let (start, lane) = (u64::from(group.page) * PAGE + u64::from(hit.offset()), self.lane(hit.thread()));
                 let bits = self.context.changed_bits(lane).unwrap_or(0);
                 for byte in (0..u64::from(group.bytes)).filter(|byte| bits >> (8 * byte) & 0xff != 0) {
-                    changed.add_element(group.region, start + byte..start + byte + 1, hit.thread);
+                    changed.add_element(group.region, start + byte..start + byte + 1, hit.thread());
                 }
             }
         }

@@ -45,16 +45,16 @@ impl StepCheck<'_, '_> {
     /// Gives the cause, if anything is undefined.
     fn load(&mut self, state: &mut State, site: SiteId, group: &HitGroup, hit: Hit) -> Option<Cause> {
         let known = &state.shadow.page(group.region, group.page).0.definedness;
-        if known.is_defined(hit.offset, group.bytes) {
+        if known.is_defined(hit.offset(), group.bytes) {
             return None;
         }
-        let (lane, mut all) = (self.lane(hit.thread), [Taint::default(); 32]);
+        let (lane, mut all) = (self.lane(hit.thread()), [Taint::default(); 32]);
         let own = &mut all[group.skipped.into()..usize::from(group.skipped + group.bytes)];
-        own.iter_mut().zip(usize::from(hit.offset)..).for_each(|(taint, offset)| *taint = known.byte(offset));
+        own.iter_mut().zip(usize::from(hit.offset())..).for_each(|(taint, offset)| *taint = known.byte(offset));
         if self.passes_undefined_bytes(own.iter().any(|taint| taint.bits == 0)) {
             return None;
         }
-        let offset = u64::from(group.page) * PAGE + u64::from(hit.offset);
+        let offset = u64::from(group.page) * PAGE + u64::from(hit.offset());
         state.blame_unwritten(own, site, || self.name(lane), (group.region, offset));
         self.give_bytes(lane, &all);
         all.iter().find(|taint| taint.bits != 0).map(|taint| taint.cause)
@@ -80,7 +80,7 @@ impl StepCheck<'_, '_> {
     }
 
     fn store(&mut self, state: &mut State, site: SiteId, group: &HitGroup, hit: Hit, old: Option<Cause>) {
-        let (lane, kind) = (self.lane(hit.thread), state.shadow[group.region].extent.kind);
+        let (lane, kind) = (self.lane(hit.thread()), state.shadow[group.region].extent.kind);
         let own = self.taints().cause(&self.step.addressing().data, lane);
         let combined = match self.step.op {
             Op::Store(_) | Op::Atomic(_, AtomicOp::Exchange) => None,
@@ -89,7 +89,7 @@ impl StepCheck<'_, '_> {
         let (known, mut seen) = (&mut state.shadow.page(group.region, group.page).0.definedness, None);
         // What the host can read is reported at once, and so is defined from then on.
         if old.or(own).is_none() || kind == RegionKind::Mapped {
-            known.define(hit.offset.into()..usize::from(hit.offset + group.bytes));
+            known.define(hit.offset().into()..usize::from(hit.offset() + group.bytes));
         }
         if old.or(own).is_none() {
             return;
@@ -97,7 +97,7 @@ impl StepCheck<'_, '_> {
         for index in 0..group.bytes {
             let taint = combined.unwrap_or_else(|| self.stored_byte(lane, usize::from(group.skipped + index)));
             match kind {
-                RegionKind::Device | RegionKind::Shared => known.set_byte(usize::from(hit.offset + index), taint),
+                RegionKind::Device | RegionKind::Shared => known.set_byte(usize::from(hit.offset() + index), taint),
                 RegionKind::Mapped | RegionKind::HostCall if taint.bits != 0 && taint.cause.matters_to_host() => {
                     seen = Some(taint.cause)
                 }

@@ -30,11 +30,11 @@ impl BlockClocks {
     #[inline(always)]
     pub fn by_witness<'h>(&self, mut hits: &'h [Hit]) -> impl Iterator<Item = &'h [Hit]> {
         std::iter::from_fn(move || {
-            let (first, last) = (hits.first()?.thread, hits.last()?.thread);
+            let (first, last) = (hits.first()?.thread(), hits.last()?.thread());
             let warps = (first & !(self.warp_size as u16 - 1)..=last).step_by(self.warp_size);
             let mut later = warps.skip(1).take(if self.has_warp_met { usize::MAX } else { 0 });
             let other = later.find(|thread| self.warp_met(*thread) != self.warp_met(first));
-            hits.split_off(..other.map_or(hits.len(), |other| hits.partition_point(|hit| hit.thread < other).max(1)))
+            hits.split_off(..other.map_or(hits.len(), |other| hits.partition_point(|hit| hit.thread() < other).max(1)))
         })
     }
 

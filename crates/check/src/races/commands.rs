@@ -65,7 +65,7 @@ impl State {
         for (number, offset, bytes) in by_page(offsets) {
             let ((page, commons), mut own) = (self.shadow.page(region, number), Vec::new());
             let found = &mut Conflicts { list: &mut own, region, page: number, skipped: 0 };
-            page.visit(visit, (&[Hit { offset, thread: 0 }], bytes), witness, commons, found);
+            page.visit(visit, (&[Hit::new(offset, 0)], bytes), witness, commons, found);
             own.sort_by_key(|conflict| conflict.earlier.site());
             own.dedup_by_key(|conflict| conflict.earlier.site());
             list.append(&mut own);

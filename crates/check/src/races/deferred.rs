@@ -47,7 +47,7 @@ impl DeferredAccesses {
             let (page, commons) = shadow.page(region, page);
             page.spell_out(visit.class, standpoint.history, commons);
             for hits in order.by_witness(&self.hits[hits]) {
-                let witness = &mut order.witness(standpoint, hits[0].thread);
+                let witness = &mut order.witness(standpoint, hits[0].thread());
                 page.record(visit, (hits, bytes), witness, commons, &mut Conflicts::none(&mut Vec::new()));
             }
         }

@@ -60,19 +60,24 @@ impl Class {
     }
 }
 
-/// One thread's access within a page.
+/// One thread's access within a page. As one word, hits fit the host's vectors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(C, align(4))]
-pub struct Hit {
-    pub offset: u16,
-    pub thread: u16,
-}
+pub struct Hit(pub u32);
 
-/// As one word, hits fit the host's vectors.
 impl Hit {
     #[inline(always)]
-    pub fn from_word(word: u32) -> Self {
-        Self { offset: word as u16, thread: (word >> 16) as u16 }
+    pub fn new(offset: u16, thread: u16) -> Self {
+        Self(u32::from(offset) | u32::from(thread) << 16)
+    }
+
+    #[inline(always)]
+    pub fn offset(self) -> u16 {
+        self.0 as u16
+    }
+
+    #[inline(always)]
+    pub fn thread(self) -> u16 {
+        (self.0 >> 16) as u16
     }
 }
 
@@ -180,19 +185,19 @@ impl<'a> Conflicts<'a> {
     /// `cell` has the offsets of the bytes whose epoch is `earlier`.
     #[cold]
     fn add(&mut self, (hit, bytes): (Hit, u16), cell: Range<usize>, earlier: Stamp, visit: Visit) {
-        let (start, end) = ((cell.start as u16).max(hit.offset), (cell.end as u16).min(hit.offset + bytes));
-        let (offset, later) = (u64::from(self.page) * PAGE + u64::from(start), visit.stamp.by(hit.thread));
+        let (start, end) = ((cell.start as u16).max(hit.offset()), (cell.end as u16).min(hit.offset() + bytes));
+        let (offset, later) = (u64::from(self.page) * PAGE + u64::from(start), visit.stamp.by(hit.thread()));
         match self.list.last_mut() {
             Some(last)
                 if (last.later, last.earlier.site(), last.offset + u64::from(last.bytes))
                     == (later, earlier.site(), offset)
-                    && start > hit.offset =>
+                    && start > hit.offset() =>
             {
                 last.bytes += end - start
             }
             _ => {
                 let (region, skipped, verdict) =
-                    (self.region, self.skipped.wrapping_add(start - hit.offset), Verdict::Race);
+                    (self.region, self.skipped.wrapping_add(start - hit.offset()), Verdict::Race);
                 self.list.push(Conflict { region, offset, skipped, bytes: end - start, earlier, later, verdict });
             }
         }
@@ -268,8 +273,8 @@ impl Page {
                             && (plane.newest <= floor || {
                                 plane.open(self.bytes, PAGE_SHIFT, &mut commons.grown);
                                 hits.iter().all(|hit| {
-                                    let mut cells = plane.cells[plane.covering(hit.offset, bytes)].iter();
-                                    cells.all(|it| it.tick() <= floor || witness.surely_knows(hit.thread, *it))
+                                    let mut cells = plane.cells[plane.covering(hit.offset(), bytes)].iter();
+                                    cells.all(|it| it.tick() <= floor || witness.surely_knows(hit.thread(), *it))
                                 })
                             })
                 })
@@ -290,10 +295,10 @@ impl Page {
         let writes = visit.class == Class::Write || visit.class == Class::StrongWrite && !rival.is_strong();
         let how = (witness.floor(), writes && visit.trace == Trace::Recorded);
         for &hit in hits {
-            lists[rival as usize].compare(&mut commons.displaced, (hit.offset, bytes), how, |earlier, offset| {
-                let is_racing = !witness.knows(hit.thread, earlier);
+            lists[rival as usize].compare(&mut commons.displaced, (hit.offset(), bytes), how, |earlier, offset| {
+                let is_racing = !witness.knows(hit.thread(), earlier);
                 if is_racing {
-                    found.add((hit, bytes), offset.into()..usize::from(hit.offset + bytes), earlier, visit);
+                    found.add((hit, bytes), offset.into()..usize::from(hit.offset() + bytes), earlier, visit);
                 }
                 is_racing
             });
@@ -312,7 +317,7 @@ impl Page {
     ) {
         let (floor, partial_order, is_write) = (witness.floor(), witness.partial_order(), visit.class == Class::Write);
         let meets_own_lanes = visit.class == Class::StrongWrite && visit.is_contestable;
-        let shift = hits.iter().fold(bytes, |sizes, hit| sizes | hit.offset).trailing_zeros() as u8;
+        let shift = hits.iter().fold(bytes, |sizes, hit| sizes | hit.offset()).trailing_zeros() as u8;
         let [first, second] = &mut self.planes[visit.class as usize];
         // The second is never finer, since it is only ever made as fine as the first.
         first.open(self.bytes, shift, &mut commons.grown);
@@ -320,11 +325,11 @@ impl Page {
         let taken =
             if cells_each == 1 { take_vacant_cells(&mut first.cells, shift, visit.stamp, hits, floor) } else { 0 };
         for &hit in &hits[taken..] {
-            let (stamp, start) = (visit.stamp.by(hit.thread), usize::from(hit.offset) >> shift);
+            let (stamp, start) = (visit.stamp.by(hit.thread()), usize::from(hit.offset()) >> shift);
             for (cell, kept) in (start..).zip(&mut first.cells[start..start + cells_each]) {
                 if kept.tick() <= floor
-                    || witness.surely_knows(hit.thread, *kept)
-                    || is_write && witness.knows(hit.thread, *kept)
+                    || witness.surely_knows(hit.thread(), *kept)
+                    || is_write && witness.knows(hit.thread(), *kept)
                 {
                     *kept = stamp;
                     continue;
@@ -340,10 +345,11 @@ impl Page {
                 if third.tick() <= floor || is_write {
                     continue;
                 }
-                let [to_kept, to_third] = [witness.distance(hit.thread, *kept), witness.distance(hit.thread, third)];
+                let [to_kept, to_third] =
+                    [witness.distance(hit.thread(), *kept), witness.distance(hit.thread(), third)];
                 let is_needed = to_kept.min(to_third) == Distance::Commands
                     || Some(to_kept.max(to_third).min(Distance::Blocks)) <= partial_order;
-                if (is_needed || to_third > to_kept) && !witness.surely_knows(hit.thread, third) {
+                if (is_needed || to_third > to_kept) && !witness.surely_knows(hit.thread(), third) {
                     if is_needed {
                         let lists = &mut self.displaced.get_or_insert_default()[visit.class as usize];
                         lists.add(&mut commons.displaced, self.bytes, (cell, shift), third);
@@ -367,10 +373,10 @@ impl Page {
 #[inline(always)]
 fn take_vacant_cells(cells: &mut [Stamp], shift: u8, stamp: Stamp, hits: &[Hit], floor: Tick) -> usize {
     let takes = |hit: &&Hit| {
-        let cell = &mut cells[usize::from(hit.offset) >> shift];
+        let cell = &mut cells[usize::from(hit.offset()) >> shift];
         let is_vacant = cell.tick() <= floor;
         if is_vacant {
-            *cell = stamp.by(hit.thread);
+            *cell = stamp.by(hit.thread());
         }
         is_vacant
     };
@@ -387,10 +393,10 @@ fn compare(
 ) {
     let floor = witness.floor();
     for &hit in hits {
-        let cells = plane.covering(hit.offset, bytes);
+        let cells = plane.covering(hit.offset(), bytes);
         let mut known = Stamp::default();
         for (cell, &earlier) in (*cells.start()..).zip(&plane.cells[cells]) {
-            if earlier.tick() <= floor || earlier == known || witness.knows(hit.thread, earlier) {
+            if earlier.tick() <= floor || earlier == known || witness.knows(hit.thread(), earlier) {
                 known = earlier;
             } else {
                 found.add((hit, bytes), cell << plane.shift..(cell + 1) << plane.shift, earlier, visit);

@@ -18,6 +18,8 @@ use crate::shadow::{Commons, PAGE, Page, Plane};
 const MOST_LISTED: usize = 256;
 /// A run of fewer lanes is quicker in cells.
 const LEAST_LANES: usize = 8;
+/// This many are listed even if they are short, so that the edges of a tile do not force all the rest into cells.
+const FEW_RUNS: usize = 4;
 
 /// The accesses of consecutive threads to evenly spaced offsets.
 #[derive(Clone, Copy)]
@@ -35,12 +37,17 @@ impl Run {
     fn leading(hits: &[Hit]) -> Self {
         const NEXT_THREAD: u32 = 1 << 16;
         const STRIP: usize = 16;
-        let word = |hit: &Hit| u32::from(hit.offset) | u32::from(hit.thread) << 16;
-        let (first, step) = (hits[0], hits.get(1).map_or(0, |second| word(second).wrapping_sub(word(&hits[0]))));
+        let (first, step) = (hits[0], hits.get(1).map_or(0, |second| second.0.wrapping_sub(hits[0].0)));
         if u64::from(step.wrapping_sub(NEXT_THREAD)) >= PAGE {
             return Self { first, stride: 0, count: 1 };
         }
-        let misfit = |pair: (&Hit, &Hit)| word(pair.1).wrapping_sub(word(pair.0)) ^ step;
+        let misfit = |pair: (&Hit, &Hit)| pair.1.0.wrapping_sub(pair.0.0) ^ step;
+        // Most often all of them fit.
+        if hits[hits.len() - 1].0.wrapping_sub(first.0) == step.wrapping_mul(hits.len() as u32 - 1)
+            && hits.iter().zip(&hits[1..]).fold(0, |any, pair| any | misfit(pair)) == 0
+        {
+            return Self { first, stride: step as u16, count: hits.len() as u16 };
+        }
         let mut last = 1;
         while let Some(strip) = hits[last..].first_chunk::<{ STRIP + 1 }>()
             && (0..STRIP).fold(0, |any, at| any | misfit((&strip[at], &strip[at + 1]))) == 0
@@ -63,20 +70,24 @@ impl Run {
     /// `None` if the hits make too many.
     #[inline(always)]
     pub fn split(hits: &[Hit]) -> Option<Runs> {
-        let mut all = Self::all(hits);
-        let runs = all.by_ref().take((hits.len() / LEAST_LANES).max(1)).collect();
-        all.next().is_none().then_some(runs)
+        let (mut runs, mut left) = (Runs::new(), hits);
+        while !left.is_empty() && runs.len() < (hits.len() / LEAST_LANES).max(FEW_RUNS) {
+            let run = Self::leading(left);
+            left = &left[run.count.into()..];
+            runs.push(run);
+        }
+        left.is_empty().then_some(runs)
     }
 
     pub fn hits(self) -> impl Iterator<Item = Hit> {
         let Self { first, stride, count } = self;
-        (0..count).map(move |at| Hit { offset: first.offset + at * stride, thread: first.thread + at })
+        (0..count).map(move |at| Hit::new(first.offset() + at * stride, first.thread() + at))
     }
 
     /// From its lowest byte to its highest.
     #[inline(always)]
     pub fn extent(self, bytes: u16) -> Range<u16> {
-        self.first.offset..self.first.offset + (self.count - 1) * self.stride + bytes
+        self.first.offset()..self.first.offset() + (self.count - 1) * self.stride + bytes
     }
 
     /// The ranges that it accesses.
@@ -84,13 +95,13 @@ impl Run {
     pub fn ranges(self, bytes: u16) -> impl Iterator<Item = Range<u16>> {
         let (count, length) =
             if self.stride <= bytes { (1, self.extent(bytes).len() as u16) } else { (self.count, bytes) };
-        (0..count).map(move |at| self.first.offset + at * self.stride).map(move |start| start..start + length)
+        (0..count).map(move |at| self.first.offset() + at * self.stride).map(move |start| start..start + length)
     }
 
     /// Whether the two can only have a byte in common where they have the thread in common.
     fn is_aligned_with(self, bytes: u16, (other, other_bytes): (Self, u16)) -> bool {
         let of_thread_zero =
-            |run: Self| i32::from(run.first.offset) - i32::from(run.first.thread) * i32::from(run.stride);
+            |run: Self| i32::from(run.first.offset()) - i32::from(run.first.thread()) * i32::from(run.stride);
         let (distance, stride) = (of_thread_zero(other) - of_thread_zero(self), i32::from(self.stride));
         self.stride == other.stride
             && i32::from(bytes) - stride <= distance
@@ -105,7 +116,7 @@ fn overlap(a: &Range<u16>, b: &Range<u16>) -> bool {
 /// From the lowest byte of some hits to the highest.
 pub fn extent_of(hits: &[Hit], bytes: u16) -> Range<u16> {
     // Every host can compare signed halves in vectors.
-    let offsets = hits.iter().map(|hit| hit.offset as i16);
+    let offsets = hits.iter().map(|hit| hit.offset() as i16);
     let (least, most) = offsets.fold((i16::MAX, 0), |(least, most), offset| (least.min(offset), most.max(offset)));
     least as u16..most as u16 + bytes
 }
@@ -133,13 +144,13 @@ impl Listed {
     /// The epochs that it has for some bytes.
     fn stamps_in(&self, range: Range<u16>) -> impl Iterator<Item = Stamp> {
         let Run { first, stride, count } = self.run;
-        let lanes_below = |end: u16| end.saturating_sub(first.offset).div_ceil(stride).min(count);
+        let lanes_below = |end: u16| end.saturating_sub(first.offset()).div_ceil(stride).min(count);
         let lanes = match stride {
             _ if !overlap(&self.extent(), &range) => 0..0,
             0 => 0..count,
             _ => lanes_below((range.start + 1).saturating_sub(self.bytes))..lanes_below(range.end),
         };
-        lanes.map(move |lane| self.stamp.by(first.thread + lane))
+        lanes.map(move |lane| self.stamp.by(first.thread() + lane))
     }
 }
 
@@ -168,9 +179,9 @@ impl RunList {
     ) -> bool {
         self.newest <= witness.floor()
             || self.recent_in(extent_of(hits, bytes), witness.floor()).all(|listed| {
-                let stamps = |hit: &Hit| listed.stamps_in(hit.offset..hit.offset + bytes);
+                let stamps = |hit: &Hit| listed.stamps_in(hit.offset()..hit.offset() + bytes);
                 witness.knows_step(listed.stamp, false)
-                    || hits.iter().all(|hit| stamps(hit).all(|stamp| knows(witness, hit.thread, stamp)))
+                    || hits.iter().all(|hit| stamps(hit).all(|stamp| knows(witness, hit.thread(), stamp)))
             })
     }
 
@@ -222,12 +233,12 @@ impl Page {
     #[inline(always)]
     pub fn list_runs(&mut self, visit: Visit, (runs, bytes): (&[Run], u16), witness: &mut impl Witness) -> bool {
         let (class, tick, floor) = (visit.class as usize, visit.stamp.tick(), witness.floor());
-        let is_short = matches!(runs, [run] if usize::from(run.count) < LEAST_LANES && bytes < 64);
+        let is_short = || bytes < 64 && runs.iter().all(|run| usize::from(run.count) < LEAST_LANES);
         let are_apart = || {
             runs.iter().all(|run| run.count == 1 || run.stride >= bytes)
-                && runs.is_sorted_by(|a, b| a.extent(bytes).end <= b.first.offset)
+                && runs.is_sorted_by(|a, b| a.extent(bytes).end <= b.first.offset())
         };
-        if is_short && self.runs[class].listed.is_empty() && self.planes[class][0].cells.len() > 1
+        if self.runs[class].newest == 0 && self.planes[class][0].cells.len() > 1 && is_short()
             || visit.class == Class::Write && !are_apart()
             || !self.is_quiet_for(visit.class, (runs, bytes), witness)
         {
@@ -299,7 +310,7 @@ mod tests {
     use super::*;
 
     fn any_run(random: &mut fastrand::Rng) -> (Run, u16) {
-        let first = Hit { offset: random.u16(..40), thread: random.u16(..4) };
+        let first = Hit::new(random.u16(..40), random.u16(..4));
         (Run { first, stride: random.u16(..4) * 4, count: random.u16(1..40) }, 1 << random.u16(..4))
     }
 
@@ -322,11 +333,11 @@ mod tests {
             let is_aligned = later.is_aligned_with(later_bytes, (run, bytes));
             aligned += usize::from(is_aligned);
             for hit in later.hits() {
-                let range = hit.offset..hit.offset + later_bytes;
-                let met = run.hits().filter(|other| overlap(&(other.offset..other.offset + bytes), &range));
-                let threads = Vec::from_iter(met.map(|other| usize::from(other.thread)));
+                let range = hit.offset()..hit.offset() + later_bytes;
+                let met = run.hits().filter(|other| overlap(&(other.offset()..other.offset() + bytes), &range));
+                let threads = Vec::from_iter(met.map(|other| usize::from(other.thread())));
                 assert_eq!(Vec::from_iter(listed.stamps_in(range).map(Stamp::thread)), threads);
-                assert!(!is_aligned || threads.iter().all(|thread| *thread == usize::from(hit.thread)));
+                assert!(!is_aligned || threads.iter().all(|thread| *thread == usize::from(hit.thread())));
             }
         }
         assert!(aligned > 50);

@@ -59,7 +59,7 @@ impl Definedness {
             let extent = extent_of(hits, bytes);
             extent.len() <= 4 * hits.len() * usize::from(bytes) && self.is_defined(extent.start, extent.len() as u16)
         };
-        self.undefined == 0 || has_no_gap() || hits.iter().all(|hit| self.is_defined(hit.offset, bytes))
+        self.undefined == 0 || has_no_gap() || hits.iter().all(|hit| self.is_defined(hit.offset(), bytes))
     }
 
     /// Gives `found` the offsets of the bytes that have an undefined bit, in order.

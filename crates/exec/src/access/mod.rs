@@ -52,6 +52,7 @@ pub use deferred::{Deferred, Ticket};
 pub use local::Local;
 pub use plan::{prefetch, preload};
 pub use postponed::PostponedWrites;
+pub(crate) use reach::FindReach;
 pub use reach::{Distances, Reach};
 pub use spaces::{AlignedBytes, Span, Windows, aim, narrow};
 pub use subword::PartialWord;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::aim;
+use super::{FindReach, aim};
 use crate::lanes::{Active, Bits, CHUNK, Lanes};
 use crate::registers::{Row, Slot};
 use crate::step::{Context, Outcome, Step};
@@ -49,10 +49,7 @@ impl PostponedWrites {
     pub(crate) fn add(&mut self, context: &mut Context, step: &Step) -> bool {
         let (lanes, addressing) = (context.enabled_lanes(step), step.addressing());
         let (rows, unit) = (context.registers.rows(), context.setup.program.vector_unit());
-        let reach = unit.vectorize(
-            #[inline(always)]
-            || addressing.reach(&rows, lanes, &mut [Row::ZERO; _]),
-        );
+        let reach = unit.with(FindReach { addressing, rows: &rows, lanes, distances: &mut [Row::ZERO; _] });
         let by_lane = || {
             let addresses = lanes.iter().map(|lane| addressing.of(&rows, lane / CHUNK, lane));
             let ranges = addresses.map(|address| address..address.saturating_add(addressing.bytes.into()));

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{column, read_report};
-use crate::support::bugs::{check, expect_marked_findings, expect_snapshot, findings};
+use crate::support::bugs::{check, expect_marked_findings, expect_snapshot, findings, without_addresses};
 use crate::support::{Build, Finish, check_each, line_with, programs, scratch, sources_in, under};
 
 const RACE: &str = "data_race__missing_barrier";
@@ -32,6 +32,25 @@ fn races_are_found_in_any_order_and_in_a_debug_build() {
     for source in ["bugs/common.cu", "bugs/idioms.cu"].map(programs) {
         expect_marked_findings(&source, &Build::new(&source).flags(&["-G", "-g"]).program(), &[]);
     }
+}
+
+#[test]
+fn findings_and_results_are_the_same_on_any_number_of_threads() {
+    let program = built("command/many_blocks.cu");
+    let cases = check(&[], &program).finish().expect_status(0).stdout;
+    let clean = ["clean", "in_place", "sums", "scatters", "rereads"];
+    check_each(&Vec::from_iter(cases.lines()), |case| {
+        let [one, several] = ["1", "3"].map(|threads| {
+            let outcome = check(&["--keep-going", "--json", "-", "--threads", threads], &program).arg(case).finish();
+            let instructions =
+                Vec::from_iter(column(&outcome.report()["launches"], "thread_instructions").into_iter().cloned());
+            let errors =
+                Vec::from_iter(findings(&outcome, "error").iter().map(|it| without_addresses(&it.to_string())));
+            (errors, instructions, outcome.stdout.lines().next().map(str::to_owned))
+        });
+        let is_right = one == several && one.0.is_empty() == clean.contains(case);
+        Vec::from_iter((!is_right).then(|| format!("{case}: {one:#?}\nand on several threads {several:#?}")))
+    });
 }
 
 #[test]

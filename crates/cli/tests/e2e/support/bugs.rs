@@ -69,9 +69,14 @@ pub fn expect_marked_findings(source: &Path, program: &Path, options: &[&str]) -
     shown.into_inner().unwrap().into_iter().collect()
 }
 
+/// They differ from run to run.
+pub fn without_addresses(text: &str) -> String {
+    Regex::new(r"0x[0-9a-f]{9,}").unwrap().replace_all(text, "ADDRESS").into_owned()
+}
+
 /// Addresses and the compiler's numbering are left out. `UPDATE=1` rewrites the file.
 pub fn expect_snapshot(path: &Path, text: &str) {
-    let text = Regex::new(r"0x[0-9a-f]{9,}").unwrap().replace_all(text, "ADDRESS");
+    let text = without_addresses(text);
     // How far apart managed allocations are is up to the host's allocator.
     let text = Regex::new(r"byte \d{3,}( of [^\n]*cudaMallocManaged)").unwrap().replace_all(&text, "byte FAR$1");
     let text = Regex::new(r"PTX line \d+: [^\n)]*").unwrap().replace_all(&text, "INSTRUCTION");
