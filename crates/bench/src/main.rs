@@ -2,9 +2,11 @@
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 
+mod cost;
 mod growth;
 mod hip;
 mod libraries;
+mod real;
 mod rivals;
 mod startup;
 mod workloads;
@@ -39,6 +41,12 @@ struct Arguments {
     /// Times `cublasSgemm` beside NumPy, and a training step beside PyTorch on the CPU, instead
     #[arg(long, conflicts_with_all = ["names", "mode", "rivals", "hip", "growth"])]
     libraries: bool,
+    /// Times a Triton attention, a CUTLASS GEMM and a CUB sort instead
+    #[arg(long, conflicts_with_all = ["names", "rivals", "hip", "growth", "libraries"])]
+    real: bool,
+    /// Another build of the command, such as an earlier release, to time beside this one on one thread
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["rivals", "hip", "growth", "libraries", "real"])]
+    against: Option<PathBuf>,
     /// How often to run each; the median counts
     #[arg(long, default_value = "5")]
     repeats: NonZeroUsize,
@@ -67,14 +75,21 @@ impl Mode {
 struct Bench {
     softwarp: PathBuf,
     repeats: usize,
+    /// Whether `profile` must be told to leave the program's clocks alone. A build to compare with may not know how.
+    has_host_clock: bool,
 }
 
 impl Bench {
+    fn new(softwarp: PathBuf, repeats: usize) -> Result<Self> {
+        let has_host_clock = output_of(Command::new(&softwarp).args(["profile", "--help"]))?.contains("--host-clock");
+        Ok(Self { softwarp, repeats, has_host_clock })
+    }
+
     /// The command on the default GPU. A `.cu` file is compiled on its first run, and cached.
     fn under(&self, mode: Mode) -> Command {
         let mut command = Command::new(&self.softwarp);
         command.arg(mode.name()).env_remove("SOFTWARP_GPU");
-        if mode == Mode::Profile {
+        if mode == Mode::Profile && self.has_host_clock {
             command.args(["--host-clock", "real"]);
         }
         command
@@ -82,10 +97,10 @@ impl Bench {
 }
 
 fn main() -> Result<()> {
-    let Arguments { names, mode, hip, rivals, growth, libraries, repeats, softwarp } = Arguments::parse();
+    let Arguments { names, mode, hip, rivals, growth, libraries, real, against, repeats, softwarp } =
+        Arguments::parse();
     let mode = if rivals { Some(Mode::Run) } else { mode };
-    let bench =
-        Bench { softwarp: softwarp.unwrap_or(env::current_exe()?.with_file_name("softwarp")), repeats: repeats.get() };
+    let bench = Bench::new(softwarp.unwrap_or(env::current_exe()?.with_file_name("softwarp")), repeats.get())?;
     let wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
 
     let all = workloads::all(Mode::Run)?;
@@ -99,8 +114,13 @@ fn main() -> Result<()> {
         let python = env::var_os("SOFTWARP_BENCH_PYTHON").context("scripts/bench names the Python that has PyTorch")?;
         return libraries::table(&bench, python.as_ref());
     }
-    for mode in [Mode::Run, Mode::Profile, Mode::Check].into_iter().filter(|each| mode.is_none_or(|mode| mode == *each))
-    {
+    let modes = mode.map_or(vec![Mode::Run, Mode::Profile, Mode::Check], |mode| vec![mode]);
+    if real {
+        let tools = env::var_os("SOFTWARP_BENCH_TOOLS").context("scripts/bench names the folder of its tools")?;
+        return real::table(&bench, &modes, tools.as_ref());
+    }
+    let other = against.map(|softwarp| Bench::new(softwarp, bench.repeats)).transpose()?;
+    for &mode in &modes {
         let mut workloads = workloads::all(if growth { Mode::Profile } else { mode })?;
         workloads.retain(|workload| wanted(&workload.name));
         match &hip {
@@ -108,8 +128,11 @@ fn main() -> Result<()> {
             _ if rivals => rivals::table(&bench, &workloads)?,
             _ if growth => growth::table(&bench, mode, &workloads)?,
             Some(gpus) => hip::table(&bench, mode, &workloads, gpus)?,
-            None => workloads::table(&bench, mode, &workloads)?,
+            None => workloads::table(&bench, other.as_ref(), mode, &workloads)?,
         }
+    }
+    if growth && names.is_empty() {
+        growth::jobs_table(&bench, &modes)?;
     }
     if wanted(startup::NAME) && mode.is_none_or(|mode| mode == Mode::Run) && hip.is_none() && !rivals && !growth {
         startup::table(&bench)?;

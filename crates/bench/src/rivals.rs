@@ -30,10 +30,14 @@ pub fn table(bench: &Bench, workloads: &[Workload]) -> Result<()> {
         let rounds = rounds.collect::<Result<Vec<_>>>()?;
         let row: [f64; 5] = std::array::from_fn(|column| median(rounds.iter().map(|round| round[column]).collect()));
         print(&workload.name, row.map(|ratio| format!("{ratio:.2}")));
-        rows.push(row);
+        rows.push((workload.name.contains("gemm"), row));
     }
-    let mean = |column: usize| geometric_mean(&Vec::from_iter(rows.iter().map(|row| row[column])));
-    print("geometric mean", std::array::from_fn(|column| format!("{:.2}", mean(column))));
+    // PoCL is so slow at barriers that the GEMMs flatter the mean.
+    for (name, has_gemms) in [("geometric mean", true), ("without GEMMs", false)] {
+        let chosen = || rows.iter().filter(|(is_gemm, _)| has_gemms || !is_gemm);
+        let mean = |column: usize| geometric_mean(&Vec::from_iter(chosen().map(|(_, row)| row[column])));
+        print(name, std::array::from_fn(|column| format!("{:.2}", mean(column))));
+    }
     Ok(())
 }
 

@@ -50,34 +50,38 @@ pub fn compile(source: &str, flags: &[&str], program: &Path) -> Result<()> {
         .map(drop)
 }
 
-pub fn table(bench: &Bench, mode: Mode, workloads: &[Workload]) -> Result<()> {
+/// `other` is a build to compare with.
+pub fn table(bench: &Bench, other: Option<&Bench>, mode: Mode, workloads: &[Workload]) -> Result<()> {
     let folder = tempfile::tempdir()?;
     let baseline = folder.path().join("baseline");
     compile("baseline.cpp", &BASELINE_FLAGS, &baseline)?;
 
-    println!(
-        "\n| {:14} |      Size | Baseline ms | 1 thread ms |  Ratio | 2 threads ms | Speed-up | Ceiling |",
-        format!("`{}`", mode.name())
-    );
-    println!("|----------------|----------:|------------:|------------:|-------:|-------------:|---------:|--------:|");
-    let mut columns = [const { Vec::new() }; 3];
+    let print = |name: &str, [size, plain, one]: [String; 3], ratios: &[f64]| {
+        let ratios = String::from_iter(ratios.iter().map(|ratio| format!(" {ratio:8.2} |")));
+        println!("| {name:14} | {size:>9} | {plain:>11} | {one:>11} |{ratios}");
+    };
+    let headings = &["Ratio", "Speed-up", "Ceiling", "Of other"][..3 + usize::from(other.is_some())];
+    print!("\n| {:14} |      Size | Baseline ms | 1 thread ms |", format!("`{}`", mode.name()));
+    println!("{}", String::from_iter(headings.iter().map(|heading| format!(" {heading:>8} |"))));
+    println!("|----------------|----------:|------------:|------------:|{}", "---------:|".repeat(headings.len()));
+    let mut rows = Vec::new();
     for workload @ Workload { name, size } in workloads {
-        let rounds = (0..bench.repeats).map(|_| round(bench, mode, &baseline, workload)).collect::<Result<Vec<_>>>()?;
+        let rounds = (0..bench.repeats).map(|_| round(bench, other, mode, &baseline, workload));
+        let rounds = rounds.collect::<Result<Vec<_>>>()?;
         let typical = |figure: fn(&Round) -> f64| median(rounds.iter().map(figure).collect());
-        let [plain, one, two] = [typical(|round| round.plain), typical(|round| round.one), typical(|round| round.two)];
+        let [plain, one] = [typical(|round| round.plain), typical(|round| round.one)].map(|time| format!("{time:.1}"));
         // The host's speed drifts, so each ratio is of runs that were next to each other.
-        let ratio = typical(|round| round.one / round.plain);
-        let speed_up = typical(|round| round.one / round.two);
-        let ceiling = typical(|round| round.apart.iter().map(|apart| round.one / apart).sum());
-        print!("| {name:14} | {size:>9} | {plain:11.1} | {one:11.1} | {ratio:6.2} ");
-        println!("| {two:12.1} | {speed_up:8.2} | {ceiling:7.2} |");
-        columns.iter_mut().zip([ratio, speed_up, ceiling]).for_each(|(column, figure)| column.push(figure));
+        let ratios = [
+            typical(|round| round.one / round.plain),
+            typical(|round| round.one / round.two),
+            typical(|round| round.apart.iter().map(|apart| round.one / apart).sum()),
+            typical(|round| round.one / round.other.unwrap_or(f64::NAN)),
+        ];
+        print(name, [size.clone(), plain, one], &ratios[..headings.len()]);
+        rows.push(ratios);
     }
-    let [ratio, speed_up, ceiling] = columns.map(|column| geometric_mean(&column));
-    println!(
-        "| geometric mean | {0:9} | {0:11} | {0:11} | {ratio:6.2} | {0:12} | {speed_up:8.2} | {ceiling:7.2} |",
-        ""
-    );
+    let mean = |column: usize| geometric_mean(&Vec::from_iter(rows.iter().map(|row| row[column])));
+    print("geometric mean", Default::default(), &Vec::from_iter((0..headings.len()).map(mean)));
     Ok(())
 }
 
@@ -85,20 +89,22 @@ pub fn table(bench: &Bench, mode: Mode, workloads: &[Workload]) -> Result<()> {
 struct Round {
     plain: f64,
     one: f64,
+    other: Option<f64>,
     two: f64,
     /// Two one-thread processes at once, which show what a second thread can give on this host.
     apart: [f64; 2],
 }
 
-fn round(bench: &Bench, mode: Mode, baseline: &Path, workload: &Workload) -> Result<Round> {
+fn round(bench: &Bench, other: Option<&Bench>, mode: Mode, baseline: &Path, workload: &Workload) -> Result<Round> {
     let simulated = |threads| workload.simulate(bench, mode, &["--threads", threads]);
+    let other = other.map(|other| workload.simulate(other, mode, &["--threads", "1"])).transpose()?;
     let (plain, one, two) =
         (workload.time(Command::new(baseline).arg(&workload.name))?, simulated("1")?, simulated("2")?);
     let (first, second) = thread::scope(|scope| {
         let other = scope.spawn(|| simulated("1"));
         (simulated("1"), other.join().expect("timing a command does not panic"))
     });
-    Ok(Round { plain, one, two, apart: [first?, second?] })
+    Ok(Round { plain, one, other, two, apart: [first?, second?] })
 }
 
 pub fn geometric_mean(values: &[f64]) -> f64 {

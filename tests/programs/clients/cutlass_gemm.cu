@@ -1,4 +1,5 @@
 // A GEMM from CUTLASS against the host's. Built for sm_90a it uses tensor copies, wgmma and clusters.
+// An argument makes the matrices square.
 #include <cutlass/gemm/device/gemm.h>
 #ifdef HOPPER
 #include <cutlass/epilogue/collective/collective_builder.hpp>
@@ -13,7 +14,7 @@ using Half = cutlass::half_t;
 using Rows = cutlass::layout::RowMajor;
 using Columns = cutlass::layout::ColumnMajor;
 // No multiples of a tile.
-constexpr int M = 392, N = 264, K = 328;
+int M = 392, N = 264, K = 328;
 
 #ifdef HOPPER
 using Tile = cute::Shape<cute::_128, cute::_128, cute::_64>;
@@ -41,14 +42,15 @@ using Gemm = cutlass::gemm::device::Gemm<Half, Rows, Half, Columns, float, Rows,
 cutlass::Status multiply(Half* a, Half* b, float* c) { return Gemm()({{M, N, K}, {a, K}, {b, K}, {c, N}, {c, N}, {1, 2}}); }
 #endif
 
-int main() {
+int main(int argc, char** argv) {
+  if (argc > 1) M = N = K = atoi(argv[1]);
   std::vector<Half> a(M * K), b(N * K);
   for (auto* factor : {&a, &b})
     for (Half& value : *factor) value = Half(rand() % 9 - 4);
   float* c = upload(std::vector<float>(M * N, 5));
   bool right = multiply(upload(a), upload(b), c) == cutlass::Status::kSuccess;
   std::vector<float> got = download(c, M * N);
-  for (int at = 0; at < M * N; at++) {
+  for (int at = 0; at < M * N; at += argc > 1 ? 1009 : 1) {
     float sum = 10;
     for (int k = 0; k < K; k++) sum += float(a[at / N * K + k]) * float(b[at % N * K + k]);
     right &= got[at] == sum;

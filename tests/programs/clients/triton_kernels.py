@@ -132,11 +132,15 @@ def attention_kernel(q, k, v, out, scale, LENGTH: tl.constexpr, WIDTH: tl.conste
     tl.store(out + head + rows[:, None] * WIDTH + features, total / mass[:, None])
 
 
-def attention():
-    (q, k, v), out = torch.randn(3, 2, 256, 64).half(), torch.empty(2, 256, 64)
-    attention_kernel[(4, 2)](q, k, v, out, 0.125, 256, 64)
+def attention(heads=2, length=256):
+    (q, k, v), out = torch.randn(3, heads, length, 64).half(), torch.empty(heads, length, 64)
+    attention_kernel[(length // 64, heads)](q, k, v, out, 0.125, length, 64)
     expected = torch.nn.functional.scaled_dot_product_attention(q.float(), k.float(), v.float(), is_causal=True)
     torch.testing.assert_close(out, expected, atol=2e-3, rtol=0)
+
+
+def gpt2_attention():
+    attention(heads=12, length=1024)
 
 
 for name in sys.argv[1:]:
