@@ -31,12 +31,6 @@ impl StreamId {
     pub(crate) fn component(self) -> Component {
         Component::Stream(u64::from(self.context) << 40 | self.number)
     }
-
-    fn follows(self, other: Self) -> bool {
-        let takes_turns = self.is_blocking && other.is_blocking && (self.number == 0 || other.number == 0);
-        let has_barrier = self.number == Self::BARRIER || other.number == Self::BARRIER;
-        self == other || self.context == other.context && (takes_turns || has_barrier)
-    }
 }
 
 /// What a command is, as far as its order goes.
@@ -57,6 +51,10 @@ pub struct Streams {
     pub host: Clock,
     /// What the end of each stream's last command knew.
     ended: FxHashMap<StreamId, Clock>,
+    /// How many of those were left when the ones that the host knows were last dropped.
+    ended_kept: usize,
+    /// By context: the same for all its other streams than the default one and the barrier, and for the blocking ones.
+    others_ended: FxHashMap<u32, [Clock; 2]>,
     running: FxHashMap<StreamId, Arc<StartedCommand>>,
     /// Each stream's last command, if that was a kernel.
     last_kernel: FxHashMap<StreamId, Arc<StartedCommand>>,
@@ -111,8 +109,47 @@ impl Streams {
         self.running.insert(stream, Arc::new(StartedCommand::new(stream, command.start, known, command.floor)));
     }
 
-    fn ended_before(&self, clock: &mut Clock, chosen: impl Fn(StreamId) -> bool) {
-        self.ended.iter().filter(|(stream, _)| chosen(**stream)).for_each(|(_, ended)| clock.join(ended));
+    fn note_end(&mut self, stream: StreamId, known: &Clock) {
+        self.ended.insert(stream, known.clone());
+        if !matches!(stream.number, 0 | StreamId::BARRIER) {
+            let others = self.others_ended.entry(stream.context).or_default();
+            others[..=usize::from(stream.is_blocking)].iter_mut().for_each(|clock| clock.join(known));
+        }
+    }
+
+    /// Those up to the floor, which every later command knows.
+    fn forget_ends(&mut self, floor: Tick) {
+        let ended = std::mem::take(&mut self.ended);
+        let mut last_kernel = std::mem::take(&mut self.last_kernel);
+        self.others_ended.clear();
+        for (stream, known) in ended.into_iter().filter(|(stream, known)| known.get(stream.component()) > floor) {
+            self.note_end(stream, &known);
+            self.last_kernel.extend(last_kernel.remove_entry(&stream));
+        }
+        self.ended_kept = self.ended.len();
+    }
+
+    /// Joins the ends of the other streams that a stream takes turns with.
+    fn others_before(&self, stream: StreamId, clock: &mut Clock) {
+        let (is_default, is_barrier) = (stream.number == 0, stream.number == StreamId::BARRIER);
+        let singles = [(0, false), (0, true), (StreamId::BARRIER, false), (StreamId::BARRIER, true)];
+        for other in singles.map(|(number, is_blocking)| StreamId { number, is_blocking, ..stream }) {
+            let takes_turns =
+                is_barrier || other.number == StreamId::BARRIER || stream.is_blocking && other.is_blocking;
+            self.ended.get(&other).filter(|_| takes_turns && other != stream).into_iter().for_each(|it| clock.join(it));
+        }
+        if let Some(others) = self.others_ended.get(&stream.context)
+            && (is_barrier || is_default && stream.is_blocking)
+        {
+            clock.join(&others[usize::from(is_default)]);
+        }
+    }
+
+    /// What a new command of the stream would know from those that have ended.
+    fn ended_before(&self, stream: StreamId) -> Clock {
+        let mut clock = self.ended.get(&stream).cloned().unwrap_or_default();
+        self.others_before(stream, &mut clock);
+        clock
     }
 }
 
@@ -147,8 +184,9 @@ impl State {
             // Every later command will know as much.
             self.history.forget_until(floor);
             streams.started.drain(..streams.started.partition_point(|(start, _)| *start <= floor));
-            streams.ended.retain(|stream, ended| ended.get(stream.component()) > floor);
-            streams.last_kernel.retain(|stream, _| streams.ended.contains_key(stream));
+            if floor == self.history.now || streams.ended.len() >= 2 * streams.ended_kept {
+                streams.forget_ends(floor);
+            }
             if floor == self.history.now {
                 streams.host = Clock::default();
                 streams.host.raise(Component::Everyone, floor);
@@ -171,7 +209,7 @@ impl Checker {
     pub fn begin(&self, stream: StreamId, mut known: Clock, awaited: Option<&Clock>, kind: CommandKind) {
         let State { streams, history, .. } = &mut *self.state.lock();
         awaited.into_iter().for_each(|awaited| known.join(awaited));
-        streams.ended_before(&mut known, |other| other != stream && stream.follows(other));
+        streams.others_before(stream, &mut known);
         let early = match (streams.last_kernel.remove(&stream), kind) {
             (Some(primary), CommandKind::DependentKernel { waits }) => primary.known_to_dependent(waits),
             _ => None,
@@ -219,7 +257,7 @@ impl Checker {
         let mut known =
             streams.running.remove(&stream).map(|command| command.known_at_end().clone()).unwrap_or_default();
         known.raise(stream.component(), history.now);
-        streams.ended.insert(stream, known.clone());
+        streams.note_end(stream, &known);
         streams.unfinished -= 1;
         let (is_last, end) = (streams.unfinished == 0, history.advance() - 1);
         state.close_pages(stream, end, is_last);
@@ -233,9 +271,8 @@ impl Checker {
 
     /// The same for all that a new command of the stream would come after.
     pub fn has_news(&self, stream: StreamId) -> bool {
-        let (streams, mut ended) = (&self.state.lock().streams, Clock::default());
-        streams.ended_before(&mut ended, |other| stream.follows(other));
-        streams.is_news(&ended)
+        let streams = &self.state.lock().streams;
+        streams.is_news(&streams.ended_before(stream))
     }
 
     /// The host has seen a command end.
@@ -244,16 +281,12 @@ impl Checker {
     }
 
     pub fn learn_of_stream(&self, stream: StreamId) {
-        self.learn_of(|other| stream.follows(other));
+        let mut state = self.state.lock();
+        let ended = state.streams.ended_before(stream);
+        state.host_learns(&ended);
     }
 
     pub fn learn_of_context(&self, context: u32) {
-        self.learn_of(|stream| stream.context == context);
-    }
-
-    fn learn_of(&self, chosen: impl Fn(StreamId) -> bool) {
-        let (mut state, mut clock) = (self.state.lock(), Clock::default());
-        state.streams.ended_before(&mut clock, chosen);
-        state.host_learns(&clock);
+        self.learn_of_stream(StreamId { context, number: StreamId::BARRIER, is_blocking: false });
     }
 }

@@ -172,7 +172,7 @@ pub struct ProfileOptions {
     /// Empty the caches before each timed launch, as Nsight Compute does
     #[arg(long)]
     pub flush_caches: bool,
-    /// Time only enough of a large launch's blocks to know their pace, and extrapolate
+    /// Time only samples of a large launch's blocks and of repeated launches, and extrapolate
     #[arg(long)]
     pub estimate: bool,
     /// With --estimate: do not run the other blocks at all, which leaves the program's results wrong

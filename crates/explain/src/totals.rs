@@ -20,6 +20,8 @@ pub struct Totals {
     pub emulated: BTreeSet<Feature>,
     /// Summed over the estimated launches, with the number of blocks in their grids.
     pub estimate: Option<(Estimate, u64)>,
+    /// The launches that have the profile of an earlier one.
+    pub repeats: u64,
     pub metrics: FoldedMetrics,
     /// Summed over the launches, in the order of files and lines.
     pub lines: Vec<Line>,
@@ -29,6 +31,7 @@ impl Totals {
     /// `None` if the launch was not timed.
     pub fn of(launch: &LaunchReport) -> Option<Self> {
         let profile = launch.profile.as_ref()?;
+        let estimate = profile.estimate.filter(|estimate| estimate.timed_blocks > 0);
         let mut lines = profile.lines.clone();
         lines.sort_by(|a, b| file_and_line(a).cmp(&file_and_line(b)));
         Some(Self {
@@ -38,7 +41,8 @@ impl Totals {
             longest_ns: profile.duration_ns,
             shape: LaunchShape::of(launch, profile),
             emulated: profile.emulated.iter().copied().collect(),
-            estimate: profile.estimate.map(|estimate| (estimate, launch.grid.into_iter().map(u64::from).product())),
+            estimate: estimate.map(|estimate| (estimate, launch.grid.into_iter().map(u64::from).product())),
+            repeats: (estimate != profile.estimate).into(),
             metrics: FoldedMetrics::of(&profile.metrics),
             lines,
         })
@@ -46,6 +50,7 @@ impl Totals {
 
     pub fn add(&mut self, other: Self) {
         self.launches += other.launches;
+        self.repeats += other.repeats;
         self.duration_ns += other.duration_ns;
         self.shortest_ns = self.shortest_ns.min(other.shortest_ns);
         if other.longest_ns > self.longest_ns {

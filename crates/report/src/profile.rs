@@ -29,6 +29,7 @@ pub struct Profile {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Estimate {
+    /// 0 for a launch that repeats an earlier one, and has its profile.
     pub timed_blocks: u64,
     /// Blocks that never ran, so that the launch's results are incomplete.
     pub skipped_blocks: u64,

@@ -1,7 +1,7 @@
-//! How a process asks the command what `ptxas` makes of a kernel.
+//! How a process asks the command what `ptxas` makes of some kernels.
 //!
 //! The command starts `ptxas`, so that the program never has a child, a signal or a descriptor that it does not expect.
-//! A connection carries one [`RegisterQuery`] and one count, or `null`, each as a line of JSON.
+//! A connection carries one [`RegisterQuery`] and a count or `null` for each of its kernels, each as a line of JSON.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader, Write};
@@ -15,20 +15,24 @@ use serde::{Deserialize, Serialize};
 pub struct RegisterQuery<'a> {
     /// The whole module.
     pub ptx: Cow<'a, str>,
-    /// The kernel's name in the PTX.
-    pub symbol: Cow<'a, str>,
-    /// Its name in reports.
-    pub kernel: Cow<'a, str>,
+    /// The first is needed now, and the others may be later.
+    pub kernels: Vec<KernelName>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct KernelName {
+    pub symbol: String,
+    pub in_reports: String,
 }
 
 impl RegisterQuery<'_> {
-    /// The registers of each thread. The command has told the user of any failure.
-    pub fn ask(&self, socket: &Path) -> Option<u32> {
-        let stream = UnixStream::connect(socket).ok()?;
-        send(&stream, self).and_then(|()| receive(&stream)).ok()?
+    /// The registers of each kernel's threads. The command has told the user of any failure.
+    pub fn ask(&self, socket: &Path) -> Vec<Option<u32>> {
+        let exchange = |stream| send(&stream, self).and_then(|()| receive(&stream));
+        UnixStream::connect(socket).and_then(exchange).unwrap_or_default()
     }
 
-    pub fn answer(stream: &UnixStream, count: impl FnOnce(&RegisterQuery) -> Option<u32>) -> io::Result<()> {
+    pub fn answer(stream: &UnixStream, count: impl FnOnce(&RegisterQuery) -> Vec<Option<u32>>) -> io::Result<()> {
         send(stream, &count(&receive(stream)?))
     }
 }

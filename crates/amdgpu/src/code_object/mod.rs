@@ -39,6 +39,8 @@ pub struct CodeObject<'a> {
     pub variables: Vec<Symbol>,
     /// For buffered `printf`. HIP's usual one sends its format with each call instead.
     pub printf_formats: Vec<PrintfFormat>,
+    /// Indices of the kernels and of the variables. Of those with one name, the first counts.
+    by_name: [HashMap<String, usize>; 2],
     elf: Elf<'a>,
 }
 
@@ -78,15 +80,19 @@ impl<'a> CodeObject<'a> {
             kernels.iter().flat_map(|kernel| [kernel.code.address, kernel.descriptor_address]).collect();
         functions.retain(|symbol| !taken.contains(&symbol.address));
         variables.retain(|symbol| !taken.contains(&symbol.address));
-        Ok(Self { version, target, image, kernels, functions, variables, printf_formats, elf })
+        let by_name = [
+            kernels.iter().enumerate().rev().map(|(index, kernel)| (kernel.code.name.clone(), index)).collect(),
+            variables.iter().enumerate().rev().map(|(index, variable)| (variable.name.clone(), index)).collect(),
+        ];
+        Ok(Self { version, target, image, kernels, functions, variables, printf_formats, by_name, elf })
     }
 
     pub fn kernel(&self, name: &str) -> Option<&Kernel> {
-        self.kernels.iter().find(|kernel| kernel.code.name == name)
+        self.kernels.get(*self.by_name[0].get(name)?)
     }
 
     pub fn variable(&self, name: &str) -> Option<&Symbol> {
-        self.variables.iter().find(|variable| variable.name == name)
+        self.variables.get(*self.by_name[1].get(name)?)
     }
 
     /// The instructions of a kernel or a function.

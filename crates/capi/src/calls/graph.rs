@@ -57,13 +57,13 @@ share!(
     }
 
     fn graph_get_nodes(call: Call, graph: Handle, nodes: Out<Handle>, count: Out<usize>) -> Result<()> {
-        let all = call.platform.graphs()?.graph(graph)?.nodes.iter().map(|node| (*node, Default::default())).collect();
+        let all = call.platform.graphs()?.nodes_of(graph)?.map(|(node, _)| (node, Default::default())).collect();
         list(all, nodes, Out::null(), count)
     }
 
     fn graph_get_root_nodes(call: Call, graph: Handle, nodes: Out<Handle>, count: Out<usize>) -> Result<()> {
         let graphs = call.platform.graphs()?;
-        let roots = graphs.nodes_of(graph)?.filter(|(_, node)| node.after.is_empty());
+        let roots = graphs.nodes_of(graph)?.filter(|(_, node)| node.dependencies().len() == 0);
         list(roots.map(|(root, _)| (root, Default::default())).collect(), nodes, Out::null(), count)
     }
 
@@ -94,7 +94,7 @@ share!(
         data: Out<EdgeData>,
         count: Out<usize>,
     ) -> Result<()> {
-        list(call.platform.graphs()?.node(node)?.after.clone(), nodes, data, count)
+        list(call.platform.graphs()?.node(node)?.dependencies().collect(), nodes, data, count)
     }
 
     fn graph_node_get_dependencies(call: Call, node: Handle, nodes: Out<Handle>, count: Out<usize>) -> Result<()> {
@@ -108,10 +108,7 @@ share!(
         data: Out<EdgeData>,
         count: Out<usize>,
     ) -> Result<()> {
-        let mut graphs = call.platform.graphs()?;
-        let graph = graphs.node(node)?.graph;
-        let edges = graphs.edges(graph)?.into_iter().filter(|(from, ..)| *from == node);
-        list(edges.map(|(_, to, data)| (to, data)).collect(), nodes, data, count)
+        list(call.platform.graphs()?.node(node)?.dependents().collect(), nodes, data, count)
     }
 
     fn graph_node_get_dependent_nodes(call: Call, node: Handle, nodes: Out<Handle>, count: Out<usize>) -> Result<()> {

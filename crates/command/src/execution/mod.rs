@@ -18,7 +18,6 @@ mod supervisor;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use regex_lite::Regex;
 use softwarp_arch::Gpu;
 use softwarp_report::channel::{Change, Checking, Profiling, SETTINGS_VARIABLE, Settings};
 
@@ -128,8 +127,7 @@ impl<'a> Execution<'a> {
         // Signals are caught first, so that none can leave the socket behind.
         let mut supervisor = Supervisor::new().cannot("catch signals")?;
         let mut server = Server::bind().cannot("make a socket in the temporary folder")?;
-        let registers =
-            profiling.as_ref().and_then(|profiling| self.serve_registers(&gpu, profiling, &server)).transpose()?;
+        let registers = profiling.as_ref().and_then(|_| self.serve_registers(&gpu, &server)).transpose()?;
         let ptxas_socket = registers.as_ref().map(|service| service.socket.clone());
         let (checking, merger) = self.checking.unzip();
         let settings = Settings {
@@ -168,9 +166,8 @@ impl<'a> Execution<'a> {
         Ok(collector.finish(ending, self.json_file))
     }
 
-    fn serve_registers(&self, gpu: &Gpu, profiling: &Profiling, server: &Server) -> Option<Result<RegisterService>> {
+    fn serve_registers(&self, gpu: &Gpu, server: &Server) -> Option<Result<RegisterService>> {
         let ptxas = Ptxas::of(self.compiler.as_ref().filter(|_| gpu.design().amd_target.is_none())?, gpu, &self.cache)?;
-        let timed = profiling.kernel.as_deref().and_then(|pattern| Regex::new(pattern).ok());
-        Some(RegisterService::start(ptxas, timed, server.folder()).cannot("make a socket in the temporary folder"))
+        Some(RegisterService::start(ptxas, server.folder()).cannot("make a socket in the temporary folder"))
     }
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{io, thread};
 
-use regex_lite::Regex;
 use softwarp_report::registers::RegisterQuery;
 use softwarp_report::{LaunchReport, Metric, RegisterSource};
 
@@ -21,19 +20,20 @@ pub struct RegisterService {
 type Answers = HashMap<String, Result<u32, String>>;
 
 impl RegisterService {
-    /// Kernels that `timed` does not match are left with their estimates, as under `run`.
-    pub fn start(ptxas: Ptxas, timed: Option<Regex>, folder: &Path) -> io::Result<Self> {
+    pub fn start(ptxas: Ptxas, folder: &Path) -> io::Result<Self> {
         let service = Self { socket: folder.join("ptxas"), answers: Arc::default() };
         let listener = UnixListener::bind(&service.socket)?;
         let (answers, folder) = (service.answers.clone(), folder.to_owned());
         let count = Arc::new(move |query: &RegisterQuery| {
-            timed.as_ref().is_none_or(|timed| timed.is_match(&query.kernel)).then_some(())?;
-            let count = ptxas.registers(&query.ptx, &query.symbol, &folder);
+            let symbols = Vec::from_iter(query.kernels.iter().map(|kernel| kernel.symbol.as_str()));
+            let counts = ptxas.registers(&query.ptx, &symbols, &folder);
             let mut answers = lock(&answers);
-            // Overloads share a name. With the least of their counts, none is wrongly said to be capped.
-            let known = answers.entry(query.kernel.to_string()).or_insert(count.clone());
-            *known = known.clone().min(count.clone());
-            count.ok()
+            for (kernel, count) in query.kernels.iter().zip(&counts) {
+                // Overloads share a name. With the least of their counts, none is wrongly said to be capped.
+                let known = answers.entry(kernel.in_reports.clone()).or_insert(count.clone());
+                *known = known.clone().min(count.clone());
+            }
+            counts.into_iter().map(Result::ok).collect()
         });
         thread::Builder::new().spawn(move || {
             for stream in listener.incoming().map_while(Result::ok) {

@@ -1,5 +1,6 @@
-//! Asks NVIDIA's assembler how many registers a kernel takes. Its answers are cached.
+//! Asks NVIDIA's assembler how many registers kernels take. Its answers are cached.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{fs, io};
@@ -27,31 +28,44 @@ impl Ptxas {
         Some(Self { binary: paths.find_map(|path| Stamp::of(&path))?, native, cache: cache.clone() })
     }
 
-    /// `scratch` is a folder for its input. The error is the reason, in a line.
-    pub fn registers(&self, ptx: &str, symbol: &str, scratch: &Path) -> Result<u32, String> {
-        let flags = flags(ptx, self.native);
-        let entry = self.cache.entry("registers", (&self.binary, &flags, symbol, ptx));
-        if let Some(count) = cache::load(&entry) {
-            return Ok(count);
+    /// For each kernel, of which the first matters most. `scratch` is a folder for its input. An error is the reason, in a line.
+    pub fn registers(&self, ptx: &str, symbols: &[&str], scratch: &Path) -> Vec<Result<u32, String>> {
+        match self.registers_of_all(ptx, symbols, scratch) {
+            Ok(counts) => counts.into_iter().map(Ok).collect(),
+            // Another kernel may be at fault.
+            Err(_) if symbols.len() > 1 => self.registers(ptx, &symbols[..1], scratch),
+            Err(why) => vec![Err(why)],
         }
-        let assemble = |ptx: &str| self.assemble(ptx, symbol, &flags, scratch).map_err(|error| error.to_string());
+    }
+
+    fn registers_of_all(&self, ptx: &str, symbols: &[&str], scratch: &Path) -> Result<Vec<u32>, String> {
+        let flags = flags(ptx, self.native);
+        let entry = self.cache.entry("registers", (&self.binary, &flags, symbols, ptx));
+        if let Some(counts) = cache::load(&entry) {
+            return Ok(counts);
+        }
+        let assemble = |ptx: &str| self.assemble(ptx, symbols, &flags, scratch).map_err(|error| error.to_string());
         let mut said = assemble(ptx)?;
         // Most kernels from a newer compiler use nothing that is new.
         if let Some(older) = with_known_version(ptx, &said) {
             said = assemble(&older)?;
         }
-        let count = registers_used(&said).ok_or_else(|| complaint(&said))?;
+        let used = registers_used(&said);
+        let counts: Option<Vec<u32>> = symbols.iter().map(|symbol| used.get(symbol).copied()).collect();
+        let counts = counts.ok_or_else(|| complaint(&said))?;
         // Without the entry it is asked again next time.
-        let _ = cache::store(&entry, &count);
-        Ok(count)
+        let _ = cache::store(&entry, &counts);
+        Ok(counts)
     }
 
     /// What it prints on standard error.
-    fn assemble(&self, ptx: &str, symbol: &str, flags: &[String], scratch: &Path) -> io::Result<String> {
+    fn assemble(&self, ptx: &str, symbols: &[&str], flags: &[String], scratch: &Path) -> io::Result<String> {
         let folder = tempfile::tempdir_in(scratch)?;
         fs::write(folder.path().join("kernel.ptx"), ptx)?;
+        // The names may be too long for a command line.
+        fs::write(folder.path().join("entries"), format!("-e {}\n", symbols.join(",")))?;
         let mut command = Command::new(&self.binary.path);
-        command.args(flags).args(["-v", "-e", symbol, "kernel.ptx", "-o", "kernel.cubin"]).current_dir(&folder);
+        command.args(flags).args(["-v", "-optf", "entries", "kernel.ptx", "-o", "kernel.cubin"]).current_dir(&folder);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
         let output = crate::execution::spawn(&mut command)?.wait_with_output()?;
         Ok(String::from_utf8_lossy(&output.stderr).into_owned())
@@ -79,8 +93,10 @@ fn with_known_version(ptx: &str, said: &str) -> Option<String> {
     Some([&ptx[..at], known, &ptx[at + own.len()..]].concat())
 }
 
-fn registers_used(said: &str) -> Option<u32> {
-    said.lines().find_map(|line| line.split_once(": Used ")?.1.split_once(" registers")?.0.parse().ok())
+fn registers_used(said: &str) -> HashMap<&str, u32> {
+    let count = |line: &str| line.split_once(": Used ")?.1.split_once(" registers")?.0.parse().ok();
+    let parts = said.split("Compiling entry function '").skip(1);
+    parts.filter_map(|part| Some((part.split_once('\'')?.0, part.lines().find_map(count)?))).collect()
 }
 
 fn complaint(said: &str) -> String {

@@ -39,6 +39,7 @@ pub fn all(totals: &Totals, gpu: &Gpu) -> Vec<Measure> {
         plain("Code", code(totals, nouns)),
         plain("Time", time(totals)),
         plain("Estimated", estimate(totals)),
+        plain("Sampled", samples(totals)),
         gauge("Compute", Metric::ComputeThroughput, compute(totals, nouns)),
         plain("Arithmetic", arithmetic(totals, gpu)),
         gauge("VLIW slots", Metric::SlotUtilisation, bundles(totals, gpu).unwrap_or_default()),
@@ -68,6 +69,14 @@ fn code(totals: &Totals, nouns: Nouns) -> String {
     let features: Vec<_> = totals.emulated.iter().map(|feature| feature.in_words()).collect();
     let emulated = if features.is_empty() { "nothing".to_owned() } else { features.join(", ") };
     format!("today's PTX on yesterday's compute unit; emulated: {emulated}")
+}
+
+fn samples(Totals { launches, repeats, .. }: &Totals) -> String {
+    if *repeats == 0 {
+        return String::new();
+    }
+    let [timed, all] = [launches - repeats, *launches].map(|count| whole(count as f64));
+    format!("{timed} of {all} launches were timed; the others repeat them, and ran untimed")
 }
 
 fn estimate(totals: &Totals) -> String {

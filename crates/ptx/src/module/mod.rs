@@ -126,6 +126,29 @@ impl Module {
         kernels.map(|function| function.name.as_str())
     }
 
+    pub fn has_kernel(&self, name: &str) -> bool {
+        self.kernel_index(name).is_some()
+    }
+
+    fn kernel_index(&self, name: &str) -> Option<usize> {
+        let Some(&Global::Function(index)) = self.globals.get(name) else { return None };
+        Some(index).filter(|_| self.functions[index].is_kernel && self.functions[index].definition.is_some())
+    }
+
+    /// Each kernel's name, and the bytes of text from its start to that of the next function.
+    pub fn kernel_sizes(&self) -> Vec<(&str, usize)> {
+        let mut starts = Vec::from_iter(self.functions.iter().filter_map(|it| Some((it.definition?.0, it))));
+        starts.sort_by_key(|(start, _)| *start);
+        let ends = starts.iter().skip(1).map(|(start, _)| *start).chain([self.text.len()]);
+        let kernels = starts.iter().zip(ends).filter(|((_, function), _)| function.is_kernel);
+        kernels.map(|((start, function), end)| (function.name.as_str(), end - start)).collect()
+    }
+
+    /// Of one at module scope, in [`Module::variables`].
+    pub fn variable_index(&self, name: &str) -> Option<usize> {
+        if let Some(&Global::Variable { index, .. }) = self.globals.get(name) { Some(index) } else { None }
+    }
+
     pub fn variables(&self) -> &[Variable] {
         &self.variables
     }
@@ -159,12 +182,9 @@ impl Module {
 
     /// Lowers a kernel, and every function that it can reach.
     pub fn lower(&self, kernel: &str, placement: &Placement) -> Result<Kernel, Error> {
-        let is_kernel = |function: &Function| function.is_kernel && function.definition.is_some();
-        let lowered = match self.globals.get(kernel) {
-            Some(&Global::Function(index)) if is_kernel(&self.functions[index]) => {
-                lower::kernel(self, index, placement)
-            }
-            _ => malformed(0, format!("the module has no kernel `{kernel}`")),
+        let lowered = match self.kernel_index(kernel) {
+            Some(index) => lower::kernel(self, index, placement),
+            None => malformed(0, format!("the module has no kernel `{kernel}`")),
         };
         lowered.map_err(|problem| problem.locate(&self.text))
     }

@@ -22,7 +22,7 @@ fn events_become_edges_and_nothing_runs_until_the_launch() {
     let graph = main.end_capture().unwrap();
     assert_eq!(program.digits(), 0);
 
-    let nodes = platform.graphs().unwrap().graph(graph).unwrap().nodes.clone();
+    let nodes = Vec::from_iter(platform.graphs().unwrap().nodes_of(graph).unwrap().map(|(node, _)| node));
     let edges = [(0, 1), (0, 2), (1, 2)].map(|(from, to)| (nodes[from], nodes[to], EdgeKind::Full));
     assert_eq!(platform.graphs().unwrap().edges(graph).unwrap(), edges);
     let executable = platform.executable(platform.instantiate(graph, GraphFlags::default()).unwrap()).unwrap();

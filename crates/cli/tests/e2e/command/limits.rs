@@ -1,9 +1,9 @@
-//! Memory that runs out, and processes that meet in one cache.
+//! Memory that runs out, jobs of many parts, and processes that meet in one cache.
 
 use std::thread;
 
 use super::probe;
-use crate::support::{Finish, SOFTWARP, isolated, programs, run, scratch};
+use crate::support::{Build, Finish, SOFTWARP, check_each, isolated, programs, run, scratch, under};
 
 #[test]
 fn under_an_address_space_limit_allocations_fail_and_the_program_goes_on() {
@@ -32,6 +32,17 @@ fn small_allocations_take_little_of_an_address_space_limit() {
     let mut command = isolated("sh");
     command.args(["-c", r#"ulimit -v 1500000 && exec "$@""#, "sh", SOFTWARP, "run"]).arg(probe());
     assert_eq!(command.arg("many_small").finish().expect_status(0).stdout, "cudaSuccess 0\n");
+}
+
+#[test]
+fn jobs_of_many_streams_nodes_kernels_and_values_are_right_in_every_mode() {
+    let program = Build::new("command/growth.cu").with_libraries().flags(&["-lcuda"]).program();
+    let jobs = run(&[], &program).finish().expect_status(0).stdout;
+    assert!(jobs.contains("live_values"));
+    check_each(&Vec::from_iter(jobs.lines()), |job| {
+        let outcomes = ["run", "profile", "check"].map(|mode| under(mode, &[], &program).args([job, "150"]).finish());
+        outcomes.iter().filter(|outcome| outcome.status != Some(0)).map(|outcome| format!("{job}: {outcome}")).collect()
+    });
 }
 
 #[test]

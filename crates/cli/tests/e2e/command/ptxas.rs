@@ -58,6 +58,15 @@ fn ptxas_is_asked_once_for_each_gpu_and_only_about_timed_kernels() {
 }
 
 #[test]
+fn ptxas_is_asked_once_for_a_module_of_many_kernels() {
+    let (folder, program) = (scratch(), Build::new("command/growth.cu").with_libraries().flags(&["-lcuda"]).program());
+    let real = format!("exec '{}' \"$@\"", Compiler::Cuda13.path().with_file_name("ptxas").display());
+    let outcome = watch_ptxas(profile(&["--json", "-"], program).args(["kernels", "40"]), folder.path(), &real);
+    assert_eq!(column(&outcome.report()["launches"], "registers_from"), ["ptxas"; 40]);
+    assert_eq!(fs::read_to_string(folder.path().join("calls")).unwrap().lines().count(), 1);
+}
+
+#[test]
 fn without_a_working_ptxas_the_count_is_an_estimate() {
     let folder = scratch();
     let failing = "echo 'ptxas fatal   : Out of luck' >&2; exit 255";

@@ -83,3 +83,38 @@ fn blocks_that_wait_for_earlier_ones_or_form_clusters_all_run() {
 fn a_fault_in_a_block_that_was_not_timed_is_reported() {
     run(&["--estimate"], "timing/estimated.cu", "faulty").expect_status(1).expect_told(&["out-of-bounds"]);
 }
+
+/// The launches, and the milliseconds that the program's events give for them.
+fn repeated(options: &[&str], case: &str) -> (Vec<Value>, Value) {
+    let outcome = run(options, "timing/repeated.cu", case).expect_status(0);
+    assert_eq!(
+        outcome.stderr.contains("launches were timed; the others"),
+        !options.is_empty() && case != "overlapping"
+    );
+    (outcome.report()["launches"].as_array().unwrap().clone(), outcome.stdout.lines().next().unwrap().parse().unwrap())
+}
+
+#[test]
+fn only_samples_of_a_steady_launch_are_timed_and_the_others_have_their_profile() {
+    let [(full, full_time), (sampled, time)] = [&[][..], &["--estimate"]].map(|options| repeated(options, "steady"));
+    let timed = sampled.iter().filter(|launch| launch["estimate"]["timed_blocks"] != 0).count();
+    assert!((5..10).contains(&timed) && is_near(&time, &full_time, 0.02), "{timed} launches, {time} and {full_time}");
+    for (sampled, full) in sampled.iter().zip(&full) {
+        let fields = ["cycles", "warp_instructions"];
+        assert!(fields.iter().all(|field| is_near(&sampled[field], &full[field], 0.02)), "{sampled}\n{full}");
+    }
+}
+
+#[test]
+fn a_repeated_launch_whose_work_changes_is_timed_again() {
+    let [(full, _), (sampled, _)] = [&[][..], &["--estimate"]].map(|options| repeated(options, "changing"));
+    assert!(sampled[50]["cycles"].is_null() && sampled[50]["supplied"].is_object(), "{}", sampled[50]);
+    assert!(sampled[51]["estimate"].is_null());
+    assert!((51..100).all(|launch| is_near(&sampled[launch]["cycles"], &full[launch]["cycles"], 0.02)));
+}
+
+#[test]
+fn repeated_launches_that_overlap_are_all_timed() {
+    let [(full, _), (sampled, _)] = [&[][..], &["--estimate"]].map(|options| repeated(options, "overlapping"));
+    assert_eq!(without_host_time(&sampled), without_host_time(&full));
+}

@@ -16,6 +16,18 @@ const UNQUEUED_TRIPS: f64 = 1.5;
 /// If this share of L2's sectors goes to or from DRAM, nearly every warp waits for one.
 const ALL_WAIT_FOR_DRAM: f64 = 0.25;
 
+/// The time in the queues to memory, and in those within an SM. A queue fills because of all that is in it, not because of
+/// the instruction that finds it full, so this is split among all lines.
+#[derive(Default)]
+struct Queued {
+    outer: Option<f64>,
+    inner: Option<f64>,
+}
+
+fn inner_cost(accesses: &Accesses) -> f64 {
+    cost(accesses) - outer_cost(accesses)
+}
+
 impl Attribution<'_> {
     /// The share of the excess sectors that reaches a level. A cache absorbs those whose other bytes are used later.
     pub(super) fn unabsorbed_waste(&self, level: Cause) -> f64 {
@@ -105,18 +117,29 @@ impl Attribution<'_> {
         let stalls = stalls.map(|(line, (&reason, &cycles))| counted(self, line, reason, cycles));
         let per_cycle = share(time, stalls.chain(lines.iter().map(|line| line.instructions as f64)).sum());
         let unabsorbed = self.unabsorbed_waste(Cause::L2Bandwidth);
+        let mut queued = Queued::default();
         for (at, line) in lines.iter().enumerate() {
             self.issued(Cause::InstructionIssue, at, per_cycle * line.instructions as f64);
             for (&reason, &cycles) in &line.stalls {
-                self.stall(at, reason, per_cycle * counted(self, line, reason, cycles), unabsorbed);
+                self.stall(at, reason, per_cycle * counted(self, line, reason, cycles), unabsorbed, &mut queued);
             }
+        }
+        let l1 = (Cause::L1Bandwidth, self.evidence.l1_throughput);
+        if let Some(time) = queued.outer {
+            let level = self.if_busy(self.busiest_level(), self.if_busy(l1, Cause::MemoryLatency));
+            self.accesses(None, time, level, 1.0, outer_cost);
+        }
+        match queued.inner {
+            Some(time) if self.gpu.design().memory.has_lds => {
+                self.accesses(None, time, Cause::LdsBandwidth, 1.0, lds_cost)
+            }
+            Some(time) => self.accesses(None, time, self.if_busy(l1, Cause::SharedLatency), 1.0, inner_cost),
+            None => {}
         }
     }
 
-    fn stall(&mut self, at: usize, reason: Stall, time: f64, unabsorbed: f64) {
+    fn stall(&mut self, at: usize, reason: Stall, time: f64, unabsorbed: f64, all: &mut Queued) {
         let line = &self.totals.lines[at];
-        let l1 = (Cause::L1Bandwidth, self.evidence.l1_throughput);
-        let inner_cost = |each: &Accesses| cost(each) - outer_cost(each);
         let pipe = busiest_pipe(|pipe| Some(*line.pipe_cycles.get(&pipe)? as f64)).filter(|pipe| pipe.1 > 0.0);
         let pipe = pipe.map_or(Cause::InstructionIssue, |(pipe, _)| pipe);
         match reason {
@@ -129,17 +152,12 @@ impl Attribution<'_> {
                 let queued =
                     time * share(self.queueing(line), FOR_MEMORY.iter().map(|&reason| stalled(line, reason)).sum());
                 self.accesses(Some(at), time - queued, Cause::MemoryLatency, unabsorbed, outer_cost);
-                // A queue fills because of all that is in it, not because of the instruction that finds it full.
-                let level = self.if_busy(self.busiest_level(), self.if_busy(l1, Cause::MemoryLatency));
-                self.accesses(None, queued, level, 1.0, outer_cost);
+                *all.outer.get_or_insert(0.0) += queued;
             }
-            Stall::MioThrottle if self.gpu.design().memory.has_lds => {
-                self.accesses(None, time, Cause::LdsBandwidth, 1.0, lds_cost)
-            }
+            Stall::MioThrottle => *all.inner.get_or_insert(0.0) += time,
             Stall::ShortScoreboard if self.is_scalar_load(line, reason) => {
                 self.add(Cause::ScalarLatency, Some(at), time)
             }
-            Stall::MioThrottle => self.accesses(None, time, self.if_busy(l1, Cause::SharedLatency), 1.0, inner_cost),
             Stall::ShortScoreboard if line.accesses.iter().any(|each| each.space == Space::Shared) => {
                 self.accesses(Some(at), time, Cause::SharedLatency, 1.0, inner_cost);
             }

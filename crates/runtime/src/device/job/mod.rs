@@ -2,6 +2,7 @@
 
 pub mod diagnose;
 pub mod fault;
+pub mod repeats;
 pub mod untimed;
 
 use std::sync::{Arc, OnceLock};
@@ -14,6 +15,7 @@ use softwarp_report::channel::Record;
 use softwarp_report::{LaunchReport, SuppliedTime};
 use softwarp_timing::{Clock, Ended, Submission};
 
+use crate::device::job::repeats::{Sample, SeriesKey};
 use crate::device::job::untimed::Supplied;
 use crate::device::kernel::{Compiled, Timing};
 use crate::device::scheduler::host_threads;
@@ -24,6 +26,8 @@ pub enum Mode {
     Timed(Timing),
     /// On a device that is being profiled. It gets its time as it ends.
     Untimed(OnceLock<Supplied>),
+    /// The same, where a timed launch stands for it. It starts at this many nanoseconds.
+    Repeat(OnceLock<Supplied>, Arc<Sample>, u64),
     /// The blocks that an estimate has not timed.
     Rest(Box<Mutex<Option<Ended>>>),
     Checked(Arc<softwarp_check::LaunchCheck>),
@@ -36,6 +40,8 @@ pub struct Job {
     pub stream: u64,
     /// Set as it is submitted.
     pub is_in_graph: OnceLock<()>,
+    /// Set as its timed blocks end, if it may stand for later launches.
+    pub is_sample: OnceLock<()>,
     /// It is a programmatic dependent launch.
     pub may_overlap: bool,
     kernel: Arc<Compiled>,
@@ -52,6 +58,7 @@ impl Job {
             mode,
             stream,
             is_in_graph: OnceLock::new(),
+            is_sample: OnceLock::new(),
             may_overlap,
             kernel: kernel.compiled.clone(),
             gpu: kernel.device.0.gpu.clone(),
@@ -63,9 +70,28 @@ impl Job {
 
     /// For a launch whose timed blocks have ended.
     pub fn rest(&self, ended: Ended) -> Self {
+        let grid = self.grid.rest(self.kernel.program.clone());
+        self.untimed(grid, Mode::Rest(Box::new(Mutex::new(Some(Ended { work: 1.0, ..ended })))))
+    }
+
+    /// For a timed launch that is about to start. Present if an earlier one can stand for it.
+    pub fn repeat(&self, start_ns: u64) -> Option<Self> {
+        let Mode::Timed(_) = self.mode else { return None };
+        let sample = self.kernel.repeats.take(&self.series_key())?;
+        let mut grid = self.grid.rest(self.kernel.program.clone());
+        grid.keep_census();
+        Some(self.untimed(grid, Mode::Repeat(OnceLock::new(), sample, start_ns)))
+    }
+
+    fn series_key(&self) -> SeriesKey {
+        (self.grid.shape(), self.grid.parameters().to_vec(), self.is_in_graph.get().is_some())
+    }
+
+    fn untimed(&self, grid: Grid, mode: Mode) -> Self {
         Self {
-            grid: Arc::new(self.grid.rest(self.kernel.program.clone())),
-            mode: Mode::Rest(Box::new(Mutex::new(Some(Ended { work: 1.0, ..ended })))),
+            grid: Arc::new(grid),
+            mode,
+            is_sample: self.is_sample.clone(),
             kernel: self.kernel.clone(),
             gpu: self.gpu.clone(),
             is_in_graph: self.is_in_graph.clone(),
@@ -99,7 +125,11 @@ impl Job {
 
     /// Present once a launch that was not timed has been concluded.
     pub fn supplied(&self) -> Option<Supplied> {
-        if let Mode::Untimed(supplied) = &self.mode { supplied.get().copied() } else { None }
+        if let Mode::Untimed(supplied) | Mode::Repeat(supplied, ..) = &self.mode {
+            supplied.get().copied()
+        } else {
+            None
+        }
     }
 
     /// Runs the grid for a moment, and says whether that got anything done.
@@ -127,16 +157,26 @@ impl Job {
             return Ok(());
         }
         let timed = if let Mode::Rest(ended) = &self.mode { ended.lock().take() } else { timed };
-        let (profile, trace, host_time, work) = timed.map_or((None, None, Duration::ZERO, 1.0), |ended| {
+        let (mut profile, trace, host_time, work) = timed.map_or((None, None, Duration::ZERO, 1.0), |ended| {
             (Some(ended.profile), ended.trace, ended.host_time, ended.work)
         });
         let host_time = host_time + self.started.get().map(Instant::elapsed).unwrap_or_default();
         let (shape, whole) = (self.grid.shape(), |count: u64| count + (count as f64 * (work - 1.0)).round() as u64);
         let (instructions, is_in_graph) = (whole(counts.thread_instructions), self.is_in_graph.get().is_some());
-        if let Mode::Untimed(supplied) = &self.mode {
+        if let Mode::Repeat(supplied, sample, start_ns) = &self.mode {
+            profile = sample.profile_for(instructions, *start_ns).filter(|_| stop.is_none());
+            match &profile {
+                Some(profile) => _ = supplied.set(Supplied::alone(profile.cycles)),
+                None => self.kernel.repeats.forget(&self.series_key()),
+            }
+        }
+        if let Mode::Untimed(supplied) | Mode::Repeat(supplied, ..) = &self.mode {
             supplied.get_or_init(|| self.kernel.twins.supply(&self.gpu, &self.grid, instructions, is_in_graph));
         } else if let (Some(profile), None) = (&profile, &stop) {
             self.kernel.twins.learn(&self.gpu, shape, instructions, profile, is_in_graph);
+            if self.is_sample.get().is_some() {
+                self.kernel.repeats.learn(self.series_key(), instructions, profile);
+            }
         }
         let clock = Clock { mhz: self.gpu.sm.clock_mhz };
         let launch = LaunchReport {
@@ -151,10 +191,11 @@ impl Job {
             host_seconds: host_time.as_secs_f64(),
             modelled: false,
             location: None,
-            profile: profile.map(Box::new),
             supplied: self
                 .supplied()
+                .filter(|_| profile.is_none())
                 .map(|Supplied { cycles, from, .. }| SuppliedTime { duration_ns: clock.nanoseconds(cycles), from }),
+            profile: profile.map(Box::new),
         };
         report(Record::Launch { submitted: self.submitted, launch });
         trace.into_iter().for_each(|trace| report(Record::Trace { submitted: self.submitted, trace: trace.into() }));

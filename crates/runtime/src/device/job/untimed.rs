@@ -23,6 +23,13 @@ pub struct Supplied {
     pub exclusive: Cycle,
 }
 
+impl Supplied {
+    /// For a launch like one that had the GPU to itself.
+    pub fn alone(cycles: Cycle) -> Self {
+        Self { cycles, from: TimeSource::Twin, exclusive: 0 }
+    }
+}
+
 impl Twins {
     /// From a timed launch. One that waited for managed pages is no guide, since the next finds them on the GPU.
     pub fn learn(&self, gpu: &Gpu, shape: Shape, instructions: u64, profile: &Profile, is_in_graph: bool) {

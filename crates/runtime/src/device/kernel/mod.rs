@@ -15,6 +15,7 @@ use softwarp_exec::{CompilePolicy, GpuLimits, Grid, Program, VectorUnit};
 use softwarp_report::RegisterSource;
 use softwarp_timing::{Detail, TimedKernel};
 
+use crate::device::job::repeats::Repeats;
 use crate::device::job::untimed::Twins;
 use crate::device::job::{Job, Mode, diagnose};
 use crate::device::kernel::registers::RegisterCount;
@@ -41,6 +42,7 @@ pub(crate) struct Compiled {
     pub amd: Option<AmdKernel>,
     max_dynamic_shared_bytes: AtomicU32,
     pub twins: Twins,
+    pub repeats: Repeats,
     /// The sites whose bad accesses have been reported, so that later launches do not repeat them.
     pub reported: Mutex<HashSet<diagnose::Site>>,
     _variables: Arc<Variables>,
@@ -102,6 +104,7 @@ impl Compiled {
             amd,
             max_dynamic_shared_bytes,
             twins: Twins::default(),
+            repeats: Repeats::default(),
             reported: Mutex::default(),
             _variables: variables,
         })

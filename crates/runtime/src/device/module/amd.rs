@@ -111,6 +111,10 @@ impl FrontEnd for Amd {
         self.parsed.borrow_dependent().kernels.iter().map(|kernel| kernel.code.name.clone()).collect()
     }
 
+    fn has_kernel(&self, name: &str) -> bool {
+        self.parsed.borrow_dependent().kernel(name).is_some()
+    }
+
     fn variable(&self, name: &str) -> Option<(u64, u64, MemoryKind)> {
         let variable = self.parsed.borrow_dependent().variable(name)?;
         Some((self.base + variable.address, variable.bytes, MemoryKind::Variable))

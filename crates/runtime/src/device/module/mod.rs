@@ -47,6 +47,7 @@ impl Instances {
 trait FrontEnd: Send + Sync {
     fn kernel(&self, device: &Device, name: &str) -> Option<Result<Lowered>>;
     fn kernel_names(&self) -> Vec<String>;
+    fn has_kernel(&self, name: &str) -> bool;
     /// Its address and its size.
     fn variable(&self, name: &str) -> Option<(u64, u64, MemoryKind)>;
 }
@@ -116,6 +117,10 @@ impl Module {
         let id = self.0.device.allocation_at(address).map_or(0, |whole| whole.id);
         let (device, context) = (self.0.device.ordinal(), self.0.device.context());
         Some(Allocation { address, bytes, kind, device, context, id, is_mapping: false })
+    }
+
+    pub(crate) fn has_kernel(&self, name: &str) -> bool {
+        self.0.code.has_kernel(name)
     }
 
     pub fn kernel_names(&self) -> Vec<String> {

@@ -10,7 +10,6 @@ use softwarp_ptx::{self as ptx, ErrorKind, Placement, fatbin, image};
 
 use super::tensor_cores::set_summations;
 use super::{FrontEnd, Instances, Lowered, Module, Variables};
-use crate::device::job::diagnose;
 use crate::device::kernel::registers::Counts;
 use crate::device::{Device, DeviceError, MemoryKind, Result};
 
@@ -125,7 +124,8 @@ impl Device {
         }
         variables.managed = shared.or(Some(Arc::new(managed)));
         let ptxas_socket = self.0.selection.as_ref().and_then(|selection| selection.ptxas_socket.as_deref());
-        Ok(Module::new(self, Ptx { code, placement, registers: Counts::new(registers, ptxas_socket, text) }, variables))
+        let registers = Counts::new(registers, ptxas_socket, text, &code);
+        Ok(Module::new(self, Ptx { code, placement, registers }, variables))
     }
 }
 
@@ -140,20 +140,23 @@ impl FrontEnd for Ptx {
             set_summations(&mut kernel, &device.description().tensor_cores);
             // Asking `ptxas` takes a while, and only a timed launch needs the answer.
             let selection = device.0.selection.as_ref();
-            let known =
-                registers.of(name, selection.is_some_and(|chosen| chosen.matches(&diagnose::display_name(name))));
+            let known = registers.of(name, |kernel| selection.is_some_and(|chosen| chosen.matches(kernel)));
             Ok(Lowered { kernel, target: code.target(), registers: known, amd: None })
         };
-        code.kernel_names().any(|kernel| kernel == name).then(lower)
+        code.has_kernel(name).then(lower)
     }
 
     fn kernel_names(&self) -> Vec<String> {
         self.code.kernel_names().map(str::to_owned).collect()
     }
 
+    fn has_kernel(&self, name: &str) -> bool {
+        self.code.has_kernel(name)
+    }
+
     fn variable(&self, name: &str) -> Option<(u64, u64, MemoryKind)> {
-        let mut placed = self.code.variables().iter().zip(&self.placement.addresses);
-        let (variable, &address) = placed.find(|(variable, _)| variable.name == name)?;
+        let index = self.code.variable_index(name)?;
+        let (variable, address) = (&self.code.variables()[index], self.placement.addresses[index]);
         let kind = if variable.managed { MemoryKind::ManagedVariable } else { MemoryKind::Variable };
         Some((address, variable.bytes, kind))
     }

@@ -52,7 +52,7 @@ impl Scheduler {
             let is_waiting = |stream: &u64| {
                 own == Some(*stream) || attendance.waiting.get(stream).is_some_and(|at| *at >= attendance.changes)
             };
-            let busy = Vec::from_iter(commands.started().filter(|stream| !is_waiting(stream)));
+            let busy = Vec::from_iter(commands.started().iter().copied().filter(|stream| !is_waiting(stream)));
             if busy.is_empty() || self.error.get().is_some() {
                 break;
             }

@@ -1,6 +1,6 @@
 //! The order of commands within and between streams.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -131,16 +131,30 @@ struct Backlog {
 #[derive(Default)]
 pub struct Commands {
     streams: BTreeMap<u64, Backlog>,
+    /// Those whose first command has started, and those whose first may be ready to.
+    started: BTreeSet<u64>,
+    candidates: BTreeSet<u64>,
+    /// The others, by the address of a completion that their first command waits for.
+    blocked: HashMap<usize, Vec<u64>>,
+    /// The streams that have got a command since the default stream last did. That one waits for all the rest.
+    since_default: BTreeSet<u64>,
     checking: Option<Checking>,
 }
 
 impl Commands {
     pub fn new(checking: Option<Checking>) -> Self {
-        Self { streams: BTreeMap::new(), checking }
+        Self { checking, ..Self::default() }
     }
 
     pub fn push(&mut self, stream: u64, kind: StreamKind, task: Task, submitted: Cycle) -> Arc<Completion> {
-        let mut after: Vec<_> = self.last_of(|other, other_kind| are_serialised((stream, kind), (other, other_kind)));
+        let mut after = if (stream, kind) == (DEFAULT_STREAM, StreamKind::Blocking) {
+            let recent = std::mem::take(&mut self.since_default);
+            let recent = recent.iter().filter_map(|other| self.streams.get_key_value(other));
+            last_of(recent.filter(|(other, queue)| are_serialised((stream, kind), (**other, queue.kind))))
+        } else {
+            self.since_default.insert(stream);
+            last_of(self.queues_ahead_of(stream, kind).filter(|(other, _)| **other != stream))
+        };
         if let Task::Await(event) = &task {
             after.push(event.clone());
         }
@@ -159,34 +173,39 @@ impl Commands {
             queue.last_effect = Some(completion.clone());
         }
         let known = self.checking.as_ref().map(|checking| checking.checker.submit()).unwrap_or_default();
+        self.candidates.extend(queue.commands.is_empty().then_some(stream));
         queue.commands.push_back(Command { task: Some(task), submitted, after, known, completion: completion.clone() });
         completion
     }
 
-    /// The last command of each chosen stream.
-    pub fn last_of(&self, chosen: impl Fn(u64, StreamKind) -> bool) -> Vec<Arc<Completion>> {
-        let commands = self.streams.iter().filter(|(stream, queue)| chosen(**stream, queue.kind));
-        commands.filter_map(|(_, queue)| Some(queue.commands.back()?.completion.clone())).collect()
+    /// The last command of each stream.
+    pub fn last_of_each(&self) -> Vec<Arc<Completion>> {
+        last_of(self.streams.iter())
+    }
+
+    /// The stream's own, and those of the streams that it is serialised with.
+    fn queues_ahead_of(&self, stream: u64, kind: StreamKind) -> impl Iterator<Item = (&u64, &Backlog)> {
+        let ranges = match stream {
+            DEFAULT_STREAM | StreamId::BARRIER => vec![0..=u64::MAX],
+            _ => [DEFAULT_STREAM, stream, StreamId::BARRIER].map(|only| only..=only).into(),
+        };
+        let queues = ranges.into_iter().flat_map(|range| self.streams.range(range));
+        queues.filter(move |(other, queue)| **other == stream || are_serialised((stream, kind), (**other, queue.kind)))
     }
 
     /// What a new command of the stream would wait for.
     pub fn ahead_of(&self, stream: u64, kind: StreamKind) -> Vec<Arc<Completion>> {
-        self.last_of(|other, other_kind| other == stream || are_serialised((stream, kind), (other, other_kind)))
+        last_of(self.queues_ahead_of(stream, kind))
     }
 
     /// What has to end before memory is as a new command of the stream would find it.
     pub fn effects_ahead_of(&self, stream: u64, kind: StreamKind) -> Vec<Arc<Completion>> {
-        let ahead = self
-            .streams
-            .iter()
-            .filter(|(other, queue)| **other == stream || are_serialised((stream, kind), (**other, queue.kind)));
-        ahead.filter_map(|(_, queue)| queue.last_effect.clone()).collect()
+        self.queues_ahead_of(stream, kind).filter_map(|(_, queue)| queue.last_effect.clone()).collect()
     }
 
     /// The streams whose first command has started.
-    pub fn started(&self) -> impl Iterator<Item = u64> {
-        let has_started = |queue: &Backlog| queue.commands.front().is_some_and(|head| head.task.is_none());
-        self.streams.iter().filter(move |(_, queue)| has_started(queue)).map(|(stream, _)| *stream)
+    pub fn started(&self) -> &BTreeSet<u64> {
+        &self.started
     }
 
     pub fn is_empty(&self) -> bool {
@@ -195,7 +214,8 @@ impl Commands {
 
     /// Ends every command.
     pub fn abandon(&mut self, time: Duration) {
-        for command in std::mem::take(&mut self.streams).into_values().flat_map(|queue| queue.commands) {
+        let streams = std::mem::replace(self, Self::new(self.checking.clone())).streams;
+        for command in streams.into_values().flat_map(|queue| queue.commands) {
             command.completion.complete(time);
         }
     }
@@ -206,30 +226,45 @@ impl Commands {
 
     /// Takes a task that may start now, with its stream and its time of submission.
     pub fn next_ready(&mut self) -> Option<(u64, Task, Cycle)> {
-        self.streams.iter_mut().find_map(|(stream, queue)| {
+        while let Some(stream) = self.candidates.pop_first() {
+            let queue = self.streams.get_mut(&stream)?;
             let head = queue.commands.front_mut()?;
-            let ready = head.after.iter().all(|earlier| earlier.is_done());
-            let task = head.task.take_if(|_| ready)?;
-            if let Some(checking) = &self.checking {
-                checking.begin(*stream, queue.kind, std::mem::take(&mut head.known), &task);
+            while head.after.pop_if(|earlier| earlier.is_done()).is_some() {}
+            if let Some(earlier) = head.after.last() {
+                self.blocked.entry(Arc::as_ptr(earlier).addr()).or_default().push(stream);
+                continue;
             }
-            Some((*stream, task, head.submitted))
-        })
+            let task = head.task.take()?;
+            if let Some(checking) = &self.checking {
+                checking.begin(stream, queue.kind, std::mem::take(&mut head.known), &task);
+            }
+            self.started.insert(stream);
+            return Some((stream, task, head.submitted));
+        }
+        None
     }
 
     /// Ends the command that the stream has started.
     pub fn complete(&mut self, stream: u64, time: Duration) {
-        let Some(queue) = self.streams.get_mut(&stream) else { return };
-        if let Some(command) = queue.commands.pop_front() {
+        let Some(queue) = self.streams.get_mut(&stream).filter(|_| self.started.remove(&stream)) else { return };
+        if let Some(Command { completion, .. }) = queue.commands.pop_front() {
             if let Some(checking) = &self.checking {
-                command.completion.1.get_or_init(|| checking.checker.end(checking.id(stream, queue.kind)));
+                completion.1.get_or_init(|| checking.checker.end(checking.id(stream, queue.kind)));
             }
-            command.completion.complete(time);
+            completion.complete(time);
+            self.candidates.extend(self.blocked.remove(&Arc::as_ptr(&completion).addr()).unwrap_or_default());
         }
         if queue.commands.is_empty() {
             self.streams.remove(&stream);
+            self.since_default.remove(&stream);
+        } else {
+            self.candidates.insert(stream);
         }
     }
+}
+
+fn last_of<'a>(queues: impl Iterator<Item = (&'a u64, &'a Backlog)>) -> Vec<Arc<Completion>> {
+    queues.filter_map(|(_, queue)| Some(queue.commands.back()?.completion.clone())).collect()
 }
 
 /// The default stream is serialised with every blocking stream, and the barrier with every stream.

@@ -180,9 +180,18 @@ impl Scheduler {
         self.start_ready(state);
     }
 
-    fn start_timed(self: &Arc<Self>, state: &mut State, model: &mut Model, stream: u64, task: Task) {
+    fn start_timed(self: &Arc<Self>, state: &mut State, model: &mut Model, stream: u64, mut task: Task) {
+        let is_shared = state.commands.started().len() > 1;
         let (healthy, timeline) = (self.error.get().is_none(), state.timeline());
         let now = timeline.now;
+        timeline.is_shared = is_shared;
+        if let Task::Kernel(job) = &mut task
+            && timeline.estimates
+            && !is_shared
+            && let Some(repeat) = job.repeat(timeline.clock.nanoseconds(now))
+        {
+            *job = Arc::new(repeat);
+        }
         let (end, may_wait) = match &task {
             Task::Kernel(job) => match job.submission(timeline.estimates).filter(|_| healthy) {
                 Some(submission) => {
@@ -260,6 +269,11 @@ impl Scheduler {
         let job = state.timeline().jobs[&launch].clone();
         if ended.polled_host {
             self.unrepeatable(state, KERNEL_POLLS);
+        }
+        // Outside the timing model a kernel would see the host's clock.
+        let Timeline { estimates, is_shared, .. } = *state.timeline();
+        if estimates && !is_shared && !ended.polled_host && !job.grid.program().reads_clock() {
+            job.is_sample.get_or_init(|| ());
         }
         let blocks: u64 = job.grid.shape().grid.into_iter().map(u64::from).product();
         if let Some(estimate) = ended.profile.estimate.as_mut().filter(|estimate| estimate.timed_blocks < blocks) {

@@ -49,12 +49,12 @@ impl Scheduler {
 
     /// The last command of each stream.
     pub fn pending(&self) -> Vec<Arc<Completion>> {
-        self.lock().commands.last_of(|_, _| true)
+        self.lock().commands.last_of_each()
     }
 
     /// Under `check`, this wait does not order the host.
     pub fn wait_unobserved(&self) -> Result<()> {
-        self.wait_for_each(|commands| commands.last_of(|_, _| true))
+        self.wait_for_each(Commands::last_of_each)
     }
 
     pub fn wait_for_all(&self) -> Result<()> {
@@ -122,12 +122,15 @@ impl Scheduler {
 
     pub(super) fn wait_for_each(&self, choose: impl FnOnce(&Commands) -> Vec<Arc<Completion>>) -> Result<()> {
         let mut state = self.lock();
-        let pending = choose(&state.commands);
-        self.wait_until(&mut state, |_| pending.iter().all(|completion| completion.is_done()));
+        let mut pending = choose(&state.commands);
+        self.wait_until(&mut state, |_| {
+            while pending.pop_if(|completion| completion.is_done()).is_some() {}
+            pending.is_empty()
+        });
         self.status()
     }
 
-    pub(super) fn wait_until(&self, state: &mut Locked, done: impl Fn(&State) -> bool) {
+    pub(super) fn wait_until(&self, state: &mut Locked, mut done: impl FnMut(&State) -> bool) {
         if done(state) {
             return;
         }

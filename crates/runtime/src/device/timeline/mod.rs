@@ -49,6 +49,8 @@ pub struct Timeline {
     has_stuck_command: bool,
     /// Until when the launches that were not timed fill the GPU.
     filled: Cycle,
+    /// The last command began beside one of another stream.
+    pub is_shared: bool,
     /// Of the last event.
     pub now: Cycle,
     agenda: BTreeMap<(Cycle, u64), AgendaItem>,
@@ -119,6 +121,7 @@ impl Timeline {
             is_stalled: false,
             has_stuck_command: false,
             filled: 0,
+            is_shared: false,
             now: 0,
             agenda: BTreeMap::new(),
             scheduled: 0,

@@ -60,6 +60,8 @@ pub struct Registry {
     pub kernels: BTreeMap<Address, Symbol>,
     pub variables: BTreeMap<Address, Symbol>,
     pub managed: BTreeMap<HostPointer, Symbol>,
+    /// The stand-ins that `kernel_handle` has made, by image and name.
+    handles: BTreeMap<Handle, BTreeMap<Arc<CStr>, Address>>,
 }
 
 impl Registry {
@@ -67,8 +69,8 @@ impl Registry {
     pub fn kernel_handle(&mut self, image: Handle, name: &CStr) -> Address {
         /// No host function has an address with this bit.
         const TAG: Address = 1 << 62;
-        let known = self.kernels.range(TAG..).find(|(_, symbol)| symbol.image == image && *symbol.name == *name);
-        let handle = known.map_or_else(|| TAG | Handle::fresh().0 as Address, |(&handle, _)| handle);
+        let known = self.handles.entry(image).or_default().entry(name.into());
+        let handle = *known.or_insert_with(|| TAG | Handle::fresh().0 as Address);
         self.kernels.entry(handle).or_insert_with(|| Symbol { image, name: name.into() });
         handle
     }
@@ -93,6 +95,7 @@ impl Platform {
     pub fn unregister_image(&self, image: Handle) {
         if let Ok(mut registry) = self.registry() {
             registry.images.remove(&image);
+            registry.handles.remove(&image);
             registry.kernels.retain(|_, symbol| symbol.image != image);
             registry.variables.retain(|_, symbol| symbol.image != image);
             registry.managed.retain(|_, symbol| symbol.image != image);
@@ -119,8 +122,8 @@ impl Caller {
 
     /// The stand-in of a kernel in code that the program has loaded itself.
     pub fn find_kernel(&self, image: Handle, name: &CStr) -> Result<Address> {
-        let names = self.module(image)?.kernel_names();
-        names.iter().find(|known| known.as_bytes() == name.to_bytes()).ok_or(Error::NotFound)?;
+        let module = self.module(image)?;
+        name.to_str().ok().filter(|name| module.has_kernel(name)).ok_or(Error::NotFound)?;
         Ok(self.platform.registry()?.kernel_handle(image, name))
     }
 

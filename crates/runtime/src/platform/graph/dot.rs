@@ -36,7 +36,7 @@ impl Graphs {
             let details = details.into_iter().filter(|(kind, _)| wanted.contains(kind)).map(|(_, detail)| detail);
             let label = Vec::from_iter([format!("{} {title}", node.id)].into_iter().chain(details)).join("\n");
             _ = writeln!(text, "{} [label={label:?}];", name(handle));
-            node.after.iter().for_each(|(from, _)| _ = writeln!(text, "{} -> {};", name(*from), name(handle)));
+            node.dependencies().for_each(|(from, _)| _ = writeln!(text, "{} -> {};", name(from), name(handle)));
             for body in node.work.bodies() {
                 text += &self.cluster(*body, wanted)?;
             }

@@ -41,8 +41,8 @@ pub enum GraphOwner {
 
 #[derive(Default)]
 pub struct Graph {
-    /// In the order in which they were added.
-    pub nodes: Vec<Handle>,
+    /// Handles rise with time, so they are in the order in which they were added.
+    nodes: BTreeSet<Handle>,
     pub owner: GraphOwner,
     /// The last that was made from it.
     executable: Handle,
@@ -60,8 +60,21 @@ pub struct Node {
     /// Unique within its graph.
     pub id: u32,
     pub work: Work,
-    pub after: Vec<Dependency>,
+    /// By numbers that keep them in the order in which they were added.
+    after: BTreeMap<usize, Dependency>,
+    /// The nodes that depend on it, and the edge's number there.
+    dependents: BTreeMap<Dependency, usize>,
     pub cloned_from: Option<Handle>,
+}
+
+impl Node {
+    pub fn dependencies(&self) -> impl ExactSizeIterator<Item = Dependency> {
+        self.after.values().copied()
+    }
+
+    pub fn dependents(&self) -> impl Iterator<Item = Dependency> {
+        self.dependents.keys().copied()
+    }
 }
 
 #[derive(Default)]
@@ -107,7 +120,7 @@ impl Graphs {
     pub fn edges(&self, graph: Handle) -> Result<Vec<(Handle, Handle, EdgeKind)>> {
         Ok(self
             .nodes_of(graph)?
-            .flat_map(|(to, node)| node.after.iter().map(move |&(from, edge)| (from, to, edge)))
+            .flat_map(|(to, node)| node.dependencies().map(move |(from, edge)| (from, to, edge)))
             .collect())
     }
 
@@ -141,9 +154,26 @@ impl Graphs {
         self.adopt(graph, &work)?;
         let (handle, Graph { nodes, next_id, .. }) = (Handle::fresh(), self.graph(graph)?);
         let id = std::mem::replace(next_id, *next_id + 1);
-        nodes.push(handle);
-        self.nodes.insert(handle, Node { graph, id, work, after, cloned_from: None });
+        nodes.insert(handle);
+        let node = Node { graph, id, work, after: BTreeMap::new(), dependents: BTreeMap::new(), cloned_from: None };
+        self.nodes.insert(handle, node);
+        after.into_iter().try_for_each(|from| self.add_edge(from, handle))?;
         Ok(handle)
+    }
+
+    fn add_edge(&mut self, (from, edge): Dependency, to: Handle) -> Result<()> {
+        ensure(!self.node(from)?.dependents.contains_key(&(to, edge)))?;
+        let after = &mut self.node(to)?.after;
+        let number = after.last_key_value().map_or(0, |(last, _)| last + 1);
+        after.insert(number, (from, edge));
+        self.node(from)?.dependents.insert((to, edge), number);
+        Ok(())
+    }
+
+    fn remove_edge(&mut self, (from, edge): Dependency, to: Handle) -> Result<()> {
+        let number = self.node(from)?.dependents.remove(&(to, edge)).ok_or(Error::InvalidValue)?;
+        self.node(to)?.after.remove(&number);
+        Ok(())
     }
 
     /// Notes what a graph gains with a node's work, if it may have it.
@@ -163,23 +193,23 @@ impl Graphs {
     pub fn connect(&mut self, graph: Handle, from: Dependency, to: Handle) -> Result<()> {
         self.check_members(graph, &[from, (to, from.1)])?;
         from.1.check(&self.nodes[&from.0].work, &self.nodes[&to].work)?;
-        let after = &mut self.node(to)?.after;
-        ensure(!after.contains(&from)).map(|()| after.push(from))
+        self.add_edge(from, to)
     }
 
     pub fn disconnect(&mut self, graph: Handle, from: Dependency, to: Handle) -> Result<()> {
         self.check_members(graph, &[from, (to, from.1)])?;
         self.check_edge_removal(graph)?;
-        let after = &mut self.node(to)?.after;
-        ensure(after.contains(&from)).map(|()| after.retain(|other| *other != from))
+        self.remove_edge(from, to)
     }
 
     fn remove(&mut self, handle: Handle) -> Result<()> {
         let graph = self.node(handle)?.graph;
         self.check_edge_removal(graph)?;
-        self.graph(graph)?.nodes.retain(|other| *other != handle);
-        for other in self.graph(graph)?.nodes.clone() {
-            self.node(other)?.after.retain(|(from, _)| *from != handle);
+        self.graph(graph)?.nodes.remove(&handle);
+        let node = &self.nodes[&handle];
+        let outgoing = node.dependents().map(|(to, edge)| ((handle, edge), to));
+        for (from, to) in Vec::from_iter(node.dependencies().map(|from| (from, handle)).chain(outgoing)) {
+            self.remove_edge(from, to)?;
         }
         self.forget(handle)
     }
@@ -209,13 +239,15 @@ impl Graphs {
         };
         let graph = Handle::fresh();
         for (node, twin) in &twins {
-            let Node { id, work, after, .. } = &self.nodes[node];
-            let (id, after) = (*id, after.iter().map(|(from, edge)| (twins[from], *edge)).collect());
+            let Node { id, work, after, dependents, .. } = &self.nodes[node];
+            let twin_of = |(node, edge): &Dependency| (twins[node], *edge);
+            let (id, after) = (*id, after.iter().map(|(number, from)| (*number, twin_of(from))).collect());
+            let dependents = dependents.iter().map(|(to, number)| (twin_of(to), *number)).collect();
             let work = match work.clone() {
                 Work::Child(child) => Work::Child(self.duplicate(child, GraphOwner::Node)?),
                 work => work,
             };
-            self.nodes.insert(*twin, Node { graph, id, work, after, cloned_from: Some(*node) });
+            self.nodes.insert(*twin, Node { graph, id, work, after, dependents, cloned_from: Some(*node) });
         }
         self.graphs.insert(graph, copy);
         Ok(graph)
@@ -226,7 +258,7 @@ impl Graphs {
         let (mut found, mut open) = (BTreeSet::new(), Vec::from_iter(nodes));
         while let Some(node) = open.pop() {
             if let Some(node) = self.nodes.get(&node).filter(|_| found.insert(node)) {
-                open.extend(node.after.iter().map(|(from, _)| *from));
+                open.extend(node.dependencies().map(|(from, _)| from));
             }
         }
         found

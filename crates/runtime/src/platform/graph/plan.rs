@@ -36,15 +36,13 @@ impl Plan {
     pub fn of(graphs: &Graphs, graph: Handle) -> Result<Self, Flaw> {
         let nodes: BTreeMap<_, _> = graphs.nodes_of(graph)?.collect();
         let mut waiting: BTreeMap<_, _> = nodes.iter().map(|(handle, node)| (*handle, node.after.len())).collect();
-        let mut dependents = BTreeMap::<_, Vec<_>>::new();
-        graphs.edges(graph)?.into_iter().for_each(|(from, to, _)| dependents.entry(from).or_default().push(to));
         // Handles rise with time, so nodes start in the order in which they were added.
         let mut ready: BTreeSet<_> = waiting.iter().filter(|(_, count)| **count == 0).map(|(node, _)| *node).collect();
         let (mut steps, mut numbers, mut tips) = (Vec::<Step>::new(), BTreeMap::new(), Vec::new());
         while let Some(handle) = ready.pop_first() {
             let node = nodes[&handle];
             node.work.kernel().into_iter().try_for_each(|launch| launch.check())?;
-            let after: Vec<(usize, _)> = node.after.iter().map(|(from, edge)| (numbers[from], *edge)).collect();
+            let after: Vec<(usize, _)> = node.dependencies().map(|(from, edge)| (numbers[&from], edge)).collect();
             let continued =
                 after.iter().filter_map(|(from, _)| Some(steps[*from].lane).filter(|lane| tips[*lane] == *from)).min();
             let lane = continued.unwrap_or(if tips.len() < MAX_LANES { tips.len() } else { steps.len() % MAX_LANES });
@@ -53,15 +51,15 @@ impl Plan {
             numbers.insert(handle, steps.len());
             let bodies = Self::of_bodies(graphs, &node.work)?;
             steps.push(Step { node: handle, work: node.work.clone(), bodies, is_enabled: true, after, lane });
-            for dependent in dependents.get(&handle).into_iter().flatten() {
-                let count = waiting.entry(*dependent).or_default();
+            for (dependent, _) in node.dependents() {
+                let count = waiting.entry(dependent).or_default();
                 *count -= 1;
-                ready.extend((*count == 0).then_some(*dependent));
+                ready.extend((*count == 0).then_some(dependent));
             }
         }
         // What is left waits for a cycle, so a long enough walk back ends in one.
         let is_left = |node: &Handle| !numbers.contains_key(node);
-        let back = |node: &Handle| nodes[node].after.iter().map(|(from, _)| *from).find(is_left);
+        let back = |node: &Handle| nodes[node].dependencies().map(|(from, _)| from).find(is_left);
         if let Some(node) = std::iter::successors(nodes.keys().copied().find(is_left), back).nth(nodes.len()) {
             return Err(Flaw::At(FlawKind::InvalidStructure, node));
         }
