@@ -12,6 +12,9 @@ use crate::races::{Class, Conflict, Conflicts, Hit, Trace, Verdict, Visit, Witne
 use crate::shadow::{RegionId, RegionKind, Shadow};
 use crate::sites::{AccessMode, Idiom, SiteId};
 
+/// More hits in one page are likely to be neighbours, or to be kept as a run.
+const FEW_HITS: usize = 4;
+
 /// Knows none of what was done after a tick.
 struct Before<'a>(Tick, &'a History);
 
@@ -101,6 +104,10 @@ impl StepCheck<'_, '_> {
                 visit.trace = Trace::Deferred;
             } else if is_private {
                 deferred.record(shadow, region, self.order, standpoint);
+            }
+            // Scattered accesses miss the host's cache, and these misses can overlap.
+            for group in groups.iter().skip(1).filter(|group| group.hits.len() < FEW_HITS) {
+                shadow.page(region, group.page).0.preload(class, hits[group.hits.start]);
             }
             for group in groups {
                 let ((page, commons), hits) = (shadow.page(region, group.page), &hits[group.hits.clone()]);

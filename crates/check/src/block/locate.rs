@@ -39,8 +39,12 @@ impl Grouping<'_> {
         if self.page.replace(page) != Some(page) {
             groups.push(HitGroup { page: self.group.page + page, hits: hits.len()..0, ..self.group });
         }
-        let word = |lane: usize| (offset(lane) % PAGE as u32) | (u32::from(thread) + lane as u32) << 16;
-        hits.extend_from_slice(&std::array::from_fn::<_, N, _>(|lane| Hit(word(lane))));
+        // `array::from_fn` is not inlined, and so would not get the host's vectors.
+        let (mut own, first_thread) = ([Hit(0); N], u32::from(thread) << 16);
+        for (lane, hit) in own.iter_mut().enumerate() {
+            *hit = Hit((offset(lane) % PAGE as u32) + first_thread + ((lane as u32) << 16));
+        }
+        hits.extend_from_slice(&own);
         true
     }
 }

@@ -1,6 +1,7 @@
 //! The order that barriers, fences and waits give.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use softwarp_exec::Bits;
 use softwarp_exec::observe::CHUNK;
 use softwarp_ir::{BarrierOp, Op};
@@ -33,10 +34,10 @@ impl StepCheck<'_, '_> {
     }
 
     /// Splits a subset by the value of an operand.
-    pub(super) fn split(&mut self, subset: WarpLanes, operand: usize) -> Vec<(WarpLanes, u64)> {
+    pub(super) fn split(&mut self, subset: WarpLanes, operand: usize) -> SmallVec<[(WarpLanes, u64); 2]> {
         let slot = self.step.sources()[operand];
         let first = subset.warp * self.order.warp_size - self.context.first_thread();
-        let mut parts: Vec<(WarpLanes, u64)> = Vec::new();
+        let mut parts = SmallVec::<[(WarpLanes, u64); 2]>::new();
         for lane in Bits(subset.lanes).take(if slot.is_uniform() { 1 } else { 2 * CHUNK }) {
             let (value, lanes) = (
                 self.context.register(slot, first + lane).into(),

@@ -142,6 +142,11 @@ impl Witness for SnapshotWitness<'_> {
     }
 
     #[inline(always)]
+    fn strangers(&self) -> Range<Tick> {
+        self.actor.command.start..if self.has_learned { 0 } else { self.actor.start.min(self.own_since) }
+    }
+
+    #[inline(always)]
     fn partial_order(&self) -> Option<Distance> {
         self.snapshot.partial_order
     }

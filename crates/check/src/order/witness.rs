@@ -1,5 +1,7 @@
 //! Whether an earlier access happens before a thread's next one: its epoch against the thread's vector clock.
 
+use std::ops::Range;
+
 use softwarp_ir::{AsyncGroup, Completion};
 
 use super::{BlockClocks, Snapshot, SnapshotWitness};
@@ -31,9 +33,11 @@ impl BlockClocks {
     pub fn by_witness<'h>(&self, mut hits: &'h [Hit]) -> impl Iterator<Item = &'h [Hit]> {
         std::iter::from_fn(move || {
             let (first, last) = (hits.first()?.thread(), hits.last()?.thread());
+            if !self.has_warp_met {
+                return Some(std::mem::take(&mut hits));
+            }
             let warps = (first & !(self.warp_size as u16 - 1)..=last).step_by(self.warp_size);
-            let mut later = warps.skip(1).take(if self.has_warp_met { usize::MAX } else { 0 });
-            let other = later.find(|thread| self.warp_met(*thread) != self.warp_met(first));
+            let other = warps.skip(1).find(|thread| self.warp_met(*thread) != self.warp_met(first));
             hits.split_off(..other.map_or(hits.len(), |other| hits.partition_point(|hit| hit.thread() < other).max(1)))
         })
     }
@@ -130,6 +134,11 @@ impl Witness for BlockWitness<'_> {
     #[inline(always)]
     fn distance(&self, thread: u16, stamp: Stamp) -> Distance {
         self.quick.distance(thread, stamp)
+    }
+
+    #[inline(always)]
+    fn strangers(&self) -> Range<Tick> {
+        self.quick.strangers()
     }
 
     #[inline(always)]

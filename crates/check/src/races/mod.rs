@@ -115,6 +115,11 @@ pub trait Witness {
         Distance::Commands
     }
 
+    /// The ticks of accesses that are surely by other blocks of their command, and surely unknown. It may be too short.
+    fn strangers(&self) -> Range<Tick> {
+        0..0
+    }
+
     /// Up to this distance within their command, a thread can be ordered after some others and not after the rest.
     fn partial_order(&self) -> Option<Distance> {
         None
@@ -220,7 +225,16 @@ impl Page {
         }
     }
 
-    /// The same for hits that cannot be listed as runs.
+    /// Asks for the cells that a visit will record a hit in, and does not wait.
+    #[inline(always)]
+    pub fn preload(&self, class: Class, hit: Hit) {
+        for plane in &self.planes[class as usize] {
+            let cell = plane.cells.as_ptr().wrapping_add(usize::from(hit.offset()) >> plane.shift);
+            softwarp_exec::prefetch(cell.cast());
+        }
+    }
+
+    /// As [`Self::visit`], for hits that cannot be listed as runs.
     #[inline]
     pub fn visit_cells(
         &mut self,
@@ -231,7 +245,9 @@ impl Page {
         found: &mut Conflicts,
     ) {
         let floor = witness.floor();
-        self.spell_out_rivals(visit, (hits, bytes), witness, commons);
+        if self.runs.iter().any(|list| list.has_any_after(floor)) {
+            self.spell_out_rivals(visit, (hits, bytes), witness, commons);
+        }
         for &rival in if self.newest > floor { visit.class.compared() } else { &[] } {
             let planes = &mut self.planes[rival as usize];
             // A write meets the first plane of writes as it goes into it.
@@ -322,9 +338,16 @@ impl Page {
         // The second is never finer, since it is only ever made as fine as the first.
         first.open(self.bytes, shift, &mut commons.grown);
         let (mut uses_second, cells_each, shift) = (false, usize::from(bytes) >> first.shift, first.shift);
-        let taken =
-            if cells_each == 1 { take_vacant_cells(&mut first.cells, shift, visit.stamp, hits, floor) } else { 0 };
-        for &hit in &hits[taken..] {
+        let mut left = hits;
+        if cells_each == 1 {
+            left = &left[take_vacant_cells(&mut first.cells, shift, visit.stamp, left, floor)..];
+            if !is_write && partial_order < Some(Distance::Blocks) && second.has_cells_of(shift) {
+                let cells = (&first.cells[..], &mut second.cells[..]);
+                let taken = take_second_cells(cells, shift, visit.stamp, left, (floor, witness.strangers()));
+                (left, uses_second) = (&left[taken..], taken > 0);
+            }
+        }
+        for &hit in left {
             let (stamp, start) = (visit.stamp.by(hit.thread()), usize::from(hit.offset()) >> shift);
             for (cell, kept) in (start..).zip(&mut first.cells[start..start + cells_each]) {
                 if kept.tick() <= floor
@@ -379,6 +402,28 @@ fn take_vacant_cells(cells: &mut [Stamp], shift: u8, stamp: Stamp, hits: &[Hit],
             *cell = stamp.by(hit.thread());
         }
         is_vacant
+    };
+    hits.iter().take_while(takes).count()
+}
+
+/// The same for cells whose first epoch is another block's. None of the same command can be farther, so that one stays,
+/// and the second gives way.
+#[inline(always)]
+fn take_second_cells(
+    (first, second): (&[Stamp], &mut [Stamp]),
+    shift: u8,
+    stamp: Stamp,
+    hits: &[Hit],
+    (floor, strangers): (Tick, Range<Tick>),
+) -> usize {
+    let takes = |hit: &&Hit| {
+        let cell = usize::from(hit.offset()) >> shift;
+        let (kept, third) = (first[cell].tick(), second[cell].tick());
+        let gives_way = (kept > floor) & strangers.contains(&kept) & ((third <= floor) | (third >= strangers.start));
+        if gives_way {
+            second[cell] = stamp.by(hit.thread());
+        }
+        gives_way
     };
     hits.iter().take_while(takes).count()
 }

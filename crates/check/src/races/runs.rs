@@ -14,8 +14,8 @@ use crate::history::{History, Stamp};
 use crate::order::Snapshot;
 use crate::shadow::{Commons, PAGE, Page, Plane};
 
-/// These take as much memory as a plane of words.
-const MOST_LISTED: usize = 256;
+/// These take about as much memory as the two planes of words that they stand for.
+const MOST_LISTED: usize = 512;
 /// A run of fewer lanes is quicker in cells.
 const LEAST_LANES: usize = 8;
 /// This many are listed even if they are short, so that the edges of a tile do not force all the rest into cells.
@@ -162,6 +162,11 @@ pub struct RunList {
 }
 
 impl RunList {
+    #[inline(always)]
+    pub(super) fn has_any_after(&self, floor: Tick) -> bool {
+        self.newest > floor
+    }
+
     /// Those after the floor that may have a byte in the extent.
     #[inline(always)]
     fn recent_in(&self, extent: Range<u16>, floor: Tick) -> impl Iterator<Item = &Listed> {
@@ -187,22 +192,24 @@ impl RunList {
 
     /// Drops those that later ones have taken the place of, and says whether that has made room for more.
     #[cold]
-    fn make_room(&mut self, floor: Tick, forgotten: Tick) -> bool {
-        let earlier = self.listed.partition_point(|listed| listed.stamp.tick() <= floor);
-        let last = self.listed[..earlier].last().map_or(0, |listed| listed.stamp.tick());
-        let mut is_covered = [false; PAGE as usize];
-        for listed in self.listed[earlier..].iter().filter(|listed| listed.floor() >= last) {
-            listed
-                .run
-                .ranges(listed.bytes)
-                .for_each(|range| is_covered[range.start.into()..range.end.into()].fill(true));
-        }
-        let is_whole =
-            |range: Range<u16>| is_covered[range.start.into()..range.end.into()].iter().fold(true, |all, it| all & it);
-        self.listed.retain(|listed| {
+    fn make_room(&mut self, forgotten: Tick) -> bool {
+        let (mut is_covered, mut later) = ([false; PAGE as usize], self.listed.iter().rev().peekable());
+        let mut kept = Vec::with_capacity(MOST_LISTED);
+        for listed in self.listed.iter().rev().take_while(|listed| listed.stamp.tick() > forgotten) {
             let tick = listed.stamp.tick();
-            tick > last || tick > forgotten && !listed.run.ranges(listed.bytes).all(is_whole)
-        });
+            while let Some(later) = later.next_if(|later| tick <= later.floor() && tick < later.stamp.tick()) {
+                let cover = |range: Range<u16>| is_covered[range.start.into()..range.end.into()].fill(true);
+                later.run.ranges(later.bytes).for_each(cover);
+            }
+            let is_whole = |range: Range<u16>| {
+                is_covered[range.start.into()..range.end.into()].iter().fold(true, |all, it| all & it)
+            };
+            if !listed.run.ranges(listed.bytes).all(is_whole) {
+                kept.push(*listed);
+            }
+        }
+        kept.reverse();
+        self.listed = kept;
         self.listed.len() <= MOST_LISTED * 3 / 4
     }
 }
@@ -248,7 +255,7 @@ impl Page {
         if list.newest <= forgotten {
             list.listed.clear();
         }
-        if list.listed.len() + runs.len() > MOST_LISTED && !list.make_room(floor, forgotten) {
+        if list.listed.len() + runs.len() > MOST_LISTED && !list.make_room(forgotten) {
             return false;
         }
         let (floor_age, snapshot) = (tick.saturating_sub(floor).try_into().unwrap_or(u32::MAX), witness.snapshot());
@@ -322,6 +329,26 @@ mod tests {
             assert!(Run::all(&hits).count() <= 3);
             assert_eq!(Vec::from_iter(Run::all(&hits).flat_map(Run::hits)), hits);
         }
+    }
+
+    #[test]
+    fn a_run_gives_way_only_to_later_ones_that_cover_it_and_are_ordered_after_it() {
+        // Each has its tick, its floor, and its first and last word.
+        let kept = |runs: &[(Tick, Tick, u16, u16)]| {
+            let listed = runs.iter().map(|&(tick, floor, first, last)| Listed {
+                stamp: Stamp::new(tick, crate::sites::SiteId(0), false),
+                run: Run { first: Hit::new(4 * first, 0), stride: 4, count: last - first + 1 },
+                bytes: 4,
+                floor_age: (tick - floor) as u32,
+                snapshot: Snapshot::ALONE,
+            });
+            let mut list = RunList { listed: listed.collect(), newest: 0 };
+            list.make_room(0);
+            Vec::from_iter(list.listed.iter().map(|listed| listed.stamp.tick()))
+        };
+        assert_eq!(kept(&[(1, 0, 0, 15), (3, 2, 0, 7), (4, 2, 8, 15), (6, 5, 0, 7)]), [4, 6]);
+        assert_eq!(kept(&[(1, 0, 0, 15), (3, 2, 0, 7), (4, 2, 9, 15)]), [1, 3, 4]);
+        assert_eq!(kept(&[(1, 0, 0, 15), (3, 0, 0, 15), (4, 4, 16, 31)]), [1, 3, 4]);
     }
 
     #[test]

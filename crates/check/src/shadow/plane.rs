@@ -39,6 +39,11 @@ impl Plane {
         usize::from(offset) >> self.shift..=usize::from(offset + bytes - 1) >> self.shift
     }
 
+    #[inline(always)]
+    pub fn has_cells_of(&self, shift: u8) -> bool {
+        !self.cells.is_empty() && self.shift == shift
+    }
+
     pub fn at(&self, offset: u16) -> Stamp {
         let mut cell = usize::from(offset) >> self.shift;
         for &Progression { first, step, count } in &self.frozen {

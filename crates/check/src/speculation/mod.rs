@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use rayon_core::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 use softwarp_exec::Grid;
+use softwarp_ir::scalar::DefaultFloats;
 
 pub use journal::Journal;
 
@@ -219,7 +220,7 @@ impl Lead {
 
     fn commit(&mut self, Batch { places, journal, mut has_failed, layout }: Batch) -> Option<()> {
         let Speculation { launch, plan, changed, .. } = &*self.speculation;
-        let mut commit = Commit::new(launch, &journal);
+        let (floats, mut commit) = (DefaultFloats::enter(), Commit::new(launch, &journal));
         for block in &journal.blocks {
             let mut state = Some(launch.checker.state.lock()).filter(|state| state.layout() == layout)?;
             if !commit.block(&mut state, block) {
@@ -227,7 +228,7 @@ impl Lead {
                 break;
             }
             drop(state);
-            self.speculator.block.commit(block.counts, (&journal.writes, block.writes.clone()));
+            self.speculator.block.commit(&floats, block.counts, (&journal.writes, block.writes.clone()));
         }
         self.own_end = places.end;
         self.credit = if has_failed { self.credit.checked_sub(FAILURE_COST)? } else { self.credit.saturating_add(1) };

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use softwarp_exec::Grid;
 use softwarp_exec::observe::SpeculativeBlock;
+use softwarp_ir::scalar::DefaultFloats;
 
 use super::{Helpers, Journal};
 use crate::launch::LaunchCheck;
@@ -50,9 +51,9 @@ impl Speculator {
     /// Runs the blocks at these places until one fails or the journal is full, and says whether one failed.
     pub fn run(&mut self, places: Range<u64>, journal: &mut Journal, goes_on: impl Fn() -> bool) -> bool {
         self.checker.state.lock().journal = Some(std::mem::take(journal));
-        let (mut place, mut has_failed) = (places.start, false);
+        let (floats, mut place, mut has_failed) = (DefaultFloats::enter(), places.start, false);
         while place < places.end && !has_failed && goes_on() {
-            let counts = self.block.run(place, &goes_on);
+            let counts = self.block.run(&floats, place, &goes_on);
             let State { journal: Some(journal), history, shadow, .. } = &mut *self.checker.state.lock() else { break };
             match counts.filter(|_| !journal.has_failed) {
                 Some(counts) => {

@@ -6,13 +6,14 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use softwarp_ir::{Action, scalar};
 use softwarp_ir::{Alu, AtomicOp, FloatMode, FloatOp, FloatType, IntOp, IntType, Op, Space, Type};
 
-use super::plan;
 use super::scattered::Scattered;
-use crate::lanes::{Bits, MAX_CHUNKS};
-use crate::registers::{Row, Rows, Slot};
+use super::{plan, reduction};
+use crate::registers::{Rows, Slot};
 use crate::step::{Context, Outcome, Step};
-use crate::vector::rows;
 use crate::vector::unit::SimdUnit;
+
+pub(super) const ADD: AtomicOp = AtomicOp::Add(Type::Int(IntType::U32));
+pub(super) const ADD_FLOAT: AtomicOp = AtomicOp::Add(Type::Float(FloatType::F32));
 
 /// The new value, of which the access's size is kept. `b` is for `CompareSwap`.
 #[inline(always)]
@@ -69,8 +70,6 @@ fn arrive(old: u64, value: u64, drops: bool) -> u64 {
 
 #[inline(always)]
 pub fn run<S: SimdUnit>(simd: S, context: &mut Context, step: &Step) -> Outcome {
-    const ADD: AtomicOp = AtomicOp::Add(Type::Int(IntType::U32));
-    const ADD_FLOAT: AtomicOp = AtomicOp::Add(Type::Float(FloatType::F32));
     let Op::Atomic(access, op) = step.op else { step.misshapen() };
     // The commonest operations get loops of their own.
     let apply: fn(AtomicOp, &AtomicBatch, Rows) -> bool = match (access.bytes, op) {
@@ -82,7 +81,6 @@ pub fn run<S: SimdUnit>(simd: S, context: &mut Context, step: &Step) -> Outcome 
         _ => |op, batch, registers| batch.apply::<2>(|| op, registers),
     };
     let (data, words) = (&step.addressing().data, usize::from(access.bytes / 4));
-    let counts_in_place = matches!((words, op, step.dest_count), (1, AtomicOp::Add(Type::Int(_)), 0));
     plan::for_each_chunk(
         simd,
         context,
@@ -90,28 +88,9 @@ pub fn run<S: SimdUnit>(simd: S, context: &mut Context, step: &Step) -> Outcome 
         Action::Atomic,
         #[inline(always)]
         |context, plan, pending| {
-            let (registers, active, mut changed) = (context.registers.rows(), &context.active, false);
-            if counts_in_place && plan.space == Space::Shared {
-                // The host is twice as quick if it has all the offsets before the first update.
-                let (mut offsets, offered) = ([Row::ZERO; MAX_CHUNKS], *pending);
-                while let Some(chunk) = pending.first().map(|chunk| chunk % MAX_CHUNKS)
-                    && active.full >> chunk & 1 == 1
-                    && plan.all_offsets(simd, registers.get(plan.key, chunk), u32::MAX, &mut offsets[chunk])
-                {
-                    pending.next();
-                }
-                for chunk in Bits(offered.0 ^ pending.0) {
-                    let (offsets, values) = (&offsets[chunk % MAX_CHUNKS], registers.get(data[0], chunk));
-                    // SAFETY: the plan vouches for the elements, and only this thread has the block's shared memory.
-                    unsafe {
-                        match data[0].is_uniform() {
-                            true => add_each(plan.host, offsets, std::iter::repeat(values.0[0])),
-                            false => add_each(plan.host, offsets, values.0.iter().copied()),
-                        }
-                    }
-                    changed = changed || !plan::all_zero(rows::load(simd, values), u32::MAX);
-                }
-            }
+            let (registers, active) = (context.registers.rows(), &context.active);
+            let mut changed =
+                step.dest_count == 0 && reduction::take(simd, (op, data), &plan, (&registers, active), pending);
             if pending.first().is_some() {
                 let mut elements = Scattered::new(&plan);
                 elements.take(simd, &registers, active, pending);
@@ -124,18 +103,6 @@ pub fn run<S: SimdUnit>(simd: S, context: &mut Context, step: &Step) -> Outcome 
             }
         },
     )
-}
-
-/// # Safety
-///
-/// The elements must be writable and aligned, and no other thread may use them.
-#[inline(always)]
-unsafe fn add_each(host: *mut u8, offsets: &Row, mut values: impl Iterator<Item = u32>) {
-    for offset in &offsets.0 {
-        // SAFETY: the caller's promise.
-        let element = unsafe { &mut *host.add(*offset as usize).cast::<u32>() };
-        *element = element.wrapping_add(values.next().unwrap_or(0));
-    }
 }
 
 /// Atomics on elements that a plan vouches for.
@@ -192,6 +159,14 @@ impl AtomicBatch<'_> {
                 elements.lanes().iter().for_each(|lane| plan::prefetch(elements.element(*lane)));
                 for &lane in elements.lanes() {
                     let element = elements.element(lane);
+                    if WORDS == 1
+                        && op() == ADD
+                        && let sum @ 1.. = update!(lane, 0)
+                    {
+                        let old = u64::from(AtomicU32::from_ptr(element.cast()).fetch_add(sum as u32, AcqRel));
+                        give!(lane, old);
+                        continue;
+                    }
                     let mut old = load::<WORDS>(element);
                     while !replace::<WORDS>(element, old, update!(lane, old)) {
                         old = load::<WORDS>(element);
@@ -251,7 +226,7 @@ impl AtomicBatch<'_> {
 ///
 /// The element must be writable and aligned.
 #[inline(always)]
-unsafe fn load<const WORDS: usize>(element: *mut u8) -> u64 {
+pub(super) unsafe fn load<const WORDS: usize>(element: *mut u8) -> u64 {
     // SAFETY: the caller's promise.
     unsafe {
         match WORDS {

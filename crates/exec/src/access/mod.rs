@@ -37,6 +37,7 @@ mod plan;
 mod postponed;
 pub mod range;
 mod reach;
+mod reduction;
 mod scattered;
 mod spaces;
 mod store;

@@ -27,8 +27,8 @@ impl SpeculativeBlock {
 
     /// Runs the block at this place in the grid's order. Gives `None` if it waits, faults or is abandoned, or if
     /// `goes_on` says no between two of its turns.
-    pub fn run(&mut self, place: u64, goes_on: impl Fn() -> bool) -> Option<Counts> {
-        let (_floats, (code, setup), mut unstarted) = (DefaultFloats::enter(), self.grid.parts(), place..place + 1);
+    pub fn run(&mut self, _: &DefaultFloats, place: u64, goes_on: impl Fn() -> bool) -> Option<Counts> {
+        let ((code, setup), mut unstarted) = (self.grid.parts(), place..place + 1);
         loop {
             match (code.runner)(&mut self.block, code, setup, &mut unstarted) {
                 Turn::Finished => return Some(self.block.take_counts()),
@@ -41,8 +41,8 @@ impl SpeculativeBlock {
     }
 
     /// Takes a block that has run for the grid's next one, and executes its writes.
-    pub fn commit(&mut self, counts: Counts, (writes, numbers): (&PostponedWrites, Range<usize>)) {
-        let (_floats, (code, setup)) = (DefaultFloats::enter(), self.grid.parts());
+    pub fn commit(&mut self, _: &DefaultFloats, counts: Counts, (writes, numbers): (&PostponedWrites, Range<usize>)) {
+        let (code, setup) = self.grid.parts();
         let Block { gangs, state, .. } = self.writer.get_or_insert_with(|| Block::new(code, setup, None));
         if self.grid.claim_block().is_some() {
             let outcome = gangs[0].with_context(setup, state, |_, context| writes.execute(context, numbers));

@@ -124,6 +124,31 @@ pub(crate) fn permute_row<S: SimdUnit>(_words: [u32x16<S>; 2], _indices: u32x16<
     None
 }
 
+/// The `F16` in the low half of each word, if the unit has an instruction for that. A NaN comes out quiet.
+#[inline(always)]
+pub(crate) fn widen_halves<S: Simd>(_words: u32x16<S>) -> Option<fearless_simd::f32x16<S>> {
+    #[cfg(target_arch = "x86_64")]
+    {
+        use std::arch::x86_64::*;
+        let simd = _words.simd;
+        if simd.level().as_avx512().is_some() {
+            // SAFETY: the token vouches for the unit.
+            return Some(unsafe { _mm512_cvtph_ps(_mm512_cvtepi32_epi16(_words.into())) }.simd_into(simd));
+        }
+        if simd.level().as_avx2().is_some() {
+            let (low, high) = (_words & 0xffff).split();
+            // SAFETY: the token vouches for AVX2 and F16C.
+            let [low, high]: [fearless_simd::f32x8<S>; 2] = unsafe {
+                let halves = _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packus_epi32(low.into(), high.into()));
+                let (low, high) = (_mm256_castsi256_si128(halves), _mm256_extracti128_si256::<1>(halves));
+                [_mm256_cvtph_ps(low).simd_into(simd), _mm256_cvtph_ps(high).simd_into(simd)]
+            };
+            return Some(low.combine(high));
+        }
+    }
+    None
+}
+
 /// Writes `first` plus the position of each set bit, and then anything.
 #[inline(always)]
 pub(crate) fn positions_of_bits<S: SimdUnit>(bits: u32, first: u8, positions: &mut [u8; 32]) {

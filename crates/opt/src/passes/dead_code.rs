@@ -81,25 +81,3 @@ pub(crate) fn drop_high_word(inst: &mut Inst) {
     inst.dests[0].hi = None;
     inst.sources.iter_mut().for_each(|source| source.hi = None);
 }
-
-/// Computes the low word of a wide multiply-add apart, where it can be tracked as an affine value. AMD's compiler uses
-/// one for a plain multiply-add, and then reuses the high word's register under a mask, which makes that look needed.
-pub fn split_low_words(function: &mut Function) {
-    let single = Liveness::of(function).single_definitions(function);
-    for index in 0..function.blocks.len() {
-        let mut insts = Vec::new();
-        for mut inst in std::mem::take(&mut function.blocks[index].insts) {
-            if let (Op::Alu(Alu::Int(IntOp::MadWide, _)), [Dest { lo, hi: Some(hi) }]) = (inst.op, &inst.dests[..])
-                && single[lo.index()]
-                && !single[hi.index()]
-            {
-                let mut low = inst.clone();
-                drop_high_word(&mut low);
-                insts.push(low);
-                inst.dests[0].lo = function.new_reg(RegClass::Vector);
-            }
-            insts.push(inst);
-        }
-        function.blocks[index].insts = insts;
-    }
-}

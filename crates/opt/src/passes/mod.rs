@@ -23,7 +23,7 @@ use softwarp_ir::{Access, Inst, Op, Space};
 pub use advance::advance_loads;
 pub use aggregate::aggregate_atomics;
 pub use coalesce::{coalesce_copies, coalesce_guarded_copies};
-pub use dead_code::{remove_dead_code, split_low_words};
+pub use dead_code::remove_dead_code;
 pub use edit::{Replacements, replace_blocks};
 pub use if_convert::{if_convert, merge_blocks};
 pub use layout::lay_out;

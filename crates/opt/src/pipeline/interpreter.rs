@@ -25,9 +25,6 @@ pub fn optimize(kernel: &Kernel) -> Vec<Optimized> {
         let mut pipeline = Pipeline::new(kernel, function);
         pipeline.run("unroll", |function| unroll::unroll(function, &mut ShuffleLoops::default()));
         prepare(&mut pipeline);
-        if kernel.divergence == Divergence::Explicit {
-            pipeline.run("split_low_words", passes::split_low_words);
-        }
         let mut hoisted = pipeline.run("simplify", |function| passes::simplify(kernel, function, Some(&mut rows)));
         pipeline.run("remove_dead_code", |function| passes::remove_dead_code(function, &mut hoisted));
         pipeline.run("coalesce_copies", passes::coalesce_copies);

@@ -52,29 +52,6 @@ fn a_guarded_copy_gives_its_guard_to_the_instruction_before() {
 }
 
 #[test]
-fn the_low_word_of_a_product_is_split_from_a_high_word_that_is_reused() {
-    let body = format!("{MASK} mad.wide.u32 %l0, %r0, 3, 5; st.shared.b64 [0], %l0; @%p0 ld.shared.b32 %r1, [0];");
-    expect![[r#"
-        function k()
-        b0:
-            v2 = load.shared.b32 [0]
-            m3 = compare.eq.u32 v2, 0
-            v5 = mad_low.u32 v2, 3, 5
-            v8:v6 = mad_wide.u32 v2, 3, 5:0
-            store.shared.b64 [0], v5, v6
-            @m3 v6 = load.shared.b32 [0]
-            exit
-    "#]]
-    .assert_eq(&prepared_then(&body, |_, function| {
-        // PTX cannot name half of a pair.
-        let insts = &mut function.blocks[0].insts;
-        let high = insts.iter().find_map(|inst| inst.dests.first()?.hi).unwrap();
-        insts.last_mut().unwrap().dests[0].lo = high;
-        split_low_words(function);
-    }));
-}
-
-#[test]
 fn the_steps_of_a_division_fuse_into_one() {
     let body = "ld.shared.b32 %r0, [0]; ld.shared.b32 %r1, [4];
         lop3.b32 %r2, %r1, %r1, %r0, 0; lop3.b32 %r3, %r0, %r1, %r0, 0; xor.b32 %r4, %r2, 0x80000000;
