@@ -3,6 +3,7 @@
 //! Internal to softwarp: nothing here is a stable interface.
 #![allow(unsafe_code, reason = "this is the C boundary")]
 
+mod allocator;
 mod examine;
 mod loaded_files;
 mod real_time;
