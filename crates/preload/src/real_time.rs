@@ -31,8 +31,11 @@ macro_rules! real {
 }
 
 real! {
+    softwarp_real_clock = c"clock";
     softwarp_real_clock_gettime = c"clock_gettime";
     softwarp_real_clock_nanosleep = c"clock_nanosleep";
     softwarp_real_nanosleep = c"nanosleep";
+    softwarp_real_sleep = c"sleep";
     softwarp_real_syscall = c"syscall";
+    softwarp_real_time = c"time";
 }
