@@ -105,6 +105,11 @@ impl Actor {
 
     /// Whether the clock covers one of its accesses.
     pub fn is_covered(&self, clock: &Clock, stamp: Stamp, sites: &Sites) -> bool {
+        self.is_covered_as(false, clock, stamp, sites)
+    }
+
+    /// The same, or whether it covers that step of the access's whole warp.
+    pub fn is_covered_as(&self, whole_warp: bool, clock: &Clock, stamp: Stamp, sites: &Sites) -> bool {
         let (start, tick, thread) = (self.start, stamp.tick(), stamp.thread());
         let warp = thread / sites.kernel(stamp.site()).map_or(1, |checked| checked.kernel().warp_size as usize);
         let mode = sites.mode(stamp.site());
@@ -119,7 +124,10 @@ impl Actor {
         };
         // A load has read its map by the end of its group, and also by the phase of its mbarrier.
         let by_barrier = (mode.idiom == Idiom::TensorMap).then_some(Component::Bulk(tick));
-        components.iter().chain(&by_barrier).any(|component| tick <= clock.get(*component))
+        components[..if whole_warp { 1 } else { 2 }]
+            .iter()
+            .chain(&by_barrier)
+            .any(|component| tick <= clock.get(*component))
             || tick <= if stamp.is_asynchronous() { self.finished_for(clock) } else { self.known_to(clock) }
     }
 

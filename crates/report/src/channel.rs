@@ -10,6 +10,9 @@ use crate::{Finding, LaunchReport};
 
 pub const SETTINGS_VARIABLE: &str = "SOFTWARP_SETTINGS";
 
+/// Set in the modes whose heap is large enough to gain from huge pages. It is read before anything can be allocated.
+pub const HUGE_HEAP_VARIABLE: &std::ffi::CStr = c"SOFTWARP_HUGE_HEAP";
+
 /// Set by a test runner, for itself and its children.
 pub const OWNER_VARIABLE: &str = "SOFTWARP_OWNER";
 

@@ -63,6 +63,7 @@ pub struct BlockClocks {
     warps: Vec<Warp>,
     /// Empty until any differs from its warp.
     threads: Vec<Thread>,
+    acquired: witness::Acquired,
     pub warp_size: usize,
     pub is_lockstep: bool,
     /// Some thread has acquired something since the launch began.
@@ -96,6 +97,7 @@ impl BlockClocks {
             block,
             warps,
             threads,
+            acquired: Default::default(),
             warp_size,
             is_lockstep,
             has_learned,

@@ -1,5 +1,6 @@
 //! Whether an earlier access happens before a thread's next one: its epoch against the thread's vector clock.
 
+use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 
 use softwarp_ir::{AsyncGroup, Completion};
@@ -9,6 +10,11 @@ use crate::clock::Tick;
 use crate::history::{History, Stamp};
 use crate::races::{Distance, Hit, Witness};
 use crate::sites::Sites;
+
+/// Some steps of warps that the block's warps have been found to know, which stays so. Their lanes meet the same few in
+/// thousands of cells, and clocks are slow to search.
+#[derive(Default)]
+pub struct Acquired(OnceCell<Box<[Cell<u64>; 1024]>>);
 
 /// What a block's witnesses for one region at one step have in common.
 #[derive(Clone, Copy)]
@@ -73,13 +79,25 @@ pub struct BlockWitness<'a> {
 impl BlockWitness<'_> {
     #[inline(never)]
     fn has_acquired(&self, thread: usize, stamp: Stamp) -> bool {
-        let (order, tick) = (self.order, stamp.tick());
+        let (order, tick, warp) = (self.order, stamp.tick(), thread >> self.order.warp_size.ilog2());
+        let all = order.acquired.0.get_or_init(|| Box::new(std::array::from_fn(|_| Cell::default())));
+        // The warp that knows takes the place of the stamp's lane.
+        let key = stamp.0 & !(order.warp_size as u64 - 1) | warp as u64;
+        let entry = &all[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - all.len().ilog2())) as usize];
+        if entry.get() == key {
+            return true;
+        }
         let actor = if tick >= self.quick.own_since {
             Some(&order.actor)
         } else {
             self.history().turn_at(tick).map(|(actor, _)| actor)
         };
         let Some(actor) = actor else { return true };
+        let clocks = [&order.warps[warp].group.known, &order.block.known];
+        if clocks.iter().any(|clock| !clock.is_empty() && actor.is_covered_as(true, clock, stamp, self.sites)) {
+            entry.set(key);
+            return true;
+        }
         let own = order.threads.get(thread);
         if let Completion::Group(queue @ (AsyncGroup::Copies | AsyncGroup::Bulk)) =
             self.sites.mode(stamp.site()).completion
@@ -88,7 +106,6 @@ impl BlockWitness<'_> {
         {
             return true;
         }
-        let clocks = [&order.block.known, &order.warps[thread / order.warp_size].group.known];
         let mut clocks = clocks.into_iter().chain(own.map(|own| &own.known)).filter(|clock| !clock.is_empty());
         clocks.any(|clock| actor.is_covered(clock, stamp, self.sites))
     }

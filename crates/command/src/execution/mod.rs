@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use softwarp_arch::Gpu;
-use softwarp_report::channel::{Change, Checking, Profiling, SETTINGS_VARIABLE, Settings};
+use softwarp_report::channel::{Change, Checking, HUGE_HEAP_VARIABLE, Profiling, SETTINGS_VARIABLE, Settings};
 
 use crate::args::{HostClock, ModeOptions, Program};
 use crate::cache::Cache;
@@ -145,6 +145,9 @@ impl<'a> Execution<'a> {
             profiling: profiling.map(|profiling| Profiling { ptxas_socket, ..profiling }),
         };
         command.env(SETTINGS_VARIABLE, serde_json::to_string(&settings).cannot("pass the settings on")?);
+        if settings.checking.is_some() || settings.profiling.is_some() {
+            command.env(&*HUGE_HEAP_VARIABLE.to_string_lossy(), "1");
+        }
         if settings.checking.is_some() || settings.profiling.as_ref().is_some_and(|profiling| profiling.traces) {
             command.env("NVTX_INJECTION64_PATH", self.cache.libraries.preload());
         }
