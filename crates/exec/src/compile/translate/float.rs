@@ -136,7 +136,9 @@ impl<'a> Translator<'a> {
                 a.float(op, Precision::Single, mode.rounding, &singles[1..count])
             }
         };
-        let result = if mode.flush { self.single(result, true) } else { result };
+        let is_root = matches!(op, FloatOp::Approx(Approx::Sqrt | Approx::Rsqrt));
+        // No root is subnormal.
+        let result = if mode.flush && !is_root { self.single(result, true) } else { result };
         match mode.clamp {
             Clamp::None if passes_nan || gives == Gives::AnyNan => Some(result),
             Clamp::None => Some(self.canonical(result)),
