@@ -118,9 +118,12 @@ impl<'a> Translator<'a> {
     }
 
     fn prefetch(&self, pointer: Pointer<'a>, at: i32, layout: &Layout, bytes: u8) {
-        let is_dense = layout.reach.len() == self.routine.width() * usize::from(bytes);
-        if is_dense {
-            let gang = (self.source.code.layout.chunks * CHUNK * usize::from(bytes)) as i32;
+        let (width, second) = (self.routine.width(), layout.offsets[1]);
+        // The fields of a structure are read one after another, so they use whole lines too.
+        let is_array =
+            (1..=64).contains(&second) && (0..width).all(|lane| layout.offsets[lane] == second * lane as i32);
+        if is_array || layout.reach.len() == width * usize::from(bytes) {
+            let gang = (self.source.code.layout.chunks * CHUNK) as i32 * if is_array { second } else { bytes.into() };
             layout.reach.clone().step_by(64).for_each(|offset| pointer.prefetch(at + offset + PREFETCHED_GANGS * gang));
         }
     }
