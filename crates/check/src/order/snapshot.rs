@@ -69,12 +69,6 @@ impl SnapshotWitness<'_> {
         !stamp.is_asynchronous() & ((stamp.thread() == thread) | in_block | in_warp & self.is_in_warp(thread, stamp))
     }
 
-    /// The block can only know of its own launch's other blocks what it has acquired.
-    #[inline(always)]
-    fn is_stranger(&self, stamp: Stamp) -> bool {
-        !self.has_learned && (self.actor.command.start..self.actor.start).contains(&stamp.tick())
-    }
-
     #[inline(never)]
     fn block_knows(&mut self, thread: usize, stamp: Stamp) -> bool {
         if !self.last_turn.0.contains(&stamp.tick()) {
@@ -119,7 +113,7 @@ impl Witness for SnapshotWitness<'_> {
         if stamp.tick() >= self.own_since {
             self.is_before_in_block(thread.into(), stamp)
         } else {
-            !self.is_stranger(stamp) && self.block_knows(thread.into(), stamp)
+            !self.strangers().contains(&stamp.tick()) && self.block_knows(thread.into(), stamp)
         }
     }
 
@@ -141,6 +135,7 @@ impl Witness for SnapshotWitness<'_> {
         }
     }
 
+    /// The block can only know of its own launch's other blocks what it has acquired.
     #[inline(always)]
     fn strangers(&self) -> Range<Tick> {
         self.actor.command.start..if self.has_learned { 0 } else { self.actor.start.min(self.own_since) }

@@ -159,14 +159,6 @@ impl AtomicBatch<'_> {
                 elements.lanes().iter().for_each(|lane| plan::prefetch(elements.element(*lane)));
                 for &lane in elements.lanes() {
                     let element = elements.element(lane);
-                    if WORDS == 1
-                        && op() == ADD
-                        && let sum @ 1.. = update!(lane, 0)
-                    {
-                        let old = u64::from(AtomicU32::from_ptr(element.cast()).fetch_add(sum as u32, AcqRel));
-                        give!(lane, old);
-                        continue;
-                    }
                     let mut old = load::<WORDS>(element);
                     while !replace::<WORDS>(element, old, update!(lane, old)) {
                         old = load::<WORDS>(element);

@@ -78,6 +78,28 @@ pub fn widen<S: Simd>(words: U<S>, brain: bool) -> F<S> {
     float(int(magnitude).simd_lt(SMALLEST_NORMAL as i32).select(subnormal.bitcast(), normal) | words << 16 & SIGN)
 }
 
+/// The same for `F16` and quicker, where a NaN's bits do not matter.
+#[inline(always)]
+pub fn widen_to_any_nan<S: Simd>(words: U<S>) -> F<S> {
+    match super::unit::widen_halves(words) {
+        Some(singles) => singles,
+        None => widen(words, false),
+    }
+}
+
+/// Of each word's low byte.
+#[inline(always)]
+pub fn widen_e5m2<S: Simd>(words: U<S>) -> F<S> {
+    widen_to_any_nan(words << 8)
+}
+
+#[inline(always)]
+pub fn widen_e4m3<S: Simd>(words: U<S>) -> F<S> {
+    // As a half whose exponent is 8 less.
+    let half = (words & 0x7f).simd_eq(0x7f).select(words | 0x7e00, (words & 0x80) << 8 | (words & 0x7f) << 7);
+    widen_to_any_nan(half) * 256.0
+}
+
 /// Rounds to nearest.
 #[inline(always)]
 pub fn narrow<S: Simd>(value: F<S>, brain: bool) -> U<S> {

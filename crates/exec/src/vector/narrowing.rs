@@ -43,11 +43,8 @@ pub fn select<S: SimdUnit>(Conversion { from, to, whole, .. }: Conversion) -> Op
 fn to_single<S: Simd>(words: U<S>, from: Type, flushes: bool) -> F<S> {
     match from {
         Type::Float(FloatType::F32) => float(flush(words, flushes)),
-        Type::Float(FloatType::E5m2) => half::widen(words << 8, false),
-        Type::Float(FloatType::E4m3) => {
-            let value = half::widen((words & 0x7f) << 7 | (words & 0x80) << 8, false) * 256.0;
-            float(value.bitcast::<U<S>>() | ones((words & 0x7f).simd_eq(0x7f)))
-        }
+        Type::Float(FloatType::E5m2) => half::widen_e5m2(words),
+        Type::Float(FloatType::E4m3) => half::widen_e4m3(words),
         _ => half::widen(words, from == Type::Float(FloatType::Bf16)),
     }
 }

@@ -117,6 +117,15 @@ impl<T: Copy + Default + PartialEq> PartialEq for PersistentArray<T> {
 #[derive(Clone, PartialEq)]
 pub struct RegSet(PersistentArray<u64>);
 
+/// The registers in the word of a set that has this index.
+fn members(index: usize, mut bits: u64) -> impl Iterator<Item = Reg> {
+    std::iter::from_fn(move || {
+        let lowest = std::num::NonZeroU64::new(bits)?.trailing_zeros();
+        bits &= bits - 1;
+        Some(Reg(index as u32 * 64 + lowest))
+    })
+}
+
 impl RegSet {
     /// For registers below this number.
     pub fn new(registers: usize) -> Self {
@@ -154,11 +163,7 @@ impl RegSet {
     pub fn without(&self, other: &Self) -> Vec<Reg> {
         let mut regs = Vec::new();
         self.0.all_differences(&other.0, |index, own, other| {
-            let mut bits = own & !other;
-            while bits != 0 {
-                regs.push(Reg(index as u32 * 64 + bits.trailing_zeros()));
-                bits &= bits - 1;
-            }
+            regs.extend(members(index, own & !other));
             true
         });
         regs
@@ -183,11 +188,7 @@ impl RegSet {
             let Some(node) = link else { return 0 };
             known.get(&Arc::as_ptr(node)).copied().unwrap_or_else(|| {
                 let part = |at: usize| match &**node {
-                    TreeNode::Leaf(words) => {
-                        let rest = |bits: &u64| Some(bits & (bits - 1)).filter(|rest| *rest != 0);
-                        let members = std::iter::successors(Some(words[at]).filter(|bits| *bits != 0), rest);
-                        members.map(|bits| weight(Reg((start + at) as u32 * 64 + bits.trailing_zeros()))).sum()
-                    }
+                    TreeNode::Leaf(words) => members(start + at, words[at]).map(weight).sum(),
                     TreeNode::Branch(children) => walk(&children[at], (start + at * span, span / WIDTH), known, weight),
                 };
                 let sum = (0..WIDTH).map(part).sum();

@@ -114,25 +114,13 @@ fn widen<S: Simd>(words: U<S>, factor: Multiplicand, element: u32) -> F<S> {
     const TF32_BITS: u32 = !0 << 13;
     let low = words >> (element * factor.bits());
     match factor {
-        Multiplicand::F16 => widen_half(low),
+        Multiplicand::F16 => half::widen_to_any_nan(low),
         Multiplicand::Bf16 => half::widen(low, true),
         Multiplicand::Tf32 | Multiplicand::F64 => float(low & TF32_BITS),
-        Multiplicand::E5m2 => widen_half(low << 8),
-        Multiplicand::E4m3 => {
-            // As a half whose exponent is 8 less.
-            let half = (low & 0x7f).simd_eq(0x7f).select(low | 0x7e00, (low & 0x80) << 8 | (low & 0x7f) << 7);
-            widen_half(half) * 256.0
-        }
+        Multiplicand::E5m2 => half::widen_e5m2(low),
+        Multiplicand::E4m3 => half::widen_e4m3(low),
         Multiplicand::S8 | Multiplicand::S4 => int(extend(low, factor.bits(), true)).to_float(),
         Multiplicand::U8 | Multiplicand::U4 | Multiplicand::Bit => int(extend(low, factor.bits(), false)).to_float(),
         Multiplicand::XorBit => int(low & 1).to_float::<F<S>>() * -2.0 + 1.0,
-    }
-}
-
-#[inline(always)]
-fn widen_half<S: Simd>(words: U<S>) -> F<S> {
-    match crate::vector::unit::widen_halves(words) {
-        Some(singles) => singles,
-        None => half::widen(words, false),
     }
 }
