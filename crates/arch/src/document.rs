@@ -8,8 +8,8 @@ use toml::de::DeTable;
 use toml::{Table, Value};
 
 use crate::entry::Entry;
-use crate::nearest::nearest;
-use crate::{Error, Gpu, Provenance, presets};
+use crate::presets::{self, Preset};
+use crate::{Error, Provenance, cards};
 
 const MAX_BYTES: u64 = 1 << 20;
 
@@ -23,24 +23,32 @@ pub struct Document {
 }
 
 impl Document {
-    /// Opens the preset `name`, or else that file, which lies relative to the file `beside`.
+    /// Opens the preset `name`, or else that file, which lies relative to the file `beside`, or else the preset that an
+    /// architecture or a product's name chooses.
     pub fn open(name: &Path, beside: Option<&Path>) -> Result<Self, Error> {
         if let Some(preset) = name.to_str().and_then(presets::find) {
-            let label = format!("preset {}", preset.name);
-            return Ok(Self { name: preset.name.to_owned(), path: None, label, text: preset.text.to_owned() });
+            return Ok(Self::of_preset(preset));
         }
         let path = beside.and_then(Path::parent).unwrap_or(Path::new("")).join(name);
         let label = path.display().to_string();
-        let text = read(&path).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => {
-                let nearest = nearest(&name.file_stem().unwrap_or_default().to_string_lossy(), Gpu::preset_names());
-                Error::Unknown { name: label.clone(), nearest: nearest.to_owned() }
+        let invalid = |problem: &dyn std::fmt::Display| Provenance::File(label.clone()).invalid(problem);
+        let text = match read(&path) {
+            Ok(text) => text,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                return cards::choose(&name.to_string_lossy(), &label).map(Self::of_preset);
             }
-            io::ErrorKind::InvalidData => Provenance::File(label.clone()).invalid("not UTF-8 text; save it as UTF-8"),
-            _ => Provenance::File(label.clone()).invalid(error),
-        })?;
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                return Err(invalid(&"not UTF-8 text; save it as UTF-8"));
+            }
+            Err(error) => return Err(invalid(&error)),
+        };
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Self { name, path: Some(path), label, text })
+    }
+
+    fn of_preset(preset: &Preset) -> Self {
+        let label = format!("preset {}", preset.name);
+        Self { name: preset.name.to_owned(), path: None, label, text: preset.text.to_owned() }
     }
 
     pub fn provenance(&self) -> Provenance {

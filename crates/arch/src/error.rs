@@ -24,6 +24,8 @@ impl fmt::Display for Provenance {
 pub enum Error {
     #[error("`{name}` is neither a preset nor a file; the nearest preset is `{nearest}`")]
     Unknown { name: String, nearest: String },
+    #[error("there is no preset of `{name}`; {advice}")]
+    NoPreset { name: String, advice: String },
     #[error("{provenance}: {problem}")]
     Invalid { provenance: Provenance, problem: String },
 }

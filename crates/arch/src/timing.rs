@@ -52,8 +52,10 @@ tables! {
         pub special: Pipe,
         /// A lane does one half-precision multiply-add, summed in single precision.
         pub tensor: Pipe,
-        /// The same lanes as `wgmma` uses them. Its latency is from an MMA's end until a wait for it returns.
+        /// The same lanes as `wgmma` and `tcgen05.mma` use them. Its latency is from an MMA's end until a wait for it returns.
         pub warpgroup: Pipe,
+        /// A lane moves one word between a register and tensor memory.
+        pub tensor_memory: Pipe,
         /// A lane filters one sample of up to 32 bits. Its latency adds to that of a load.
         pub texture: Pipe,
         /// The entry to the memory pipeline. Its latency is that of a shuffle.

@@ -54,6 +54,7 @@ impl Status {
             Error::AlreadyRegistered => 712,
             Error::NotRegistered => 713,
             Error::Fault(IllegalInstruction) => 715,
+            Error::Fault(TensorMemoryLeak) => 721,
             Error::Fault(MisalignedAddress) => 716,
             Error::Fault(InvalidAddressSpace) => 717,
             Error::Fault(InvalidPc) => 718,

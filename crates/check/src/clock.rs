@@ -3,6 +3,8 @@
 
 use std::sync::Arc;
 
+use softwarp_ir::AsyncGroup;
+
 /// The process has one count of time, which moves on at every store and synchronisation.
 pub type Tick = u64;
 
@@ -21,6 +23,8 @@ pub enum Component {
     Bulk(Tick),
     /// The `wgmma` instructions of a block's warpgroup.
     Warpgroup(Tick, usize),
+    /// A warp's `tcgen05` instructions of one kind.
+    Tensor(Tick, usize, AsyncGroup),
 }
 
 impl Component {
@@ -35,6 +39,7 @@ impl Component {
             Self::ThreadCopies(block, thread, queue) => (block, 7 + queue, thread),
             Self::Bulk(tick) => (tick, 9, 0),
             Self::Warpgroup(block, group) => (block, 10, group),
+            Self::Tensor(block, warp, kind) => (block, 11 + kind as usize - AsyncGroup::TensorLoads as usize, warp),
         };
         owner << 14 | (kind << 10 | index) as u64
     }

@@ -116,7 +116,10 @@ impl Actor {
         let components = match mode.completion {
             Completion::ProgramOrder => [Component::Warp(start, warp), Component::Thread(start, thread)],
             Completion::Group(AsyncGroup::Wgmma) => [Component::Warpgroup(start, warp / WARPS_IN_GROUP); 2],
-            Completion::Group(queue) => [
+            Completion::Group(kind @ (AsyncGroup::TensorLoads | AsyncGroup::TensorStores | AsyncGroup::TensorCore)) => {
+                [Component::Tensor(start, warp, kind); 2]
+            }
+            Completion::Group(queue @ (AsyncGroup::Copies | AsyncGroup::Bulk)) => [
                 Component::WarpCopies(start, warp, queue as usize),
                 Component::ThreadCopies(start, thread, queue as usize),
             ],

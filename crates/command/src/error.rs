@@ -35,7 +35,9 @@ impl Error {
 impl From<softwarp_arch::Error> for Error {
     fn from(error: softwarp_arch::Error) -> Self {
         match error {
-            softwarp_arch::Error::Unknown { .. } => Self::new(USAGE, format!("{error} (`softwarp gpus` lists them)")),
+            softwarp_arch::Error::Unknown { .. } | softwarp_arch::Error::NoPreset { .. } => {
+                Self::new(USAGE, format!("{error} (`softwarp gpus` lists them)"))
+            }
             softwarp_arch::Error::Invalid { .. } => Self::new(USAGE, error),
         }
     }

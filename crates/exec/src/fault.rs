@@ -2,6 +2,8 @@
 
 use softwarp_ir::{Action, Origin, Space};
 
+use crate::Misuse;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
     pub kind: FaultKind,
@@ -37,6 +39,8 @@ pub enum FaultKind {
     BadDescriptor(&'static str),
     /// The rule that a bulk copy breaks.
     BadCopy(&'static str),
+    /// With what the thread did.
+    TensorMemory(Misuse, String),
     /// Something valid that softwarp cannot do, which only shows as the kernel runs.
     Unsupported(&'static str),
     /// A column in bytes, a row, a slice and a layer.

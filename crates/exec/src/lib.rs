@@ -25,6 +25,7 @@ mod registers;
 mod service;
 mod step;
 pub mod stepping;
+mod tensor_memory;
 mod texture;
 mod vector;
 
@@ -37,4 +38,5 @@ pub use fault::{BadAccess, Fault, FaultKind, Problem};
 pub use grid::{Census, Executed, GpuLimits, Grid, Shape, Stop};
 pub use lanes::Bits;
 pub use program::{Program, is_plain_barrier};
+pub use tensor_memory::Misuse;
 pub use vector::unit::VectorUnit;

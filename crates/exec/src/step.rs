@@ -10,6 +10,7 @@ use crate::grid::Setup;
 use crate::lanes::{Active, Lanes};
 use crate::observe::BlockObserver;
 use crate::registers::{Registers, Slot};
+use crate::tensor_memory::Work;
 use crate::vector::Gives;
 
 pub type Outcome = Result<(), Box<Fault>>;
@@ -137,7 +138,7 @@ pub struct BlockState {
     /// The block's position in the grid, as one number and as three.
     pub number: u64,
     pub id: [u32; 3],
-    /// Present if it has others in its cluster, or uses the cluster's barrier. It is dropped before `shared`.
+    /// Present if it has others in its cluster, or its kernel needs a cluster's state. It is dropped before `shared`.
     pub cluster: Option<Membership>,
     pub shared: AlignedBytes,
     pub windows: Windows,
@@ -150,6 +151,8 @@ pub struct BlockState {
     pub counted_threads: u64,
     /// Present while an event is being made for a step that accesses ranges.
     pub ranges: Option<RangeAccess>,
+    /// Present while a step's work for a pair of blocks is being put off.
+    pub pair_work: Option<Vec<Work>>,
     pub observer: Option<Box<dyn BlockObserver>>,
     /// The observer wants the steps that only compute, too.
     pub observes_pure_steps: bool,

@@ -2,6 +2,7 @@
 //!
 //! Passes, `check`, `timing` and `debug` ask here, and name an operation only where they treat it in a way of its own.
 
+use crate::tensor_memory::Verb;
 use crate::{
     Access, AsyncGroup, AsyncOp, BulkCopy, Inst, Op, Order, Pseudo, Role, Route, Service, Space, Special, TextureOp,
     WarpOp,
@@ -65,6 +66,8 @@ pub enum MemoryUnit {
     /// The tensor memory accelerator (TMA).
     BulkCopy,
     TensorCore,
+    /// The operations of `tcgen05`. Their accesses to tensor memory are in no address space.
+    TensorMemory,
     /// The device's runtime: `printf`, `assert` and `malloc`.
     Service,
 }
@@ -152,6 +155,10 @@ impl Op {
             Self::BulkCopy(bulk) => {
                 Effects { reads_descriptor: bulk.dimensions > 0, ..ORDERS }.with(bulk.memory_effect())
             }
+            Self::TensorMemory(op) => {
+                let depends_on = if op.verb == Verb::Allocate { Dependence::Volatile } else { Dependence::OtherLanes };
+                Effects { depends_on, ..ORDERS }.with(op.verb.memory_effect())
+            }
             Self::Fence(..) | Self::Async(AsyncOp::Commit(_) | AsyncOp::Wait(..)) | Self::ClusterArrive => ORDERS,
             Self::ProxyFence(_) | Self::GridDependency(_) => ORDERS,
             Self::ClusterTest => Effects { depends_on: Dependence::Volatile, ..ORDERS },
@@ -172,6 +179,7 @@ impl Op {
                 | WarpOp::MatchAll
                 | WarpOp::Reduce(..)
                 | WarpOp::Mma(_)
+                | WarpOp::ScaledMma(..)
                 | WarpOp::QuadMma(_)
                 | WarpOp::TileShuffle(_),
             )
@@ -220,7 +228,7 @@ impl Op {
     pub fn uses_memory_pipeline(&self) -> bool {
         self.effects().memory.is_some_and(|memory| match memory.unit {
             MemoryUnit::LoadStore | MemoryUnit::Texture | MemoryUnit::BulkCopy => true,
-            MemoryUnit::TensorCore | MemoryUnit::Service => false,
+            MemoryUnit::TensorCore | MemoryUnit::TensorMemory | MemoryUnit::Service => false,
         })
     }
 }
@@ -283,7 +291,25 @@ impl BulkCopy {
             Route::Load => (Action::Read, Spaces::GLOBAL, Spaces::SHARED, Completion::Mbarrier),
             Route::Store => (write, Spaces::SHARED, Spaces::GLOBAL, Completion::Group(AsyncGroup::Bulk)),
             Route::Peer => (write, Spaces::SHARED, Spaces::SHARED, Completion::Mbarrier),
+            Route::Cancel => (write, Spaces::NONE, Spaces::SHARED, Completion::Mbarrier),
         };
         MemoryEffect { unit: MemoryUnit::BulkCopy, action, reads, writes, completion }
+    }
+}
+
+impl Verb {
+    #[inline(always)]
+    fn memory_effect(self) -> MemoryEffect {
+        let (none, shared, group) = (Spaces::NONE, Spaces::SHARED, Completion::Group);
+        let (action, reads, writes, completion) = match self {
+            Self::Allocate => (Action::Write, none, shared, Completion::ProgramOrder),
+            Self::Free | Self::Relinquish => (Action::Write, none, none, Completion::ProgramOrder),
+            Self::Load(_) => (Action::Read, none, none, group(AsyncGroup::TensorLoads)),
+            Self::Store(_) => (Action::Write, none, none, group(AsyncGroup::TensorStores)),
+            Self::Shift => (Action::Write, none, none, group(AsyncGroup::TensorCore)),
+            Self::Copy(..) | Self::Mma(_) => (Action::Write, shared, none, group(AsyncGroup::TensorCore)),
+            Self::Commit { .. } => (Action::Atomic, shared, shared, Completion::Mbarrier),
+        };
+        MemoryEffect { unit: MemoryUnit::TensorMemory, action, reads, writes, completion }
     }
 }

@@ -22,6 +22,7 @@ pub mod scalar;
 mod signature;
 pub mod source;
 pub mod tensor_map;
+pub mod tensor_memory;
 #[cfg(test)]
 mod tests;
 mod texture;

@@ -5,6 +5,7 @@
 //! `g`. Doubles take the place of words, in pairs.
 
 use crate::Rounding;
+use crate::tensor_memory::{Packing, Scale};
 
 /// The type of the elements of A or B.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,6 +16,12 @@ pub enum Multiplicand {
     Tf32,
     E4m3,
     E5m2,
+    /// In the low six bits of a byte.
+    E2m3,
+    E3m2,
+    /// In the middle four bits of a byte.
+    PaddedE2m1,
+    E2m1,
     F64,
     U8,
     S8,
@@ -32,9 +39,18 @@ impl Multiplicand {
             Self::F64 => 64,
             Self::Tf32 => 32,
             Self::F16 | Self::Bf16 => 16,
-            Self::E4m3 | Self::E5m2 | Self::U8 | Self::S8 => 8,
-            Self::U4 | Self::S4 => 4,
+            Self::E4m3 | Self::E5m2 | Self::E2m3 | Self::E3m2 | Self::PaddedE2m1 | Self::U8 | Self::S8 => 8,
+            Self::E2m1 | Self::U4 | Self::S4 => 4,
             Self::Bit | Self::XorBit => 1,
+        }
+    }
+
+    /// How those that take a byte lie in shared memory, for `tcgen05`.
+    pub const fn packing(self) -> Packing {
+        match self {
+            Self::E2m3 | Self::E3m2 => Packing(6),
+            Self::PaddedE2m1 => Packing(4),
+            _ => Packing::BYTES,
         }
     }
 
@@ -133,6 +149,19 @@ impl Mma {
     pub fn is_asynchronous(&self) -> bool {
         self.held[1] != MatrixStorage::Registers
     }
+}
+
+/// The scale factors of `mma.block_scale`. After the sources of its [`Mma`] come three words for A, and three for B: the
+/// factors, the first of their bytes, and the selector of the lanes that have them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct BlockScale {
+    pub scale: Scale,
+    /// For each row of A and each column of B.
+    pub count: u8,
+}
+
+impl BlockScale {
+    pub const SOURCES: usize = 6;
 }
 
 /// `mma.m8n8k4` on `F16`, in which each pair of quads multiplies matrices of its own. Sources: two words of A, two

@@ -1,8 +1,9 @@
 //! What an instruction does.
 
+use crate::tensor_memory::TensorMemoryOp;
 use crate::{
-    Access, Action, Alu, AsyncOp, AtomicOp, BulkCopy, FunctionId, IntOp, IntType, Mma, Order, QuadMma, Scope, Space,
-    TextureOp, TileShuffle,
+    Access, Action, Alu, AsyncOp, AtomicOp, BlockScale, BulkCopy, FunctionId, IntOp, IntType, Mma, Order, QuadMma,
+    Scope, Space, TextureOp, TileShuffle,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +45,7 @@ pub enum Op {
     Sleep,
     Async(AsyncOp),
     BulkCopy(BulkCopy),
+    TensorMemory(TensorMemoryOp),
     Texture(TextureOp),
     /// Counts the thread in at its cluster's barrier.
     ClusterArrive,
@@ -152,6 +154,7 @@ pub enum WarpOp {
     /// Source: a word. The operation is `Add`, `Min`, `Max`, `And`, `Or` or `Xor`, on 32 bits.
     Reduce(IntOp, IntType),
     Mma(Mma),
+    ScaledMma(Mma, BlockScale),
     QuadMma(QuadMma),
     TileShuffle(TileShuffle),
 }
@@ -159,7 +162,7 @@ pub enum WarpOp {
 impl WarpOp {
     /// Whether it belongs to the tensor cores, whose instructions a whole warp executes.
     pub fn is_on_matrices(&self) -> bool {
-        matches!(self, Self::Mma(_) | Self::QuadMma(_) | Self::TileShuffle(_))
+        matches!(self, Self::Mma(_) | Self::ScaledMma(..) | Self::QuadMma(_) | Self::TileShuffle(_))
     }
 }
 

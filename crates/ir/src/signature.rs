@@ -1,9 +1,10 @@
 //! The results and sources that each operation has.
 
+use crate::tensor_memory::Verb;
 use crate::{
-    Access, Accumulator, Alu, AtomicOp, BarrierOp, BulkCopy, FloatOp, Function, IntOp, Kernel, LevelFrom, MaskOp,
-    MathStep, MatrixStorage, Mma, Op, Pseudo, Reg, RegClass, Route, Service, Space, TextureOp, TileShuffle, WarpOp,
-    WaveOp,
+    Access, Accumulator, Alu, AtomicOp, BarrierOp, BlockScale, BulkCopy, FloatOp, Function, IntOp, Kernel, LevelFrom,
+    MaskOp, MathStep, MatrixStorage, Mma, Op, Pseudo, Reg, RegClass, Route, Service, Space, TextureOp, TileShuffle,
+    WarpOp, WaveOp,
 };
 use OperandKind::{Mask, Pair, Rest, Word};
 
@@ -76,6 +77,7 @@ impl Op {
             Self::Service(Service::HostCall) => one(&[], &[]),
             Self::Sleep => one(&[], &[Word]),
             Self::BulkCopy(bulk) => one(&[], &bulk.sources()),
+            Self::TensorMemory(op) => op.verb.signatures(),
             Self::Texture(op) => op.signatures(),
             Self::ClusterTest => one(&[Word], &[]),
             Self::Pseudo(Pseudo::Tally { .. }) => one(&[], &[]),
@@ -176,6 +178,9 @@ impl WarpOp {
             Self::MatchAll => [Word, Pair].map(|value| with(&[lanes, Mask], &[value])).concat(),
             Self::Reduce(..) => with(&[Word], &[Word]),
             Self::Mma(product) => with(&product.sums(product.result), &product.sources()),
+            Self::ScaledMma(product, _) => {
+                with(&product.sums(product.result), &[product.sources(), words(BlockScale::SOURCES)].concat())
+            }
             Self::QuadMma(product) => {
                 with(&words(4 * product.result.per_tile()), &words(4 + 4 * product.addend.per_tile()))
             }
@@ -206,8 +211,24 @@ impl Mma {
 impl BulkCopy {
     fn sources(&self) -> Vec<OperandKind> {
         let other = if self.route == Route::Peer { Word } else { Pair };
-        let offsets = if self.im2col && self.route == Route::Load { self.dimensions.saturating_sub(2) } else { 0 };
-        [vec![Word, other], words(3 + self.dimensions + offsets)].concat()
+        [vec![Word, other], words(3 + self.coordinates())].concat()
+    }
+}
+
+impl Verb {
+    fn signatures(self) -> Vec<Signature> {
+        match self {
+            Self::Allocate => one(&[Word], &[Word, Word]),
+            Self::Free | Self::Commit { .. } => one(&[], &[Word, Word]),
+            Self::Relinquish => one(&[], &[]),
+            Self::Load(fragment) => one(&words(fragment.words), &[Word]),
+            Self::Store(fragment) => one(&[], &words(1 + fragment.words)),
+            Self::Copy(..) => one(&[], &[Word, Pair]),
+            Self::Shift => one(&[], &[Word]),
+            Self::Mma(_) => {
+                one(&[], &[&[Word, Pair, Pair, Word, Mask, Word, Word, Word, Pair], &[Word; 8][..]].concat())
+            }
+        }
     }
 }
 

@@ -3,6 +3,9 @@
 pub const BYTES: usize = 128;
 pub const MAX_RANK: usize = 5;
 
+/// What a box can have outside its tensor: a NaN in every floating-point type.
+pub const NAN_FILLER: u16 = 0x7ff7;
+
 /// Where a field starts, and the bytes of each of its entries.
 #[derive(Clone, Copy)]
 pub struct Field {
@@ -14,11 +17,13 @@ pub struct Field {
 pub const ADDRESS: Field = Field { offset: 0, bytes: 8 };
 /// One less than the number of dimensions.
 pub const RANK: Field = Field { offset: 16, bytes: 1 };
-/// These four are numbered as for `tensormap.replace`.
+/// These five are numbered as for `tensormap.replace`.
 pub const ELEMENT: Field = Field { offset: 17, bytes: 1 };
 pub const INTERLEAVE: Field = Field { offset: 18, bytes: 1 };
 pub const SWIZZLE: Field = Field { offset: 19, bytes: 1 };
 pub const FILL: Field = Field { offset: 20, bytes: 1 };
+pub const ATOMICITY: Field = Field { offset: 22, bytes: 1 };
+/// 0 for tiles, 1 for `im2col`, and 2 for its wide mode.
 pub const IM2COL: Field = Field { offset: 21, bytes: 1 };
 /// In elements. 0 stands for 2^32.
 pub const SIZES: Field = Field { offset: 24, bytes: 4 };
@@ -47,15 +52,46 @@ impl TensorMap {
     }
 }
 
-/// The type of an element, by its number in a map.
+/// The type of an element, by its number in a map. Those of under a byte count as bytes.
 pub fn element_type(number: u64) -> Option<crate::Type> {
     use crate::{FloatType::*, IntType::*, Type::*};
     let integers = [U8, U16, U32, S32, U64, S64].map(Int);
-    integers.into_iter().chain([F16, F32, F32, F64, Bf16, Tf32, Tf32].map(Float)).nth(number as usize)
+    let floats = [F16, F32, F32, F64, Bf16, Tf32, Tf32].map(Float);
+    integers.into_iter().chain(floats).chain([Int(U8); 3]).nth(number as usize)
 }
 
-/// Where a byte goes in shared memory whose rows have `16 << bits` bytes.
-#[inline(always)]
-pub fn swizzle(address: u32, bits: u32) -> u32 {
-    address ^ (address >> 7 & ((1 << bits) - 1)) << 4
+/// The bits that an element takes in global memory, and in shared memory.
+pub fn element_bits(number: u64) -> Option<(u32, u32)> {
+    match number {
+        13 => Some((4, 4)),
+        14 => Some((4, 8)),
+        15 => Some((6, 8)),
+        _ => element_type(number).map(|ty| (ty.bits(), ty.bits())),
+    }
+}
+
+/// How pieces of each 128 bytes of shared memory change places, by the number of those 128.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Swizzle {
+    /// A row has 2 to this power of pieces.
+    pub bits: u8,
+    /// A piece has `16 << atom` bytes.
+    pub atom: u8,
+}
+
+impl Swizzle {
+    /// For rows of `16 << bits` bytes, in pieces of 16.
+    pub const fn of_rows(bits: u8) -> Self {
+        Self { bits, atom: 0 }
+    }
+
+    pub const fn row_bytes(self) -> u32 {
+        16 << (self.bits + self.atom)
+    }
+
+    /// Where a byte goes.
+    #[inline(always)]
+    pub const fn apply(self, address: u32) -> u32 {
+        address ^ (address >> 7 & ((1 << self.bits) - 1)) << (4 + self.atom)
+    }
 }

@@ -8,6 +8,11 @@ pub enum AsyncGroup {
     Copies,
     Bulk,
     Wgmma,
+    /// These two need no commit: a wait ends all of them.
+    TensorLoads,
+    TensorStores,
+    /// The copies, shifts and products of `tcgen05`, which end at its own commit.
+    TensorCore,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -21,17 +26,53 @@ pub enum AsyncOp {
 /// A copy that one thread starts, of consecutive bytes or of a box in a tensor.
 ///
 /// Sources: the address in shared memory that is written, or read by a `Store`; the other address, which for a tensor
-/// is that of its map; the size, without a tensor; the `mbarrier`; the blocks of a multicast, one bit for each; a tensor's
-/// coordinates; and the offsets of `im2col`.
+/// is that of its map; the size, without a tensor; the `mbarrier`; the blocks of a multicast, one bit for each, or the
+/// bytes that a masked store writes of every 16; and a tensor's [coordinates](BulkCopy::coordinates).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct BulkCopy {
     pub route: Route,
     /// 0 without a tensor.
     pub dimensions: u8,
-    pub im2col: bool,
+    pub mode: TensorMode,
     pub multicast: bool,
+    /// A multicast signals, for each block that it writes, the one of that block's pair that is odd or even as the
+    /// barrier's own is.
+    pub pair: bool,
+    pub masked: bool,
     /// With the bytes of an element. A tensor's map gives the type instead.
     pub reduction: Option<(AtomicOp, u8)>,
+}
+
+impl BulkCopy {
+    /// Of consecutive bytes.
+    pub fn plain(route: Route) -> Self {
+        let (dimensions, multicast, pair, masked, reduction) = Default::default();
+        Self { route, dimensions, mode: TensorMode::Tile, multicast, pair, masked, reduction }
+    }
+
+    /// How many words say where a box is: one for each dimension, and then the further rows or the offsets of its mode.
+    pub fn coordinates(&self) -> u8 {
+        self.dimensions
+            + match self.mode {
+                TensorMode::Tile => 0,
+                TensorMode::FourRows => 3,
+                TensorMode::Im2col if self.route == Route::Store => 0,
+                TensorMode::Im2col => self.dimensions.saturating_sub(2),
+                TensorMode::Im2colWide { .. } => 2,
+            }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TensorMode {
+    Tile,
+    /// `gather4` and `scatter4`.
+    FourRows,
+    Im2col,
+    /// Along W alone, with a halo and an offset. If `fixed`, it takes 128 pixels whatever the map says.
+    Im2colWide {
+        fixed: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,6 +82,9 @@ pub enum Route {
     Store,
     /// From the block's shared memory to any in its cluster. The barrier counts the bytes.
     Peer,
+    /// Cancels a cluster that has not started, and writes four words: its first block's position, and 1. With none
+    /// left, all are 0. The barrier counts the bytes.
+    Cancel,
 }
 
 /// The fields of the 64 bits that [`AtomicOp::Arrive`] works on: the lowest bit of each.

@@ -40,12 +40,18 @@ pub enum FloatType {
     Tf32,
     E4m3,
     E5m2,
+    /// The [microscaling formats](crate::scalar::micro), for conversions only.
+    E2m1,
+    E2m3,
+    E3m2,
+    Ue8m0,
 }
 
 impl FloatType {
     pub const fn bits(self) -> u32 {
         match self {
-            Self::E4m3 | Self::E5m2 => 8,
+            Self::E2m1 => 4,
+            Self::E4m3 | Self::E5m2 | Self::E2m3 | Self::E3m2 | Self::Ue8m0 => 8,
             Self::F16 | Self::Bf16 => 16,
             Self::F32 | Self::Tf32 | Self::F16x2 | Self::Bf16x2 => 32,
             Self::F64 => 64,

@@ -92,6 +92,8 @@ impl Issue {
 pub enum Class {
     /// FADD, FMUL, FFMA.
     Fp32,
+    /// LDTM and STTM, with their words for each thread.
+    TensorMemory(u8),
     /// HADD2, HFMA2.
     Fp16,
     /// IADD3, LOP3, SHF, LEA, SEL, PRMT, FMNMX, ISETP, FSETP, VOTE.
@@ -165,6 +167,10 @@ pub enum Transfer {
     Copy,
     /// UBLKCP, UTMALDG, UTMASTG.
     Bulk,
+    /// UTCHMMA, UTCCP, UTCSHIFT: work for Blackwell's tensor cores.
+    TensorCore,
+    /// UTCBAR.
+    ArriveAfterTensorCore,
     /// ARRIVES.LDGSTSBAR.
     ArriveAfterCopies,
     /// SYNCS.ARRIVE, or any other change to an `mbarrier`.

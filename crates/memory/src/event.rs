@@ -5,6 +5,8 @@
 //!
 //! An event marks the start of its access. [`AccessKind::completion`] names what marks the end.
 
+use softwarp_ir::tensor_map::Swizzle;
+use softwarp_ir::tensor_memory::Shape;
 use softwarp_ir::{Access, Action, AtomicOp, Completion, MemoryEffect, MemoryUnit, Op, Order, Scope, Space, Spaces};
 
 /// The lanes that one event can describe: those of the widest warp.
@@ -79,6 +81,28 @@ pub struct RangeAccess {
     pub reduction: Option<AtomicOp>,
     /// A texture's samples, of up to four words each, for all lanes together.
     pub filtered_samples: u32,
+    pub tensor_memory: Vec<TensorMemoryRange>,
+    /// For `tcgen05`: the SMs that work on it, the multiply-adds of FP16 that keep one's tensor cores as long, and all
+    /// its operations.
+    pub sms: u32,
+    pub pipe_products: u32,
+    pub flops: u64,
+}
+
+/// Some columns of some lanes of a block's tensor memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TensorMemoryRange {
+    /// An atomic adds to what is there.
+    pub action: Action,
+    /// The lane whose instruction asked for it.
+    pub lane: u16,
+    /// Of the block in its cluster.
+    pub rank: u32,
+    /// One bit for each.
+    pub lanes: u128,
+    pub columns: std::ops::Range<u32>,
+    /// Present if it is the result of a product.
+    pub product: Option<Shape>,
 }
 
 /// Slices of rows of consecutive bytes. A kernel's ranges have one row.
@@ -98,10 +122,10 @@ pub struct AccessRange {
     pub repeats: [(u64, u64); 2],
     /// The address in shared memory of the mbarrier that counts these bytes.
     pub barrier: Option<u32>,
-    /// For a bulk copy: the offset of these bytes among all that it moves.
+    /// For a bulk copy: the offset of these bytes among all that it moves. For `tcgen05.mma`: see [`AccessRange::LINE_OF_B`].
     pub within_copy: u32,
-    /// For a tensor's box in shared memory: see [`softwarp_ir::tensor_map::swizzle`].
-    pub swizzle_bits: u8,
+    /// For a tensor's box in shared memory.
+    pub swizzle: Swizzle,
 }
 
 impl AccessKind {
@@ -158,7 +182,9 @@ impl AccessEvent {
         *kind = AccessKind::default();
         (lanes.global, lanes.shared, lanes.local, lanes.constant) = (0, 0, 0, 0);
         (ranges.shared_bytes, ranges.own_barrier, ranges.reduction, ranges.filtered_samples) = (0, None, None, 0);
+        (ranges.sms, ranges.pipe_products, ranges.flops) = (0, 0, 0);
         ranges.list.clear();
+        ranges.tensor_memory.clear();
     }
 }
 
@@ -192,6 +218,9 @@ impl LaneAccess {
 }
 
 impl AccessRange {
+    /// A line that `tcgen05.mma` reads has its first row of A as its `within_copy`, or its first column of B plus this.
+    pub const LINE_OF_B: u32 = 1 << 16;
+
     /// One row that a lane reads.
     #[inline(always)]
     pub fn new(lane: usize, (space, address): (Space, u64), bytes: u64) -> Self {
@@ -206,7 +235,7 @@ impl AccessRange {
             repeats,
             barrier: None,
             within_copy: 0,
-            swizzle_bits: 0,
+            swizzle: Swizzle::default(),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt::Write;
 use std::io::Read;
 
-use crate::{cubin, limits};
+use crate::{Reach, Target, cubin, limits};
 
 pub(crate) const MAGIC: u64 = 0xba55_ed50;
 const HEADER_BYTES: usize = 16;
@@ -16,9 +16,7 @@ const KIND_LTO: u64 = 8;
 
 const FLAG_LZ4: u64 = 0x2000;
 const FLAG_ZSTD: u64 = 0x8000;
-/// `sm_90a`: for that architecture alone.
 const FLAG_EXACT: u64 = 0x10_0000;
-/// `sm_100f`: for the architectures with the same major number.
 const FLAG_FAMILY: u64 = 0x20_0000;
 
 /// CUDA 13 builds for nothing older.
@@ -32,8 +30,8 @@ pub enum Error {
         cubins: Vec<u32>,
         lto: bool,
     },
-    #[error("the device code has PTX only for {}, which a GPU of sm_{gpu} cannot run", available.join(", "))]
-    TooNew { available: Vec<String>, gpu: u32 },
+    #[error("the device code has PTX only for {}, which a GPU of sm_{gpu} cannot run", Vec::from_iter(available.iter().map(Target::to_string)).join(", "))]
+    OtherTarget { available: Vec<Target>, gpu: u32 },
     #[error("the device code is a cubin that has only machine code")]
     BareCubin,
     #[error("malformed fatbin at byte {offset}: {message}")]
@@ -86,10 +84,8 @@ pub fn extract_ptx(image: &[u8], compute_capability: (u32, u32)) -> Result<Strin
     let gpu = compute_capability.0 * 10 + compute_capability.1;
     let entries = entries(image)?;
     let of_kind = |kind| entries.iter().filter(move |entry| entry.kind == kind);
-    let best = of_kind(KIND_PTX)
-        .filter(|entry| entry.runs_on(gpu))
-        .max_by_key(|entry| (entry.arch, entry.has(FLAG_EXACT), entry.has(FLAG_FAMILY)));
-    let oldest = of_kind(KIND_PTX).min_by_key(|entry| (entry.arch, entry.has(FLAG_EXACT), entry.has(FLAG_FAMILY)));
+    let best = of_kind(KIND_PTX).filter(|entry| entry.runs_on(gpu)).max_by_key(|entry| entry.target());
+    let oldest = of_kind(KIND_PTX).min_by_key(|entry| entry.target());
     if let Some(entry) = best.or(oldest.filter(|_| gpu < OLDEST_TARGET)) {
         return entry.text();
     }
@@ -103,7 +99,7 @@ pub fn extract_ptx(image: &[u8], compute_capability: (u32, u32)) -> Result<Strin
         let cubins = of_kind(KIND_CUBIN).map(|entry| entry.arch).collect();
         return Err(Error::NoPtx { cubins, lto: of_kind(KIND_LTO).next().is_some() });
     }
-    Err(Error::TooNew { available, gpu })
+    Err(Error::OtherTarget { available, gpu })
 }
 
 /// The registers of each kernel's threads, from the machine code that the GPU would run. It is
@@ -163,16 +159,13 @@ impl Entry<'_> {
     }
 
     fn runs_on(&self, gpu: u32) -> bool {
-        if self.has(FLAG_EXACT) {
-            return self.arch == gpu;
-        }
-        self.arch <= gpu && (!self.has(FLAG_FAMILY) || self.arch / 10 == gpu / 10)
+        self.target().runs_on(gpu)
     }
 
-    fn target(&self) -> String {
-        let variants = [(FLAG_EXACT, "a"), (FLAG_FAMILY, "f")];
-        let suffix = variants.iter().find(|(flag, _)| self.has(*flag)).map_or("", |(_, suffix)| suffix);
-        format!("sm_{}{suffix}", self.arch)
+    fn target(&self) -> Target {
+        let variants = [(FLAG_EXACT, Reach::Exact), (FLAG_FAMILY, Reach::Family)];
+        let reach = variants.into_iter().find(|(flag, _)| self.has(*flag)).map_or(Reach::Later, |(_, reach)| reach);
+        Target { number: self.arch, reach }
     }
 
     fn bytes(&self) -> Result<Vec<u8>, Error> {

@@ -60,11 +60,10 @@ pub fn extract_ptx(image: &[u8], capability: (u32, u32)) -> Result<Vec<String>, 
         }
     };
     let gpu = 10 * capability.0 + capability.1;
-    match texts.iter().filter_map(|text| Some(Parser::new(text, 0).header().ok()?.target)).max() {
-        Some(target) if target > gpu && gpu >= fatbin::OLDEST_TARGET => {
-            Err(Error::TooNew { available: vec![format!("sm_{target}")], gpu })
-        }
-        _ => Ok(texts),
+    let mut targets = texts.iter().filter_map(|text| Some(Parser::new(text, 0).header().ok()?.target));
+    match targets.find(|target| !target.runs_on(gpu) && gpu >= fatbin::OLDEST_TARGET) {
+        Some(target) => Err(Error::OtherTarget { available: vec![target], gpu }),
+        None => Ok(texts),
     }
 }
 

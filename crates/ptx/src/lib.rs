@@ -16,9 +16,11 @@ mod link;
 mod lower;
 mod module;
 mod syntax;
+mod target;
 
 pub use device_runtime::with_device_runtime;
 pub use error::{Error, ErrorKind};
 pub use link::link;
 pub use lower::INSTRUCTIONS;
 pub use module::{Module, Placement, Variable};
+pub use target::{Reach, Target};

@@ -7,6 +7,7 @@ use std::ops::Range;
 use logos::Logos;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::Target;
 use crate::error::{Error, Result};
 use crate::syntax::{Item, Name, Parser, Token};
 
@@ -28,7 +29,7 @@ struct Symbol<'a> {
 
 struct File<'a> {
     text: &'a str,
-    target: u32,
+    target: Target,
     header_end: usize,
     symbols: Vec<Symbol<'a>>,
     /// One more than its highest `.file` number.

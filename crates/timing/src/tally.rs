@@ -94,6 +94,9 @@ counters! {
         switched_off,
         /// For the end of a segment, which has no other lanes: those that came to it.
         arrived,
+        /// Of `tcgen05.mma`, whose shape is known only as it executes. The cycles are those of all sub-cores.
+        tensor_cycles,
+        tensor_operations,
         divergent,
     }
 

@@ -97,6 +97,30 @@ def matmul_types():
 
 
 @triton.jit
+def scaled_kernel(a, a_scales, b, b_scales, c, K: tl.constexpr, FORMAT: tl.constexpr, IN_A_BYTE: tl.constexpr):
+    lines, BYTES = tl.arange(0, 128)[:, None], K // IN_A_BYTE
+    total = tl.zeros((128, 128), tl.float32)
+    for step in range(K // 128):
+        at = lines * BYTES + step * (128 // IN_A_BYTE) + tl.arange(0, 128 // IN_A_BYTE)[None, :]
+        scale = lines * (K // 32) + step * 4 + tl.arange(0, 4)[None, :]
+        left, right = tl.load(a + at), tl.load(b + at).T
+        total = tl.dot_scaled(left, tl.load(a_scales + scale), FORMAT, right, tl.load(b_scales + scale), FORMAT, total)
+    tl.store(c + lines * 128 + tl.arange(0, 128)[None, :], total)
+
+
+def block_scaled():
+    """Every 32 values of a row share a power of two."""
+    fp4 = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6])
+    codes, exponents = torch.randint(0, 16, (2, 128, 512)), torch.randint(126, 129, (2, 128, 16), dtype=torch.uint8)
+    values = fp4[codes] * (2.0 ** (exponents - 127.0)).repeat_interleave(32, 2)
+    nibbles = (codes[..., ::2] | codes[..., 1::2] << 4).to(torch.uint8)
+    for name, in_a_byte, (a, b) in [("e2m1", 2, nibbles), ("e4m3", 1, fp4[codes].to(torch.float8_e4m3fn))]:
+        c = torch.empty(128, 128)
+        scaled_kernel[(1,)](a, exponents[0], b, exponents[1], c, 512, name, in_a_byte, num_stages=2)
+        assert torch.equal(c, values[0] @ values[1].T), name
+
+
+@triton.jit
 def described_kernel(a, b, c, K: tl.constexpr):
     row, column = tl.program_id(0) * 64, tl.program_id(1) * 64
     total = tl.zeros((64, 64), tl.float32)

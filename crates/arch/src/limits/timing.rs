@@ -33,7 +33,7 @@ fn cores(gpu: &Gpu) -> Result<(), Violation> {
             each!(gpu, within, $(pipes.$pipe.lanes in COUNT, pipes.$pipe.latency_cycles in LATENCY),*)
         };
     }
-    pipes!(fp32, fp16, integer, integer_multiply, fp64, special, tensor, warpgroup, texture, load_store);
+    pipes!(fp32, fp16, integer, integer_multiply, fp64, special, tensor, warpgroup, tensor_memory, texture, load_store);
     each! { gpu, within,
         scheduler.active_warps in 1..=1 << 10,
         control.taken_branch_cycles in LATENCY,

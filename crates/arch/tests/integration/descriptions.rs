@@ -38,8 +38,51 @@ fn presets_answer_to_other_spellings() {
     {
         assert_eq!(Gpu::load(spelling).unwrap().name, name);
     }
-    let error = Gpu::load("rtx-409").unwrap_err().to_string();
-    assert_eq!(error, "`rtx-409` is neither a preset nor a file; the nearest preset is `rtx-4090`");
+    let error = Gpu::load("rxt-4090").unwrap_err().to_string();
+    assert_eq!(error, "`rxt-4090` is neither a preset nor a file; the nearest preset is `rtx-4090`");
+}
+
+#[test]
+fn an_architecture_or_a_product_name_chooses_a_preset() {
+    let chosen = [
+        ("sm_86", "rtx-3090"),
+        ("sm_90a", "h100"),
+        ("compute_100f", "b200"),
+        ("SM120", "rtx-5090"),
+        ("gfx90a", "mi250x"),
+        ("gfx942:sramecc+:xnack-", "mi300x"),
+        ("Tesla T4", "t4"),
+        ("NVIDIA GeForce RTX 3060", "rtx-3060"),
+    ];
+    for (spelling, name) in chosen {
+        assert_eq!(Gpu::load(spelling).unwrap().name, name);
+    }
+    for gpu in Gpu::preset_names().map(|name| Gpu::load(name).unwrap()).filter(|gpu| gpu.historical.is_none()) {
+        let (major, minor) = gpu.compute_capability;
+        let own = gpu.amd.map_or(format!("sm_{major}{minor}"), |amd| amd.target.split(':').next().unwrap().to_owned());
+        assert!(Gpu::presets_of(&own).any(|name| name == gpu.name), "{} is not listed under {own}", gpu.name);
+    }
+}
+
+#[test]
+fn an_unknown_card_is_answered_with_presets_of_its_architecture() {
+    let answers = [
+        ("RTX 3080 Ti", "these have its architecture, sm_86: `rtx-3090`, `rtx-3060`, `a10g`"),
+        ("l40s", "these have its architecture, sm_89: `rtx-4090`, `l4`, `l40`"),
+        ("rtx-5070", "sm_120: `rtx-5090`"),
+        ("Quadro RTX 5000", "sm_75: `t4`"),
+        ("RTX 5000 Ada", "sm_89: `rtx-4090`"),
+        ("a10", "sm_86"),
+        ("MI210", "gfx90a: `mi250x`"),
+        ("b300", "none has its architecture, sm_103, and the nearest is sm_100: `b200`"),
+        ("sm_61", "the nearest is sm_70: `v100`"),
+        ("gfx908", "the nearest is gfx90a: `mi250x`"),
+        ("a100.toml", "is neither a preset nor a file; the nearest preset is `a100`"),
+    ];
+    for (name, answer) in answers {
+        let error = Gpu::load(name).unwrap_err().to_string();
+        assert!(error.contains(answer), "{error}");
+    }
 }
 
 #[test]

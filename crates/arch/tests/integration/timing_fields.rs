@@ -72,7 +72,7 @@ fn a_description_without_them_takes_the_nearest_presets() {
     let unvalidated = Gpu { validation: "not validated against a card".to_owned(), ..Gpu::load("a100").unwrap() };
     assert_eq!(load(FIRST_RELEASE).unwrap(), unvalidated);
     for (capability, preset) in
-        [("6.1", "v100"), ("7.5", "v100"), ("8.7", "a40"), ("8.9", "l40"), ("12.0", "h100-pcie")]
+        [("6.1", "v100"), ("7.5", "t4"), ("8.7", "rtx-3090"), ("8.9", "l40"), ("12.1", "rtx-5090")]
     {
         let (gpu, preset) = (load(&FIRST_RELEASE.replace("[8, 0]", capability)).unwrap(), Gpu::load(preset).unwrap());
         assert_eq!((gpu.pipes, gpu.l1, gpu.sm.carveout_bytes), (preset.pipes, preset.l1, preset.sm.carveout_bytes));

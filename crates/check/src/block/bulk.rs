@@ -1,7 +1,6 @@
 //! Carries undefined bits through a bulk copy, byte by byte.
 
 use softwarp_ir::Action;
-use softwarp_ir::tensor_map::swizzle;
 use softwarp_memory::event::AccessRange;
 
 use super::StepCheck;
@@ -26,11 +25,11 @@ struct Granule {
 
 impl StepCheck<'_, '_> {
     fn granules(&self, state: &State, range: &AccessRange) -> impl Iterator<Item = Granule> + use<> {
-        let AccessRange { space, address, bytes, within_copy, swizzle_bits, .. } = *range;
+        let AccessRange { space, address, bytes, within_copy, swizzle, .. } = *range;
         let area = self.area(state, space, address);
         (0..bytes).step_by(GRANULE as usize).filter_map(move |plain| {
             let at = address + plain;
-            let at = at & !u64::from(u32::MAX) | u64::from(swizzle(at as u32, swizzle_bits.into()));
+            let at = at & !u64::from(u32::MAX) | u64::from(swizzle.apply(at as u32));
             let (region, offsets) = area.within_region(at, GRANULE.min(bytes - plain))?;
             Some(Granule { within_copy: within_copy as usize + plain as usize, region, offsets })
         })

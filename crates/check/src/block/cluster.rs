@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::BlockStorage;
+use super::tensor_memory::TensorShadow;
 use crate::clock::{Clock, Tick};
 use crate::history::Actor;
 use crate::shadow::RegionId;
@@ -11,6 +12,7 @@ use crate::shadow::RegionId;
 pub struct Cluster {
     /// The shared memory of each block that is running, by rank.
     shared: FxHashMap<u64, RegionId>,
+    pub tensor_memory: FxHashMap<u32, TensorShadow>,
     /// What the arrivals at its barrier knew. A thread can be one round ahead of another.
     pub arrived: [Clock; 2],
 }

@@ -20,6 +20,7 @@ mod signals;
 mod spare;
 mod subword;
 mod synchronise;
+mod tensor_memory;
 mod values;
 
 use std::sync::Arc;

@@ -1,6 +1,7 @@
 //! What each operation means to the checks. A new operation, queue or memory unit needs a decision here and nowhere else.
 
-use softwarp_exec::observe::{CHUNK, Lanes, Outcome};
+use softwarp_exec::observe::{CHUNK, Lanes, Outcome, Slot, Step};
+use softwarp_ir::tensor_memory::{TensorMemoryOp, Verb};
 use softwarp_ir::{
     Action, AsyncGroup, AsyncOp, Continuation, GridDependency, Op, Order, ProxyFence, Route, Scope, Spaces, TextureOp,
     WarpOp,
@@ -8,6 +9,7 @@ use softwarp_ir::{
 use softwarp_memory::event::{AccessEvent, AccessKind};
 
 use super::{BlockStorage, StepCheck};
+use crate::clock::{Clock, Component};
 use crate::order::LEVELS;
 use crate::sites::AccessMode;
 use crate::taint;
@@ -15,12 +17,18 @@ use crate::undefined::{Read, UndefinedSource, Use};
 
 fn is_seen_outside(op: &Op) -> bool {
     let effects = op.effects();
-    effects.memory.is_some_and(|memory| memory.writes != Spaces::NONE) || effects.then == Continuation::CallsService
+    effects.memory.is_some_and(|memory| memory.action != Action::Read || memory.writes != Spaces::NONE)
+        || effects.then == Continuation::CallsService
 }
 
-/// Whether an undefined source is reported at once, as an address is. Otherwise it only makes the results undefined.
-fn sources_are_addresses(op: &Op) -> bool {
-    is_seen_outside(op) || matches!(op, Op::Texture(TextureOp::SurfaceAddress { .. }))
+/// The sources that are reported at once if they are undefined. Others only make the results undefined.
+fn addresses(step: &Step) -> &[Slot] {
+    match step.op {
+        Op::TensorMemory(TensorMemoryOp { verb: Verb::Store(_), .. }) => &step.sources()[..1],
+        Op::TensorMemory(_) | Op::Texture(TextureOp::SurfaceAddress { .. }) => step.sources(),
+        ref op if is_seen_outside(op) => step.sources(),
+        _ => &[],
+    }
 }
 
 /// Whether it has an effect outside its block that a speculative block cannot postpone.
@@ -30,7 +38,7 @@ fn needs_its_turn(op: &Op) -> bool {
         Op::Service(_) | Op::GridDependency(_) | Op::ProxyFence(ProxyFence::ReleaseMaps | ProxyFence::AcquireMap) => {
             true
         }
-        Op::ClusterArrive | Op::ClusterTest | Op::Sleep => true,
+        Op::ClusterArrive | Op::ClusterTest | Op::TensorMemory(_) | Op::Sleep => true,
         // Those of an access that cannot are found as it is journalled.
         Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) | Op::Texture(_) => false,
         Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Warp(_) | Op::Fence(..) | Op::Async(_) => false,
@@ -57,9 +65,7 @@ impl StepCheck<'_, '_> {
                 ..AccessKind::default()
             });
         }
-        if sources_are_addresses(&step.op) {
-            self.require_defined(step.sources(), lanes, Use::Address);
-        }
+        self.require_defined(addresses(step), lanes, Use::Address);
         let BlockStorage { taints, results, .. } = &mut *self.storage;
         let taints = &taints[self.context.first_thread() / CHUNK];
         if !taints.is_clean() {
@@ -161,6 +167,18 @@ impl StepCheck<'_, '_> {
             Op::Async(AsyncOp::Wait(AsyncGroup::Wgmma, left)) => {
                 subsets.for_each(|subset| self.rare.products.wait(subset, left.into(), self.order));
             }
+            Op::Async(AsyncOp::Wait(kind @ (AsyncGroup::TensorLoads | AsyncGroup::TensorStores), _)) => {
+                let now = self.mark_time();
+                for subset in subsets {
+                    let mut ended = Clock::default();
+                    ended.raise(Component::Tensor(self.order.actor.start, subset.warp, kind), now);
+                    self.order.acquire(subset, &ended);
+                }
+            }
+            Op::Async(
+                AsyncOp::Commit(AsyncGroup::TensorLoads | AsyncGroup::TensorStores | AsyncGroup::TensorCore)
+                | AsyncOp::Wait(AsyncGroup::TensorCore, _),
+            ) => unreachable!("no instruction does this"),
             Op::ProxyFence(fence) => {
                 let now = self.mark_time();
                 subsets.for_each(|subset| self.proxy_fence(fence, subset, now));
@@ -180,7 +198,7 @@ impl StepCheck<'_, '_> {
             // Barriers and calls end segments, so they come as moments and movements.
             Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Sleep => {}
             Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) => {}
-            Op::BulkCopy(_) | Op::Texture(_) | Op::Service(_) => {}
+            Op::BulkCopy(_) | Op::TensorMemory(_) | Op::Texture(_) | Op::Service(_) => {}
             Op::Alu(_) | Op::Special(_) | Op::Wave(_) | Op::ActiveMask | Op::CountThreads(_) | Op::Pseudo(_) => {}
         }
     }

@@ -21,8 +21,7 @@ use crate::undefined::Use;
 impl StepCheck<'_, '_> {
     pub(super) fn access_ranges(&mut self, event: &mut AccessEvent) -> Outcome {
         let outcome = self.context.execute_with_event(event);
-        let (ranges, mut batch, mut state) =
-            (&mut event.ranges.list, std::mem::take(&mut self.storage.batch), self.lock());
+        let (mut batch, mut state) = (std::mem::take(&mut self.storage.batch), self.lock());
         state.history.switch_to(&self.order.actor);
         let (now, mut barriers) = (state.history.advance(), Vec::new());
         let mode = |action| AccessMode {
@@ -30,7 +29,12 @@ impl StepCheck<'_, '_> {
             completion: event.kind.completion,
             ..AccessMode::plain(action)
         };
+        let ranges = &mut event.ranges.list;
         match event.kind.agent {
+            Agent::Unit(MemoryUnit::TensorMemory) if outcome.is_err() => {}
+            Agent::Unit(MemoryUnit::TensorMemory) => {
+                barriers = self.access_tensor_memory(&mut state, mode(event.kind.action), &mut event.ranges, &mut batch)
+            }
             Agent::Unit(MemoryUnit::BulkCopy) => barriers = self.copy_in_bulk(&mut state, mode, ranges, &mut batch),
             Agent::Unit(MemoryUnit::TensorCore) => {
                 self.read_factors(&mut state, mode(Action::Read), ranges, &mut batch)
@@ -145,18 +149,10 @@ impl StepCheck<'_, '_> {
             self.rare.products.is_late(warp)
         }));
         for (lines, is_late) in ranges.chunk_by(|a, b| a.lane == b.lane).zip(late) {
-            let (number, mut joined) = (warp(self, lines), lines.to_vec());
+            let number = warp(self, lines);
             self.rare.products.issue(number);
-            joined.sort_unstable_by_key(|range| range.address);
-            joined.dedup_by(|next, last| {
-                let continues = next.address <= last.address + last.bytes;
-                last.bytes = if continues { next.address + next.bytes - last.address } else { last.bytes };
-                continues
-            });
-            self.locate_ranges(state, site, &joined, false, batch);
-            self.find_races(state, site, batch, is_late);
-            self.find_unfenced_writes(state, site, batch, None);
-            let (first, is_defined) = (usize::from(lines[0].lane) / CHUNK * CHUNK, batch.is_defined(&mut state.shadow));
+            let is_defined = self.access_lines(state, site, lines, batch, is_late);
+            let first = usize::from(lines[0].lane) / CHUNK * CHUNK;
             let lines = lines.iter().take_while(|_| !is_defined).map(|line| self.shared_line(state, site, line));
             let (lines, BlockStorage { taints, results, .. }) = (Vec::from_iter(lines), &mut *self.storage);
             let (taints, data) = (&taints[self.context.first_thread() / CHUNK], &self.step.sources()[1..]);
@@ -164,6 +160,30 @@ impl StepCheck<'_, '_> {
                 WarpRegisters { taints, first }.product(&mut self.context, &product, data, &lines, results);
             }
         }
+    }
+
+    /// For the tensor cores' accesses to shared memory. Says whether all that they reach is defined.
+    pub(super) fn access_lines(
+        &mut self,
+        state: &mut State,
+        site: SiteId,
+        lines: &[AccessRange],
+        batch: &mut Batch,
+        leaves_no_trace: bool,
+    ) -> bool {
+        let mut joined = lines.to_vec();
+        joined.sort_unstable_by_key(|range| range.address);
+        joined.dedup_by(|next, last| {
+            let continues = next.address <= last.address + last.bytes;
+            last.bytes = if continues { next.address + next.bytes - last.address } else { last.bytes };
+            continues
+        });
+        self.locate_ranges(state, site, &joined, false, batch);
+        self.find_races(state, site, batch, leaves_no_trace);
+        if lines[0].action == Action::Read {
+            self.find_unfenced_writes(state, site, batch, None);
+        }
+        batch.is_defined(&mut state.shadow)
     }
 
     fn shared_line(&self, state: &mut State, site: SiteId, line: &AccessRange) -> SharedLine {
@@ -217,13 +237,24 @@ impl StepCheck<'_, '_> {
         }
     }
 
-    /// If an mbarrier counts the range's bytes, releases the copy to those who wait for that barrier's phase.
-    fn arrive_with_copy(&self, state: &mut State, site: SiteId, range: &AccessRange, now: Tick) -> Option<BarrierUse> {
+    /// If an mbarrier counts the range's bytes, releases the copy, or the work that a commit tracks, to those who wait for that barrier's phase.
+    pub(super) fn arrive_with_copy(
+        &self,
+        state: &mut State,
+        site: SiteId,
+        range: &AccessRange,
+        now: Tick,
+    ) -> Option<BarrierUse> {
         let (barrier, lane) = (u64::from(range.barrier?), usize::from(range.lane));
         let (region, offsets) = self.area(state, Space::Shared, barrier).within_region(barrier, 8)?;
         self.require_mbarrier(state, site, lane, (region, offsets.start));
         let mut released = self.order.release(self.order.subset_of(self.thread(lane)), now);
-        released.raise(Component::Bulk(now), now);
+        let warp = usize::from(self.thread(lane)) / self.order.warp_size;
+        let work = match self.step.op {
+            Op::TensorMemory(_) => Component::Tensor(self.order.actor.start, warp, AsyncGroup::TensorCore),
+            _ => Component::Bulk(now),
+        };
+        released.raise(work, now);
         state.shadow[region].barriers.entry(offsets.start).or_default().arriving.join(&released);
         Some(BarrierUse { lane, address: (Space::Shared, barrier), place: (region, offsets.start) })
     }

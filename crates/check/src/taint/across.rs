@@ -70,6 +70,13 @@ pub fn warp(taints: &Taints, context: &mut StepContext, step: &Step, op: WarpOp,
                 WarpOp::Mma(product) if !product.is_asynchronous() => {
                     registers.product(context, &product, data, &[], results)
                 }
+                WarpOp::ScaledMma(product, _) => registers.product(
+                    context,
+                    &product,
+                    &data[..data.len() - softwarp_ir::BlockScale::SOURCES],
+                    &[],
+                    results,
+                ),
                 _ => {}
             }
             continue;

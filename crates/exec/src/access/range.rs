@@ -4,7 +4,7 @@ use softwarp_ir::{Action, AtomicOp, Space};
 use softwarp_memory::event::AccessRange;
 
 use super::cell::Cell;
-use super::{by_lane, spaces};
+use super::{Span, by_lane, spaces};
 use crate::fault::{BadAccess, Fault, FaultKind, Problem};
 use crate::step::{Context, Step};
 
@@ -106,5 +106,32 @@ impl CheckedRange {
             let cell = unsafe { Cell::new(self.at(offset, element_bytes), element_bytes as u32) };
             cell.apply(op, self.space, [value, 0]);
         }
+    }
+}
+
+impl Span {
+    /// Of shared memory.
+    pub fn line(self, offset: u32) -> Result<[u8; 16], Problem> {
+        let mut line = [0; 16];
+        self.part(offset, 16, self.readable)?.read(0, &mut line);
+        Ok(line)
+    }
+
+    /// Arrives once at an `mbarrier` in shared memory.
+    pub fn arrive(self, offset: u32) -> Result<(), Problem> {
+        self.part(offset, 8, self.writable)?.reduce(AtomicOp::Arrive { drops: false }, 8, &1u64.to_le_bytes());
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn part(self, offset: u32, bytes: u32, limit: u64) -> Result<CheckedRange, Problem> {
+        let (address, writable) = (u64::from(offset), limit == self.writable);
+        if address + u64::from(bytes) > limit {
+            return Err(Problem::OutOfBounds(Some(self.writable)));
+        } else if !offset.is_multiple_of(bytes) {
+            return Err(Problem::Misaligned);
+        }
+        let (host, bytes) = (self.host.wrapping_add(offset as usize), bytes as usize);
+        Ok(CheckedRange { host, bytes, space: Space::Shared, writable, address, physical: address })
     }
 }

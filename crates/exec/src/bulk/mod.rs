@@ -3,7 +3,7 @@
 mod tensor;
 
 use smallvec::SmallVec;
-use softwarp_ir::tensor_map::{MAX_RANK, swizzle};
+use softwarp_ir::tensor_map::{MAX_RANK, Swizzle};
 use softwarp_ir::{Action, AtomicOp, BulkCopy, Op, Route, Space, window};
 use softwarp_memory::event::AccessRange;
 
@@ -44,7 +44,7 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
         }
         match bulk.route {
             _ if bytes == 0 => Ok(()),
-            Route::Store => copy.store(shared, other, bytes),
+            Route::Store => copy.store(shared, other, bytes, if bulk.masked { blocks as u16 } else { u16::MAX }),
             _ => copy.load([shared, other, barrier], blocks, bytes),
         }
     })
@@ -54,7 +54,7 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
 pub fn stays_in_block(context: &mut Context, step: &Step, lanes: u64) -> bool {
     let Op::BulkCopy(bulk) = step.op else { return false };
     let is_remote = |lane| context.registers.get(step.sources()[0], lane) >> window::RANK_SHIFT != 0;
-    bulk.route != Route::Store && !bulk.multicast && !Bits(lanes).any(is_remote)
+    matches!(bulk.route, Route::Load | Route::Peer) && !bulk.multicast && !bulk.pair && !Bits(lanes).any(is_remote)
 }
 
 struct BulkCopier<'a, 'b> {
@@ -91,8 +91,11 @@ impl BulkCopier<'_, '_> {
     }
 
     fn describe_box(&self, range: CheckedRange, bytes: u64) -> AccessRange {
-        let swizzle_bits = self.tensor.as_ref().map_or(0, |tensor| tensor.swizzle_bits as u8);
-        AccessRange { swizzle_bits, ..range.describe(self.accessor.lane, 0, bytes) }
+        AccessRange { swizzle: self.swizzle(), ..range.describe(self.accessor.lane, 0, bytes) }
+    }
+
+    fn swizzle(&self) -> Swizzle {
+        self.tensor.as_ref().map_or(Swizzle::default(), |tensor| tensor.swizzle)
     }
 
     /// For one of [`Self::parts`].
@@ -102,7 +105,8 @@ impl BulkCopier<'_, '_> {
         (offset, address, bytes): (usize, u64, usize),
         alignment: u32,
     ) -> Result<CheckedRange, Box<Fault>> {
-        let (within_copy, bytes) = (offset as u32, bytes as u64);
+        let within_copy = self.tensor.as_ref().map_or(offset, |tensor| tensor.shared_offset(offset)) as u32;
+        let bytes = bytes as u64;
         let range =
             CheckedRange::find(self.context, self.accessor, action, (Space::Global, address), (bytes, alignment))?;
         let action = if action == Action::Write && self.bulk.reduction.is_some() { Action::Atomic } else { action };
@@ -112,9 +116,8 @@ impl BulkCopier<'_, '_> {
 
     /// The offsets, from a box at `address`, at which its granules lie.
     fn granules(&self, address: u64) -> impl Iterator<Item = usize> + use<> {
-        let bits = self.tensor.as_ref().map_or(0, |tensor| tensor.swizzle_bits);
-        let start = address as u32;
-        (start..).step_by(GRANULE as usize).map(move |plain| swizzle(plain, bits).wrapping_sub(start) as usize)
+        let (swizzle, start) = (self.swizzle(), address as u32);
+        (start..).step_by(GRANULE as usize).map(move |plain| swizzle.apply(plain).wrapping_sub(start) as usize)
     }
 
     /// Each part of the box or range that is in global memory: its offset, its address and its bytes.
@@ -124,22 +127,32 @@ impl BulkCopier<'_, '_> {
 
     fn load(&mut self, [to, from, barrier]: [u64; 3], blocks: u64, bytes: u64) -> Outcome {
         let in_block = |address: u64, rank: usize| (rank as u64 + 1) << window::RANK_SHIFT | address & 0xff_ffff;
-        let targets: SmallVec<[_; 4]> = match self.bulk.multicast && self.context.setup.shape.cluster_blocks() > 1 {
-            true => Bits(blocks & 0xffff).map(|rank| (in_block(to, rank), in_block(barrier, rank))).collect(),
+        let (cluster_blocks, own) = (self.context.setup.shape.cluster_blocks(), self.context.block.number);
+        let named = (barrier >> window::RANK_SHIFT).checked_sub(1).unwrap_or(own % u64::from(cluster_blocks)) as usize;
+        let signalled = |rank: usize| if self.bulk.pair { rank & !1 | named & 1 } else { rank };
+        let blocks = if self.bulk.route == Route::Cancel { (1 << cluster_blocks) - 1 } else { blocks & 0xffff };
+        let targets: SmallVec<[_; 4]> = match self.bulk.multicast && cluster_blocks > 1 {
+            true => Bits(blocks).map(|rank| (in_block(to, rank), in_block(barrier, signalled(rank)))).collect(),
             false => [(to, barrier)][..].into(),
         };
         // This also bounds the size of the buffer.
         self.shared(Action::Write, to, bytes)?;
-        let mut data = self.tensor.as_ref().map_or([0; 2], |tensor| tensor.filler).repeat(bytes as usize / 2);
-        if self.bulk.route == Route::Peer {
-            self.shared(Action::Read, from, bytes)?.read(0, &mut data);
-        } else {
-            let alignment = if self.tensor.is_some() { 1 } else { GRANULE };
-            for part @ (offset, _, bytes) in self.parts(from, bytes) {
-                self.global(Action::Read, part, alignment)?.read(0, &mut data[offset..][..bytes]);
+        let counted = self.tensor.as_ref().map_or(bytes, Tensor::packed_bytes);
+        let mut data = self.tensor.as_ref().map_or([0; 2], |tensor| tensor.filler).repeat(counted as usize / 2);
+        match self.bulk.route {
+            Route::Peer => self.shared(Action::Read, from, bytes)?.read(0, &mut data),
+            Route::Cancel => {
+                let response = self.context.setup.cancel_cluster().map_or([0; 4], |[x, y, z]| [x, y, z, 1]);
+                data = response.map(u32::to_le_bytes).concat();
+            }
+            Route::Load | Route::Store => {
+                let alignment = if self.tensor.is_some() { 1 } else { GRANULE };
+                for part @ (offset, _, bytes) in self.parts(from, bytes) {
+                    self.global(Action::Read, part, alignment)?.read(0, &mut data[offset..][..bytes]);
+                }
             }
         }
-        self.tensor.iter().for_each(|tensor| tensor.round(&mut data));
+        self.tensor.iter().for_each(|tensor| tensor.unpack(&mut data, to as u32));
         for (to, barrier) in targets {
             let range = self.shared(Action::Write, to, bytes)?;
             match self.bulk.reduction {
@@ -154,9 +167,9 @@ impl BulkCopier<'_, '_> {
                 barrier: Some(barrier as u32),
                 ..described
             });
-            counter.reduce(AtomicOp::Arrive { drops: false }, 8, &(bytes.wrapping_neg() << 32).to_le_bytes());
+            counter.reduce(AtomicOp::Arrive { drops: false }, 8, &(counted.wrapping_neg() << 32).to_le_bytes());
         }
-        let own = self.bulk.multicast || barrier >> window::RANK_SHIFT == 0;
+        let own = self.bulk.multicast && !self.bulk.pair || barrier >> window::RANK_SHIFT == 0;
         self.context
             .block
             .ranges
@@ -165,10 +178,19 @@ impl BulkCopier<'_, '_> {
         Ok(())
     }
 
-    fn store(&mut self, from: u64, to: u64, bytes: u64) -> Outcome {
+    /// `mask` has a bit for each byte of a granule that is written.
+    fn store(&mut self, from: u64, to: u64, bytes: u64, mask: u16) -> Outcome {
         let range = self.shared(Action::Read, from, bytes)?;
         let mut data = vec![0; bytes as usize];
         self.granules(from).zip(data.as_chunks_mut::<16>().0).for_each(|(at, data)| range.read(at, data));
+        self.tensor.iter().for_each(|tensor| tensor.pack(&mut data, from as u32));
+        if mask != u16::MAX {
+            CheckedRange::find(self.context, self.accessor, Action::Write, (Space::Global, to), (bytes, GRANULE))?;
+            for offset in (0..data.len()).filter(|offset| mask >> (offset % GRANULE as usize) & 1 == 1) {
+                self.global(Action::Write, (offset, to + offset as u64, 1), 1)?.write(0, &data[offset..][..1]);
+            }
+            return Ok(());
+        }
         let (reduction, alignment) = match &self.tensor {
             Some(tensor) => (self.bulk.reduction.map(|(op, _)| tensor.reduction(op)), tensor.element_bytes() as u32),
             None => (self.bulk.reduction, GRANULE),

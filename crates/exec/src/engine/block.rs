@@ -111,6 +111,7 @@ impl Block {
             counted_threads,
             cluster,
             ranges,
+            pair_work: None,
             observer,
             observes_pure_steps: false,
             reported: Lanes::NONE,
@@ -202,7 +203,9 @@ impl Block {
                 return Turn::Failed(fault);
             }
             if self.is_finished() {
-                self.state.cluster = None;
+                if let Some(fault) = self.state.cluster.take().and_then(|membership| membership.exit_fault()) {
+                    return Turn::Failed(fault);
+                }
                 self.state.observer.iter_mut().for_each(|observer| observer.finish());
                 return Turn::Finished;
             }

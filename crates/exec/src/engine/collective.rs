@@ -135,7 +135,11 @@ pub fn by_lane(context: &mut Context, step: &Step) -> Outcome {
                     WarpOp::MatchAll if holding(value) == members => [members, 1],
                     WarpOp::MatchAll => [0, 0],
                     WarpOp::Reduce(op, ty) => [reduce(op, ty, Bits(members).map(|other| sources[other][1])), 0],
-                    WarpOp::Sync | WarpOp::Mma(_) | WarpOp::QuadMma(_) | WarpOp::TileShuffle(_) => step.misshapen(),
+                    WarpOp::Sync
+                    | WarpOp::Mma(_)
+                    | WarpOp::ScaledMma(..)
+                    | WarpOp::QuadMma(_)
+                    | WarpOp::TileShuffle(_) => step.misshapen(),
                 });
             last = Some((key, results));
             context.registers.set_values(step.dests(), warp * size + lane, &results);

@@ -51,12 +51,12 @@ pub struct Grid {
     code: Arc<DecodedKernel>,
     /// The blocks in each unit of the queue.
     team: u64,
-    queue: Mutex<BlockQueue>,
+    queue: Arc<Mutex<BlockQueue>>,
     stopping: AtomicBool,
 }
 
 #[derive(Default)]
-struct BlockQueue {
+pub(crate) struct BlockQueue {
     /// The ends of ranges of blocks, by their starts.
     unstarted: BTreeMap<u64, u64>,
     set_aside: VecDeque<Team>,
@@ -67,6 +67,7 @@ struct BlockQueue {
     /// The last block taken had been set aside, and waited again.
     needs_new_block: bool,
     last_batch: u64,
+    cancelled: u64,
     counts: Counts,
     stop: Option<(Stop, u64)>,
 }
@@ -87,6 +88,23 @@ impl BlockQueue {
     }
 }
 
+impl Setup {
+    /// Takes a cluster that has not started out of the grid, and gives the position of its first block.
+    pub(crate) fn cancel_cluster(&self) -> Option<[u32; 3]> {
+        let (blocks, queue) = (u64::from(self.shape.cluster_blocks()), &mut *self.queue.lock());
+        // A card would have started those that it holds at once. A caller that steps the grid does so itself.
+        let resident = u64::from(self.limits.sms) * u64::from(self.limits.blocks_per_sm) / blocks;
+        let (count, least) = if self.program.is_stepped() { (blocks, 0) } else { (1, resident) };
+        let first_in = |start: u64| start.max(least).next_multiple_of(count);
+        let (&start, &end) = queue.unstarted.iter().find(|(start, end)| first_in(**start) + count <= **end)?;
+        let first = first_in(start);
+        queue.unstarted.remove(&start);
+        queue.unstarted.extend([(start, first), (first + count, end)].into_iter().filter(|(start, end)| start < end));
+        queue.cancelled += blocks;
+        Some(self.shape.block_id(if self.program.is_stepped() { first } else { self.shuffle.block_at(first) * blocks }))
+    }
+}
+
 impl Grid {
     pub fn new(
         program: Arc<Program>,
@@ -101,13 +119,9 @@ impl Grid {
         // A stepped grid hands out blocks, and any other whole clusters.
         let team = if setup.program.is_stepped() { 1 } else { shape.cluster_blocks().into() };
         let blocks = shape.grid.into_iter().map(u64::from).product::<u64>() / team;
-        Self {
-            setup,
-            code,
-            team,
-            queue: Mutex::new(BlockQueue { unstarted: [(0, blocks)].into(), ..BlockQueue::default() }),
-            stopping: false.into(),
-        }
+        let queue = setup.queue.clone();
+        queue.lock().unstarted.insert(0, blocks);
+        Self { setup, code, team, queue, stopping: false.into() }
     }
 
     /// For a program from [`Program::compile_observed`]. The grid keeps going past the bad accesses that the observer
@@ -158,6 +172,11 @@ impl Grid {
 
     fn can_start(&self, queue: &BlockQueue) -> bool {
         !queue.unstarted.is_empty() && queue.running + (queue.set_aside.len() as u64) < self.capacity()
+    }
+
+    /// The blocks that others have cancelled.
+    pub fn cancelled(&self) -> u64 {
+        self.queue.lock().cancelled
     }
 
     /// How many threads could work on it at once.

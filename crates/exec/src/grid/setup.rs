@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use softwarp_ir::Divergence;
 use softwarp_memory::{Allocation, Owner, Storage};
 
+use super::BlockQueue;
 use super::shuffle::Shuffle;
 use crate::access::{AlignedBytes, Span};
 use crate::bad_accesses::BadAccesses;
@@ -83,6 +85,7 @@ pub struct Setup {
     pub workspace: Option<Arc<Allocation>>,
     pub uses_clusters: bool,
     pub clusters: Forming,
+    pub(super) queue: Arc<Mutex<BlockQueue>>,
     pub observer: Option<Arc<dyn Observer>>,
     /// Present if warps and blocks run in a random order.
     pub seed: Option<u64>,
@@ -123,8 +126,9 @@ impl Setup {
                 .cooperative
                 .then(|| memory.allocate(WORKSPACE_BYTES, Storage::Device, Owner::Module))
                 .flatten(),
-            uses_clusters: shape.cluster_blocks() > 1 || program.uses_cluster_barrier(),
+            uses_clusters: shape.cluster_blocks() > 1 || program.needs_cluster(),
             clusters: Forming::default(),
+            queue: Arc::default(),
             observer: None,
             seed: None,
             shuffle: Shuffle::default(),

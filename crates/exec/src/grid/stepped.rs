@@ -27,6 +27,10 @@ impl Grid {
         Some(start)
     }
 
+    pub fn first_unstarted(&self) -> Option<u64> {
+        self.queue.lock().unstarted.first_key_value().map(|(start, _)| *start)
+    }
+
     /// The same for a block that the caller has chosen, and that has not started.
     pub fn claim(&self, number: u64) {
         let mut queue = self.queue.lock();
@@ -52,9 +56,10 @@ impl Grid {
     pub fn rest(&self, program: Arc<Program>) -> Self {
         let Setup { environment, limits, shape, grid_id, .. } = &self.setup;
         let mut rest = Self::new(program, environment.clone(), *limits, *shape, self.parameters().to_vec());
-        let (own, queue) = (self.queue.lock(), rest.queue.get_mut());
+        let (own, mut queue) = (self.queue.lock(), rest.queue.lock());
         queue.unstarted = own.unstarted.iter().map(|(start, end)| (start / rest.team, end / rest.team)).collect();
         (queue.counts, rest.setup.grid_id) = (own.counts, *grid_id);
+        drop(queue);
         rest.setup.bad_accesses = self.setup.bad_accesses.clone();
         rest
     }

@@ -13,7 +13,7 @@ use crate::registers::{Row, positions};
 use crate::step::{Context, Handler, Outcome, Step};
 use crate::vector::unit::SimdUnit;
 use crate::vector::{Gives, U, handler, rows};
-use crate::{access, bulk, engine, service, texture, vector};
+use crate::{access, bulk, engine, service, tensor_memory, texture, vector};
 
 pub fn select<S: SimdUnit>(op: &Op, gives: Gives, addressing: Option<&Addressing>, warp_size: u32) -> Handler {
     match op {
@@ -35,6 +35,7 @@ pub fn select<S: SimdUnit>(op: &Op, gives: Gives, addressing: Option<&Addressing
         }),
         Op::Service(_) => service::run,
         Op::BulkCopy(_) => bulk::run,
+        Op::TensorMemory(op) => tensor_memory::select::<S>(op.verb),
         Op::Texture(_) => handler!(texture, |_simd, context, step| texture::run(context, step)),
         Op::ClusterArrive => engine::cluster::arrive,
         Op::ClusterTest => engine::cluster::test,

@@ -46,7 +46,8 @@ pub struct Program {
     max_chunks: usize,
     communicates: bool,
     reads_clock: bool,
-    uses_cluster_barrier: bool,
+    cancels: bool,
+    needs_cluster: bool,
     barriers: u32,
     purpose: Purpose,
     observed: bool,
@@ -91,7 +92,10 @@ impl Program {
         let insts = || functions.iter().flat_map(|optimized| optimized.function.insts());
         let communicates =
             insts().any(|inst| inst.op.access().is_some_and(|access| access.space != Space::Shared) && inst.polls());
-        let uses_cluster_barrier = insts().any(|inst| matches!(inst.op, Op::ClusterArrive | Op::ClusterTest));
+        let cancels =
+            insts().any(|inst| matches!(inst.op, Op::BulkCopy(copy) if copy.route == softwarp_ir::Route::Cancel));
+        let needs_cluster =
+            cancels || insts().any(|inst| matches!(inst.op, Op::ClusterArrive | Op::ClusterTest | Op::TensorMemory(_)));
         let barriers = insts().map(barriers_taken).max().unwrap_or(0);
         let reads_clock = insts().any(|inst| matches!(inst.op, Op::Special(Special::Clock | Special::Timer)));
         let (observed, code) = Default::default();
@@ -104,7 +108,8 @@ impl Program {
             max_chunks,
             communicates,
             reads_clock,
-            uses_cluster_barrier,
+            cancels,
+            needs_cluster,
             barriers,
             purpose,
             observed,
@@ -155,8 +160,14 @@ impl Program {
         self.reads_clock
     }
 
-    pub(crate) fn uses_cluster_barrier(&self) -> bool {
-        self.uses_cluster_barrier
+    /// Whether its blocks can cancel clusters that have not started.
+    pub fn cancels(&self) -> bool {
+        self.cancels
+    }
+
+    /// Whether a block needs a cluster's state, even if it is alone in it.
+    pub(crate) fn needs_cluster(&self) -> bool {
+        self.needs_cluster
     }
 
     pub(crate) fn is_stepped(&self) -> bool {

@@ -76,6 +76,12 @@ impl SteppedBlock {
             Next::Blocked | Next::Exited => self.running -= 1,
         }
         self.warps[index].repetition.iter_mut().for_each(|repetition| repetition.moved = true);
+        if transfer.next == Next::Exited
+            && let Some(membership) = self.block.state.cluster.as_ref().filter(|_| self.block.is_finished())
+            && let Some(fault) = membership.exit_fault()
+        {
+            return Err(Hold::Fault(fault));
+        }
         Ok(transfer)
     }
 

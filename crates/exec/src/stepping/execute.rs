@@ -1,5 +1,6 @@
 //! The instructions within a segment.
 
+use softwarp_ir::tensor_memory::{TensorMemoryOp, Verb};
 use softwarp_ir::{Action, Op, Space, Spaces, window};
 use softwarp_memory::event::{AccessEvent, AccessKind};
 
@@ -12,6 +13,7 @@ use crate::grid::Grid;
 use crate::lanes::{Active, Bits, CHUNK};
 use crate::registers::Registers;
 use crate::step::{Context, Handler, Step};
+use crate::tensor_memory::{SmColumns, Work};
 
 /// What a stepped warp shares with the others of its SM.
 #[derive(Default)]
@@ -26,6 +28,9 @@ pub struct Port {
     /// The caller takes [`Hold::Phase`].
     pub suspends: bool,
     pub(super) leaving: Vec<Membership>,
+    /// It runs at the next commit, since the other block of a pair may be running until then.
+    pair_work: Vec<Work>,
+    tensor_columns: SmColumns,
 }
 
 /// Why a warp has not got as far as it was asked to. Unless it has faulted, it can be asked again.
@@ -160,17 +165,19 @@ impl SteppedBlock {
 impl Port {
     /// Whether a commit has anything to do.
     pub fn is_empty(&self) -> bool {
-        self.deferred.is_empty() && self.leaving.is_empty()
+        self.deferred.is_empty() && self.leaving.is_empty() && self.pair_work.is_empty()
     }
 
     /// Lets the whole device see what has been deferred, and says whether memory changed. `find` gives
     /// a block by the number that it was started with.
     pub fn commit<T>(&mut self, blocks: &mut T, find: impl Fn(&mut T, usize) -> (&mut SteppedBlock, &Grid)) -> bool {
+        let worked = self.pair_work.drain(..).map(|work| work.run_late()).count() > 0;
         self.leaving.clear();
-        self.deferred.commit(|ticket, lanes| {
+        let changed = self.deferred.commit(|ticket, lanes| {
             let (resident, grid) = find(blocks, ticket.block);
             resident.deliver(grid, ticket, lanes.iter().map(|lane| (lane.lane, lane.values)));
-        })
+        });
+        changed || worked
     }
 }
 
@@ -202,6 +209,9 @@ fn access_ranges(
         port.event.clear();
         return Ok(());
     }
+    if let Op::TensorMemory(op) = step.op {
+        return access_tensor_memory(context, step, op, port);
+    }
     if kind.writes != Spaces::NONE && !port.exclusive {
         if !crate::bulk::stays_in_block(context, step, lanes) {
             return Err(Hold::Exclusive);
@@ -210,6 +220,25 @@ fn access_ranges(
         }
     }
     Ok(context.describe_ranges(step, &mut port.event, step.handler)?)
+}
+
+fn access_tensor_memory(context: &mut Context, step: &Step, op: TensorMemoryOp, port: &mut Port) -> Result<(), Hold> {
+    let leaves_block = op.pair || op.verb == Verb::Commit { multicast: true };
+    match op.verb {
+        Verb::Allocate | Verb::Free if op.pair && !port.exclusive => return Err(Hold::Exclusive),
+        // Pairs that took the columns of two SMs in turn could wait for each other, as a card's cannot.
+        Verb::Allocate if !op.pair => {
+            let own = context.block.cluster.as_ref().expect("a block that uses tensor memory is in a cluster");
+            own.members().tensor_memory(own.rank()).sm.get_or_insert_with(|| port.tensor_columns.clone());
+        }
+        Verb::Copy(..) | Verb::Shift | Verb::Mma(_) | Verb::Commit { .. } if leaves_block => {
+            context.block.pair_work = Some(Vec::new());
+        }
+        _ => {}
+    }
+    let outcome = context.describe_ranges(step, &mut port.event, step.handler);
+    port.pair_work.extend(context.block.pair_work.take().into_iter().flatten());
+    Ok(outcome?)
 }
 
 /// Says whether the step has its results.

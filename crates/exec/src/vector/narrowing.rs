@@ -19,6 +19,7 @@ pub fn select<S: SimdUnit>(Conversion { from, to, whole, .. }: Conversion) -> Op
     use FloatType::{Bf16, Bf16x2, F16x2, F32, F64, Tf32};
     Some(match (from, to) {
         _ if whole => return None,
+        (Type::Float(ty), _) | (_, Type::Float(ty)) if softwarp_ir::scalar::micro::is_micro(ty) => return None,
         (_, Type::Int(_) | Type::Float(F64 | F16x2 | Bf16x2)) | (Type::Float(Tf32 | F16x2 | Bf16x2), _) => return None,
         // This keeps the bits of a NaN.
         (Type::Float(Bf16), Type::Float(F32)) => return None,

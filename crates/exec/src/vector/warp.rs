@@ -18,6 +18,7 @@ pub fn select<S: SimdUnit>(op: WarpOp) -> Option<Handler> {
         WarpOp::MatchAny => handler!(match_any, |simd, context, step| match_any(simd, context, step)),
         WarpOp::Reduce(..) => handler!(reduce, |simd, context, step| reduce(simd, context, step)),
         WarpOp::Mma(product) => matrix::select::<S>(product),
+        WarpOp::ScaledMma(..) => matrix::select_scaled::<S>(),
         WarpOp::QuadMma(_) => matrix::quad_product,
         WarpOp::TileShuffle(_) => handler!(regroup, |_simd, context, step| matrix::regroup::run(context, step)),
         _ => return None,

@@ -1,10 +1,20 @@
 //! Conversions.
 
 use super::soft::{Format, Number};
-use super::{float, int, low_bits};
+use super::{float, int, low_bits, micro};
 use crate::{Clamp, Conversion, FloatType, Type};
 
 pub fn evaluate(Conversion { from, to, mode, whole }: Conversion, bits: u64) -> u64 {
+    match (from, to) {
+        (Type::Float(from), Type::Float(to)) if micro::is_micro(to) => {
+            return micro::round(to, mode, float::value(from, false, bits));
+        }
+        (Type::Float(from), _) if micro::is_micro(from) => {
+            let from_double = Conversion { from: Type::Float(FloatType::F64), to, mode, whole };
+            return evaluate(from_double, micro::value(from, bits).to_bits());
+        }
+        _ => {}
+    }
     let flush = |ty, bits| if mode.flush && ty == FloatType::F32 { Format::of(ty).flush(bits) } else { bits };
     let number = match from {
         Type::Int(ty) => Number::from_integer(int::value(ty, bits)),

@@ -40,6 +40,8 @@ impl Dot {
         self.factors.map(|factor| match factor {
             Multiplicand::Bf16 | Multiplicand::Tf32 => F32_MIN_EXPONENT,
             Multiplicand::E4m3 if !self.summation.as_halves => -6,
+            Multiplicand::E2m1 | Multiplicand::PaddedE2m1 | Multiplicand::E2m3 if !self.summation.as_halves => 0,
+            Multiplicand::E3m2 if !self.summation.as_halves => -2,
             _ => F16_MIN_EXPONENT,
         })
     }
@@ -72,6 +74,19 @@ impl Dot {
         };
         // A zero is never negative, and an overflow is infinite even though the sum is truncated.
         if rounded == 0.0 { 0.0 } else { rounded as f32 }
+    }
+}
+
+/// A block-scaled product adds its terms exactly, as far as a double goes, and ends with this truncation to a single.
+#[inline(always)]
+pub fn truncate(sum: f64) -> u32 {
+    let nearest = sum as f32;
+    let went_up = f64::from(nearest).abs() > sum.abs() && sum.abs() < 2f64.powi(128);
+    let bits = nearest.to_bits() - u32::from(went_up);
+    match bits << 1 {
+        _ if sum.is_nan() => u32::MAX >> 1,
+        0 => 0,
+        _ => bits,
     }
 }
 

@@ -8,6 +8,7 @@ mod environment;
 mod float;
 mod int;
 pub mod math;
+pub mod micro;
 pub mod soft;
 
 use crate::{Alu, MaskOp, Relation, Type};

@@ -36,6 +36,9 @@ impl Format {
             FloatType::Tf32 => (8, 10, 13),
             FloatType::E4m3 => (4, 3, 0),
             FloatType::E5m2 => (5, 2, 0),
+            FloatType::E2m1 | FloatType::E2m3 | FloatType::E3m2 | FloatType::Ue8m0 => {
+                panic!("a microscaling format is not IEEE's")
+            }
         };
         Self { exponent_bits, fraction_bits, padding_bits, infinities: !matches!(ty, FloatType::E4m3) }
     }

@@ -100,7 +100,7 @@ impl Selector<'_> {
                 self.act(Class::Integer, inst, &[self.unnegated(operands[0])]);
             }
             WarpOp::Mma(product) if product.is_asynchronous() => self.warpgroup_product(product, inst),
-            WarpOp::Mma(product) => self.product(product, inst),
+            WarpOp::Mma(product) | WarpOp::ScaledMma(product, _) => self.product(product, inst),
             WarpOp::QuadMma(_) => _ = self.act(Class::Tensor(2 * TILE_PRODUCTS), inst, operands),
             WarpOp::TileShuffle(regroup) => self.regroup(regroup, inst),
         }

@@ -1,9 +1,10 @@
 //! The tensor cores' instructions.
 
+use softwarp_ir::tensor_memory::Verb;
 use softwarp_ir::*;
 
 use super::{Selector, variable_sources};
-use crate::Class;
+use crate::{Class, Transfer};
 
 /// One tile of A times one of B keeps the tensor pipe as long as this many FP16 multiply-adds, whatever their type.
 pub const TILE_PRODUCTS: u32 = 8 * 8 * 8;
@@ -36,6 +37,18 @@ impl Selector<'_> {
             self.op(class, sum, &sources).has_effect = true;
             sources.extend((step == steps / 2).then_some(Source::from(sum)));
         }
+        self.act(class, inst, &sources);
+    }
+
+    pub(super) fn tensor_memory(&mut self, verb: Verb, inst: &Inst) {
+        let sources = variable_sources(&inst.sources);
+        let class = match verb {
+            Verb::Load(fragment) | Verb::Store(fragment) => Class::TensorMemory(fragment.words),
+            Verb::Allocate | Verb::Free | Verb::Relinquish => Class::SpecialRegister,
+            Verb::Copy(..) | Verb::Shift | Verb::Mma(_) => Class::Transfer(Transfer::TensorCore),
+            Verb::Commit { .. } => Class::Transfer(Transfer::ArriveAfterTensorCore),
+        };
+        let sources = if matches!(class, Class::Transfer(_)) { self.in_uniform_registers(&sources) } else { sources };
         self.act(class, inst, &sources);
     }
 

@@ -29,6 +29,7 @@ impl Selector<'_> {
             Op::Warp(op) => self.warp(op, inst),
             Op::Async(op) => _ = self.act(Class::Group(op), inst, &[]),
             Op::BulkCopy(copy) => self.bulk_copy(copy.route, inst),
+            Op::TensorMemory(op) => self.tensor_memory(op.verb, inst),
             Op::Texture(_) if inst.op.uses_memory_pipeline() => _ = self.act(Class::Access, inst, &variable_sources()),
             Op::Texture(_) => _ = self.act(Class::Integer, inst, &variable_sources()),
             Op::ClusterArrive | Op::ClusterTest => self.act(Class::SpecialRegister, inst, &[]).is_boundary = true,

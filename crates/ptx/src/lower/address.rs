@@ -129,7 +129,8 @@ impl<'a> Lowering<'a, '_> {
 
     /// The address of a variable within its own space.
     pub fn address_of(&mut self, operand: &'a Operand<'a>) -> Result<Source> {
-        let Address { base, offset, .. } = self.variable_address(operand)?;
+        let Address { space, base, offset } = self.variable_address(operand)?;
+        let base = if space == Space::Shared { self.with_own_rank(base) } else { base };
         Ok(self.code.offset(base, offset))
     }
 
@@ -171,7 +172,15 @@ impl<'a> Lowering<'a, '_> {
         if space == Space::Param && !self.is_kernel && !self.spelling().contains("::entry") {
             space = Space::Local;
         }
-        Ok(Addressed::Memory(Address { space, base: if is_wide(space) { base } else { low(base) }, offset }))
+        let base = match space {
+            Space::Shared if base.constant().is_none() => {
+                let may_be_remote = ["::cluster", ".cta_group::2"].iter().any(|word| self.spelling().contains(word));
+                self.without_own_rank(low(base), may_be_remote)
+            }
+            _ if is_wide(space) => base,
+            _ => low(base),
+        };
+        Ok(Addressed::Memory(Address { space, base, offset }))
     }
 
     pub fn address(&mut self, operand: &'a Operand<'a>, space: Space) -> Result<Address> {
@@ -215,7 +224,12 @@ impl<'a> Lowering<'a, '_> {
     pub fn convert_address(&mut self) -> Result<()> {
         let (from_generic, space, ty) = (self.has(".to"), self.space(), self.ty(&[Ty::U64])?);
         self.allow(space != Space::Generic)?;
-        let (dest, [address]) = self.typed_operands(ty, [ty])?;
+        let (dest, [mut address]) = self.typed_operands(ty, [ty])?;
+        if space == Space::Shared {
+            let within =
+                if from_generic { self.as_on_a_card(low(address)) } else { self.without_own_rank(low(address), true) };
+            address = pair(within, high(address));
+        }
         let start = self.window(space) as i64;
         let shift = if from_generic { start.wrapping_neg() } else { start };
         // Leaving the low word alone, where possible, lets later passes see the two apart.
@@ -230,7 +244,11 @@ impl<'a> Lowering<'a, '_> {
     pub fn test_space(&mut self) -> Result<()> {
         let (space, in_cluster) = (self.space(), self.spelling().contains("::cluster"));
         self.allow(space != Space::Generic)?;
-        let (dest, [address]) = self.typed_operands(Ty::Pred, [Ty::U64])?;
+        let [dest, address] = self.operands()?;
+        let is_narrow = self.named_register(address)?.is_some_and(|register| register.ty.bits() == 32);
+        let (dest, address) =
+            (self.dest(dest, Ty::Pred)?, self.source(address, if is_narrow { Ty::U32 } else { Ty::U64 })?);
+        let address = pair(address, high(address));
         let inside = if space == Space::Global {
             // The window of the parameters lies within the global one.
             let [shared, local, constant] =

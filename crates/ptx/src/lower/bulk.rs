@@ -1,7 +1,7 @@
 //! Bulk copies, and changes to the maps of tensors.
 
 use softwarp_ir::tensor_map::{self as map, Field};
-use softwarp_ir::{Access, BulkCopy, IntOp, Op, ProxyFence, Route, Source, Space, Special, WarpOp};
+use softwarp_ir::{Access, BulkCopy, IntOp, Op, ProxyFence, Route, Source, Space, Special, TensorMode, WarpOp};
 
 use super::builder::{high, imm, low};
 use super::function::Lowering;
@@ -12,8 +12,18 @@ use crate::syntax::Ty::{self, *};
 use crate::syntax::{Operand, OperandKind};
 
 const DIMENSIONS: [(&str, u8); 5] = [(".1d", 1), (".2d", 2), (".3d", 3), (".4d", 4), (".5d", 5)];
+const MODES: [(&str, TensorMode); 7] = [
+    (".tile", TensorMode::Tile),
+    (".tile::gather4", TensorMode::FourRows),
+    (".tile::scatter4", TensorMode::FourRows),
+    (".im2col", TensorMode::Im2col),
+    (".im2col_no_offs", TensorMode::Im2col),
+    (".im2col::w", TensorMode::Im2colWide { fixed: false }),
+    (".im2col::w::128", TensorMode::Im2colWide { fixed: true }),
+];
+
 /// Each with its number of entries.
-const FIELDS: [(&str, (Field, usize)); 10] = [
+const FIELDS: [(&str, (Field, usize)); 11] = [
     (".global_address", (map::ADDRESS, 1)),
     (".rank", (map::RANK, 1)),
     (".box_dim", (map::BOX, map::MAX_RANK)),
@@ -23,15 +33,20 @@ const FIELDS: [(&str, (Field, usize)); 10] = [
     (".elemtype", (map::ELEMENT, 1)),
     (".interleave_layout", (map::INTERLEAVE, 1)),
     (".swizzle_mode", (map::SWIZZLE, 1)),
+    (".swizzle_atomicity", (map::ATOMICITY, 1)),
     (".fill_mode", (map::FILL, 1)),
 ];
 
 impl<'a> Lowering<'a, '_> {
     pub fn bulk_copy(&mut self) -> Result<()> {
         let dimensions = if self.has(".tensor") { self.must_choose(&DIMENSIONS)? } else { 0 };
-        let im2col = dimensions > 2 && self.has_any(&[".im2col", ".im2col_no_offs"]);
-        self.has(".tile");
-        self.has(".cta_group::1");
+        let mode = self.choose(&MODES).unwrap_or(TensorMode::Tile);
+        self.allow(match mode {
+            TensorMode::Tile => true,
+            TensorMode::FourRows => dimensions == 2,
+            TensorMode::Im2col | TensorMode::Im2colWide { .. } => dimensions > 2,
+        })?;
+        let pair = self.choose(&[(".cta_group::1", false), (".cta_group::2", true)]).unwrap_or(false);
         if self.has(".prefetch") {
             self.must_have(".L2")?;
             self.space();
@@ -52,8 +67,13 @@ impl<'a> Lowering<'a, '_> {
             self.allow(reduction.is_some())?;
         }
 
-        let (signals, has_offsets) = (route != Route::Store, im2col && route == Route::Load);
-        let optional = [dimensions == 0, signals, has_offsets, multicast];
+        let masked = route == Route::Store && dimensions == 0 && reduction.is_none() && self.has(".cp_mask");
+        let copy = BulkCopy { route, dimensions, mode, multicast, pair, masked, reduction };
+        let listed = if mode == TensorMode::FourRows { copy.coordinates() } else { dimensions };
+        let (signals, offsets) = (route != Route::Store, copy.coordinates() - listed);
+        let optional = [dimensions == 0, signals, offsets > 0, multicast];
+        // A mask comes after the cache policy.
+        let mask = if masked { self.operand_list.split_off_last() } else { None };
         let mut operands = self.access_operands(2 + optional.into_iter().filter(|present| *present).count())?;
         let [to, from] = [self.next_operand(&mut operands)?, self.next_operand(&mut operands)?];
         let (shared, other) = if route == Route::Store { (from, to) } else { (to, from) };
@@ -64,18 +84,21 @@ impl<'a> Lowering<'a, '_> {
         } else {
             let (handle, coordinates) = self.indexed(other)?;
             sources[1] = handle;
-            sources.extend(self.values(coordinates, dimensions.into(), S32)?);
+            sources.extend(self.values(coordinates, listed.into(), S32)?);
         }
         if signals {
             sources[3] = self.whole_address(self.next_operand(&mut operands)?, Space::Shared)?;
         }
-        if has_offsets {
-            sources.extend(self.values(self.next_operand(&mut operands)?, u32::from(dimensions) - 2, U16)?);
+        if offsets > 0 {
+            sources.extend(self.values(self.next_operand(&mut operands)?, offsets.into(), U16)?);
         }
         if multicast {
             sources[4] = self.source(self.next_operand(&mut operands)?, U16)?;
         }
-        self.code.effect(Op::BulkCopy(BulkCopy { route, dimensions, im2col, multicast, reduction }), &[], &sources);
+        if let Some(mask) = mask {
+            sources[4] = self.source(mask, U16)?;
+        }
+        self.code.effect(Op::BulkCopy(copy), &[], &sources);
         Ok(())
     }
 

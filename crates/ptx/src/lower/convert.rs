@@ -9,13 +9,20 @@ use super::operand::{Fit, Words};
 use crate::error::Result;
 use crate::syntax::Ty::{self, *};
 
-const CONVERTIBLE: [Ty; 17] =
-    [U8, U16, U32, U64, S8, S16, S32, S64, F16, Bf16, Tf32, F32, F64, F16x2, Bf16x2, E4m3x2, E5m2x2];
+const CONVERTIBLE: [Ty; 21] = [
+    U8, U16, U32, U64, S8, S16, S32, S64, F16, Bf16, Tf32, F32, F64, F16x2, Bf16x2, E4m3x2, E5m2x2, E2m1x2, E2m3x2,
+    E3m2x2, Ue8m0x2,
+];
 const WHOLE_ROUNDINGS: [(&str, Rounding); 4] =
     [(".rni", Rounding::NearestEven), (".rzi", Rounding::Zero), (".rmi", Rounding::Down), (".rpi", Rounding::Up)];
 
 impl Lowering<'_, '_> {
     pub fn convert(&mut self) -> Result<()> {
+        if self.has(".rs") {
+            return self.convert_stochastically();
+        } else if self.has(".s2f6x2") {
+            return self.convert_fixed_point(!self.spelling().ends_with(".s2f6x2"));
+        }
         let (to, from) = (self.ty(&CONVERTIBLE)?, self.ty(&CONVERTIBLE)?);
         let conversion = self.conversion(to, from)?;
         if to.half().is_some() {
@@ -42,11 +49,11 @@ impl Lowering<'_, '_> {
 
     /// Takes the modifiers, and gives the conversion of one element.
     fn conversion(&mut self, to: Ty, from: Ty) -> Result<Conversion> {
-        let to_8_bits = matches!(to, E4m3x2 | E5m2x2);
+        let to_8_bits = matches!(to, E4m3x2 | E5m2x2 | E2m1x2 | E2m3x2 | E3m2x2);
         self.allow(match to {
             Tf32 => from == F32,
-            F16x2 | Bf16x2 => matches!(from, F32 | E4m3x2 | E5m2x2),
-            E4m3x2 | E5m2x2 => matches!(from, F32 | F16x2 | Bf16x2),
+            F16x2 | Bf16x2 => from == F32 || from.half().is_some() && from.bits() <= 16,
+            _ if to.half().is_some() => matches!(from, F32 | F16x2 | Bf16x2),
             _ => from != Tf32 && from.half().is_none(),
         })?;
         let (mut mode, mut whole) = (FloatMode::default(), false);
@@ -54,6 +61,7 @@ impl Lowering<'_, '_> {
             (false, false) => Rounding::NearestEven,
             (false, true) => self.must_choose(&WHOLE_ROUNDINGS)?,
             _ if to == Tf32 && self.has(".rna") => Rounding::NearestAway,
+            _ if to == Ue8m0x2 => self.must_choose(&[ROUNDINGS[1], ROUNDINGS[3]])?,
             _ if to_8_bits || from.half().is_some() => self.must_choose(&ROUNDINGS[..1])?,
             _ if to == Tf32 || to.half().is_some() => self.must_choose(&ROUNDINGS[..2])?,
             (true, true) if to == from => self.choose(&WHOLE_ROUNDINGS).inspect(|_| whole = true).unwrap_or_default(),
@@ -73,15 +81,21 @@ impl Lowering<'_, '_> {
                 to.signed() && to.bits() > from.bits()
             };
         let saturates = !always_fits && !matches!(to, Bf16 | Tf32) && to.half().is_none();
-        mode.clamp = match (narrows && self.has(".satfinite"), narrows && self.has(".relu")) {
+        mode.clamp = if narrows { self.finite_or_relu() } else { Clamp::None };
+        if mode.clamp == Clamp::None && saturates && self.has(".sat") {
+            mode.clamp = Clamp::Saturate;
+        }
+        self.allow(!to_8_bits || matches!(mode.clamp, Clamp::Finite | Clamp::FiniteRelu))?;
+        Ok(Conversion { from: from.half().unwrap_or(from.ir()), to: to.half().unwrap_or(to.ir()), mode, whole })
+    }
+
+    pub fn finite_or_relu(&mut self) -> Clamp {
+        match (self.has(".satfinite"), self.has(".relu")) {
             (true, true) => Clamp::FiniteRelu,
             (true, false) => Clamp::Finite,
             (false, true) => Clamp::Relu,
-            _ if saturates && self.has(".sat") => Clamp::Saturate,
-            _ => Clamp::None,
-        };
-        self.allow(!to_8_bits || matches!(mode.clamp, Clamp::Finite | Clamp::FiniteRelu))?;
-        Ok(Conversion { from: from.half().unwrap_or(from.ir()), to: to.half().unwrap_or(to.ir()), mode, whole })
+            (false, false) => Clamp::None,
+        }
     }
 
     fn convert_pair(&mut self, conversion: Conversion, to: Ty, from: Ty) -> Result<()> {

@@ -1,7 +1,10 @@
 //! Floating-point arithmetic.
 
 use smallvec::SmallVec;
-use softwarp_ir::{Alu, Approx, Clamp, FloatClasses, FloatMode, FloatOp, FloatType, Rounding, Source};
+use softwarp_ir::{
+    Alu, Approx, Clamp, FloatClasses, FloatMode, FloatOp, FloatType, IntType, MaskOp, Relation, Rounding, Source,
+    tensor_map,
+};
 
 use super::builder::{high, imm, low};
 use super::function::Lowering;
@@ -42,6 +45,7 @@ impl Lowering<'_, '_> {
             mode.clamp = Clamp::Relu;
         }
 
+        let zeroes_fill = half && op == FloatOp::Fma && self.has(".oob");
         let operands = self.counted_operands(if op == FloatOp::Fma { 4 } else { 3 })?;
         let dest = self.dest(&operands[0], ty)?;
         let mut sources = SmallVec::<[Source; 3]>::new();
@@ -55,7 +59,21 @@ impl Lowering<'_, '_> {
             self.fusion.contractible.insert(self.code.origin);
         }
         let alu = Alu::Float(op, format(ty), mode);
-        if ty != F32x2 {
+        if zeroes_fill {
+            let result = self.code.compute(alu, 32, &sources);
+            let halves = [0, 16].map(|position| {
+                let [a, b] = [sources[0], sources[1]].map(|factor| {
+                    let half = self.code.extract(factor, position, 16, false);
+                    self.code.compare(Relation::EQ, IntType::U32, half, imm(tensor_map::NAN_FILLER.into()))
+                });
+                let (is_fill, half) =
+                    (self.code.logic(MaskOp::Or, &[a, b]), self.code.extract(result, position, 16, false));
+                self.code.select(is_fill, imm(0), half)
+            });
+            let packed = self.code.pack(&halves, 16);
+            self.code.assign(dest, packed);
+            return Ok(());
+        } else if ty != F32x2 {
             self.code.put(dest, alu, &sources);
             return Ok(());
         }

@@ -96,7 +96,8 @@ instructions! {
         "isspacep" => self.test_space(),
         "mapa" => self.map_to_block(),
         "getctarank" => self.block_rank(),
-        "st" | "red" if self.has(".async") => self.store_and_signal(),
+        "st" | "red" if self.has(".async") && self.spelling().contains(".mbarrier") => self.store_and_signal(),
+        "st" if self.has(".bulk") => self.clear_shared(),
         "ld" | "ldu" => self.load(),
         "st" => self.store(),
         "atom" | "red" => self.atomic(),
@@ -127,6 +128,7 @@ instructions! {
         "mma" => self.mma(),
         "wmma" => self.wmma(),
         "wgmma" => self.wgmma(),
+        "tcgen05" => self.tcgen05(),
         "ldmatrix" | "stmatrix" => self.move_lines(),
         "movmatrix" => self.transpose_tile(),
     }
@@ -150,6 +152,7 @@ instructions! {
         "trap" | "brkpt" => self.stop(Terminator::Trap),
         "nanosleep" => self.sleep(),
         "pmevent" => self.performance_event(),
+        "clusterlaunchcontrol" => self.cluster_launch_control(),
         "griddepcontrol" => self.grid_dependency(),
         "setmaxnreg" => self.set_register_limit(),
     }

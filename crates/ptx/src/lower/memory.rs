@@ -1,6 +1,8 @@
 //! Loads, stores, fences and hints to the caches.
 
-use softwarp_ir::{Access, Alu, Caching, Dest, IntOp, IntType, Op, Order, ProxyFence, Reg, Scope, Source, Space};
+use softwarp_ir::{
+    Access, Alu, Caching, Dest, IntOp, IntType, Op, Order, ProxyFence, Reg, Relation, Scope, Source, Space,
+};
 
 use super::address::{Address, Addressed};
 use super::builder::imm;
@@ -46,7 +48,7 @@ impl<'a> Lowering<'a, '_> {
             _ => self.must_choose(&SCOPES)?,
         };
         access.caching = self.choose(cache_operators).or_else(|| self.choose(&L1_PRIORITIES)).unwrap_or_default();
-        if access.scope == Scope::System && self.has(".mmio") {
+        if access.order != Order::Weak && self.has(".mmio") {
             access.caching = Caching::Uncached;
         }
         self.has_any(&L2_PRIORITIES);
@@ -128,6 +130,24 @@ impl<'a> Lowering<'a, '_> {
                 self.code.effect(Op::Store(address.access(access)), &[], &words);
             }
         }
+        Ok(())
+    }
+
+    /// `st.bulk`, as a loop that stores eight bytes at a time.
+    pub fn clear_shared(&mut self) -> Result<()> {
+        let (_, space, [address, size, _zero]) = (self.has(".weak"), self.space(), self.operands()?);
+        let (address, size) = (self.shared_operand(address, space)?, self.source_fitted(size, U32, Fit::OrWider)?);
+        let (done, store) = (self.code.temp(32), Op::Store(address.access(Access::plain(Space::Shared, 8))));
+        self.code.compute_into(done, Alu::Copy, &[imm(0)]);
+        self.repeat(|code| {
+            let (at, is_left) = (
+                code.word(IntOp::Add, &[address.base, done.into()]),
+                code.compare(Relation::LT, IntType::U32, done.into(), size),
+            );
+            code.effect_where(is_left, store, 0, &[at, imm(0), imm(0)]);
+            code.compute_into(done, Alu::Int(IntOp::Add, IntType::U32), &[done.into(), imm(8)]);
+            is_left
+        });
         Ok(())
     }
 

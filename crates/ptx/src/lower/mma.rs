@@ -1,7 +1,9 @@
 //! `mma` and `wgmma`, whose fragments the ISA lays out as the IR's tiles.
 
+use softwarp_ir::tensor_memory::{Kind, Scale};
 use softwarp_ir::{
-    Accumulator, AsyncGroup, Dest, MatrixStorage, Mma, Multiplicand, Op, QuadMma, Rounding, Source, Summation, WarpOp,
+    Accumulator, AsyncGroup, BlockScale, Dest, MatrixStorage, Mma, Multiplicand, Op, QuadMma, Rounding, Source,
+    Summation, WarpOp,
 };
 
 use super::builder::imm;
@@ -11,12 +13,15 @@ use crate::error::{Result, malformed};
 use crate::syntax::Ty::{self, *};
 use crate::syntax::{Operand, OperandKind};
 
-pub(super) const FACTORS: [(&str, Multiplicand); 11] = [
+pub(super) const FACTORS: [(&str, Multiplicand); 14] = [
     (".f16", Multiplicand::F16),
     (".bf16", Multiplicand::Bf16),
     (".tf32", Multiplicand::Tf32),
     (".e4m3", Multiplicand::E4m3),
     (".e5m2", Multiplicand::E5m2),
+    (".e2m3", Multiplicand::E2m3),
+    (".e3m2", Multiplicand::E3m2),
+    (".e2m1", Multiplicand::PaddedE2m1),
     (".f64", Multiplicand::F64),
     (".u8", Multiplicand::U8),
     (".s8", Multiplicand::S8),
@@ -66,7 +71,12 @@ impl<'a> Lowering<'a, '_> {
         }
         let mut addend = if names_addend { self.must_choose(&SUMS)? } else { result };
         let fits = |factor: Multiplicand, sum: Accumulator| match factor {
-            Multiplicand::F16 | Multiplicand::E4m3 | Multiplicand::E5m2 => {
+            Multiplicand::F16
+            | Multiplicand::E4m3
+            | Multiplicand::E5m2
+            | Multiplicand::E2m3
+            | Multiplicand::E3m2
+            | Multiplicand::PaddedE2m1 => {
                 matches!(sum, Accumulator::F16 | Accumulator::F32)
             }
             Multiplicand::Bf16 | Multiplicand::Tf32 => sum == Accumulator::F32,
@@ -114,7 +124,14 @@ impl<'a> Lowering<'a, '_> {
         self.sync_aligned()?;
         let (sparse, [m, n, k]) = (self.has_any(&[".sp", ".sp::ordered_metadata"]), self.matrix_shape()?);
         let row_major = [self.must_choose(&LAYOUTS)?, self.must_choose(&LAYOUTS)?];
+        let (kind, count) = if self.spelling().contains(".kind::") { self.scaled_kind()? } else { (Kind::F16, 0) };
         let mut product = self.product_types(true, true)?;
+        if matches!(kind, Kind::Mxf4 | Kind::Mxf4nvf4) {
+            self.allow(product.factors == [Multiplicand::PaddedE2m1; 2])?;
+            product.factors = [Multiplicand::E2m1; 2];
+        }
+        let scale =
+            (count > 0).then(|| self.must_choose(&[(".ue8m0", Scale::Ue8m0), (".ue4m3", Scale::Ue4m3)])).transpose()?;
         let Mma { factors, addend, result, .. } = product;
         let (op, counts, metadata);
         let mut operands = self.all_operands()?;
@@ -127,14 +144,21 @@ impl<'a> Lowering<'a, '_> {
             (product.rows, product.depth) = (m as u8 / 8, self.depth(&product, k, sparse)?);
             metadata = sparse.then(|| self.sparsity(&mut product, &mut operands)).transpose()?;
             counts = [product.rows * product.depth, product.depth << u8::from(sparse), product.rows].map(u32::from);
-            op = WarpOp::Mma(product);
+            let is_common = [addend, result] == [Accumulator::F32; 2] && [product.rows, product.depth] == [2; 2];
+            self.allow(scale.is_none() || is_common && factors[0].bits() <= 8)?;
+            op = scale.map_or(WarpOp::Mma(product), |scale| WarpOp::ScaledMma(product, BlockScale { scale, count }));
+        }
+        let mut scales = Vec::new();
+        for _side in (0..2).filter(|_| matches!(op, WarpOp::ScaledMma(..))) {
+            scales.extend(self.values(self.next_operand(&mut operands)?, 1, B32)?);
+            scales.extend(self.values(self.next_operand(&mut operands)?, 2, U16)?);
         }
         self.no_more_operands(operands)?;
         let ty = register_type(result);
         let (a, b) = (self.values(a, counts[0], ty)?, self.values(b, counts[1], ty)?);
         let c = self.values(c, counts[2] * addend.per_tile() as u32, ty)?;
         let dests = self.dests(d, counts[2] * result.per_tile() as u32, ty)?;
-        self.code.effect(Op::Warp(op), &dests, &[vec![imm(!0)], a, b, Vec::from_iter(metadata), c].concat());
+        self.code.effect(Op::Warp(op), &dests, &[vec![imm(!0)], a, b, Vec::from_iter(metadata), c, scales].concat());
         Ok(())
     }
 
@@ -155,7 +179,8 @@ impl<'a> Lowering<'a, '_> {
                 && n.is_multiple_of(8)
                 && (8..=256).contains(&n)
                 && product.depth == 2
-                && factor != Multiplicand::F64,
+                && factor != Multiplicand::F64
+                && product.factors.iter().all(|factor| factor.packing() == softwarp_ir::tensor_memory::Packing::BYTES),
         )?;
 
         let mut operands = self.all_operands()?;

@@ -97,6 +97,8 @@ impl Contents {
 pub struct Module {
     pub(crate) text: String,
     pub(crate) debug: bool,
+    /// Its kernels may work in pairs of blocks.
+    pub(crate) has_pairs: bool,
     pub(crate) functions: Vec<Function>,
     pub(crate) globals: FxHashMap<String, Global>,
     /// The variables that functions declare, by the offsets of their names.

@@ -30,7 +30,8 @@ impl<'a> Reader<'a> {
         }
         let mut parser = Parser::new(text, 0);
         let header = parser.header()?;
-        (self.module.target, self.module.debug) = (header.target, header.debug);
+        (self.module.target, self.module.debug) = (header.target.number, header.debug);
+        self.module.has_pairs = text.contains(".cta_group::2");
         while let Some(item) = parser.item()? {
             match item {
                 Item::Variables(declarations) => declarations.into_iter().try_for_each(|each| self.declare(each))?,

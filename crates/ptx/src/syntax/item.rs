@@ -4,6 +4,7 @@ use softwarp_ir::LaunchBounds;
 
 use super::token::{Token, unquote};
 use super::{FunctionHead, Header, Item, Parser, Prototype, StateSpace};
+use crate::Target;
 use crate::error::{Result, malformed, unsupported};
 
 impl<'a> Parser<'a> {
@@ -18,9 +19,8 @@ impl<'a> Parser<'a> {
         let (at, mut target, mut debug) = (self.at(), None, false);
         loop {
             let word = self.name()?;
-            let arch = word.text.strip_prefix("sm_").or(word.text.strip_prefix("compute_"));
-            match (word.text, arch.and_then(|arch| arch.trim_end_matches(['a', 'f']).parse().ok())) {
-                (_, Some(..20)) | ("map_f64_to_f32", _) => {
+            match (word.text, Target::parse(word.text)) {
+                (_, Some(Target { number: ..20, .. })) | ("map_f64_to_f32", _) => {
                     return unsupported(word.at, "targets before sm_20 are not supported");
                 }
                 (_, number @ Some(_)) => target = number,

@@ -11,7 +11,7 @@ pub struct Name<'a> {
 }
 
 pub struct Header {
-    pub target: u32,
+    pub target: crate::Target,
     /// Compiled with `-G`.
     pub debug: bool,
 }

@@ -32,6 +32,10 @@ pub enum Ty {
     F32x2,
     E4m3x2,
     E5m2x2,
+    E2m1x2,
+    E2m3x2,
+    E3m2x2,
+    Ue8m0x2,
 }
 
 use Ty::*;
@@ -67,6 +71,10 @@ impl Ty {
             ".f32x2" => F32x2,
             ".e4m3x2" => E4m3x2,
             ".e5m2x2" => E5m2x2,
+            ".e2m1x2" => E2m1x2,
+            ".e2m3x2" => E2m3x2,
+            ".e3m2x2" => E3m2x2,
+            ".ue8m0x2" => Ue8m0x2,
             _ => return None,
         })
     }
@@ -79,8 +87,8 @@ impl Ty {
     pub fn bits(self) -> u32 {
         match self {
             Pred => 1,
-            B8 | U8 | S8 => 8,
-            B16 | U16 | S16 | F16 | Bf16 | E4m3x2 | E5m2x2 => 16,
+            B8 | U8 | S8 | E2m1x2 => 8,
+            B16 | U16 | S16 | F16 | Bf16 | E4m3x2 | E5m2x2 | E2m3x2 | E3m2x2 | Ue8m0x2 => 16,
             B32 | U32 | S32 | U16x2 | S16x2 | U8x4 | S8x4 | Tf32 | F32 | F16x2 | Bf16x2 => 32,
             B64 | U64 | S64 | F64 | F32x2 => 64,
             B128 => 128,
@@ -114,9 +122,7 @@ impl Ty {
         Some(match self {
             F16x2 => Type::Float(FloatType::F16),
             Bf16x2 => Type::Float(FloatType::Bf16),
-            F32x2 => Type::Float(FloatType::F32),
-            E4m3x2 => Type::Float(FloatType::E4m3),
-            E5m2x2 => Type::Float(FloatType::E5m2),
+            F32x2 | E4m3x2 | E5m2x2 | E2m1x2 | E2m3x2 | E3m2x2 | Ue8m0x2 => Type::Float(self.float()?),
             _ => return None,
         })
     }
@@ -133,6 +139,10 @@ impl Ty {
             Bf16x2 => FloatType::Bf16x2,
             E4m3x2 => FloatType::E4m3,
             E5m2x2 => FloatType::E5m2,
+            E2m1x2 => FloatType::E2m1,
+            E2m3x2 => FloatType::E2m3,
+            E3m2x2 => FloatType::E3m2,
+            Ue8m0x2 => FloatType::Ue8m0,
             _ => return None,
         })
     }

@@ -55,6 +55,7 @@ pub enum FaultKind {
     /// An operation that the address's space does not allow, such as an atomic on local memory.
     InvalidAddressSpace,
     IllegalInstruction,
+    TensorMemoryLeak,
     /// A call or jump to no valid target.
     InvalidPc,
     StackOverflow,

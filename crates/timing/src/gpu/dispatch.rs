@@ -97,6 +97,13 @@ impl Dispatcher {
             && time < span.end
         {
             let launch = window.launch(self.queue[0].launch);
+            if launch.grid.program().cancels() {
+                let Some(first) = launch.grid.first_unstarted() else {
+                    self.withdraw(launch.slot);
+                    continue;
+                };
+                self.queue[0].blocks.start = first;
+            }
             let Some(placed) = self.place_cluster(window.gpu, launch) else { continue };
             let (count, queued) = (placed.len() as u64, &mut self.queue[0].blocks);
             let in_order = queued.start..queued.start + count;

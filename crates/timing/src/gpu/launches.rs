@@ -76,7 +76,7 @@ impl Model {
         let sms_shown = if submission.detail == Detail::None { 0 } else { trace::sms_shown(blocks, self.gpu.sm.count) };
         let (estimates, start_cycles) = (submission.estimates, start_cycles(&self.gpu, submission.is_in_graph));
         let launch = self.launches[slot].insert(TimedLaunch::new(submission, &self.gpu, slot, self.launched, code));
-        let sampler = estimates.then(|| Sampler::new(&self.gpu, launch, blocks));
+        let sampler = (estimates && !launch.grid.program().cancels()).then(|| Sampler::new(&self.gpu, launch, blocks));
         self.progress[slot] = Progress { launch: self.launched, start: time, blocks, sms_shown, ..Progress::default() };
         self.dispatcher.add(slot, time + start_cycles, blocks, sampler);
         self.search.restart(&mut self.sms, time);

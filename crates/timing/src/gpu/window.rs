@@ -126,6 +126,8 @@ impl Model {
 
     pub(super) fn has_finished(&self, slot: usize) -> bool {
         let left_out = self.dispatcher.samplers[slot].as_ref().map_or(0, Sampler::left_out);
-        self.progress[slot].finished_blocks + left_out == self.progress[slot].blocks
+        let grid = self.launches[slot].as_ref().map(|launch| &launch.grid).filter(|grid| grid.program().cancels());
+        let cancelled = grid.map_or(0, |grid| grid.cancelled());
+        self.progress[slot].finished_blocks + left_out + cancelled == self.progress[slot].blocks
     }
 }

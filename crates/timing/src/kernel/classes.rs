@@ -11,6 +11,7 @@ use softwarp_machine::{Class, Transfer};
 use softwarp_report::{Pipe, Precision, Stall};
 
 use super::cost::{Cost, pipe_ticks};
+use crate::time::TICKS;
 
 /// A read of the clock lets the next instruction issue after this long.
 const CLOCK_CYCLES: u32 = 2;
@@ -62,6 +63,10 @@ pub enum AsyncAccess {
     Copy(Completion),
     /// Makes an `mbarrier` count all the warp's work in the queue.
     ArriveAfter(AsyncGroup),
+    /// A copy, a shift or a product of `tcgen05`, which the SM's tensor cores do in order.
+    TensorCore,
+    /// Makes an `mbarrier` count all such work so far.
+    ArriveAfterTensorCore,
     /// Any other change to an `mbarrier`.
     Arrive,
     /// Its warp waits for all that the `mbarrier` counts.
@@ -88,6 +93,8 @@ impl OpKind {
                 access(AsyncAccess::Copy(effect.completion))
             }
             Class::Transfer(Transfer::ArriveAfterCopies) => access(AsyncAccess::ArriveAfter(AsyncGroup::Copies)),
+            Class::Transfer(Transfer::TensorCore) => access(AsyncAccess::TensorCore),
+            Class::Transfer(Transfer::ArriveAfterTensorCore) => access(AsyncAccess::ArriveAfterTensorCore),
             Class::Transfer(Transfer::Arrive) => access(AsyncAccess::Arrive),
             Class::Transfer(Transfer::Test) => access(AsyncAccess::Test),
             Class::Warpgroup { shared_bytes, .. } => {
@@ -106,6 +113,7 @@ impl OpKind {
             | Class::Fp64Conversion
             | Class::Special
             | Class::Tensor(_)
+            | Class::TensorMemory(_)
             | Class::Bundle(_)
             | Class::Uniform
             | Class::SpecialRegister
@@ -124,6 +132,13 @@ impl OpKind {
     #[inline(always)]
     pub fn is_access(self) -> bool {
         matches!(self, Self::Access | Self::Asynchronous(Asynchronous::Access(_)))
+    }
+
+    /// Whether it is an access that the tensor cores make, which the load/store unit never sees.
+    #[inline(always)]
+    pub fn is_for_tensor_cores(self) -> bool {
+        use AsyncAccess::{ArriveAfterTensorCore, TensorCore};
+        matches!(self, Self::Asynchronous(Asynchronous::Access(TensorCore | ArriveAfterTensorCore)))
     }
 
     /// Whether it is an access of which the model needs no more than its warp's log has.
@@ -170,6 +185,13 @@ impl Cost {
             Class::Warpgroup { products, .. } => {
                 Self { latency: 1, ..through(Pipe::Tensor, &pipes.warpgroup, products, Stall::Wait) }
             }
+            Class::TensorMemory(words) => {
+                let pause =
+                    (u64::from(pipe_ticks(gpu, &pipes.tensor_memory, u32::from(words) * warp)) / TICKS).max(1) as u32;
+                Self { latency: pause + pipes.tensor_memory.latency_cycles, ..paused(pause, Stall::ShortScoreboard) }
+            }
+            // What the tensor cores take is known only as it executes.
+            Class::Transfer(Transfer::TensorCore | Transfer::ArriveAfterTensorCore) => Self::free(Stall::Wait),
             Class::Group(AsyncOp::Wait(AsyncGroup::Wgmma, _)) => Self::free(Stall::Wait),
             Class::Group(_) => Self::free(Stall::LongScoreboard),
             Class::Transfer(Transfer::Test | Transfer::Arrive | Transfer::ArriveAfterCopies) => {
@@ -211,7 +233,7 @@ pub fn flops(insts: &[Inst]) -> Option<(Precision, u32)> {
     let of = |inst: &Inst| match inst.op {
         Op::Alu(Alu::Float(FloatOp::Add | FloatOp::Sub | FloatOp::Mul, ty, _)) => Some(scalar(ty, 1)),
         Op::Alu(Alu::Float(FloatOp::Fma, ty, _) | Alu::Math(MathStep::DivFma, ty, _)) => Some(scalar(ty, 2)),
-        Op::Warp(WarpOp::Mma(product)) => {
+        Op::Warp(WarpOp::Mma(product) | WarpOp::ScaledMma(product, _)) => {
             let depth =
                 (u32::from(product.depth) * 4 * product.factors[0].per_lane()) << u32::from(product.sparse.is_some());
             let is_bits = matches!(product.factors[0], Multiplicand::Bit | Multiplicand::XorBit);
@@ -225,6 +247,8 @@ pub fn flops(insts: &[Inst]) -> Option<(Precision, u32)> {
             None
         }
         Op::ProxyFence(_) | Op::GridDependency(_) => None,
+        // Those of a product are counted as it executes.
+        Op::TensorMemory(_) => None,
         Op::Fence(..) | Op::Async(_) | Op::Barrier(_) | Op::ClusterArrive | Op::ClusterTest | Op::Sleep => None,
         Op::Call(_) | Op::CallIndirect | Op::Service(_) | Op::CountThreads(_) | Op::Pseudo(_) => None,
     };

@@ -1,10 +1,11 @@
-//! Work that a warp starts and does not wait for: asynchronous copies and `wgmma`. A warp sees it end at a wait for
+//! Work that a warp starts and does not wait for: asynchronous copies, `wgmma` and `tcgen05`. A warp sees it end at a wait for
 //! its group, or at a test of the `mbarrier` that counts it.
 
 use std::collections::VecDeque;
 
 use softwarp_exec::Bits;
 use softwarp_ir::{AsyncGroup, Completion};
+use softwarp_memory::event::RangeAccess;
 
 use super::{ActiveSm, Sm, WarpSlot};
 use crate::family::Family;
@@ -116,7 +117,11 @@ impl<F: Family> ActiveSm<'_, F> {
         let by_lane = Bits(event.lanes.shared).first().map(|lane| event.lanes.physical[lane] as u32 & !7);
         let mbarrier = if event.kind.is_by_lane() { by_lane } else { event.ranges.own_barrier };
         let mbarrier = mbarrier.filter(|_| !op.kind.is_logged());
-        let (mut ready, requests) = self.access(slot, now, launch, op, LsuPath::default());
+        let (mut ready, requests) = match access {
+            AsyncAccess::TensorCore => return self.start_tensor_core_work(slot, now, launch),
+            AsyncAccess::ArriveAfterTensorCore => (now + 1, Default::default()),
+            _ => self.access(slot, now, launch, op, LsuPath::default()),
+        };
         let (warp, lsu) = (self.sm.warps.at(slot), &self.sm.lsu);
         let (block, number) = (warp.block, warp.op);
         let counted = mbarrier.map(|address| self.sm.blocks.at(block).mbarriers.entry(address).or_default());
@@ -142,10 +147,34 @@ impl<F: Family> ActiveSm<'_, F> {
                 }
                 return ready;
             }
+            (AsyncAccess::ArriveAfterTensorCore, Some(counted)) => {
+                counted.join(&warp.groups.of(AsyncGroup::TensorCore).open, lsu)
+            }
             (AsyncAccess::ArriveAfter(_) | AsyncAccess::Arrive, _) => {}
+            (AsyncAccess::TensorCore | AsyncAccess::ArriveAfterTensorCore, _) => {}
         }
         self.wake(block, now + 1);
         ready
+    }
+
+    /// It takes as long as its products or its reads of shared memory. A pair's is timed in the SM that issues it.
+    fn start_tensor_core_work(&mut self, slot: WarpSlot, now: Cycle, launch: &TimedLaunch) -> Cycle {
+        let (gpu, sm, tally) = (self.window.gpu, &mut *self.sm, &mut self.tallies[launch.slot]);
+        let RangeAccess { shared_bytes, pipe_products, flops, sms, .. } = sm.port.event.ranges;
+        if sms == 0 {
+            return now + 1;
+        }
+        let (busy, reading) =
+            (pipe_products.div_ceil(gpu.pipes.warpgroup.lanes), shared_bytes / (4 * gpu.shared.banks));
+        // The reads are spread over the product, so they do not hold up the SM's other accesses.
+        tally.sm.data_wavefronts += u64::from(reading * sms);
+        sm.tensor_cores_free = sm.tensor_cores_free.max(now) + Cycle::from(busy.max(reading).max(1));
+        let counts = &mut tally.ops[sm.warps.at(slot).op as usize].counts;
+        counts.tensor_cycles += u64::from(busy * sms * gpu.sm.sub_cores);
+        counts.tensor_operations += flops;
+        let end = sm.tensor_cores_free + Cycle::from(gpu.pipes.warpgroup.latency_cycles);
+        sm.add_to_group(slot, AsyncGroup::TensorCore, end, &[]);
+        now + 1
     }
 }
 

@@ -62,6 +62,8 @@ pub struct Sm {
     pub issued: u64,
     /// Warps whose next instruction takes effect between windows.
     held: Vec<WarpSlot>,
+    /// When the work of `tcgen05` so far ends.
+    tensor_cores_free: Cycle,
     pub port: Port,
     pub lsu: Lsu,
     pub loads: PendingLoads,
@@ -131,6 +133,7 @@ impl Sm {
             failures: Vec::new(),
             issued: 0,
             held: Vec::new(),
+            tensor_cores_free: 0,
             port: Port::default(),
             lsu: Lsu::new(gpu, l2_cycles),
             loads: PendingLoads::default(),

@@ -157,6 +157,9 @@ impl<F: Family> ActiveSm<'_, F> {
         if let Some(held) = warp.held_access.take() {
             sm.port.event = *held;
         }
+        if op.kind.is_for_tensor_cores() {
+            return Ok(false);
+        }
         let event = &mut sm.port.event;
         let before = (launch.detail == Detail::Whole).then(|| transactions(&tally.accesses, op));
         let mut footprint = Footprint::new(context, &mut sm.lsu, (warp_slot, &mut warp.log), op, tally);

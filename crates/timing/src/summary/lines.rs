@@ -66,6 +66,9 @@ pub fn sums<K: Ord>(launch: &TimedLaunch, tally: &Tally, key: impl Fn(Origin) ->
         line.division_instructions +=
             if kernel.divisions.contains(&op.origin) { counted.counts.instructions } else { 0 };
         line.divergent_branches += counted.counts.divergent;
+        if counted.counts.tensor_cycles > 0 {
+            *line.pipe_cycles.entry(softwarp_report::Pipe::Tensor).or_default() += counted.counts.tensor_cycles;
+        }
         for (pipe, ticks) in op.cost.busy.into_iter().filter(|(_, ticks)| *ticks > 0) {
             *line.pipe_cycles.entry(pipe).or_default() += counted.counts.instructions * u64::from(ticks) / TICKS;
         }

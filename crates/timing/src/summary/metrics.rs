@@ -90,7 +90,9 @@ impl Sheet<'_> {
                 let counts = tally.ops[*op as usize].counts;
                 counts.lanes.saturating_sub(counts.switched_off) * u64::from(*each)
             });
-            self.count(Metric::Operations(precision), operations.sum::<u64>());
+            let measured =
+                tally.ops.iter().map(|op| op.counts.tensor_operations).filter(|_| precision == Precision::Tensor);
+            self.count(Metric::Operations(precision), operations.chain(measured).sum::<u64>());
         }
         for reason in Stall::ALL {
             let cycles = sum(&|line| line.stalls.get(&reason).copied().unwrap_or(0));

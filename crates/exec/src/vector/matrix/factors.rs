@@ -119,8 +119,21 @@ fn widen<S: Simd>(words: U<S>, factor: Multiplicand, element: u32) -> F<S> {
         Multiplicand::Tf32 | Multiplicand::F64 => float(low & TF32_BITS),
         Multiplicand::E5m2 => half::widen_e5m2(low),
         Multiplicand::E4m3 => half::widen_e4m3(low),
+        Multiplicand::E2m3 => widen_micro(low, 2, 3),
+        Multiplicand::E3m2 => widen_micro(low, 3, 2),
+        Multiplicand::PaddedE2m1 => widen_micro(low >> 2, 2, 1),
+        Multiplicand::E2m1 => widen_micro(low, 2, 1),
         Multiplicand::S8 | Multiplicand::S4 => int(extend(low, factor.bits(), true)).to_float(),
         Multiplicand::U8 | Multiplicand::U4 | Multiplicand::Bit => int(extend(low, factor.bits(), false)).to_float(),
         Multiplicand::XorBit => int(low & 1).to_float::<F<S>>() * -2.0 + 1.0,
     }
+}
+
+/// As a half with a smaller bias.
+#[inline(always)]
+fn widen_micro<S: Simd>(low: U<S>, exponent_bits: u32, fraction_bits: u32) -> F<S> {
+    let (magnitude, sign) =
+        (low & ((1 << (exponent_bits + fraction_bits)) - 1), low >> (exponent_bits + fraction_bits) & 1);
+    half::widen_to_any_nan(magnitude << (10 - fraction_bits) | sign << 15)
+        * (1 << (16 - (1 << (exponent_bits - 1)))) as f32
 }

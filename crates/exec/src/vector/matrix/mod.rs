@@ -2,12 +2,14 @@
 //!
 //! All factors but doubles become singles. A vector holds the 16 rows of a column, and elements of B are broadcast.
 
+pub mod dense;
 mod factors;
 mod floats;
 mod integers;
 pub mod regroup;
 mod scalar;
-mod shared;
+mod scaled;
+pub mod shared;
 
 use fearless_simd::prelude::*;
 use smallvec::SmallVec;
@@ -63,6 +65,10 @@ pub fn select<S: SimdUnit>(product: Mma) -> Handler {
         }
         _ => with!(floats, Floats<S, 32>, 32, product_of),
     }
+}
+
+pub fn select_scaled<S: SimdUnit>() -> Handler {
+    |context, step| scaled::run(context, step, dense::multiply::<S>)
 }
 
 /// How products are added up, with room for `PAIRS` pairs of k.

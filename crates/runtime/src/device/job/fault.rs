@@ -12,6 +12,16 @@ pub fn describe(fault: &Fault, grid: &Grid, names: &ApiNames) -> (FaultKind, Fin
     match &fault.kind {
         Access(access) => describe_access(access, &grid.environment().memory, names),
         Assert(assertion) => (FaultKind::Assert, FindingKind::Assertion, format!("failed the assertion `{assertion}`")),
+        TensorMemory(misuse, what) => {
+            let (error, kind) = match misuse {
+                exec::Misuse::OutOfBounds => (FaultKind::IllegalAddress, FindingKind::OutOfBounds),
+                exec::Misuse::UseAfterFree => (FaultKind::IllegalAddress, FindingKind::UseAfterFree),
+                exec::Misuse::InvalidFree => (FaultKind::IllegalInstruction, FindingKind::InvalidFree),
+                exec::Misuse::Leak => (FaultKind::TensorMemoryLeak, FindingKind::Leak),
+                exec::Misuse::Illegal => (FaultKind::IllegalInstruction, FindingKind::Trap),
+            };
+            (error, kind, what.clone())
+        }
         Trap => (FaultKind::Trap, FindingKind::Trap, "executed a trap".to_owned()),
         BadCall(address) => (
             FaultKind::InvalidPc,

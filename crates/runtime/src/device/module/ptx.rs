@@ -33,9 +33,13 @@ fn fatbin_error(error: fatbin::Error) -> DeviceError {
         fatbin::Error::BareCubin => {
             DeviceError::NoPtx(format!("{error}\n  build it again with `-lineinfo`, which keeps the PTX in a cubin"))
         }
-        fatbin::Error::TooNew { .. } => DeviceError::NoPtx(format!(
-            "{error}\n  choose a newer `--gpu`, or build it with `softwarp nvcc -arch=native`"
-        )),
+        fatbin::Error::OtherTarget { ref available, .. } => {
+            let presets = softwarp_arch::Gpu::nvidia_architectures();
+            let fitting = presets.iter().find(|(gpu, _)| available.iter().any(|target| target.runs_on(*gpu)));
+            let choice =
+                fitting.map_or("no preset can run it, so".to_owned(), |(_, name)| format!("use `--gpu {name}`, or"));
+            DeviceError::NoPtx(format!("{error}\n  {choice} build it with `softwarp nvcc -arch=native`"))
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Gives a kernel's matrix instructions the rounding of a GPU's tensor cores.
 
 use softwarp_arch::TensorCores;
+use softwarp_ir::tensor_memory::{Kind, TensorMemoryOp, Verb};
 use softwarp_ir::{Accumulator, Kernel, Multiplicand, Op, Summation, WarpOp};
 
 pub fn set_summations(kernel: &mut Kernel, cores: &TensorCores) {
@@ -14,6 +15,15 @@ pub fn set_summations(kernel: &mut Kernel, cores: &TensorCores) {
             }
             Op::Warp(WarpOp::QuadMma(product)) if !cores.m8n8k4_as_fp32 => {
                 product.summation = Some(summation(cores, Multiplicand::F16, product.accumulator()));
+            }
+            Op::TensorMemory(TensorMemoryOp { verb: Verb::Mma(product), .. }) => {
+                let factor = match product.kind {
+                    Kind::F16 => Multiplicand::F16,
+                    Kind::Tf32 => Multiplicand::Tf32,
+                    _ => Multiplicand::E4m3,
+                };
+                product.summation = summation(cores, factor, Accumulator::F32);
+                product.f16_min_exponent = cores.f16_min_exponent as i16;
             }
             _ => {}
         }
