@@ -45,6 +45,8 @@ pub enum Idiom {
     Allocation,
     /// A copy reads a tensor map.
     TensorMap,
+    /// `tcgen05.alloc` writes the address of its columns. Triton copies over that with no proxy fence.
+    ColumnAddress,
 }
 
 impl AccessMode {

@@ -11,7 +11,7 @@ use crate::clock::{Clock, Component, Tick};
 use crate::history::{Actor, History, Stamp};
 use crate::order::WarpLanes;
 use crate::races::{Verdict, Witness};
-use crate::sites::{SiteId, Sites};
+use crate::sites::{Idiom, SiteId, Sites};
 
 /// The writes that a launch's fences have covered.
 #[derive(Default)]
@@ -69,7 +69,7 @@ impl Witness for Fenced<'_> {
         }
         self.history.turn_at(stamp.tick()).is_none_or(|(writer, _)| {
             writer.command.start != self.actor.command.start || writer.is_covered(&self.clock, stamp, self.sites)
-        })
+        }) || self.sites.mode(stamp.site()).idiom == Idiom::ColumnAddress
     }
 }
 

@@ -16,7 +16,7 @@ use crate::findings::Draft;
 use crate::history::Stamp;
 use crate::order::Standpoint;
 use crate::races::Witness;
-use crate::sites::{AccessMode, SiteId};
+use crate::sites::{AccessMode, Idiom, SiteId};
 use crate::taint::{Cause, Taint};
 use crate::undefined::{Read, UndefinedSource};
 
@@ -78,7 +78,8 @@ impl StepCheck<'_, '_> {
         }
         let mut spoiled = [Spoiled::default(), Spoiled::default()];
         if let Some(first) = ranges.list.first() {
-            let site = self.site(state, AccessMode { action: first.action, ..mode });
+            let idiom = if op.verb == Verb::Allocate { Idiom::ColumnAddress } else { mode.idiom };
+            let site = self.site(state, AccessMode { action: first.action, idiom, ..mode });
             let is_defined = self.access_lines(state, site, &ranges.list, batch, false);
             if first.action == Action::Write {
                 batch.define(&mut state.shadow);

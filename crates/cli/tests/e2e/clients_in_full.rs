@@ -40,10 +40,30 @@ fn cutlass() {
 
 #[test]
 #[ignore = "scripts/test-clients runs it"]
+fn cutlass_on_blackwell() {
+    let folders = ["include", "tools/util/include"].map(|folder| tool("cutlass/cutlass_library/source").join(folder));
+    // GCC 12 gives the host another type than the device for block-scaled kernels of sm_120.
+    let host = tool("clang/bin/clang++");
+    let [headers, utilities, host] = [&folders[0], &folders[1], &host].map(|path| path.to_str().unwrap());
+    let b200 = ["OneBlock", "Pair", "NarrowPair", "SixBits", "Nvfp4", "MixedPair", "Sparse", "SparseBytes"];
+    let geforce = ["GeforceNvfp4", "GeforceMixed", "GeforceSixBits"];
+    for (gpu, target, kernels) in [("b200", "-arch=sm_100a", &b200[..]), ("rtx-5090", "-arch=sm_120a", &geforce)] {
+        for kernel in kernels {
+            let flags = ["--expt-relaxed-constexpr", "-I", headers, "-I", utilities, "-ccbin", host, target];
+            let build = Build::new("clients/cutlass_blackwell.cu").flags(&flags);
+            let program = build.flags(&[&format!("-DKERNEL={kernel}")]).program();
+            MODES.into_iter().for_each(|mode| drop(expect_pass(&mut under(mode, &["--gpu", gpu], &program))));
+        }
+    }
+}
+
+#[test]
+#[ignore = "scripts/test-clients runs it"]
 fn triton() {
     let kernels = ["add", "softmax", "layer_norm", "matmul", "matmul_types", "described", "attention"];
-    for (mode, gpu) in MODES.into_iter().flat_map(|mode| [(mode, "a100"), (mode, "h100")]) {
-        expect_pass(python(mode, &["--gpu", gpu], "triton_kernels.py").args(kernels));
+    let gpus = [("a100", None), ("h100", None), ("b200", Some("block_scaled")), ("rtx-5090", Some("block_scaled"))];
+    for (mode, (gpu, more)) in MODES.into_iter().flat_map(|mode| gpus.map(|gpu| (mode, gpu))) {
+        expect_pass(python(mode, &["--gpu", gpu], "triton_kernels.py").args(kernels).args(more));
     }
 }
 
