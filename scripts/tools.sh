@@ -45,7 +45,7 @@ have_cuda12() {
 }
 
 have_clang() {
-  from_conda_forge clang clangxx=21
+  from_conda_forge clang clangxx=21 llvm-tools=21
 }
 
 # ROCm 6's runtime and device libraries, and the linker and bundler for clang. The runtime is only linked with and read, so none of

@@ -8,23 +8,61 @@ pub enum Processor {
     Gfx906,
     Gfx1010,
     Gfx1030,
+    Gfx90a,
+    Gfx942,
+    Gfx1100,
 }
 
 impl Processor {
-    pub const ALL: [Self; 4] = [Self::Gfx900, Self::Gfx906, Self::Gfx1010, Self::Gfx1030];
+    pub const ALL: [Self; 7] =
+        [Self::Gfx900, Self::Gfx906, Self::Gfx1010, Self::Gfx1030, Self::Gfx90a, Self::Gfx942, Self::Gfx1100];
 
-    pub const fn name(self) -> &'static str {
+    /// With its number in an ELF file's flags.
+    const fn identity(self) -> (&'static str, u32) {
         match self {
-            Self::Gfx900 => "gfx900",
-            Self::Gfx906 => "gfx906",
-            Self::Gfx1010 => "gfx1010",
-            Self::Gfx1030 => "gfx1030",
+            Self::Gfx900 => ("gfx900", 0x2c),
+            Self::Gfx906 => ("gfx906", 0x2f),
+            Self::Gfx1010 => ("gfx1010", 0x33),
+            Self::Gfx1030 => ("gfx1030", 0x36),
+            Self::Gfx90a => ("gfx90a", 0x3f),
+            Self::Gfx942 => ("gfx942", 0x4c),
+            Self::Gfx1100 => ("gfx1100", 0x41),
         }
     }
 
-    /// RDNA (gfx10), as against GCN (gfx9).
+    pub const fn name(self) -> &'static str {
+        self.identity().0
+    }
+
+    pub(crate) const fn machine_number(self) -> u32 {
+        self.identity().1
+    }
+
+    /// From gfx10 on. The others have the encodings of gfx9.
     pub const fn is_rdna(self) -> bool {
-        matches!(self, Self::Gfx1010 | Self::Gfx1030)
+        matches!(self, Self::Gfx1010 | Self::Gfx1030 | Self::Gfx1100)
+    }
+
+    pub const fn is_rdna3(self) -> bool {
+        matches!(self, Self::Gfx1100)
+    }
+
+    pub const fn is_cdna(self) -> bool {
+        matches!(self, Self::Gfx90a | Self::Gfx942)
+    }
+
+    pub const fn is_cdna3(self) -> bool {
+        matches!(self, Self::Gfx942)
+    }
+
+    /// Whether a work-item's x, y and z all start in `v0`, in ten bits each.
+    pub const fn packs_work_item_ids(self) -> bool {
+        self.is_cdna() || self.is_rdna3()
+    }
+
+    /// Whether the hardware finds a wave's scratch, with no descriptor or offset in registers.
+    pub const fn has_architected_scratch(self) -> bool {
+        self.is_cdna3() || self.is_rdna3()
     }
 }
 

@@ -66,22 +66,27 @@ fn overridden() -> Result<Option<Processor>> {
     Err(Error::NoDevice)
 }
 
-/// The newest preset that runs code for one of these targets.
+/// The preferred preset that runs code for one of these targets.
 pub fn preset_for(targets: &[String]) -> Option<Gpu> {
-    presets().filter(|gpu| fits(targets, gpu)).max_by_key(generation)
+    presets().filter(|gpu| fits(targets, gpu)).max_by_key(preference)
 }
 
-pub fn newest_preset() -> Option<Gpu> {
+pub fn default_preset() -> Option<Gpu> {
     best_preset(&[])
 }
 
-/// The preset that runs the most images, and the newest of those.
+/// The preset that runs the most images, and the preferred one of those.
 fn best_preset(images: &[Vec<String>]) -> Option<Gpu> {
-    presets().max_by_key(|gpu| (images.iter().filter(|targets| fits(targets, gpu)).count(), generation(gpu)))
+    presets().max_by_key(|gpu| (images.iter().filter(|targets| fits(targets, gpu)).count(), preference(gpu)))
 }
 
 fn presets() -> impl Iterator<Item = Gpu> {
     Gpu::preset_names().filter_map(|name| Gpu::load(name).ok()).filter(|gpu| gpu.design().amd_target.is_some())
+}
+
+/// Processors without matrix cores come first: the most code runs on them, textures included. Then the newest does.
+fn preference(gpu: &Gpu) -> Option<(bool, Processor)> {
+    generation(gpu).map(|processor| (!processor.is_cdna() && !processor.is_rdna3(), processor))
 }
 
 fn generation(gpu: &Gpu) -> Option<Processor> {

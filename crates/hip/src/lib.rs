@@ -17,4 +17,4 @@ mod platform;
 mod properties;
 mod version;
 
-pub use gpus::{newest_preset, preset_for};
+pub use gpus::{default_preset, preset_for};

@@ -29,6 +29,7 @@ mod texture;
 mod transfer;
 mod types;
 mod verify;
+pub mod wave_product;
 
 pub use alu::*;
 pub use effects::*;

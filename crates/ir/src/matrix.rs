@@ -22,6 +22,10 @@ pub enum Multiplicand {
     /// In the middle four bits of a byte.
     PaddedE2m1,
     E2m1,
+    /// CDNA 3's. Their bias is one more, and they have no infinity, and a NaN in place of -0.
+    E4m3Fnuz,
+    E5m2Fnuz,
+    F32,
     F64,
     U8,
     S8,
@@ -37,7 +41,8 @@ impl Multiplicand {
     pub const fn bits(self) -> u32 {
         match self {
             Self::F64 => 64,
-            Self::Tf32 => 32,
+            Self::Tf32 | Self::F32 => 32,
+            Self::E4m3Fnuz | Self::E5m2Fnuz => 8,
             Self::F16 | Self::Bf16 => 16,
             Self::E4m3 | Self::E5m2 | Self::E2m3 | Self::E3m2 | Self::PaddedE2m1 | Self::U8 | Self::S8 => 8,
             Self::E2m1 | Self::U4 | Self::S4 => 4,

@@ -15,7 +15,8 @@ pub struct Native {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum NativeReg {
-    Vector(u8),
+    /// CDNA's accumulation registers follow the 256 others.
+    Vector(u16),
     /// By its code in an instruction, below 128.
     Scalar(u8),
     /// SCC.
@@ -38,6 +39,8 @@ pub enum NativeClass {
     /// `s_memtime`, which counts in `lgkmcnt` too and accesses nothing.
     Clock,
     Vector(Rate),
+    /// It keeps the matrix core as long as so many multiply-adds of halves would. On RDNA that is the vector unit.
+    Matrix(u16),
     /// It counts in `lgkmcnt`.
     Lds,
     /// `ds_bpermute` and the like, which go through the LDS unit and access nothing.

@@ -183,6 +183,7 @@ pub enum WaveOp {
     /// Sources: a word, the lane to send it to, and a mask of the lanes that send. A lane gets what the last
     /// one sent it, or 0.
     Push,
+    Product(crate::wave_product::WaveProduct),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -63,6 +63,10 @@ impl Op {
             Self::Wave(WaveOp::First) => one(&[Word], &[Word, Mask]),
             Self::Wave(WaveOp::Pull) => one(&[Word], &[Word, Word]),
             Self::Wave(WaveOp::Push) => one(&[Word], &[Word, Word, Mask]),
+            Self::Wave(WaveOp::Product(product)) => {
+                let [left, right, sums] = product.words(kernel.warp_size);
+                one(&vec![Word; sums], &vec![Word; left + right + sums + usize::from(product.sparse)])
+            }
             Self::CountThreads(_) => one(&[], &[Mask]),
             Self::ActiveMask => one(&[lanes], &[]),
             Self::Barrier(BarrierOp::Sync | BarrierOp::Arrive | BarrierOp::Warpgroup) => one(&[], &[Word, Word]),

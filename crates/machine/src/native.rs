@@ -45,7 +45,7 @@ fn issues(kernel: &Kernel, block: &Block) -> Vec<Issue> {
 fn value(reg: &NativeReg) -> Reg {
     Reg(match *reg {
         NativeReg::Vector(number) => number.into(),
-        NativeReg::Scalar(code) => 256 + u32::from(code),
-        NativeReg::Condition => 512,
+        NativeReg::Scalar(code) => 512 + u32::from(code),
+        NativeReg::Condition => 640,
     })
 }

@@ -54,7 +54,7 @@ fn read(Request { file, mut gpu, may_choose_gpu }: Request, found: &mut Examinat
 
     let targets = bundles.first().and_then(|image| bundle::targets(image).ok()).filter(|_| may_choose_gpu);
     if let Some(suited) =
-        targets.and_then(|targets| softwarp_hip::preset_for(&targets).or(softwarp_hip::newest_preset()))
+        targets.and_then(|targets| softwarp_hip::preset_for(&targets).or(softwarp_hip::default_preset()))
     {
         (found.gpu, gpu) = (suited.name.clone(), suited);
     }

@@ -39,7 +39,7 @@ __global__ void shuffles(int* v, unsigned long long* votes) {
   x += __shfl(x, 3) + __shfl_up(x, 1) + __shfl_xor(x, 8) + __builtin_amdgcn_readfirstlane(x);
   x += __builtin_amdgcn_update_dpp(0, x, 0x111, 0xf, 0xf, true) + __builtin_amdgcn_mov_dpp(x, 0x1b, 0x3, 0xe, false);
   x += __builtin_amdgcn_ds_swizzle(x, 0x041f) + __builtin_amdgcn_readlane(x, 5);
-#if __gfx1010__ || __gfx1030__
+#if __gfx1010__ || __gfx1030__ || __gfx1100__
   x += __builtin_amdgcn_mov_dpp8(x, 0x53977) + __builtin_amdgcn_permlanex16(x, x, -1, -1, true, false);
 #endif
   v[threadIdx.x] = x + __all(x > 0) + __any(x < 9);

@@ -23,7 +23,7 @@ pub struct Descriptor {
     pub sgprs: Option<u32>,
     /// What scalar registers hold at the start, each with its first register.
     pub initial_sgprs: Vec<(InitialSgpr, u8)>,
-    /// How many of `v0`, `v1` and `v2` start with the work-item's x, y and z.
+    /// How many of the work-item's x, y and z it starts with.
     pub work_item_ids: u8,
     pub single: FloatMode,
     /// `F16` and `F64` share a mode.
@@ -80,6 +80,11 @@ pub enum InitialSgpr {
     DispatchId,
     FlatScratch,
     ScratchBytes,
+    /// Some of the arguments, from the word `first`.
+    Preloaded {
+        first: u16,
+        words: u8,
+    },
     // The system registers.
     WorkGroupId(Axis),
     WorkGroupInfo,
@@ -91,12 +96,18 @@ impl InitialSgpr {
         match self {
             Self::ScratchBuffer => 4,
             Self::DispatchPacket | Self::Queue | Self::Arguments | Self::DispatchId | Self::FlatScratch => 2,
+            Self::Preloaded { words, .. } => words,
             _ => 1,
         }
     }
 }
 
 impl Descriptor {
+    /// The bytes at the start of the code that are only for firmware that cannot preload arguments.
+    pub fn skipped_bytes(&self) -> u64 {
+        if self.initial_sgprs.iter().any(|(value, _)| matches!(value, InitialSgpr::Preloaded { .. })) { 256 } else { 0 }
+    }
+
     pub(super) fn parse(bytes: &[u8; 64], processor: Processor) -> Result<Self, &'static str> {
         let word = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
         let (resources1, resources2, properties) = (word(12), word(13), word(14));
@@ -104,7 +115,7 @@ impl Descriptor {
         let flag = |word, bit| field(word, bit, 1) != 0;
         let float_mode = |first| FloatMode::from_fields(field(resources1, first, 2), field(resources1, first + 4, 2));
 
-        if field(properties, 16, 16) != 0 {
+        if field(properties, 16, 16) != 0 && !processor.is_cdna() {
             return Err("asks for its arguments in registers, which this processor cannot do");
         }
         let work_item_ids = field(resources2, 11, 2) as u8 + 1;
@@ -120,9 +131,9 @@ impl Descriptor {
             argument_bytes: word(2),
             entry_offset: i64::from_le_bytes(bytes.as_chunks().0[2]),
             wave,
-            vgprs: (field(resources1, 0, 6) + 1) * if wave == WaveSize::Wave32 { 8 } else { 4 },
+            vgprs: (field(resources1, 0, 6) + 1) * if wave == WaveSize::Wave32 || processor.is_cdna() { 8 } else { 4 },
             sgprs: (!rdna).then(|| (field(resources1, 6, 4) + 1) * 8),
-            initial_sgprs: initial_sgprs(properties, resources2)?,
+            initial_sgprs: initial_sgprs(properties, resources2 & !u32::from(processor.has_architected_scratch()))?,
             work_item_ids,
             single: float_mode(12),
             half_and_double: float_mode(14),
@@ -169,7 +180,8 @@ fn initial_sgprs(properties: u32, resources2: u32) -> Result<Vec<(InitialSgpr, u
         next
     };
     let user_count = (resources2 >> 1 & 31) as u8;
-    if place(&USER, properties, 0) > user_count {
+    let (next, words) = (place(&USER, properties, 0), (properties >> 16 & 0x7f) as u8);
+    if place(&[(Preloaded { first: (properties >> 23) as u16, words }, 0)], (words > 0).into(), next) > user_count {
         return Err("enables more user registers than it counts");
     }
     place(&SYSTEM, resources2, user_count);

@@ -1,4 +1,4 @@
-//! Code objects of versions 4 and 5: ELF shared objects that hold kernels, their data and their descriptions.
+//! Code objects of versions 4 to 6: ELF shared objects that hold kernels, their data and their descriptions.
 //!
 //! Every address here is an offset into the loaded [`Image`].
 
@@ -29,7 +29,7 @@ const NT_AMDGPU_METADATA: u32 = 32;
 
 #[derive(Debug)]
 pub struct CodeObject<'a> {
-    /// 4 or 5.
+    /// From 4 to 6.
     pub version: u8,
     pub target: Target,
     pub image: Image<'a>,
@@ -65,7 +65,7 @@ impl<'a> CodeObject<'a> {
             let (id, known) = (id.escape_debug(), crate::error::list(&Processor::ALL));
             Error::Unsupported(format!("it is for {id}, and softwarp supports {known}: rebuild with --offload-arch"))
         })?;
-        if elf.elf_header().e_flags(LE) & 0xff != machine_number(target.processor) {
+        if elf.elf_header().e_flags(LE) & 0xff != target.processor.machine_number() {
             return Err(malformed(format!("its metadata is for {target}, and its header is not")));
         }
         let image = Image::read(&elf)?;
@@ -132,15 +132,6 @@ fn kernel(
     Ok(Kernel { code, descriptor_address, descriptor, metadata, decoder })
 }
 
-fn machine_number(processor: Processor) -> u32 {
-    match processor {
-        Processor::Gfx900 => 0x2c,
-        Processor::Gfx906 => 0x2f,
-        Processor::Gfx1010 => 0x33,
-        Processor::Gfx1030 => 0x36,
-    }
-}
-
 /// The file, and its version as a code object.
 fn open(bytes: &[u8]) -> Result<(Elf<'_>, u8)> {
     const ELFOSABI_AMDGPU_HSA: u8 = 64;
@@ -157,9 +148,9 @@ fn open(bytes: &[u8]) -> Result<(Elf<'_>, u8)> {
         return Err(Error::Unsupported("an object file that has not been linked".into()));
     }
     match u32::from(header.e_ident.abi_version) + 2 {
-        version @ (4 | 5) => Ok((elf, version as u8)),
+        version @ 4..=6 => Ok((elf, version as u8)),
         version => Err(Error::Unsupported(format!(
-            "code object version {version}; softwarp reads 4 and 5: rebuild with -mcode-object-version=5"
+            "code object version {version}; softwarp reads 4 to 6: rebuild with -mcode-object-version=5"
         ))),
     }
 }

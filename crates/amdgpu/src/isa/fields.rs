@@ -13,6 +13,19 @@ pub enum Fields {
     Flat(FlatAccess),
     Buffer(BufferAccess),
     Image(ImageAccess),
+    Matrix(MatrixModifiers),
+}
+
+/// An MFMA's controls. A WMMA has only `clamp`, and its other modifiers are in its operands.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct MatrixModifiers {
+    /// `cbsz`: A's lanes are cut into two to this power of parts, and one stands for all.
+    pub parts_power: u8,
+    /// `abid`: that part. For a sparse A, the set of indices.
+    pub part: u8,
+    /// `blgp`: how B's lanes are rearranged. For doubles on CDNA 3, which of A, B and C are negated.
+    pub pattern: u8,
+    pub clamp: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,17 +93,19 @@ pub enum DppPattern {
     Broadcast15,
     /// Lane 31, to the upper two rows.
     Broadcast31,
-    /// RDNA only, like the next: every lane reads this lane of its row.
+    /// On RDNA and CDNA: every lane reads this lane of its row.
     RowShare(u8),
     RowXor(u8),
 }
 
-/// An atomic with `glc` returns the old value, and so has a result.
+/// An atomic with `glc` returns the old value, and so has a result. CDNA 3 calls `glc` `sc0`, and `slc` `nt`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct CacheBits {
     pub glc: bool,
     pub slc: bool,
     pub dlc: bool,
+    /// On CDNA. The third generation calls it `sc1`.
+    pub scc: bool,
 }
 
 /// The address is the sum of all three.
@@ -164,7 +179,7 @@ pub struct ImageAccess {
     pub sampler: Option<Operand>,
     /// The VGPRs of the address. GCN encodes only the first: how many follow depends on the image's descriptor,
     /// and these are the fewest that the opcode can take.
-    pub address: SmallVec<[u8; 16]>,
+    pub address: SmallVec<[u16; 16]>,
     /// The components that are read or written.
     pub components: u8,
     /// RDNA only.

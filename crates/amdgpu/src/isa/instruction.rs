@@ -5,7 +5,7 @@ use std::fmt;
 use smallvec::SmallVec;
 
 use super::tables::Row;
-use super::{Fields, Opcode, Operand};
+use super::{Fields, Opcode, Operand, Type};
 use crate::Processor;
 
 pub type Operands = SmallVec<[Operand; 3]>;
@@ -23,6 +23,8 @@ pub struct Instruction {
     /// For a memory instruction, the data alone: the address is in `fields`.
     pub sources: Operands,
     pub fields: Fields,
+    /// The second half of a VOPD. Both read their sources before either writes.
+    pub paired: Option<Box<Self>>,
     pub(super) processor: Processor,
     pub(super) row: &'static Row,
 }
@@ -30,7 +32,17 @@ pub struct Instruction {
 impl Instruction {
     /// The name, without a suffix for the encoding. For people: what it does is in `opcode` and the operands.
     pub fn mnemonic(&self) -> &'static str {
-        self.row.mnemonic
+        self.row.mnemonic(self.processor)
+    }
+
+    /// Of a load, even one that has no result because it goes to LDS.
+    pub fn loaded_type(&self) -> Option<Type> {
+        self.row.results.first().copied()
+    }
+
+    /// Itself, and what is paired with it.
+    pub fn halves(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.paired.as_deref())
     }
 
     pub fn next_address(&self) -> u64 {
@@ -51,6 +63,7 @@ pub enum Encoding {
     Vopc,
     Vop3,
     Vop3p,
+    Vopd,
     Ds,
     Flat,
     Global,

@@ -1,4 +1,4 @@
-//! GCN 5 and RDNA 1 and 2 machine code: bits in, typed instructions out, and LLVM's text from those.
+//! GCN 5, CDNA 2 and 3, and RDNA 1 to 3 machine code: bits in, typed instructions out, and LLVM's text from those.
 
 mod decode;
 mod fields;

@@ -1,10 +1,12 @@
 //! Registers, constants and immediates, with the type that an instruction reads them as.
 
+pub const FIRST_AGPR: u16 = 256;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Operand {
     pub value: Value,
     pub ty: Type,
-    /// How many consecutive registers, if it is in registers.
+    /// How many consecutive registers, if it is in registers. A matrix has its elements' type, and many words.
     pub words: u8,
     /// The part that is read or written. A type narrower than the part takes its low bits.
     pub part: Part,
@@ -13,7 +15,7 @@ pub struct Operand {
     pub absolute: bool,
     /// After `absolute`.
     pub negate: bool,
-    /// For a pair of halves in VOP3P, what feeds the upper one. `part` and `negate` then describe the lower.
+    /// For a pair of halves or of singles in VOP3P, what feeds the upper one. `part` and `negate` then describe the lower.
     pub upper: Option<Upper>,
 }
 
@@ -33,7 +35,8 @@ pub enum Part {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Value {
-    Vgpr(u8),
+    /// From [`FIRST_AGPR`] on, it is an accumulation register.
+    Vgpr(u16),
     Sgpr(u8),
     /// The trap handler's registers.
     Ttmp(u8),
@@ -148,7 +151,11 @@ pub enum Type {
     U32,
     I64,
     U64,
+    /// CDNA 3's E4M3 and E5M2. An operand has as many as the other side of its conversion.
+    Fp8,
+    Bf8,
     F16,
+    Bf16,
     F32,
     F64,
     I4x8,
@@ -158,6 +165,8 @@ pub enum Type {
     I16x2,
     U16x2,
     F16x2,
+    Bf16x2,
+    F32x2,
     U16x4,
     U32x4,
     /// A bit for each lane, in scalar registers: one in a wave of 32, two in a wave of 64.
@@ -174,7 +183,7 @@ impl Type {
     /// Where the type alone decides it.
     pub(super) const fn words(self) -> u8 {
         match self {
-            Self::B64 | Self::I64 | Self::U64 | Self::F64 | Self::U16x4 => 2,
+            Self::B64 | Self::I64 | Self::U64 | Self::F64 | Self::U16x4 | Self::F32x2 => 2,
             Self::B96 => 3,
             Self::B128 | Self::U32x4 => 4,
             Self::B256 => 8,
@@ -184,16 +193,20 @@ impl Type {
     }
 
     pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64 | Self::F16x2)
+        matches!(self, Self::F16 | Self::F32 | Self::F64 | Self::F16x2 | Self::Bf16 | Self::Bf16x2 | Self::F32x2)
     }
 
     /// One value of 16 bits.
     pub const fn is_half(self) -> bool {
-        matches!(self, Self::B16 | Self::I16 | Self::U16 | Self::F16)
+        matches!(self, Self::B16 | Self::I16 | Self::U16 | Self::F16 | Self::Bf16)
     }
 
     pub const fn is_pair_of_halves(self) -> bool {
-        matches!(self, Self::I16x2 | Self::U16x2 | Self::F16x2)
+        matches!(self, Self::I16x2 | Self::U16x2 | Self::F16x2 | Self::Bf16x2)
+    }
+
+    pub const fn is_float_byte(self) -> bool {
+        matches!(self, Self::Fp8 | Self::Bf8)
     }
 }
 
@@ -202,14 +215,20 @@ impl Operand {
         Self { value, ty, words, part: Part::Whole, sign_extend: false, absolute: false, negate: false, upper: None }
     }
 
+    /// Whether a constant in its place has 64 bits. One for a matrix or for a pair of singles has an element's.
+    pub(super) fn is_wide(&self) -> bool {
+        self.words > 1 && !matches!(self.ty, Type::F32x2 | Type::F32 | Type::I32 | Type::F16 | Type::Bf16)
+    }
+
     /// A constant as the bits that registers would hold in its place, before `part` and the other modifiers.
     pub fn constant(&self) -> Option<u64> {
-        let wide = self.words > 1;
+        let wide = self.is_wide();
         Some(match self.value {
             Value::Integer(value) if wide => i64::from(value) as u64,
             Value::Integer(value) => u64::from(value as u32),
             Value::Float(value) if wide => value.double,
             Value::Float(value) if matches!(self.ty, Type::F16 | Type::F16x2) => value.half.into(),
+            Value::Float(value) if matches!(self.ty, Type::Bf16 | Type::Bf16x2) => (value.single >> 16).into(),
             Value::Float(value) => value.single.into(),
             Value::Literal(bits) if self.ty == Type::F64 => u64::from(bits) << 32,
             Value::Literal(bits) if self.ty == Type::I64 => i64::from(bits as i32) as u64,

@@ -37,7 +37,7 @@ impl Lowering<'_> {
                 let offset = if let LdsOffset::Bytes(offset) = access.offset { offset.into() } else { 0 };
                 (Space::Shared, self.or_zero(access.address)?, offset, CacheBits::default(), None)
             }
-            Fields::Flat(access) if !access.lds => {
+            Fields::Flat(access) => {
                 let space = match self.instruction.encoding {
                     Encoding::Scratch => Space::Local,
                     // Arguments and the dispatch packet have a window, and code reads them as it does global memory.
@@ -46,14 +46,14 @@ impl Lowering<'_> {
                 };
                 (space, self.flat_address(access)?, access.offset, access.cache, None)
             }
-            Fields::Buffer(access) if !access.lds => {
+            Fields::Buffer(access) => {
                 let (space, address, bounds) = self.buffer_address(access)?;
                 (space, address, access.offset.into(), access.cache, bounds)
             }
             _ => return Err(UNSUPPORTED),
         };
         let atomic = matches!(op, MemoryOp::Atomic(_) | MemoryOp::ExchangePair);
-        let coherent = reads && cache.glc && space != Space::Local;
+        let coherent = reads && (cache.glc || cache.scc) && space != Space::Local;
         let access = Access {
             offset: offset.into(),
             order: if atomic || coherent { Order::Relaxed } else { Order::Weak },
@@ -108,7 +108,13 @@ impl Lowering<'_> {
         let address = self.select(scratch, Source::pair(local.lo, Word::Imm(window::LOCAL)), global);
         let (offset, index) =
             (self.word(IntOp::Add, offset, access.offset.into()), access.index.map(|_| self.keep(index)));
-        Ok((Space::Generic, address, Some(BufferBounds { offset, index, records: descriptor[2] })))
+        let mut records = descriptor[2];
+        // RDNA 3 counts the scalar offset in its check of a raw buffer.
+        if self.setting.processor().is_rdna3() && index.is_none() && shared != imm(0) {
+            let least = self.bits(IntOp::Max, records, shared);
+            records = self.bits(IntOp::Sub, least, shared);
+        }
+        Ok((Space::Generic, address, Some(BufferBounds { offset, index, records })))
     }
 
     /// The enabled lanes for which `bytes` at `start` are within bounds.

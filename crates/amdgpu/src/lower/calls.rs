@@ -110,7 +110,7 @@ pub fn connect(setting: Setting, functions: &mut [Function]) -> bool {
         }
         emitter.origin = Origin(function.blocks[0].written.start);
         if index == 0 {
-            entry::start_kernel(&mut emitter, setting.kernel);
+            entry::start_kernel(&mut emitter, setting);
         } else {
             function.params = signature(index).passed.iter().copied().collect();
             function.results = signature(index).returned.iter().copied().collect();

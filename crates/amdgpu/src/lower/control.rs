@@ -13,6 +13,10 @@ use crate::isa::{Condition, ControlOp, HardwareField, Value};
 const INTERRUPT: u64 = 1;
 /// The register that says where a wave runs.
 const HARDWARE_ID: u8 = 4;
+const RDNA_HARDWARE_ID: u8 = 23;
+/// RDNA 3's messages that give up a wave's vector registers just before it ends, and that ask for the time.
+const FREE_VGPRS: u64 = 3;
+const REAL_TIME: u64 = 131;
 /// The bits of MODE that arithmetic obeys.
 const ARITHMETIC_MODE_BITS: u8 = 10;
 
@@ -61,6 +65,8 @@ impl Lowering<'_> {
             SendMessage if sources[0].constant() == Some(INTERRUPT) && has_buffer => {
                 self.push(Op::Service(Service::HostCall), &[], &[]);
             }
+            SendMessage if sources[0].constant() == Some(FREE_VGPRS) && self.setting.processor().is_rdna3() => {}
+            Ask if sources[0].constant() == Some(REAL_TIME) => self.read_real_time()?,
             GetField => {
                 let Value::Field(field) = sources[0].value else { return Err(UNSUPPORTED) };
                 let register = self.hardware_register(field)?;
@@ -83,7 +89,7 @@ impl Lowering<'_> {
                 self.set_word(M0, m0.lo);
             }
             IndexingOff | SetIndexingMode | SetRounding | SetSubnormals => {}
-            Nop | Wait | WaitFor(_) | WaitForDependences | WaitIdle | Sleep | Wake | SetPriority | Trap => {}
+            Nop | Wait | WaitFor(_) | WaitForDependences | WaitIdle | Delay | Sleep | Wake | SetPriority | Trap => {}
             InvalidateInstructions
             | Prefetch
             | Clause
@@ -110,6 +116,11 @@ impl Lowering<'_> {
                 let unit = self.special(Special::SmId);
                 let (within, engine) = (self.insert(imm(0), unit, 8, 4), self.word(IntOp::Shr, unit, 4));
                 self.insert(within, engine, 13, 3)
+            }
+            RDNA_HARDWARE_ID if self.setting.is_rdna() => {
+                let unit = self.special(Special::SmId);
+                let (within, engine) = (self.insert(imm(0), unit, 10, 4), self.word(IntOp::Shr, unit, 4));
+                self.insert(within, engine, 18, 3)
             }
             _ => return Err("reads a hardware register that softwarp does not have"),
         })

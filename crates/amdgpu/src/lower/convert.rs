@@ -107,7 +107,8 @@ impl Lowering<'_> {
             Normalize => self.normalize(a, from, to),
             Pack => self.pack([a, b], 16, |_, half| Ok(half)),
             PackTowardZero => {
-                self.pack([a, b], 16, |this, value| this.convert(value, from, Type::F16, Some(Rounding::Zero)))
+                let to = if to.is_float() { Type::F16 } else { to };
+                self.pack([a, b], 16, |this, value| this.convert(value, from, to, Some(Rounding::Zero)))
             }
             PackNormalized => self.pack([a, b], 16, |this, value| this.normalize(value, from, to)),
             PackSaturated => self.pack([a, b], 16, |this, value| Ok(this.saturate(value, int_type(from), to))),

@@ -1,7 +1,7 @@
 //! Vector arithmetic on floats.
 
 use softwarp_ir::{
-    Alu, Approx, Clamp, FloatMode, FloatOp, FloatType, MaskOp, MathStep, Op, Relation, Rounding, Source,
+    Alu, Approx, Clamp, FloatMode, FloatOp, FloatType, IntOp, MaskOp, MathStep, Op, Relation, Rounding, Source,
 };
 
 use super::emit::imm;
@@ -47,7 +47,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn float_in_mode(&mut self, op: FloatOp, ty: FloatType, mode: FloatMode, sources: &[Source]) -> Source {
+    pub fn float_in_mode(&mut self, op: FloatOp, ty: FloatType, mode: FloatMode, sources: &[Source]) -> Source {
         self.compute(Op::Alu(Alu::Float(op, ty, mode)), ty == FloatType::F64, sources)
     }
 
@@ -83,8 +83,12 @@ impl Lowering<'_> {
     }
 
     fn as_singles(&mut self, mut values: Values, types: [Type; 3]) -> Attempt<Values> {
-        for (value, _) in values.iter_mut().zip(types).filter(|(_, ty)| *ty == Type::F16) {
-            *value = self.convert(*value, Type::F16, Type::F32, None)?;
+        for (value, ty) in values.iter_mut().zip(types) {
+            match ty {
+                Type::F16 => *value = self.convert(*value, Type::F16, Type::F32, None)?,
+                Type::Bf16 => *value = self.word(IntOp::Shl, *value, 16),
+                _ => {}
+            }
         }
         Ok(values)
     }
@@ -98,7 +102,7 @@ impl Lowering<'_> {
     ) -> Attempt<Source> {
         use VectorOp::*;
         let [a, b, c] = values;
-        let mixes = self.instruction.encoding == Encoding::Vop3p && !self.instruction.results[0].ty.is_pair_of_halves();
+        let mixes = self.instruction.encoding == Encoding::Vop3p && self.instruction.sources[0].upper.is_none();
         Ok(match op {
             Mad | Fma if mixes => {
                 let singles = self.as_singles(values, [0, 1, 2].map(|index| operands[index].ty))?;
@@ -126,6 +130,8 @@ impl Lowering<'_> {
             Max => self.float(MAX, ty, &[a, b])?,
             Min3 => self.extremes([MIN; 2], ty, values)?,
             Max3 => self.extremes([MAX; 2], ty, values)?,
+            MinMax => self.extremes([MIN, MAX], ty, values)?,
+            MaxMin => self.extremes([MAX, MIN], ty, values)?,
             Median => self.median(ty, values)?,
             Floor => self.round(ty, a, Rounding::Down)?,
             Ceil => self.round(ty, a, Rounding::Up)?,

@@ -47,7 +47,9 @@ impl Next {
 
 impl<'a> Body<'a> {
     pub fn read(setting: Setting, symbol: &'a Symbol, is_kernel: bool) -> Result<Self> {
-        let decoded = setting.kernel.decoder.decode_all(setting.object.code(symbol)?, symbol.address);
+        let skipped = if is_kernel { setting.kernel.descriptor.skipped_bytes() } else { 0 };
+        let code = setting.object.code(symbol)?.get(skipped as usize..).unwrap_or_default();
+        let decoded = setting.kernel.decoder.decode_all(code, symbol.address + skipped);
         let instructions: Vec<_> = decoded
             .collect::<std::result::Result<_, _>>()
             .map_err(|error| Error::Unsupported(format!("in {:?}: {error}", symbol.name)))?;

@@ -110,7 +110,14 @@ pub fn trap(setting: Setting, symbol: &Symbol, origin: Origin) -> Function {
 
 fn assemble(setting: Setting, symbol: &Symbol, regs: Vec<RegClass>, blocks: Blocks) -> Function {
     let (name, address) = (symbol.name.clone(), Some(setting.base.wrapping_add(symbol.address)));
-    Function { name, address, regs, blocks: blocks.all, names: registers::names(), ..Function::default() }
+    Function {
+        name,
+        address,
+        regs,
+        blocks: blocks.all,
+        names: registers::names(setting.processor()),
+        ..Function::default()
+    }
 }
 
 impl Lowering<'_> {
@@ -119,6 +126,7 @@ impl Lowering<'_> {
             Opcode::Scalar(op) => self.scalar(op),
             Opcode::Control(op) => self.control(op),
             Opcode::Vector(op) => self.vector(op),
+            Opcode::Matrix(product) => self.matrix(product),
             Opcode::Memory(op) => self.memory(op),
             Opcode::Image(op) => self.image(op),
         }

@@ -33,7 +33,7 @@ impl ImageAddress<'_> {
             (Some(&number), _) => registers::vector(number).into(),
             (None, Some(_)) => imm(0),
             // GCN names only the first register, and the rest follow it.
-            (None, None) => registers::vector(self.access.address[0].saturating_add(word)).into(),
+            (None, None) => registers::vector((self.access.address[0] + u16::from(word)).min(255)).into(),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Vector arithmetic on integers and bits. Narrow sources come extended to words.
 
-use softwarp_ir::{IntOp, IntType, Relation, Source, Special, Type as IrType};
+use softwarp_ir::{FloatType, IntOp, IntType, Relation, Source, Special, Type as IrType};
 
-use super::emit::{bits_of, imm};
+use super::emit::{SINGLE, bits_of, imm};
 use super::function::Lowering;
 use super::operands::{half, int_type, is_signed, narrow_bits};
 use super::scalar::parts;
@@ -68,6 +68,8 @@ impl Lowering<'_> {
             Max => self.int(IntOp::Max, ty, &[a, b]),
             Min3 => self.chain([IntOp::Min; 2], ty, values),
             Max3 => self.chain([IntOp::Max; 2], ty, values),
+            MinMax => self.chain([IntOp::Min, IntOp::Max], ty, values),
+            MaxMin => self.chain([IntOp::Max, IntOp::Min], ty, values),
             Median => {
                 let (least, other) =
                     (self.int(IntOp::Min, ty, &[a, b]), self.chain([IntOp::Max, IntOp::Min], ty, values));
@@ -81,6 +83,10 @@ impl Lowering<'_> {
             AndOr => self.chain([IntOp::And, IntOp::Or], ty, values),
             XorAdd => self.chain([IntOp::Xor, IntOp::Add], ty, values),
             AddShl => self.chain([IntOp::Add, IntOp::Shl], ty, values),
+            ShlAdd if ty.bits() == 64 => {
+                let shifted = if b.constant() == Some(0) { a } else { self.shift(IntOp::Shl, ty, a, b, 8) };
+                self.bits(IntOp::Add, shifted, c)
+            }
             ShlAdd => self.chain([IntOp::Shl, IntOp::Add], ty, values),
             ShlOr => self.chain([IntOp::Shl, IntOp::Or], ty, values),
             ShlReversed => self.shift(IntOp::Shl, ty, b, a, width),
@@ -187,7 +193,8 @@ impl Lowering<'_> {
         let (from, mut sum) = (sources[0].ty, self.modify(&sources[2], raw[2]));
         let length = narrow_bits(from).ok_or(UNSUPPORTED)?;
         if length == 8 && !clamp {
-            return Ok(self.int(IntOp::Dot4 { b_signed: is_signed(from) }, int_type(from), &[raw[0], raw[1], sum]));
+            let op = IntOp::Dot4 { b_signed: is_signed(sources[1].ty) };
+            return Ok(self.int(op, int_type(from), &[raw[0], raw[1], sum]));
         }
         if !result.is_float() {
             sum = self.widen(sum, result);
@@ -195,15 +202,18 @@ impl Lowering<'_> {
         for at in (0..32).step_by(length as usize) {
             let [a, b] = [0, 1].map(|index| match length {
                 16 => self.modify(&half(&sources[index], at > 0), raw[index]),
-                _ => self.field(raw[index], at, length, is_signed(from)),
+                _ => self.field(raw[index], at, length, is_signed(sources[index].ty)),
             });
-            sum = match result {
-                Type::F32 => self.mixed_fma([a, b, sum], [Type::F16, Type::F16, Type::F32])?,
-                _ => self.int(IntOp::MadWide, int_type(from), &[a, b, sum]),
+            let (factor, addend) = (half(&sources[0], false).ty, if at == 0 { result } else { Type::F32 });
+            sum = match result.is_float() {
+                true => self.mixed_fma([a, b, sum], [factor, factor, addend])?,
+                false => self.int(IntOp::MadWide, int_type(result), &[a, b, sum]),
             };
         }
         match result {
             Type::F32 => self.scale_and_clamp(result, sum),
+            Type::F16 => self.convert(sum, Type::F32, result, None),
+            Type::Bf16 => Ok(self.change_type(sum, SINGLE, IrType::Float(FloatType::Bf16), Default::default())),
             _ if clamp => Ok(self.saturate(sum, IntType::S64, result)),
             _ => Ok(sum.lo.into()),
         }

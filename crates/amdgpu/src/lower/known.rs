@@ -14,13 +14,13 @@ use crate::isa::{ControlOp, HardwareField, Instruction, Opcode, Operand, ScalarO
 pub const RETURN_ADDRESS: u64 = u64::MAX - (2 << 32) - 2;
 /// By the calling convention: where that address is, and the registers that a callee need not keep.
 pub const RETURN_REGISTER: u8 = 30;
-const CLOBBERED: std::ops::Range<u8> = 4..32;
+const CLOBBERED: std::ops::Range<u8> = 0..32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum ScalarLocation {
     Register(NativeReg),
     /// Scalar registers are spilled to the lanes of vector ones.
-    Lane(u8, u32),
+    Lane(u16, u32),
 }
 
 #[derive(Clone, PartialEq)]
@@ -43,6 +43,11 @@ impl Lattice for Known {
     }
 }
 
+/// The scalar registers from 0 that always hold the scratch descriptor.
+fn descriptor_words(setting: Setting) -> usize {
+    if setting.processor().has_architected_scratch() { 0 } else { entry::SCRATCH_DESCRIPTOR.len() }
+}
+
 impl Known {
     pub fn at_entry(setting: Setting, is_kernel: bool) -> Self {
         let descriptor = &setting.kernel.descriptor;
@@ -57,7 +62,7 @@ impl Known {
             | u32::from(descriptor.ieee) << 9;
         let mut known = Self { words: BTreeMap::new(), mode: Some(mode), indexing: Some(0) };
         if !is_kernel {
-            known.set(0, &entry::SCRATCH_DESCRIPTOR);
+            known.set(0, &entry::SCRATCH_DESCRIPTOR[..descriptor_words(setting)]);
             known.set(RETURN_REGISTER, &[RETURN_ADDRESS as u32, (RETURN_ADDRESS >> 32) as u32]);
             return known;
         }
@@ -110,10 +115,12 @@ impl Known {
         }
         match instruction.opcode {
             Opcode::Control(ControlOp::Call) => {
-                CLOBBERED.for_each(|code| _ = self.words.remove(&ScalarLocation::Register(NativeReg::Scalar(code))));
+                CLOBBERED
+                    .skip(descriptor_words(setting))
+                    .for_each(|code| _ = self.words.remove(&ScalarLocation::Register(NativeReg::Scalar(code))));
                 self.words.retain(|storage, _| !matches!(storage, ScalarLocation::Register(NativeReg::Condition)));
             }
-            Opcode::Scalar(ScalarOp::MoveRelative(_)) => self.forget_arrays(),
+            Opcode::Scalar(ScalarOp::MoveRelative(_)) => self.forget_arrays(setting),
             _ => {}
         }
         results.extend(lane);
@@ -126,8 +133,11 @@ impl Known {
     }
 
     /// A register with a number from M0 may be any but those of the scratch descriptor.
-    fn forget_arrays(&mut self) {
-        self.words.retain(|storage, _| !matches!(storage, ScalarLocation::Register(NativeReg::Scalar(4..))));
+    fn forget_arrays(&mut self, setting: Setting) {
+        let first = descriptor_words(setting) as u8;
+        self.words.retain(
+            |storage, _| !matches!(storage, ScalarLocation::Register(NativeReg::Scalar(code)) if *code >= first),
+        );
     }
 
     fn results(&self, setting: Setting, instruction: &Instruction) -> Vec<(ScalarLocation, Option<u32>)> {

@@ -1,6 +1,6 @@
 //! Data that moves between lanes: DPP, the permutes, and reading or writing one lane.
 
-use softwarp_ir::{IntOp, MaskOp, Op, Relation, Source, Special, WaveOp};
+use softwarp_ir::{IntOp, MaskOp, Op, Relation, Source, Special, WaveOp, Word};
 
 use super::emit::{Mask, imm};
 use super::function::Lowering;
@@ -11,13 +11,13 @@ use crate::isa::{Dpp, DppPattern, Extension, LdsOffset, MemoryOp, Operand, Swizz
 const ROW: u32 = 16;
 
 impl Lowering<'_> {
-    fn pull(&mut self, value: Source, lane: Source) -> Source {
-        self.compute(Op::Wave(WaveOp::Pull), false, &[value, lane])
+    pub fn pull(&mut self, value: Source, lane: Source) -> Source {
+        value.map(|word| self.compute(Op::Wave(WaveOp::Pull), false, &[word.into(), lane]).lo)
     }
 
     /// A lane outside EXEC gives 0.
     fn pull_active(&mut self, value: Source, lane: Source) -> Source {
-        let offered = self.select(registers::mask(EXEC).into(), value, imm(0));
+        let offered = self.select(registers::mask(EXEC).into(), value, value.map(|_| Word::Imm(0)));
         self.pull(offered, lane)
     }
 
@@ -74,7 +74,7 @@ impl Lowering<'_> {
     ) -> Source {
         let value = if fetch_inactive { self.pull(value, lane) } else { self.pull_active(value, lane) };
         if zero_if_missing {
-            return self.select(found, value, imm(0));
+            return self.select(found, value, value.map(|_| Word::Imm(0)));
         }
         if !fetch_inactive {
             let active = self.pull_active(imm(1), lane);
@@ -128,6 +128,12 @@ impl Lowering<'_> {
                 self.compute(Op::Wave(WaveOp::First), false, &[value, registers::mask(EXEC).into()])
             }
             (VectorOp::ReadLane, &[value, lane], ..) => self.pull(value, lane),
+            (VectorOp::PermuteHalves, ..) if self.lanes == 32 => return Ok(()),
+            (VectorOp::PermuteHalves, &[value], ..) => {
+                let own = self.special(Special::LaneId);
+                let other = self.word(IntOp::Xor, own, 32);
+                self.pull(value, other)
+            }
             (VectorOp::WriteLane, &[value, lane], _, Value::Vgpr(number)) => {
                 let (own, last) = (self.special(Special::LaneId), self.lanes - 1);
                 let lane = self.word(IntOp::And, lane, last);

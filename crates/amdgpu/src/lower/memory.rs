@@ -1,11 +1,12 @@
 //! Loads, stores and atomics, in every kind of memory.
 
-use softwarp_ir::{self as ir, Access, Dest, IntOp, Op, Order, RegClass, Scope, Source, Special, Word};
+use softwarp_ir::{self as ir, Access, Dest, IntOp, Op, Order, RegClass, Scope, Source, Space, Special, Word};
 
 use super::address::Addressing;
 use super::emit::imm;
 use super::function::Lowering;
 use super::operands::{int_type, is_signed, narrow_bits};
+use super::registers::{self, M0};
 use super::{Attempt, UNSUPPORTED};
 use crate::isa::{AtomicOp, Cache, Fields, Half, LdsAccess, LdsOffset, MemoryOp, Operand, Type, WaveSyncOp};
 
@@ -35,23 +36,23 @@ impl Lowering<'_> {
     pub fn memory(&mut self, op: MemoryOp) -> Attempt {
         let (results, sources) = (&self.instruction.results, &self.instruction.sources);
         match (op, &self.instruction.fields) {
-            (MemoryOp::Nop | MemoryOp::ProbeTranslation | MemoryOp::WriteBack(_), _) => Ok(()),
-            (MemoryOp::Invalidate(cache), _) => {
+            (MemoryOp::Invalidate(_) | MemoryOp::WriteBack(Cache::L2), fields) => {
                 // RDNA invalidates its L0 even for a work-group's fence. Only a wider fence invalidates its L1.
-                if cache != Cache::Vector || !self.setting.is_rdna() {
+                let is_narrow = match fields {
+                    Fields::Buffer(access) if self.setting.processor().is_cdna3() => !access.cache.scc,
+                    _ => op == MemoryOp::Invalidate(Cache::Vector) && self.setting.is_rdna(),
+                };
+                if !is_narrow {
                     self.push(Op::Fence(Order::Sequential, Scope::System), &[], &[]);
                 }
                 Ok(())
             }
+            (MemoryOp::Nop | MemoryOp::ProbeTranslation | MemoryOp::WriteBack(_), _) => Ok(()),
             (MemoryOp::ReadClock, _) => {
                 let cycles = self.special(Special::Clock);
                 self.write_words(&results[0], 0, cycles)
             }
-            (MemoryOp::ReadRealTime, _) => {
-                let nanoseconds = self.special(Special::Timer);
-                let ticks = self.bits(IntOp::Div, nanoseconds, Source::imm64(NANOSECONDS_PER_TICK));
-                self.write_words(&results[0], 0, ticks)
-            }
+            (MemoryOp::ReadRealTime, _) => self.read_real_time(),
             (MemoryOp::PushToLane | MemoryOp::PullFromLane | MemoryOp::Swizzle, Fields::Lds(access)) => {
                 let address = access.address.map_or(Ok(imm(0)), |address| self.raw(&address))?;
                 self.through_lds(op, address, access.offset)
@@ -69,6 +70,7 @@ impl Lowering<'_> {
                 Fields::Lds(LdsAccess { offset: LdsOffset::Bytes(offset), .. }),
             ) => self.grid_barrier(*offset),
             (MemoryOp::LoadFormatted(count), Fields::Buffer(access)) => self.load_texel(count, access),
+            (MemoryOp::Load, _) if results.is_empty() => self.addressing(op).and_then(|at| self.load_to_lds(at)),
             (MemoryOp::Load, _) => self.addressing(op).and_then(|at| self.load(at, &results[0])),
             (_, Fields::ScalarMemory(_)) => Err(UNSUPPORTED),
             (MemoryOp::LoadHalf(half), _) => {
@@ -82,6 +84,23 @@ impl Lowering<'_> {
             (MemoryOp::Atomic(atomic), _) => self.addressing(op).and_then(|at| self.atomic(at, atomic)),
             _ => Err(UNSUPPORTED),
         }
+    }
+
+    pub fn read_real_time(&mut self) -> Attempt {
+        let (result, nanoseconds) = (&self.instruction.results[0], self.special(Special::Timer));
+        let ticks = self.bits(IntOp::Div, nanoseconds, Source::imm64(NANOSECONDS_PER_TICK));
+        self.write_words(result, 0, if result.words == 2 { ticks } else { ticks.lo.into() })
+    }
+
+    /// Each lane's value becomes a word of LDS, from M0 plus the instruction's offset on.
+    fn load_to_lds(&mut self, at: Addressing) -> Attempt {
+        let (ty, loaded) = (self.instruction.loaded_type().ok_or(UNSUPPORTED)?, self.fresh(RegClass::Vector));
+        self.load_piece(at, (0, narrow_bits(ty).map_or(4, |bits| bits as u8 / 8)), ty, &[loaded.into()]);
+        let (lane, first) = (self.special(Special::LaneId), self.field(registers::scalar(M0).into(), 0, 16, false));
+        let address = self.int(IntOp::MadLow, ir::IntType::U32, &[lane, imm(4), first]);
+        let access = Access { offset: at.access.offset, ..Access::plain(Space::Shared, 0) };
+        self.access(Addressing { address, access, bounds: None, ..at }, (0, 4), Op::Store, &[], &[loaded.into()]);
+        Ok(())
     }
 
     fn access(
@@ -131,7 +150,12 @@ impl Lowering<'_> {
         let sources = &self.instruction.sources;
         let mut data = sources.iter().map(|source| self.raw(source)).collect::<Attempt<Vec<_>>>()?;
         let (ty, words) = (sources[0].ty, sources[0].words);
-        let kind = if ty.is_float() { ir::Type::Float(self.float_type(ty)?.0) } else { ir::Type::Int(int_type(ty)) };
+        let kind = match ty {
+            Type::F16x2 => ir::Type::Float(ir::FloatType::F16x2),
+            Type::Bf16x2 => ir::Type::Float(ir::FloatType::Bf16x2),
+            _ if ty.is_float() => ir::Type::Float(self.float_type(ty)?.0),
+            _ => ir::Type::Int(int_type(ty)),
+        };
         let op = match op {
             AtomicOp::Exchange => ir::AtomicOp::Exchange,
             AtomicOp::CompareSwap | AtomicOp::CompareStore if !ty.is_float() => {

@@ -13,6 +13,7 @@ mod convert;
 mod emit;
 mod entry;
 mod float;
+mod float_bytes;
 mod flow;
 mod function;
 mod grid_barrier;
@@ -21,6 +22,7 @@ mod image_address;
 mod integer;
 mod known;
 mod lanes;
+mod matrix;
 mod memory;
 mod native;
 mod operands;
@@ -34,7 +36,7 @@ use softwarp_ir as ir;
 
 use crate::code_object::{Kernel, Symbol};
 use crate::error::Result;
-use crate::{CodeObject, Dispatch, Error};
+use crate::{CodeObject, Dispatch, Error, Processor};
 
 /// Why an instruction cannot be lowered.
 type Refusal = &'static str;
@@ -62,8 +64,12 @@ impl Setting<'_> {
         self.kernel.descriptor.wave.lanes()
     }
 
+    fn processor(&self) -> Processor {
+        self.object.target.processor
+    }
+
     fn is_rdna(&self) -> bool {
-        self.object.target.processor.is_rdna()
+        self.processor().is_rdna()
     }
 
     fn refuse(&self, function: &Symbol, instruction: &crate::isa::Instruction, why: Refusal) -> Error {
@@ -86,7 +92,7 @@ impl CodeObject<'_> {
             for instruction in body.iter().flat_map(|body| &body.instructions) {
                 let (text, line) = (instruction.to_string().into(), instruction.address as u32);
                 written.push(ir::Written { text, line, location: lines.locate(instruction.address)? });
-                native.push(native::describe(instruction, setting.lanes()));
+                native.push(native::describe(instruction, setting));
             }
             match body.and_then(|body| function::lower(setting, &body, &symbols, &native[first as usize..], first)) {
                 Ok(function) => functions.push(function),

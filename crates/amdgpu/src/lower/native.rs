@@ -1,22 +1,25 @@
 //! Describes an instruction to the timing model.
 
 use smallvec::SmallVec;
-use softwarp_ir::{Native, NativeCache, NativeClass, NativeReg, Outstanding, Rate};
+use softwarp_ir::wave_product::WaveProduct;
+use softwarp_ir::{Multiplicand, Native, NativeCache, NativeClass, NativeReg, Outstanding, Rate};
 
+use super::Setting;
 use super::registers::{EXEC, VCC, scalar_code};
+use crate::Processor;
 use crate::isa::*;
 
 const SLEEP_CYCLES: u32 = 64;
 /// Between two polls of the grid's barrier. A guess: no card has been measured.
 const GRID_BARRIER_CYCLES: u32 = 256;
 
-pub fn describe(instruction: &Instruction, lanes: u32) -> Native {
-    let (address, bytes) = (instruction.address, instruction.bytes);
+pub fn describe(instruction: &Instruction, setting: Setting) -> Native {
+    let (address, bytes, lanes) = (instruction.address, instruction.bytes, setting.lanes());
     Native {
         address,
         bytes,
-        work: work(instruction),
-        reads: reads(instruction, lanes),
+        work: work(instruction, setting.processor()),
+        reads: instruction.halves().flat_map(|half| reads(half, lanes)).collect(),
         writes: writes(instruction, lanes),
     }
 }
@@ -28,7 +31,7 @@ pub fn trap(address: u64) -> Native {
 fn registers(operand: &Operand) -> impl Iterator<Item = NativeReg> + use<> {
     let value = operand.value;
     (0..operand.words).filter_map(move |word| match value {
-        Value::Vgpr(first) => Some(NativeReg::Vector(first + word)),
+        Value::Vgpr(first) => Some(NativeReg::Vector(first + u16::from(word))),
         _ => Some(NativeReg::Scalar(scalar_code(value)? + word)),
     })
 }
@@ -50,7 +53,9 @@ fn reads(instruction: &Instruction, lanes: u32) -> SmallVec<[NativeReg; 8]> {
     let kept = matches!(instruction.fields, Fields::Vector(VectorModifiers { rest: Rest::Keep, .. }))
         || matches!(
             instruction.opcode,
-            Opcode::Vector(VectorOp::WriteLane | VectorOp::Swap) | Opcode::Scalar(MoveIf | SetBit { .. })
+            Opcode::Vector(VectorOp::WriteLane | VectorOp::Swap)
+                | Opcode::Scalar(MoveIf | SetBit { .. })
+                | Opcode::Matrix(WaveProduct { sparse: true, .. })
         );
     let named =
         instruction.sources.iter().chain(address.iter().flatten()).chain(instruction.results.first().filter(|_| kept));
@@ -75,7 +80,7 @@ fn reads(instruction: &Instruction, lanes: u32) -> SmallVec<[NativeReg; 8]> {
 
 pub fn writes(instruction: &Instruction, lanes: u32) -> SmallVec<[NativeReg; 4]> {
     use ScalarOp::*;
-    let mut writes: SmallVec<_> = instruction.results.iter().flat_map(registers).collect();
+    let mut writes: SmallVec<_> = instruction.halves().flat_map(|half| &half.results).flat_map(registers).collect();
     match instruction.opcode {
         Opcode::Scalar(Move | MoveIf | MoveRelative(_) | Select | Mul | MulHigh | SignExtend | BitMask | Reverse) => {}
         Opcode::Scalar(FindLowest { .. } | CountLeading | SetBit { .. } | Replicate | Pack(..)) => {}
@@ -91,16 +96,19 @@ pub fn writes(instruction: &Instruction, lanes: u32) -> SmallVec<[NativeReg; 4]>
     writes
 }
 
-fn work(instruction: &Instruction) -> NativeClass {
+fn work(instruction: &Instruction, processor: Processor) -> NativeClass {
     match (instruction.opcode, instruction.encoding) {
         (Opcode::Scalar(_), _) => NativeClass::Scalar,
         (Opcode::Control(op), _) => control(op, instruction.sources.last()),
         (Opcode::Vector(op), _) => NativeClass::Vector(rate(op, instruction)),
-        (Opcode::Memory(MemoryOp::Invalidate(cache)), _) => NativeClass::Invalidate(match cache {
-            Cache::Scalar | Cache::ScalarVolatile => NativeCache::Scalar,
-            Cache::Vector | Cache::VectorVolatile => NativeCache::Vector,
-            Cache::ShaderArray => NativeCache::ShaderArray,
-        }),
+        (Opcode::Matrix(product), _) => NativeClass::Matrix(matrix_work(&product, processor)),
+        (Opcode::Memory(MemoryOp::Invalidate(cache)), _) => match (cache, &instruction.fields) {
+            (Cache::Scalar | Cache::ScalarVolatile, _) => NativeClass::Invalidate(NativeCache::Scalar),
+            (Cache::ShaderArray, _) => NativeClass::Invalidate(NativeCache::ShaderArray),
+            (Cache::ByScope, Fields::Buffer(access)) if !access.cache.scc => NativeClass::Hint,
+            (Cache::Vector | Cache::VectorVolatile | Cache::ByScope, _) => NativeClass::Invalidate(NativeCache::Vector),
+            (Cache::L2, _) => NativeClass::Hint,
+        },
         (Opcode::Memory(MemoryOp::Nop | MemoryOp::ProbeTranslation | MemoryOp::WriteBack(_)), _) => NativeClass::Hint,
         (Opcode::Memory(MemoryOp::ReadClock | MemoryOp::ReadRealTime), _) => NativeClass::Clock,
         (Opcode::Memory(MemoryOp::PushToLane | MemoryOp::PullFromLane | MemoryOp::Swizzle), _) => {
@@ -109,10 +117,24 @@ fn work(instruction: &Instruction) -> NativeClass {
         (Opcode::Memory(MemoryOp::WaveSync(_)), _) => NativeClass::Sleep(GRID_BARRIER_CYCLES),
         (_, Encoding::Smem) => NativeClass::ScalarMemory,
         (_, Encoding::Ds) => NativeClass::Lds,
-        (_, encoding) => {
-            NativeClass::VectorMemory { flat: encoding == Encoding::Flat, returns: !instruction.results.is_empty() }
-        }
+        (_, encoding) => NativeClass::VectorMemory {
+            flat: encoding == Encoding::Flat,
+            returns: !instruction.results.is_empty() || instruction.sources.is_empty(),
+        },
     }
+}
+
+/// As multiply-adds of halves, from the passes in the ISA's tables.
+fn matrix_work(product: &WaveProduct, processor: Processor) -> u16 {
+    let (side, factor) = (u16::from(product.side), product.factors[0]);
+    let cycles = match factor {
+        Multiplicand::U4 => 16,
+        Multiplicand::F64 if side == 4 => 16,
+        Multiplicand::F32 | Multiplicand::F64 => 2 * side,
+        _ if processor.is_cdna3() && product.blocks == 1 => side,
+        _ => 2 * side,
+    };
+    cycles * if processor.is_cdna3() { 256 } else { 128 }
 }
 
 fn control(op: ControlOp, last: Option<&Operand>) -> NativeClass {
@@ -133,6 +155,7 @@ fn control(op: ControlOp, last: Option<&Operand>) -> NativeClass {
         (Barrier, _) => NativeClass::Barrier,
         (Nop, _) => NativeClass::Idle((number & 15) + 1),
         (Sleep, _) => NativeClass::Sleep((number & 127) * SLEEP_CYCLES),
+        (Ask, _) => NativeClass::Clock,
         (SendMessage, _) => NativeClass::Message,
         (GetPc | GetField | IndexingOn | SetIndex, _) => NativeClass::Scalar,
         _ => NativeClass::Hint,

@@ -30,7 +30,7 @@ pub fn narrow_bits(ty: Type) -> Option<u32> {
     match ty {
         I4x8 | U4x8 => Some(4),
         B8 | I8 | U8 | I8x4 | U8x4 => Some(8),
-        B16 | I16 | U16 | F16 | I16x2 | U16x2 | F16x2 => Some(16),
+        B16 | I16 | U16 | F16 | Bf16 | I16x2 | U16x2 | F16x2 | Bf16x2 => Some(16),
         I24 | U24 => Some(24),
         _ => None,
     }
@@ -50,6 +50,8 @@ fn extent(part: Part) -> (u32, u32) {
 pub fn half(operand: &Operand, high: bool) -> Operand {
     let ty = match operand.ty {
         Type::F16x2 => Type::F16,
+        Type::Bf16x2 => Type::Bf16,
+        Type::F32x2 => Type::F32,
         Type::I16x2 => Type::I16,
         _ => Type::U16,
     };
@@ -75,7 +77,7 @@ impl Lowering<'_> {
             lowering.select(any, imm(0), imm(1)).lo
         };
         Ok(match operand.value {
-            Value::Vgpr(first) => self.latest_in(first + index),
+            Value::Vgpr(first) => self.latest_in(first + u16::from(index)),
             Value::Special(Special::SharedBase) => aperture(window::SHARED, 0),
             Value::Special(Special::SharedLimit) => aperture(window::SHARED, u32::MAX),
             Value::Special(Special::PrivateBase) => aperture(window::LOCAL, 0),
@@ -114,8 +116,11 @@ impl Lowering<'_> {
         }
         if operand.words == 1 {
             value = self.field(value, position, length, signed);
+        } else if operand.ty == Type::F32 {
+            // It is one of a pair.
+            value = value.hi.filter(|_| operand.part == Part::High).unwrap_or(value.lo).into();
         }
-        let sign = if operand.ty == Type::F16 { 1 << 15 } else { 1 << 31 };
+        let sign = if operand.ty.is_half() { 1 << 15 } else { 1 << 31 };
         let top = value.hi.as_mut().unwrap_or(&mut value.lo);
         *top = match (operand.absolute, operand.negate) {
             (false, false) => *top,
@@ -161,7 +166,7 @@ impl Lowering<'_> {
                 Some(offset) => self.write_relative(result, offset, value)?,
                 None => {
                     let enabled = self.enabled;
-                    self.set_vector(first + index, value, enabled);
+                    self.set_vector(first + u16::from(index), value, enabled);
                 }
             },
             (_, Some(code)) => value.words().zip(code + index..).for_each(|(word, code)| self.set_word(code, word)),

@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use softwarp_ir::{Named, Op, Reg, RegClass, RegisterFormat, Source, WaveOp, Word};
 
 use super::emit::{Emitter, Mask};
-use crate::isa::{Special, Value};
+use crate::Processor;
+use crate::isa::{FIRST_AGPR, Special, Value};
 
 pub const VCC: u8 = 106;
 pub const M0: u8 = 124;
@@ -13,7 +14,7 @@ pub const EXEC: u8 = 126;
 const FIRST_TTMP: u8 = 108;
 
 // A function's first registers are the vector ones, then the scalar ones as words and as masks, then SCC.
-const WORDS: u32 = 256;
+const WORDS: u32 = 2 * FIRST_AGPR as u32;
 const MASKS: u32 = WORDS + 128;
 pub const SCC: Reg = Reg(MASKS + 128);
 
@@ -21,23 +22,24 @@ pub fn classes() -> Vec<RegClass> {
     (0..=SCC.0).map(|reg| if reg < MASKS { RegClass::Vector } else { RegClass::Mask }).collect()
 }
 
-pub fn names() -> Vec<Named> {
+pub fn names(processor: Processor) -> Vec<Named> {
     static NAMES: LazyLock<Vec<Named>> = LazyLock::new(|| {
         let named = |name: String, reg: Reg| {
             let reading = if is_word(reg) { RegisterFormat::Integer(32) } else { RegisterFormat::Mask };
             Named { name: name.into(), value: reg.into(), reading }
         };
         let special = [("exec", mask(EXEC)), ("vcc", mask(VCC)), ("scc", SCC), ("m0", scalar(M0))];
-        (0..=u8::MAX)
+        (0..FIRST_AGPR)
             .map(|number| named(format!("v{number}"), vector(number)))
             .chain((0..VCC).map(|code| named(format!("s{code}"), scalar(code))))
             .chain(special.map(|(name, reg)| named(name.to_owned(), reg)))
+            .chain((0..FIRST_AGPR).map(|number| named(format!("a{number}"), vector(FIRST_AGPR + number))))
             .collect()
     });
-    NAMES.clone()
+    NAMES[..NAMES.len() - if processor.is_cdna() { 0 } else { FIRST_AGPR.into() }].to_vec()
 }
 
-pub fn vector(number: u8) -> Reg {
+pub fn vector(number: u16) -> Reg {
     Reg(number.into())
 }
 
@@ -135,10 +137,10 @@ impl Emitter {
     }
 
     /// The lanes outside `enabled` keep their values.
-    pub fn set_vector(&mut self, first: u8, value: Source, enabled: Mask) {
+    pub fn set_vector(&mut self, first: u16, value: Source, enabled: Mask) {
         let value = if value.words().filter_map(Word::reg).all(is_temporary) { value } else { self.keep(value) };
         let guard = Some(self.condition(enabled));
-        for (word, number) in value.words().zip(first..=u8::MAX) {
+        for (word, number) in value.words().zip(first..) {
             self.copy(vector(number), word).guard = guard;
             if enabled == mask(EXEC).into() {
                 self.latest.insert(vector(number), word);
@@ -147,7 +149,7 @@ impl Emitter {
     }
 
     /// A word that equals the vector register in EXEC's lanes.
-    pub fn latest_in(&self, number: u8) -> Word {
+    pub fn latest_in(&self, number: u16) -> Word {
         self.latest.get(&vector(number)).copied().unwrap_or(Word::Reg(vector(number)))
     }
 }

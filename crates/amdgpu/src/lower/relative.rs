@@ -8,7 +8,7 @@ use super::{Attempt, UNSUPPORTED};
 use crate::isa::{Operand, Relative, Value};
 
 /// The most words that an array in registers can have.
-const REACH: u8 = 32;
+const REACH: u16 = 32;
 const GENERAL_SGPRS: u32 = 102;
 
 impl Lowering<'_> {
@@ -34,16 +34,16 @@ impl Lowering<'_> {
 
     /// Each register that the operand may stand for, with the offset that leads there.
     fn candidates(&self, operand: &Operand) -> Attempt<Vec<(Operand, u32)>> {
-        let (first, count, name): (_, _, fn(u8) -> Value) = match operand.value {
+        let (first, count, name): (_, _, fn(u16) -> Value) = match operand.value {
             Value::Vgpr(first) => (first, self.setting.kernel.descriptor.vgprs.min(256), Value::Vgpr),
-            Value::Sgpr(first) => (first, GENERAL_SGPRS, Value::Sgpr),
+            Value::Sgpr(first) => (first.into(), GENERAL_SGPRS, |number| Value::Sgpr(number as u8)),
             _ => return Err(UNSUPPORTED),
         };
         // A compiler folds the constant part of an index into the number, so the rest can be negative.
         let numbers = first.saturating_sub(REACH - 1)..=first.saturating_add(REACH - 1);
         let numbers = numbers.filter(|number| u32::from(*number) + u32::from(operand.words) <= count);
         Ok(numbers
-            .map(|number| (Operand { value: name(number), ..*operand }, number.wrapping_sub(first).into()))
+            .map(|number| (Operand { value: name(number), ..*operand }, (number.wrapping_sub(first) as u8).into()))
             .collect())
     }
 

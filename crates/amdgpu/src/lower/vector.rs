@@ -7,7 +7,7 @@ use super::function::Lowering;
 use super::operands::{half, int_type};
 use super::registers::{self, EXEC};
 use super::{Attempt, UNSUPPORTED};
-use crate::isa::{Extension, Fields, Operand, Rest, Type, Value, VectorModifiers, VectorOp};
+use crate::isa::{Extension, Fields, Instruction, Opcode, Operand, Part, Rest, Type, Value, VectorModifiers, VectorOp};
 
 /// The values of an operation's sources, with zeros after the last.
 pub type Values = [Source; 3];
@@ -19,15 +19,30 @@ impl Lowering<'_> {
 
     pub fn vector(&mut self, op: VectorOp) -> Attempt {
         use VectorOp::*;
-        let (results, sources) = (&self.instruction.results, &self.instruction.sources);
         self.relate_by_mode()?;
         match op {
             Nop | ClearExceptions | FlushPipeline => return Ok(()),
-            ReadFirstLane | ReadLane | WriteLane | PermuteRow | PermuteAcrossRows => return self.across_lanes(op),
+            ReadFirstLane | ReadLane | WriteLane | PermuteRow | PermuteAcrossRows | PermuteHalves => {
+                return self.across_lanes(op);
+            }
             MoveRelative(relative) => self.relate(relative),
             _ => {}
         }
-        let raw = self.fetch()?;
+        let (first, raw) = (self.instruction, self.fetch()?);
+        let Some(second @ Instruction { opcode: Opcode::Vector(second_op), .. }) = first.paired.as_deref() else {
+            return self.operate(op, raw);
+        };
+        self.instruction = second;
+        let second_raw = self.fetch()?.map(|value| self.keep(value));
+        self.instruction = first;
+        self.operate(op, raw)?;
+        self.instruction = second;
+        self.operate(*second_op, second_raw)
+    }
+
+    fn operate(&mut self, op: VectorOp, raw: Values) -> Attempt {
+        use VectorOp::*;
+        let (results, sources) = (&self.instruction.results, &self.instruction.sources);
         let values = |lowering: &mut Self, operands: &[Operand]| -> Values {
             std::array::from_fn(|index| {
                 operands.get(index).map_or(imm(0), |operand| lowering.modify(operand, raw[index]))
@@ -44,8 +59,10 @@ impl Lowering<'_> {
                 return self.with_carry(op, values);
             }
             (Swap, Some(result)) => {
-                let (old, new) = (self.raw(result)?, self.keep(raw[0]));
-                self.write_words(&sources[0], 0, old)?;
+                let (old, [new, ..]) = (self.value(result)?, values(self, sources));
+                let (new, part) = (self.keep(new), if sources[0].part == Part::Whole { Part::Low } else { Part::High });
+                let part = if result.ty.is_half() { part } else { Part::Whole };
+                self.write(&Operand { part, ..sources[0] }, old, Rest::Keep)?;
                 new
             }
             (Select, _) => {
@@ -53,14 +70,28 @@ impl Lowering<'_> {
                 self.select(mask, set, clear)
             }
             (Dot, Some(result)) => self.dot(raw, result.ty)?,
-            (_, Some(result)) if result.ty.is_pair_of_halves() && sources[0].ty.is_pair_of_halves() => {
+            (_, Some(result)) if result.ty.is_float_byte() || sources[0].ty.is_float_byte() => {
+                let values = values(self, sources);
+                self.convert_float_bytes(op, values)?
+            }
+            (Pack, Some(Operand { ty: Type::F32x2, .. })) => {
+                let [low, high] = [0, 1].map(|index| self.modify(&half(&sources[index], false), raw[index]));
+                Source::pair(low.lo, high.lo)
+            }
+            (_, Some(result))
+                if result.ty.is_pair_of_halves() && sources[0].ty.is_pair_of_halves() || result.ty == Type::F32x2 =>
+            {
                 let mut halves = [imm(0); 2];
                 for (value, high) in halves.iter_mut().zip([false, true]) {
                     let operands: Vec<Operand> = sources.iter().map(|source| half(source, high)).collect();
                     let values = values(self, &operands);
                     *value = self.arithmetic(op, half(result, high).ty, &operands, values)?;
                 }
-                self.insert(halves[0], halves[1], 16, 16)
+                if result.words == 2 {
+                    Source::pair(halves[0].lo, halves[1].lo)
+                } else {
+                    self.insert(halves[0], halves[1], 16, 16)
+                }
             }
             (_, Some(result)) => {
                 let values = values(self, sources);

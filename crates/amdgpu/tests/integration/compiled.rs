@@ -19,7 +19,7 @@ fn compare(source: &str, names: &[&str], processor: Processor, flags: &[&str]) -
         assert!(object.kernels.iter().any(|kernel| kernel.code.name.contains(name)), "{source} has no {name}");
     }
     let first = &object.kernels[0];
-    let mut listing = disassemble(&path, first.descriptor.wave);
+    let mut listing = disassemble(&path, processor, first.descriptor.wave);
 
     let (mut complaints, mut mnemonics, mut count) = (Vec::new(), BTreeSet::new(), 0);
     for function in object.kernels.iter().map(|kernel| &kernel.code).chain(&object.functions) {

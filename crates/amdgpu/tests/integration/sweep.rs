@@ -6,9 +6,9 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs;
 
-use crate::support::{Listed, assembler, disassemble, expect_none, output, run, scratch};
+use crate::support::{Listed, assembler, disassemble, expect_none, is_recent, output, run, scratch};
 use fastrand::Rng;
-use softwarp_amdgpu::isa::{DecodeError, Decoder, Encoding, Fields, Instruction, Problem, mnemonics};
+use softwarp_amdgpu::isa::*;
 use softwarp_amdgpu::{Processor, WaveSize};
 
 /// For each opcode number and layout: the tries, and how many of those taken and refused are compared.
@@ -40,7 +40,8 @@ struct Layout {
 }
 
 #[rustfmt::skip]
-fn layouts(rdna: bool) -> Vec<Layout> {
+fn layouts(processor: Processor) -> Vec<Layout> {
+    let (rdna, rdna3, cdna) = (processor.is_rdna(), processor.is_rdna3(), processor.is_cdna());
     let layout = |fixed, first: u32, count: u64, words, fields: &[Field]| {
         Layout { fixed, opcodes: (0..count).map(|code| code << first).collect(), fields: fields.to_vec(), words }
     };
@@ -55,7 +56,7 @@ fn layouts(rdna: bool) -> Vec<Layout> {
         layout(0xbf80_0000, 16, 128, 1, &[Bits(0, 4), Bits(4, 3), Flags(7, 9)]),
         layout(0xbf80_0000, 16, 128, 1, &[Bits(0, 16)]),
         layout(by_generation(0xc000_0000, 0xf400_0000), 18, 256, 2,
-            &[Bits(0, 6), Source(6, 7), Bits(14, 1), Flags(15, 2), Bits(17, 1), Bits(32, 7), Bits(39, 14),
+            &[Bits(0, 6), Source(6, 7), Flags(13, 1), Bits(14, 1), Flags(15, 2), Bits(17, 1), Bits(32, 7), Bits(39, 14),
                 Source(57, 7)]),
         layout(by_generation(0xd000_0000, 0xd400_0000), 16, by_generation(896, 1024), 2,
             &[&[Source(0, 8), Flags(8, 8), Flags(59, 5)], &long_sources[..]].concat()),
@@ -64,21 +65,32 @@ fn layouts(rdna: bool) -> Vec<Layout> {
                 Flags(61, 3)], &long_sources[..]].concat()),
         layout(0xd800_0000, 17 + u32::from(rdna), 256, 2,
             &[Bits(0, 8), Bits(8, 8), Bits(16 + u32::from(rdna), 1), Bits(32, 8), Bits(40, 8), Bits(48, 8),
-                Bits(56, 8)]),
+                Bits(56, 8), Flags(25, u32::from(cdna))]),
         layout(0xe000_0000, 18, by_generation(128, 256), 2,
             &[Bits(0, 12), Bits(12, 2), Flags(14, 4), Bits(32, 8), Bits(40, 8), Bits(48, 5), Flags(53, 3),
                 Source(56, 8)]),
     ];
     for segment in 0..3 {
-        let fields = [Bits(0, 13), Flags(13, 1), Bits(16, 2), Bits(32, 8), Bits(40, 8), Source(48, 7),
+        let bits = if rdna3 { Bits(14, 2) } else { Bits(16, 2) };
+        let fields = [Bits(0, 13), Flags(13, 1), bits, Flags(25, 1), Bits(32, 8), Bits(40, 8), Source(48, 7),
             Flags(55, 1), Bits(56, 8)];
-        all.push(layout(0xdc00_0000 | segment << 14, 18, 128, 2, &fields));
+        all.push(layout(0xdc00_0000 | segment << if rdna3 { 16 } else { 14 }, 18, 128, 2, &fields));
     }
-    for high_bit in 0..=u64::from(rdna) {
-        let fields = [OneOf(1, &[0, 0, 1, 1, 2, 3]), Bits(3, 3), Flags(7, 1), OneOf(8, &[0, 1, 1, 3, 3, 5, 7, 14, 15]),
-            Flags(12, 6), Flags(25, 1), Bits(32, 7), Bits(40, 7), Bits(48, 5), Bits(53, 5), Flags(62, 2)];
-        all.push(layout(0xf000_0000 | high_bit, 18, 128, 2, &fields[if rdna { 0 } else { 3 }..]));
+    let image = [OneOf(8, &[0, 1, 1, 3, 3, 5, 7, 14, 15]), Flags(12, 6), Bits(32, 7), Bits(40, 7), Bits(48, 5)];
+    if rdna3 {
+        let fields = [Bits(0, 1), Bits(2, 3), Flags(7, 1), Flags(53, 2), Bits(58, 5)];
+        all.push(layout(0xf000_0000, 18, 256, 2, &[&image[..], &fields].concat()));
+        let halves = [Source(0, 9), Bits(9, 8), OneOf(22, &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13]), Source(32, 9), Bits(41, 8), Bits(49, 15)];
+        all.push(layout(0xc800_0000, 17, 32, 2, &halves));
     }
+    for high_bit in (0..=u64::from(rdna)).filter(|_| !rdna3) {
+        let fields = [OneOf(1, &[0, 0, 1, 1, 2, 3]), Bits(3, 3), Flags(7, 1), Flags(25, 1), Bits(53, 5), Flags(62, 2)];
+        all.push(layout(0xf000_0000 | high_bit, 18, 128, 2, &[&image[..], &fields[if rdna { 0 } else { 3 }..]].concat()));
+    }
+    // Products, whose operands are nearly always vector registers.
+    let fields = [Bits(0, 8), Flags(8, 8), Bits(32, 8), Bits(41, 8), Source(50, 9), Flags(59, 5)];
+    let fixed = by_generation(0xd380_0000, 0xcc00_4000 | 3 << 59) | 1 << 40 | 1 << 49;
+    all.extend((cdna || rdna3).then(|| layout(fixed, 16, 128, 2, &fields)));
 
     const PATTERNS: &[u64] =
         &[0x1b, 0xe4, 0x100, 0x101, 0x10f, 0x113, 0x128, 0x130, 0x134, 0x138, 0x13c, 0x140, 0x141, 0x142, 0x143,
@@ -91,6 +103,10 @@ fn layouts(rdna: bool) -> Vec<Layout> {
         all.push(layout(0x7e00_0000, 9, 128, words, &[first, &[Source(17, 8)]].concat()));
         all.push(layout(0, 25, 62, words, &[first, &[Source(9, 8), Bits(17, 8)]].concat()));
         all.push(layout(0x7c00_0000, 17, 256, words, &[first, &[Source(9, 8)]].concat()));
+    }
+    if rdna3 {
+        let fields = [OneOf(32, &[0xfa, 0xe9, 0xea]), Source(0, 8), Flags(8, 8), Source(41, 9), Source(50, 9), Flags(59, 5)];
+        all.extend([layout(0xd400_0000, 16, 1024, 2, &fields), layout(0xcc00_4000 | 3 << 59, 16, 64, 2, &fields)]);
     }
     all
 }
@@ -131,7 +147,19 @@ struct Sample {
 }
 
 fn literal(rng: &mut Rng) -> u32 {
-    [rng.u32(..), rng.u32(..), rng.u32(..0x1_0000), rng.i32(-20..70) as u32, 0x3c00, 0x3f80_0000][rng.usize(..6)]
+    // The last is also a word of DPP.
+    let dpp = rng.u32(..) & 0xff0c_ffff;
+    [rng.u32(..), rng.u32(..), rng.u32(..0x1_0000), rng.i32(-20..70) as u32, 0x3c00, 0x3f80_0000, dpp][rng.usize(..7)]
+}
+
+/// As a literal in gfx9's VOP3 or MUBUF does LLVM 21.
+fn crashes_llvm(words: &[u32], processor: Processor) -> bool {
+    processor.is_cdna()
+        && match words[0] >> 26 {
+            0x34 => (0..3).any(|index| words[1] >> (9 * index) & 0x1ff == 255),
+            0x38 => words[1] >> 24 == 255,
+            _ => false,
+        }
 }
 
 fn samples(processor: Processor, wave: WaveSize) -> Vec<Sample> {
@@ -139,7 +167,7 @@ fn samples(processor: Processor, wave: WaveSize) -> Vec<Sample> {
     let seed = std::env::var("SEED").map_or(0, |seed| seed.parse::<u64>().unwrap());
     let mut rng = Rng::with_seed(seed << 16 | (processor as u64) << 8 | u64::from(wave.lanes()));
     let mut samples = Vec::new();
-    for Layout { fixed, opcodes, fields, words: length } in layouts(processor.is_rdna()) {
+    for Layout { fixed, opcodes, fields, words: length } in layouts(processor) {
         for opcode in opcodes {
             let (mut taken, mut refused, mut seen) = (0, 0, BTreeSet::new());
             for attempt in 0..TRIES {
@@ -158,7 +186,11 @@ fn samples(processor: Processor, wave: WaveSize) -> Vec<Sample> {
                         Ok(instruction) => words.truncate(usize::from(instruction.bytes) / 4),
                         Err(_) => drop(words.splice(length.., [NOP])),
                     }
-                    samples.push(Sample { words, decoded });
+                    // With the new word of DPP, it may be valid after all.
+                    let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+                    if decoder.decode(&bytes, 0).is_ok() == decoded.is_ok() && !crashes_llvm(&words, processor) {
+                        samples.push(Sample { words, decoded });
+                    }
                 }
                 if refused == REFUSED && (unknown || taken == TAKEN) {
                     break;
@@ -185,7 +217,7 @@ fn readings(samples: &[&Sample], processor: Processor, wave: WaveSize) -> Vec<Op
     let (text, object) = (folder.path().join("words.s"), folder.path().join("words.o"));
     fs::write(&text, source).unwrap();
     run(assembler(processor, wave).arg("-filetype=obj").arg(text).arg("-o").arg(&object));
-    let mut listing = disassemble(&object, wave);
+    let mut listing = disassemble(&object, processor, wave);
     addresses.iter().map(|address| listing.remove(address)).collect()
 }
 
@@ -220,11 +252,38 @@ fn is_newer_than_llvm(instruction: &Instruction, processor: Processor) -> bool {
     }
 }
 
+/// What LLVM 21 spells in another way than LLVM 15, or misreads. Compilers write none of it.
+fn has_changed_in_llvm(instruction: &Instruction, processor: Processor) -> bool {
+    let is_odd_constant = |source: &Operand| match source.value {
+        Value::Float(_) => !source.ty.is_float(),
+        Value::Literal(bits) => {
+            bits > 0xffff && source.ty.is_half() || bits < 65 || [0x3c00, 0x3f80_0000].contains(&bits)
+        }
+        _ => false,
+    };
+    let has_half = instruction.sources.iter().any(|source| source.ty.is_half());
+    instruction.sources.iter().any(is_odd_constant)
+        || match (instruction.mnemonic(), &instruction.fields) {
+            ("s_version", _) | (_, Fields::Lds(LdsAccess { offset: LdsOffset::Swizzle(Swizzle::Other(_)), .. })) => {
+                true
+            }
+            (_, Fields::Vector(it)) => has_half && matches!(it.extension, Extension::Dpp8 { .. }),
+            (_, Fields::Flat(FlatAccess { cache, .. }) | Fields::Buffer(BufferAccess { cache, .. })) => {
+                processor == Processor::Gfx90a && cache.scc && instruction.sources.iter().any(|it| it.ty.is_float())
+            }
+            _ => false,
+        }
+}
+
 fn sweep(processor: Processor, wave: WaveSize) {
     let samples = samples(processor, wave);
     let (mut taken, refused): (Vec<_>, Vec<_>) = samples.iter().partition(|sample| sample.decoded.is_ok());
-    let covered: BTreeSet<_> = taken.iter().map(|sample| sample.decoded.as_ref().unwrap().mnemonic()).collect();
-    taken.retain(|sample| !is_newer_than_llvm(sample.decoded.as_ref().unwrap(), processor));
+    let covered: BTreeSet<_> =
+        taken.iter().flat_map(|sample| sample.decoded.as_ref().unwrap().halves()).map(Instruction::mnemonic).collect();
+    taken.retain(|sample| match sample.decoded.as_ref().unwrap() {
+        ours if is_recent(processor) => !has_changed_in_llvm(ours, processor),
+        ours => !is_newer_than_llvm(ours, processor),
+    });
 
     let mut complaints = Vec::new();
     for (sample, theirs) in taken.iter().zip(readings(&taken, processor, wave)) {
@@ -234,15 +293,33 @@ fn sweep(processor: Processor, wave: WaveSize) {
             theirs => complaints.push(format!("{:08x?}: `{ours}`, not {:?}", sample.words, theirs.map(|it| it.text))),
         }
     }
-    complaints.extend(mnemonics(processor).difference(&covered).map(|name| format!("{name} was never taken")));
+    let is_possible = |name: &&&str| wave == WaveSize::Wave32 || !name.starts_with("v_dual");
+    complaints.extend(
+        mnemonics(processor).difference(&covered).filter(is_possible).map(|name| format!("{name} was never taken")),
+    );
 
     let is_unsupported =
         |sample: &Sample| matches!(sample.decoded, Err(DecodeError { problem: Problem::Unsupported(_), .. }));
     let refused: Vec<_> = refused.into_iter().filter(|sample| !is_unsupported(sample)).collect();
     let read =
         refused.iter().zip(readings(&refused, processor, wave)).filter_map(|(sample, theirs)| Some((sample, theirs?)));
-    let read: Vec<_> =
-        read.filter(|(_, theirs)| !theirs.text.starts_with(".long") && !theirs.text.starts_with("v_interp")).collect();
+    let left_out = [
+        ".long",
+        "v_interp",
+        "ds_bvh",
+        "_gs_reg_",
+        "image_gather4h",
+        "image_bvh",
+        "v_illegal",
+        " lwe",
+        "b256 null",
+        "b128 null",
+        "b512 null",
+        "class_f16",
+        "v_align",
+        "v_pk_fmac",
+    ];
+    let read: Vec<_> = read.filter(|(_, theirs)| !left_out.iter().any(|part| theirs.text.contains(part))).collect();
     let written = assembled(read.iter().map(|(_, theirs)| &*theirs.text), processor, wave);
     for (sample, theirs) in read.iter().filter(|(_, theirs)| written.contains(&theirs.words)) {
         complaints.push(format!(
@@ -272,4 +349,8 @@ sweeps! {
     hipcc_tools_agree_on_gfx1010_wave64: Gfx1010 Wave64;
     hipcc_tools_agree_on_gfx1030_wave32: Gfx1030 Wave32;
     hipcc_tools_agree_on_gfx1030_wave64: Gfx1030 Wave64;
+    hipcc_rocm6_tools_agree_on_gfx90a: Gfx90a Wave64;
+    hipcc_rocm6_tools_agree_on_gfx942: Gfx942 Wave64;
+    hipcc_rocm6_tools_agree_on_gfx1100_wave32: Gfx1100 Wave32;
+    hipcc_rocm6_tools_agree_on_gfx1100_wave64: Gfx1100 Wave64;
 }

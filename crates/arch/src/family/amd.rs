@@ -36,8 +36,8 @@ tables! {
 }
 
 impl Amd {
-    /// Whether a wave counts its stores in `vscnt`, as it does from gfx10 on, and not in `vmcnt`.
-    pub fn has_vscnt(&self) -> bool {
+    /// From gfx10 on.
+    pub fn is_rdna(&self) -> bool {
         self.target.split(':').next().is_some_and(|processor| processor.len() > "gfx900".len())
     }
 

@@ -2,6 +2,7 @@
 
 use softwarp_exec::Bits;
 use softwarp_exec::observe::{CHUNK, Lanes, MAX_CHUNKS, Slot, Step, StepContext};
+use softwarp_ir::wave_product::{Element, Place, WaveProduct};
 use softwarp_ir::{WarpOp, WaveOp};
 
 use super::matrices::WarpRegisters;
@@ -105,8 +106,13 @@ pub fn wave(taints: &Taints, context: &mut StepContext, step: &Step, op: WaveOp,
     let sources = step.sources();
     for warp in warps(taints, context, lanes) {
         let cause = warp.cause(sources, warp.active);
+        if let (WaveOp::Product(product), Some(_)) = (op, cause) {
+            wave_product(&warp, &product, sources, results);
+            continue;
+        }
         for lane in warp.lanes().filter(|_| cause.is_some()) {
             match op {
+                WaveOp::Product(_) => {}
                 WaveOp::Any if warp.surely(context, sources[0], true) != 0 => {}
                 WaveOp::Any => give(results, step, lane, 1, cause),
                 WaveOp::Ballot => give(results, step, lane, warp.tainted(sources), cause),
@@ -125,6 +131,28 @@ pub fn wave(taints: &Taints, context: &mut StepContext, step: &Step, op: WaveOp,
                     0,
                     taints.get(sources[0], lane),
                 )),
+            }
+        }
+    }
+}
+
+/// An element of D is undefined if its own of C is, or anything in its row of A or its column of B.
+fn wave_product(warp: &Warp, product: &WaveProduct, sources: &[Slot], results: &mut Results) {
+    let [left, right, sums] = product.words(warp.size as u32);
+    let (words, side) = (1 + usize::from(product.sum == Element::Double), usize::from(product.side));
+    let (left, right, addends) = (&sources[..left], &sources[left..][..right], &sources[left + right..][..sums]);
+    for block in 0..product.blocks.into() {
+        let of_line = |slots: &[Slot], line: usize| {
+            product.factor_lanes(block, line).find_map(|(lane, _)| warp.taints.cause(slots, warp.lane(lane)))
+        };
+        let columns: Vec<_> = (0..side).map(|column| of_line(right, column)).collect();
+        for row in 0..side {
+            let (Place { lane, item }, of_row) = (product.row_place(block, row, warp.size), of_line(left, row));
+            for (lane, of_column) in (warp.lane(lane)..).zip(&columns) {
+                let cause =
+                    of_row.or(*of_column).or_else(|| warp.taints.cause(&addends[item * words..][..words], lane));
+                let taints = cause.map(|cause| Taint::whole(cause.computed()));
+                results.extend((item * words..).take(words).filter_map(|word| Some((lane, word, taints?))));
             }
         }
     }

@@ -1,8 +1,9 @@
 //! Operations across a warp that never splits, of one chunk or two.
 
 use fearless_simd::prelude::*;
-use softwarp_ir::WaveOp;
+use softwarp_ir::{Op, WaveOp};
 
+use super::matrix::wave::{Wave, multiply};
 use super::unit::SimdUnit;
 use super::warp::pick;
 use super::{handler, rows};
@@ -22,6 +23,7 @@ pub fn select<S: SimdUnit>(op: WaveOp) -> Handler {
         WaveOp::First => handler!(first, |_simd, context, step| first(context, step)),
         WaveOp::Pull => handler!(pull, |simd, context, step| pull(simd, context, step)),
         WaveOp::Push => push,
+        WaveOp::Product(_) => handler!(product, |_simd, context, step| product(context, step)),
     }
 }
 
@@ -111,6 +113,16 @@ fn pull<S: SimdUnit>(simd: S, context: &mut Context, step: &Step) -> Outcome {
                 rows::store(registers.get_mut(dest, chunk), picked);
             }
         }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+fn product(context: &mut Context, step: &Step) -> Outcome {
+    let (Op::Wave(WaveOp::Product(product)), lanes) = (step.op, size(context)) else { unreachable!("it was selected") };
+    for warp in warps(context) {
+        let wave = Wave { registers: &mut context.registers.rows(), first_lane: warp * lanes, lanes };
+        multiply(wave, &product, step.dests(), step.sources());
     }
     Ok(())
 }

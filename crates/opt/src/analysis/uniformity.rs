@@ -39,7 +39,7 @@ impl Varies {
             }
             Op::Alu(Alu::Copy | Alu::Int(..)) => Self::NEVER,
             Op::Alu(Alu::Convert(Conversion { from: Type::Int(_), to: Type::Int(_), .. })) => Self::NEVER,
-            Op::Wave(WaveOp::Spread | WaveOp::Push) => Self::BY_LANE,
+            Op::Wave(WaveOp::Spread | WaveOp::Push | WaveOp::Product(_)) => Self::BY_LANE,
             Op::Alu(_) | Op::Wave(_) => Self::IN_VECTOR_UNIT,
             Op::Load { .. } if kernel.fixed_offset(inst).is_some() => Self::NEVER,
             Op::Load { access, .. } if !matches!(access.space, Space::Local | Space::Generic) => Self::BY_TIME,

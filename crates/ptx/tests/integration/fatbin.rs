@@ -62,7 +62,7 @@ fn only_a_gpu_that_compilers_have_dropped_takes_newer_ptx() {
     assert_eq!(extract_ptx(&image(&[&newer[..], &[entry(PTX, 52, 0, "52")]].concat()), (7, 0)).unwrap(), "52");
     let error = extract_ptx(&image(&newer), (7, 5)).unwrap_err();
     assert!(
-        matches!(error, Error::TooNew { gpu: 75, .. }) && error.to_string().contains("sm_90a, sm_80, sm_100f"),
+        matches!(error, Error::OtherTarget { gpu: 75, .. }) && error.to_string().contains("sm_90a, sm_80, sm_100f"),
         "{error}"
     );
 }

@@ -4,8 +4,10 @@
 
 use softwarp_arch::Gpu;
 use softwarp_arch::timing::Pipe as Described;
+use softwarp_ir::wave_product::Element;
 use softwarp_ir::{
     Action, Alu, AsyncGroup, AsyncOp, Completion, FloatOp, FloatType, Inst, MathStep, Multiplicand, Op, Space, WarpOp,
+    WaveOp,
 };
 use softwarp_machine::{Class, Transfer};
 use softwarp_report::{Pipe, Precision, Stall};
@@ -242,6 +244,11 @@ pub fn flops(insts: &[Inst]) -> Option<(Precision, u32)> {
             })
         }
         Op::Warp(WarpOp::QuadMma(_)) => Some((Precision::Tensor, 2 * 4 * 8 * 8 * 4 / 32)),
+        Op::Wave(WaveOp::Product(product)) => {
+            let lanes = u32::from(product.side).pow(2) * u32::from(product.blocks) / inst.dests.len() as u32;
+            let lanes = lanes << u32::from(product.sum == Element::Double);
+            Some((Precision::Tensor, 2 * product.multiply_adds() / lanes))
+        }
         Op::Alu(_) | Op::Special(_) | Op::Warp(_) | Op::Wave(_) | Op::ActiveMask => None,
         Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) | Op::BulkCopy(_) | Op::Texture(_) => {
             None

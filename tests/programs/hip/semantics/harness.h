@@ -1,7 +1,7 @@
 #pragma once
 // HIP 5's headers refuse waves of 64 on RDNA, which the compiler and the hardware have.
 static constexpr unsigned WAVE_OF_THIS_PASS = __AMDGCN_WAVEFRONT_SIZE;
-#if defined(__gfx1010__) || defined(__gfx1030__)
+#if defined(__gfx1010__) || defined(__gfx1030__) || defined(__gfx1100__)
 #define RDNA
 #undef __AMDGCN_WAVEFRONT_SIZE
 #define __AMDGCN_WAVEFRONT_SIZE 32

@@ -2,9 +2,7 @@
 
 use super::reader::{Reader, require};
 use super::{Decoded, Problem, Result};
-use crate::isa::{
-    CacheBits, Encoding, Fields, ImageAccess, ImageOp, ImageShape, Level, Opcode, Operands, Sampling, Texel, Type,
-};
+use crate::isa::{Encoding, Fields, ImageAccess, ImageOp, ImageShape, Level, Opcode, Operands, Sampling, Texel, Type};
 
 /// Each shape with its coordinates and its gradients, in the order of their codes.
 const SHAPES: [(ImageShape, u8, u8); 8] = [
@@ -18,12 +16,30 @@ const SHAPES: [(ImageShape, u8, u8); 8] = [
     (ImageShape::D2MultisampleArray, 4, 2),
 ];
 
+/// The first bits of the fields that generations have in different places.
+struct Places {
+    sampler: u32,
+    shape: u32,
+    unnormalized: u32,
+    half_address: u32,
+    half_data: u32,
+    status: u32,
+    cache: [u32; 3],
+}
+
+const GCN: Places =
+    Places { sampler: 53, shape: 3, unnormalized: 12, half_address: 15, half_data: 63, status: 16, cache: [13, 25, 7] };
+const RDNA: Places = Places { half_address: 62, ..GCN };
+const RDNA3: Places =
+    Places { sampler: 58, shape: 2, unnormalized: 7, half_address: 16, half_data: 17, status: 53, cache: [14, 12, 13] };
+
 impl Reader<'_> {
     pub(super) fn image(&mut self) -> Result<Decoded> {
-        let code = self.field(18, 7) | if self.rdna { self.field(0, 1) << 7 } else { 0 };
+        let top = if self.rdna { self.field(if self.rdna3 { 25 } else { 0 }, 1) } else { 0 };
+        let code = self.field(18, 7) | top << 7;
         let row = self.row(Encoding::Mimg, code)?;
         let Opcode::Image(op) = row.opcode else { unreachable!("the table holds only image operations") };
-        self.second_word()?;
+        self.extend()?;
 
         let samples = matches!(op, ImageOp::Sample(_) | ImageOp::Gather(_) | ImageOp::QueryLevel);
         let converts = matches!(
@@ -34,8 +50,15 @@ impl Reader<'_> {
                 | ImageOp::Read { texel: Texel::Converted, .. }
                 | ImageOp::Write { texel: Texel::Converted, .. }
         );
-        let (resource, sampler) = (4 * self.field(48, 5), samples.then(|| 4 * self.field(53, 5)));
-        let shape = self.rdna.then(|| SHAPES[self.field(3, 3) as usize]);
+        let at = if self.rdna3 {
+            RDNA3
+        } else if self.rdna {
+            RDNA
+        } else {
+            GCN
+        };
+        let (resource, sampler) = (4 * self.field(48, 5), samples.then(|| 4 * self.field(at.sampler, 5)));
+        let shape = self.rdna.then(|| SHAPES[self.field(at.shape, 3) as usize]);
         let mut access = ImageAccess {
             resource: self.sgpr(resource, Type::B256)?,
             sampler: sampler.map(|code| self.sgpr(code, Type::B128)).transpose()?,
@@ -43,13 +66,13 @@ impl Reader<'_> {
             components: self.field(8, 4) as u8,
             shape: shape.map(|(shape, ..)| shape),
             array: !self.rdna && self.flag(14),
-            unnormalized: self.flag(12),
-            half_address: self.flag(if self.rdna { 62 } else { 15 }),
-            half_data: converts && self.flag(63),
+            unnormalized: self.flag(at.unnormalized),
+            half_address: self.flag(at.half_address),
+            half_data: converts && self.flag(at.half_data),
             short_resource: self.rdna && self.flag(15),
-            report_failure: self.flag(16),
-            report_lod_clamp: self.flag(17),
-            cache: CacheBits { glc: self.flag(13), slc: self.flag(25), dlc: self.rdna && self.flag(7) },
+            report_failure: !self.cdna && self.flag(at.status),
+            report_lod_clamp: self.flag(at.status + 1),
+            cache: self.cache_bits(at.cache),
         };
 
         let has_levels = samples || matches!(op, ImageOp::Read { mip: true, .. } | ImageOp::Write { mip: true, .. });
@@ -64,18 +87,24 @@ impl Reader<'_> {
             None => fewest_address_words(op),
         };
         let first = self.field(32, 8);
-        let extra_words = if self.rdna { self.field(1, 2) } else { 0 };
-        if extra_words == 0 {
-            self.vgprs(first, Type::Texels, words)?;
-            access.address.extend((0..words).map(|index| first as u8 + index));
+        let extra_words = if self.rdna3 {
+            self.field(0, 1)
+        } else if self.rdna {
+            self.field(1, 2)
         } else {
-            require(words > 1 && u32::from(words - 1).div_ceil(4) == extra_words, "count of addresses")?;
-            access.address.push(first as u8);
-            for _ in 0..extra_words {
-                access.address.extend(self.next_word()?.to_le_bytes());
-            }
-            access.address.truncate(words.into());
+            0
+        };
+        access.address.push(first as u16);
+        for _ in 0..extra_words {
+            access.address.extend(self.next_word()?.to_le_bytes().map(u16::from));
         }
+        let needed = u32::from(words - 1).div_ceil(4);
+        require(extra_words == 0 || words > 1 && (self.rdna3 || needed == extra_words), "count of addresses")?;
+        access.address.truncate(words.into());
+        // The registers that are not named follow the last that is.
+        let (last, following) = (access.address[access.address.len() - 1], words - access.address.len() as u8);
+        self.vgprs(last.into(), Type::Texels, 1 + following)?;
+        access.address.extend((1..=following.into()).map(|index: u16| last + index));
 
         let data = self.field(40, 8);
         let components = access.components.count_ones().max(1) as u8;
@@ -93,7 +122,11 @@ impl Reader<'_> {
             sources = self.vgprs_at(40, &[ty; 2][..row.sources.len()])?;
             results.extend(access.cache.glc.then_some(sources[0]));
         } else {
-            let components = if matches!(op, ImageOp::Gather(_)) { 4 } else { components };
+            let components = if matches!(op, ImageOp::Gather(_)) || self.rdna3 && op == ImageOp::ReadSamples {
+                4
+            } else {
+                components
+            };
             let words = if access.half_data { components.div_ceil(2) } else { components };
             if access.report_lod_clamp && !access.report_failure {
                 return Err(Problem::Unsupported("lwe without tfe"));
@@ -101,7 +134,7 @@ impl Reader<'_> {
             let operand = self.vgprs(data, Type::Texels, words + u8::from(access.report_failure))?;
             if row.results.is_empty() { &mut sources } else { &mut results }.push(operand);
         }
-        Ok(Decoded { row, results, sources, fields: Fields::Image(access) })
+        Ok(self.in_either_file(16, Decoded { row, results, sources, fields: Fields::Image(access) }))
     }
 }
 

@@ -1,6 +1,6 @@
 //! SMEM, DS, FLAT, GLOBAL, SCRATCH and MUBUF.
 
-use super::reader::{NULL, Reader, lanes, require};
+use super::reader::{Reader, accumulate, lanes, require};
 use super::{Decoded, Problem, Result};
 use crate::Processor;
 use crate::isa::tables::{Row, traits::*};
@@ -23,7 +23,7 @@ fn result_types(row: &Row, cache: CacheBits, lds: bool) -> &'static [Type] {
 impl Reader<'_> {
     pub(super) fn scalar_memory(&mut self) -> Result<Decoded> {
         let row = self.row_at(Encoding::Smem, 18, 8)?;
-        self.second_word()?;
+        self.extend()?;
         let mut access = ScalarAccess { base: None, register_offset: None, offset: None, cache: CacheBits::default() };
         let probe = row.opcode == Opcode::Memory(MemoryOp::ProbeTranslation);
         if !row.has(NO_ADDRESS) {
@@ -31,7 +31,10 @@ impl Reader<'_> {
             access.base = Some(self.sgpr(base, if row.has(BUFFER) { Type::B128 } else { Type::U64 })?);
             self.scalar_offsets(row, &mut access)?;
             if !probe && row.results.len() + row.sources.len() > 0 {
-                access.cache = CacheBits { glc: self.flag(16), slc: false, dlc: self.rdna && self.flag(14) };
+                access.cache = {
+                    let [glc, dlc] = if self.rdna3 { [14, 13] } else { [16, 14] };
+                    CacheBits { glc: self.flag(glc), dlc: self.rdna && self.flag(dlc), ..access.cache }
+                };
             }
         }
         let results = self.scalar_data(result_types(row, access.cache, false))?;
@@ -45,7 +48,7 @@ impl Reader<'_> {
 
     fn scalar_offsets(&mut self, row: &Row, access: &mut ScalarAccess) -> Result<()> {
         let (has_immediate, register) = if self.rdna {
-            (true, Some(self.field(57, 7)).filter(|&code| code != NULL))
+            (true, Some(self.field(57, 7)).filter(|&code| code != self.null()))
         } else {
             let (has_immediate, in_own_field) = (self.flag(17), self.flag(14));
             (
@@ -67,7 +70,7 @@ impl Reader<'_> {
             if index == 1 {
                 // The two values of a compare-and-swap are aligned as one.
                 let pair = self.sgpr(code, if ty.words() == 1 { Type::B64 } else { Type::B128 })?;
-                if code == NULL {
+                if code == self.null() {
                     operands.push(Operand { ty, words: 1, ..pair });
                     break;
                 }
@@ -81,11 +84,11 @@ impl Reader<'_> {
         use MemoryOp::*;
         let shift = u32::from(self.rdna);
         let row = self.row_at(Encoding::Ds, 17 + shift, 8)?;
-        self.second_word()?;
+        self.extend()?;
         let is = |ops: &[MemoryOp]| ops.iter().any(|&op| row.opcode == Opcode::Memory(op));
 
         let gds = !is(&[Nop, PushToLane, PullFromLane]) && self.flag(16 + shift);
-        require(gds || !row.has(GDS_ONLY), "address space")?;
+        require(if self.cdna { gds == row.has(GDS_ONLY) } else { gds || !row.has(GDS_ONLY) }, "address space")?;
         let offset = if is(&[LoadPair, StorePair, ExchangePair]) {
             let element = row.results.first().unwrap_or_else(|| &row.sources[0]);
             let step = 4 * u32::from(element.words()) * if row.has(STRIDE_64) { 64 } else { 1 };
@@ -103,36 +106,51 @@ impl Reader<'_> {
         };
         let sources = fields.iter().zip(row.sources).map(|(&field, &ty)| self.vgpr_at(field, ty));
         let sources = sources.collect::<Result<_>>()?;
-        Ok(Decoded { row, results, sources, fields: Fields::Lds(LdsAccess { address, offset, gds }) })
+        let decoded = Decoded { row, results, sources, fields: Fields::Lds(LdsAccess { address, offset, gds }) };
+        // A swizzle's source is in the field for an address, which the bit leaves alone.
+        let kept = decoded.sources.clone();
+        let moved = self.in_either_file(25, decoded);
+        Ok(if is(&[Swizzle]) { Decoded { sources: kept, ..moved } } else { moved })
     }
 
     pub(super) fn flat(&mut self, encoding: Encoding) -> Result<Decoded> {
         // The segment, which has chosen the encoding.
-        self.field(14, 2);
+        self.field(if self.rdna3 { 16 } else { 14 }, 2);
         let code = self.field(18, 7);
         let row = self.row(Encoding::Flat, code)?;
-        if row.has(GLOBAL_ONLY) && encoding != Encoding::Global || is_atomic(row) && encoding == Encoding::Scratch {
+        let is_missing = match encoding {
+            Encoding::Global => false,
+            Encoding::Scratch => row.has(GLOBAL_ONLY) || is_atomic(row),
+            _ if self.processor == Processor::Gfx90a && matches!(row.sources, [Type::F32 | Type::F16x2]) => true,
+            _ => row.has(GLOBAL_ONLY | ALWAYS_TO_LDS),
+        };
+        if is_missing {
             return Err(Problem::UnknownOpcode(code));
         }
-        self.second_word()?;
+        self.extend()?;
 
-        let width = if self.rdna { 12 } else { 13 };
+        let width = if self.rdna && !self.rdna3 { 12 } else { 13 };
         let offset =
             if encoding == Encoding::Flat { self.field(0, width - 1) as i32 } else { self.signed_field(0, width) };
-        let cache = CacheBits { glc: self.flag(16), slc: self.flag(17), dlc: self.rdna && self.flag(12) };
-        require(cache.glc || !(is_atomic(row) && row.has(GLOBAL_ONLY)), "modifier")?;
-        let lds = row.has(TO_LDS) && encoding != Encoding::Flat && self.flag(13);
+        let cache = self.cache_bits(if self.rdna3 { [14, 15, 13] } else { [16, 17, if self.cdna { 25 } else { 12 }] });
+        require(cache.glc || self.rdna3 || !(is_atomic(row) && row.has(GLOBAL_ONLY)), "modifier")?;
+        let is_architected = self.processor.has_architected_scratch();
+        let lds =
+            row.has(ALWAYS_TO_LDS) || row.has(TO_LDS) && encoding != Encoding::Flat && !is_architected && self.flag(13);
 
         let code = self.field(48, 7);
         let absent = code
             == if self.rdna {
-                NULL
+                self.null()
             } else if encoding == Encoding::Flat {
                 0
             } else {
                 OFF
             };
         let (scalar, vector) = match (encoding, absent) {
+            (Encoding::Scratch, _) if is_architected => {
+                ((!absent).then_some(Type::U32), self.flag(if self.rdna3 { 55 } else { 13 }).then_some(Type::U32))
+            }
             (Encoding::Scratch, true) => (None, Some(Type::U32)),
             (Encoding::Scratch, false) if code == OFF && self.processor == Processor::Gfx1030 => (None, None),
             (Encoding::Scratch, false) => (Some(Type::U32), None),
@@ -145,37 +163,57 @@ impl Reader<'_> {
         let vector = vector.filter(|_| !by_lane).map(|ty| self.vgpr_at(32, ty)).transpose()?;
 
         let (results, sources) = (self.vgprs_at(56, result_types(row, cache, lds))?, self.vgprs_at(40, row.sources)?);
-        Ok(Decoded { row, results, sources, fields: Fields::Flat(FlatAccess { vector, scalar, offset, cache, lds }) })
+        let fields = Fields::Flat(FlatAccess { vector, scalar, offset, cache, lds });
+        Ok(self.in_either_file(55, Decoded { row, results, sources, fields }))
+    }
+
+    /// The last is RDNA's `dlc`, or CDNA's `scc`.
+    pub(super) fn cache_bits(&mut self, [glc, slc, last]: [u32; 3]) -> CacheBits {
+        let (dlc, scc) = (self.rdna && self.flag(last), self.cdna && self.flag(last));
+        CacheBits { glc: self.flag(glc), slc: self.flag(slc), dlc, scc }
+    }
+
+    /// On CDNA a bit puts all the data in accumulation registers.
+    pub(super) fn in_either_file(&mut self, bit: u32, mut decoded: Decoded) -> Decoded {
+        if self.cdna && decoded.results.len() + decoded.sources.len() > 0 && self.flag(bit) {
+            decoded.results.iter_mut().chain(&mut decoded.sources).for_each(accumulate);
+        }
+        decoded
     }
 
     pub(super) fn buffer(&mut self) -> Result<Decoded> {
         let row = self.row_at(Encoding::Mubuf, 18, 7 + u32::from(self.rdna))?;
-        self.second_word()?;
+        self.extend()?;
         let mut access = BufferAccess::default();
         if !row.has(NO_ADDRESS) {
             let resource = 4 * self.field(48, 5);
             access.resource = Some(self.sgpr(resource, Type::B128)?);
             access.scalar_offset = Some(self.source_at(56, 8, Type::U32)?);
             access.offset = self.field(0, 12) as u16;
-            let (slc, dlc) =
-                if self.rdna { (self.flag(54), !is_atomic(row) && self.flag(15)) } else { (self.flag(17), false) };
-            access.cache = CacheBits { glc: self.flag(14), slc, dlc };
-            if self.flag(55) {
+            access.cache =
+                self.cache_bits(if self.rdna3 { [14, 12, 13] } else { [14, if self.rdna { 54 } else { 17 }, 15] });
+            require(self.rdna3 || !(is_atomic(row) && access.cache.dlc), "modifier")?;
+            if !self.cdna && self.flag(if self.rdna3 { 53 } else { 55 }) {
                 return Err(Problem::Unsupported("tfe"));
             }
             if row.opcode == Opcode::Memory(MemoryOp::StoreFromLds) {
                 access.lds = self.flag(16);
                 require(access.lds, "modifier")?;
             } else {
-                access.lds = row.has(TO_LDS) && self.flag(16);
-                let (indexed, offset) = (self.flag(13), self.flag(12));
+                access.lds = row.has(TO_LDS) && !self.rdna3 && self.flag(16);
+                let [indexed, offset] = if self.rdna3 { [55, 54] } else { [13, 12] }.map(|bit| self.flag(bit));
                 let parts = self.vgprs_at(32, &[Type::U32; 2][..usize::from(indexed) + usize::from(offset)])?;
                 access.index = parts.first().copied().filter(|_| indexed);
                 access.vector_offset = parts.last().copied().filter(|_| offset);
             }
+        } else if self.cdna {
+            // LLVM 15 sets them on CDNA 2 as well, where they mean nothing.
+            let [glc, scc] = [14, 15].map(|bit| self.flag(bit) && self.processor.is_cdna3());
+            access.cache = CacheBits { glc, scc, ..access.cache };
         }
         let results = self.vgprs_at(40, result_types(row, access.cache, access.lds))?;
-        Ok(Decoded { row, results, sources: self.vgprs_at(40, row.sources)?, fields: Fields::Buffer(access) })
+        let sources = self.vgprs_at(40, row.sources)?;
+        Ok(self.in_either_file(55, Decoded { row, results, sources, fields: Fields::Buffer(access) }))
     }
 }
 

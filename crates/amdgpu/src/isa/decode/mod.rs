@@ -1,6 +1,9 @@
 //! From bits to instructions.
 
+mod dpp;
+mod dual;
 mod image;
+mod matrix;
 mod memory;
 mod packed;
 mod reader;
@@ -112,7 +115,8 @@ impl Decoder {
 
     /// The encoding, and how many of the word's leading bits say so.
     fn classify(self, word: u32) -> Option<(Encoding, u32)> {
-        let rdna = self.processor.is_rdna();
+        let (rdna, rdna3) = (self.processor.is_rdna(), self.processor.is_rdna3());
+        let segment = word as usize >> if rdna3 { 16 } else { 14 } & 3;
         Some(match (word >> 26, word >> 23) {
             (_, 0x17d) => (Encoding::Sop1, 9),
             (_, 0x17e) => (Encoding::Sopc, 9),
@@ -124,13 +128,15 @@ impl Decoder {
             (0..=0x1f, _) => (Encoding::Vop2, 1),
             (_, 0x1a7) if !rdna => (Encoding::Vop3p, 9),
             (_, 0x198) if rdna => (Encoding::Vop3p, 9),
+            (0x32, _) if rdna3 => (Encoding::Vopd, 6),
+            (_, 0x19a..=0x19d) if rdna3 => (Encoding::Vintrp, 8),
             (top, _) => match (top, rdna) {
                 (0x30, false) | (0x3d, true) => (Encoding::Smem, 6),
                 (0x31, false) | (0x3e, true) => (Encoding::Exp, 6),
                 (0x34, false) | (0x35, true) => (Encoding::Vop3, 6),
                 (0x35, false) | (0x32, true) => (Encoding::Vintrp, 6),
                 (0x36, _) => (Encoding::Ds, 6),
-                (0x37, _) => (*[Encoding::Flat, Encoding::Scratch, Encoding::Global].get(word as usize >> 14 & 3)?, 6),
+                (0x37, _) => (*[Encoding::Flat, Encoding::Scratch, Encoding::Global].get(segment)?, 6),
                 (0x38, _) => (Encoding::Mubuf, 6),
                 (0x3a, _) => (Encoding::Mtbuf, 6),
                 (0x3c, _) => (Encoding::Mimg, 6),
@@ -143,7 +149,12 @@ impl Decoder {
 impl Reader<'_> {
     fn instruction(mut self, encoding: Encoding) -> Result<Instruction> {
         use Encoding::*;
-        let Decoded { row, results, sources, fields } = match encoding {
+        let mut second = None;
+        let first = match encoding {
+            Vopd => self.dual().map(|[x, y]| {
+                second = Some(y);
+                x
+            }),
             Sop1 | Sop2 | Sopc | Sopk | Sopp => self.scalar(encoding),
             Vop1 | Vop2 | Vopc => self.short_vector(encoding),
             Vop3 => self.long_vector(),
@@ -156,6 +167,18 @@ impl Reader<'_> {
             Mtbuf | Vintrp | Exp => Err(Problem::Unsupported("graphics")),
         }?;
         let (address, bytes, processor) = (self.address, self.finish()?, self.processor);
-        Ok(Instruction { address, bytes, encoding, opcode: row.opcode, results, sources, fields, processor, row })
+        let whole = |Decoded { row, results, sources, fields }, paired| Instruction {
+            address,
+            bytes,
+            encoding,
+            opcode: row.opcode,
+            results,
+            sources,
+            fields,
+            paired,
+            processor,
+            row,
+        };
+        Ok(whole(first, second.map(|second| Box::new(whole(second, None)))))
     }
 }

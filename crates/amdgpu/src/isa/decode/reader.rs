@@ -5,11 +5,10 @@
 
 use super::{Decoder, Problem, Result};
 use crate::isa::tables::{self, Row};
-use crate::isa::{Encoding, InlineFloat, Operand, Operands, Special, Type, Value};
+use crate::isa::{Encoding, FIRST_AGPR, InlineFloat, Operand, Operands, Special, Type, Value};
 use crate::{Processor, WaveSize};
 
 pub(super) const VCC: u32 = 106;
-pub(super) const NULL: u32 = 125;
 pub(super) const LITERAL: u32 = 255;
 pub(super) const FIRST_VGPR: u32 = 256;
 
@@ -18,12 +17,14 @@ const BAD_REGISTER: Problem = Problem::Invalid("register");
 pub(super) struct Reader<'a> {
     pub processor: Processor,
     pub rdna: bool,
+    pub rdna3: bool,
+    pub cdna: bool,
     pub address: u64,
     wave: WaveSize,
     code: &'a [u8],
-    /// The first two words.
-    bits: u64,
-    read: u64,
+    /// The words before any literal.
+    bits: u128,
+    read: u128,
     bytes: u8,
     literal: Option<u32>,
     pub allows_literal: bool,
@@ -38,7 +39,21 @@ impl<'a> Reader<'a> {
         prefix_bits: u32,
     ) -> Self {
         let (rdna, bits, read) = (processor.is_rdna(), word.into(), (!(u32::MAX >> prefix_bits)).into());
-        Self { processor, rdna, address, wave, code, bits, read, bytes: 4, literal: None, allows_literal: true }
+        let (rdna3, cdna) = (processor.is_rdna3(), processor.is_cdna());
+        Self {
+            processor,
+            rdna,
+            rdna3,
+            cdna,
+            address,
+            wave,
+            code,
+            bits,
+            read,
+            bytes: 4,
+            literal: None,
+            allows_literal: true,
+        }
     }
 
     pub fn next_word(&mut self) -> Result<u32> {
@@ -47,9 +62,10 @@ impl<'a> Reader<'a> {
         Ok(u32::from_le_bytes(*bytes))
     }
 
-    /// Takes in bits 32 to 63.
-    pub fn second_word(&mut self) -> Result<()> {
-        self.bits |= u64::from(self.next_word()?) << 32;
+    /// Takes in the next 32 bits.
+    pub fn extend(&mut self) -> Result<()> {
+        let first = 8 * self.bytes;
+        self.bits |= u128::from(self.next_word()?) << first;
         self.allows_literal = false;
         Ok(())
     }
@@ -82,13 +98,22 @@ impl<'a> Reader<'a> {
         self.row(table, code)
     }
 
+    /// The code of the register that reads as zero. M0 has the other of the two.
+    pub fn null(&self) -> u32 {
+        if self.rdna3 { 124 } else { 125 }
+    }
+
+    pub fn lanes(&self) -> u32 {
+        self.wave.lanes()
+    }
+
     fn words(&self, ty: Type) -> u8 {
         if ty == Type::Mask { (self.wave.lanes() / 32) as u8 } else { ty.words() }
     }
 
     pub fn vgprs(&self, number: u32, ty: Type, words: u8) -> Result<Operand> {
         let fits = number + u32::from(words) <= 256 && ty != Type::Mask;
-        fits.then(|| Operand::new(Value::Vgpr(number as u8), ty, words)).ok_or(BAD_REGISTER)
+        fits.then(|| Operand::new(Value::Vgpr(number as u16), ty, words)).ok_or(BAD_REGISTER)
     }
 
     pub fn vgpr_at(&mut self, first: u32, ty: Type) -> Result<Operand> {
@@ -112,14 +137,14 @@ impl<'a> Reader<'a> {
         let words = self.words(ty);
         let (end, aligned) = (code + u32::from(words), code.is_multiple_of(words.min(4).into()));
         let value = match code {
-            NULL if self.rdna && words <= 2 => Value::Special(Null),
+            _ if code == self.null() && self.rdna && words <= 2 => Value::Special(Null),
             _ if !aligned => return Err(BAD_REGISTER),
             _ if end <= if self.rdna { 106 } else { 102 } => Value::Sgpr(code as u8),
             108.. if end <= 124 => Value::Ttmp(code as u8 - 108),
             102..=107 if words <= 2 => Value::Special(
                 [FlatScratchLow, FlatScratchHigh, XnackMaskLow, XnackMaskHigh, VccLow, VccHigh][code as usize - 102],
             ),
-            124 if words == 1 => Value::Special(M0),
+            124 | 125 if code != self.null() && words == 1 => Value::Special(M0),
             126 | 127 if words <= 2 => Value::Special([ExecLow, ExecHigh][code as usize - 126]),
             _ => return Err(BAD_REGISTER),
         };
@@ -137,6 +162,9 @@ impl<'a> Reader<'a> {
         let value = match code {
             ..128 => return self.sgpr(code, ty),
             FIRST_VGPR.. => return self.vgprs(code - FIRST_VGPR, ty, ty.words()),
+            239 | 251 | 252 | 254 if self.rdna3 => {
+                return Err(Problem::Unsupported("a source that RDNA 3 has dropped"));
+            }
             235..=239 => {
                 Value::Special([SharedBase, SharedLimit, PrivateBase, PrivateLimit, ExitingWaveId][code as usize - 235])
             }
@@ -160,6 +188,13 @@ impl<'a> Reader<'a> {
     fn literal(&mut self) -> Result<u32> {
         let literal = self.literal.map_or_else(|| self.next_word(), Ok)?;
         Ok(*self.literal.insert(literal))
+    }
+}
+
+/// Moves an operand in vector registers to the accumulation registers of the same numbers.
+pub(super) fn accumulate(operand: &mut Operand) {
+    if let Value::Vgpr(number) = &mut operand.value {
+        *number += FIRST_AGPR;
     }
 }
 

@@ -22,6 +22,7 @@ impl Reader<'_> {
                 _ if row.has(LITERAL_LAST) => self.source(LITERAL, ty)?,
                 Encoding::Sopk | Encoding::Sopp => self.immediate_or_register(ty)?,
                 Encoding::Sopc if ty == Type::U8 => Operand::new(Value::Integer(self.field(8, 4) as i32), ty, 1),
+                Encoding::Sop1 if ty == Type::U8 => Operand::new(Value::Integer(self.field(0, 8) as i32), ty, 1),
                 _ => self.source_at(8 * index, 8, ty)?,
             });
         }
@@ -52,6 +53,11 @@ impl Reader<'_> {
         let width = if self.rdna { 6 } else { 4 };
         // Programs write all ones to wait for nothing, spare bits included.
         self.field(0, 16);
+        if self.rdna3 {
+            let [export, lds_and_scalar, vector_memory] =
+                [(0, 3), (4, 6), (10, 6)].map(|(first, width)| unless_full(self.field(first, width), width));
+            return Counters { vector_memory, export, lds_and_scalar };
+        }
         Counters {
             vector_memory: unless_full(self.field(0, 4) | self.field(14, 2) << 4, 6),
             export: unless_full(self.field(4, 3), 3),

@@ -1,18 +1,16 @@
-//! VOP1, VOP2 and VOPC with their SDWA and DPP words, and VOP3.
+//! VOP1, VOP2 and VOPC with their SDWA words, and VOP3.
 
-use super::reader::{FIRST_VGPR, LITERAL, Reader, VCC, lanes, require};
+use super::dpp::DppKind;
+use super::reader::{FIRST_VGPR, LITERAL, Reader, VCC, accumulate, require};
 use super::{Decoded, Problem, Result};
 use crate::isa::tables::{Row, traits::*};
 use crate::isa::{
-    Dpp, DppPattern, Encoding, Extension, Fields, Opcode, Operand, Operands, Part, Relative, Rest, Type, Value,
+    DppPattern, Encoding, Extension, Fields, Opcode, Operand, Operands, Part, Relative, Rest, Type, Value,
     VectorModifiers, VectorOp,
 };
 
-// In place of the first source, these say that a second word follows.
-const DPP8_WORD: u32 = 0xe9;
-const DPP8_FETCHING_WORD: u32 = 0xea;
+/// In place of the first source, it says that a word of SDWA follows.
 const SDWA_WORD: u32 = 0xf9;
-const DPP_WORD: u32 = 0xfa;
 
 const BAD_MODIFIER: Problem = Problem::Invalid("modifier");
 
@@ -39,18 +37,20 @@ impl Vector {
 
     /// `v_cndmask_b32` may select floats, so it takes their modifiers.
     fn has_sign(&self, ty: Type) -> bool {
-        ty.is_float() || ty == Type::B32 && self.is(&[VectorOp::Select])
+        ty.is_float() || matches!(ty, Type::B32 | Type::B16) && self.is(&[VectorOp::Select])
     }
 
     fn finish(mut self) -> Result<Decoded> {
         use VectorOp::*;
         let in_vgpr = |operand: &Operand| matches!(operand.value, Value::Vgpr(_));
         if self.row.has(TIED) {
-            let Operand { value, ty, words, .. } = self.results[0];
-            self.sources.push(Operand::new(value, ty, words));
+            let Operand { value, ty, words, part, .. } = self.results[0];
+            let part = if part == Part::High { part } else { Part::Whole };
+            self.sources.push(Operand { part, ..Operand::new(value, ty, words) });
         }
         let reads_relative = [Relative::Source, Relative::Both, Relative::Each];
-        if self.is(&[ReadFirstLane, ReadLane, PermuteRow, PermuteAcrossRows, Swap, SwapRelative])
+        if self.is(&[ReadFirstLane, ReadLane, PermuteRow, PermuteAcrossRows, PermuteHalves, Swap, SwapRelative])
+            || self.row.has(FROM_AGPR)
             || self.is(&reads_relative.map(MoveRelative))
         {
             require(in_vgpr(&self.sources[0]) && !self.sources[1..].iter().any(in_vgpr), "source")?;
@@ -58,6 +58,9 @@ impl Vector {
         require(!self.is(&[WriteLane]) || !self.sources.iter().any(in_vgpr), "source")?;
         require(self.sources.iter().all(|source| source.ty != Type::Mask || source.constant().is_none()), "mask")?;
         require(self.sources.iter().all(|source| source.words <= 2 || in_vgpr(source)), "source")?;
+        if self.row.has(FROM_AGPR) {
+            self.results.iter_mut().chain(&mut self.sources).for_each(accumulate);
+        }
         Ok(Decoded {
             row: self.row,
             results: self.results,
@@ -81,15 +84,18 @@ impl Reader<'_> {
         if row.sources.is_empty() && first != 0 {
             return Err(Problem::Unsupported("a source for an operation that has none"));
         }
-        let sdwa = first == SDWA_WORD && row.has(SDWA);
-        let dpp = row.has(DPP) && (first == DPP_WORD || self.rdna && matches!(first, DPP8_WORD | DPP8_FETCHING_WORD));
-        if sdwa || dpp {
-            self.second_word()?;
+        let sdwa = first == SDWA_WORD && row.has(SDWA) && !self.rdna3;
+        let dpp = self.dpp_kind(first).filter(|_| self.allows_dpp(&vector));
+        if dpp.is_none() && self.dpp_kind(first).is_some() && (self.rdna3 || self.cdna) {
+            return Err(Problem::Unsupported("DPP on this operation"));
+        }
+        if sdwa || dpp.is_some() {
+            self.extend()?;
         }
         for (index, &ty) in vector.named_sources().iter().enumerate() {
             let code = match index {
                 0 if sdwa => self.field(32, 8) + if self.flag(55) { 0 } else { FIRST_VGPR },
-                0 if dpp => self.field(32, 8) + FIRST_VGPR,
+                0 if dpp.is_some() => self.field(32, 8) + FIRST_VGPR,
                 0 => first,
                 1 if row.has(LITERAL_SECOND) => LITERAL,
                 2 if row.has(LITERAL_LAST) => LITERAL,
@@ -100,11 +106,21 @@ impl Reader<'_> {
         }
         if sdwa {
             self.sdwa(&mut vector, encoding)?;
-        } else if dpp && first == DPP_WORD {
-            self.dpp(&mut vector)?;
-        } else if dpp {
-            let (lanes, fetch_inactive) = (lanes(self.field(40, 24), 3), first == DPP8_FETCHING_WORD);
-            vector.modifiers.extension = Extension::Dpp8 { lanes, fetch_inactive };
+        } else {
+            if dpp == Some(DppKind::Rows) {
+                self.dpp_signs(&mut vector);
+            }
+            vector.modifiers.extension = self.lane_controls(dpp, 32)?;
+            if let Extension::Dpp(dpp) = vector.modifiers.extension {
+                let is_narrow = row.results.iter().chain(row.sources).all(|ty| ty.words() == 1);
+                require(is_narrow || matches!(dpp.pattern, DppPattern::RowShare(_)), "DPP pattern")?;
+            }
+        }
+        // On RDNA 3 the top bit of a 16-bit operand's register chooses the half.
+        for operand in vector.results.iter_mut().chain(&mut vector.sources).filter(|it| self.rdna3 && it.ty.is_half()) {
+            if let Value::Vgpr(number @ 128..) = operand.value {
+                (operand.value, operand.part) = (Value::Vgpr(number - 128), Part::High);
+            }
         }
         vector.finish()
     }
@@ -118,35 +134,47 @@ impl Reader<'_> {
             _ => self.row(Encoding::Vop1, code.wrapping_sub(first_vop1)),
         };
         let row = short.ok().filter(|row| !row.has(NO_VOP3)).map_or_else(|| self.row(Encoding::Vop3, code), Ok)?;
-        self.second_word()?;
+        self.extend()?;
         self.allows_literal = self.rdna;
 
         let mut vector = Vector::new(row);
+        let rdna3 = self.rdna3;
+        let dpp = self.long_dpp(rdna3 && self.allows_dpp(&vector))?;
+        let selects = |operand: &Operand| row.has(OP_SEL) || rdna3 && operand.ty.is_half();
         self.results(&mut vector, 0, |reader, index| reader.scalar_result(8 * index, Type::Mask))?;
         // A second result takes the bits of `abs` and `op_sel`.
         let has_abs = row.results.len() < 2;
         let extends =
             row.sources.iter().any(|ty| ty.is_float()) && !vector.is(&[VectorOp::Classify, VectorOp::ClassifyToExec]);
         for (index, &ty) in (0..).zip(vector.named_sources()) {
-            let mut source = self.source_at(32 + 9 * index, 9, ty)?;
+            let mut source = self.long_source(index, ty, dpp)?;
             if vector.has_sign(ty) {
                 (source.negate, source.absolute) = (self.flag(61 + index), has_abs && self.flag(8 + index));
-            } else if extends {
+            } else if extends && !(self.rdna3 || self.cdna) {
                 source.sign_extend = self.flag(61 + index);
             }
-            if row.has(OP_SEL) && self.flag(11 + index) {
+            if selects(&source) && self.flag(11 + index) {
                 select_high(&mut source)?;
             }
             vector.sources.push(source);
         }
-        if row.has(OP_SEL) && self.flag(14) {
-            select_high(&mut vector.results[0])?;
+        let packs = vector.is(&[VectorOp::Pack]);
+        if let Some(result) = vector.results.first_mut() {
+            if result.ty.is_float_byte() {
+                let halves = [Part::Low, Part::High];
+                result.part =
+                    if packs { halves[self.field(14, 1) as usize] } else { Part::Byte(self.field(13, 2) as u8) };
+                vector.modifiers.rest = Rest::Keep;
+            } else if selects(result) && self.flag(14) {
+                select_high(result)?;
+            }
         }
+        vector.modifiers.extension = self.lane_controls(dpp, 64)?;
         if vector.is(&[VectorOp::PermuteRow, VectorOp::PermuteAcrossRows]) {
             vector.modifiers.extension =
                 Extension::Permute { fetch_inactive: self.flag(11), zero_if_missing: self.flag(12) };
             // With either control, LLVM 15 also sets these modifiers, which mean nothing here.
-            for bit in [8, 9, 14, 61, 62] {
+            for bit in [8, 9, 14, 61, 62].into_iter().filter(|_| !rdna3) {
                 self.flag(bit);
             }
         }
@@ -210,6 +238,7 @@ impl Reader<'_> {
     }
 
     fn sdwa(&mut self, vector: &mut Vector, encoding: Encoding) -> Result<()> {
+        let row = vector.row;
         vector.modifiers.extension = Extension::Sdwa;
         for (index, field) in [48, 56].into_iter().enumerate().take(vector.sources.len()) {
             let has_sign = vector.has_sign(vector.sources[index].ty);
@@ -218,7 +247,7 @@ impl Reader<'_> {
             if has_sign {
                 (source.negate, source.absolute) = (self.flag(field + 4), self.flag(field + 5));
             }
-            if !source.ty.is_float() && !source.negate && !source.absolute {
+            if !source.ty.is_float() && !source.negate && !source.absolute && !(has_sign && self.cdna) {
                 source.sign_extend = self.flag(field + 3);
             }
         }
@@ -230,6 +259,9 @@ impl Reader<'_> {
             return Ok(());
         }
         result.part = self.part(40)?;
+        if row.sources[0].is_float_byte() && (result.part != Part::Whole || self.field(43, 2) != 0) {
+            return Err(Problem::Unsupported("a choice of part in the result of this conversion"));
+        }
         let rest = [Rest::Zero, Rest::SignExtend, Rest::Keep].get(self.field(43, 2) as usize);
         vector.modifiers.rest = *rest.ok_or(BAD_MODIFIER)?;
         vector.modifiers.clamp = self.flag(45);
@@ -239,44 +271,29 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn dpp(&mut self, vector: &mut Vector) -> Result<()> {
-        use DppPattern::*;
+    /// RDNA 3 has it wherever each operand is one word, and no lane is named.
+    fn allows_dpp(&self, vector: &Vector) -> bool {
+        use VectorOp::*;
+        let (row, is_wide) = (vector.row, |ty: &Type| ty.words() > 1);
+        if row.results.iter().chain(row.sources).any(is_wide) {
+            return self.cdna && row.results != [Type::Mask];
+        }
+        let is_whole_multiply = vector.is(&[Mul, MulHigh]) && matches!(row.sources[0], Type::U32 | Type::I32);
+        let is_apart = vector.is(&[ReadLane, WriteLane, PermuteRow, PermuteAcrossRows, DivScale, DivFmas, FmaLegacy])
+            || vector.is(&[DivFixup]) && row.results == [Type::F32];
+        row.has(DPP) || self.rdna3 && !(row.has(NO_VOP3 | NO_SUFFIX) || is_whole_multiply || is_apart)
+    }
+
+    fn dpp_signs(&mut self, vector: &mut Vector) {
         for (index, field) in [52, 54].into_iter().enumerate().take(vector.named_sources().len()) {
             let has_sign = vector.has_sign(vector.sources[index].ty);
             let source = &mut vector.sources[index];
             if has_sign {
                 (source.negate, source.absolute) = (self.flag(field), self.flag(field + 1));
-            } else if vector.row.sources[0].is_float() {
+            } else if vector.row.sources[0].is_float() && !(self.rdna3 || self.cdna) {
                 source.sign_extend = self.flag(field);
             }
         }
-        let control = self.field(40, 9);
-        let count = control as u8 & 15;
-        let pattern = match (control, self.rdna) {
-            (..=0xff, _) => Quad(lanes(control, 2)),
-            (0x101..=0x10f, _) => RowShiftLeft(count),
-            (0x111..=0x11f, _) => RowShiftRight(count),
-            (0x121..=0x12f, _) => RowRotateRight(count),
-            (0x130, false) => WaveShiftLeft,
-            (0x134, false) => WaveRotateLeft,
-            (0x138, false) => WaveShiftRight,
-            (0x13c, false) => WaveRotateRight,
-            (0x140, _) => RowMirror,
-            (0x141, _) => HalfRowMirror,
-            (0x142, false) => Broadcast15,
-            (0x143, false) => Broadcast31,
-            (0x150..=0x15f, true) => RowShare(count),
-            (0x160..=0x16f, true) => RowXor(count),
-            _ => return Err(Problem::Invalid("DPP pattern")),
-        };
-        vector.modifiers.extension = Extension::Dpp(Dpp {
-            pattern,
-            row_mask: self.field(60, 4) as u8,
-            bank_mask: self.field(56, 4) as u8,
-            zero_if_missing: self.flag(51),
-            fetch_inactive: self.rdna && self.flag(50),
-        });
-        Ok(())
     }
 }
 

@@ -101,6 +101,9 @@ pub enum Cache {
     VectorVolatile,
     /// RDNA's L1.
     ShaderArray,
+    L2,
+    /// Those within the scope that the instruction's cache bits give.
+    ByScope,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -18,6 +18,7 @@ pub enum Opcode {
     Vector(VectorOp),
     Memory(MemoryOp),
     Image(ImageOp),
+    Matrix(softwarp_ir::wave_product::WaveProduct),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

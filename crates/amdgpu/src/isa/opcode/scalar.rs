@@ -102,6 +102,9 @@ pub enum ControlOp {
     WaitFor(Counter),
     WaitForDependences,
     WaitIdle,
+    WaitForEvent,
+    /// Tells the scheduler which earlier results the next instructions need.
+    Delay,
     Sleep,
     Wake,
     GetField,
@@ -119,6 +122,8 @@ pub enum ControlOp {
     SetIndexingMode,
     SendMessage,
     SendMessageAndHalt,
+    /// Sends a message that has an answer.
+    Ask,
     InvalidateInstructions,
     Prefetch,
     Clause,

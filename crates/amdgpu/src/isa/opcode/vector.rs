@@ -26,6 +26,8 @@ pub enum VectorOp {
     /// `b` and `c` hold four bits for each lane of a row: the lane to read, in the same row or in its neighbour.
     PermuteRow,
     PermuteAcrossRows,
+    /// Exchanges the halves of a wave of 64.
+    PermuteHalves,
     /// `b` plus the bits of `a` that stand for lower lanes, among lanes 0 to 31.
     CountLowerLanesLow,
     /// The same among lanes 32 to 63.
@@ -62,6 +64,9 @@ pub enum VectorOp {
     Min3,
     Max3,
     Median,
+    /// The first of `a` and `b`, and then the second of that and `c`.
+    MinMax,
+    MaxMin,
 
     Logic(Logic),
     Not,
@@ -122,6 +127,8 @@ pub enum VectorOp {
 
     /// A float becomes an integer towards zero, saturating.
     Convert,
+    /// Adds the high bits of `b` below the result's last place, and then rounds towards zero.
+    ConvertAtRandom,
     ConvertFloor,
     /// The floor of `a + 0.5`.
     ConvertNearestUp,

@@ -27,9 +27,11 @@ impl Text {
     }
 
     fn cache(&mut self, cache: CacheBits) {
-        self.flag(cache.glc, "glc");
-        self.flag(cache.slc, "slc");
-        self.flag(cache.dlc, "dlc");
+        let is_renamed = self.processor.is_cdna3() && !self.name.starts_with("s_");
+        let names = if is_renamed { ["sc0", "nt", "", "sc1"] } else { ["glc", "slc", "dlc", "scc"] };
+        for (is_set, name) in [cache.glc, cache.slc, cache.dlc, cache.scc].into_iter().zip(names) {
+            self.flag(is_set, name);
+        }
     }
 
     pub(super) fn scalar_memory(&mut self, instruction: &Instruction, access: &ScalarAccess) {
@@ -81,7 +83,7 @@ impl Text {
         }
         self.offset("offset", access.offset.into());
         self.cache(access.cache);
-        self.flag(access.lds, "lds");
+        self.flag(access.lds && !instruction.row.has(ALWAYS_TO_LDS), "lds");
     }
 
     pub(super) fn buffer(&mut self, instruction: &Instruction, access: &BufferAccess) {
@@ -102,13 +104,16 @@ impl Text {
 
     pub(super) fn image(&mut self, instruction: &Instruction, access: &ImageAccess) {
         self.optional(data(instruction));
+        let range =
+            |numbers: &[u16]| Operand::new(Value::Vgpr(numbers[0]), Type::Texels, numbers.len() as u8).to_string();
         if instruction.bytes > 8 {
-            let registers: Vec<_> = access.address.iter().map(|number| format!("v{number}")).collect();
+            let (named, rest) = access.address.split_at((access.address.len() - 1).min(instruction.bytes as usize - 8));
+            let registers: Vec<_> = named.chunks(1).chain([rest]).map(range).collect();
             self.operand(format_args!("[{}]", registers.join(", ")));
         } else {
-            // LLVM has no range between 8 and 16 registers.
-            let words = if access.address.len() > 8 { 16 } else { access.address.len() as u8 };
-            self.operand(Operand::new(Value::Vgpr(access.address[0]), Type::Texels, words));
+            // LLVM 15 has no range between 8 and 16 registers.
+            let is_padded = access.address.len() > 8 && !self.processor.is_rdna3();
+            self.operand(if is_padded { range(&[access.address[0]; 16]) } else { range(&access.address) });
         }
         self.operand(access.resource);
         self.optional(access.sampler);

@@ -9,9 +9,11 @@ mod vector;
 use std::fmt::{self, Display};
 
 use super::{Fields, Instruction};
+use crate::Processor;
 
 /// An instruction's text in its three parts: `name operand, operand modifier modifier`.
 struct Text {
+    processor: Processor,
     name: String,
     operands: Vec<String>,
     modifiers: Vec<String>,
@@ -40,7 +42,12 @@ fn commas<T: Display>(items: impl IntoIterator<Item = T>) -> String {
 
 impl Display for Instruction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut text = Text { name: self.mnemonic().into(), operands: Vec::new(), modifiers: Vec::new() };
+        let mut text = Text {
+            processor: self.processor,
+            name: self.mnemonic().into(),
+            operands: Vec::new(),
+            modifiers: Vec::new(),
+        };
         match &self.fields {
             Fields::Scalar => text.scalar(self),
             Fields::Vector(modifiers) => text.vector(self, modifiers),
@@ -49,11 +56,13 @@ impl Display for Instruction {
             Fields::Flat(access) => text.flat(self, access),
             Fields::Buffer(access) => text.buffer(self, access),
             Fields::Image(access) => text.image(self, access),
+            Fields::Matrix(modifiers) => text.matrix(self, modifiers),
         }
         f.write_str(&text.name)?;
         if !text.operands.is_empty() {
             write!(f, " {}", text.operands.join(", "))?;
         }
-        text.modifiers.iter().try_for_each(|modifier| write!(f, " {modifier}"))
+        text.modifiers.iter().try_for_each(|modifier| write!(f, " {modifier}"))?;
+        self.paired.iter().try_for_each(|second| write!(f, " :: {second}"))
     }
 }

@@ -2,44 +2,49 @@
 
 use std::fmt::{self, Display};
 
-use crate::isa::{InlineFloat, Operand, Special, Type, Value};
+use crate::isa::{FIRST_AGPR, InlineFloat, Operand, Special, Value};
 
 const FLOAT_NAMES: [&str; 9] = ["0.5", "-0.5", "1.0", "-1.0", "2.0", "-2.0", "4.0", "-4.0", "0.15915494"];
 const INLINE_INTEGERS: std::ops::RangeInclusive<i64> = -16..=64;
 
 impl Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = self.plain();
-        // The halves of a pair have their signs among the instruction's modifiers.
-        match (self.negate && self.upper.is_none(), self.absolute) {
-            (true, true) => write!(f, "-|{text}|"),
-            (true, false) if self.constant().is_some() => write!(f, "neg({text})"),
-            (true, false) => write!(f, "-{text}"),
-            (false, true) => write!(f, "|{text}|"),
-            (false, false) if self.sign_extend => write!(f, "sext({text})"),
-            (false, false) => f.write_str(&text),
-        }
+        f.write_str(&self.signed(self.plain()))
     }
 }
 
 impl Operand {
+    /// Puts its modifiers around a text.
+    pub(super) fn signed(&self, text: String) -> String {
+        // The halves of a pair have their signs among the instruction's modifiers.
+        match (self.negate && self.upper.is_none(), self.absolute) {
+            (true, true) => format!("-|{text}|"),
+            (true, false) if self.constant().is_some() => format!("neg({text})"),
+            (true, false) => format!("-{text}"),
+            (false, true) => format!("|{text}|"),
+            (false, false) if self.sign_extend => format!("sext({text})"),
+            (false, false) => text,
+        }
+    }
+
     /// Without its modifiers.
     pub(super) fn plain(&self) -> String {
-        let registers = |file: &str, first: u8| match self.words {
+        let registers = |file: &str, first: u16| match self.words {
             1 => format!("{file}{first}"),
             words => format!("{file}[{first}:{}]", u32::from(first) + u32::from(words) - 1),
         };
         match self.value {
+            Value::Vgpr(first @ FIRST_AGPR..) => registers("a", first - FIRST_AGPR),
             Value::Vgpr(first) => registers("v", first),
-            Value::Sgpr(first) => registers("s", first),
-            Value::Ttmp(first) => registers("ttmp", first),
+            Value::Sgpr(first) => registers("s", first.into()),
+            Value::Ttmp(first) => registers("ttmp", first.into()),
             Value::Special(special) if self.words == 2 => special.name().trim_end_matches("_lo").into(),
             Value::Special(special) => special.name().into(),
             Value::Integer(value) => value.to_string(),
-            Value::Float(value) if self.words == 2 => wide_constant(value.double),
+            Value::Float(value) if self.is_wide() => wide_constant(value.double),
             Value::Float(value) if self.is_narrow() => self.narrow_constant(value.half.into()),
             Value::Float(value) => constant(value.single),
-            Value::Literal(bits) if self.words == 2 => wide_constant(bits.into()),
+            Value::Literal(bits) if self.is_wide() => wide_constant(bits.into()),
             Value::Literal(bits) if self.is_narrow() => self.narrow_constant(bits),
             Value::Literal(bits) => constant(bits),
             Value::Target(address) => format!("{address:#x}"),
@@ -49,7 +54,7 @@ impl Operand {
     }
 
     fn is_narrow(&self) -> bool {
-        self.ty.is_half() || self.upper.is_some() || self.ty == Type::F16x2
+        self.ty.is_half() || self.ty.is_pair_of_halves() && (self.upper.is_some() || self.ty.is_float())
     }
 
     fn narrow_constant(&self, bits: u32) -> String {

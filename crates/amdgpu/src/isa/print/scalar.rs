@@ -27,7 +27,8 @@ impl Text {
 fn immediate(instruction: &Instruction, value: u16) -> Option<String> {
     Some(match instruction.opcode {
         Opcode::Control(ControlOp::End) => return (value != 0).then(|| value.to_string()),
-        Opcode::Control(ControlOp::SendMessage | ControlOp::SendMessageAndHalt) => {
+        Opcode::Control(ControlOp::Delay) => delay(value),
+        Opcode::Control(ControlOp::SendMessage | ControlOp::SendMessageAndHalt | ControlOp::Ask) => {
             message(value, instruction.processor)
         }
         Opcode::Control(ControlOp::WaitForDependences) => dependences(value, instruction.processor),
@@ -67,7 +68,7 @@ fn dependences(value: u16, processor: Processor) -> String {
         ("depctr_va_ssrc", 8, 1),
         ("depctr_va_vcc", 1, 1),
     ];
-    let fields = FIELDS[usize::from(processor != Processor::Gfx1030)..].iter().chain(&[("depctr_vm_vsrc", 2, 7)]);
+    let fields = FIELDS[usize::from(processor == Processor::Gfx1010)..].iter().chain(&[("depctr_vm_vsrc", 2, 7)]);
     if fields.clone().fold(value, |rest, (_, first, mask)| rest & !(mask << first)) != 0 {
         return format!("{value:#x}");
     }
@@ -84,6 +85,17 @@ fn hardware_field(HardwareField { register, offset, bits }: HardwareField, proce
         (6, _) => "LDS_ALLOC",
         (7, _) => "IB_STS",
         (15, _) => "SH_MEM_BASES",
+        (18, _) if processor.is_rdna3() => "PERF_SNAPSHOT_PC_LO",
+        (19, _) if processor.is_rdna3() => "PERF_SNAPSHOT_PC_HI",
+        (27, _) if processor.is_rdna3() => "PERF_SNAPSHOT_DATA",
+        (16 | 17 | 25, _) if processor.is_rdna3() => "",
+        (20..=24, _) if processor.is_cdna3() => [
+            "XCC_ID",
+            "SQ_PERF_SNAPSHOT_DATA",
+            "SQ_PERF_SNAPSHOT_DATA1",
+            "SQ_PERF_SNAPSHOT_PC_LO",
+            "SQ_PERF_SNAPSHOT_PC_HI",
+        ][usize::from(register - 20)],
         (16, _) => "TBA_LO",
         (17, _) => "TBA_HI",
         (18, _) => "TMA_LO",
@@ -94,14 +106,48 @@ fn hardware_field(HardwareField { register, offset, bits }: HardwareField, proce
         (23, true) => "HW_ID1",
         (24, true) => "HW_ID2",
         (25, true) => "POPS_PACKER",
-        (29, _) if processor == Processor::Gfx1030 => "SHADER_CYCLES",
+        (29, true) if processor != Processor::Gfx1010 => "SHADER_CYCLES",
         _ => "",
     };
     let name = if name.is_empty() { register.to_string() } else { format!("HW_REG_{name}") };
     if (offset, bits) == (0, 32) { format!("hwreg({name})") } else { format!("hwreg({name}, {offset}, {bits})") }
 }
 
+fn delay(value: u16) -> String {
+    const NEEDS: &str = "NO_DEP VALU_DEP_1 VALU_DEP_2 VALU_DEP_3 VALU_DEP_4 TRANS32_DEP_1 TRANS32_DEP_2 TRANS32_DEP_3 \
+        FMA_ACCUM_CYCLE_1 SALU_CYCLE_1 SALU_CYCLE_2 SALU_CYCLE_3";
+    const SKIPS: &str = "SAME NEXT SKIP_1 SKIP_2 SKIP_3 SKIP_4";
+    let fields =
+        [("instid0", value & 15, NEEDS), ("instskip", value >> 4 & 7, SKIPS), ("instid1", value >> 7 & 15, NEEDS)];
+    let parts = fields.into_iter().filter(|(_, code, _)| *code != 0).map(|(field, code, names)| {
+        let unknown = format!("/* invalid {} value */", field.trim_end_matches(['0', '1']));
+        format!("{field}({})", names.split(' ').nth(code.into()).unwrap_or(&unknown))
+    });
+    parts.reduce(|first, next| format!("{first} | {next}")).unwrap_or("0".into())
+}
+
+/// RDNA 3's have no parts.
+fn plain_message(value: u16) -> String {
+    const ANSWERED: [&str; 7] =
+        ["GET_DOORBELL", "GET_DDID", "GET_TMA", "GET_REALTIME", "SAVE_WAVE", "GET_TBA", "GET_TBA_TO_PC"];
+    let name = match value & 0xff {
+        1 => "INTERRUPT".into(),
+        2 => "HS_TESSFACTOR".into(),
+        3 => "DEALLOC_VGPRS".into(),
+        5 => "STALL_WAVE_GEN".into(),
+        6 => "HALT_WAVES".into(),
+        9 => "GS_ALLOC_REQ".into(),
+        id @ 128..=134 => format!("RTN_{}", ANSWERED[usize::from(id - 128)]),
+        _ if value > 0xff => return value.to_string(),
+        _ => return format!("sendmsg({value}, 0, 0)"),
+    };
+    format!("sendmsg(MSG_{name})")
+}
+
 fn message(value: u16, processor: Processor) -> String {
+    if processor.is_rdna3() {
+        return plain_message(value);
+    }
     const PLAIN: [&str; 8] = [
         "SAVEWAVE",
         "STALL_WAVE_GEN",

@@ -1,5 +1,5 @@
-//! The opcodes of each encoding. A row has the opcode's number on gfx900, gfx906, gfx1010 and gfx1030 (`_` where there
-//! is none), its mnemonic, what it does, the types of its results and sources, and its traits.
+//! The opcodes of each encoding. A row has a mnemonic, what it does, the types of its results and sources, and its
+//! traits. After `=>` come the sets of processors that have it, each with its number there, and its name if that differs.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -7,23 +7,17 @@ use std::sync::LazyLock;
 use super::{Encoding, Opcode, Type};
 use crate::Processor;
 
-macro_rules! code {
-    (_) => {
-        None
-    };
-    ($code:literal) => {
-        Some($code)
-    };
-}
-
 macro_rules! table {
     ($name:ident, $unit:ident:
-        $($a:tt $b:tt $c:tt $d:tt $mnemonic:literal $op:expr,
-            [$($result:ident)*] [$($source:ident)*] $($traits:ident)*;)*
+        $($mnemonic:literal $op:expr, [$($result:ident)*] [$($source:ident)*] $($traits:ident)*
+            => $($($set:ident)|+ $code:literal $($other:literal)?),+;)*
     ) => {
         pub(super) static $name: &[super::Row] = &[$(super::Row {
-            codes: [code!($a), code!($b), code!($c), code!($d)],
-            mnemonic: $mnemonic,
+            codes: &[$(super::Code {
+                processors: 0 $(| super::sets::$set)+,
+                number: $code,
+                mnemonic: [$($other,)? $mnemonic][0],
+            }),+],
             opcode: crate::isa::Opcode::$unit($op),
             results: &[$(crate::isa::Type::$result),*],
             sources: &[$(crate::isa::Type::$source),*],
@@ -32,9 +26,30 @@ macro_rules! table {
     };
 }
 
+/// A new processor joins its family's set, and then only its differences need rows.
+mod sets {
+    use crate::Processor::*;
+
+    pub const GFX900: u32 = 1 << Gfx900 as u32;
+    pub const GFX906: u32 = 1 << Gfx906 as u32;
+    pub const GFX90A: u32 = 1 << Gfx90a as u32;
+    pub const GFX942: u32 = 1 << Gfx942 as u32;
+    pub const GFX1010: u32 = 1 << Gfx1010 as u32;
+    pub const GFX1030: u32 = 1 << Gfx1030 as u32;
+    pub const GFX11: u32 = 1 << Gfx1100 as u32;
+
+    pub const GCN: u32 = GFX900 | GFX906;
+    pub const CDNA: u32 = GFX90A | GFX942;
+    pub const GFX9: u32 = GCN | CDNA;
+    pub const GFX10: u32 = GFX1010 | GFX1030;
+    pub const RDNA: u32 = GFX10 | GFX11;
+    pub const ALL: u32 = GFX9 | RDNA;
+}
+
 mod control;
 mod ds;
 mod flat;
+mod matrix;
 mod mimg;
 mod mubuf;
 mod smem;
@@ -78,12 +93,25 @@ pub(super) mod traits {
     pub const GLOBAL_ONLY: u32 = 1 << 18;
     /// A load that can go to LDS.
     pub const TO_LDS: u32 = 1 << 19;
+    pub const ALWAYS_TO_LDS: u32 = 1 << 20;
+
+    /// The source, or the result, is an accumulation register.
+    pub const FROM_AGPR: u32 = 1 << 21;
+    pub const TO_AGPR: u32 = 1 << 22;
+    /// A factor's `neg` makes it signed.
+    pub const EITHER_SIGN: u32 = 1 << 23;
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Code {
+    processors: u32,
+    number: u16,
+    mnemonic: &'static str,
 }
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Row {
-    codes: [Option<u16>; 4],
-    pub mnemonic: &'static str,
+    codes: &'static [Code],
     pub opcode: Opcode,
     pub results: &'static [Type],
     pub sources: &'static [Type],
@@ -98,12 +126,20 @@ impl Row {
 
     /// The short vector encodings have no room for such a code.
     pub fn is_long_only(&self) -> bool {
-        self.codes.iter().flatten().any(|&code| code > 0xff)
+        self.codes.iter().any(|code| code.number > 0xff)
+    }
+
+    fn code(&self, processor: Processor) -> Option<&Code> {
+        self.codes.iter().find(|code| code.processors >> processor as u32 & 1 == 1)
+    }
+
+    pub fn mnemonic(&self, processor: Processor) -> &'static str {
+        self.code(processor).unwrap_or(&self.codes[0]).mnemonic
     }
 }
 
 /// GLOBAL and SCRATCH share FLAT's table.
-static TABLES: [(Encoding, &[&[Row]]); 15] = [
+static TABLES: [(Encoding, &[&[Row]]); 16] = [
     (Encoding::Sop1, &[sop::SOP1, control::SOP1]),
     (Encoding::Sop2, &[sop::SOP2, control::SOP2]),
     (Encoding::Sopc, &[sop::SOPC, control::SOPC]),
@@ -114,7 +150,8 @@ static TABLES: [(Encoding, &[&[Row]]); 15] = [
     (Encoding::Vop2, &[vop2::VOP2]),
     (Encoding::Vopc, &[vopc::VOPC]),
     (Encoding::Vop3, &[vop3::VOP3]),
-    (Encoding::Vop3p, &[vop3p::VOP3P]),
+    (Encoding::Vop3p, &[vop3p::VOP3P, matrix::VOP3P]),
+    (Encoding::Vopd, &[vop2::VOPD]),
     (Encoding::Ds, &[ds::DS]),
     (Encoding::Flat, &[flat::FLAT]),
     (Encoding::Mubuf, &[mubuf::MUBUF]),
@@ -122,14 +159,14 @@ static TABLES: [(Encoding, &[&[Row]]); 15] = [
 ];
 
 /// For each processor and table, the rows by their codes.
-static INDEX: LazyLock<[[Vec<Option<&Row>>; 15]; 4]> = LazyLock::new(|| {
+static INDEX: LazyLock<[[Vec<Option<&Row>>; 16]; Processor::ALL.len()]> = LazyLock::new(|| {
     Processor::ALL.map(|processor| {
         TABLES.map(|(_, parts)| {
             let mut by_code = Vec::new();
             for row in parts.iter().copied().flatten() {
-                if let Some(code) = row.codes[processor as usize].map(usize::from) {
+                if let Some(code) = row.code(processor).map(|code| usize::from(code.number)) {
                     by_code.resize(by_code.len().max(code + 1), None);
-                    assert!(by_code[code].replace(row).is_none(), "{} shares its code", row.mnemonic);
+                    assert!(by_code[code].replace(row).is_none(), "{} shares its code", row.mnemonic(processor));
                 }
             }
             by_code
@@ -144,7 +181,7 @@ pub(super) fn find(processor: Processor, encoding: Encoding, code: u32) -> Optio
 
 /// Every [`super::Instruction::mnemonic`] of a processor.
 pub fn mnemonics(processor: Processor) -> BTreeSet<&'static str> {
-    INDEX[processor as usize].iter().flatten().flatten().map(|row| row.mnemonic).collect()
+    INDEX[processor as usize].iter().flatten().flatten().map(|row| row.mnemonic(processor)).collect()
 }
 
 #[cfg(test)]
@@ -158,12 +195,15 @@ mod tests {
     #[test]
     fn opcodes_and_types_tell_a_processors_instructions_apart() {
         const MEANINGFUL: u32 = TIED | LITERAL_SECOND | LITERAL_LAST | OP_SEL | MIX | HIGH_RESULT | BUFFER | STRIDE_64;
-        for rows in INDEX.iter().flatten() {
+        const PLACES: u32 = FROM_AGPR | TO_AGPR | ALWAYS_TO_LDS | EITHER_SIGN;
+        for (processor, rows) in
+            Processor::ALL.into_iter().flat_map(|it| INDEX[it as usize].iter().map(move |rows| (it, rows)))
+        {
             let mut seen = HashMap::new();
             // On gfx1010 this is GCN's name for `buffer_gl0_inv`.
-            for row in rows.iter().flatten().filter(|row| row.mnemonic != "buffer_wbinvl1") {
-                let twin = seen.insert((row.opcode, row.results, row.sources, row.traits & MEANINGFUL), row.mnemonic);
-                assert_eq!(twin, None, "{}", row.mnemonic);
+            for row in rows.iter().flatten().filter(|row| row.mnemonic(processor) != "buffer_wbinvl1") {
+                let meaning = (row.opcode, row.results, row.sources, row.traits & (MEANINGFUL | PLACES));
+                assert_eq!(seen.insert(meaning, row.mnemonic(processor)), None, "{}", row.mnemonic(processor));
             }
         }
     }

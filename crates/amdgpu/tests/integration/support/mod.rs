@@ -9,14 +9,30 @@ use std::process::{Command, Output};
 
 use softwarp_amdgpu::{Processor, WaveSize};
 
+fn tools() -> PathBuf {
+    std::env::var_os("SOFTWARP_TEST_TOOLS")
+        .map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).join("../tools"), PathBuf::from)
+}
+
 /// One of the tools that `scripts/test` links to.
 pub fn tool(name: &str) -> Command {
-    let folder = std::env::var_os("SOFTWARP_TEST_TOOLS")
-        .map_or(Path::new(env!("CARGO_TARGET_TMPDIR")).join("../tools"), PathBuf::from);
-    let path = folder.join("hip").join(name);
+    let path = tools().join("hip").join(name);
     Command::new(
         fs::read_link(&path).unwrap_or_else(|_| panic!("{} is missing; scripts/test installs it", path.display())),
     )
+}
+
+/// Whether it takes conda-forge's LLVM 21. A test that uses that has `hipcc_rocm6` in its name.
+pub fn is_recent(processor: Processor) -> bool {
+    processor.is_cdna() || processor.is_rdna3()
+}
+
+fn llvm(name: &str, processor: Processor, wave: WaveSize) -> Command {
+    let mut command =
+        if is_recent(processor) { Command::new(tools().join("clang/bin").join(name)) } else { tool(name) };
+    let halves = if processor.is_rdna3() { ",+real-true16" } else { "" };
+    command.args([format!("--mcpu={processor}"), format!("--mattr={}{halves}", wave_feature(wave))]);
+    command
 }
 
 pub fn output(command: &mut Command) -> Output {
@@ -77,12 +93,8 @@ fn wave_feature(wave: WaveSize) -> &'static str {
 }
 
 pub fn assembler(processor: Processor, wave: WaveSize) -> Command {
-    let mut command = tool("llvm-mc");
-    command.args([
-        "-triple=amdgcn-amd-amdhsa",
-        &format!("-mcpu={processor}"),
-        &format!("-mattr={}", wave_feature(wave)),
-    ]);
+    let mut command = llvm("llvm-mc", processor, wave);
+    command.arg("-triple=amdgcn-amd-amdhsa");
     command
 }
 
@@ -130,12 +142,17 @@ pub struct Listed {
 }
 
 /// What `llvm-objdump` shows at each address.
-pub fn disassemble(file: &Path, wave: WaveSize) -> BTreeMap<u64, Listed> {
-    let listing = run(tool("llvm-objdump").args(["-dz", &format!("--mattr={}", wave_feature(wave))]).arg(file));
+pub fn disassemble(file: &Path, processor: Processor, wave: WaveSize) -> BTreeMap<u64, Listed> {
+    let listing = run(llvm("llvm-objdump", processor, wave).arg("-dz").arg(file));
     let parse = |line: &str| {
         let (text, comment) = line.split_once("// ")?;
         let (address, words) = comment.split_once(':')?;
         let words = words.split_whitespace().map_while(|word| u32::from_str_radix(word, 16).ok()).collect();
+        // LLVM 21 notes a register that an assembler would not take there.
+        let text: String = text
+            .split("/*Invalid")
+            .map(|part| part.split_once("*/").filter(|_| part.starts_with(" reg")).map_or(part, |it| it.1))
+            .collect();
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         Some((u64::from_str_radix(address, 16).ok()?, Listed { text, words }))
     };

@@ -87,8 +87,10 @@ impl Strip {
 #[derive(Clone, Copy)]
 pub struct Values {
     bits: u32,
-    /// By an element's bits. It is empty for `Tf32`.
+    /// By an element's bits. It is empty for whole words.
     table: &'static [f32],
+    /// The bits of a whole word that count.
+    kept: u32,
 }
 
 impl Values {
@@ -110,12 +112,16 @@ impl Values {
             Multiplicand::E2m1 => table!(|bits| micro::value(FloatType::E2m1, bits)),
             Multiplicand::U8 => table!(|bits| bits as f64),
             Multiplicand::S8 => table!(|bits| (bits as i8).into()),
-            Multiplicand::Tf32 => &[],
-            Multiplicand::F64 | Multiplicand::U4 | Multiplicand::S4 | Multiplicand::Bit | Multiplicand::XorBit => {
+            Multiplicand::U4 => table!(|bits| bits as f64),
+            Multiplicand::S4 => table!(|bits| ((bits << 4) as i8 >> 4).into()),
+            Multiplicand::E4m3Fnuz => table!(|bits| without_negative_zero(3, bits)),
+            Multiplicand::E5m2Fnuz => table!(|bits| without_negative_zero(2, bits)),
+            Multiplicand::Tf32 | Multiplicand::F32 => &[],
+            Multiplicand::F64 | Multiplicand::Bit | Multiplicand::XorBit => {
                 unreachable!("no product that is gathered has these")
             }
         };
-        Self { bits: factor.bits(), table }
+        Self { bits: factor.bits(), table, kept: if factor == Multiplicand::Tf32 { !0 << 13 } else { !0 } }
     }
 
     /// Gives `put` each element of some bytes, with its number.
@@ -123,7 +129,7 @@ impl Values {
     pub fn each(self, bytes: &[u8], mut put: impl FnMut(usize, f32)) {
         match self.bits {
             32 => {
-                let words = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word) & !0 << 13);
+                let words = bytes.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word) & self.kept);
                 words.enumerate().for_each(|(index, word)| put(index, f32::from_bits(word)));
             }
             16 => {
@@ -138,6 +144,17 @@ impl Values {
                 }
             }
         }
+    }
+}
+
+fn without_negative_zero(fraction_bits: u32, byte: u64) -> f64 {
+    let magnitude = f64::from_bits((byte & 0x7f) << (52 - fraction_bits)) * 2f64.powi(1023 - (64 >> fraction_bits));
+    if byte == 0x80 {
+        f64::NAN
+    } else if byte > 0x80 {
+        -magnitude
+    } else {
+        magnitude
     }
 }
 

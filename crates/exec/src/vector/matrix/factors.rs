@@ -116,7 +116,11 @@ fn widen<S: Simd>(words: U<S>, factor: Multiplicand, element: u32) -> F<S> {
     match factor {
         Multiplicand::F16 => half::widen_to_any_nan(low),
         Multiplicand::Bf16 => half::widen(low, true),
-        Multiplicand::Tf32 | Multiplicand::F64 => float(low & TF32_BITS),
+        Multiplicand::Tf32
+        | Multiplicand::E4m3Fnuz
+        | Multiplicand::E5m2Fnuz
+        | Multiplicand::F32
+        | Multiplicand::F64 => float(low & TF32_BITS),
         Multiplicand::E5m2 => half::widen_e5m2(low),
         Multiplicand::E4m3 => half::widen_e4m3(low),
         Multiplicand::E2m3 => widen_micro(low, 2, 3),

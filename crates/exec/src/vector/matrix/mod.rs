@@ -10,6 +10,7 @@ pub mod regroup;
 mod scalar;
 mod scaled;
 pub mod shared;
+pub mod wave;
 
 use fearless_simd::prelude::*;
 use smallvec::SmallVec;

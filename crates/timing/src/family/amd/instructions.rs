@@ -68,7 +68,7 @@ impl NativeOp {
                 counted[LGKMCNT] = true
             }
             NativeClass::VectorMemory { flat, returns } => {
-                let counter = if !returns && table.has_vscnt() { VSCNT } else { VMCNT };
+                let counter = if !returns && table.is_rdna() { VSCNT } else { VMCNT };
                 (counted[counter], counted[LGKMCNT]) = (true, flat);
             }
             _ => {}
@@ -116,6 +116,12 @@ impl NativeOp {
             // At the slower of the two rates.
             NativeClass::Vector(Rate::DoubleTranscendental) => {
                 vector(Pipe::Fp64, &pipes.fp64, pipes.fp64.lanes.div_ceil(pipes.special.lanes))
+            }
+            NativeClass::Matrix(products) => {
+                let cost = Cost::through(gpu, Pipe::Tensor, &pipes.tensor, products.into(), Stall::Wait);
+                // A product that adds to the last one's result follows it with no gap.
+                let cost = Cost { latency: pipes.tensor.latency_cycles.max(cost.busy[0].1 / TICKS as u32), ..cost };
+                if table.is_rdna() { cost.in_vector_alu(gpu, lanes) } else { cost }
             }
             NativeClass::Lds | NativeClass::LdsPermute => {
                 Cost { ports: 1 << LDS_QUEUE, ..Cost::of_memory(gpu, None, lanes) }

@@ -20,7 +20,7 @@ pub fn add(sheet: &mut Sheet, launch: &TimedLaunch, tally: &Tally) {
     let [valu, salu, smem, vmem, lds, waits] = &mut sums;
     for (native, counted) in launch.kernel.natives.iter().zip(&tally.ops) {
         match native.work {
-            NativeClass::Vector(_) => valu.1 += counted.counts,
+            NativeClass::Vector(_) | NativeClass::Matrix(_) => valu.1 += counted.counts,
             NativeClass::Scalar => salu.1 += counted.counts,
             NativeClass::ScalarMemory | NativeClass::Clock => smem.1 += counted.counts,
             NativeClass::VectorMemory { .. } => vmem.1 += counted.counts,
