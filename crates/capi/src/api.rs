@@ -40,6 +40,8 @@ impl Api {
                 "{what} is not supported yet, so the program got {code}; see docs/supported.md for what is"
             )),
             Error::NotReady | Error::NotSupported | Error::InvalidFree | Error::Fault(_) | Error::Internal => {}
+            // This is how a program asks whether a call exists.
+            Error::InvalidValue if call == "hipGetProcAddress" => {}
             _ => available()
                 .ok()
                 .and_then(|()| checker())

@@ -80,18 +80,28 @@ def small_integers(rows, columns, dtype):
     return torch.randint(-2, 3, (rows, columns)).to(dtype)
 
 
+def stages(element_bytes):
+    """As many as shared memory has room for."""
+    if triton.runtime.driver.active.get_current_target().backend == "hip":
+        return 2 if element_bytes < 8 else 1
+    return 3 if element_bytes < 8 else 2
+
+
 def matmul(types=((torch.float16, torch.float32),)):
     for index, (factor, total) in enumerate(types):
         a, c = small_integers(256, 256, factor), torch.empty(256, 128, dtype=total)
         b = small_integers(128, 256, factor).T if index % 2 else small_integers(256, 128, factor)
-        matmul_kernel[(2, 2)](a, b, c, 128, 256, *b.stride(), num_stages=3 if a.itemsize < 8 else 2)
+        matmul_kernel[(2, 2)](a, b, c, 128, 256, *b.stride(), num_stages=stages(a.itemsize))
         assert torch.equal(c.double(), a.double() @ b.double()), factor
 
 
 def matmul_types():
     types = [(torch.bfloat16, torch.float32), (torch.float16, torch.float16), (torch.float32, torch.float32)]
     types += [(torch.int8, torch.int32), (torch.float64, torch.float64)]
-    if triton.runtime.driver.active.get_current_target().arch >= 89:
+    target = triton.runtime.driver.active.get_current_target()
+    if target.arch == "gfx942":
+        types += [(torch.float8_e4m3fnuz, torch.float32), (torch.float8_e5m2fnuz, torch.float32)]
+    elif target.backend == "cuda" and target.arch >= 89:
         types += [(torch.float8_e4m3fn, torch.float32), (torch.float8_e5m2, torch.float32)]
     matmul(types)
 

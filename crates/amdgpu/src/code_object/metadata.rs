@@ -144,7 +144,8 @@ pub(super) fn parse(note: &[u8]) -> Result<Metadata> {
 
 impl Metadata {
     pub fn target_id(&self) -> Result<&str> {
-        let id = self.target.strip_prefix("amdgcn-amd-amdhsa--");
+        // Its architecture and its environment differ between releases of LLVM.
+        let id = self.target.split_once("-amd-amdhsa-").and_then(|(_, rest)| Some(rest.split_once('-')?.1));
         id.ok_or_else(|| malformed(format!("{:?} is no AMD target", self.target)))
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
 use crate::support::{device_code, disassemble, expect_none};
 use softwarp_amdgpu::{CodeObject, Processor};
@@ -12,14 +13,18 @@ const VARIETY: &[&str] = &["libm", "integers", "atomics", "shuffles", "half_prec
 
 /// Gives the mnemonics seen. Each of `names` must be part of a kernel's.
 fn compare(source: &str, names: &[&str], processor: Processor, flags: &[&str]) -> BTreeSet<&'static str> {
-    let path = device_code(source, processor.name(), flags);
-    let bytes = fs::read(&path).unwrap();
+    compare_file(&device_code(source, processor.name(), flags), names)
+}
+
+fn compare_file(path: &Path, names: &[&str]) -> BTreeSet<&'static str> {
+    let (bytes, source) = (fs::read(path).unwrap(), path.display());
     let object = CodeObject::parse(&bytes).unwrap();
+    let processor = object.target.processor;
     for name in names {
         assert!(object.kernels.iter().any(|kernel| kernel.code.name.contains(name)), "{source} has no {name}");
     }
     let first = &object.kernels[0];
-    let mut listing = disassemble(&path, processor, first.descriptor.wave);
+    let mut listing = disassemble(path, processor, first.descriptor.wave);
 
     let (mut complaints, mut mnemonics, mut count) = (Vec::new(), BTreeSet::new(), 0);
     for function in object.kernels.iter().map(|kernel| &kernel.code).chain(&object.functions) {
@@ -36,7 +41,7 @@ fn compare(source: &str, names: &[&str], processor: Processor, flags: &[&str]) -
     let missed =
         listing.iter().filter(|(_, listed)| listed.words != [0] && !["s_nop 0", "s_code_end"].contains(&&*listed.text));
     complaints.extend(missed.map(|(address, listed)| format!("{address:#x}: `{}` is in no function", listed.text)));
-    println!("{source}, {processor}, {flags:?}: {count} instructions");
+    println!("{source}, {processor}: {count} instructions");
     assert!(count > 0, "{source} has no instructions");
     expect_none(&complaints);
     mnemonics
@@ -45,11 +50,24 @@ fn compare(source: &str, names: &[&str], processor: Processor, flags: &[&str]) -
 fn compare_all(processor: Processor, flags: &[&str]) {
     compare("workloads.hip", WORKLOADS, processor, flags);
     let seen = compare("variety.hip", VARIETY, processor, flags);
-    for expected in
-        ["v_fma_f64", "v_pk_fma_f16", "ds_bpermute_b32", "atomic_cmpswap", "s_swappc_b64", "buffer_store_dword"]
-    {
-        assert!(seen.contains(expected), "variety.hip no longer yields {expected}");
+    for expected in ["v_fma_f64", "v_pk_fma_f16", "ds_bpermute_b32", "atomic_cmpswap", "s_swappc_b64", "store_"] {
+        assert!(seen.iter().any(|name| name.contains(expected)), "variety.hip no longer yields {expected}");
     }
+    if matches!(processor, Processor::Gfx942 | Processor::Gfx1100) {
+        let seen = compare("matrix_cores.hip", &["gemm"], processor, flags);
+        assert!(seen.iter().any(|name| name.contains("ma_f32_16x16x16_f16")), "{seen:?}");
+    }
+}
+
+#[test]
+#[ignore = "scripts/test-clients runs it"]
+fn tritons_kernels() {
+    let folders = fs::read_dir(Path::new(env!("CARGO_TARGET_TMPDIR")).join("triton-for-amd")).unwrap();
+    let files =
+        folders.flat_map(|folder| fs::read_dir(folder.unwrap().path()).unwrap()).map(|file| file.unwrap().path());
+    let objects = files.filter(|path| path.extension().is_some_and(|it| it == "hsaco"));
+    let seen: BTreeSet<_> = objects.flat_map(|path| compare_file(&path, &[])).collect();
+    assert!(seen.contains("v_mfma_f32_32x32x8_f16") && seen.contains("v_wmma_f32_16x16x16_f16"), "{seen:?}");
 }
 
 macro_rules! builds {
@@ -70,6 +88,9 @@ builds! {
     hipcc_gfx1010_optimised: Gfx1010 "-O3";
     hipcc_gfx1030_unoptimised: Gfx1030 "-O0";
     hipcc_gfx1030_optimised: Gfx1030 "-O3";
+    hipcc_rocm6_gfx90a_optimised: Gfx90a "-O3";
+    hipcc_rocm6_gfx942_optimised: Gfx942 "-O3";
+    hipcc_rocm6_gfx1100_optimised: Gfx1100 "-O3";
     // HIP's headers refuse a wave of 64 on RDNA, unless they are told that it is 32.
     hipcc_gfx1030_wave64_version5: Gfx1030 "-O3" "-mwavefrontsize64"
         "-D__AMDGCN_WAVEFRONT_SIZE=32" "-mcode-object-version=5";

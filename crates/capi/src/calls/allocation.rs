@@ -1,5 +1,8 @@
 //! Device memory.
 
+use std::sync::Arc;
+
+use softwarp_memory::{Allocation, Claim, MODULE_ALIGNMENT, Owner};
 use softwarp_runtime::device::MemoryKind;
 use softwarp_runtime::platform::transfer::Extent;
 use softwarp_runtime::platform::{Address, Error, Result, ensure};
@@ -13,6 +16,18 @@ const PITCH_ALIGNMENT: u64 = 512;
 share!(
     fn malloc(call: Call, pointer: Out<Address>, bytes: u64) -> Result<()> {
         allocate(call, pointer, bytes, MemoryKind::Device).map(drop)
+    }
+
+    /// Gives host memory a second address, at which it is device memory.
+    /// Freeing it ends that, and the memory must last until then.
+    fn map_host(call: Call, pointer: Out<Address>, host: Address, bytes: u64) -> Result<()> {
+        /// PyTorch aligns storage to this, so a tensor starts a line of the cache as it does on a card.
+        const KEPT_ALIGNMENT: u64 = 64;
+        let (context, claim) =
+            (call.active()?, Claim::new(bytes + KEPT_ALIGNMENT, MODULE_ALIGNMENT).ok_or(Error::OutOfMemory)?);
+        let address = claim.0 + host % KEPT_ALIGNMENT;
+        let lent = Allocation::lent(address, host as *mut u8, bytes, Owner::Program, Arc::new(claim));
+        pointer.set(context.device.memory().add(lent).ok_or(Error::OutOfMemory)?.address)
     }
 
     fn malloc_pitch(call: Call, pointer: Out<Address>, pitch: Out<u64>, width: u64, height: u64) -> Result<()> {

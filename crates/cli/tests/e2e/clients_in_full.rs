@@ -67,6 +67,17 @@ fn triton() {
     }
 }
 
+/// The decoder's tests then read what it has compiled.
+#[test]
+#[ignore = "scripts/test-clients runs it"]
+fn triton_on_amd() {
+    let kernels = ["add", "softmax", "layer_norm", "matmul", "matmul_types", "described", "attention"];
+    let cache = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("triton-for-amd");
+    for (mode, gpu) in MODES.into_iter().flat_map(|mode| ["mi250x", "mi300x", "rx-7900-xtx"].map(|gpu| (mode, gpu))) {
+        expect_pass(python(mode, &["--gpu", gpu], "triton_kernels.py").args(kernels).env("TRITON_CACHE_DIR", &cache));
+    }
+}
+
 #[test]
 #[ignore = "scripts/test-clients runs it"]
 fn pytorch() {

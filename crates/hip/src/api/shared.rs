@@ -9,6 +9,8 @@ export_shared! {
     hipMallocPitch = malloc_pitch;
     hipMemGetInfo = mem_get_info;
     hipMemAllocPitch = mem_alloc_pitch;
+    // Not AMD's, but for our Triton backend.
+    hip_map_host = map_host;
 
     // Array
     hipArrayGetInfo = array_get_info;

@@ -57,6 +57,7 @@ impl Reader<'_> {
             }
             sources.push(source);
         }
+        self.pass_unused_sources(sources.len());
         modifiers.extension = self.lane_controls(dpp, 64)?;
         Ok(Decoded { row, results, sources, fields: Fields::Vector(modifiers) })
     }

@@ -184,6 +184,13 @@ impl<'a> Reader<'a> {
         self.source(code, ty)
     }
 
+    /// In VOP3 and VOP3P, recent compilers put the constant 0 in the fields of sources that the operation lacks.
+    pub fn pass_unused_sources(&mut self, used: usize) {
+        for index in used as u32..if self.rdna { 3 } else { 0 } {
+            self.flag(32 + 9 * index + 7);
+        }
+    }
+
     /// All the sources that name a literal share it.
     fn literal(&mut self) -> Result<u32> {
         let literal = self.literal.map_or_else(|| self.next_word(), Ok)?;

@@ -158,6 +158,7 @@ impl Reader<'_> {
             }
             vector.sources.push(source);
         }
+        self.pass_unused_sources(vector.sources.len());
         let packs = vector.is(&[VectorOp::Pack]);
         if let Some(result) = vector.results.first_mut() {
             if result.ty.is_float_byte() {

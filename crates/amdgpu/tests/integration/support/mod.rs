@@ -54,9 +54,23 @@ pub fn scratch() -> tempfile::TempDir {
     tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap()
 }
 
+/// For what Debian's `hipcc` has no libraries for.
+fn clang() -> Command {
+    let (mut command, libraries) =
+        (Command::new(tools().join("clang/bin/clang++")), tools().join("rocm6/lib/amdgcn/bitcode"));
+    command.args(["--no-offload-new-driver", "--rocm-path=/usr", "-idirafter", "/usr/include"]);
+    command.args(["-include", "../for-clang/rocm6.h"]).arg(format!("--rocm-device-lib-path={}", libraries.display()));
+    command.arg("-B").arg(tools().join("rocm6/bin")).env("LD_LIBRARY_PATH", tools().join("clang/lib"));
+    command
+}
+
 /// What `hipcc` makes of a file of `tests/programs/hip`, kept by the content of all that it may include.
 pub fn build(source: &str, flags: &[&str]) -> PathBuf {
-    let mut command = tool("hipcc");
+    let mut command = if flags.iter().any(|flag| flag.ends_with("=gfx942") || flag.ends_with("=gfx1100")) {
+        clang()
+    } else {
+        tool("hipcc")
+    };
     // Without HIP_PLATFORM, hipcc hands over to any nvcc that it finds.
     command.env("HIP_PLATFORM", "amd").env_remove("HIPCC_COMPILE_FLAGS_APPEND").env_remove("HIPCC_LINK_FLAGS_APPEND");
     command.current_dir(programs().join("hip")).args(["-std=c++17", "-w", source]).args(flags);
@@ -82,7 +96,10 @@ pub fn build(source: &str, flags: &[&str]) -> PathBuf {
 
 /// A bare code object.
 pub fn device_code(source: &str, target: &str, flags: &[&str]) -> PathBuf {
-    build(source, &[&["--genco", "--no-gpu-bundle-output", &format!("--offload-arch={target}")], flags].concat())
+    build(
+        source,
+        &[&["--cuda-device-only", "-c", "--no-gpu-bundle-output", &format!("--offload-arch={target}")], flags].concat(),
+    )
 }
 
 fn wave_feature(wave: WaveSize) -> &'static str {

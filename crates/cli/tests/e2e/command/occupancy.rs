@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::json;
 use softwarp_arch::{Demand, Gpu};
 
-use crate::support::{Build, Finish, isolated, profile, programs, run, scratch, softwarp, tool};
+use crate::support::{Build, Compiler, Finish, isolated, profile, programs, run, scratch, softwarp, tool};
 
 #[test]
 fn every_current_nvidia_preset_agrees_with_nvidias_calculator() {
@@ -73,9 +73,23 @@ fn every_current_nvidia_preset_agrees_with_nvidias_calculator() {
 
 #[test]
 fn every_amd_preset_agrees_with_hipcc() {
-    for (name, lanes) in [("vega-64", 64), ("mi50", 64), ("rx-5700-xt", 32), ("rx-6900-xt", 32), ("rx-6900-xt", 64)] {
+    let presets =
+        [("vega-64", 64), ("mi50", 64), ("rx-5700-xt", 32), ("rx-6900-xt", 32), ("rx-6900-xt", 64), ("mi250x", 64)];
+    expect_compilers_occupancy(Compiler::Hipcc, &presets);
+}
+
+#[test]
+fn hipcc_rocm6_agrees_with_the_recent_amd_presets() {
+    expect_compilers_occupancy(
+        Compiler::Rocm6,
+        &[("mi250x", 64), ("mi300x", 64), ("rx-7900-xtx", 32), ("rx-7900-xtx", 64)],
+    );
+}
+
+fn expect_compilers_occupancy(compiler: Compiler, presets: &[(&str, u32)]) {
+    for &(name, lanes) in presets {
         let gpu = Gpu::load(name).unwrap();
-        let mut hipcc = isolated(tool("hip/hipcc").canonicalize().unwrap());
+        let mut hipcc = isolated(compiler.path());
         hipcc.env("HIP_PLATFORM", "amd").args(["-nogpuinc", "-nogpulib", "--cuda-device-only", "-S", "-o", "-"]);
         hipcc
             .arg(format!("--offload-arch={}", gpu.design().amd_target.unwrap()))
@@ -87,10 +101,13 @@ fn every_amd_preset_agrees_with_hipcc() {
             let first_word = |text: &str| text.split(['_', ' ', '\n']).next().unwrap().parse::<u32>().unwrap();
             let field = |name: &str| first_word(kernel.split_once(&format!("; {name}: ")).unwrap().1);
             let lds_waves = kernel.strip_prefix("lds_").map(first_word);
+            let either = |name: &str| {
+                field(&if kernel.contains(&format!("; Total{name}")) { format!("Total{name}") } else { name.into() })
+            };
             let demand = Demand {
                 threads: lds_waves.unwrap_or(4) * lanes,
-                registers_per_thread: field("NumVgprs"),
-                scalar_registers: field("NumSgprs"),
+                registers_per_thread: either("NumVgprs"),
+                scalar_registers: either("NumSgprs"),
                 shared_bytes: field("LDSByteSize"),
                 wave_size: Some(lanes),
                 compute_unit_mode: lds_waves.is_some(),
@@ -98,7 +115,11 @@ fn every_amd_preset_agrees_with_hipcc() {
                 barriers: 0,
             };
             // Where LDS is the limit, LLVM 15 gives the waves of a compute unit as those of one SIMD.
-            let parts = if lds_waves.is_some() { gpu.design().compute_units } else { gpu.sm.sub_cores };
+            let parts = if lds_waves.is_some() && matches!(compiler, Compiler::Hipcc) {
+                gpu.design().compute_units
+            } else {
+                gpu.sm.sub_cores
+            };
             let waves = (gpu.occupancy(demand).warps_per_sm / parts).min(gpu.sm.max_warps / gpu.sm.sub_cores);
             assert_eq!(waves, field("Occupancy"), "{name}: {demand:?}");
         }

@@ -3,7 +3,7 @@
 use super::{CANNOT_RUN, case, version_5, version_6};
 use crate::support::{Build, Finish, run};
 
-const SUPPORTED: &str = "gfx900, gfx906, gfx1010, gfx1030";
+const SUPPORTED: &str = "gfx900, gfx906, gfx1010, gfx1030, gfx90a, gfx942, gfx1100";
 
 fn cuda_program() -> Build {
     Build::new("command/trivial.cu")

@@ -1,6 +1,6 @@
 //! Real kernels: the portable workloads on every AMD preset, and rocPRIM.
 
-use super::{TWO_GPUS, TWO_TARGETS, case, hipcc};
+use super::{RECENT_GPUS, TWO_GPUS, TWO_TARGETS, case, for_recent_gpus, hipcc};
 use crate::support::bugs::expect_marked_findings;
 use crate::support::{Build, Compiler, Finish, check_each, programs, under};
 
@@ -67,8 +67,31 @@ fn hipcc_check_finds_the_bugs_and_no_others() {
 
 #[test]
 fn hipcc_rocm6_workloads_pass() {
-    let build = Build::new("hip/any_workload.hip").compiler(Compiler::Rocm6).flags(&["--offload-arch=gfx906"]);
+    let build = for_recent_gpus("hip/any_workload.hip").flags(&["--offload-arch=gfx906"]);
     check_workloads(&build, &["mi50"], &["run"]);
+    check_workloads(&build, &RECENT_GPUS, &["run", "profile", "check"]);
+}
+
+#[test]
+fn hipcc_rocm6_matrix_cores_give_the_hosts_products() {
+    let program = for_recent_gpus("hip/matrix_cores.hip").program();
+    check_each(&RECENT_GPUS, |gpu| {
+        let [run, profile, check] =
+            ["run", "profile", "check"].map(|mode| under(mode, &["--gpu", gpu, "--json", "-"], &program).finish());
+        // The first launch is the GEMM, of 64 by 96 by 80.
+        let metrics = &profile.report()["launches"][0]["metrics"];
+        assert_eq!(metrics["softwarp__tensor_operations.sum"], 2 * 64 * 96 * 80, "{metrics}");
+        let failed =
+            [run, profile, check].into_iter().filter(|it| it.status != Some(0) || !it.stdout.starts_with("PASS"));
+        failed.map(|outcome| outcome.to_string()).collect()
+    });
+}
+
+#[test]
+fn hipcc_rocm6_check_finds_the_bugs_on_recent_gpus() {
+    let (source, program) =
+        (programs("bugs/waves.hip"), for_recent_gpus("bugs/waves.hip").flags(&["-gline-tables-only"]).program());
+    RECENT_GPUS.iter().for_each(|gpu| drop(expect_marked_findings(&source, &program, &["--gpu", gpu])));
 }
 
 #[test]

@@ -18,6 +18,13 @@ const CANNOT_RUN: i32 = 125;
 const TWO_TARGETS: [&str; 2] = ["--offload-arch=gfx906", "--offload-arch=gfx1030"];
 const TWO_GPUS: [&str; 2] = ["mi50", "rx-6900-xt"];
 
+const RECENT_GPUS: [&str; 3] = ["mi250x", "mi300x", "rx-7900-xtx"];
+
+fn for_recent_gpus(source: &str) -> Build {
+    let targets = ["--offload-arch=gfx90a", "--offload-arch=gfx942", "--offload-arch=gfx1100"];
+    Build::new(source).compiler(Compiler::Rocm6).flags(&targets)
+}
+
 fn hipcc(source: &str) -> Build {
     Build::new(format!("hip/{source}")).compiler(Compiler::Hipcc)
 }

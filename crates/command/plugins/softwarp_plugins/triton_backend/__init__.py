@@ -1,1 +1,1 @@
-"""A Triton backend that launches NVIDIA's kernels on CPU PyTorch tensors."""
+"""A Triton backend that launches NVIDIA's or AMD's kernels on CPU PyTorch tensors."""

@@ -1,4 +1,4 @@
-"""Triton wants a compiler from every backend, and only one for each target. NVIDIA's does the work."""
+"""Triton wants a compiler from every backend, and only one for each target. The vendor's does the work."""
 
 from triton.backends.nvidia import compiler as nvidia
 

@@ -6,22 +6,48 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
+from ..runtime import IS_AMD
+
 _library = ctypes.CDLL(None)
+_HIP_NAMES = {
+    "cuInit": "hipInit",
+    "cuEventCreate": "hipEventCreateWithFlags",
+    "cuEventRecord": "hipEventRecord",
+    "cuEventElapsedTime": "hipEventElapsedTime",
+    "cuCtxSynchronize": "hipDeviceSynchronize",
+    "cudaFree": "hipFree",
+    "cudaGetErrorString": "hipGetErrorString",
+    "softwarp_map_host": "softwarp_hip_map_host",
+}
 # By the address and the size of the host's storage.
 _mapped: dict[tuple[int, int], int] = {}
 _kernel_milliseconds = 0.0
 
 
+def _function(name: str) -> Any:
+    return getattr(_library, _HIP_NAMES.get(name, name) if IS_AMD else name)
+
+
 def _call(name: str, *arguments: object) -> None:
-    status = getattr(_library, name)(*arguments)
+    status = _function(name)(*arguments)
     if status != 0:
-        text = ctypes.c_char_p()
-        _library.cuGetErrorString(status, ctypes.byref(text))
-        raise RuntimeError(f"Triton Error [CUDA]: {(text.value or b'unknown error').decode()}")
+        describe = _function("cudaGetErrorString")
+        describe.restype = ctypes.c_char_p
+        raise RuntimeError(f"Triton Error [{'HIP' if IS_AMD else 'CUDA'}]: {describe(status).decode()}")
 
 
 def start() -> None:
     _call("cuInit", 0)
+
+
+def current_hip_device() -> int:
+    index = ctypes.c_int()
+    _call("hipGetDevice", ctypes.byref(index))
+    return index.value
+
+
+def set_hip_device(index: int) -> None:
+    _call("hipSetDevice", index)
 
 
 def address_of(tensor: Any) -> int:
@@ -40,7 +66,7 @@ def address_of(tensor: Any) -> int:
 
 def _unmap(key: tuple[int, int]) -> None:
     # The runtime's call, since any thread may drop a tensor. After a fault it fails, and no kernel runs any more.
-    _library.cudaFree(ctypes.c_uint64(_mapped.pop(key)))
+    _function("cudaFree")(ctypes.c_uint64(_mapped.pop(key)))
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""NVIDIA's driver for Triton, with CPU tensors in place of CUDA's."""
+"""NVIDIA's or AMD's driver for Triton, with CPU tensors in place of the GPU's."""
 
 import copy
 import os
@@ -8,10 +8,18 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from triton.backends.nvidia import driver as nvidia
-
 from ..pytorch import has_cuda_build
+from ..runtime import IS_AMD
 from . import device
+
+if IS_AMD:
+    from triton.backends.amd import driver as vendor
+
+    _BASES = vendor.HIPDriver, vendor.HIPLauncher, vendor.HIPUtils
+else:
+    from triton.backends.nvidia import driver as vendor
+
+    _BASES = vendor.CudaDriver, vendor.CudaLauncher, vendor.CudaUtils
 
 _HAS_CUDA_PYTORCH = has_cuda_build()
 # NVIDIA's own driver works with that. Triton loads every backend before it chooses one.
@@ -45,28 +53,34 @@ def _for_device(value: Any) -> Any:
     return value
 
 
-class _Launcher(nvidia.CudaLauncher):
+class _Launcher(_BASES[1]):  # type: ignore[misc]
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         launch: Callable[..., None] = self.launch
 
         def launch_on_device(*arguments: Any) -> None:
-            *head, scratch, profile_scratch, annotations, signature, values = arguments
-            scratches, values = _for_device((scratch, profile_scratch)), _for_device(tuple(values))
-            device.run_to_end(lambda: launch(*head, *scratches, annotations, signature, values))
+            # The scratch buffers are among the others.
+            *others, annotations, signature, values = arguments
+            moved = [_for_device(other) if hasattr(other, "data_ptr") else other for other in others]
+            values = _for_device(tuple(values))
+            device.run_to_end(lambda: launch(*moved, annotations, signature, values))
 
         self.launch: Callable[..., None] = launch_on_device
 
 
-class Driver(nvidia.CudaDriver):
+class Driver(_BASES[0]):  # type: ignore[misc]
     def __init__(self) -> None:
         device.start()
-        self.utils = nvidia.CudaUtils()
+        self.utils = _BASES[2]()
         self.launcher_cls = _Launcher
-        self.get_device_capability = self._get_device_capability
-        self.get_current_stream = self._get_current_stream
-        self.get_current_device = self._get_current_device
-        self.set_current_device = self._set_current_device
+        if IS_AMD:
+            self.get_current_stream = lambda index: 0
+            self.get_current_device, self.set_current_device = device.current_hip_device, device.set_hip_device
+        else:
+            self.get_device_capability = self._get_device_capability
+            self.get_current_stream = self._get_current_stream
+            self.get_current_device = self._get_current_device
+            self.set_current_device = self._set_current_device
 
     @staticmethod
     def is_active() -> bool:
