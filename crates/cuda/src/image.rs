@@ -24,6 +24,12 @@ pub struct Wrapper {
     parts: In<usize>,
 }
 
+const TABLES: softwarp_runtime::device::CudaTables = softwarp_runtime::device::CudaTables {
+    version: crate::VERSION_13 as u32,
+    attribute: |gpu, number| crate::attributes::Attribute::numbered(number).map(|attribute| attribute.of(gpu)),
+    error_texts: |code| crate::api::error::texts(softwarp_capi::Status(code)),
+};
+
 pub struct Fatbins {
     /// Their addresses, which stay valid until the image is unregistered. None if it is malformed.
     fatbins: Vec<usize>,
@@ -51,6 +57,7 @@ impl CodeImage for Fatbins {
         if self.fatbins.is_empty() {
             return Err(DeviceError::Malformed("the program registered something that is no fatbin".into()).into());
         }
+        device.offer(TABLES);
         let loaded = device.load_images(&self.bytes()?, &self.instances);
         Ok(loaded.map_err(|error| owner_of_code(self.fatbins[0]).map_or(error, DeviceError::NoPtx))?)
     }
@@ -97,6 +104,7 @@ impl CopiedCode {
 
 impl CodeImage for CopiedCode {
     fn load(&self, device: &Device) -> Result<Module> {
+        device.offer(TABLES);
         Ok(device.load_images(&self.0.iter().map(Vec::as_slice).collect::<Vec<_>>(), &self.1)?)
     }
 }

@@ -38,5 +38,6 @@ pub use fault::{BadAccess, Fault, FaultKind, Problem};
 pub use grid::{Census, Executed, GpuLimits, Grid, Shape, Stop};
 pub use lanes::Bits;
 pub use program::{Program, is_plain_barrier};
+pub use service::{CallingThread, DeviceRuntime};
 pub use tensor_memory::Misuse;
 pub use vector::unit::VectorUnit;

@@ -194,7 +194,9 @@ impl Op {
                         call.with(MemoryEffect::read(MemoryUnit::Service, Space::Generic, Completion::ProgramOrder))
                     }
                     // What these touch belongs to the runtime and the compiler, so the program cannot race with it.
-                    Service::AssertFail | Service::Malloc | Service::Free | Service::HostCall => call,
+                    Service::AssertFail | Service::Malloc | Service::Free | Service::HostCall | Service::Runtime(_) => {
+                        call
+                    }
                 }
             }
 

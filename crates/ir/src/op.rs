@@ -212,6 +212,7 @@ pub enum Service {
     Free,
     /// Serves the packets that waves have put in the hostcall buffer of ROCm's device library.
     HostCall,
+    Runtime(crate::RuntimeCall),
 }
 
 impl Op {

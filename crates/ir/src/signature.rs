@@ -79,6 +79,7 @@ impl Op {
             Self::Service(Service::Malloc) => one(&[Pair], &[Pair, Pair]),
             Self::Service(Service::Free) => one(&[], &[Pair]),
             Self::Service(Service::HostCall) => one(&[], &[]),
+            Self::Service(Service::Runtime(_)) => one(&[Pair; 2], &[Pair; crate::RuntimeCall::ARGUMENTS]),
             Self::Sleep => one(&[], &[Word]),
             Self::BulkCopy(bulk) => one(&[], &bulk.sources()),
             Self::TensorMemory(op) => op.verb.signatures(),

@@ -42,7 +42,7 @@ fn load(access: Access) -> Op {
 }
 
 fn bulk(route: Route) -> Op {
-    Op::BulkCopy(BulkCopy { route, dimensions: 0, im2col: false, multicast: false, reduction: None })
+    Op::BulkCopy(BulkCopy::plain(route))
 }
 
 fn verdict(insts: Vec<Inst>, end: Terminator) -> Result<(), String> {

@@ -102,6 +102,13 @@ pub fn extract_ptx(image: &[u8], compute_capability: (u32, u32)) -> Result<Strin
     Err(Error::OtherTarget { available, gpu })
 }
 
+/// Whether it is the part of a linked program that came from `libcudadevrt.a`.
+pub fn is_device_runtime(image: &[u8]) -> bool {
+    let entries = entries(image).unwrap_or_default();
+    let text = entries.iter().find(|entry| entry.kind == KIND_PTX).and_then(|entry| entry.text().ok());
+    text.is_some_and(|text| crate::device_runtime::is_nvidias(&text))
+}
+
 /// The registers of each kernel's threads, from the machine code that the GPU would run. It is
 /// empty if there is none that can be read, since the PTX runs without it.
 pub fn register_counts(image: &[u8], (major, minor): (u32, u32)) -> HashMap<String, u32> {

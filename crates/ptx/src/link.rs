@@ -71,7 +71,11 @@ impl<'a> File<'a> {
     fn read(text: &'a str) -> Result<Self> {
         let mut parser = Parser::new(text, 0);
         let target = parser.header()?.target;
-        let mut file = Self { text, target, header_end: parser.at(), symbols: Vec::new(), source_files: 0 };
+        // `ptxas` takes the size of addresses only once.
+        let rest = &text[parser.at()..];
+        let rest =
+            rest.strip_prefix(".address_size").and_then(|rest| rest.trim_start().strip_prefix("64")).unwrap_or(rest);
+        let mut file = Self { text, target, header_end: text.len() - rest.len(), symbols: Vec::new(), source_files: 0 };
         let mut start = parser.at();
         while let Some(item) = parser.item()? {
             match item {

@@ -101,6 +101,35 @@ fn cases() {
 }
 
 #[test]
+fn workloads_on_the_recent_nvidia_presets() {
+    let gpus = ["t4", "l4", "a10g", "rtx-3060", "rtx-3090", "h200", "b200", "rtx-5090"];
+    check_each(&sources_in("workloads"), |source| {
+        let (program, size) = (Build::new(source).flags(&["-arch=sm_75"]).program(), small_size(source));
+        let runs = gpus.into_iter().flat_map(|gpu| ["run", "profile", "check"].map(|mode| (gpu, mode)));
+        let outcomes = runs.map(|(gpu, mode)| under(mode, &["--gpu", gpu], &program).arg(&size).finish());
+        outcomes.filter(|outcome| !outcome.passed()).map(|outcome| outcome.to_string()).collect()
+    });
+}
+
+#[test]
+fn launches_from_kernels() {
+    let source = programs("nested_launches.cu");
+    for mode in ["run", "profile", "check"] {
+        Variant { mode, flags: &["-rdc=true"], ..ONCE }.check(vec![source.clone()]);
+    }
+    let program = Build::new(source).flags(&["-rdc=true"]).program();
+    let outcome = profile(&["--json", "-"], program).arg("the_tail_follows_launches_that_were_forgotten").finish();
+    let launches = outcome.report()["launches"].as_array().unwrap().clone();
+    let end = |launch: &Value| launch["start_ns"].as_f64().unwrap() + launch["duration_ns"].as_f64().unwrap();
+    let (tail, others) = launches.split_last().unwrap();
+    assert!(
+        others.len() == 41 && others.iter().all(|other| end(other) <= tail["start_ns"].as_f64().unwrap()),
+        "{outcome}"
+    );
+    assert!(!outcome.stderr.contains("ptxas cannot"), "{outcome}");
+}
+
+#[test]
 fn profiled_workloads_repeat_on_any_number_of_threads() {
     check_each(&sources_in("workloads"), |source| {
         let (program, size) = (Build::new(source).flags(PLAIN.flags).program(), small_size(source));

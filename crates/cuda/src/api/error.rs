@@ -32,9 +32,14 @@ export!(
     }
 
     fn cudaGetErrorString(_: Call, error: Status) -> Value<*const c_char> {
-        Value(description(error).map_or(UNRECOGNIZED, |(_, text)| text).as_ptr())
+        Value(texts(error)[1].as_ptr())
     }
 );
+
+/// Its name and its description.
+pub fn texts(error: Status) -> [&'static CStr; 2] {
+    [error_name(error), description(error).map_or(UNRECOGNIZED, |(_, text)| text)]
+}
 
 pub fn error_name(error: Status) -> &'static CStr {
     description(error).map_or(UNRECOGNIZED, |(name, _)| name)

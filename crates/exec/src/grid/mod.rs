@@ -139,6 +139,10 @@ impl Grid {
         self.setup.bad_accesses = Some(Arc::default());
     }
 
+    pub fn set_runtime(&mut self, runtime: Arc<dyn crate::DeviceRuntime>) {
+        self.setup.runtime = Some(runtime);
+    }
+
     /// For a grid that is over.
     pub fn take_left_out(&self) -> Vec<LeftOut> {
         self.setup.bad_accesses.as_ref().map(|accesses| accesses.take()).unwrap_or_default()

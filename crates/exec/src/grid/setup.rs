@@ -92,6 +92,7 @@ pub struct Setup {
     pub(crate) shuffle: Shuffle,
     /// Present if a bad access need not stop the kernel.
     pub bad_accesses: Option<Arc<BadAccesses>>,
+    pub runtime: Option<Arc<dyn crate::DeviceRuntime>>,
     pub keeps_census: bool,
 }
 
@@ -133,6 +134,7 @@ impl Setup {
             seed: None,
             shuffle: Shuffle::default(),
             bad_accesses: None,
+            runtime: None,
             keeps_census: false,
             program,
             environment,

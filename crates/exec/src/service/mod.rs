@@ -1,10 +1,10 @@
-//! `printf`, `assert`, `malloc` and `free` in device code.
+//! `printf`, `assert`, `malloc`, `free` and the device runtime's calls in device code.
 
 mod console;
 mod hostcall;
 mod printf;
 
-use softwarp_ir::{Op, Service, Space};
+use softwarp_ir::{Op, RuntimeCall, Service, Space};
 use softwarp_memory::event::AccessRange;
 
 use crate::access::{narrow, read_generic};
@@ -14,6 +14,18 @@ use crate::step::{Context, Outcome, Step};
 pub use console::Console;
 use console::StandardStream;
 pub use hostcall::HostCalls;
+
+/// Serves one grid's calls of CUDA's device runtime.
+pub trait DeviceRuntime: Send + Sync {
+    fn serve(&self, call: RuntimeCall, arguments: [u64; RuntimeCall::ARGUMENTS], thread: CallingThread) -> [u64; 2];
+}
+
+#[derive(Clone, Copy)]
+pub struct CallingThread {
+    pub block: u64,
+    /// In its block.
+    pub number: u32,
+}
 
 fn print(context: &Context, stream: StandardStream, text: &[u8]) {
     let setup = context.setup;
@@ -32,6 +44,15 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
         let served = environment.host_calls.serve(&environment.memory, &environment.console);
         return served.map_err(|service| context.fault(FaultKind::BadHostCall(service), 0, step.origin));
     }
+    if let Service::Runtime(call) = service {
+        let runtime = context.setup.runtime.as_ref().expect("a grid that calls the device runtime has one");
+        for lane in context.active.lanes.iter() {
+            let thread = CallingThread { block: context.block.number, number: context.first_thread + lane as u32 };
+            let results = runtime.serve(call, context.registers.values(step.sources(), lane), thread);
+            context.registers.set_values(step.dests(), lane, &results);
+        }
+        return Ok(());
+    }
     let (mut printed, mut failed) = (Vec::new(), None);
     let served = context.active.lanes.iter().try_for_each(|lane| {
         let [a, b, c, d] = context.registers.values(step.sources(), lane);
@@ -44,7 +65,7 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
                 printf::format(&format, &mut arguments, &mut printed)?;
                 arguments.used
             }
-            Service::HostCall => step.misshapen(),
+            Service::HostCall | Service::Runtime(_) => step.misshapen(),
             Service::AssertFail => {
                 let assertion = caller.report_assertion(a, b, c, d)?;
                 failed.get_or_insert_with(|| caller.fault(FaultKind::Assert(assertion)));

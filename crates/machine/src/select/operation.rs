@@ -42,6 +42,9 @@ impl Selector<'_> {
                 self.act(Class::Barrier, inst, &variable_sources());
             }
             Op::Sleep => self.act(Class::Sleep, inst, &inst.sources).is_boundary = true,
+            Op::Service(Service::Runtime(call)) if !call.starts_work() => {
+                self.act(Class::SpecialRegister, inst, &[]).is_boundary = true
+            }
             Op::Service(_) => self.act(Class::Service, inst, &inst.sources).is_boundary = true,
             Op::Call(_) | Op::CallIndirect => self.call(inst),
             Op::Pseudo(Pseudo::Tally { .. } | Pseudo::Use) => {}

@@ -54,7 +54,10 @@ fn service(name: &str) -> Option<(Service, Signature)> {
             (Service::Malloc, Signature::in_words(&[2], &[2, 2]))
         }
         "free" => (Service::Free, Signature::in_words(&[], &[2])),
-        _ => return None,
+        _ => {
+            let call = crate::device_runtime::call_named(name)?;
+            (Service::Runtime(call), Signature::in_words(&[2; 2], &[2; softwarp_ir::RuntimeCall::ARGUMENTS]))
+        }
     })
 }
 
@@ -124,7 +127,7 @@ impl<'a> Lowering<'a, '_> {
     fn direct_callee(&mut self, name: Name<'a>) -> Result<(Op, Signature)> {
         let index = self.named_function(name)?;
         let function = &self.context.module.functions[index];
-        if function.definition.is_some() {
+        if function.definition.is_some() && crate::device_runtime::call_named(name.text).is_none() {
             let id = self.context.reach(index);
             self.callees.insert(id);
             return Ok((Op::Call(id), function.signature.clone()));

@@ -128,6 +128,12 @@ impl Module {
         kernels.map(|function| function.name.as_str())
     }
 
+    pub fn kernel_at(&self, address: u64, placement: &Placement) -> Option<&str> {
+        let index = usize::try_from(address.checked_sub(placement.function_address(0))? / 16).ok()?;
+        let function = self.functions.get(index).filter(|_| placement.function_address(index) == address)?;
+        function.is_kernel.then_some(&function.name)
+    }
+
     pub fn has_kernel(&self, name: &str) -> bool {
         self.kernel_index(name).is_some()
     }

@@ -10,6 +10,7 @@ mod job;
 mod kernel;
 mod memory;
 mod module;
+mod nested;
 mod queue;
 mod region;
 mod routine;
@@ -18,6 +19,7 @@ mod timeline;
 
 use std::sync::Arc;
 
+pub use nested::CudaTables;
 use parking_lot::Mutex;
 use softwarp_arch::Gpu;
 use softwarp_exec::Environment;
@@ -54,6 +56,9 @@ struct Parts {
     debugger: Option<Arc<softwarp_debug::CommandLink>>,
     /// Allocations to free, and the work that has to end first.
     deferred_frees: Mutex<Vec<(u64, Vec<Arc<Completion>>)>>,
+    cuda_tables: std::sync::OnceLock<CudaTables>,
+    /// The addresses of those that kernels have asked for.
+    error_texts: Mutex<std::collections::HashMap<&'static [u8], u64>>,
 }
 
 impl Drop for Parts {
@@ -101,6 +106,8 @@ impl Device {
             selection,
             debugger,
             deferred_frees: Mutex::default(),
+            cuda_tables: Default::default(),
+            error_texts: Default::default(),
         }))
     }
 
@@ -158,6 +165,15 @@ impl Device {
     pub fn take_output(&self) -> Output {
         let [stdout, stderr] = self.0.environment.console.take();
         Output { stdout, stderr }
+    }
+
+    pub fn offer(&self, tables: CudaTables) {
+        self.0.cuda_tables.get_or_init(|| tables);
+    }
+
+    /// For what goes wrong in work that a kernel has started, where no caller can be told.
+    fn fail(&self, error: DeviceError) {
+        self.0.scheduler.fail_for_kernel(error);
     }
 
     pub fn limit(&self, limit: Limit) -> u64 {

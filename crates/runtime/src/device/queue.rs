@@ -47,6 +47,14 @@ impl Queue {
     }
 
     /// 0 for the default stream. The others count up from 1.
+    /// One that starts once `parent` is complete, and that the program's streams know nothing of.
+    pub(crate) fn for_children(parent: &Fence) -> Self {
+        let (device, kind) = (parent.device.clone(), StreamKind::NonBlocking);
+        let queue = Self { id: device.0.scheduler.new_nested_stream_id(), device, kind };
+        queue.scheduler().submit(queue.id, kind, Task::Await(parent.completion()));
+        queue
+    }
+
     pub fn id(&self) -> u64 {
         self.id
     }
@@ -257,6 +265,15 @@ pub struct Fence {
 }
 
 impl Fence {
+    /// One that is in no queue yet.
+    pub(crate) fn pending(device: &Device) -> Self {
+        Self { device: device.clone(), completion: Arc::default() }
+    }
+
+    pub(crate) fn completion(&self) -> Arc<Completion> {
+        self.completion.clone()
+    }
+
     pub fn device(&self) -> &Device {
         &self.device
     }

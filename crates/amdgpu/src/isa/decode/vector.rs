@@ -248,7 +248,7 @@ impl Reader<'_> {
             if has_sign {
                 (source.negate, source.absolute) = (self.flag(field + 4), self.flag(field + 5));
             }
-            if !source.ty.is_float() && !source.negate && !source.absolute && !(has_sign && self.cdna) {
+            if !(source.ty.is_float() || source.negate || source.absolute || has_sign && self.cdna) {
                 source.sign_extend = self.flag(field + 3);
             }
         }

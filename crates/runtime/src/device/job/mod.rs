@@ -18,6 +18,7 @@ use softwarp_timing::{Clock, Ended, Submission};
 use crate::device::job::repeats::{Sample, SeriesKey};
 use crate::device::job::untimed::Supplied;
 use crate::device::kernel::{Compiled, Timing};
+use crate::device::nested::Children;
 use crate::device::scheduler::host_threads;
 use crate::device::{ApiNames, DeviceError, Kernel, Result};
 
@@ -36,6 +37,7 @@ pub enum Mode {
 
 pub struct Job {
     pub grid: Arc<Grid>,
+    pub(crate) children: Option<Arc<Children>>,
     mode: Mode,
     pub stream: u64,
     /// Set as it is submitted.
@@ -52,9 +54,16 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(grid: Arc<Grid>, mode: Mode, kernel: &Kernel, stream: u64, may_overlap: bool) -> Self {
+    pub(crate) fn new(
+        (grid, children): (Arc<Grid>, Option<Arc<Children>>),
+        mode: Mode,
+        kernel: &Kernel,
+        stream: u64,
+        may_overlap: bool,
+    ) -> Self {
         Self {
             grid,
+            children,
             mode,
             stream,
             is_in_graph: OnceLock::new(),
@@ -90,6 +99,7 @@ impl Job {
     fn untimed(&self, grid: Grid, mode: Mode) -> Self {
         Self {
             grid: Arc::new(grid),
+            children: self.children.clone(),
             mode,
             is_sample: self.is_sample.clone(),
             kernel: self.kernel.clone(),

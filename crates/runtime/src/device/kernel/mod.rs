@@ -20,11 +20,14 @@ use crate::device::job::untimed::Twins;
 use crate::device::job::{Job, Mode, diagnose};
 use crate::device::kernel::registers::RegisterCount;
 use crate::device::module::{AmdKernel, Lowered, Variables};
-use crate::device::{Device, DeviceError, Launch, Queue, Result};
+use crate::device::nested::Children;
+use crate::device::{Device, DeviceError, Launch, Module, Queue, Result};
 
 #[derive(Clone)]
 pub struct Kernel {
     pub(crate) device: Device,
+    /// It has the kernels that this one can launch.
+    pub(crate) module: Module,
     pub(crate) compiled: Arc<Compiled>,
     pub(crate) preferred_carveout: Option<u32>,
 }
@@ -37,6 +40,7 @@ pub(crate) struct Compiled {
     debugged: OnceLock<Arc<softwarp_debug::DebuggedKernel>>,
     pub display_name: Arc<str>,
     target: u32,
+    calls_runtime: bool,
     /// What the compiler gave a thread, if that is known.
     registers: Option<RegisterCount>,
     pub amd: Option<AmdKernel>,
@@ -83,6 +87,8 @@ impl Compiled {
         let display_name = diagnose::display_name(&kernel.functions[0].name).into();
         let max_dynamic_shared_bytes =
             AtomicU32::new(gpu.block.max_shared_bytes.saturating_sub(kernel.declared_shared_bytes()));
+        let is_call = |inst: &ir::Inst| matches!(inst.op, ir::Op::Service(ir::Service::Runtime(_)));
+        let calls_runtime = kernel.functions.iter().flat_map(ir::Function::insts).any(is_call);
         let unit = VectorUnit::from_environment().map_err(DeviceError::Unsupported)?;
         let policy = CompilePolicy::from_environment().map_err(DeviceError::Unsupported)?;
         let program = Arc::new(
@@ -100,6 +106,7 @@ impl Compiled {
             debugged: OnceLock::new(),
             display_name,
             target,
+            calls_runtime,
             registers,
             amd,
             max_dynamic_shared_bytes,
@@ -264,6 +271,8 @@ impl Kernel {
         if device.0.keeps_going {
             grid.keep_going();
         }
+        let children = self.compiled.calls_runtime.then(|| Arc::new(Children::new(self.module.clone())));
+        children.iter().for_each(|children| grid.set_runtime(children.clone()));
         let (grid, name) = (Arc::new(grid), &self.compiled.display_name);
         let debugged = debugged.map(|(link, code)| {
             softwarp_debug::DebuggedLaunch::new(
@@ -279,7 +288,7 @@ impl Kernel {
             .or(is_untimed.then(|| Mode::Untimed(OnceLock::new())))
             .or(checked.map(Mode::Checked))
             .or(debugged.map(|launch| Mode::Debugged(Box::new(launch.into()))));
-        Ok(Job::new(grid, mode.unwrap_or(Mode::Plain), self, stream.id(), launch.may_overlap))
+        Ok(Job::new((grid, children), mode.unwrap_or(Mode::Plain), self, stream.id(), launch.may_overlap))
     }
 
     fn timed(&self) -> &Arc<TimedKernel> {

@@ -48,6 +48,10 @@ trait FrontEnd: Send + Sync {
     fn kernel(&self, device: &Device, name: &str) -> Option<Result<Lowered>>;
     fn kernel_names(&self) -> Vec<String>;
     fn has_kernel(&self, name: &str) -> bool;
+    /// The name of the kernel that device code has this address for.
+    fn kernel_at(&self, _address: u64) -> Option<&str> {
+        None
+    }
     /// Its address and its size.
     fn variable(&self, name: &str) -> Option<(u64, u64, MemoryKind)>;
 }
@@ -108,7 +112,15 @@ impl Module {
             Compiled::new(lowered, variables.clone(), device).map(Arc::new)
         };
         let compiled = kernels.lock().entry(name.to_owned()).or_insert_with(compile).clone()?;
-        Ok(Kernel { device: device.clone(), compiled, preferred_carveout: None })
+        Ok(Kernel { device: device.clone(), module: self.clone(), compiled, preferred_carveout: None })
+    }
+
+    pub(crate) fn kernel_at(&self, address: u64) -> Option<Result<Kernel>> {
+        self.0.code.kernel_at(address).map(|name| self.kernel(name))
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.0.device
     }
 
     /// Finds a global or constant variable by its name in the code.

@@ -70,7 +70,7 @@ impl Device {
     /// The PTX that `load_images` would load.
     pub fn link_images(&self, images: &[&[u8]]) -> Result<String> {
         let mut texts = Vec::new();
-        for image in images {
+        for image in images.iter().filter(|image| images.len() == 1 || !fatbin::is_device_runtime(image)) {
             texts.extend(image::extract_ptx(image, self.description().design().ptx_capability).map_err(fatbin_error)?);
         }
         if texts.len() == 1 { Ok(texts.remove(0)) } else { ptx::link(&texts).map_err(ptx_error) }
@@ -156,6 +156,10 @@ impl FrontEnd for Ptx {
 
     fn has_kernel(&self, name: &str) -> bool {
         self.code.has_kernel(name)
+    }
+
+    fn kernel_at(&self, address: u64) -> Option<&str> {
+        self.code.kernel_at(address, &self.placement)
     }
 
     fn variable(&self, name: &str) -> Option<(u64, u64, MemoryKind)> {

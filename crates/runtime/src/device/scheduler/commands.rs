@@ -10,10 +10,13 @@ use softwarp_timing::{Cycle, Endpoint};
 
 use super::checking::Checking;
 use crate::device::job::Job;
+use crate::device::nested::Family;
 use crate::device::routine::RoutineJob;
 use crate::device::{Result, StreamKind};
 
 pub const DEFAULT_STREAM: u64 = 0;
+/// The streams of kernels that kernels have launched.
+pub const NESTED_STREAMS: std::ops::Range<u64> = 1_000_000_000..u64::MAX / 2;
 
 pub type HostFunction = Box<dyn FnOnce(Result<()>) + Send>;
 pub type Transfer = Box<dyn FnOnce() + Send>;
@@ -151,6 +154,8 @@ impl Commands {
             let recent = std::mem::take(&mut self.since_default);
             let recent = recent.iter().filter_map(|other| self.streams.get_key_value(other));
             last_of(recent.filter(|(other, queue)| are_serialised((stream, kind), (**other, queue.kind))))
+        } else if NESTED_STREAMS.contains(&stream) {
+            Vec::new()
         } else {
             self.since_default.insert(stream);
             last_of(self.queues_ahead_of(stream, kind).filter(|(other, _)| **other != stream))
@@ -172,10 +177,20 @@ impl Commands {
         if !only_takes_time {
             queue.last_effect = Some(completion.clone());
         }
-        let known = self.checking.as_ref().map(|checking| checking.checker.submit()).unwrap_or_default();
+        let known = self.checking.as_ref().map(|checking| checking.checker.submit());
+        let known = known.filter(|_| !NESTED_STREAMS.contains(&stream)).unwrap_or_default();
         self.candidates.extend(queue.commands.is_empty().then_some(stream));
         queue.commands.push_back(Command { task: Some(task), submitted, after, known, completion: completion.clone() });
         completion
+    }
+
+    /// Makes the command that the stream has started last until its children have ended.
+    pub(crate) fn extend_to(&mut self, stream: u64, [parent, children]: Family) {
+        let Some(commands) = self.streams.get_mut(&stream).map(|queue| &mut queue.commands) else { return };
+        let (completion, submitted) = (std::mem::replace(&mut commands[0].completion, parent), commands[0].submitted);
+        self.checking.iter().for_each(|checking| _ = checking.checker.submit());
+        let (after, task) = (vec![children.clone()], Some(Task::Await(children)));
+        commands.insert(1, Command { task, submitted, after, known: Clock::default(), completion });
     }
 
     /// The last command of each stream.

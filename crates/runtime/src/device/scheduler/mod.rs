@@ -23,7 +23,7 @@ use softwarp_report::channel::Record;
 use softwarp_timing::Model;
 
 use self::checking::Checking;
-use self::commands::{Commands, Completion, HostFunction, Task, Traffic, Transfer};
+use self::commands::{Commands, Completion, HostFunction, NESTED_STREAMS, Task, Traffic, Transfer};
 use self::host_threads::ThreadId;
 use crate::device::job::Job;
 use crate::device::routine::RoutineJob;
@@ -43,6 +43,7 @@ pub struct Scheduler {
     command_ended: Condvar,
     error: OnceLock<DeviceError>,
     streams_created: AtomicU64,
+    next_nested_stream: AtomicU64,
     created: Instant,
     environment: Arc<Environment>,
     /// The timing model's own threads.
@@ -113,6 +114,7 @@ impl Scheduler {
             command_ended,
             error,
             streams_created,
+            next_nested_stream: NESTED_STREAMS.start.into(),
             created: Instant::now(),
             environment,
             model_threads,
@@ -133,12 +135,20 @@ impl Scheduler {
         self.streams_created.fetch_add(1, Ordering::Relaxed) + 1
     }
 
+    pub fn new_nested_stream_id(&self) -> u64 {
+        self.next_nested_stream.fetch_add(1, Ordering::Relaxed)
+    }
+
     pub fn status(&self) -> Result<()> {
         self.error.get().cloned().map_or(Ok(()), Err)
     }
 
     pub fn submit(self: &Arc<Self>, stream: u64, kind: StreamKind, task: Task) -> Arc<Completion> {
         let mut state = self.lock();
+        // The host has no part in these, and their parent's end starts them.
+        if NESTED_STREAMS.contains(&stream) {
+            return state.commands.push(stream, kind, task, 0);
+        }
         if state.commands.depth(stream) >= MAX_QUEUE_DEPTH {
             self.wait_until(&mut state, |state| state.commands.depth(stream) < MAX_QUEUE_DEPTH / 2);
         }
@@ -280,6 +290,26 @@ impl Scheduler {
         self.error.get_or_init(|| error);
         let timed = state.timeline.iter().flat_map(|timeline| timeline.jobs.values());
         state.kernels.iter().map(|running| &running.job).chain(timed).for_each(|job| job.grid.stop(Stop::Cancelled));
+    }
+
+    pub fn fail_for_kernel(&self, error: DeviceError) {
+        let mut state = self.lock();
+        if self.error.get().is_none() {
+            (self.report)(Record::Unsupported(format!("work that a kernel started cannot run: {error}")));
+        }
+        self.fail(&mut state, error);
+    }
+
+    /// Reports a grid that is over, and submits what it has launched.
+    fn conclude(&self, state: &mut Locked, job: &Job, timed: Option<softwarp_timing::Ended>) {
+        if let Some(Err(error)) = self.unlocked(state, || job.conclude(&self.report, timed)) {
+            self.fail(state, error);
+        }
+        if let Some(Some(family)) =
+            job.children.as_ref().and_then(|children| self.unlocked(state, || children.submit()))
+        {
+            state.commands.extend_to(job.stream, family);
+        }
     }
 
     fn fail_internally(&self, state: &mut State, message: &str) {

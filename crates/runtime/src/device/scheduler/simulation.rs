@@ -282,9 +282,7 @@ impl Scheduler {
             }
             estimate.skipped_blocks = blocks - estimate.timed_blocks;
         }
-        if let Some(Err(error)) = self.unlocked(state, || job.conclude(&self.report, Some(ended))) {
-            self.fail(state, error);
-        }
+        self.conclude(state, &job, Some(ended));
         state.timeline().jobs.remove(&launch);
         state.timeline().schedule(end, AgendaItem::End(job.stream));
     }

@@ -95,9 +95,7 @@ impl Scheduler {
         if job.grid.is_over() {
             if state.kernels[at].workers == 0 {
                 state.kernels.remove(at);
-                if let Some(Err(error)) = self.unlocked(state, || job.conclude(&self.report, None)) {
-                    self.fail(state, error);
-                }
+                self.conclude(state, &job, None);
                 self.supply_time(state, &job);
                 self.end_command(state, job.stream);
             }
