@@ -40,6 +40,15 @@ template <Caching caching> __global__ void chase(Pointer node, size_t warm_hops,
   *last = node;
 }
 
+// Not by std::shuffle, whose order differs between libraries.
+inline std::vector<size_t> shuffled(size_t count) {
+  std::vector<size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::mt19937_64 random(1);
+  for (size_t i = count - 1; i > 0; i--) std::swap(order[i], order[random() % (i + 1)]);
+  return order;
+}
+
 // One cycle through nodes that are `spacing` bytes apart, in random order.
 struct Cycle {
   const size_t nodes;
@@ -47,11 +56,7 @@ struct Cycle {
 
   Cycle(size_t bytes, size_t spacing)
       : nodes(std::max<size_t>(bytes / spacing, 1)), words(nodes * spacing / sizeof(Pointer)) {
-    std::vector<size_t> order(nodes);
-    std::iota(order.begin(), order.end(), 0);
-    // Not std::shuffle, whose order differs between libraries.
-    std::mt19937_64 random(1);
-    for (size_t i = nodes - 1; i > 0; i--) std::swap(order[i], order[random() % (i + 1)]);
+    std::vector<size_t> order = shuffled(nodes);
     std::vector<Pointer> links(words.count);
     for (size_t i = 0; i < nodes; i++)
       links[order[i] * spacing / sizeof(Pointer)] = first() + order[(i + 1) % nodes] * spacing;

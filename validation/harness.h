@@ -33,7 +33,12 @@ inline int attribute(cudaDeviceAttr which) {
 
 inline int sm_count() { return attribute(cudaDevAttrMultiProcessorCount); }
 inline size_t l2_bytes() { return attribute(cudaDevAttrL2CacheSize); }
-inline size_t last_cache_bytes() { return std::max(l2_bytes(), OUTER_CACHE_BYTES); }
+// The cache behind L2, of which HIP tells nothing: the largest Infinity Cache of a Radeon card, or CDNA 3's.
+inline size_t outer_cache_bytes() {
+  int version = 10 * attribute(cudaDevAttrComputeCapabilityMajor) + attribute(cudaDevAttrComputeCapabilityMinor);
+  return size_t(!IS_AMD || version < 94 ? 0 : version < 100 ? 256 : 128) << 20;
+}
+inline size_t last_cache_bytes() { return std::max(l2_bytes(), outer_cache_bytes()); }
 inline double clock_hertz() { return 1e3 * attribute(cudaDevAttrClockRate); }
 
 // What HIP calls a multiprocessor of RDNA, whose waves are of 32, is a work-group processor.

@@ -47,12 +47,14 @@ template <Operation operation, int static_doubles> Figure stream_bandwidth(const
   // A launch over as much as the caches hold comes first, and leaves them as the last of many launches would.
   // It takes the start of the arrays, since their end is still in L2, and dirty from the fill.
   auto elements = [&](size_t bytes) { return bytes / sizeof(double) / streams / 1024 * 1024; };
-  size_t cached_bytes = l2_bytes() + OUTER_CACHE_BYTES + OUTER_CACHE_BYTES / 8;
-  int warm_count = elements(cached_bytes), count = MISS_FACTOR * elements(l2_bytes());
+  size_t cached_bytes = l2_bytes() + outer_cache_bytes() + outer_cache_bytes() / 8;
+  // CDNA's L2 is so small beside its bandwidth that a few times its size would time little but the launch.
+  size_t unit_bytes = attribute(cudaDevAttrWarpSize) == 64 ? size_t(sm_count()) << 17 : l2_bytes();
+  int warm_count = elements(cached_bytes), count = MISS_FACTOR * elements(unit_bytes);
   size_t array = count + warm_count;
   Buffer<double> memory(streams * array);
   // An outer cache could keep nearly all of the arrays from their fill, so another fill displaces them.
-  if (OUTER_CACHE_BYTES > 0) Buffer<char> displacing(cached_bytes);
+  if (outer_cache_bytes() > 0) Buffer<char> displacing(cached_bytes);
   auto launch = [&](int first, int count) {
     auto start = [&](int index) { return memory + std::min(index, streams - 1) * array + first; };
     // With one stream, the array that the kernel leaves alone is the other's too.

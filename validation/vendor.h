@@ -9,6 +9,8 @@
 
 #define cudaDevAttrClockRate hipDeviceAttributeClockRate
 #define cudaDevAttrL2CacheSize hipDeviceAttributeL2CacheSize
+#define cudaDevAttrComputeCapabilityMajor hipDeviceAttributeComputeCapabilityMajor
+#define cudaDevAttrComputeCapabilityMinor hipDeviceAttributeComputeCapabilityMinor
 #define cudaDevAttrMultiProcessorCount hipDeviceAttributeMultiprocessorCount
 #define cudaDevAttrWarpSize hipDeviceAttributeWarpSize
 #define cudaDeviceAttr hipDeviceAttribute_t
@@ -40,18 +42,11 @@
 
 constexpr bool IS_AMD = true;
 
-// The cache behind L2, of which HIP tells nothing. This is the largest Infinity Cache of a Radeon card.
-#ifndef OUTER_CACHE_MIB
-#define OUTER_CACHE_MIB 128
-#endif
-
 #else
 
 #include <cuda_runtime.h>
 
 constexpr bool IS_AMD = false;
-
-#define OUTER_CACHE_MIB 0
 
 #endif
 
@@ -61,5 +56,3 @@ constexpr bool IS_AMD = false;
 #else
 #define ON_ONE_COMPUTE_UNIT
 #endif
-
-constexpr size_t OUTER_CACHE_BYTES = size_t(OUTER_CACHE_MIB) << 20;

@@ -179,7 +179,8 @@ tables! {
         pub dirty_percent: u32,
         /// What a hit takes beyond a hit in L1.
         pub latency_cycles: u32,
-        /// An SM reads through its own partition, which keeps a copy of lines that belong to another.
+        /// An SM reads through its own partition, which keeps a copy of lines that belong to another. On AMD's GPUs
+        /// each is a die's own L2, of `memory.l2_bytes`.
         pub partitions: u32,
         /// Whether those copies also serve volatile and `.cg` loads.
         pub has_coherent_copies: bool,

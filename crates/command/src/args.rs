@@ -310,11 +310,9 @@ impl GpuChoice {
         file.and_then(|file| Some(Description::load(&file).ok()?.files().to_vec())).unwrap_or_default()
     }
 
-    /// The newest AMD preset, for a HIP program when no GPU is named.
+    /// For a HIP program when no GPU is named. Debian's hipcc has no libraries for newer ones.
     pub fn describe_for_hip(&self) -> crate::error::Result<Gpu> {
-        let presets = Gpu::preset_names().filter_map(|name| Gpu::load(name).ok());
-        let newest = presets.filter(|gpu| gpu.design().amd_target.is_some()).max_by_key(|gpu| gpu.compute_capability);
-        crate::gpus::describe(newest.expect("there are AMD presets").name.as_ref(), &self.changes)
+        crate::gpus::describe("rx-6900-xt".as_ref(), &self.changes)
     }
 
     /// `None` if the user has named a GPU.

@@ -31,6 +31,8 @@ struct File<'a> {
     text: &'a str,
     target: Target,
     header_end: usize,
+    /// Each with where its `.extern` is.
+    external_functions: Vec<(&'a str, Range<usize>)>,
     symbols: Vec<Symbol<'a>>,
     /// One more than its highest `.file` number.
     source_files: u64,
@@ -49,6 +51,8 @@ pub fn link(texts: &[String]) -> std::result::Result<String, Error> {
     let (mut defined, mut taken) =
         (named(|linkage| linkage == Linkage::Strong), named(|linkage| linkage != Linkage::Internal));
 
+    let (strong, weak) = (defined.clone(), named(|linkage| linkage == Linkage::Weak));
+
     let newest = files.iter().max_by_key(|file| file.target);
     let mut linked = newest.map_or("", |file| &file.text[..file.header_end]).to_owned();
     let mut first_source_file = 0;
@@ -61,7 +65,14 @@ pub fn link(texts: &[String]) -> std::result::Result<String, Error> {
             .map(|name| (name, format!("{name}$in{number}")))
             .collect();
         let dropped = with(Linkage::Weak).filter(|symbol| !defined.insert(symbol.name)).map(|symbol| &symbol.surplus);
-        file.append(&mut linked, &renamed, dropped, first_source_file);
+        // `ptxas` wants a declaration to have the linkage of its definition.
+        let relinked = file.external_functions.iter().filter_map(|(name, range)| {
+            let directive = if strong.contains(name) { ".visible" } else { weak.contains(name).then_some(".weak")? };
+            Some((range.clone(), directive))
+        });
+        let mut changes: Vec<_> = dropped.cloned().chain(relinked).collect();
+        changes.sort_by_key(|(range, _)| range.start);
+        file.append(&mut linked, &renamed, changes.iter(), first_source_file);
         first_source_file += file.source_files;
     }
     Ok(linked)
@@ -75,7 +86,14 @@ impl<'a> File<'a> {
         let rest = &text[parser.at()..];
         let rest =
             rest.strip_prefix(".address_size").and_then(|rest| rest.trim_start().strip_prefix("64")).unwrap_or(rest);
-        let mut file = Self { text, target, header_end: text.len() - rest.len(), symbols: Vec::new(), source_files: 0 };
+        let mut file = Self {
+            text,
+            target,
+            header_end: text.len() - rest.len(),
+            symbols: Vec::new(),
+            external_functions: Vec::new(),
+            source_files: 0,
+        };
         let mut start = parser.at();
         while let Some(item) = parser.item()? {
             match item {
@@ -85,7 +103,10 @@ impl<'a> File<'a> {
                     file.symbols.extend(declarations.iter().map(|declaration| symbol(declaration.name)));
                 }
                 Item::Function(head) => {
-                    let (mut linkage, body) = (linkage(text, start, head.name).0, parser.at());
+                    let ((mut linkage, at), body) = (linkage(text, start, head.name), parser.at());
+                    if linkage == Linkage::Declared {
+                        file.external_functions.push((head.name.text, at..at + ".extern".len()));
+                    }
                     if head.has_body {
                         parser.body(&mut |_| Ok(()))?;
                     } else if linkage != Linkage::Internal {

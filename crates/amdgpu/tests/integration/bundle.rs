@@ -37,7 +37,7 @@ fn hipcc_programs_give_each_gpu_its_code() {
         assert_eq!(
             bundle::extract(&image, gpu("gfx900:xnack-")).unwrap_err().to_string(),
             "the device code is for gfx1030, gfx803, gfx906:xnack+, gfx906:xnack-, and the GPU is gfx900:xnack-. \
-             softwarp supports gfx900, gfx906, gfx1010, gfx1030: rebuild with --offload-arch=gfx900"
+             softwarp supports gfx900, gfx906, gfx1010, gfx1030, gfx90a, gfx942, gfx1100: rebuild with --offload-arch=gfx900"
         );
     }
 }

@@ -231,7 +231,7 @@ fn hipcc_tools_write_code_objects_that_are_refused() {
     assert_eq!(told(&needy), "it refers to \"elsewhere\", which it does not hold");
 
     let mut newer = assembled(Processor::Gfx906, WaveSize::Wave64, PLAIN, "");
-    newer[8] = 4;
-    assert!(told(&newer).contains("version 6") && told(&newer).contains("-mcode-object-version=5"));
+    newer[8] = 5;
+    assert!(told(&newer).contains("version 7") && told(&newer).contains("-mcode-object-version=5"));
     assert!(told(b"BC\xc0\xde").contains("-fgpu-rdc"));
 }

@@ -267,12 +267,33 @@ fn has_changed_in_llvm(instruction: &Instruction, processor: Processor) -> bool 
             ("s_version", _) | (_, Fields::Lds(LdsAccess { offset: LdsOffset::Swizzle(Swizzle::Other(_)), .. })) => {
                 true
             }
-            (_, Fields::Vector(it)) => has_half && matches!(it.extension, Extension::Dpp8 { .. }),
+            (_, Fields::Vector(it)) => match it.extension {
+                Extension::Dpp8 { .. } => has_half,
+                Extension::Dpp(_) => instruction.mnemonic().contains("_mix"),
+                _ => false,
+            },
             (_, Fields::Flat(FlatAccess { cache, .. }) | Fields::Buffer(BufferAccess { cache, .. })) => {
                 processor == Processor::Gfx90a && cache.scc && instruction.sources.iter().any(|it| it.ty.is_float())
             }
             _ => false,
         }
+}
+
+/// Whether it has bits that one release of LLVM writes, another cannot read, and the hardware ignores.
+fn has_padding(sample: &Sample) -> bool {
+    let ours = sample.decoded.as_ref().unwrap();
+    match ours.encoding {
+        Encoding::Vop3 | Encoding::Vop3p => {
+            (ours.sources.len()..3).any(|index| sample.words[1] >> (9 * index + 7) & 1 == 1)
+        }
+        Encoding::Mubuf => {
+            matches!(
+                ours.opcode,
+                Opcode::Memory(MemoryOp::Invalidate(Cache::L2 | Cache::Vector | Cache::VectorVolatile))
+            ) && sample.words[0] & 0xc000 != 0
+        }
+        _ => false,
+    }
 }
 
 fn sweep(processor: Processor, wave: WaveSize) {
@@ -284,6 +305,8 @@ fn sweep(processor: Processor, wave: WaveSize) {
         ours if is_recent(processor) => !has_changed_in_llvm(ours, processor),
         ours => !is_newer_than_llvm(ours, processor),
     });
+
+    taken.retain(|sample| !has_padding(sample));
 
     let mut complaints = Vec::new();
     for (sample, theirs) in taken.iter().zip(readings(&taken, processor, wave)) {

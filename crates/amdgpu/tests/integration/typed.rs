@@ -132,7 +132,7 @@ fn errors_name_the_encoding_the_address_and_the_target() {
     assert_eq!(
         told(Gfx900, &[0x7600_0501]),
         "unknown VOP2 opcode 0x3b at 0x1000 (0x76000501) of the code for gfx900. softwarp knows the compute \
-         instructions of gfx900, gfx906, gfx1010, gfx1030; --offload-arch chooses among them"
+         instructions of gfx900, gfx906, gfx1010, gfx1030, gfx90a, gfx942, gfx1100; --offload-arch chooses among them"
     );
     assert!(told(Gfx1030, &[0xfc00_0000]).starts_with("unknown encoding at 0x1000"));
     assert!(told(Gfx1030, &[0xf800_0000, 0]).starts_with("graphics is not supported, in the EXP instruction"));

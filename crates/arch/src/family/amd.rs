@@ -62,6 +62,7 @@ impl Amd {
                 has_lds: true,
                 carves_out_l1: false,
                 hashes_tag_banks: false,
+                has_private_partitions: true,
                 l1_banks: self.vector_cache_banks,
                 ..base.memory
             },

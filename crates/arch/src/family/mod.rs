@@ -68,6 +68,8 @@ pub struct MemoryDesign {
     pub strict_coalescing: bool,
     /// A line's tag bank depends on its whole address, and not only on the low bits.
     pub hashes_tag_banks: bool,
+    /// Each partition of L2 is a die's own, of `memory.l2_bytes`, and serves that die alone.
+    pub has_private_partitions: bool,
     /// For L1's data, of four bytes each.
     pub l1_banks: u32,
     /// For one wavefront in shared memory.

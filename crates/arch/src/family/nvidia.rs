@@ -28,6 +28,7 @@ pub(super) fn design(gpu: &Gpu) -> Design<'_> {
             has_data_cache: true,
             strict_coalescing: false,
             hashes_tag_banks: true,
+            has_private_partitions: false,
             l1_banks: gpu.shared.banks,
             bank_cycles: 1,
         },

@@ -13,7 +13,7 @@ library = ctypes.CDLL(None)
 _settings = json.loads(os.environ.get("SOFTWARP_SETTINGS", "{}"))
 IS_CHECKED = _settings.get("checking") is not None
 SEEKS_NAN = IS_CHECKED and _settings["checking"]["first_nan"]
-IS_AMD = "amd" in _settings.get("gpu", {})
+IS_AMD = _settings.get("gpu", {}).get("amd") is not None
 IS_PROFILED = _settings.get("profiling") is not None
 
 

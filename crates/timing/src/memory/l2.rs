@@ -19,6 +19,7 @@ const SAMPLED_LINES: usize = 64;
 
 pub struct L2 {
     partitions: Vec<Partition>,
+    is_private: bool,
     pub infinity: Option<InfinityCache>,
     pub dram: Dram,
     pub latency: Ticks,
@@ -90,8 +91,14 @@ impl L2 {
         let l2 = &gpu.l2;
         let cycles = |count: u32| clock.ticks_for(count.into(), l2.clock_mhz.into());
         let sector = |rate: u32| clock.ticks_for(gpu.l1.sector_bytes.into(), u64::from(rate) * u64::from(l2.clock_mhz));
+        let is_private = gpu.design().memory.has_private_partitions;
         let partition = |_| Partition {
-            tags: Cache::new(gpu.memory.l2_bytes / l2.partitions, gpu.l1.line_bytes, l2.ways).uneven(),
+            tags: Cache::new(
+                gpu.memory.l2_bytes / if is_private { 1 } else { l2.partitions },
+                gpu.l1.line_bytes,
+                l2.ways,
+            )
+            .uneven(),
             slices: vec![Server::default(); (l2.slices / l2.partitions).max(1) as usize],
             inward: Server::default(),
         };
@@ -102,6 +109,7 @@ impl L2 {
         };
         Self {
             partitions: (0..l2.partitions).map(partition).collect(),
+            is_private,
             infinity: InfinityCache::new(gpu, clock),
             dram: Dram::new(gpu, clock),
             latency: cycles(l2.latency_cycles),
@@ -135,9 +143,16 @@ impl L2 {
         scatter(line >> self.stretch_shift, self.partitions.len())
     }
 
+    /// The SM's own partition, and the one that fetches the line for it.
+    #[inline(always)]
+    fn route(&self, sm: usize, line: u64) -> (usize, usize) {
+        let near = sm % self.partitions.len();
+        (near, if self.is_private { near } else { self.home(line) })
+    }
+
     #[inline(always)]
     pub fn preload(&self, sm: usize, line: u64) {
-        let (near, home) = (sm % self.partitions.len(), self.home(line));
+        let (near, home) = self.route(sm, line);
         self.partitions[home].tags.preload(line);
         if near != home {
             self.partitions[near].tags.preload(line);
@@ -154,7 +169,7 @@ impl L2 {
         queued: Ticks,
         counts: &mut MemoryCounts,
     ) -> Ticks {
-        let (near, home) = (sm % self.partitions.len(), self.home(request.line));
+        let (near, home) = self.route(sm, request.line);
         let mut trip = Trip { now, line: request.line, latency: 0, queued, arrival: 0, counts };
         let sectors = request.sectors;
         match request.kind {

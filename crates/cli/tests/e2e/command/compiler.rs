@@ -54,7 +54,7 @@ fn native_is_the_simulated_gpu() {
     assert_eq!(target(nvcc("").env("SOFTWARP_GPU", "v100")), "75");
     assert_eq!(target(run(&["--gpu", "a100"], "nvcc").env("SOFTWARP_GPU", "l40")), "80");
     assert_eq!(target(run(&["--gpu", "a40"], SOFTWARP).arg("nvcc")), "86");
-    nvcc("-c a.cu").env("SOFTWARP_GPU", "a10").finish().expect_status(2).expect_told(&["`a100`"]);
+    nvcc("-c a.cu").env("SOFTWARP_GPU", "a10").finish().expect_status(2).expect_told(&["`a10g`"]);
 }
 
 #[test]

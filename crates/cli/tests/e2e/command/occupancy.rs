@@ -120,7 +120,8 @@ fn expect_compilers_occupancy(compiler: Compiler, presets: &[(&str, u32)]) {
             } else {
                 gpu.sm.sub_cores
             };
-            let waves = (gpu.occupancy(demand).warps_per_sm / parts).min(gpu.sm.max_warps / gpu.sm.sub_cores);
+            // LLVM 21 gives those of the fullest SIMD.
+            let waves = gpu.occupancy(demand).warps_per_sm.div_ceil(parts).min(gpu.sm.max_warps / gpu.sm.sub_cores);
             assert_eq!(waves, field("Occupancy"), "{name}: {demand:?}");
         }
     }

@@ -71,7 +71,7 @@ fn hipcc_programs_get_the_gpu_that_rocms_override_names() {
     };
     assert!(outcome("9.0.6", &[]).expect_quiet_success().stdout.starts_with("gfx906"));
     outcome("9.0.6", &["--gpu", "rx-6900-xt"]).expect_status(CANNOT_RUN).expect_told(&["HSA_OVERRIDE_GFX_VERSION"]);
-    outcome("11.0.0", &[]).expect_status(CANNOT_RUN).expect_told(&["HSA_OVERRIDE_GFX_VERSION", SUPPORTED]);
+    outcome("12.0.1", &[]).expect_status(CANNOT_RUN).expect_told(&["HSA_OVERRIDE_GFX_VERSION", SUPPORTED]);
 }
 
 #[test]

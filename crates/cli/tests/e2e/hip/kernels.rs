@@ -67,7 +67,8 @@ fn hipcc_check_finds_the_bugs_and_no_others() {
 
 #[test]
 fn hipcc_rocm6_workloads_pass() {
-    let build = for_recent_gpus("hip/any_workload.hip").flags(&["--offload-arch=gfx906"]);
+    // For CDNA clang would pair the GEMM's multiplications, and so not fuse them as the workload expects.
+    let build = for_recent_gpus("hip/any_workload.hip").flags(&["--offload-arch=gfx906", "-fno-slp-vectorize"]);
     check_workloads(&build, &["mi50"], &["run"]);
     check_workloads(&build, &RECENT_GPUS, &["run", "profile", "check"]);
 }

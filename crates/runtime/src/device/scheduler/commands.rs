@@ -16,7 +16,7 @@ use crate::device::{Result, StreamKind};
 
 pub const DEFAULT_STREAM: u64 = 0;
 /// The streams of kernels that kernels have launched.
-pub const NESTED_STREAMS: std::ops::Range<u64> = 1_000_000_000..u64::MAX / 2;
+pub const NESTED_STREAMS: std::ops::Range<u64> = 1_000_000_000..StreamId::BARRIER;
 
 pub type HostFunction = Box<dyn FnOnce(Result<()>) + Send>;
 pub type Transfer = Box<dyn FnOnce() + Send>;
