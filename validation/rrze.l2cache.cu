@@ -17,7 +17,10 @@ __global__ void __launch_bounds__(THREADS) read_portion(double* data, int pieces
 
 Figure measure(Row row) {
   size_t portion_bytes = 1024 * row.number("KiB_per_block="), piece_bytes = PIECE * sizeof(double);
-  size_t footprint_bytes = std::min<double>(1024 * row.number("footprint_KiB="), MISS_FACTOR * last_cache_bytes());
+  int resident = sm_count() * resident_blocks(read_portion, THREADS);
+  // Nothing is hit in a footprint past the caches' size in which no two blocks that run together read one portion.
+  size_t missed_bytes = std::max<size_t>(MISS_FACTOR * last_cache_bytes(), resident * portion_bytes);
+  size_t footprint_bytes = std::min<double>(1024 * row.number("footprint_KiB="), missed_bytes);
   if (portion_bytes == 0 || portion_bytes % piece_bytes || footprint_bytes < portion_bytes) row.refuse();
   int pieces = portion_bytes / piece_bytes, portions = footprint_bytes / portion_bytes;
   Buffer<double> data(size_t(portions) * pieces * PIECE);
@@ -25,7 +28,7 @@ Figure measure(Row row) {
   // The portions that come before the first, in the order of a launch that never ends.
   int warm_blocks = std::min<size_t>(portions, 2 * last_cache_bytes() / portion_bytes + 1);
   read_portion<<<warm_blocks, THREADS>>>(data, pieces, portions, portions - warm_blocks);
-  int blocks = TIMED_ROUNDS * sm_count() * resident_blocks(read_portion, THREADS);
+  int blocks = TIMED_ROUNDS * resident;
   double seconds = seconds_of([&] { read_portion<<<blocks, THREADS>>>(data, pieces, portions, 0); });
   return {1e-9 * blocks * portion_bytes / seconds, "GB/s"};
 }
