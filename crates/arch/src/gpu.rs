@@ -42,8 +42,11 @@ pub struct Gpu {
     pub historical: Option<Historical>,
 }
 
+/// The `validation` of a GPU whose timing has not been compared with a card.
+pub const NOT_VALIDATED: &str = "not validated against a card";
+
 pub(crate) fn not_validated() -> String {
-    "not validated against a card".to_owned()
+    NOT_VALIDATED.to_owned()
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

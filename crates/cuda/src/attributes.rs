@@ -10,6 +10,8 @@ use softwarp_capi::abi::{DESCRIPTOR, MAX_PITCH};
 use softwarp_capi::attributes;
 use softwarp_runtime::platform::Context;
 
+use crate::platform::PLATFORM;
+
 const NVIDIA_PCI_VENDOR: u32 = 0x10DE;
 
 attributes! { |gpu|
@@ -144,7 +146,7 @@ attributes! { |gpu|
     129 UnifiedFunctionPointers = since(gpu, 9),
     130 NumaConfig = 0,
     131 NumaId = -1,
-    132 MulticastSupported = false,
+    132 MulticastSupported = since(gpu, 9) && is_for_data_centres(gpu) && PLATFORM.device_count() > 1,
     133 MpsEnabled = false,
     134 HostNumaId = 0,
     135 D3D12CigSupported = false,

@@ -151,7 +151,7 @@ impl Op {
             Self::Texture(TextureOp::Sample(_)) => {
                 ON_TEXTURE.with(MemoryEffect::read(MemoryUnit::Texture, Space::Global, Completion::ProgramOrder))
             }
-            Self::Texture(TextureOp::SurfaceAddress { .. } | TextureOp::Query(_)) => ON_TEXTURE,
+            Self::Texture(_) => ON_TEXTURE,
             Self::BulkCopy(bulk) => {
                 Effects { reads_descriptor: bulk.dimensions > 0, ..ORDERS }.with(bulk.memory_effect())
             }

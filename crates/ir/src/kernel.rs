@@ -92,6 +92,8 @@ pub struct LaunchBounds {
     pub max_cluster_blocks: Option<u32>,
     /// It cannot be launched without a cluster's size.
     pub needs_cluster: bool,
+    /// A launch gives its grid in clusters, and need not give the size of a block.
+    pub grid_counts_clusters: bool,
 }
 
 /// The instruction as written that an IR instruction is part of. It is the unit of counting and

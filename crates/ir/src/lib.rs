@@ -15,6 +15,7 @@ mod inst;
 mod kernel;
 mod matrix;
 mod memory;
+pub mod multicast;
 mod native;
 mod op;
 mod print;

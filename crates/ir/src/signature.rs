@@ -240,11 +240,16 @@ impl Verb {
 impl TextureOp {
     fn signatures(self) -> Vec<Signature> {
         let (results, count): (&[OperandKind], u8) = match self {
-            Self::Sample(sample) => match sample.level {
-                LevelFrom::Base => (&[Word; 4], 7),
-                LevelFrom::Operand => (&[Word; 4], 8),
-                LevelFrom::Gradients => (&[Word; 4], 13),
-            },
+            Self::Sample(sample) => {
+                let for_level = match sample.level {
+                    LevelFrom::Base => 0,
+                    LevelFrom::Operand => 1,
+                    LevelFrom::Gradients => 6,
+                };
+                (&[Word; 4], 7 + for_level + u8::from(sample.compares))
+            }
+            Self::Format => (&[Word; 4], 4),
+            Self::Is { .. } => (&[Word], 0),
             Self::SurfaceAddress { .. } => (&[Pair, Mask], 4),
             Self::Query(_) => (&[Word], 1),
         };

@@ -3,11 +3,15 @@
 /// The first source is the handle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TextureOp {
-    /// Sources: three coordinates, the layer, three offsets, and what the level needs. Gives four words.
+    /// Sources: three coordinates, the layer, three offsets, what the level needs, and any depth. Gives four words.
     Sample(Sample),
     /// Sources: a column in bytes, a row, a slice and a layer. Gives a global address, and a mask of the lanes that
-    /// are inside.
-    SurfaceAddress { bytes: u8, edge: BoundaryMode },
+    /// are inside. With no `bytes` the access is of one texel, and the column counts texels.
+    SurfaceAddress { bytes: Option<u8>, edge: BoundaryMode },
+    /// Sources: four channels. Gives the four words that start with them as a texel.
+    Format,
+    /// Gives 1 if the handle is that of a surface, or else of a texture, and 0 for anything else.
+    Is { surface: bool },
     /// Source: a level. Gives a word.
     Query(TextureAttribute),
 }
@@ -20,6 +24,8 @@ pub struct Sample {
     pub level: LevelFrom,
     /// Gives this channel of the four texels that a filter would blend.
     pub gather: Option<u8>,
+    /// Before it is filtered, a texel becomes 1 if its first channel is no less than the depth, and otherwise 0.
+    pub compares: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -58,6 +64,13 @@ pub enum TextureAttribute {
     Filter,
     /// In the PTX ISA's numbers.
     AddressMode(crate::Axis),
+    /// These two are in OpenCL's numbers, which the PTX ISA takes.
+    ChannelType,
+    ChannelOrder,
+    /// It is in linear memory, and not in an array.
+    Linear,
+    TexelBytes,
+    Signed,
 }
 
 /// In the order of CUDA's and HIP's numbers.
@@ -146,6 +159,7 @@ pub struct Texture {
     pub max_anisotropy: u32,
     pub level_bias: f32,
     pub level_range: [f32; 2],
+    pub is_surface: bool,
 }
 
 impl Texture {
@@ -155,7 +169,7 @@ impl Texture {
         let Image { address, size: [width, height, depth], layers, levels, pitch, channels, channel_bytes, kind } =
             self.image;
         let flags = [self.normalized_coordinates, self.normalized_values, self.srgb, self.filters, self.filters_levels];
-        let flags = flags.into_iter().chain([self.seamless, self.opaque]);
+        let flags = flags.into_iter().chain([self.seamless, self.opaque, self.is_surface]);
         let flags = flags.rev().fold(0, |flags, flag| flags << 1 | u32::from(flag));
         let words = [MAGIC, address as u32, (address >> 32) as u32, width, height, depth, layers, levels, pitch];
         let words = (words.into_iter().chain([channels, channel_bytes, kind as u32, flags]))
@@ -166,6 +180,12 @@ impl Texture {
         let mut bytes = [0; Self::BYTES];
         bytes.as_chunks_mut().0.iter_mut().zip(words).for_each(|(to, word)| *to = word.to_le_bytes());
         bytes
+    }
+
+    /// Whether these bytes are a surface's or a texture's, even if they are of a reference that has no image yet.
+    pub fn is_surface(bytes: &[u8; Self::BYTES]) -> Option<bool> {
+        let word = |index: usize| u32::from_le_bytes(bytes.as_chunks().0[index]);
+        (word(0) == MAGIC).then_some(word(12) >> 7 & 1 == 1)
     }
 
     /// `None` unless `encode` could have given these bytes.
@@ -201,6 +221,7 @@ impl Texture {
             max_anisotropy: word(23).min(MOST_ANISOTROPY),
             level_bias: float(20),
             level_range: [21, 22].map(float),
+            is_surface: flag(7),
         })
     }
 }

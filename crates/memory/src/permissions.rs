@@ -29,6 +29,10 @@ impl Grants {
     /// The host has the top bit, which lets copies through and no kernel.
     pub const HOST_ONLY: Self = Self { readers: 1 << 127, writers: 1 << 127 };
 
+    pub fn without_writers(self) -> Self {
+        Self { writers: 0, ..self }
+    }
+
     pub fn with(self, device: u32, permission: Permission) -> Self {
         let set = |mask: u128, needed| mask & !(1 << device) | u128::from(permission >= needed) << device;
         Self { readers: set(self.readers, Permission::Read), writers: set(self.writers, Permission::ReadWrite) }

@@ -97,7 +97,7 @@ pub fn verdict(preset: &str, kernels: &[Kernel], comparisons: &[Comparison]) -> 
     let micro = table::mean_of(micro.iter().copied()).map(|mean| counted(mean, micro.len(), "microbenchmark"));
     let fitted = Vec::from_iter(fitted.into_iter().chain(micro)).join(" and ");
     if fitted.is_empty() && unfitted.is_none() {
-        return "not validated against a card".to_owned();
+        return softwarp_arch::NOT_VALIDATED.to_owned();
     }
     let kinds = KINDS[..3].iter().filter_map(|(kind, name)| {
         errors(kernels, |each| !each.fitted && each.kind == *kind).map(|(_, mean, _)| format!("{name} {mean:.0}%"))

@@ -59,7 +59,11 @@ impl Lowering<'_> {
         for gradient in 0..address.gradients {
             sources.extend([0, 1, 2].map(|axis| self.gradient(address, gradient, axis)));
         }
-        self.sample(Sample { geometry: Geometry::Described, integer: false, level, gather }, &sources, channels)
+        self.sample(
+            Sample { geometry: Geometry::Described, integer: false, level, gather, compares: false },
+            &sources,
+            channels,
+        )
     }
 
     /// From a texture in linear memory.
@@ -78,7 +82,13 @@ impl Lowering<'_> {
         if access.scalar_offset.as_ref().and_then(Operand::constant) != Some(0) {
             return Err(UNSUPPORTED);
         }
-        let sample = Sample { geometry: Geometry::Plain(1), integer: true, level: LevelFrom::Base, gather: None };
+        let sample = Sample {
+            geometry: Geometry::Plain(1),
+            integer: true,
+            level: LevelFrom::Base,
+            gather: None,
+            compares: false,
+        };
         let sources = [&[self.handle_in(resource)?, self.raw(index)?][..], &[imm(0); 6]].concat();
         self.sample(sample, &sources, (1 << channels) - 1)
     }

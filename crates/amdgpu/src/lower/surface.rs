@@ -91,7 +91,7 @@ impl Lowering<'_> {
         let column = self.bits(IntOp::MulLow, column, format.bytes);
         let sources = [self.handle_in(&address.access.resource)?, column, row, slice, layer];
         let (texel, inside, enabled) = (self.fresh_words(true), self.fresh(RegClass::Mask), self.enabled);
-        let locate = Op::Texture(TextureOp::SurfaceAddress { bytes: 1, edge: BoundaryMode::Zero });
+        let locate = Op::Texture(TextureOp::SurfaceAddress { bytes: Some(1), edge: BoundaryMode::Zero });
         self.push_where(enabled, locate, &[texel, Dest::from(inside)], &sources);
         Ok((texel.into(), self.masks(MaskOp::And, enabled, inside.into())))
     }

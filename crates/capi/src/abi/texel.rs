@@ -92,8 +92,8 @@ impl ChannelFormat {
 #[repr(C)]
 #[derive(Clone, Copy, Default)]
 pub struct ArrayFormat {
-    number: u32,
-    channels: u32,
+    pub number: u32,
+    pub channels: u32,
 }
 
 impl ArrayFormat {

@@ -56,13 +56,14 @@ pub struct TextureObject {
     /// Asks for the full trilinear filter, which every texture gets here.
     pub disables_trilinear_optimization: bool,
     pub seamless: bool,
+    pub is_surface: bool,
 }
 
 impl ResourceDesc {
     pub const ARRAY: u32 = 0;
     pub const MIPMAPPED: u32 = 1;
     pub const LINEAR: u32 = 2;
-    const PITCHED: u32 = 3;
+    pub const PITCHED: u32 = 3;
 
     fn read(self, view: Option<ViewDesc>) -> Result<Resource> {
         let (Self { memory: address, format, sizes, .. }, array) = (self, Handle(self.memory as usize));
@@ -105,13 +106,14 @@ impl TextureObject {
     /// Only integers of 8 and 16 bits are ever normalised, and the sampler filters only what it reads as floats.
     pub fn texture(&self, call: Call, limits: &LinearLimits) -> Result<Texture> {
         let Texels { image, format, is_cubemap } = call.texels(self.resource.read(self.view)?, limits)?;
-        let Self { sampling, seamless, resource: ResourceDesc { kind, .. }, .. } = *self;
+        let Self { sampling, seamless, is_surface, resource: ResourceDesc { kind, .. }, .. } = *self;
         let normalized_coordinates = sampling.normalized_coordinates != 0;
         ensure(sampling.read_mode <= READ_NORMALIZED && (is_cubemap || !seamless))?;
         ensure(normalized_coordinates || kind != ResourceDesc::MIPMAPPED)?;
         let is_small_integer = image.kind != ChannelKind::Float && image.channel_bytes < 4;
         let normalized_values = is_small_integer && (format.is_normalized || sampling.read_mode == READ_NORMALIZED);
-        let unfiltered = Texture { image, normalized_values, srgb: sampling.srgb != 0, ..Texture::default() };
+        let unfiltered =
+            Texture { image, normalized_values, srgb: sampling.srgb != 0, is_surface, ..Texture::default() };
         if kind == ResourceDesc::LINEAR {
             return Ok(Texture { modes: [AddressMode::Border; 3], ..unfiltered });
         }

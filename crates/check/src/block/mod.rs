@@ -10,6 +10,7 @@ mod lanes;
 mod local;
 mod locate;
 mod locks;
+mod matrix_operands;
 mod nans;
 mod operations;
 mod polling;

@@ -5,11 +5,11 @@
 
 use softwarp_exec::observe::{CHUNK, Lanes, MAX_CHUNKS, Outcome, Row, Slot, positions};
 use softwarp_ir::scalar::float_value;
-use softwarp_ir::{
-    Accumulator, Action, Alu, AtomicOp, FloatType, MathStep, Mma, Multiplicand, Op, Relation, Type, WarpOp,
-};
+use softwarp_ir::tensor_memory::{TensorMemoryOp, Verb};
+use softwarp_ir::{Action, Alu, AtomicOp, FloatType, MathStep, Op, Relation, Type, WarpOp, WaveOp};
 
 use super::StepCheck;
+use super::matrix_operands::MatrixOperands;
 use crate::finiteness::Finiteness;
 use crate::sites::{AccessMode, SiteId};
 use crate::taint::{Cause, Results, Taint, Taints};
@@ -106,18 +106,26 @@ impl StepCheck<'_, '_> {
         let (carried, sources) = (nans.carriers[gang].lanes(step.sources()) & lanes, self.rows(step.sources(), lanes));
         let in_memory = self.atomic_floats(lanes);
         match step.op {
+            Op::TensorMemory(TensorMemoryOp { verb: Verb::Store(_), .. }) => {
+                let cause = carried.iter().find_map(|lane| nans.carriers[gang].cause(step.sources(), lane));
+                stored = cause.map(|cause| nans.made[cause.number() - 1].clone());
+            }
             Op::Store(_) | Op::Atomic(..) => {
                 let cause = carried.iter().find_map(|lane| nans.carriers[gang].cause(&step.addressing().data, lane));
                 stored = cause.map(|cause| nans.made[cause.number() - 1].clone());
             }
-            Op::Warp(WarpOp::Mma(_)) | Op::Alu(_) => {}
+            Op::Warp(WarpOp::Mma(_) | WarpOp::ScaledMma(..)) | Op::Wave(WaveOp::Product(_)) | Op::Alu(_) => {}
             Op::Warp(_) | Op::Wave(_) => nans.carriers[gang].propagate(&mut self.context, step, lanes, &mut results),
             _ => {}
         }
         let outcome = self.check();
         match step.op {
             Op::Alu(alu) => self.follow_arithmetic(&mut nans, alu, (lanes, carried), &sources, &mut results),
-            Op::Warp(WarpOp::Mma(product)) => self.follow_product(&mut nans, &product, lanes, &sources, &mut results),
+            Op::Warp(WarpOp::Mma(_) | WarpOp::ScaledMma(..)) | Op::Wave(WaveOp::Product(_)) | Op::TensorMemory(_) => {
+                if let Some(operands) = MatrixOperands::of(step, &self.launch.checked) {
+                    self.follow_product(&mut nans, operands, lanes, &sources, &mut results);
+                }
+            }
             Op::Atomic(_, AtomicOp::Add(Type::Float(ty))) => {
                 for ((lane, old), (_, new)) in in_memory.into_iter().zip(self.atomic_floats(lanes)) {
                     let added = *sources.operands(step.sources(), lane).get(1).unwrap_or(&0);
@@ -233,40 +241,28 @@ impl StepCheck<'_, '_> {
         }
     }
 
-    fn follow_product(&mut self, nans: &mut Nans, product: &Mma, lanes: Lanes, sources: &Rows, results: &mut Results) {
-        let of_sums = |sum| match sum {
-            Accumulator::F16 => Some(FloatType::F16x2),
-            Accumulator::F32 => Some(FloatType::F32),
-            Accumulator::F64(_) => Some(FloatType::F64),
-            Accumulator::S32 { .. } => None,
-        };
-        let (Some(result_type), Some(addend_type)) = (of_sums(product.result), of_sums(product.addend)) else { return };
-        let factor_type = match product.factors[0] {
-            _ if product.is_asynchronous() || product.sparse.is_some() => None,
-            Multiplicand::F16 => Some(FloatType::F16x2),
-            Multiplicand::Bf16 => Some(FloatType::Bf16x2),
-            Multiplicand::Tf32 => Some(FloatType::F32),
-            Multiplicand::F64 => Some(FloatType::F64),
-            _ => None,
-        };
+    fn follow_product(
+        &mut self,
+        nans: &mut Nans,
+        product: MatrixOperands,
+        lanes: Lanes,
+        sources: &Rows,
+        results: &mut Results,
+    ) {
         let (step, gang) = (self.step, self.context.first_thread() / CHUNK);
-        let (sums, addends) = (
-            self.rows(step.dests(), lanes),
-            usize::from(product.rows) * usize::from(product.columns) * product.addend.per_tile(),
-        );
+        let sums = self.rows(step.dests(), lanes);
         let first_special =
             |ty, operands: &[u64]| operands.iter().flat_map(|bits| values(ty, *bits)).find(|value| !value.is_finite());
         for lane in lanes.iter() {
-            let Some(result) = first_special(result_type, &sums.operands(step.dests(), lane)) else { continue };
-            let mut warp = lane / CHUNK * CHUNK..(lane / CHUNK + 1) * CHUNK;
+            let Some(result) = first_special(product.result, &sums.operands(step.dests(), lane)) else { continue };
+            let warp = || lanes.iter().filter(|other| other / product.lanes == lane / product.lanes);
             let is_finite = |lane| {
                 let operands = sources.operands(step.sources(), lane);
-                let (factors, addends) = operands[1..].split_at(operands.len() - 1 - addends);
-                first_special(addend_type, addends).or_else(|| first_special(factor_type?, factors)).is_none()
+                product.inputs.iter().all(|(ty, range)| first_special(*ty, &operands[range.clone()]).is_none())
             };
-            let inherited = warp.clone().find_map(|lane| nans.carriers[gang].cause(step.sources(), lane));
+            let inherited = warp().find_map(|lane| nans.carriers[gang].cause(step.sources(), lane));
             let cause = inherited
-                .or_else(|| warp.all(is_finite).then(|| nans.add(self.record(lane, Vec::new(), result, false))));
+                .or_else(|| warp().all(is_finite).then(|| nans.add(self.record(lane, Vec::new(), result, false))));
             self.give_cause(lane, cause, results);
         }
     }

@@ -11,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use softwarp_exec::Program;
+use softwarp_ir::tensor_memory::{Kind, TensorMemoryOp, Verb};
 use softwarp_ir::{
     AtomicOp, BarrierOp, Divergence, Function, GridDependency, Inst, Kernel, Op, Order, Origin, Role, Space, Variable,
     WarpOp, source,
@@ -34,6 +35,8 @@ pub struct CheckedKernel {
     pub(crate) has_lines: bool,
     pub(crate) has_fences: bool,
     pub(crate) has_mbarriers: bool,
+    /// It has `tcgen05.mma` on floats, and none on integers.
+    pub(crate) sums_floats_in_tensor_memory: bool,
     pub(crate) waits_for_grid: bool,
     /// The greatest distance at which a thread can be ordered after some other threads and not after the rest.
     pub(crate) partial_order: Option<Distance>,
@@ -115,6 +118,13 @@ impl CheckedKernel {
             symbols,
             has_lines: kernel.written.iter().any(|written| written.location.is_some()),
             has_fences: insts().any(|inst| matches!(inst.op, Op::Fence(..))),
+            sums_floats_in_tensor_memory: insts()
+                .filter_map(|inst| match inst.op {
+                    Op::TensorMemory(TensorMemoryOp { verb: Verb::Mma(product), .. }) => Some(product.kind != Kind::I8),
+                    _ => None,
+                })
+                .min()
+                .unwrap_or(false),
             has_mbarriers: insts().any(|inst| inst.op.access().is_some_and(|access| access.role == Role::Mbarrier)),
             waits_for_grid: insts().any(|inst| inst.op == Op::GridDependency(GridDependency::Wait)),
             partial_order: insts().filter_map(partial_order).max(),

@@ -31,6 +31,16 @@ fn the_drivers_cases_pass() {
 }
 
 #[test]
+fn texture_references_and_multicast_objects_work_in_every_mode() {
+    for source in ["runtime/references.cu", "runtime/multicast.cu"] {
+        let program = with_driver(source).program();
+        for mode in ["run", "profile", "check"] {
+            check_every_case(|| under(mode, &["--devices", "3"], &program));
+        }
+    }
+}
+
+#[test]
 fn a_cubin_gives_its_ptx_and_its_lines() {
     for flags in [&["-cubin", "-lineinfo"], &["-fatbin", "-lineinfo"]] {
         let outcome = on_image("profile", flags).arg("modules_and_libraries").finish().expect_status(0);

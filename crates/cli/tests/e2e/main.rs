@@ -1,5 +1,6 @@
 //! End-to-end tests: programs that ordinary compilers have built, under the built command.
 
+mod blackwell;
 mod clients;
 mod clients_in_full;
 mod command;

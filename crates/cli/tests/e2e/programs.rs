@@ -196,6 +196,5 @@ fn built_by_clang() {
 
 #[test]
 fn built_for_sm_100() {
-    const GPU: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../tests/programs/sm_100.toml");
-    Variant { flags: &["-arch=sm_100"], options: &["--gpu", GPU], ..ONCE }.check(compiler_variants());
+    Variant { flags: &["-arch=sm_100"], options: &["--gpu", "b200"], ..ONCE }.check(compiler_variants());
 }

@@ -9,6 +9,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use softwarp_arch::NOT_VALIDATED;
 use softwarp_explain::comparison::differences;
 use softwarp_explain::numbers::counted;
 use softwarp_explain::{Kernels, Totals, printable, short_name};
@@ -24,6 +25,7 @@ const NAME_COLUMNS: usize = 80;
 
 struct Side {
     gpu: String,
+    is_unvalidated: bool,
     kernels: Kernels,
 }
 
@@ -49,7 +51,7 @@ impl Side {
         if kernels.timed().is_empty() {
             return Err(refuse("has no timed launch; `softwarp profile --json` writes those".to_owned()));
         }
-        Ok(Self { gpu: report.gpu, kernels })
+        Ok(Self { gpu: report.gpu, is_unvalidated: report.validation.as_deref() == Some(NOT_VALIDATED), kernels })
     }
 
     fn names(&self) -> Names<'_> {
@@ -100,6 +102,8 @@ pub fn main(options: &DiffOptions) -> Result<u8> {
     let [old_gpu, new_gpu] = [&old.gpu, &new.gpu].map(|name| printable(name));
     let sides = format!("A is {old_path} on {old_gpu}, and B is {new_path} on {new_gpu}");
     layout.paragraph(0, &format!("{sides}. Figures are of the average launch."));
+    let unvalidated = [("A", &old), ("B", &new)].into_iter().filter(|(_, side)| side.is_unvalidated);
+    unvalidated.for_each(|(name, _)| layout.paragraph(0, &format!("The timing of {name} is {NOT_VALIDATED}.")));
     for (growth, label, rows) in &changed {
         layout.blank();
         let unit = if is_one_gpu { "cycles" } else { "time" };

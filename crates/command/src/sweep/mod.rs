@@ -21,6 +21,7 @@ use std::thread;
 
 pub use options::SweepOptions;
 pub use slurm::task;
+use softwarp_arch::NOT_VALIDATED;
 use softwarp_explain::numbers::counted;
 
 use crate::cache::Cache;
@@ -64,6 +65,10 @@ pub fn main(options: &SweepOptions) -> Result<u8> {
     if let Some(file) = inputs.flat_map(|inputs| inputs.written.iter().chain(&inputs.built)).next() {
         let file = shown_path(file);
         tell(format_args!("note: {file} was written while a point ran, so the next sweep runs such points again"));
+    }
+    let unvalidated = results.iter().flatten().filter(|result| result.validation.as_deref() == Some(NOT_VALIDATED));
+    if let count @ 1.. = unvalidated.count() {
+        tell(format_args!("note: the timing of {} is {NOT_VALIDATED}", counted(count as u64, "point")));
     }
     let unfinished = results.iter().filter(|result| result.is_none()).count();
     let failed = results.iter().flatten().filter(|result| result.error.is_some()).count();

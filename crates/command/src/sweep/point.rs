@@ -53,6 +53,7 @@ pub fn run(recorder: &Recorder, point: &Point, threads: usize) -> Result<PointRe
         options: point.options.clone(),
         command: point.command.clone(),
         gpu: parsed.as_ref().map(|report| report.gpu.clone()),
+        validation: parsed.as_ref().and_then(|report| report.validation.clone()),
         status,
         error: failure(status, parsed.as_ref(), &printed),
         kernels: parsed.as_ref().map(table::kernels).unwrap_or_default(),

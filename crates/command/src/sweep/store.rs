@@ -38,6 +38,9 @@ pub struct PointResult {
     pub options: Vec<String>,
     pub command: Vec<String>,
     pub gpu: Option<String>,
+    /// As in the report.
+    #[serde(default)]
+    pub validation: Option<String>,
     /// Of `softwarp profile`.
     pub status: i32,
     /// Present if it failed.

@@ -34,6 +34,7 @@ export!(
             view: view.get().ok(),
             disables_trilinear_optimization: description.disables_trilinear_optimization != 0,
             seamless: description.seamless != 0,
+            is_surface: false,
         };
         let texture = object.texture(call, &linear_limits(call)?)?;
         check_modes(&texture, description.sampling.read_mode)?;
@@ -82,7 +83,7 @@ fn check_modes(texture: &Texture, read_mode: u32) -> Result<()> {
     }
 }
 
-fn linear_limits(call: Call) -> Result<LinearLimits> {
+pub fn linear_limits(call: Call) -> Result<LinearLimits> {
     use Attribute::*;
 
     let context = call.active()?;
@@ -103,5 +104,5 @@ pub fn create_object(call: Call, out: Out<Address>, object: TextureObject) -> Re
 /// Cards do not ask for `cudaArraySurfaceLoadStore` here, and NVIDIA's own samples leave it out.
 pub fn create_surface(call: Call, out: Out<Address>, resource: ResourceDesc) -> Result<()> {
     ensure(resource.kind == ResourceDesc::ARRAY)?;
-    create_object(call, out, TextureObject { resource, ..TextureObject::default() })
+    create_object(call, out, TextureObject { resource, is_surface: true, ..TextureObject::default() })
 }

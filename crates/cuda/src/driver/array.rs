@@ -6,7 +6,9 @@ use softwarp_runtime::platform::{Handle, Result, unsupported};
 
 use crate::api::array::create_array;
 
-const DEPTH_OR_VIDEO: u32 = 0x110;
+/// Any array of floats can be compared with a depth.
+const DEPTH: u32 = 0x10;
+const VIDEO: u32 = 0x100;
 
 export!(
     fn cuArrayCreate_v2(call: Call, out: Out<Handle>, description: In<ArrayDescriptor>) -> Result<()> {
@@ -33,8 +35,8 @@ export_shared! {
 }
 
 fn create(call: Call, out: Out<Handle>, description: ArrayDescriptor3D, levels: Option<u32>) -> Result<()> {
-    if description.flags & DEPTH_OR_VIDEO != 0 {
-        return Err(unsupported("an array for depth comparisons or for video"));
+    if description.flags & VIDEO != 0 {
+        return Err(unsupported("an array for video"));
     }
-    create_array(call, out, description.format.read()?, description.extent, levels, description.flags)
+    create_array(call, out, description.format.read()?, description.extent, levels, description.flags & !DEPTH)
 }

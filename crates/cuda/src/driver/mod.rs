@@ -12,11 +12,13 @@ pub mod launch;
 pub mod logs;
 pub mod memory;
 pub mod module;
+pub mod multicast;
 pub mod occupancy;
 pub mod pointer;
 pub mod stream;
 pub mod tensor_map;
 pub mod texture;
+pub mod texture_reference;
 
 use std::ffi::c_char;
 

@@ -52,27 +52,23 @@ export!(
     ) -> Result<()> {
         let Description { modes, filter, flags, max_anisotropy, level_filter, level_bias, level_range, border } =
             description.get()?;
-        ensure(flags & !ALL_FLAGS == 0)?;
-        let has = |flag| flags & flag != 0;
         let sampling = Sampling {
             modes,
             filter,
-            read_mode: if has(READ_AS_INTEGER) { 0 } else { READ_NORMALIZED },
-            srgb: has(SRGB).into(),
             border,
-            normalized_coordinates: has(NORMALIZED_COORDINATES).into(),
             max_anisotropy,
             level_filter,
             level_bias,
             level_range,
+            ..Sampling::default()
         };
-        let object = TextureObject {
+        let mut object = TextureObject {
             resource: source.get()?.read()?,
             sampling,
             view: view.get().ok(),
-            disables_trilinear_optimization: has(DISABLE_TRILINEAR_OPTIMIZATION),
-            seamless: has(SEAMLESS_CUBEMAP),
+            ..TextureObject::default()
         };
+        set_flags(&mut object, flags)?;
         create_object(call, out, object)
     }
 
@@ -88,19 +84,33 @@ export!(
     }
 
     fn cuTexObjectGetTextureDesc(call: Call, out: Out<Description>, object: Address) -> Result<()> {
-        let TextureObject { sampling, disables_trilinear_optimization, seamless, .. } =
-            TextureObject::at(call, object)?;
-        let Sampling { modes, filter, border, max_anisotropy, level_filter, level_bias, level_range, .. } = sampling;
-        let flags = flags_of([
-            (sampling.read_mode == 0, READ_AS_INTEGER),
-            (sampling.normalized_coordinates != 0, NORMALIZED_COORDINATES),
-            (sampling.srgb != 0, SRGB),
-            (disables_trilinear_optimization, DISABLE_TRILINEAR_OPTIMIZATION),
-            (seamless, SEAMLESS_CUBEMAP),
-        ]);
+        let object = TextureObject::at(call, object)?;
+        let Sampling { modes, filter, border, max_anisotropy, level_filter, level_bias, level_range, .. } =
+            object.sampling;
+        let flags = flags_in(&object);
         out.set(Description { modes, filter, flags, max_anisotropy, level_filter, level_bias, level_range, border })
     }
 );
+
+pub(super) fn set_flags(object: &mut TextureObject, flags: u32) -> Result<()> {
+    let has = |flag| flags & flag != 0;
+    object.sampling.read_mode = if has(READ_AS_INTEGER) { 0 } else { READ_NORMALIZED };
+    object.sampling.srgb = has(SRGB).into();
+    object.sampling.normalized_coordinates = has(NORMALIZED_COORDINATES).into();
+    object.disables_trilinear_optimization = has(DISABLE_TRILINEAR_OPTIMIZATION);
+    object.seamless = has(SEAMLESS_CUBEMAP);
+    ensure(flags & !ALL_FLAGS == 0)
+}
+
+pub(super) fn flags_in(object: &TextureObject) -> u32 {
+    flags_of([
+        (object.sampling.read_mode == 0, READ_AS_INTEGER),
+        (object.sampling.normalized_coordinates != 0, NORMALIZED_COORDINATES),
+        (object.sampling.srgb != 0, SRGB),
+        (object.disables_trilinear_optimization, DISABLE_TRILINEAR_OPTIMIZATION),
+        (object.seamless, SEAMLESS_CUBEMAP),
+    ])
+}
 
 impl Source {
     fn read(self) -> Result<ResourceDesc> {

@@ -57,6 +57,15 @@ pub fn stays_in_block(context: &mut Context, step: &Step, lanes: u64) -> bool {
     matches!(bulk.route, Route::Load | Route::Peer) && !bulk.multicast && !bulk.pair && !Bits(lanes).any(is_remote)
 }
 
+/// The address of each granule of some rows, before any swizzle.
+fn granules(start: u32, row_bytes: u32, pitch: u32) -> impl Iterator<Item = u32> {
+    let mut column = 0;
+    std::iter::successors(Some(start), move |address| {
+        column = if column + GRANULE < row_bytes { column + GRANULE } else { 0 };
+        Some(address.wrapping_add(if column == 0 { GRANULE + pitch - row_bytes } else { GRANULE }))
+    })
+}
+
 struct BulkCopier<'a, 'b> {
     context: &'a mut Context<'b>,
     accessor: Accessor<'a>,
@@ -81,17 +90,24 @@ impl BulkCopier<'_, '_> {
 
     fn shared(&mut self, action: Action, address: u64, bytes: u64) -> Result<CheckedRange, Box<Fault>> {
         let alignment = if self.tensor.is_some() { BOX_ALIGNMENT } else { GRANULE };
-        let range =
-            CheckedRange::find(self.context, self.accessor, action, (Space::Shared, address), (bytes, alignment))?;
+        let span = (self.tensor.as_ref().map_or(bytes, Tensor::spanned_bytes), alignment);
+        let range = CheckedRange::find(self.context, self.accessor, action, (Space::Shared, address), span)?;
         if action == Action::Read {
-            let described = self.describe_box(range, bytes);
-            self.context.note_range(|| described);
+            self.note_box(range, address, bytes, action, None);
         }
         Ok(range)
     }
 
-    fn describe_box(&self, range: CheckedRange, bytes: u64) -> AccessRange {
-        AccessRange { swizzle: self.swizzle(), ..range.describe(self.accessor.lane, 0, bytes) }
+    fn note_box(&mut self, range: CheckedRange, address: u64, bytes: u64, action: Action, barrier: Option<u32>) {
+        let (lane, swizzle) = (self.accessor.lane, self.swizzle());
+        let part = |offset, bytes| AccessRange { action, barrier, ..range.describe(lane, offset, bytes) };
+        if self.tensor.as_ref().is_none_or(|tensor| tensor.spanned_bytes() == bytes) {
+            return self.context.note_range(|| AccessRange { swizzle, ..part(0, bytes) });
+        }
+        // The gaps between its rows are not touched.
+        for (within_copy, offset) in (0..bytes as u32).step_by(GRANULE as usize).zip(self.granules(address)) {
+            self.context.note_range(|| AccessRange { within_copy, ..part(offset as u64, GRANULE.into()) });
+        }
     }
 
     fn swizzle(&self) -> Swizzle {
@@ -117,7 +133,8 @@ impl BulkCopier<'_, '_> {
     /// The offsets, from a box at `address`, at which its granules lie.
     fn granules(&self, address: u64) -> impl Iterator<Item = usize> + use<> {
         let (swizzle, start) = (self.swizzle(), address as u32);
-        (start..).step_by(GRANULE as usize).map(move |plain| swizzle.apply(plain).wrapping_sub(start) as usize)
+        let (row_bytes, pitch) = self.tensor.as_ref().map_or((GRANULE, GRANULE), Tensor::row_and_pitch);
+        granules(start, row_bytes, pitch).map(move |plain| swizzle.apply(plain).wrapping_sub(start) as usize)
     }
 
     /// Each part of the box or range that is in global memory: its offset, its address and its bytes.
@@ -161,12 +178,8 @@ impl BulkCopier<'_, '_> {
             }
             let counter =
                 CheckedRange::find(self.context, self.accessor, Action::Atomic, (Space::Shared, barrier), (8, 8))?;
-            let described = self.describe_box(range, bytes);
-            self.context.note_range(|| AccessRange {
-                action: self.bulk.reduction.map_or(Action::Write, |_| Action::Atomic),
-                barrier: Some(barrier as u32),
-                ..described
-            });
+            let action = self.bulk.reduction.map_or(Action::Write, |_| Action::Atomic);
+            self.note_box(range, to, bytes, action, Some(barrier as u32));
             counter.reduce(AtomicOp::Arrive { drops: false }, 8, &(counted.wrapping_neg() << 32).to_le_bytes());
         }
         let own = self.bulk.multicast && !self.bulk.pair || barrier >> window::RANK_SHIFT == 0;

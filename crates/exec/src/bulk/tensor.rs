@@ -72,8 +72,8 @@ impl Tensor {
             Err(NOT_A_MAP)
         } else if map.get(map::INTERLEAVE, 0) != 0 {
             Err(FaultKind::Unsupported("an interleaved tensor map"))
-        } else if swizzle.bits > 0 && row_bytes != swizzle.row_bytes().into() {
-            Err(FaultKind::Unsupported("a tensor map whose box has rows that differ in size from its swizzle"))
+        } else if swizzle.bits > 0 && row_bytes > swizzle.row_bytes().into() {
+            Err(FaultKind::BadCopy("its box has rows that are longer than its swizzle's span"))
         } else if bulk.mode == (TensorMode::Im2colWide { fixed: true }) && halo > 0 {
             Err(FaultKind::Unsupported("a halo with `.im2col::w::128`"))
         } else {
@@ -128,6 +128,17 @@ impl Tensor {
     /// In shared memory.
     pub fn box_bytes(&self) -> u64 {
         self.rows().saturating_mul(self.row_bytes(self.bits.1))
+    }
+
+    /// In shared memory, where a row that is shorter than the swizzle's span takes up all of it.
+    pub fn row_and_pitch(&self) -> (u32, u32) {
+        let row_bytes = self.row_bytes(self.bits.1) as u32;
+        (row_bytes, if self.swizzle.bits > 0 { self.swizzle.row_bytes() } else { row_bytes })
+    }
+
+    /// In shared memory, with the gaps between its rows.
+    pub fn spanned_bytes(&self) -> u64 {
+        self.rows().saturating_mul(self.row_and_pitch().1.into())
     }
 
     /// With elements as they are in global memory, which is what a barrier counts.
@@ -213,7 +224,9 @@ impl Tensor {
     }
 
     fn flip(&self, data: &mut [u8], address: u32) {
-        let granules = (address..).step_by(16).zip(data.as_chunks_mut::<16>().0).take_while(|_| self.flips);
+        let (row_bytes, pitch) = self.row_and_pitch();
+        let granules =
+            super::granules(address, row_bytes, pitch).zip(data.as_chunks_mut::<16>().0).take_while(|_| self.flips);
         granules.filter(|(address, _)| address & 128 != 0).for_each(|(_, granule)| granule.rotate_left(8));
     }
 

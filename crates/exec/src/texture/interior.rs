@@ -13,7 +13,7 @@ pub fn sample(texels: &mut Texels, sample: Sample, lanes: u64, sources: &[Row], 
     let (texture, image) = (texels.texture, &texels.texture.image);
     let Geometry::Plain(dimensions @ (1 | 2)) = sample.geometry else { return lanes };
     let has_offsets = sources[OFFSETS..OFFSETS + 2].iter().any(|row| row.0 != [0; CHUNK]);
-    let is_plain = sample.gather.is_none() && sample.level != LevelFrom::Gradients && !has_offsets;
+    let is_plain = sample.gather.is_none() && !sample.compares && sample.level != LevelFrom::Gradients && !has_offsets;
     if texels.ranges.is_some() || image.levels > 1 || image.layers > 1 || !is_plain {
         return lanes;
     }

@@ -6,7 +6,7 @@ mod interior;
 mod sampler;
 mod texels;
 
-use softwarp_ir::{Action, AddressMode, BoundaryMode, Op, Space, Texture, TextureAttribute, TextureOp};
+use softwarp_ir::{Action, AddressMode, BoundaryMode, ChannelKind, Op, Space, Texture, TextureAttribute, TextureOp};
 
 use crate::access::range::{Accessor, CheckedRange};
 use crate::fault::{BadAccess, Fault, FaultKind, Problem};
@@ -16,8 +16,8 @@ use crate::step::{Context, Outcome, Step};
 use sampler::Sampler;
 use texels::Texels;
 
-/// Of a sample with gradients, after the handle.
-const MOST_SOURCES: usize = 13;
+/// Of a sample with gradients and a depth, after the handle.
+const MOST_SOURCES: usize = 14;
 
 struct Bound {
     handle: u64,
@@ -42,6 +42,11 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
             let group = Bits(left).fold(0, |group, lane| group | u64::from(handle(lane) == handle(first)) << lane);
             left ^= group;
             let accessor = Accessor { step, lane: chunk * CHUNK + first, site: 0 };
+            if let TextureOp::Is { surface } = op {
+                let found = read(context, accessor, handle(first)).and_then(|bytes| Texture::is_surface(&bytes));
+                Bits(group).for_each(|lane| results[0].0[lane % CHUNK] = (found == Some(surface)).into());
+                continue;
+            }
             let Bound { texture, memory, is_whole, .. } = match &bound {
                 Some(bound) if bound.handle == handle(first) => bound,
                 _ => bound.insert(bind(context, accessor, handle(first))?),
@@ -58,13 +63,18 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
                 let source = |index: usize| rows[index].0[lane];
                 texels.lane = chunk * CHUNK + lane;
                 let words = match op {
-                    TextureOp::Sample(sample) => Sampler { texels: &mut texels, sample }.run(source),
+                    TextureOp::Sample(sample) => {
+                        let depth = sample.compares.then(|| f32::from_bits(source(sources.len() - 1)));
+                        Sampler { texels: &mut texels, sample, depth }.run(source)
+                    }
+                    TextureOp::Format => texels.format(std::array::from_fn(source)),
+                    TextureOp::Is { .. } => step.misshapen(),
                     TextureOp::Query(attribute) => [query(texture, attribute, source(0)), 0, 0, 0],
                     TextureOp::SurfaceAddress { bytes, edge } => {
                         let position = std::array::from_fn(|axis| source(axis) as i32);
                         let fault =
                             || context.fault(FaultKind::OutsideSurface(position), chunk * CHUNK + lane, step.origin);
-                        locate(texture, position, bytes.into(), edge).ok_or_else(fault)?
+                        locate(texture, position, bytes, edge).ok_or_else(fault)?
                     }
                 };
                 if let Some(offset) = texels.overrun {
@@ -82,11 +92,20 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
     Ok(())
 }
 
-fn bind(context: &mut Context, accessor: Accessor, handle: u64) -> Result<Bound, Box<Fault>> {
+fn read(context: &mut Context, accessor: Accessor, handle: u64) -> Option<[u8; Texture::BYTES]> {
     let mut bytes = [0; Texture::BYTES];
     let found = CheckedRange::find(context, accessor, Action::Read, (Space::Global, handle), (bytes.len() as u64, 4));
-    let Some(texture) = found.ok().and_then(|found| (found.read(0, &mut bytes), Texture::decode(&bytes)).1) else {
-        let why = "the texture or surface object was never created, or has been destroyed";
+    found.ok()?.read(0, &mut bytes);
+    Some(bytes)
+}
+
+fn bind(context: &mut Context, accessor: Accessor, handle: u64) -> Result<Bound, Box<Fault>> {
+    let bytes = read(context, accessor, handle);
+    let Some(texture) = bytes.as_ref().and_then(Texture::decode) else {
+        let why = match bytes.as_ref().and_then(Texture::is_surface) {
+            Some(_) => "the texture or surface reference is not bound to memory",
+            None => "the texture or surface object was never created, or has been destroyed",
+        };
         return Err(context.fault(FaultKind::BadDescriptor(why), accessor.lane, accessor.step.origin));
     };
     let (start, end) = (texture.image.address, texture.image.level(texture.image.levels).address);
@@ -109,15 +128,31 @@ fn query(texture: &Texture, attribute: TextureAttribute, level: u32) -> u32 {
             AddressMode::Clamp => 3,
             AddressMode::Border => 4,
         },
+        TextureAttribute::ChannelType => {
+            let first = match (image.kind, texture.normalized_values) {
+                (ChannelKind::Signed, true) => 0x10D0,
+                (ChannelKind::Unsigned, true) => 0x10D2,
+                (ChannelKind::Signed, false) => 0x10D7,
+                (ChannelKind::Unsigned, false) => 0x10DA,
+                (ChannelKind::Float, _) => 0x10DC,
+            };
+            first + image.channel_bytes.ilog2()
+        }
+        TextureAttribute::ChannelOrder => [0x10B0, 0x10B2, 0x10B5][image.channels.ilog2() as usize],
+        TextureAttribute::Linear => (image.pitch != 0).into(),
+        TextureAttribute::TexelBytes => image.texel_bytes(),
+        TextureAttribute::Signed => (image.kind == ChannelKind::Signed).into(),
     }
 }
 
 /// The two words of an address, and whether it is inside. `None` is a trap.
-fn locate(texture: &Texture, position: [i32; 4], bytes: i64, edge: BoundaryMode) -> Option<[u32; 4]> {
-    let image = &texture.image;
+fn locate(texture: &Texture, position: [i32; 4], bytes: Option<u8>, edge: BoundaryMode) -> Option<[u32; 4]> {
+    let (image, mut position) = (&texture.image, position.map(i64::from));
+    position[0] *= bytes.map_or(image.texel_bytes().into(), |_| 1);
+    let bytes = bytes.map_or(image.texel_bytes().into(), i64::from);
     let [rows, slices, layers] = [image.size[1], image.size[2], image.layers].map(|count| i64::from(count.max(1)));
     let last_column = (i64::from(image.size[0]) * i64::from(image.texel_bytes()) / bytes - 1) * bytes;
-    let (position, last) = (position.map(i64::from), [last_column, rows - 1, slices - 1, layers - 1]);
+    let last = [last_column, rows - 1, slices - 1, layers - 1];
     let nearest @ [column, row, slice, layer] = std::array::from_fn(|axis| position[axis].min(last[axis]).max(0));
     let inside = last_column >= 0 && (nearest == position || edge == BoundaryMode::Clamp);
     let address = image.address + ((layer * slices + slice) * rows + row) as u64 * image.row_bytes() + column as u64;

@@ -15,6 +15,8 @@ const LEVEL: usize = 7;
 pub struct Sampler<'a, 'b> {
     pub texels: &'a mut Texels<'b>,
     pub sample: Sample,
+    /// What texels are compared with.
+    pub depth: Option<f32>,
 }
 
 #[derive(Clone, Copy)]
@@ -155,7 +157,8 @@ impl Sampler<'_, '_> {
             };
         }
         if !takes_neighbours {
-            return texel!(0, 0, 0);
+            let texel = texel!(0, 0, 0);
+            return self.compared(texel);
         }
         // A texel with no weight is not read, so that its NaN does not spread.
         let counts = weights.map(|weight| 1 + usize::from(weight > 0.0 || self.sample.gather.is_some()));
@@ -171,6 +174,9 @@ impl Sampler<'_, '_> {
                 }
             }
         }
+        if self.depth.is_some() {
+            corners = corners.map(|texel| self.compared(texel));
+        }
         if let Some(channel) = self.sample.gather {
             return [2, 3, 1, 0].map(|corner| corners[corner][usize::from(channel)]);
         }
@@ -180,6 +186,11 @@ impl Sampler<'_, '_> {
             }
         }
         corners[0]
+    }
+
+    #[inline(always)]
+    fn compared(&self, texel: [u32; 4]) -> [u32; 4] {
+        self.depth.map_or(texel, |depth| [f32::from(depth <= f32::from_bits(texel[0])).to_bits(); 4])
     }
 
     /// Two rows of two texels of a seamless cubemap. Only three meet at a corner, and their mean is the fourth.

@@ -1,4 +1,4 @@
-//! Reading one texel.
+//! One texel, to and from its format.
 
 use softwarp_ir::scalar::soft::Format;
 use softwarp_ir::{ChannelKind, FloatType, Image, Rounding, Texture};
@@ -71,6 +71,22 @@ impl Texels<'_> {
             (colour @ 0, _) | (colour, 32) => colour,
             (colour, bits) => self.widen(self.narrow(colour, bits, channel) & ((1 << bits) - 1), bits, channel),
         })
+    }
+
+    /// The words that start with these channels as a texel. Integers saturate.
+    pub fn format(&self, channels: [u32; 4]) -> [u32; 4] {
+        let bits = 8 * self.texture.image.channel_bytes;
+        if bits == 32 {
+            return channels;
+        }
+        let most = (1 << bits) - 1;
+        let narrow = |channel: usize| match self.texture.image.kind {
+            _ if self.are_floats() => self.narrow(channels[channel], bits, channel),
+            ChannelKind::Signed => (channels[channel] as i32).clamp(!(most / 2) as i32, (most / 2) as i32) as u32,
+            _ => channels[channel].min(most),
+        };
+        let packed = (0..4).rev().fold(0, |packed, channel| packed << bits | u64::from(narrow(channel) & most));
+        [packed as u32, (packed >> 32) as u32, 0, 0]
     }
 
     /// As on cards, a half is cut towards zero, and a tie between two normalised values goes to the smaller.

@@ -7,7 +7,7 @@ use super::builder::{high, imm, low};
 use super::function::Lowering;
 use super::mbarrier::COUNTS_BYTES;
 use super::memory::SCOPES;
-use crate::error::{Result, malformed};
+use crate::error::{Result, malformed, unsupported};
 use crate::syntax::Ty::{self, *};
 use crate::syntax::{Operand, OperandKind};
 
@@ -98,7 +98,15 @@ impl<'a> Lowering<'a, '_> {
         if let Some(mask) = mask {
             sources[4] = self.source(mask, U16)?;
         }
-        self.code.effect(Op::BulkCopy(copy), &[], &sources);
+        if self.opcode.text == "multimem" {
+            self.allow(route == Route::Store && dimensions == 0)?;
+            self.for_each_member(sources[1], |code, member| {
+                sources[1] = member.address;
+                code.effect(Op::BulkCopy(copy), &[], &sources);
+            });
+        } else {
+            self.code.effect(Op::BulkCopy(copy), &[], &sources);
+        }
         Ok(())
     }
 
@@ -115,7 +123,9 @@ impl<'a> Lowering<'a, '_> {
         let OperandKind::Indexed(parts) = &operand.kind else {
             return malformed(operand.at, "expected `[a, {coordinates}]`");
         };
-        let [handle, coordinates] = &parts[..] else { return self.allow(false).map(|()| (imm(0), operand)) };
+        let [handle, coordinates] = &parts[..] else {
+            return unsupported(operand.at, "a sampler apart from its texture is not supported");
+        };
         if self.named_register(handle)?.is_some() {
             return Ok((self.source(handle, B64)?, coordinates));
         }

@@ -101,6 +101,7 @@ instructions! {
         "ld" | "ldu" => self.load(),
         "st" => self.store(),
         "atom" | "red" => self.atomic(),
+        "multimem" => self.multimem(),
         "fence" | "membar" => self.fence(),
         "prefetch" | "prefetchu" | "applypriority" | "discard" => self.cache_hint(),
         "createpolicy" => self.create_policy(),
@@ -136,6 +137,7 @@ instructions! {
         "tex" | "tld4" => self.sample(),
         "suld" | "sust" | "sured" => self.surface(),
         "txq" | "suq" => self.query_texture(),
+        "istypep" => self.test_handle(),
     }
     "Video": {
         "vadd" | "vsub" | "vabsdiff" | "vmin" | "vmax" | "vshl" | "vshr" | "vset" => self.video(),

@@ -28,9 +28,11 @@ mod mbarrier;
 mod memory;
 mod mma;
 mod moves;
+mod multimem;
 mod operand;
 mod scope;
 mod special;
+mod surface;
 mod tcgen05;
 mod texture;
 mod video;
@@ -88,9 +90,6 @@ pub(crate) fn kernel(module: &Module, entry: usize, placement: &Placement) -> Re
         let (at, line) = module.functions[index].definition.expect("only functions with a body are reached");
         let mut parser = Parser::new(&module.text, at);
         let head = parser.function_head()?;
-        if let Some(directive) = head.unsupported {
-            return unsupported(directive.at, format!("`{}` is not supported", directive.text));
-        }
         if head.is_kernel {
             (context.params, bounds, entry_at) = (lay_out_params(&head)?, head.bounds, at);
         }

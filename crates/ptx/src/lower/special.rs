@@ -8,8 +8,8 @@ use crate::error::{Result, malformed, unsupported};
 use crate::module::SharedVariable;
 use crate::syntax::Ty;
 
-/// Registers of the ISA that have no value here, by their prefixes.
-const UNSUPPORTED: [&str; 4] = ["%pm", "%aggr_smem_size", "%reserved_smem_", "%current_graph_exec"];
+/// What every GPU that has `%aggr_smem_size` reserves in each block.
+const RESERVED_SHARED_BYTES: i64 = 1024;
 /// Cooperative groups keep this much scratch space at `%reserved_smem_offset_1`.
 const GROUP_SCRATCH_BYTES: u64 = 288;
 /// `%total_smem_size` is a multiple of this.
@@ -30,9 +30,6 @@ impl Lowering<'_, '_> {
         match value {
             Some(value) if (name == "%is_explicit_cluster") == (ty == Ty::Pred) && ty.float().is_none() => Ok(value),
             Some(_) => malformed(at, format!("{} is not of type `{ty}`", spelling())),
-            None if UNSUPPORTED.iter().any(|prefix| name.starts_with(prefix)) => {
-                unsupported(at, format!("the special register {} is not supported", spelling()))
-            }
             None if name.starts_with('%') => {
                 unsupported(at, format!("{} is neither declared nor a supported special register", spelling()))
             }
@@ -72,12 +69,21 @@ impl Lowering<'_, '_> {
             "%lanemask_gt" => return Some(self.lane_mask(!1, false)),
             "%lanemask_lt" => return Some(self.lane_mask(!0, true)),
             "%lanemask_le" => return Some(self.lane_mask(!1, true)),
-            "%reserved_smem_offset_1" => return Some(self.undeclared_shared(GROUP_SCRATCH_BYTES, false)),
-            "%total_smem_size" => {
-                let parts = [self.undeclared_shared(0, true), self.code.special(Special::DynamicSharedBytes)];
-                let total = self.code.word(IntOp::Add, &parts);
-                return Some(self.code.round_up(total, SHARED_GRANULE));
+            "%reserved_smem_offset_0" | "%reserved_smem_offset_1" | "%reserved_smem_offset_begin" => {
+                return Some(self.undeclared_shared(GROUP_SCRATCH_BYTES, false));
             }
+            "%reserved_smem_offset_end" => {
+                let begin = self.undeclared_shared(GROUP_SCRATCH_BYTES, false);
+                return Some(self.code.offset(begin, GROUP_SCRATCH_BYTES as i64));
+            }
+            "%reserved_smem_offset_cap" => return Some(imm(GROUP_SCRATCH_BYTES as u32)),
+            "%total_smem_size" => return Some(self.total_shared_bytes()),
+            "%aggr_smem_size" => {
+                let total = self.total_shared_bytes();
+                return Some(self.code.offset(total, RESERVED_SHARED_BYTES));
+            }
+            // No graph is launched from the device.
+            "%current_graph_exec" => return Some(Source::imm64(0)),
             "%cluster_ctarank" => Special::ClusterRank,
             "%cluster_nctarank" => Special::ClusterBlocks,
             "%is_explicit_cluster" => {
@@ -87,9 +93,23 @@ impl Lowering<'_, '_> {
             // Where the header of cooperative groups looks for a grid's workspace.
             "%envreg1" => return Some(high(self.code.special(Special::GridWorkspace))),
             "%envreg2" => return Some(low(self.code.special(Special::GridWorkspace))),
-            _ => return name.strip_prefix("%envreg")?.parse::<u8>().ok().filter(|&index| index < 32).map(|_| imm(0)),
+            _ => {
+                let is_one_of = |name: &str, prefix, count: u8| {
+                    name.strip_prefix(prefix)
+                        .and_then(|index| index.parse().ok())
+                        .is_some_and(|index: u8| index < count)
+                };
+                let is_counter = is_one_of(name.strip_suffix("_64").unwrap_or(name), "%pm", 8);
+                return (is_counter || is_one_of(name, "%envreg", 32)).then_some(imm(0));
+            }
         };
         Some(self.code.special(special))
+    }
+
+    fn total_shared_bytes(&mut self) -> Source {
+        let parts = [self.undeclared_shared(0, true), self.code.special(Special::DynamicSharedBytes)];
+        let total = self.code.word(IntOp::Add, &parts);
+        self.code.round_up(total, SHARED_GRANULE)
     }
 
     /// The address of a shared variable that comes after all the declared ones.

@@ -203,7 +203,7 @@ impl Global {
     pub(crate) fn without_storage(declaration: &Declaration) -> Option<Self> {
         let &Declaration { name, external, bytes, align, ty, lanes, .. } = declaration;
         Some(match declaration.space {
-            _ if declaration.opaque => Self::Unusable("a texture or surface reference"),
+            _ if declaration.opaque => Self::Unusable("a sampler, or a texture reference with an initialiser"),
             StateSpace::Global | StateSpace::Const if external => Self::Undefined,
             StateSpace::Global | StateSpace::Const => return None,
             StateSpace::Shared if external && bytes > 0 => Self::Undefined,

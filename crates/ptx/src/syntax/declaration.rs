@@ -1,5 +1,7 @@
 //! Variables, parameters and initialisers.
 
+use softwarp_ir::Texture;
+
 use super::constant::WARP_SIZE_NAME;
 use super::token::Token;
 use super::{Declaration, Initializer, Name, Parser, Relocation, StateSpace, Ty};
@@ -13,6 +15,8 @@ struct Specifiers {
     external: bool,
     managed: bool,
     opaque: bool,
+    /// For a `.texref` or a `.surfref`: whether it is the latter.
+    is_surface: Option<bool>,
     ty: Ty,
     lanes: u32,
     align: u32,
@@ -71,6 +75,7 @@ impl<'a> Parser<'a> {
     fn specifiers(&mut self, external: bool) -> Result<Specifiers> {
         let (mut space, mut ty, mut lanes, mut align) = (None, None, 1, 0);
         let (mut managed, mut opaque, mut pointer) = (false, false, false);
+        let mut is_surface = None;
         while self.token == Token::Dotted {
             let word = self.advance();
             match (word.text, StateSpace::named(word.text), Ty::named(word.text)) {
@@ -83,7 +88,10 @@ impl<'a> Parser<'a> {
                 (".v2", ..) => lanes = 2,
                 (".v4", ..) => lanes = 4,
                 (".v8", ..) => lanes = 8,
-                (".texref" | ".samplerref" | ".surfref", ..) => (opaque, ty) = (true, ty.or(Some(Ty::B64))),
+                (".texref" | ".samplerref" | ".surfref", ..) => {
+                    (opaque, ty) = (true, ty.or(Some(Ty::B64)));
+                    is_surface = (word.text != ".samplerref").then_some(word.text == ".surfref");
+                }
                 (_, named @ Some(_), _) if space.is_none() => space = named,
                 (_, _, named @ Some(_)) if ty.is_none() => ty = named,
                 _ => return malformed(word.at, format!("unexpected `{}` in a declaration", word.text)),
@@ -95,7 +103,16 @@ impl<'a> Parser<'a> {
             return malformed(self.at(), "a predicate must be a scalar register");
         }
         let align = if align == 0 { ty.bytes() * lanes } else { align };
-        Ok(Specifiers { space, external, managed, opaque: opaque || space == StateSpace::Texture, ty, lanes, align })
+        Ok(Specifiers {
+            space,
+            external,
+            managed,
+            opaque: opaque || space == StateSpace::Texture,
+            is_surface,
+            ty,
+            lanes,
+            align,
+        })
     }
 
     fn alignment(&mut self) -> Result<u32> {
@@ -117,7 +134,7 @@ impl<'a> Parser<'a> {
     }
 
     fn declarator(&mut self, specifiers: Specifiers) -> Result<Declaration<'a>> {
-        let Specifiers { space, external, managed, opaque, ty, lanes, align } = specifiers;
+        let Specifiers { space, external, managed, opaque, is_surface, ty, lanes, align } = specifiers;
         let name = if self.sees(b'_') { self.advance() } else { self.name()? };
         let count = self.name_count()?;
         let mut shape = Vec::new();
@@ -137,6 +154,25 @@ impl<'a> Parser<'a> {
         shape.extend((lanes > 1).then_some(u64::from(lanes)));
 
         let mut initial = Initializer::default();
+        let is_plain = space == StateSpace::Global && shape.is_empty() && !self.sees(b'=');
+        if let Some(is_surface) = is_surface.filter(|_| is_plain) {
+            // A reference is a variable that holds what an object's handle points to. The driver fills it in.
+            initial.bytes = Texture { is_surface, ..Texture::default() }.encode().into();
+            let bytes = Texture::BYTES as u64;
+            return Ok(Declaration {
+                name,
+                space,
+                external,
+                managed,
+                opaque: false,
+                ty,
+                lanes,
+                align,
+                bytes,
+                count,
+                initial,
+            });
+        }
         if self.eat(b'=') {
             if !matches!(space, StateSpace::Global | StateSpace::Const) || external {
                 return malformed(

@@ -104,9 +104,8 @@ impl<'a> Parser<'a> {
         let results = if is_kernel { Vec::new() } else { self.parameters()? };
         let name = self.name()?;
         let prototype = Prototype { results, params: self.parameters()? };
-        let (bounds, unsupported) = (LaunchBounds::default(), None);
-        let mut head =
-            FunctionHead { at: keyword.at, name, is_kernel, has_body: false, prototype, bounds, unsupported };
+        let bounds = LaunchBounds::default();
+        let mut head = FunctionHead { at: keyword.at, name, is_kernel, has_body: false, prototype, bounds };
         while self.token == Token::Dotted && self.function_directive(&mut head)? {}
         head.has_body = self.sees(b'{');
         if !head.has_body && !self.eat(b';') && self.token != Token::Dotted {
@@ -117,7 +116,6 @@ impl<'a> Parser<'a> {
 
     fn function_directive(&mut self, head: &mut FunctionHead<'a>) -> Result<bool> {
         let bounds = &mut head.bounds;
-        let directive = super::Name { text: self.text(), at: self.at() };
         if self.eat_word(".maxntid") {
             bounds.max_threads = Some(self.dimensions()?.into_iter().fold(1, u32::saturating_mul));
         } else if self.eat_word(".reqntid") {
@@ -133,7 +131,7 @@ impl<'a> Parser<'a> {
         } else if self.eat_word(".maxclusterrank") {
             bounds.max_cluster_blocks = Some(self.count()?);
         } else if self.eat_word(".blocksareclusters") {
-            head.unsupported = Some(directive);
+            bounds.grid_counts_clusters = true;
         } else if self.eat_word(".local_maxnreg") {
             self.count()?;
         } else if self.eat_word(".pragma") {

@@ -84,8 +84,6 @@ pub struct FunctionHead<'a> {
     pub has_body: bool,
     pub prototype: Prototype<'a>,
     pub bounds: LaunchBounds,
-    /// A directive that softwarp cannot obey.
-    pub unsupported: Option<Name<'a>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -99,11 +99,9 @@ fn unsupported_instructions_are_named() {
         ("add.rn^.ftz.f64 %l0, %l0, %l0;", "`.ftz`"),
         ("add.rn^.rz.f32 %r0, %r0, %r0;", "`.rz`"),
         ("^fma.f32 %r0, %r0, %r0, %r0;", ".rn .rz"),
-        ("^cvt.rs.f16x2.f32 %r0, %r1, %r2, %r3;", "`cvt.rs.f16x2.f32`"),
-        ("^cvt.rn.satfinite.e2m1x2.f32 %h0, %r1, %r2;", "e2m1x2"),
-        ("mov.u32 %r0, ^%pm3;", "`%pm3`"),
-        ("^multimem.st.relaxed.gpu.b32 [%l0], %r0;", "`multimem"),
-        ("^tcgen05.ld.sync.aligned.16x64b.x2.pack::16b.b32 {%r0, %r1}, [%r2];", "`tcgen05"),
+        ("mov.u32 %r0, ^%pm8;", "`%pm8`"),
+        ("^multimem.ld_reduce.and.f32 %r0, [%l0];", "`multimem"),
+        ("tex.1d.v4.f32.f32 {%r0, %r1, %r2, %r3}, ^[%l0, %l1, {%r4}];", "sampler"),
     ] {
         refuses(Unsupported, &entry(body), words);
     }
@@ -111,7 +109,7 @@ fn unsupported_instructions_are_named() {
         (".extern .func f();", "call ^f;", "`f` is not defined"),
         (".extern .global .u32 x;", "ld.global.u32 %r0, [^x];", "`x` is not defined"),
         (".extern .global .u32 x; .global .u64 p = x;", "mov.u64 %l0, ^p;", "points to `x`"),
-        (".global .samplerref s = { filter_mode = nearest };", "mov.u64 %l0, ^s;", "texture"),
+        (".global .samplerref s = { filter_mode = nearest };", "mov.u64 %l0, ^s;", "sampler"),
     ] {
         refuses(Unsupported, &format!("{items}\n{}", entry(body)), words);
     }

@@ -5,6 +5,7 @@ Tensors, streams, events and graphs stay PyTorch's own, so the user's kernels ru
 """
 
 import importlib.util
+import os
 import pathlib
 import re
 from types import ModuleType
@@ -25,6 +26,9 @@ def adapt(torch: ModuleType) -> None:
         return
     from .. import runtime, script_lines
 
+    if os.environ.get("SOFTWARP_PYTORCH_KERNELS") == "1":
+        script_lines.report()
+        return
     is_tested = ".".join(torch.__version__.split(".")[:2]) in TESTED_VERSIONS
     advice = f"softwarp knows the internals of PyTorch {' and '.join(TESTED_VERSIONS)}, and this is {torch.__version__}"
     try:

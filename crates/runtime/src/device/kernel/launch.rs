@@ -59,7 +59,16 @@ impl Launch {
 
 impl Kernel {
     pub fn check(&self, launch: Launch) -> Result<()> {
-        self.validate(launch).map(drop)
+        self.validate(self.in_blocks(launch)).map(drop)
+    }
+
+    /// The same launch, with a grid that counts blocks.
+    pub(crate) fn in_blocks(&self, launch: Launch) -> Launch {
+        let bounds = self.code().bounds;
+        let Some(cluster) = bounds.required_cluster.filter(|_| bounds.grid_counts_clusters) else { return launch };
+        let grid = std::array::from_fn(|axis| launch.grid[axis].saturating_mul(cluster[axis]));
+        let block = bounds.required_block.filter(|_| launch.block == [1; 3]).unwrap_or(launch.block);
+        Launch { grid, block, ..launch }
     }
 
     /// The blocks of a launch that an SM holds, as the program is told. 0 if they could not launch.

@@ -244,6 +244,7 @@ impl Kernel {
     pub(crate) fn job(&self, stream: &Queue, launch: Launch, arguments: &[&[u8]]) -> Result<Job> {
         let device = stream.device();
         device.owns(&self.device, "kernel")?;
+        let launch = self.in_blocks(launch);
         let shape = self.validate(launch)?;
         let (gpu, demand) = (device.description(), self.demand(launch));
         let blocks_per_sm = gpu.occupancy(demand).blocks_per_sm;

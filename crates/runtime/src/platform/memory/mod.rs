@@ -4,6 +4,7 @@ mod access;
 mod accounts;
 mod advice;
 mod allocation;
+mod multicast;
 mod physical;
 mod pointers;
 mod pool_properties;

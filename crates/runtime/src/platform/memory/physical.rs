@@ -13,6 +13,7 @@ use rangemap::RangeSet;
 use softwarp_memory::{Charge, fresh_id};
 
 use super::GRANULE;
+use super::multicast::Team;
 use crate::platform::ipc::{HostMapping, append_device, appended_device, file_with, new_file};
 use crate::platform::{Caller, Context, Error, Handle, Original, Result, ensure};
 
@@ -39,6 +40,8 @@ pub struct PhysicalMemory {
     pub id: u64,
     pub bytes: u64,
     pub properties: PhysicalProperties,
+    /// A multicast object has one.
+    pub(super) team: Option<Mutex<Team>>,
     storage: Mutex<PhysicalStorage>,
     /// Imported memory is counted by the process that made it.
     _charge: Option<Charge>,
@@ -62,6 +65,22 @@ impl PhysicalMemory {
         Ok(Self::new(bytes, properties, PhysicalStorage::Common(FilePart::new(bytes)?), Some(charge)))
     }
 
+    /// A multicast object for so many devices. Its bytes only say where its copies are, and count against no device.
+    pub fn multicast(bytes: u64, devices: u32) -> Result<Self> {
+        ensure(bytes != 0 && bytes.is_multiple_of(GRANULE) && devices != 0)?;
+        let properties =
+            PhysicalProperties { device: 0, is_shareable: false, can_be_mapped: true, original: Original::default() };
+        let memory = Self::new(bytes, properties, PhysicalStorage::Common(FilePart::new(bytes)?), None);
+        Ok(Self { team: Some(Mutex::new(Team::of(devices))), ..memory })
+    }
+
+    pub(super) fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        match &*self.storage.lock() {
+            PhysicalStorage::Common(part) => Ok(part.file.write_all_at(bytes, part.range.start + offset)?),
+            PhysicalStorage::Own(file) => Ok(file.write_all_at(bytes, offset)?),
+        }
+    }
+
     pub fn import(caller: &Caller, file: File) -> Result<Self> {
         let (bytes, device) = appended_device(caller, &file)?;
         ensure(bytes != 0 && bytes.is_multiple_of(GRANULE))?;
@@ -71,7 +90,15 @@ impl PhysicalMemory {
     }
 
     fn new(bytes: u64, properties: PhysicalProperties, storage: PhysicalStorage, _charge: Option<Charge>) -> Self {
-        Self { handle: Handle::fresh(), id: fresh_id(), bytes, properties, storage: Mutex::new(storage), _charge }
+        Self {
+            handle: Handle::fresh(),
+            id: fresh_id(),
+            bytes,
+            properties,
+            team: None,
+            storage: Mutex::new(storage),
+            _charge,
+        }
     }
 
     /// Puts its first bytes at an offset in a mapping.

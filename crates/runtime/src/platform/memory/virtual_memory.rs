@@ -13,9 +13,9 @@ use softwarp_memory::{AllocationOptions, Claim, Grants, Owner, Permissions, fres
 
 use super::{Access, PhysicalMemory};
 use crate::platform::ipc::HostMapping;
-use crate::platform::{Address, Caller, Error, Handle, Result, ensure};
+use crate::platform::{Address, Caller, Error, Handle, Result, ensure, unsupported};
 
-pub const GRANULE: u64 = 2 << 20;
+pub const GRANULE: u64 = softwarp_ir::multicast::GRANULE;
 
 #[derive(Default)]
 pub struct VirtualMemory {
@@ -108,6 +108,9 @@ impl VirtualMemory {
 impl Caller {
     pub fn export_physical(&self, memory: &PhysicalMemory) -> Result<File> {
         let virtual_memory = &self.platform.virtual_memory;
+        if memory.team.is_some() {
+            return Err(unsupported("sharing a multicast object with another process"));
+        }
         ensure(memory.properties.is_shareable)?;
         let is_its = |part: &&MappedPart| part.memory.id == memory.id;
         let is_mapped = || {
@@ -178,7 +181,9 @@ impl Caller {
         virtual_memory.in_reservation(address, bytes, |reservation, range| {
             for (_, part) in reservation.parts.range_mut(range) {
                 part.grants = changed(part)?;
-                reservation.permissions.set(part.range.clone(), part.grants);
+                // A plain store must not reach a multicast object's lists.
+                let grants = if part.memory.team.is_some() { part.grants.without_writers() } else { part.grants };
+                reservation.permissions.set(part.range.clone(), grants);
             }
             Ok(())
         })

@@ -9,7 +9,7 @@ use softwarp_ir::Texture;
 pub use self::array::{Array, ArrayDescription, ArrayFlags, ArrayRole, TexelFormat};
 pub use self::resource::{LinearLimits, Resource, Texels, View};
 use crate::device::MemoryKind;
-use crate::platform::{Address, Caller, Error, Original, Result};
+use crate::platform::{Address, Caller, Error, Handle, Original, Result};
 use crate::process::checker;
 
 impl Caller {
@@ -26,6 +26,39 @@ impl Caller {
         context.device.memory().find(address, bytes.len() as u64).ok_or(Error::InvalidValue)?.write(address, &bytes);
         self.platform.textures.lock().insert(address, original);
         Ok(address)
+    }
+
+    /// A module's texture or surface reference, which is a variable that holds a description. It has `original` until
+    /// it is first bound.
+    pub fn texture_reference(
+        &self,
+        module: Handle,
+        name: &str,
+        is_surface: bool,
+        original: Original,
+    ) -> Result<Address> {
+        let (address, mut bytes) =
+            (self.module(module)?.variable(name).ok_or(Error::NotFound)?.address, [0; Texture::BYTES]);
+        self.active()?
+            .device
+            .memory()
+            .find(address, bytes.len() as u64)
+            .ok_or(Error::NotFound)?
+            .read(address, &mut bytes);
+        if Texture::is_surface(&bytes) != Some(is_surface) {
+            return Err(Error::NotFound);
+        }
+        self.platform.textures.lock().entry(address).or_insert(original);
+        Ok(address)
+    }
+
+    /// Launches from before the call still see what the reference was.
+    pub fn bind_reference(&self, address: Address, texture: &Texture, original: Original) -> Result<()> {
+        let (context, bytes) = (self.active()?, texture.encode());
+        context.synchronize()?;
+        context.device.memory().find(address, bytes.len() as u64).ok_or(Error::InvalidValue)?.write(address, &bytes);
+        self.platform.textures.lock().insert(address, original);
+        Ok(())
     }
 
     pub fn texture(&self, address: Address) -> Result<Original> {
