@@ -87,6 +87,11 @@ need_pytorch() {
     "torch==$1.*" transformers==5.27.1 numpy scipy expecttest pytest ninja
 }
 
+# The only build of PyTorch that has its kernels as PTX. micromamba wants a driver for it, so one is claimed.
+need_pytorch_with_ptx() {
+  CONDA_OVERRIDE_CUDA=12.9 from_conda_forge torch-ptx python=3.13 'pytorch=2.10.0=cuda129*'
+}
+
 # It is built from source, against our driver and without cuRAND.
 install_pycuda() {
   local python=$tools/python/bin/python source=$tools/pycuda/source

@@ -2,9 +2,9 @@
 
 use softwarp_ir::window;
 
-use crate::Error;
 use crate::code_object::{Argument, ArgumentKind, Kernel};
 use crate::error::Result;
+use crate::{Error, Processor};
 
 const PACKET_BYTES: u32 = 64;
 /// A kernel dispatch, with a barrier and fences for the whole system.
@@ -32,6 +32,13 @@ impl Kernel {
 
     pub fn takes(&self, kind: &ArgumentKind) -> bool {
         self.metadata.arguments.iter().any(|argument| argument.kind == *kind)
+    }
+
+    /// On these processors ROCm's device library keeps a grid's barrier in memory, and a hidden argument says where.
+    pub(crate) fn workspace_param(&self, processor: Processor) -> Option<u32> {
+        let is_it = |argument: &&Argument| argument.kind == ArgumentKind::GridSync && argument.bytes == 8;
+        let argument = self.metadata.arguments.iter().find(is_it)?;
+        matches!(processor, Processor::Gfx942 | Processor::Gfx1100).then_some(argument.offset)
     }
 
     pub(crate) fn check_argument_kinds(&self) -> Result<()> {

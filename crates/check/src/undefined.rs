@@ -22,6 +22,7 @@ pub enum UndefinedSource {
     /// In the allocation that starts here.
     Global(u64),
     Shared,
+    Tensor,
     Local,
     /// A shuffle from a lane that took no part.
     AbsentLane,
@@ -121,6 +122,10 @@ impl State {
                 UndefinedSource::Shared => (
                     "reads uninitialised shared memory",
                     "write it first; a block's shared memory starts with whatever was there",
+                ),
+                UndefinedSource::Tensor => (
+                    "reads uninitialised tensor memory",
+                    "write it first, or turn `enable-input-d` off in the first product; allocating does not clear it",
                 ),
                 UndefinedSource::Local => (
                     "reads an uninitialised local array",

@@ -28,6 +28,8 @@ pub struct Kernel {
     pub dynamic_stack: bool,
     /// The global addresses of the constant space.
     pub constant_bank: Range<u64>,
+    /// The offset of a parameter that a cooperative launch sets to the address of its grid's workspace.
+    pub workspace_param: Option<u32>,
     pub bounds: LaunchBounds,
 }
 

@@ -21,6 +21,7 @@ fn kernel(insts: Vec<Inst>, end: Terminator) -> Kernel {
         local_bytes: 0,
         dynamic_stack: false,
         constant_bank: 0..0,
+        workspace_param: None,
         bounds: LaunchBounds::default(),
     }
 }

@@ -12,6 +12,8 @@ const NAMES: [&str; 3] = ["cudaCG", "cudaGraphSetConditional", PREFIX];
 /// The headers put it before the name of each call.
 const PREFIX: &str = "__cudaCDP2";
 const SERVICE_PREFIX: &str = "__softwarp_";
+/// A value and a status. They are one result, since `ptxas` has no calling convention for two.
+const RESULTS: &str = ".param .align 8 .b8 results[16]";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Param {
@@ -101,7 +103,8 @@ fn wrappers(call: RuntimeCall, params: &[Param]) -> String {
         format!(
             ".weak .func (.param .b{bits} result) {PREFIX}{call:?}{suffix}({declared}{flags}) {{\n\
              .reg .pred %p; .reg .b64 %a<10>, %zero, %to, %value, %status; mov.u64 %zero, 0; {loads}\n\
-             call (%value, %status), {service}, ({arguments});\n{store} st.param.b{bits} [result], {result}; ret;\n}}\n"
+             {RESULTS}; call (results), {service}, ({arguments}); ld.param.u64 %value, [results];\n\
+             ld.param.u64 %status, [results+8]; {store} st.param.b{bits} [result], {result}; ret;\n}}\n"
         )
     };
     let suffixes: &[&str] = match call {
@@ -110,7 +113,7 @@ fn wrappers(call: RuntimeCall, params: &[Param]) -> String {
     };
     let inputs = list(&|index| format!(".reg .b64 a{index}"));
     // Its body never runs. It lets `ptxas` assemble the module, and so count its kernels' registers.
-    let body = "{ mov.u64 value, %clock64; mov.u64 status, %clock64; ret; }";
-    let declaration = format!(".func (.reg .b64 value, .reg .b64 status) {service}({inputs}) {body}\n");
+    let body = "{ .reg .b64 t; mov.u64 t, %clock64; st.param.b64 [results], t; st.param.b64 [results+8], t; ret; }";
+    let declaration = format!(".func ({RESULTS}) {service}({inputs}) {body}\n");
     [declaration].into_iter().chain(suffixes.iter().copied().map(wrapper)).collect()
 }

@@ -5,12 +5,16 @@
 
 #include "../cases/graphs.cu"
 #include "../cases/grid_sync.h"
-#include "../cases/textures.h"
 #include "../runtime/pools.h"
 #include "../runtime/virtual_memory.h"
 
 #include "cooperation.h"
 #include "graphs.h"
+#include "virtual_memory.h"
+
+// gfx942 has no texture units.
+#ifndef NO_IMAGES
+#include "../cases/textures.h"
 #include "surfaces.h"
 #include "textures.h"
-#include "virtual_memory.h"
+#endif

@@ -6,6 +6,7 @@ use super::emit::imm;
 use super::function::Lowering;
 use super::image_address::ImageAddress;
 use super::{Attempt, UNSUPPORTED};
+use crate::Processor;
 use crate::isa::{BufferAccess, Fields, ImageOp, Level, Operand, Sampling, Texel};
 use crate::texture_object::word;
 
@@ -45,6 +46,8 @@ impl Lowering<'_> {
         let Sampling { level, offset: false, compare: false, clamp: false } = sampling else { return Err(UNSUPPORTED) };
         let level = match level {
             Level::Zero => LevelFrom::Base,
+            // gfx90a has no other form, and no mipmaps.
+            Level::Automatic if self.setting.processor() == Processor::Gfx90a => LevelFrom::Base,
             Level::Given => LevelFrom::Operand,
             Level::Gradients { coarse: false, .. } => LevelFrom::Gradients,
             // These take the level from neighbouring pixels, which a kernel does not have.

@@ -152,8 +152,11 @@ impl StepCheck<'_, '_> {
         }
         let acquires =
             draws_ticket || matches!(access.order, Order::Acquire | Order::AcquireRelease | Order::Sequential);
+        // ROCm's barrier of a grid empties the caches before it polls its workspace, and so has no fence after.
+        let workspace = self.context.setup().workspace.as_ref().filter(|_| self.is_amd()).map(|it| it.address);
         for (subset, (region, offset)) in self.by_address(batch) {
             let region = &state.shadow[region];
+            let acquires = acquires || workspace == Some(region.extent.range.start);
             if is_on_barrier(access) {
                 let barrier = region.barriers.get(&(offset & !7)).filter(|_| matches!(self.step.op, Op::Load { .. }));
                 barrier.into_iter().for_each(|barrier| self.order.acquire(subset, &barrier.completed));

@@ -218,11 +218,11 @@ impl StepCheck<'_, '_> {
     ) {
         for (number, column) in range.columns.clone().zip(&mut *columns).filter(|_| range.action != Action::Write) {
             if column.undefined & range.lanes != 0 && column.cause == Cause::NEVER_WRITTEN {
-                column.cause = state.cause_at(site, |state| Read {
+                column.cause = state.cause_at(site, |_| Read {
                     site,
-                    label: format!("{} by {}", state.sites.mode(site).noun(), self.name(range.lane.into())),
+                    label: format!("read by {}", self.name(range.lane.into())),
                     note: Some(format!("nothing had written column {number} of tensor memory")),
-                    source: UndefinedSource::Shared,
+                    source: UndefinedSource::Tensor,
                 });
             }
         }

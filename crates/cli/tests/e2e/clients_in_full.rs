@@ -80,6 +80,15 @@ fn triton_on_amd() {
 
 #[test]
 #[ignore = "scripts/test-clients runs it"]
+fn pytorchs_own_kernels() {
+    for mode in MODES {
+        let mut command = python_of("torch-ptx", mode, &["--gpu", "rtx-5090"], "torch_own_kernels.py");
+        expect_pass(command.env("SOFTWARP_PYTORCH_KERNELS", "1"));
+    }
+}
+
+#[test]
+#[ignore = "scripts/test-clients runs it"]
 fn pytorch() {
     for environment in ["torch-2.15", "torch-2.16"] {
         // Extensions are built with the environment's ninja.

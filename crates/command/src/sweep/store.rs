@@ -39,7 +39,7 @@ pub struct PointResult {
     pub command: Vec<String>,
     pub gpu: Option<String>,
     /// As in the report.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub validation: Option<String>,
     /// Of `softwarp profile`.
     pub status: i32,

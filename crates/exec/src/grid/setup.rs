@@ -18,8 +18,9 @@ use crate::program::Program;
 /// Our frames are not the size of a card's, so recursion gets a margin over the stack limit.
 const STACK_MARGIN: u32 = 4;
 const LEAST_STACK_BYTES: u32 = 64 << 10;
-/// A size, and the counter of the grid's barrier.
-const WORKSPACE_BYTES: u64 = 8;
+/// CUDA's has a size and the counter of the grid's barrier. ROCm's has more, and ends with the number of blocks.
+const WORKSPACE_BYTES: u64 = 48;
+const WORKSPACE_BLOCKS: u64 = 40;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Shape {
@@ -110,23 +111,26 @@ impl Setup {
         environment: Arc<Environment>,
         limits: GpuLimits,
         shape: Shape,
-        params: Vec<u8>,
+        mut params: Vec<u8>,
     ) -> Self {
         let (memory, kernel) = (&environment.memory, program.kernel());
         let bank = memory.find(kernel.constant_bank.start, 1);
         #[allow(unsafe_code)]
         // SAFETY: the setup holds the bank, and the span is used only by blocks that borrow the setup.
         let constants = bank.as_deref().map_or(Span::EMPTY, |bank| unsafe { Span::of_constants(bank) });
+        let workspace =
+            shape.cooperative.then(|| memory.allocate(WORKSPACE_BYTES, Storage::Device, Owner::Module)).flatten();
+        if let Some((workspace, offset)) = workspace.as_ref().zip(kernel.workspace_param) {
+            workspace.write(workspace.address + WORKSPACE_BLOCKS, &shape.grid.iter().product::<u32>().to_le_bytes());
+            params[offset as usize..][..8].copy_from_slice(&workspace.address.to_le_bytes());
+        }
         Self {
             constants,
             _constant_bank: bank,
             params: AlignedBytes::new(&params),
             grid_id: environment.next_grid_id(),
             stack_bytes: environment.stack_bytes(),
-            workspace: shape
-                .cooperative
-                .then(|| memory.allocate(WORKSPACE_BYTES, Storage::Device, Owner::Module))
-                .flatten(),
+            workspace,
             uses_clusters: shape.cluster_blocks() > 1 || program.needs_cluster(),
             clusters: Forming::default(),
             queue: Arc::default(),

@@ -102,7 +102,10 @@ impl TensorMemory {
             false => (Misuse::OutOfBounds, "is not allocated"),
         };
         let (last, column) = (end - 1, start.max(unit * UNIT));
-        Err(misuse.fault(format!("accessed columns {start} to {last} of tensor memory, and column {column} {state}")))
+        Err(misuse.fault(match start == last {
+            true => format!("accessed column {column} of tensor memory, which {state}"),
+            false => format!("accessed columns {start} to {last} of tensor memory, and column {column} {state}"),
+        }))
     }
 
     /// Freed ones too.

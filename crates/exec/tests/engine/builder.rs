@@ -134,6 +134,7 @@ impl Builder {
             local_bytes: 0,
             dynamic_stack: false,
             constant_bank: 0..0,
+            workspace_param: None,
             bounds: LaunchBounds::default(),
         }
     }

@@ -56,7 +56,7 @@ fn service(name: &str) -> Option<(Service, Signature)> {
         "free" => (Service::Free, Signature::in_words(&[], &[2])),
         _ => {
             let call = crate::device_runtime::call_named(name)?;
-            (Service::Runtime(call), Signature::in_words(&[2; 2], &[2; softwarp_ir::RuntimeCall::ARGUMENTS]))
+            (Service::Runtime(call), Signature::in_words(&[4], &[2; softwarp_ir::RuntimeCall::ARGUMENTS]))
         }
     })
 }
@@ -99,7 +99,9 @@ impl<'a> Lowering<'a, '_> {
         for (result, &width) in results.iter().zip(&signature.results) {
             let (words, frame_offset) = self.passed_in(result, width)?;
             match (op, words.as_slice()) {
-                (Op::Service(_), &[low, high]) => dests.push(Dest::pair(low, high)),
+                (Op::Service(_), words @ [_, _, ..]) => {
+                    dests.extend(words.as_chunks().0.iter().map(|&[low, high]| Dest::pair(low, high)));
+                }
                 _ => dests.extend(words.iter().copied().map(Dest::from)),
             }
             framed.extend(frame_offset.map(|offset| (offset, words)));

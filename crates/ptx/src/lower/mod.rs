@@ -121,6 +121,7 @@ pub(crate) fn kernel(module: &Module, entry: usize, placement: &Placement) -> Re
         local_bytes: local_bytes as u32,
         dynamic_stack,
         constant_bank: placement.constant_bank.clone(),
+        workspace_param: None,
         bounds: LaunchBounds { raised_registers: context.raised_registers, ..bounds },
     };
     kernel.functions.iter().for_each(|function| debug_verify(&kernel, function, "lowering PTX"));

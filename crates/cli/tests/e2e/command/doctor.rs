@@ -33,9 +33,16 @@ fn a_static_runtime_and_machine_code_alone_are_named_with_their_mends() {
 fn an_unsupported_instruction_or_call_is_named() {
     let folder = scratch();
     let source = folder.path().join("app.cu");
-    let kernel = r#"__global__ void odd(int* p) { asm volatile("multimem.st.global.b32 [%0], 1;" : : "l"(p)); }"#;
+    let instruction = "tcgen05.ld.red.sync.aligned.32x32b.x2.min.u32 {%0, %1}, %2, [%3];";
+    let kernel = format!(
+        r#"__global__ void odd(int* p) {{ asm("{instruction}" : "=r"(p[0]), "=r"(p[1]), "=r"(p[2]) : "r"(p[3])); }}"#
+    );
     fs::write(&source, format!("{kernel}\nint main() {{ return cudaGraphicsUnregisterResource(0); }}")).unwrap();
-    expect(&[&source], 1, &["multimem", "cudaGraphicsUnregisterResource", "1 problem"]);
+    expect(
+        &[&"--gpu=b200", &"--set=compute_capability=10.3", &source],
+        1,
+        &["tcgen05.ld.red", "cudaGraphicsUnregisterResource", "1 problem"],
+    );
 }
 
 #[test]

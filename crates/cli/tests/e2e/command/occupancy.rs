@@ -110,7 +110,7 @@ fn expect_compilers_occupancy(compiler: Compiler, presets: &[(&str, u32)]) {
                 scalar_registers: either("NumSgprs"),
                 shared_bytes: field("LDSByteSize"),
                 wave_size: Some(lanes),
-                compute_unit_mode: lds_waves.is_some(),
+                compute_unit_mode: lds_waves.is_some() && matches!(compiler, Compiler::Hipcc),
                 preferred_carveout: None,
                 barriers: 0,
             };

@@ -55,3 +55,16 @@ fn hipcc_rocm6_cuda_cases_pass() {
     let build = Build::new("hip/cuda_cases.hip").compiler(Compiler::Rocm6);
     check_cases(&build.flags(&["-DLIBRARY=6", "--offload-arch=gfx1010"]), &[("run", "rx-5700-xt")]);
 }
+
+#[test]
+fn hipcc_rocm6_cuda_cases_pass_on_recent_gpus() {
+    let build = |flags| Build::new("hip/cuda_cases.hip").compiler(Compiler::Rocm6).flags(&["-DLIBRARY=6"]).flags(flags);
+    check_cases(&build(&["--offload-arch=gfx942", "-DNO_IMAGES"]), &[("check", "mi300x")]);
+    let with_images = build(&["--offload-arch=gfx90a", "--offload-arch=gfx1100"]);
+    check_cases(&with_images, &[("check", "rx-7900-xtx")]);
+    // On gfx90a, ROCm's library gives zeros for mipmaps and gathers.
+    for case in ["texture_address_modes", "texture_filters_with_eight_bits", "grid_sync"] {
+        let outcome = run(&["--gpu", "mi250x"], with_images.program()).arg(case).env("SHORT", "1").finish();
+        assert!(outcome.passed(), "{outcome}");
+    }
+}
