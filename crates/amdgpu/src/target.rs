@@ -34,6 +34,12 @@ impl Processor {
         self.identity().0
     }
 
+    /// The major and minor versions and the stepping, which its name gives in hexadecimal.
+    pub fn version(self) -> [u32; 3] {
+        let digits = u32::from_str_radix(&self.name()[3..], 16).expect("a name is gfx and digits");
+        [10 * (digits >> 12) + (digits >> 8 & 15), digits >> 4 & 15, digits & 15]
+    }
+
     pub(crate) const fn machine_number(self) -> u32 {
         self.identity().1
     }

@@ -110,7 +110,7 @@ attributes! { |gpu|
     91 MemoryPoolSupportedHandleTypes = 0,
     10000 ClockInstructionRate = u64::from(gpu.sm.clock_mhz) * 1000,
     10002 MaxSharedMemoryPerMultiprocessor = gpu.sm.shared_bytes / gpu.design().compute_units,
-    10003 GcnArch = target_of(gpu).and_then(|target| target.processor.name()[3..].parse().ok()).unwrap_or(0),
+    10003 GcnArch = target_of(gpu).map_or(0, |target| target.processor.version().into_iter().fold(0, |number, part| 10 * number + part)),
     10007 CooperativeMultiDeviceUnmatchedFunc = true,
     10008 CooperativeMultiDeviceUnmatchedGridDim = true,
     10009 CooperativeMultiDeviceUnmatchedBlockDim = true,

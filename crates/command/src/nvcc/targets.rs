@@ -39,11 +39,14 @@ impl Architectures<'_> {
 impl Targets {
     pub fn rewrite(&self, architectures: &Architectures, embed_ptx: bool) -> Rewritten {
         let mut rewriter = Rewriter { oldest: architectures.known[0], embed_ptx, result: Rewritten::default() };
-        let native = format!("sm_{}", architectures.native());
+        let (native, own) = (format!("sm_{}", architectures.native()), architectures.simulated);
         match (self.architecture.as_deref(), self.codes.is_empty()) {
             (None, true) => {}
             (Some("native"), true) => rewriter.shorthand(&native),
-            (Some("own"), true) if architectures.native() == 90 => rewriter.generate("compute_90a", &["sm_90a"]),
+            // From 9.0 on, each architecture has instructions that run on no other.
+            (Some("own"), true) if own >= 90 && own == architectures.native() => {
+                rewriter.generate(&format!("compute_{own}a"), &[&format!("sm_{own}a")]);
+            }
             (Some("own"), true) => rewriter.shorthand(&native),
             // These two keep PTX for the newest GPUs only. The oldest PTX serves every other.
             (Some("all" | "all-major"), true) => {
@@ -161,6 +164,14 @@ mod tests {
         for (simulated, flag) in [(90, "-arch=sm_90"), (89, "-arch=sm_86"), (70, "-arch=sm_75"), (120, "-arch=sm_100")]
         {
             assert_eq!(rewrite_for(simulated, "-arch native").flags, [flag]);
+        }
+    }
+
+    #[test]
+    fn a_source_file_gets_the_instructions_of_its_gpu_alone() {
+        for (simulated, target) in [(90, "compute_90a"), (100, "compute_100a"), (86, "sm_86"), (103, "sm_100")] {
+            let flags = rewrite_for(simulated, OWN_ARCHITECTURE).flags.join(" ");
+            assert!(flags.contains(target) && flags.contains("0a") == target.ends_with('a'), "{flags}");
         }
     }
 
