@@ -1,11 +1,11 @@
 //! The decoder against `llvm-objdump`, on every instruction that hipcc makes of real kernels.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
-use crate::support::{device_code, disassemble, expect_none};
-use softwarp_amdgpu::{CodeObject, Processor};
+use crate::support::{Listed, device_code, disassemble, disassemble_with_llvm_22, expect_none};
+use softwarp_amdgpu::{CodeObject, Processor, WaveSize};
 
 const WORKLOADS: &[&str] =
     &["bfs", "histogram", "mandelbrot", "nbody", "reduce", "saxpy", "sgemm_tiled", "softmax", "stencil"];
@@ -13,10 +13,12 @@ const VARIETY: &[&str] = &["libm", "integers", "atomics", "shuffles", "half_prec
 
 /// Gives the mnemonics seen. Each of `names` must be part of a kernel's.
 fn compare(source: &str, names: &[&str], processor: Processor, flags: &[&str]) -> BTreeSet<&'static str> {
-    compare_file(&device_code(source, processor.name(), flags), names)
+    compare_file(&device_code(source, processor.name(), flags), names, disassemble)
 }
 
-fn compare_file(path: &Path, names: &[&str]) -> BTreeSet<&'static str> {
+type Disassembler = fn(&Path, Processor, WaveSize) -> BTreeMap<u64, Listed>;
+
+fn compare_file(path: &Path, names: &[&str], disassemble: Disassembler) -> BTreeSet<&'static str> {
     let (bytes, source) = (fs::read(path).unwrap(), path.display());
     let object = CodeObject::parse(&bytes).unwrap();
     let processor = object.target.processor;
@@ -66,7 +68,7 @@ fn tritons_kernels() {
     let files =
         folders.flat_map(|folder| fs::read_dir(folder.unwrap().path()).unwrap()).map(|file| file.unwrap().path());
     let objects = files.filter(|path| path.extension().is_some_and(|it| it == "hsaco"));
-    let seen: BTreeSet<_> = objects.flat_map(|path| compare_file(&path, &[])).collect();
+    let seen: BTreeSet<_> = objects.flat_map(|path| compare_file(&path, &[], disassemble_with_llvm_22)).collect();
     assert!(seen.contains("v_mfma_f32_32x32x8_f16") && seen.contains("v_wmma_f32_16x16x16_f16"), "{seen:?}");
 }
 

@@ -28,8 +28,11 @@ pub fn is_recent(processor: Processor) -> bool {
 }
 
 fn llvm(name: &str, processor: Processor, wave: WaveSize) -> Command {
-    let mut command =
-        if is_recent(processor) { Command::new(tools().join("clang/bin").join(name)) } else { tool(name) };
+    let command = if is_recent(processor) { Command::new(tools().join("clang/bin").join(name)) } else { tool(name) };
+    aimed_at(command, processor, wave)
+}
+
+fn aimed_at(mut command: Command, processor: Processor, wave: WaveSize) -> Command {
     let halves = if processor.is_rdna3() { ",+real-true16" } else { "" };
     command.args([format!("--mcpu={processor}"), format!("--mattr={}{halves}", wave_feature(wave))]);
     command
@@ -160,7 +163,16 @@ pub struct Listed {
 
 /// What `llvm-objdump` shows at each address.
 pub fn disassemble(file: &Path, processor: Processor, wave: WaveSize) -> BTreeMap<u64, Listed> {
-    let listing = run(llvm("llvm-objdump", processor, wave).arg("-dz").arg(file));
+    listed(llvm("llvm-objdump", processor, wave), file)
+}
+
+/// Triton's compiler puts a constant in the sources that an instruction does not use, which LLVM 21 cannot read.
+pub fn disassemble_with_llvm_22(file: &Path, processor: Processor, wave: WaveSize) -> BTreeMap<u64, Listed> {
+    listed(aimed_at(Command::new(tools().join("llvm22/bin/llvm-objdump")), processor, wave), file)
+}
+
+fn listed(mut objdump: Command, file: &Path) -> BTreeMap<u64, Listed> {
+    let listing = run(objdump.arg("-dz").arg(file));
     let parse = |line: &str| {
         let (text, comment) = line.split_once("// ")?;
         let (address, words) = comment.split_once(':')?;
