@@ -68,8 +68,9 @@ fn check(kernel: &Kernel, MachineFunction { function, issues }: &MachineFunction
             assert!(executed <= plain.len() && (issue.origin.0 as usize) < kernel.written.len().max(1));
             match issue.class {
                 Class::Access => {
-                    assert!(issue.executes > 0 && plain[executed - 1].op.access().is_some());
-                    accesses += 1;
+                    let op = plain[executed - 1].op;
+                    assert!(issue.executes > 0 && (op.access().is_some() || matches!(op, softwarp_ir::Op::Texture(_))));
+                    accesses += usize::from(op.access().is_some());
                 }
                 Class::Branch | Class::Barrier | Class::Sleep => assert_eq!(index + 1, issues.len()),
                 _ => {}
