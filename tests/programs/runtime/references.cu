@@ -75,6 +75,20 @@ CASE(a_reference_follows_its_settings) {
     EXPECT(cuModuleGetTexRef(&module.texture, module.module, name), CUDA_ERROR_NOT_FOUND);
 }
 
+CASE(settings_last_as_long_as_their_module) {
+  for (int load = 0; load < 2; load++) {
+    Module module("");
+    CUfilter_mode filter;
+    OK(cuTexRefGetFilterMode(&filter, module.texture));
+    EXPECT(filter, CU_TR_FILTER_MODE_POINT);
+    OK(cuTexRefSetFilterMode(module.texture, CU_TR_FILTER_MODE_LINEAR));
+    OK(cuModuleGetTexRef(&module.texture, module.module, "picture"));
+    OK(cuTexRefGetFilterMode(&filter, module.texture));
+    EXPECT(filter, CU_TR_FILTER_MODE_LINEAR);
+    OK(cuModuleUnload(module.module));
+  }
+}
+
 CASE(linear_memory_is_bound_with_an_offset) {
   Module module("tex.1d.v4.s32.s32 {%r0, %r1, %x2, %x3}, [picture, {2}];");
   size_t offset;

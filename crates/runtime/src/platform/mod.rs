@@ -84,6 +84,8 @@ pub struct Platform {
     ipc: IpcMemory,
     pub arrays: Table<Array>,
     textures: Mutex<BTreeMap<Address, Original>>,
+    /// The id of each texture reference's allocation, since a later module may have one at the same address.
+    references: Mutex<BTreeMap<Address, u64>>,
     graphs: Mutex<Graphs>,
     captures: Captures,
     pub graph_memory: GraphPool,
@@ -114,6 +116,7 @@ impl Platform {
             ipc,
             arrays,
             textures,
+            references: Mutex::default(),
             graphs,
             captures,
             graph_memory,

@@ -37,18 +37,15 @@ impl Caller {
         is_surface: bool,
         original: Original,
     ) -> Result<Address> {
-        let (address, mut bytes) =
-            (self.module(module)?.variable(name).ok_or(Error::NotFound)?.address, [0; Texture::BYTES]);
-        self.active()?
-            .device
-            .memory()
-            .find(address, bytes.len() as u64)
-            .ok_or(Error::NotFound)?
-            .read(address, &mut bytes);
+        let variable = self.module(module)?.variable(name).ok_or(Error::NotFound)?;
+        let (context, address, mut bytes) = (self.active()?, variable.address, [0; Texture::BYTES]);
+        context.device.memory().find(address, bytes.len() as u64).ok_or(Error::NotFound)?.read(address, &mut bytes);
         if Texture::is_surface(&bytes) != Some(is_surface) {
             return Err(Error::NotFound);
         }
-        self.platform.textures.lock().entry(address).or_insert(original);
+        if self.platform.references.lock().insert(address, variable.id) != Some(variable.id) {
+            self.platform.textures.lock().insert(address, original);
+        }
         Ok(address)
     }
 
