@@ -13,13 +13,13 @@ from ..runtime import IS_AMD
 from . import device
 
 if IS_AMD:
-    from triton.backends.amd import driver as vendor
-
-    _BASES = vendor.HIPDriver, vendor.HIPLauncher, vendor.HIPUtils
+    from triton.backends.amd.driver import HIPDriver as VendorDriver
+    from triton.backends.amd.driver import HIPLauncher as VendorLauncher
+    from triton.backends.amd.driver import HIPUtils as VendorUtils
 else:
-    from triton.backends.nvidia import driver as vendor
-
-    _BASES = vendor.CudaDriver, vendor.CudaLauncher, vendor.CudaUtils
+    from triton.backends.nvidia.driver import CudaDriver as VendorDriver
+    from triton.backends.nvidia.driver import CudaLauncher as VendorLauncher
+    from triton.backends.nvidia.driver import CudaUtils as VendorUtils
 
 _HAS_CUDA_PYTORCH = has_cuda_build()
 # NVIDIA's own driver works with that. Triton loads every backend before it chooses one.
@@ -53,7 +53,7 @@ def _for_device(value: Any) -> Any:
     return value
 
 
-class _Launcher(_BASES[1]):  # type: ignore[misc]
+class _Launcher(VendorLauncher):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         launch: Callable[..., None] = self.launch
@@ -68,10 +68,10 @@ class _Launcher(_BASES[1]):  # type: ignore[misc]
         self.launch: Callable[..., None] = launch_on_device
 
 
-class Driver(_BASES[0]):  # type: ignore[misc]
+class Driver(VendorDriver):
     def __init__(self) -> None:
         device.start()
-        self.utils = _BASES[2]()
+        self.utils = VendorUtils()
         self.launcher_cls = _Launcher
         if IS_AMD:
             self.get_current_stream = lambda index: 0
