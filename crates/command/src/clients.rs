@@ -15,7 +15,7 @@ macro_rules! carried {
     };
 }
 
-const PLUGINS: [(&str, &str); 33] = carried!(
+const PLUGINS: [(&str, &str); 34] = carried!(
     "sitecustomize.py"
     "softwarp_plugins-0.dist-info/METADATA"
     "softwarp_plugins-0.dist-info/entry_points.txt"
@@ -48,6 +48,7 @@ const PLUGINS: [(&str, &str); 33] = carried!(
     "softwarp_plugins/triton_backend/compiler.py"
     "softwarp_plugins/triton_backend/device.py"
     "softwarp_plugins/triton_backend/driver.py"
+    "softwarp_plugins/triton_backend/vendor.py"
     "softwarp_plugins/triton_hooks.py"
 );
 

@@ -10,16 +10,7 @@ from typing import Any
 
 from ..pytorch import has_cuda_build
 from ..runtime import IS_AMD
-from . import device
-
-if IS_AMD:
-    from triton.backends.amd.driver import HIPDriver as VendorDriver
-    from triton.backends.amd.driver import HIPLauncher as VendorLauncher
-    from triton.backends.amd.driver import HIPUtils as VendorUtils
-else:
-    from triton.backends.nvidia.driver import CudaDriver as VendorDriver
-    from triton.backends.nvidia.driver import CudaLauncher as VendorLauncher
-    from triton.backends.nvidia.driver import CudaUtils as VendorUtils
+from . import device, vendor
 
 _HAS_CUDA_PYTORCH = has_cuda_build()
 # NVIDIA's own driver works with that. Triton loads every backend before it chooses one.
@@ -53,7 +44,7 @@ def _for_device(value: Any) -> Any:
     return value
 
 
-class _Launcher(VendorLauncher):
+class _Launcher(vendor.Launcher):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         launch: Callable[..., None] = self.launch
@@ -68,10 +59,10 @@ class _Launcher(VendorLauncher):
         self.launch: Callable[..., None] = launch_on_device
 
 
-class Driver(VendorDriver):
+class Driver(vendor.Driver):
     def __init__(self) -> None:
         device.start()
-        self.utils = VendorUtils()
+        self.utils = vendor.Utils()
         self.launcher_cls = _Launcher
         if IS_AMD:
             self.get_current_stream = lambda index: 0
