@@ -120,6 +120,11 @@ impl CopyShape {
         }
     }
 
+    /// Those of shared memory that it reads.
+    pub fn rows(self) -> u32 {
+        (0..LANES).filter_map(|lane| self.row(lane)).max().map_or(0, |last| last + 1)
+    }
+
     pub fn lines(self) -> u32 {
         match self {
             Self::AllLanes(lines) => lines.into(),

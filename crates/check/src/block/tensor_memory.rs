@@ -226,6 +226,9 @@ impl StepCheck<'_, '_> {
                 });
             }
         }
+        if range.action == Action::Write {
+            columns.iter_mut().for_each(|column| column.undefined &= !range.lanes);
+        }
         match (verb, range.product) {
             (Verb::Load(fragment) | Verb::Store(fragment), _) => self.move_taints(fragment, range, columns),
             (_, Some(shape)) => spoil_product(shape, range, columns, spoiled),
@@ -238,9 +241,6 @@ impl StepCheck<'_, '_> {
                         (spoiled.lanes | column.undefined & range.lanes, column.cause.computed());
                 }
             }
-            _ if range.action == Action::Write => {
-                columns.iter_mut().for_each(|column| column.undefined &= !range.lanes)
-            }
             _ => {}
         }
     }
@@ -248,9 +248,6 @@ impl StepCheck<'_, '_> {
     /// Between a warp's registers and one of its fragment's runs.
     fn move_taints(&mut self, fragment: Fragment, range: &TensorMemoryRange, columns: &mut [Column]) {
         let (first, data) = (usize::from(range.lane) / CHUNK * CHUNK, &self.step.sources()[1..]);
-        if range.action == Action::Write {
-            columns.iter_mut().for_each(|column| column.undefined &= !range.lanes);
-        }
         if self.taints().lanes(data).is_empty() && columns.iter().all(|column| column.undefined & range.lanes == 0) {
             return;
         }
@@ -280,9 +277,6 @@ fn spoil_product(shape: Shape, range: &TensorMemoryRange, columns: &mut [Column]
     let (first, is_clean) =
         (range.lanes.trailing_zeros(), spoiled.rows | spoiled.lanes == 0 && spoiled.columns == [0; 2]);
     for (number, column) in (0..).zip(columns) {
-        if range.action == Action::Write {
-            column.undefined &= !range.lanes;
-        }
         for group in shape.groups().take_while(|_| !is_clean) {
             let (of_b, lane) = (group.column + number, first + group.lane);
             let is_spoiled = spoiled.columns[of_b as usize / 128] >> (of_b % 128) & 1 == 1;

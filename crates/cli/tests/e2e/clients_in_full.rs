@@ -6,6 +6,7 @@ use crate::command::path_with;
 use crate::support::clients::{expect_marked_bugs, expect_pass, python, python_of};
 use crate::support::{Build, Finish, check_every_case, programs, scratch, tool, under};
 
+const TRITON_KERNELS: [&str; 7] = ["add", "softmax", "layer_norm", "matmul", "matmul_types", "described", "attention"];
 const MODES: [&str; 3] = ["run", "profile", "check"];
 
 #[test]
@@ -60,10 +61,9 @@ fn cutlass_on_blackwell() {
 #[test]
 #[ignore = "scripts/test-clients runs it"]
 fn triton() {
-    let kernels = ["add", "softmax", "layer_norm", "matmul", "matmul_types", "described", "attention"];
     let gpus = [("a100", None), ("h100", None), ("b200", Some("block_scaled")), ("rtx-5090", Some("block_scaled"))];
     for (mode, (gpu, more)) in MODES.into_iter().flat_map(|mode| gpus.map(|gpu| (mode, gpu))) {
-        expect_pass(python(mode, &["--gpu", gpu], "triton_kernels.py").args(kernels).args(more));
+        expect_pass(python(mode, &["--gpu", gpu], "triton_kernels.py").args(TRITON_KERNELS).args(more));
     }
 }
 
@@ -71,10 +71,11 @@ fn triton() {
 #[test]
 #[ignore = "scripts/test-clients runs it"]
 fn triton_on_amd() {
-    let kernels = ["add", "softmax", "layer_norm", "matmul", "matmul_types", "described", "attention"];
     let cache = std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("triton-for-amd");
     for (mode, gpu) in MODES.into_iter().flat_map(|mode| ["mi250x", "mi300x", "rx-7900-xtx"].map(|gpu| (mode, gpu))) {
-        expect_pass(python(mode, &["--gpu", gpu], "triton_kernels.py").args(kernels).env("TRITON_CACHE_DIR", &cache));
+        expect_pass(
+            python(mode, &["--gpu", gpu], "triton_kernels.py").args(TRITON_KERNELS).env("TRITON_CACHE_DIR", &cache),
+        );
     }
 }
 

@@ -20,7 +20,7 @@ impl Running<'_> {
     ) -> Result<(), FaultKind> {
         let (members, from, lines) = (self.members(), descriptor(from)?, shape.lines());
         let lanes = (0..LANES).filter(|lane| shape.row(*lane).is_some()).fold(0, |lanes, lane| lanes | 1 << lane);
-        let rows = (0..LANES).filter_map(|lane| shape.row(lane)).max().map_or(0, |last| last + 1);
+        let rows = shape.rows();
         for rank in self.blocks()? {
             let (mut data, memory) = (Vec::new(), &mut *members.tensor_memory(rank));
             let places = (0..rows * lines).map(|index| (from.k_major(index / lines, index % lines), 0, ()));

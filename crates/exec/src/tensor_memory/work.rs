@@ -2,7 +2,7 @@
 //!
 //! It needs nothing of the thread once it is made, so a caller that steps blocks can run a pair's work while both pause.
 
-use softwarp_ir::tensor_memory::{LANES, ProductOperands, Shape, TensorMemoryOp, Verb};
+use softwarp_ir::tensor_memory::{ProductOperands, Shape, TensorMemoryOp, Verb};
 use softwarp_ir::{Action, Space, window};
 use softwarp_memory::event::{AccessRange, RangeAccess, TensorMemoryRange};
 
@@ -57,10 +57,7 @@ impl Work {
                 ranges.pipe_products += shape.pipe_products();
                 ranges.flops += u64::from((2 * shape.rows * shape.columns * shape.depth) << halves);
             }
-            Verb::Copy(shape, _) => {
-                let rows = (0..LANES).filter_map(|lane| shape.row(lane)).max().map_or(0, |last| last + 1);
-                ranges.shared_bytes += rows * shape.lines() * LINE_BYTES;
-            }
+            Verb::Copy(shape, _) => ranges.shared_bytes += shape.rows() * shape.lines() * LINE_BYTES,
             Verb::Commit { .. } if self.barriers().any(|rank| rank as u32 == self.rank) => {
                 ranges.own_barrier = Some(self.operands[0] as u32 & OFFSET);
             }

@@ -43,6 +43,7 @@ impl Lowering<'_, '_> {
         let mask = body(&mut self.code).lo.reg().expect("a comparison gives a register");
         self.code.end_block(Terminator::Branch { condition: Guard { mask, negated: false }, taken, otherwise });
         self.code.block();
+        self.code.guard = guard;
     }
 
     pub fn cluster_launch_control(&mut self) -> Result<()> {

@@ -39,19 +39,7 @@ impl Lowering<'_, '_> {
         let (space, lanes) = (self.space(), self.lanes());
         let (element, ty) = match self.choose(&BYTE_TYPES) {
             Some((element, ty)) => (Type::Float(element), ty),
-            None => self.ty(&TYPES).map(|ty| {
-                (
-                    if ty == F16x2 {
-                        F16
-                    } else if ty == Bf16x2 {
-                        Bf16
-                    } else {
-                        ty
-                    }
-                    .ir(),
-                    ty,
-                )
-            })?,
+            None => self.ty(&TYPES).map(|ty| (ty.half().unwrap_or(ty.ir()), ty))?,
         };
         let bytes = lanes * ty.bytes();
         let ordered = if verb == ".ld_reduce" { (".acquire", Order::Acquire) } else { (".release", Order::Release) };
@@ -139,7 +127,7 @@ impl Lowering<'_, '_> {
     }
 
     pub fn for_each_member(&mut self, address: Source, body: impl FnOnce(&mut Builder, Member)) {
-        let (guard, cursor) = (self.code.guard, self.code.temp(32));
+        let cursor = self.code.temp(32);
         let offset = self.code.word(IntOp::And, &[low(address), imm(GRANULE as u32 - 1)]);
         let list = self.code.word(IntOp::Xor, &[low(address), offset]);
         self.code.compute_into(cursor, Alu::Copy, &[list]);
@@ -154,7 +142,6 @@ impl Lowering<'_, '_> {
             code.compute_into(cursor, Alu::Int(IntOp::Add, IntType::U32), &[cursor.into(), imm(8)]);
             code.compare(Relation::EQ, IntType::U32, start, entry[0])
         });
-        self.code.guard = guard;
     }
 }
 

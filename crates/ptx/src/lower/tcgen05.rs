@@ -67,10 +67,8 @@ impl<'a, 'b> Lowering<'a, 'b> {
         let to = self.shared_operand(to, space)?;
         let sources = [self.whole(to), self.source(columns, U32)?];
         self.meet_warp();
-        let guard = self.code.guard;
         self.repeat_until(Op::TensorMemory(TensorMemoryOp { verb: Verb::Allocate, pair }), &sources);
         // Any lane may go on to read the address.
-        self.code.guard = guard;
         self.meet_warp();
         Ok(())
     }

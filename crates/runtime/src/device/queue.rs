@@ -46,7 +46,6 @@ impl Queue {
         Self { device: device.clone(), id: StreamId::BARRIER, kind: StreamKind::NonBlocking }
     }
 
-    /// 0 for the default stream. The others count up from 1.
     /// One that starts once `parent` is complete, and that the program's streams know nothing of.
     pub(crate) fn for_children(parent: &Fence) -> Self {
         let (device, kind) = (parent.device.clone(), StreamKind::NonBlocking);
@@ -55,6 +54,7 @@ impl Queue {
         queue
     }
 
+    /// 0 for the default stream. The others count up from 1.
     pub fn id(&self) -> u64 {
         self.id
     }
