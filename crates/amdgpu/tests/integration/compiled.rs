@@ -52,8 +52,13 @@ fn compare_file(path: &Path, names: &[&str], disassemble: Disassembler) -> BTree
 fn compare_all(processor: Processor, flags: &[&str]) {
     compare("workloads.hip", WORKLOADS, processor, flags);
     let seen = compare("variety.hip", VARIETY, processor, flags);
-    for expected in ["v_fma_f64", "v_pk_fma_f16", "ds_bpermute_b32", "atomic_cmpswap", "s_swappc_b64", "store_"] {
-        assert!(seen.iter().any(|name| name.contains(expected)), "variety.hip no longer yields {expected}");
+    let (swap, store) = match processor {
+        Processor::Gfx942 => ("atomic_cmpswap_x2", "store_dword"),
+        Processor::Gfx1100 => ("atomic_cmpswap_b64", "store_b32"),
+        _ => ("atomic_cmpswap", "buffer_store_dword"),
+    };
+    for expected in ["v_fma_f64", "v_pk_fma_f16", "ds_bpermute_b32", swap, "s_swappc_b64", store] {
+        assert!(seen.contains(expected), "variety.hip no longer yields {expected}: {seen:?}");
     }
     if matches!(processor, Processor::Gfx942 | Processor::Gfx1100) {
         let seen = compare("matrix_cores.hip", &["gemm"], processor, flags);

@@ -326,9 +326,7 @@ fn sweep(processor: Processor, wave: WaveSize) {
     let refused: Vec<_> = refused.into_iter().filter(|sample| !is_unsupported(sample)).collect();
     let read =
         refused.iter().zip(readings(&refused, processor, wave)).filter_map(|(sample, theirs)| Some((sample, theirs?)));
-    let left_out = [
-        ".long",
-        "v_interp",
+    let left_out_of_recent = [
         "ds_bvh",
         "_gs_reg_",
         "image_gather4h",
@@ -342,7 +340,12 @@ fn sweep(processor: Processor, wave: WaveSize) {
         "v_align",
         "v_pk_fmac",
     ];
-    let read: Vec<_> = read.filter(|(_, theirs)| !left_out.iter().any(|part| theirs.text.contains(part))).collect();
+    let is_left_out = |text: &str| {
+        text.starts_with(".long")
+            || text.starts_with("v_interp")
+            || is_recent(processor) && left_out_of_recent.iter().any(|part| text.contains(part))
+    };
+    let read: Vec<_> = read.filter(|(_, theirs)| !is_left_out(&theirs.text)).collect();
     let written = assembled(read.iter().map(|(_, theirs)| &*theirs.text), processor, wave);
     for (sample, theirs) in read.iter().filter(|(_, theirs)| written.contains(&theirs.words)) {
         complaints.push(format!(

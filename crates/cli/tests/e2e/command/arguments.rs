@@ -11,7 +11,7 @@ fn wrong_options_are_refused_before_the_run() {
     fs::write(folder.path().join("bad.toml"), "base = 'h100'\n[sm]\ncuont = 2\n").unwrap();
     let refusals: [(&[&str], &str); 13] = [
         (&["--fast"], "--fast"),
-        (&["--gpu", "g100"], "the nearest preset is"),
+        (&["--gpu", "xh100"], "the nearest preset is `h100`"),
         (&["--gpu", "bad.toml"], "bad.toml:3: there is no key `sm.cuont`; the nearest is `sm.count`"),
         (&["--set", "sm.count"], "KEY=VALUE"),
         (&["--set", "sm.count=0"], "--set sm.count=0: `sm.count` = 0 must be from 1"),
