@@ -177,3 +177,13 @@ have_hipcc() {
     [ -x "$program" ] && ln -sfn "$program" "$tools/hip/${program##*/}" || return
   done
 }
+
+# Rust with the standard library for AArch64, which needs the same release of the compiler.
+need_cross_rust() {
+  from_conda_forge rust --no-deps rust=1.94.0 rust-std-{x86_64,aarch64}-unknown-linux-gnu=1.94.0 libzlib
+}
+
+need_aarch64_emulator() {
+  { command -v qemu-aarch64-static && command -v aarch64-linux-gnu-g++; } >/dev/null ||
+    from_debian true qemu-user-static g++-aarch64-linux-gnu
+}

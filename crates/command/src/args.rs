@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValuesParser;
 use regex_lite::Regex;
 use softwarp_arch::{Description, Gpu};
-use softwarp_report::channel::Change;
+use softwarp_report::channel::{Change, Settings};
 
 pub const GPU_VARIABLE: &str = "SOFTWARP_GPU";
 pub const DEMO_PROCESS: &str = "demo-process";
@@ -145,6 +145,22 @@ pub struct ModeOptions {
     pub json: Option<PathBuf>,
 }
 
+impl ModeOptions {
+    /// Those of an enclosing command, but for a GPU that it has named.
+    pub fn inherited(outer: Option<&Settings>) -> Self {
+        let changes = outer.and_then(|outer| outer.changes_to_default.clone()).unwrap_or_default();
+        let set = changes.into_iter().map(|change| (change.key, change.value)).collect();
+        Self {
+            gpu: GpuChoice { gpu: None, changes: GpuChanges { set, clock: None } },
+            devices: outer.map_or(1, |outer| outer.devices),
+            threads: outer.and_then(|outer| outer.threads),
+            timeout: outer.and_then(|outer| outer.timeout),
+            memory_limit: outer.and_then(|outer| outer.memory_limit),
+            json: None,
+        }
+    }
+}
+
 #[derive(clap::Args)]
 pub struct Program {
     /// More flags for compiling a .cu file, split as a shell would. Repeatable
@@ -169,6 +185,12 @@ pub struct ProfileOptions {
     /// Time only N launches after those [default: all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), allow_negative_numbers = true)]
     pub launch_count: Option<u64>,
+    /// End the program after the last of those
+    #[arg(long, requires = "launch_count")]
+    pub kill: bool,
+    /// Print these metrics in place of the report, by Nsight Compute's names or as regex:PATTERN. Repeatable
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    pub metrics: Vec<String>,
     /// Empty the caches before each timed launch, as Nsight Compute does
     #[arg(long)]
     pub flush_caches: bool,
@@ -344,7 +366,7 @@ pub fn default_gpu() -> PathBuf {
     crate::cache::path_variable(GPU_VARIABLE).unwrap_or_else(|| Gpu::DEFAULT.into())
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE, such as sm.count=66")?;
     Ok((key.to_owned(), value.to_owned()))
 }

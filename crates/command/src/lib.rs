@@ -40,9 +40,9 @@ pub use libraries::Embedded;
 pub fn main(embedded: Embedded) -> ExitCode {
     libraries::EMBEDDED.get_or_init(|| embedded);
     let words: Vec<OsString> = env::args_os().collect();
-    let status = match (nvcc_arguments(&words), &words[..]) {
+    let status = match (nvcc_arguments(&words), words.get(1).and_then(|name| stand_ins::find(name))) {
         (Some(arguments), _) => nvcc::main(arguments),
-        (_, [_, tool, arguments @ ..]) if tool == stand_ins::NVIDIA_SMI => stand_ins::nvidia_smi(arguments),
+        (_, Some(tool)) => tool(&words[2..]),
         _ => parse(&words).and_then(|arguments| dispatch(arguments.command)),
     };
     ExitCode::from(status.unwrap_or_else(|error| {

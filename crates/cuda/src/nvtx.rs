@@ -2,13 +2,15 @@
 //! and let that fill in their tables of functions.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 use softwarp_report::channel::Record;
+use softwarp_report::filter::open_ranges;
 use softwarp_report::trace::{Span, SpanTrack};
+use softwarp_runtime::device::OPEN_RANGES;
 use softwarp_runtime::process;
 use softwarp_runtime::process::{available, guard};
 
@@ -86,6 +88,19 @@ fn close((domain, name, start_ns): Open, track: SpanTrack) {
             bytes: None,
         }));
     }
+}
+
+/// For the filters of launches.
+fn list_open() -> Vec<String> {
+    let by_domain = |are_pushed, all: Vec<Open>| {
+        let domains = BTreeSet::from_iter(all.iter().map(|open| open.0));
+        Vec::from_iter(domains.into_iter().map(|domain| {
+            let names = all.iter().filter(|open| open.0 == domain).map(|open| open.1.as_str());
+            open_ranges(are_pushed, domain.map_or("", String::as_str), names)
+        }))
+    };
+    let pushed = PUSHED.try_with(|pushed| pushed.borrow().clone()).unwrap_or_default();
+    [by_domain(true, pushed), by_domain(false, STARTED.lock().values().cloned().collect())].concat()
 }
 
 fn depth(pushed: &[Open], domain: Name) -> c_int {
@@ -178,5 +193,6 @@ unsafe extern "C" fn InitializeInjectionNvtx2(exports: unsafe extern "C" fn(u32)
         }
         Some(())
     };
+    OPEN_RANGES.get_or_init(|| list_open);
     guard("starting NVTX", install).flatten().is_some().into()
 }

@@ -17,6 +17,8 @@ pub struct Kernels(BTreeMap<String, Kernel>);
 #[derive(Default)]
 pub struct Kernel {
     pub name: String,
+    /// The mangled names of its overloads.
+    pub symbols: BTreeSet<String>,
     /// Launches that were not timed, because of `--kernel`, `--launch-skip` or `--launch-count`.
     pub untimed: u64,
     /// The simulated time given to untimed launches: copied from a timed launch of the same shape, and estimated.
@@ -34,6 +36,7 @@ pub struct Kernel {
 impl Kernels {
     pub fn add(&mut self, launch: &LaunchReport) {
         let kernel = self.named(&launch.kernel);
+        kernel.symbols.extend(launch.symbol.clone());
         kernel.is_modelled |= launch.modelled;
         match Totals::of(launch) {
             Some(totals) => kernel.add(totals),

@@ -1,6 +1,6 @@
 //! A launch's grid, block and resources.
 
-use softwarp_arch::{Gpu, Resource};
+use softwarp_arch::{Demand, Gpu, Resource};
 use softwarp_report::{LaunchReport, Location, Metric, Precision, Profile, RegisterSource};
 
 use super::numbers::share;
@@ -89,6 +89,19 @@ impl LaunchShape {
 
     pub fn warps(&self, gpu: &Gpu) -> u32 {
         self.threads().div_ceil(self.lanes(gpu))
+    }
+
+    /// `None` if the profile lacks the kernel's registers or shared memory.
+    pub fn demand(&self, gpu: &Gpu) -> Option<Demand> {
+        Some(Demand {
+            threads: self.threads(),
+            registers_per_thread: self.registers?,
+            shared_bytes: self.shared_bytes?,
+            barriers: self.barriers?,
+            scalar_registers: if gpu.design().has_scalar_unit { self.scalar_registers? } else { 0 },
+            wave_size: self.wave_size.filter(|_| self.is_amd_code()),
+            ..Demand::default()
+        })
     }
 
     pub fn residency(&self, gpu: &Gpu) -> Option<Residency> {

@@ -6,6 +6,7 @@
 use serde::{Deserialize, Serialize};
 use softwarp_arch::{Description, Gpu};
 
+use crate::filter::LaunchFilter;
 use crate::{Finding, LaunchReport};
 
 pub const SETTINGS_VARIABLE: &str = "SOFTWARP_SETTINGS";
@@ -70,11 +71,11 @@ pub fn describe(gpu: &std::path::Path, changes: &[Change]) -> Result<Gpu, softwa
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Profiling {
-    /// A regular expression. Only kernels with a match in their name are timed.
-    pub kernel: Option<String>,
-    /// Of each process's launches of those kernels, how many to skip, and how many to time after them.
-    pub skip: u64,
-    pub count: Option<u64>,
+    pub filter: LaunchFilter,
+    /// Whether a process ends with the last launch that the filter's count allows.
+    pub kills: bool,
+    /// Whether a timed launch waits for those of other streams to end, as under Nsight Compute.
+    pub serialises: bool,
     /// Whether each timed launch finds the caches empty.
     pub flush_caches: bool,
     /// Whether only some blocks of a large launch are timed, and whether the others then do not run at all.
@@ -87,10 +88,24 @@ pub struct Profiling {
     pub ptxas_socket: Option<std::path::PathBuf>,
 }
 
+impl Profiling {
+    pub fn follows_nvtx(&self) -> bool {
+        self.traces || !self.filter.within_ranges.is_empty() || !self.filter.outside_ranges.is_empty()
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Process {
+    pub id: u32,
+    pub executable: String,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Record {
     /// The value of [`OWNER_VARIABLE`]. It comes first.
     Owner(String),
+    /// It comes before any launch, if the command wants those.
+    Process(Process),
     /// From a test runner, which gets a line back: a JSON list of that owner's errors since it last asked.
     Claim(String),
     /// The process has chosen this GPU in place of the default. It comes before any launch.
@@ -118,6 +133,10 @@ pub enum Record {
     },
     /// The times of this process's launches may differ from run to run. The text says why.
     Unrepeatable(String),
+    /// The last launch that was asked for has been timed, and the process ends here.
+    Killed,
+    /// Under `check`: the bytes of an allocation that a finding names as a leak.
+    Leaked(u64),
     /// The program's bug.
     Finding(Finding),
     /// A kernel or a call could not run. The text says why, and what to do.

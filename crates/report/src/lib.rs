@@ -6,6 +6,8 @@ pub mod channel;
 pub mod debug;
 mod document;
 pub mod examination;
+pub mod filter;
+mod kernel_name;
 pub mod metrics;
 mod model;
 mod profile;
@@ -13,6 +15,7 @@ pub mod registers;
 pub mod trace;
 
 pub use document::*;
+pub use kernel_name::NameForm;
 pub use metrics::{Metric, Metrics};
 pub use model::*;
 pub use profile::*;

@@ -4,12 +4,15 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Profile;
+use crate::{NameForm, Profile};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LaunchReport {
     /// Demangled, without its parameter list.
     pub kernel: String,
+    /// The kernel's mangled name, if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symbol: Option<String>,
     pub process: u32,
     pub device: u32,
     pub stream: u64,
@@ -30,6 +33,12 @@ pub struct LaunchReport {
     /// Present under `profile` if the launch was not timed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub supplied: Option<SuppliedTime>,
+}
+
+impl LaunchReport {
+    pub fn name(&self, form: NameForm) -> String {
+        form.of(self.symbol.as_ref().unwrap_or(&self.kernel))
+    }
 }
 
 /// The simulated time that a launch took although it was not timed.

@@ -158,6 +158,21 @@ listed!(
     }
 );
 
+listed!(
+    /// The machine instructions that count as FLOPs outside the tensor cores.
+    FloatOpcode {
+        HalfAdd = "hadd",
+        HalfMultiply = "hmul",
+        HalfFma = "hfma",
+        Add = "fadd",
+        Multiply = "fmul",
+        Fma = "ffma",
+        DoubleAdd = "dadd",
+        DoubleMultiply = "dmul",
+        DoubleFma = "dfma",
+    }
+);
+
 /// A line's accesses of one kind.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Accesses {

@@ -12,7 +12,7 @@ pub struct LaunchTrace {
     /// The blocks that ran on the first `sms` SMs, up to a limit.
     pub blocks: Vec<BlockSpan>,
     pub sms: u32,
-    /// Empty unless it is among the first launches of its kernel and shape.
+    /// Empty unless it is among the slowest launches so far of its kernel or its shape.
     pub instructions: Vec<Instruction>,
     /// The warps of the first SM, until enough instructions have issued there.
     pub warps: Vec<WarpTrack>,

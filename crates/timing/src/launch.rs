@@ -11,7 +11,6 @@ use softwarp_report::RegisterSource;
 use crate::kernel::{Execution, TimedKernel};
 use crate::memory::PlacedCode;
 use crate::time::{Clock, Cycle};
-use crate::trace::Detail;
 
 /// The local memory that a thread with a stack of unknown depth is laid out with.
 const STACK_BYTES: u32 = 16 << 10;
@@ -44,7 +43,7 @@ pub struct Submission {
     /// An SM must be able to hold one such block.
     pub demand: Demand,
     pub registers_from: RegisterSource,
-    pub detail: Detail,
+    pub is_traced: bool,
     /// Blocks may be left in the grid, unstarted, and their time estimated.
     pub estimates: bool,
     pub is_in_graph: bool,
@@ -55,7 +54,7 @@ pub struct TimedLaunch {
     pub grid: Arc<Grid>,
     pub demand: Demand,
     pub registers_from: RegisterSource,
-    pub detail: Detail,
+    pub is_traced: bool,
     /// The ops up to this kind may execute before they issue.
     pub latest_ahead: Execution,
     pub occupancy: Occupancy,
@@ -80,7 +79,7 @@ pub struct TimedLaunch {
 
 impl TimedLaunch {
     pub fn new(submission: Submission, gpu: &Gpu, slot: usize, number: u64, placed: PlacedCode) -> Self {
-        let Submission { kernel, grid, demand, registers_from, detail, .. } = submission;
+        let Submission { kernel, grid, demand, registers_from, is_traced, .. } = submission;
         let code = kernel.program.kernel();
         let spills = code.local_bytes.next_multiple_of(16) + if code.dynamic_stack { STACK_BYTES } else { 0 };
         let bank = grid.environment().memory.find(code.constant_bank.start, 1);
@@ -102,7 +101,7 @@ impl TimedLaunch {
             grid,
             demand,
             registers_from,
-            detail,
+            is_traced,
             slot,
             number,
         }

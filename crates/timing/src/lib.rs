@@ -35,4 +35,3 @@ pub use memory::Endpoint;
 pub use policy::{SchedulerMaker, WarpScheduler, Warps};
 pub use routine::{Arithmetic, RoutineTransfer, RoutineWork};
 pub use time::{Clock, Cycle, NEVER};
-pub use trace::Detail;

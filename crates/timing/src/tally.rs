@@ -53,6 +53,8 @@ counters! {
         turns,
         l1_sectors,
         l1_hits,
+        used_load_bytes,
+        used_store_bytes,
         data_wavefronts,
         /// The cycles of shared memory's banks, where those are not L1's.
         lds_cycles,
@@ -119,6 +121,8 @@ pub struct AccessTally {
     pub counts: AccessCounts,
     /// The action, and the bytes of each lane. Those are 0 for a bulk copy or a texture.
     pub kind: Option<(Action, u32)>,
+    /// It is an atomic for which a card has a `RED` instruction.
+    pub is_reduction: bool,
     /// The most transactions that a request wasted, and that request's stride.
     pub worst: (u32, Option<i64>),
 }
@@ -149,6 +153,7 @@ impl AccessTally {
 
     pub fn add(&mut self, other: &Self) {
         self.counts += other.counts;
+        self.is_reduction |= other.is_reduction;
         (self.kind, self.worst) = (self.kind.or(other.kind), self.worst.max(other.worst));
     }
 }

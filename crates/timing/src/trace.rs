@@ -20,14 +20,6 @@ const MOST_BLOCKS: u64 = 20_000;
 /// Addresses are shown from a multiple of this, which keeps their banks and sectors.
 const ALIGNMENT: u64 = 256;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Detail {
-    #[default]
-    None,
-    Blocks,
-    Whole,
-}
-
 /// A warp on the first SM: its block, its number there, and its slot.
 pub type Watched = (u64, u32, WarpSlot);
 
@@ -87,9 +79,6 @@ pub fn has_room(blocks: &[BlockSpan]) -> bool {
 
 pub fn draw(launch: &TimedLaunch, start: Cycle, (blocks, sms): (Vec<BlockSpan>, u32), tally: Tally) -> LaunchTrace {
     let mut trace = LaunchTrace { blocks, sms, warps_are_cut: tally.recording.is_cut, ..LaunchTrace::default() };
-    if launch.detail != Detail::Whole {
-        return trace;
-    }
     trace.instructions = instructions(launch, &tally);
     let mut phases = tally.recording.phases;
     phases.sort_by_key(|((block, warp, _), phase)| (*block, *warp, phase.start));

@@ -81,9 +81,12 @@ share!(
         call.synchronize()
     }
 
-    /// No profiler collects anything, so there is nothing to start or stop, as on a card without one.
-    fn profiler_start_or_stop(call: Call) -> Result<()> {
-        call.active().map(drop)
+    fn profiler_start(call: Call) -> Result<()> {
+        call.active().map(|_| softwarp_runtime::process::pause_profiler(false))
+    }
+
+    fn profiler_stop(call: Call) -> Result<()> {
+        call.active().map(|_| softwarp_runtime::process::pause_profiler(true))
     }
 );
 

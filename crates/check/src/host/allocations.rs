@@ -94,6 +94,7 @@ impl Checker {
             if extent.may_stay {
                 continue;
             }
+            self.host.send(softwarp_report::channel::Record::Leaked(extent.range.end - extent.range.start));
             state.find((FindingKind::Leak, Severity::Warning, [site, SiteId::default()]), |state| Draft {
                 headline: if site.0 == 0 {
                     "memory that a kernel allocated is never freed"

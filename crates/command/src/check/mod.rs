@@ -13,12 +13,12 @@ use softwarp_report::{Finding, Severity};
 pub use merge::Merger;
 use softwarp_explain::Sources;
 use softwarp_explain::numbers::counted;
+pub use suppressions::Suppressions;
 
 use crate::args::{CheckOptions, ModeOptions, Program};
 use crate::error::{Result, tell};
 use crate::execution::Execution;
 use crate::terminal::has_colour;
-use suppressions::Suppressions;
 
 pub fn main(options: &ModeOptions, check: &CheckOptions, program: &Program) -> Result<u8> {
     let mut execution = Execution::prepare(options)?;

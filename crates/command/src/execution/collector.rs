@@ -1,15 +1,17 @@
 //! Tells the user what the processes report, merges it, and picks the exit status.
 
+use std::collections::BTreeMap;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM};
 use softwarp_arch::Gpu;
 use softwarp_explain::{Kernels, Sources};
-use softwarp_report::channel::Record;
+use softwarp_report::channel::{Process, Record};
 use softwarp_report::{Failure, FailureKind, Finding, FindingKind, LaunchReport, Report, Severity};
 
 use super::claims::Claims;
+use super::enclosing::Forwarder;
 use super::gpus::Gpus;
 use super::progress::Progress;
 use super::register_service::RegisterService;
@@ -33,6 +35,9 @@ pub struct Collector {
     /// The connections that wait for an answer, each with its owner.
     pub asking: Vec<(usize, String)>,
     pub progress: Progress,
+    processes: BTreeMap<usize, Process>,
+    leaked: (u64, u64),
+    pub outer: Option<Forwarder>,
 }
 
 impl Collector {
@@ -49,11 +54,18 @@ impl Collector {
             claims: Claims::default(),
             asking: Vec::new(),
             progress: Progress::default(),
+            processes: BTreeMap::new(),
+            leaked: (0, 0),
+            outer: None,
         }
     }
 
     pub fn add(&mut self, connection: usize, record: Record) {
+        let is_forwarded = self.outer.as_mut().is_some_and(|outer| outer.forward(connection, &record));
         match record {
+            Record::Process(process) => _ = self.processes.insert(connection, process),
+            Record::Leaked(bytes) => self.leaked = (self.leaked.0 + 1, self.leaked.1 + bytes),
+            Record::Killed => self.add_note("--kill ended the program after its last timed launch".to_owned()),
             Record::Owner(owner) => self.claims.set_owner(connection, owner),
             Record::Claim(owner) => self.asking.push((connection, owner)),
             Record::Gpu(gpu) => self.gpus.choose(connection, *gpu),
@@ -69,8 +81,12 @@ impl Collector {
                 self.spool.iter_mut().zip([span]).for_each(|(spool, span)| spool.push_span(connection, span))
             }
             Record::Finding(finding) => self.add_finding(connection, finding),
-            Record::Unsupported(message) => self.add_failure(Failure { kind: FailureKind::Unsupported, message }),
-            Record::Internal(message) => self.add_failure(Failure { kind: FailureKind::Internal, message }),
+            Record::Unsupported(message) => {
+                self.add_failure(Failure { kind: FailureKind::Unsupported, message }, is_forwarded)
+            }
+            Record::Internal(message) => {
+                self.add_failure(Failure { kind: FailureKind::Internal, message }, is_forwarded)
+            }
             Record::Progress { kernel, finished_blocks, blocks, cycles } => {
                 self.progress.within_launch(&kernel, finished_blocks, blocks, cycles);
             }
@@ -129,8 +145,8 @@ impl Collector {
         self.report.findings.push(finding);
     }
 
-    /// A failure is told once, however many launches or processes meet it.
-    fn add_failure(&mut self, failure: Failure) {
+    /// A failure is told once, however many launches, processes or enclosing commands meet it.
+    fn add_failure(&mut self, failure: Failure, is_told: bool) {
         if self.report.failures.contains(&failure) {
             return;
         }
@@ -138,7 +154,9 @@ impl Collector {
             FailureKind::Unsupported => "unsupported",
             FailureKind::Internal => "internal error (a bug in softwarp, not in the program)",
         };
-        tell(format_args!("{label}: {}", failure.message));
+        if !is_told {
+            tell(format_args!("{label}: {}", failure.message));
+        }
         self.report.failures.push(failure);
     }
 
@@ -149,21 +167,35 @@ impl Collector {
             tell(format_args!("the program was killed by {name}"));
         }
         let is_checked = self.merger.take().map(|merger| merger.finish(&mut self.report)).is_some();
-        let status = self.status(ending, is_checked);
+        let own_status = ending.code().or(ending.signal().map(|signal| 128 + signal)).unwrap_or(0) as u8;
+        let status = self.status(own_status, is_checked);
         let gpu = self.gpus.reported().clone();
         let report = Report { gpu: gpu.name.clone(), ..self.report };
-        Outcome { status, gpu, gpus: self.gpus, kernels: self.kernels, spool: self.spool, report, json_file }
+        let Self { gpus, kernels, spool, processes, leaked, .. } = self;
+        Outcome {
+            status,
+            own_status,
+            processes,
+            leaked,
+            more_metrics: Vec::new(),
+            gpu,
+            gpus,
+            kernels,
+            spool,
+            report,
+            json_file,
+        }
     }
 
-    fn status(&self, ending: ExitStatus, is_checked: bool) -> u8 {
+    fn status(&self, own_status: u8, is_checked: bool) -> u8 {
         let fails = |finding: &Finding| {
             is_checked && finding.severity == Severity::Error
                 || matches!(finding.kind, FindingKind::Deadlock | FindingKind::Timeout)
         };
-        match ending.code().or(ending.signal().map(|signal| 128 + signal)) {
+        match own_status {
             _ if self.has_bad_description => USAGE,
             _ if !self.report.failures.is_empty() => CANNOT_RUN,
-            Some(own @ 1..) => own as u8,
+            1.. => own_status,
             _ if (self.has_fatal_fault || self.report.findings.iter().any(fails)) && !self.claims.are_settled() => {
                 FAILED
             }

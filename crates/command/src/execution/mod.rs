@@ -4,6 +4,7 @@ mod bottom_row;
 mod claims;
 mod collector;
 mod dependencies;
+pub mod enclosing;
 mod gpus;
 mod outcome;
 pub mod program;
@@ -53,6 +54,7 @@ pub struct Execution<'a> {
     compiler: Option<Compiler>,
     checking: Option<(Checking, Merger)>,
     debug_socket: Option<PathBuf>,
+    outer: Option<&'a Settings>,
 }
 
 impl<'a> Execution<'a> {
@@ -78,12 +80,19 @@ impl<'a> Execution<'a> {
             compiler: None,
             checking: None,
             debug_socket: None,
+            outer: None,
         })
     }
 
     /// Overrides the GPU that the options give.
     pub fn on(self, gpu: Gpu) -> Self {
         Self { gpu: Ok(gpu), changes_to_default: None, ..self }
+    }
+
+    /// Takes the GPU of an enclosing command, and reports to that too.
+    pub fn within(self, outer: Option<&'a Settings>) -> Self {
+        let Some(Settings { gpu, changes_to_default, keep_going, .. }) = outer.cloned() else { return self };
+        Self { gpu: Ok(gpu), changes_to_default, keeps_going: keep_going, outer, ..self }
     }
 
     /// Gives the outcome a spool, even without `--json`.
@@ -148,7 +157,7 @@ impl<'a> Execution<'a> {
         if settings.checking.is_some() || settings.profiling.is_some() {
             command.env(&*HUGE_HEAP_VARIABLE.to_string_lossy(), "1");
         }
-        if settings.checking.is_some() || settings.profiling.as_ref().is_some_and(|profiling| profiling.traces) {
+        if settings.checking.is_some() || settings.profiling.as_ref().is_some_and(Profiling::follows_nvtx) {
             command.env("NVTX_INJECTION64_PATH", self.cache.libraries.preload());
         }
         self.cache.libraries.inject(&mut command);
@@ -163,6 +172,8 @@ impl<'a> Execution<'a> {
 
         let spool = self.keeps_launches.then(|| Spool::new(&self.cache.folder));
         let mut collector = Collector::new(settings.gpu, spool, registers, merger);
+        collector.outer =
+            self.outer.and_then(|outer| enclosing::Forwarder::connect(outer, settings.checking.is_some()));
         let child = spawn(&mut command).map_err(|error| program::cannot_start(&command, &error))?;
         let ending = supervisor.wait(child, &mut server, &mut collector).cannot("wait for the program")?;
         server.close(&mut collector);

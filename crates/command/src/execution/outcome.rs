@@ -1,12 +1,14 @@
 //! The results of an execution, and their JSON report.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 
 use serde::ser::{Error, SerializeSeq};
 use serde::{Serialize, Serializer};
 use softwarp_arch::Gpu;
 use softwarp_explain::diagnosis::{Bottleneck, bottlenecks};
-use softwarp_explain::{Kernels, Totals};
+use softwarp_explain::{Kernels, Quantity, Totals};
+use softwarp_report::channel::Process;
 use softwarp_report::{LaunchReport, Report};
 
 use super::Spool;
@@ -16,6 +18,14 @@ use crate::report_file::ReportFile;
 
 pub struct Outcome {
     pub status: u8,
+    /// The program's, with 128 added to a signal's number.
+    pub own_status: u8,
+    /// By connection.
+    pub processes: BTreeMap<usize, Process>,
+    /// Under `check`: the allocations that were never freed, and their bytes.
+    pub leaked: (u64, u64),
+    /// The quantities that the JSON has besides each launch's own metrics.
+    pub more_metrics: Vec<&'static Quantity>,
     pub gpu: Gpu,
     pub kernels: Kernels,
     /// Present if a report needs each launch.
@@ -30,7 +40,11 @@ impl Outcome {
     /// Does nothing without `--json`.
     pub fn write_json(&mut self) -> Result<()> {
         let (Some(file), Some(spool)) = (&self.json_file, &mut self.spool) else { return Ok(()) };
-        file.write(&self.report.clone().with_launches(Launches { spool: RefCell::new(spool), gpus: &self.gpus }))
+        file.write(&self.report.clone().with_launches(Launches {
+            spool: RefCell::new(spool),
+            gpus: &self.gpus,
+            more_metrics: &self.more_metrics,
+        }))
     }
 }
 
@@ -38,6 +52,7 @@ impl Outcome {
 struct Launches<'a> {
     spool: RefCell<&'a mut Spool>,
     gpus: &'a Gpus,
+    more_metrics: &'a [&'static Quantity],
 }
 
 #[derive(Serialize)]
@@ -55,9 +70,14 @@ impl Serialize for Launches<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         let mut sequence = serializer.serialize_seq(None)?;
         for launch in self.spool.borrow_mut().stored() {
-            let super::SpooledLaunch { connection, launch, .. } = launch.map_err(S::Error::custom)?;
+            let super::SpooledLaunch { connection, mut launch, .. } = launch.map_err(S::Error::custom)?;
             let gpu = self.gpus.of(connection);
-            let bottlenecks = Totals::of(&launch).map(|totals| bottlenecks(&totals, gpu));
+            let totals = Totals::of(&launch);
+            if let Some((totals, profile)) = totals.as_ref().zip(launch.profile.as_mut()) {
+                let values = self.more_metrics.iter().filter_map(|each| Some((&each.name, each.of(totals, gpu)?)));
+                values.for_each(|(name, value)| profile.metrics.set_named(name, value));
+            }
+            let bottlenecks = totals.map(|totals| bottlenecks(&totals, gpu));
             let gpu = Some(&*gpu.name).filter(|&name| name != self.gpus.reported().name);
             sequence.serialize_element(&Explained { launch, gpu, bottlenecks })?;
         }

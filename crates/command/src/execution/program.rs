@@ -20,6 +20,10 @@ const NVCC_FLAGS: &str = "--nvcc-flags";
 const HIPCC_FLAGS: &str = "--hipcc-flags";
 
 impl Program {
+    pub fn new(command: Vec<OsString>) -> Self {
+        Self { nvcc_flags: Vec::new(), hipcc_flags: Vec::new(), command }
+    }
+
     fn path(&self) -> &Path {
         Path::new(self.command.first().expect("the parser requires PROGRAM"))
     }

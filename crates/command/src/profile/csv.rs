@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use softwarp_arch::{Family, Gpu};
 use softwarp_explain::diagnosis::bottlenecks;
-use softwarp_explain::{Kernels, Nouns, Totals};
+use softwarp_explain::{Kernels, Nouns, Quantity, Totals};
 use softwarp_report::{Estimate, LaunchReport, Metric};
 
 use crate::execution::Spool;
@@ -35,18 +35,19 @@ const ESTIMATE_COLUMNS: [&str; 3] = ["timed_blocks", "skipped_blocks", "steady"]
 /// After those, if the program made a library call.
 const CALL_COLUMNS: [&str; 2] = ["modelled", "location"];
 
-/// It has a column for each metric that any launch of `kernels` has. A launch that lacks one gets an empty cell.
+/// It has a column for each of the `chosen` metrics, or else for each that any launch of `kernels` has. A launch that lacks one gets an empty cell.
 pub fn write(
     output: &mut dyn Write,
     spool: &mut Spool,
     kernels: &Kernels,
     gpu: &Gpu,
-    estimates: bool,
+    (chosen, estimates): (&[&Quantity], bool),
 ) -> io::Result<()> {
-    let mut metrics = Vec::from_iter(kernels.metrics());
-    metrics.sort_by_key(|metric| metric.name());
+    let mut own = Vec::from_iter(kernels.metrics().into_iter().filter_map(|metric| Quantity::named(metric.name())));
+    own.sort_by_key(|metric| &metric.name);
+    let metrics = if chosen.is_empty() { &own } else { chosen };
     let mut heading: Vec<_> =
-        LAUNCH_COLUMNS.into_iter().chain(PROFILE_COLUMNS).chain(metrics.iter().map(|metric| metric.name())).collect();
+        LAUNCH_COLUMNS.into_iter().chain(PROFILE_COLUMNS).chain(metrics.iter().map(|metric| &*metric.name)).collect();
     if gpu.family() != Family::Nvidia {
         heading.extend(FAMILY_COLUMNS);
     }
@@ -62,7 +63,7 @@ pub fn write(
     for (number, launch) in spool.launches().enumerate() {
         let launch = launch?;
         let mut row = launch_cells(number, &launch);
-        row.extend(profile_cells(&launch, &metrics, gpu).unwrap_or_default());
+        row.extend(profile_cells(&launch, metrics, gpu).unwrap_or_default());
         row.resize(launch_columns, String::new());
         if has_calls {
             row.extend([launch.modelled.to_string(), cell(launch.location.map(|at| as_text(&at.to_string())))]);
@@ -91,14 +92,18 @@ fn launch_cells(number: usize, launch: &LaunchReport) -> Vec<String> {
         .collect()
 }
 
-fn profile_cells(launch: &LaunchReport, metrics: &[Metric], gpu: &Gpu) -> Option<Vec<String>> {
-    let (profile, bottlenecks) = (launch.profile.as_ref()?, bottlenecks(&Totals::of(launch)?, gpu));
+fn profile_cells(launch: &LaunchReport, metrics: &[&Quantity], gpu: &Gpu) -> Option<Vec<String>> {
+    let (profile, totals) = (launch.profile.as_ref()?, Totals::of(launch)?);
+    let bottlenecks = bottlenecks(&totals, gpu);
     let first = bottlenecks.first();
     let mut cells = [profile.cycles, profile.start_ns, profile.duration_ns].map(|count| count.to_string()).to_vec();
     cells.push(profile.limited_by.iter().map(as_in_json).collect::<Vec<_>>().join(" "));
     cells.push(as_in_json(&profile.registers_from));
     cells.extend([cell(first.map(|first| first.cause.name())), cell(first.map(|first| first.share))]);
-    cells.extend(metrics.iter().map(|&metric| cell(profile.metrics.exact(metric))));
+    cells.extend(metrics.iter().map(|metric| match Metric::parse(&metric.name) {
+        Some(own) => cell(profile.metrics.exact(own)),
+        None => cell(metric.of(&totals, gpu)),
+    }));
     if gpu.family() != Family::Nvidia {
         let label = cell(first.map(|first| first.cause.label(Nouns::of(gpu))));
         let emulated = profile.emulated.iter().map(as_in_json).collect::<Vec<_>>().join(" ");
@@ -152,7 +157,7 @@ pub mod tests {
             spool.push(0, 0, &launch);
             kernels.add(&launch);
         }
-        write(&mut table, &mut spool, &kernels, &Gpu::load("h100").unwrap(), false).unwrap();
+        write(&mut table, &mut spool, &kernels, &Gpu::load("h100").unwrap(), (&[], false)).unwrap();
         assert_eq!(column(&table, Metric::TextureRequests.name()), ["", "8"]);
     }
 

@@ -2,24 +2,28 @@
 
 pub mod csv;
 pub mod html;
+pub mod metrics;
 mod perfetto;
-mod trace;
+pub mod trace;
 
 use std::io::{self, Write};
 
 use softwarp_explain::numbers::{counted, duration};
 use softwarp_explain::terminal;
-use softwarp_explain::{Kernel, Kernels, Sources, name_list, short_name};
+use softwarp_explain::{Kernel, Kernels, Quantity, Sources, name_list, short_name};
 use softwarp_report::channel::Profiling;
+use softwarp_report::filter::LaunchFilter;
 
 use crate::args::{ModeOptions, ProfileOptions, Program};
-use crate::error::{CANNOT_RUN, Result, tell};
+use crate::error::{CANNOT_RUN, Error, Result, USAGE, tell};
 use crate::execution::Execution;
 use crate::terminal::layout_for;
 
 const NAME_COLUMNS: usize = 96;
 
 pub fn main(options: &ModeOptions, profile: &ProfileOptions, program: &Program) -> Result<u8> {
+    let chosen = if profile.metrics.is_empty() { Ok(Vec::new()) } else { Quantity::find_each(&profile.metrics) };
+    let chosen = chosen.map_err(|why| Error::new(USAGE, why))?;
     let mut execution = Execution::prepare(options)?;
     (execution.keeps_going, execution.host_clock) = (profile.keep_going, profile.host_clock);
     let csv_file = execution.outputs.add_optional("--csv", profile.csv.as_deref())?;
@@ -30,10 +34,16 @@ pub fn main(options: &ModeOptions, profile: &ProfileOptions, program: &Program) 
         execution.keep_launches();
     }
     let command = execution.command(program)?;
+    let names = profile.kernel.iter().map(|pattern| pattern.as_str().to_owned()).collect();
     let profiling = Profiling {
-        kernel: profile.kernel.as_ref().map(|pattern| pattern.as_str().to_owned()),
-        skip: profile.launch_skip,
-        count: profile.launch_count,
+        filter: LaunchFilter {
+            names,
+            skip: profile.launch_skip,
+            count: profile.launch_count,
+            ..LaunchFilter::default()
+        },
+        kills: profile.kill,
+        serialises: false,
         flush_caches: profile.flush_caches,
         estimate: profile.estimate,
         skip_blocks: profile.skip_blocks,
@@ -42,11 +52,17 @@ pub fn main(options: &ModeOptions, profile: &ProfileOptions, program: &Program) 
     };
     let mut outcome = execution.execute(command, Some(profiling))?;
     outcome.report.validation = Some(outcome.gpu.validation.clone());
+    outcome.more_metrics = chosen.clone();
 
-    let mut layout = layout_for(io::stderr());
-    terminal::report(&mut layout, &outcome.kernels, &outcome.gpu, &mut Sources::default());
+    let report = if chosen.is_empty() {
+        let mut layout = layout_for(io::stderr());
+        terminal::report(&mut layout, &outcome.kernels, &outcome.gpu, &mut Sources::default());
+        layout.finish()
+    } else {
+        metrics::tables(&outcome.kernels, &outcome.gpu, &chosen)
+    };
     // With standard error closed there is nobody to tell, and the files and the status still count.
-    let _ = io::stderr().write_all(layout.finish().as_bytes());
+    let _ = io::stderr().write_all(report.as_bytes());
     if outcome.kernels.timed().is_empty() && outcome.status != CANNOT_RUN {
         tell(format_args!("note: {}", why_nothing_was_timed(&outcome.kernels, profile)));
     }
@@ -60,7 +76,9 @@ pub fn main(options: &ModeOptions, profile: &ProfileOptions, program: &Program) 
     let written = [
         outcome.write_json(),
         csv_file.zip(outcome.spool.as_mut()).map_or(Ok(()), |(file, spool)| {
-            file.write_with(|output| csv::write(output, spool, &outcome.kernels, &outcome.gpu, profile.estimate))
+            file.write_with(|output| {
+                csv::write(output, spool, &outcome.kernels, &outcome.gpu, (&chosen, profile.estimate))
+            })
         }),
         page_file.map_or(Ok(()), |file| {
             file.write_with(|output| html::write(output, &mut outcome, &command, &mut Sources::default()))

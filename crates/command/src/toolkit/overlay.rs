@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! bin/nvcc             a script that runs `softwarp nvcc`
-//! bin/nvidia-smi       likewise
+//! bin/ncu and others   likewise, for the stand-ins
 //! lib64/libcu*         links to our runtime, driver and libraries
 //! linker/g++           a script that adds a run path to lib64
 //! everything else      links to NVIDIA's toolkit
@@ -25,7 +25,7 @@ pub const LINKER_FOLDER: &str = "linker";
 pub const FORMER_PATH_VARIABLE: &str = "SOFTWARP_FORMER_PATH";
 
 /// Raise it with any change to what the folder holds.
-const LAYOUT: u32 = 4;
+const LAYOUT: u32 = 5;
 
 /// The tools that belong to the toolkit. The folder that holds them may be a whole system's.
 const TOOLS: [&str; 9] =

@@ -83,7 +83,8 @@ export_shared! {
     cudaDeviceGetPCIBusId, driver::cuDeviceGetPCIBusId = device_get_pci_bus_id;
     cudaDeviceGetByPCIBusId, driver::cuDeviceGetByPCIBusId = device_get_by_pci_bus_id;
     cudaDeviceSynchronize, driver::cuCtxSynchronize, cudaThreadSynchronize = device_synchronize;
-    cudaProfilerStart, driver::cuProfilerStart, cudaProfilerStop, driver::cuProfilerStop = profiler_start_or_stop;
+    cudaProfilerStart, driver::cuProfilerStart = profiler_start;
+    cudaProfilerStop, driver::cuProfilerStop = profiler_stop;
 
     // Event
     cudaEventCreate = event_create;

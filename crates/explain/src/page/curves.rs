@@ -11,15 +11,7 @@ use crate::{LaunchShape, capitalized};
 pub fn of(shape: &LaunchShape, gpu: &Gpu) -> Option<[Value; 3]> {
     let Terms { block, thread, registers, shared, .. } = gpu.design().terms;
     let own_occupancy = rounded(shape.residency(gpu)?.theoretical_occupancy);
-    let own = Demand {
-        threads: shape.threads(),
-        registers_per_thread: shape.registers?,
-        shared_bytes: shape.shared_bytes?,
-        barriers: shape.barriers?,
-        scalar_registers: if gpu.design().has_scalar_unit { shape.scalar_registers? } else { 0 },
-        wave_size: shape.wave_size.filter(|_| shape.is_amd_code()),
-        ..Demand::default()
-    };
+    let own = shape.demand(gpu)?;
     let curve = |title: String, unit: f64, value: u32, values: Vec<u32>, demand: &dyn Fn(u32) -> Demand| {
         let point = |value: u32| [f64::from(value) / unit, gpu.occupancy(demand(value)).occupancy].map(rounded);
         let points = Vec::from_iter(values.into_iter().map(point));

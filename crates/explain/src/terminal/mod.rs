@@ -12,7 +12,7 @@ use softwarp_arch::Gpu;
 use super::diagnosis::{Cause, bottlenecks};
 use super::numbers::{counted, duration, percent};
 use super::{Kernel, Kernels, LaunchShape, Nouns, Sources, printable, short_name};
-pub use layout::Layout;
+pub use layout::{Layout, column_widths};
 pub use measures::{Measure, all as measures};
 pub use waits::waits;
 

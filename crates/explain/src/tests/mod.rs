@@ -57,6 +57,7 @@ impl Example {
             lines: self.lines.clone(),
         };
         LaunchReport {
+            symbol: None,
             kernel: "scale<float>".into(),
             process: 0,
             device: 0,

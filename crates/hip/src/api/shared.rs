@@ -65,7 +65,8 @@ export_shared! {
     hipDeviceGetByPCIBusId = device_get_by_pci_bus_id;
     hipDeviceGetPCIBusId = device_get_pci_bus_id;
     hipGetDeviceCount = get_device_count;
-    hipProfilerStart, hipProfilerStop = profiler_start_or_stop;
+    hipProfilerStart = profiler_start;
+    hipProfilerStop = profiler_stop;
     hipSetDevice = set_device;
     hipSetValidDevices = set_valid_devices;
     hipDeviceGet = device_get;

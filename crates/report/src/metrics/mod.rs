@@ -8,7 +8,7 @@ mod values;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
-use crate::{Action, Pipe, Precision, Stall};
+use crate::{Action, FloatOpcode, Pipe, Precision, Stall};
 pub use table::Metric;
 pub use values::{FoldedMetrics, Metrics};
 
@@ -67,6 +67,10 @@ impl Metric {
         BY_NAME.get(name).copied()
     }
 
+    pub fn all() -> impl Iterator<Item = Self> {
+        BY_METRIC.keys().copied()
+    }
+
     /// As in JSON and CSV.
     pub fn name(self) -> &'static str {
         &BY_METRIC[&self].0
@@ -90,6 +94,12 @@ impl Parameter for Stall {
 }
 
 impl Parameter for Precision {
+    fn spelling(self) -> String {
+        self.name().to_owned()
+    }
+}
+
+impl Parameter for FloatOpcode {
     fn spelling(self) -> String {
         self.name().to_owned()
     }

@@ -4,7 +4,7 @@
 //! here, `SOFTWARP_BLESS=1 cargo test -p softwarp-report` writes docs/metrics.md again.
 
 use super::{Definition, Fold, Parameter, Section, Unit, metrics};
-use crate::{Action, Pipe, Precision, Stall};
+use crate::{Action, FloatOpcode, Pipe, Precision, Stall};
 
 metrics! {
     "Time and occupancy" {
@@ -55,6 +55,11 @@ metrics! {
         ComputeThroughput = "sm__throughput.avg.pct_of_peak_sustained_elapsed", Percent, WeightedBy(Cycles);
         /// Additions and multiplications of all threads. A fused multiply-add counts as two.
         Operations(Precision) = "softwarp__{}_operations.sum", Count, Mean;
+        /// The threads' floating-point additions, multiplications and fused multiply-adds, in half, single and double
+        /// precision.
+        FloatInstructions(FloatOpcode) = "smsp__sass_thread_inst_executed_op_{}_pred_on.sum", Count, Mean;
+        /// Instructions issued to the tensor cores.
+        TensorInstructions = "sm__inst_executed_pipe_tensor.sum", Count, Mean;
         /// The cycles that warps stalled for a [reason](profile.md#reading-the-report), per instruction issued.
         Stall(Stall) = "smsp__average_warps_issue_stalled_{}_per_issue_active.ratio", Ratio, WeightedBy(Instructions);
         /// Misses in the instruction cache.
@@ -69,6 +74,14 @@ metrics! {
         GlobalRequests(Action) = "l1tex__t_requests_pipe_lsu_mem_global_op_{}.sum", Count, Mean;
         /// The sectors that requests to global memory touched.
         GlobalSectors(Action) = "l1tex__t_sectors_pipe_lsu_mem_global_op_{}.sum", Count, Mean;
+        /// The bytes that global loads asked for. Those that several lanes of a request share count once.
+        UsedLoadBytes = "smsp__sass_data_bytes_mem_global_op_ld.sum", Bytes, Mean;
+        /// The same for stores.
+        UsedStoreBytes = "smsp__sass_data_bytes_mem_global_op_st.sum", Bytes, Mean;
+        /// Requests of global reductions: atomics whose result is unused. They do not count under `op_atom`.
+        ReductionRequests = "l1tex__t_requests_pipe_lsu_mem_global_op_red.sum", Count, Mean;
+        /// The sectors that reductions touched.
+        ReductionSectors = "l1tex__t_sectors_pipe_lsu_mem_global_op_red.sum", Count, Mean;
         /// Requests to local memory. It has no atomics, so `atom` is missing.
         LocalRequests(Action) = "l1tex__t_requests_pipe_lsu_mem_local_op_{}.sum", Count, Mean;
         /// The sectors that requests to local memory touched. `atom` is missing.

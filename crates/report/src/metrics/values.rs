@@ -21,6 +21,15 @@ impl Metrics {
         self.known.insert(metric, value.into());
     }
 
+    /// For one that is derived from the others.
+    pub fn set_named(&mut self, name: &str, value: f64) {
+        let number =
+            if value == value as u64 as f64 { Some(Number::from(value as u64)) } else { Number::from_f64(value) };
+        if let (None, Some(number)) = (Metric::parse(name), number) {
+            self.unknown.insert(name.to_owned(), number);
+        }
+    }
+
     pub fn get(&self, metric: Metric) -> Option<f64> {
         self.exact(metric)?.as_f64()
     }

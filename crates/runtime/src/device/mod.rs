@@ -39,7 +39,7 @@ pub use self::routine::{Executor, Operands, Routine, Stopped, Strided, Usage};
 use self::scheduler::Scheduler;
 use self::scheduler::commands::Completion;
 pub use self::timeline::host::HostWait;
-pub use self::timeline::selection::Selection;
+pub use self::timeline::selection::{OPEN_RANGES, Selection};
 
 /// One simulated GPU. Clones share it, and it stops when the last handle to it is dropped.
 #[derive(Clone)]

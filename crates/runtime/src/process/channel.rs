@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicI32, Ordering};
 
 use parking_lot::Mutex;
 use softwarp_report::Severity;
-use softwarp_report::channel::{OWNER_VARIABLE, Record, SETTINGS_VARIABLE, Settings};
+use softwarp_report::channel::{OWNER_VARIABLE, Process, Record, SETTINGS_VARIABLE, Settings};
 
 const NOT_CONNECTED: i32 = -1;
 
@@ -72,6 +72,9 @@ impl Lines {
             Record::Gpu(_)
             | Record::Owner(_)
             | Record::Claim(_)
+            | Record::Process(_)
+            | Record::Killed
+            | Record::Leaked(_)
             | Record::Trace { .. }
             | Record::Span(_)
             | Record::Launch { .. }
@@ -99,6 +102,10 @@ pub(crate) fn connect() {
         SOCKET.store(socket.into_raw_fd(), Ordering::Relaxed);
         if let Ok(owner) = std::env::var(OWNER_VARIABLE) {
             deliver(Lines::of(&Record::Owner(owner)).json.as_bytes(), b"");
+        }
+        if settings.launches {
+            let process = Process { id: std::process::id(), executable: super::program() };
+            deliver(Lines::of(&Record::Process(process)).json.as_bytes(), b"");
         }
     }
 }

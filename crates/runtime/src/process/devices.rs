@@ -10,8 +10,10 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use softwarp_report::channel::{Record, Settings};
+use softwarp_report::filter::Capture;
 
 use super::checking::checker;
+use super::output::flush_standard_output;
 use super::{channel, flush_output, guard, host_access, host_clock, is_in_callback};
 use crate::device::{ApiNames, Config, Device, DeviceError, Selection};
 
@@ -21,6 +23,8 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(1);
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
 static DEVICES: Mutex<Vec<(Device, AtExit)>> = Mutex::new(Vec::new());
+/// Launches are counted for the whole process, across its devices and their resets.
+static SELECTION: OnceLock<Result<Arc<Selection>, DeviceError>> = OnceLock::new();
 static FORKED: AtomicBool = AtomicBool::new(false);
 static EXITING: AtomicBool = AtomicBool::new(false);
 
@@ -74,10 +78,10 @@ pub fn start(config: Config, exit: AtExit) -> Result<Device, Unavailable> {
     let settings = settings()?;
     install_handlers(config.names);
     let launches = settings.is_some_and(|settings| settings.launches);
-    let report = Box::new(move |record| {
-        if launches || !matches!(record, Record::Launch { .. }) {
-            channel::send(record);
-        }
+    let report = Box::new(move |record| match record {
+        Record::Launch { .. } if !launches => {}
+        Record::Killed => kill(),
+        _ => channel::send(record),
     });
     let device =
         Device::new(settings.into_iter().try_fold(Config { report, ..config }, configure).map_err(cannot_start)?);
@@ -115,6 +119,26 @@ pub fn settle() {
     devices().iter().for_each(|(device, _)| drop(device.synchronize()));
 }
 
+/// For `cudaProfilerStart` and `cudaProfilerStop`, once a device has started.
+pub fn pause_profiler(is_paused: bool) {
+    if let Some(Ok(selection)) = SELECTION.get()
+        && selection.profiling.filter.capture != Capture::Always
+    {
+        // Copies are traced as they run, which may be long after their calls.
+        settle();
+        selection.set_paused(is_paused);
+    }
+}
+
+/// Ends the process from a thread of a device, without its exit handlers, which could wait for that thread.
+fn kill() -> ! {
+    devices().iter().for_each(|(device, _)| flush_output(device));
+    flush_standard_output();
+    channel::send(Record::Killed);
+    // SAFETY: it has no requirements.
+    unsafe { libc::_exit(0) }
+}
+
 fn cannot_start(reason: impl Display) -> Unavailable {
     channel::unsupported(format!("cannot start the device: {reason}"));
     Unavailable::Failed
@@ -138,8 +162,6 @@ fn configure(config: Config, settings: &Settings) -> Result<Config, DeviceError>
         ..config
     };
     let Some(profiling) = &settings.profiling else { return Ok(config) };
-    // Launches are counted for the whole process, across its devices and their resets.
-    static SELECTION: OnceLock<Result<Arc<Selection>, DeviceError>> = OnceLock::new();
     config.profile(SELECTION.get_or_init(|| Selection::new(profiling).map(Arc::new)).clone()?)
 }
 

@@ -25,7 +25,9 @@ pub use calls::{
 pub use channel::{note, send, unsupported};
 pub use checking::checker;
 pub(crate) use devices::poll;
-pub use devices::{AtExit, Unavailable, available, device_count, host_nanoseconds, settle, start, stop};
+pub use devices::{
+    AtExit, Unavailable, available, device_count, host_nanoseconds, pause_profiler, settle, start, stop,
+};
 pub use gpu::gpu;
 pub use host_clock::in_simulated_time;
 pub use mappings::{

@@ -26,3 +26,9 @@ pub fn flush_output(device: &Device) {
         }
     }
 }
+
+/// Writes what the program has printed through C's buffer.
+pub(super) fn flush_standard_output() {
+    // SAFETY: the stream is a standard one.
+    unsafe { libc::fflush(stdout) };
+}

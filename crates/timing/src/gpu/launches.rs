@@ -12,7 +12,7 @@ use crate::sm::{Sm, Window};
 use crate::summary;
 use crate::tally::MemoryCounts;
 use crate::time::Cycle;
-use crate::trace::{self, Detail};
+use crate::trace;
 
 #[derive(Clone, Default)]
 pub struct Progress {
@@ -73,7 +73,7 @@ impl Model {
         });
         let blocks = submission.grid.shape().grid.into_iter().map(u64::from).product();
         (self.launched, self.vector_unit) = (self.launched + 1, submission.kernel.program.vector_unit());
-        let sms_shown = if submission.detail == Detail::None { 0 } else { trace::sms_shown(blocks, self.gpu.sm.count) };
+        let sms_shown = if submission.is_traced { trace::sms_shown(blocks, self.gpu.sm.count) } else { 0 };
         let (estimates, start_cycles) = (submission.estimates, start_cycles(&self.gpu, submission.is_in_graph));
         let launch = self.launches[slot].insert(TimedLaunch::new(submission, &self.gpu, slot, self.launched, code));
         let sampler = (estimates && !launch.grid.program().cancels()).then(|| Sampler::new(&self.gpu, launch, blocks));
@@ -115,7 +115,7 @@ impl Model {
         let profile = Profile { estimate, ..profile };
         let polled_host = tally.sm.host_polls > 0;
         let blocks = (std::mem::take(&mut progress.blocks_shown), progress.sms_shown);
-        let trace = (launch.detail != Detail::None).then(|| trace::draw(&launch, progress.start, blocks, tally));
+        let trace = launch.is_traced.then(|| trace::draw(&launch, progress.start, blocks, tally));
         self.ended.push(Ended {
             launch: launch.number,
             time,

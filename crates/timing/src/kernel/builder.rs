@@ -5,7 +5,7 @@ use std::ops::Range;
 use softwarp_arch::Gpu;
 use softwarp_ir::{Block, Inst, Kernel, Op, Origin, Reg, Space};
 use softwarp_machine::{Class, Issue, MachineFunction};
-use softwarp_report::{Precision, Stall};
+use softwarp_report::{FloatOpcode, Precision, Stall};
 
 use super::{
     Claims, Cost, EntryId, Execution, GuardedArm, OPERAND_ENTRY, OpKind, Signals, TimedOp, classes, layout,
@@ -34,6 +34,7 @@ pub struct KernelBuilder<'a> {
     pub(super) scoreboard_size: EntryId,
     pub(super) accesses: Vec<u32>,
     pub(super) arithmetic: Vec<(u32, Precision, u32)>,
+    pub(super) float_opcodes: Vec<(u32, FloatOpcode)>,
     pub(super) spill_bytes: u32,
     code_bytes: u32,
 }
@@ -52,6 +53,7 @@ impl<'a> KernelBuilder<'a> {
             scoreboard_size: scoreboard::FIXED_ENTRIES,
             accesses: Vec::new(),
             arithmetic: Vec::new(),
+            float_opcodes: Vec::new(),
             spill_bytes: 0,
             code_bytes: 0,
         }
@@ -159,6 +161,7 @@ impl<'a> KernelBuilder<'a> {
         let access = self.accesses.len() as u32;
         self.accesses.extend(space.map(|_| number));
         self.arithmetic.extend(classes::flops(insts).map(|(precision, count)| (number, precision, count)));
+        self.float_opcodes.extend(insts.iter().filter_map(classes::float_opcode).map(|opcode| (number, opcode)));
         TimedOp {
             class: Some(issue.class),
             kind,

@@ -10,7 +10,7 @@ use softwarp_ir::{
     WaveOp,
 };
 use softwarp_machine::{Class, Transfer};
-use softwarp_report::{Pipe, Precision, Stall};
+use softwarp_report::{FloatOpcode, Pipe, Precision, Stall};
 
 use super::cost::{Cost, pipe_ticks};
 use crate::time::TICKS;
@@ -263,6 +263,20 @@ pub fn flops(insts: &[Inst]) -> Option<(Precision, u32)> {
         .iter()
         .filter_map(of)
         .reduce(|(precision, sum), (other, more)| (precision, if other == precision { sum + more } else { sum }))
+}
+
+/// The opcode of a floating-point addition, multiplication or fused multiply-add.
+pub fn float_opcode(inst: &Inst) -> Option<FloatOpcode> {
+    use FloatOpcode::*;
+    let (by_precision, ty) = match inst.op {
+        Op::Alu(Alu::Float(FloatOp::Add | FloatOp::Sub, ty, _)) => ([HalfAdd, Add, DoubleAdd], ty),
+        Op::Alu(Alu::Float(FloatOp::Mul, ty, _)) => ([HalfMultiply, Multiply, DoubleMultiply], ty),
+        Op::Alu(Alu::Float(FloatOp::Fma, ty, _) | Alu::Math(MathStep::DivFma, ty, _)) => {
+            ([HalfFma, Fma, DoubleFma], ty)
+        }
+        _ => return None,
+    };
+    Some(by_precision[scalar(ty, 1).0 as usize])
 }
 
 fn scalar(ty: FloatType, operations: u32) -> (Precision, u32) {

@@ -18,7 +18,7 @@ use softwarp_arch::Gpu;
 use softwarp_exec::Program;
 use softwarp_ir::{Alu, IntOp, Op, Origin, Space};
 use softwarp_machine::Class;
-use softwarp_report::Precision;
+use softwarp_report::{FloatOpcode, Precision};
 
 pub use builder::KernelBuilder;
 pub use classes::{AsyncAccess, Asynchronous, OpKind};
@@ -53,6 +53,7 @@ pub struct TimedKernel {
     pub(crate) accesses: Vec<u32>,
     /// The ops that do arithmetic, with the operations for each lane.
     pub(crate) arithmetic: Vec<(u32, Precision, u32)>,
+    pub(crate) float_opcodes: Vec<(u32, FloatOpcode)>,
     pub(crate) spill_bytes: u32,
     /// How much earlier than an operand a guard is needed, and the wait that is longer than any hit in L1.
     pub(crate) guard_lead: Cycle,
@@ -142,6 +143,7 @@ impl TimedKernel {
             scoreboard_size: builder.scoreboard_size as usize,
             accesses: builder.accesses,
             arithmetic: builder.arithmetic,
+            float_opcodes: builder.float_opcodes,
             spill_bytes: builder.spill_bytes,
             guard_lead: gpu.control.predicate_cycles.saturating_sub(gpu.pipes.integer.latency_cycles).into(),
             long_wait: 2 * Cycle::from(gpu.l1.latency_cycles),

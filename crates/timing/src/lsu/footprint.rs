@@ -137,20 +137,27 @@ impl<'a> Footprint<'a> {
             Caching::SkipL1 => CachePolicy::BypassL1,
             _ => CachePolicy::Cached,
         };
-        let (known, wavefronts) = if family.coalesce(self.coalescer, addresses, lanes, bytes, policy) {
-            (false, 1)
+        let (known, wavefronts, different) = if family.coalesce(self.coalescer, addresses, lanes, bytes, policy) {
+            (false, 1, distinct(addresses, lanes).count_ones())
         } else {
             self.coalesce(addresses, lanes, bytes)
         };
         self.count_sectors(Space::Global, (action, bytes), lanes, || (!known).then(|| stride(addresses, lanes))?);
         match event.lanes.atomic {
             Some(op) => {
+                self.accesses[Space::Global as usize].is_reduction =
+                    !returns && !matches!(op, AtomicOp::Exchange | AtomicOp::CompareSwap);
                 self.atomic(wavefronts, RequestKind::Atomic { turns: 1, float: is_on_floats(op), returns }, event)
             }
             None => {
                 let lookups = self.push_lookups(wavefronts, RequestKind::of(action), policy);
                 self.push_lines();
-                self.counts.load_tag_wavefronts += if action == Action::Read { lookups.into() } else { 0 };
+                if action == Action::Read {
+                    self.counts.load_tag_wavefronts += u64::from(lookups);
+                    self.counts.used_load_bytes += u64::from(different * bytes);
+                } else {
+                    self.counts.used_store_bytes += u64::from(different * bytes);
+                }
             }
         }
         if returns && (coherent || action == Action::Atomic) {
@@ -159,9 +166,10 @@ impl<'a> Footprint<'a> {
         }
     }
 
-    /// Leaves the lines in the coalescer. It says whether the pattern has come before, and gives its wavefronts.
+    /// Leaves the lines in the coalescer. It says whether the pattern has come before, and gives its wavefronts and its
+    /// number of different addresses.
     #[inline(always)]
-    fn coalesce(&mut self, addresses: &[u64], lanes: u64, bytes: u32) -> (bool, u32) {
+    fn coalesce(&mut self, addresses: &[u64], lanes: u64, bytes: u32) -> (bool, u32, u32) {
         let coalescer = &mut *self.coalescer;
         let first_line = addresses[0] >> coalescer.line_bits;
         let moved = |wanted: &LineSectors, by: u64| LineSectors { line: wanted.line.wrapping_add(by), ..*wanted };
@@ -172,10 +180,12 @@ impl<'a> Footprint<'a> {
         } else {
             coalescer.add_lanes(addresses, lanes, bytes);
             pattern.wavefronts = banks::wavefronts(addresses, lanes, bytes, self.design.l1_banks, Broadcast::Words);
+            let are_apart = coalescer.lines.len() as u32 == lanes.count_ones();
+            pattern.addresses = if are_apart { lanes } else { distinct(addresses, lanes) }.count_ones();
             pattern.lines.clear();
             pattern.lines.extend(coalescer.lines.iter().map(|wanted| moved(wanted, first_line.wrapping_neg())));
         }
-        (known, pattern.wavefronts.taken)
+        (known, pattern.wavefronts.taken, pattern.addresses)
     }
 
     /// The lanes' words are interleaved, so the same offset in every lane is one contiguous range.

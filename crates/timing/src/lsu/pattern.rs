@@ -22,6 +22,8 @@ pub struct AccessPattern {
 #[derive(Clone, Default)]
 pub struct PatternCost {
     pub wavefronts: Wavefronts,
+    /// How many different addresses it has.
+    pub addresses: u32,
     /// With lines counted from the first lane's.
     pub lines: Vec<LineSectors>,
 }

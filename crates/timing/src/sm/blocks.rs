@@ -13,7 +13,7 @@ use super::{ActiveSm, Sm, WarpSlot, Window};
 use crate::family::Family;
 use crate::launch::TimedLaunch;
 use crate::time::Cycle;
-use crate::trace::{Detail, WATCHED_ISSUES};
+use crate::trace::WATCHED_ISSUES;
 
 /// For each of a block's warps.
 pub type WarpSlots = SmallVec<[WarpSlot; 32]>;
@@ -137,7 +137,7 @@ impl<F: Family> ActiveSm<'_, F> {
             sm.instructions.clear(gpu, sm.index);
         }
         let Blocks { resident: blocks, presence, watched_issues } = &mut sm.blocks;
-        let is_watched = sm.index == 0 && launch.detail == Detail::Whole && {
+        let is_watched = sm.index == 0 && launch.is_traced && {
             watched_issues.resize(watched_issues.len().max(launch.slot + 1), (0, 0));
             let (owner, left) = &mut watched_issues[launch.slot];
             if std::mem::replace(owner, launch.number) != launch.number {

@@ -14,7 +14,6 @@ use crate::launch::TimedLaunch;
 use crate::log::Record;
 use crate::lsu::Footprint;
 use crate::time::Cycle;
-use crate::trace::Detail;
 
 /// A burst ends once it has logged this many records.
 const BURST_RECORDS: usize = 96;
@@ -161,7 +160,7 @@ impl<F: Family> ActiveSm<'_, F> {
             return Ok(false);
         }
         let event = &mut sm.port.event;
-        let before = (launch.detail == Detail::Whole).then(|| transactions(&tally.accesses, op));
+        let before = launch.is_traced.then(|| transactions(&tally.accesses, op));
         let mut footprint = Footprint::new(context, &mut sm.lsu, (warp_slot, &mut warp.log), op, tally);
         self.family.log_access(&mut footprint, &launch.kernel, number, event);
         if let Some(before) = before {

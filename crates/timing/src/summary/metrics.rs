@@ -3,11 +3,11 @@
 use serde_json::Number;
 use softwarp_arch::Gpu;
 use softwarp_machine::Class;
-use softwarp_report::{Action, Line, Metric, Metrics, Pipe, Precision, Space, Stall};
+use softwarp_report::{Action, FloatOpcode, Line, Metric, Metrics, Pipe, Precision, Space, Stall};
 
 use crate::family;
 use crate::launch::TimedLaunch;
-use crate::tally::{MemoryCounts, SmCounts, Tally};
+use crate::tally::{AccessCounts, MemoryCounts, SmCounts, Tally};
 use crate::time::{Clock, Cycle, TICKS};
 
 pub fn compute(
@@ -23,7 +23,7 @@ pub fn compute(
     sheet.count(Metric::Duration, Clock::of(gpu).nanoseconds(cycles));
     sheet.occupancy(launch, tally);
     sheet.instructions(launch, tally, lines);
-    sheet.accesses(lines);
+    sheet.accesses(tally, lines);
     sheet.memory(tally, memory);
     family::create(gpu).add_metrics(&mut sheet, launch, tally);
     sheet.values
@@ -84,12 +84,21 @@ impl Sheet<'_> {
         let branches = branches.filter(|(op, _)| matches!(op.class, Some(Class::Branch | Class::HiddenBranch { .. })));
         self.count(Metric::Branches, branches.map(|(_, counted)| counted.counts.instructions).sum::<u64>());
         self.count(Metric::DivergentBranches, sum(&|line| line.divergent_branches));
+        let tensor = launch.kernel.ops.iter().zip(&tally.ops).filter(|(op, counted)| {
+            counted.counts.tensor_cycles > 0 || op.cost.busy.iter().any(|busy| busy.0 == Pipe::Tensor && busy.1 > 0)
+        });
+        self.count(Metric::TensorInstructions, tensor.map(|(_, counted)| counted.counts.instructions).sum::<u64>());
+        let enabled = |op: &u32| {
+            let counts = tally.ops[*op as usize].counts;
+            counts.lanes.saturating_sub(counts.switched_off)
+        };
+        for opcode in FloatOpcode::ALL {
+            let chosen = launch.kernel.float_opcodes.iter().filter(|(_, own)| *own == opcode);
+            self.count(Metric::FloatInstructions(opcode), chosen.map(|(op, _)| enabled(op)).sum::<u64>());
+        }
         for precision in Precision::ALL {
             let chosen = launch.kernel.arithmetic.iter().filter(|(_, own, _)| *own == precision);
-            let operations = chosen.map(|(op, _, each)| {
-                let counts = tally.ops[*op as usize].counts;
-                counts.lanes.saturating_sub(counts.switched_off) * u64::from(*each)
-            });
+            let operations = chosen.map(|(op, _, each)| enabled(op) * u64::from(*each));
             let measured =
                 tally.ops.iter().map(|op| op.counts.tensor_operations).filter(|_| precision == Precision::Tensor);
             self.count(Metric::Operations(precision), operations.chain(measured).sum::<u64>());
@@ -116,7 +125,12 @@ impl Sheet<'_> {
         self.ratio(Metric::ComputeThroughput, highest, 1.0);
     }
 
-    fn accesses(&mut self, lines: &[Line]) {
+    fn accesses(&mut self, tally: &Tally, lines: &[Line]) {
+        let mut reductions = AccessCounts::default();
+        let global = tally.accesses.iter().map(|spaces| &spaces[Space::Global as usize]);
+        global.filter(|access| access.is_reduction).for_each(|access| reductions += access.counts);
+        self.count(Metric::ReductionRequests, reductions.requests);
+        self.count(Metric::ReductionSectors, reductions.transactions);
         for action in Action::ALL {
             let sums = |space: Space| {
                 let chosen = lines.iter().flat_map(|line| &line.accesses);
@@ -127,8 +141,9 @@ impl Sheet<'_> {
                 })
             };
             let [requests, sectors, _] = sums(Space::Global);
-            self.count(Metric::GlobalRequests(action), requests);
-            self.count(Metric::GlobalSectors(action), sectors);
+            let apart = if action == Action::Atomic { reductions } else { AccessCounts::default() };
+            self.count(Metric::GlobalRequests(action), requests - apart.requests);
+            self.count(Metric::GlobalSectors(action), sectors - apart.transactions);
             if action != Action::Atomic {
                 let [requests, sectors, _] = sums(Space::Local);
                 self.count(Metric::LocalRequests(action), requests);
@@ -145,6 +160,8 @@ impl Sheet<'_> {
         let gpu = self.gpu;
         for (metric, count) in [
             (Metric::L1Sectors, sm.l1_sectors),
+            (Metric::UsedLoadBytes, sm.used_load_bytes),
+            (Metric::UsedStoreBytes, sm.used_store_bytes),
             (Metric::L1DataWavefronts, sm.data_wavefronts),
             (Metric::L1LoadTagWavefronts, sm.load_tag_wavefronts),
             (Metric::InstructionMisses, sm.instruction_misses),

@@ -22,6 +22,7 @@ mod records;
 mod running;
 mod signals;
 mod sources;
+mod stand_ins;
 mod sweep;
 mod sweep_inputs;
 mod tensor_cores;

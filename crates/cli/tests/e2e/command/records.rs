@@ -46,6 +46,7 @@ fn launch(submitted: u64) -> Record {
     let launch = LaunchReport {
         supplied: None,
         kernel: format!("k{submitted}"),
+        symbol: None,
         process: 4242,
         device: 0,
         stream: 0,

@@ -4,7 +4,6 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use cpp_demangle::{DemangleOptions, Symbol};
 use softwarp_exec::{self as exec, Grid, LeftOut, Stop, Wait, Waiter};
 use softwarp_ir::source::own_line;
 use softwarp_ir::{Action, Origin};
@@ -17,15 +16,6 @@ use crate::device::{ApiNames, DeviceError, FaultKind};
 /// How many places, and how many warps at each, a message lists.
 const MAX_GROUPS: usize = 12;
 const MAX_EXAMPLES: usize = 4;
-
-/// Demangled, without its return type and parameters.
-pub fn display_name(symbol: &str) -> String {
-    let options = DemangleOptions::new().no_params().no_return_type();
-    let mangled = Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
-    let name = mangled.and_then(|symbol| symbol.demangle_with_options(&options).ok());
-    // Numba ends a name with tags that encode its compiler's options.
-    name.as_deref().and_then(|name| name.split("[abi:v").next()).unwrap_or(symbol).to_owned()
-}
 
 pub fn panic_message(panic: &(dyn Any + Send)) -> &str {
     panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str)).unwrap_or("a panic")

@@ -20,7 +20,7 @@ use crate::device::job::untimed::Supplied;
 use crate::device::kernel::{Compiled, Timing};
 use crate::device::nested::Children;
 use crate::device::scheduler::host_threads;
-use crate::device::{ApiNames, DeviceError, Kernel, Result};
+use crate::device::{ApiNames, DeviceError, Kernel, Result, Selection};
 
 pub enum Mode {
     Plain,
@@ -39,6 +39,8 @@ pub struct Job {
     pub grid: Arc<Grid>,
     pub(crate) children: Option<Arc<Children>>,
     mode: Mode,
+    /// Present if that has chosen it to be timed.
+    selection: Option<Arc<Selection>>,
     pub stream: u64,
     /// Set as it is submitted.
     pub is_in_graph: OnceLock<()>,
@@ -56,7 +58,7 @@ pub struct Job {
 impl Job {
     pub(crate) fn new(
         (grid, children): (Arc<Grid>, Option<Arc<Children>>),
-        mode: Mode,
+        (mode, selection): (Mode, Option<Arc<Selection>>),
         kernel: &Kernel,
         stream: u64,
         may_overlap: bool,
@@ -65,6 +67,7 @@ impl Job {
             grid,
             children,
             mode,
+            selection,
             stream,
             is_in_graph: OnceLock::new(),
             is_sample: OnceLock::new(),
@@ -101,6 +104,7 @@ impl Job {
             grid: Arc::new(grid),
             children: self.children.clone(),
             mode,
+            selection: self.selection.clone(),
             is_sample: self.is_sample.clone(),
             kernel: self.kernel.clone(),
             gpu: self.gpu.clone(),
@@ -121,13 +125,13 @@ impl Job {
     /// Present if the launch is to be timed.
     pub fn submission(&self, estimates: bool) -> Option<Submission> {
         let Mode::Timed(timing) = &self.mode else { return None };
-        let Timing { kernel, demand, registers_from, detail } = timing.clone();
+        let Timing { kernel, demand, registers_from } = timing.clone();
         Some(Submission {
             kernel,
             grid: self.grid.clone(),
             demand,
             registers_from,
-            detail,
+            is_traced: self.selection.as_ref().is_some_and(|selection| selection.traces.is_some()),
             estimates,
             is_in_graph: self.is_in_graph.get().is_some(),
         })
@@ -157,6 +161,11 @@ impl Job {
             self.grid.stop(Stop::Timeout(timeout));
         }
         progressed
+    }
+
+    /// For a launch that has been concluded.
+    pub fn ends_process(&self) -> bool {
+        self.selection.as_ref().is_some_and(|selection| selection.ends_process())
     }
 
     /// Reports a grid that is over, and that no thread works on.
@@ -189,8 +198,12 @@ impl Job {
             }
         }
         let clock = Clock { mhz: self.gpu.sm.clock_mhz };
+        let traces = self.selection.as_ref().and_then(|selection| selection.traces.as_ref());
+        let trace =
+            trace.and_then(|trace| traces?.keep(&self.kernel.display_name, shape, profile.as_ref()?.cycles, trace));
         let launch = LaunchReport {
             kernel: self.name().to_owned(),
+            symbol: Some(self.kernel.symbol()).filter(|symbol| *symbol != self.name()).map(str::to_owned),
             process: 0,
             device: self.grid.environment().memory.device,
             stream: self.stream,

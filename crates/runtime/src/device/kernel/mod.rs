@@ -12,8 +12,8 @@ use parking_lot::Mutex;
 use softwarp_arch::{Demand, Gpu};
 use softwarp_check::CheckedKernel;
 use softwarp_exec::{CompilePolicy, GpuLimits, Grid, Program, VectorUnit};
-use softwarp_report::RegisterSource;
-use softwarp_timing::{Detail, TimedKernel};
+use softwarp_report::{NameForm, RegisterSource};
+use softwarp_timing::TimedKernel;
 
 use crate::device::job::repeats::Repeats;
 use crate::device::job::untimed::Twins;
@@ -58,7 +58,6 @@ pub(crate) struct Timing {
     pub kernel: Arc<TimedKernel>,
     pub demand: Demand,
     pub registers_from: RegisterSource,
-    pub detail: Detail,
 }
 
 /// The resources that a kernel uses, and its limits.
@@ -84,7 +83,7 @@ impl Compiled {
         device: &Device,
     ) -> Result<Self> {
         let gpu = device.description();
-        let display_name = diagnose::display_name(&kernel.functions[0].name).into();
+        let display_name = NameForm::Reported.of(&kernel.functions[0].name).into();
         let max_dynamic_shared_bytes =
             AtomicU32::new(gpu.block.max_shared_bytes.saturating_sub(kernel.declared_shared_bytes()));
         let is_call = |inst: &ir::Inst| matches!(inst.op, ir::Op::Service(ir::Service::Runtime(_)));
@@ -117,6 +116,10 @@ impl Compiled {
         })
     }
 
+    pub fn symbol(&self) -> &str {
+        &self.program.kernel().functions[0].name
+    }
+
     fn debugged(&self) -> &Arc<softwarp_debug::DebuggedKernel> {
         self.debugged.get_or_init(|| Arc::new(softwarp_debug::DebuggedKernel::new(&self.program)))
     }
@@ -127,7 +130,7 @@ impl Compiled {
             Arc::new(CheckedKernel::new(
                 self.display_name.clone(),
                 self.program.clone(),
-                diagnose::display_name,
+                |symbol| NameForm::Reported.of(symbol),
                 symbols,
             ))
         })
@@ -193,7 +196,7 @@ impl Kernel {
     /// model has the same figure as the program, which may count on its blocks all being resident.
     fn estimate_registers(&self) -> u32 {
         let selection = self.device.0.selection.as_ref();
-        let estimate = match selection.filter(|selection| selection.matches(&self.compiled.display_name)) {
+        let estimate = match selection.filter(|selection| selection.matches(self.compiled.symbol())) {
             Some(_) => self.timed().registers(),
             None => self.compiled.program.live_words().max(8),
         };
@@ -252,9 +255,9 @@ impl Kernel {
             return Err(DeviceError::TooManyResources("an SM cannot hold one block of this launch".to_owned()));
         }
         let params = self.pack(launch, arguments)?;
-        let selection = device.0.selection.as_ref().filter(|selection| selection.takes(&self.compiled.display_name));
-        let timing =
-            selection.map(|selection| self.timing(demand, selection.detail_of(&self.compiled.display_name, shape)));
+        let ordinal = device.ordinal();
+        let selection = device.0.selection.clone().filter(|selection| selection.takes(self.compiled.symbol(), ordinal));
+        let timing = selection.as_ref().map(|_| self.timing(demand));
         let debugged =
             device.0.debugger.as_ref().filter(|link| link.is_open()).map(|link| (link, self.compiled.debugged()));
         let program = timing.as_ref().map(|timing| timing.kernel.program()).or(debugged.map(|(_, code)| &code.program));
@@ -289,7 +292,7 @@ impl Kernel {
             .or(is_untimed.then(|| Mode::Untimed(OnceLock::new())))
             .or(checked.map(Mode::Checked))
             .or(debugged.map(|launch| Mode::Debugged(Box::new(launch.into()))));
-        Ok(Job::new((grid, children), mode.unwrap_or(Mode::Plain), self, stream.id(), launch.may_overlap))
+        Ok(Job::new((grid, children), (mode.unwrap_or(Mode::Plain), selection), self, stream.id(), launch.may_overlap))
     }
 
     fn timed(&self) -> &Arc<TimedKernel> {
@@ -300,16 +303,11 @@ impl Kernel {
         })
     }
 
-    fn timing(&self, demand: Demand, detail: Detail) -> Timing {
+    fn timing(&self, demand: Demand) -> Timing {
         let known = self.compiled.registers(self.device.description(), demand.threads);
         let (registers_per_thread, registers_from) =
             known.unwrap_or_else(|| (self.estimate_registers(), RegisterSource::Estimate));
-        Timing {
-            kernel: self.timed().clone(),
-            demand: Demand { registers_per_thread, ..demand },
-            registers_from,
-            detail,
-        }
+        Timing { kernel: self.timed().clone(), demand: Demand { registers_per_thread, ..demand }, registers_from }
     }
 
     fn pack(&self, launch: Launch, arguments: &[&[u8]]) -> Result<Vec<u8>> {

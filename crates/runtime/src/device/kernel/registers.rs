@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
 use softwarp_arch::Gpu;
-use softwarp_report::RegisterSource;
 use softwarp_report::registers::{KernelName, RegisterQuery};
-
-use crate::device::job::diagnose;
+use softwarp_report::{NameForm, RegisterSource};
 
 /// `ptxas` assembles about this much PTX in the time that it takes to start, and reads this many times as fast.
 const START_BYTES: usize = 32 << 10;
@@ -74,8 +72,8 @@ impl Ptxas {
             return Some(count);
         }
         let timed = |symbol: &str| {
-            Some(KernelName { symbol: symbol.to_owned(), in_reports: diagnose::display_name(symbol) })
-                .filter(|name| is_timed(&name.in_reports))
+            is_timed(symbol)
+                .then(|| KernelName { symbol: symbol.to_owned(), in_reports: NameForm::Reported.of(symbol) })
         };
         let (mut kernels, mut spare) = (vec![timed(symbol)?], self.spare_bytes);
         self.unasked.remove(&position);

@@ -127,7 +127,7 @@ impl Device {
             }
         }
         variables.managed = shared.or(Some(Arc::new(managed)));
-        let ptxas_socket = self.0.selection.as_ref().and_then(|selection| selection.ptxas_socket.as_deref());
+        let ptxas_socket = self.0.selection.as_ref().and_then(|selection| selection.profiling.ptxas_socket.as_deref());
         let registers = Counts::new(registers, ptxas_socket, text, &code);
         Ok(Module::new(self, Ptx { code, placement, registers }, variables))
     }

@@ -18,7 +18,7 @@ use super::probe::probe;
 use super::{Operands, Routine};
 use crate::device::job::fault::describe_access;
 use crate::device::scheduler::host_threads;
-use crate::device::{ApiNames, DeviceError, Queue, Result};
+use crate::device::{ApiNames, DeviceError, Queue, Result, Selection};
 
 pub struct RoutineJob {
     routine: Routine,
@@ -29,8 +29,8 @@ pub struct RoutineJob {
     environment: Arc<Environment>,
     names: ApiNames,
     keeps_going: bool,
-    /// Whether `profile` reports its time.
-    is_timed: bool,
+    /// Present if that has chosen to report its time.
+    pub selection: Option<Arc<Selection>>,
     check: Option<RoutineCheck>,
     debugger: Option<Arc<softwarp_debug::CommandLink>>,
     submitted: u64,
@@ -63,7 +63,10 @@ impl RoutineJob {
             environment: parts.environment.clone(),
             names: parts.names,
             keeps_going: parts.keeps_going,
-            is_timed: parts.selection.as_ref().is_some_and(|selection| selection.takes(&routine.name)),
+            selection: parts
+                .selection
+                .clone()
+                .filter(|selection| selection.takes(&routine.name, queue.device().ordinal())),
             check: queue.checked().map(check),
             debugger: parts.debugger.clone(),
             submitted: host_threads::monotonic_nanoseconds(),
@@ -127,13 +130,15 @@ impl RoutineJob {
         time: impl FnOnce(&RoutineWork, bool) -> Option<[Cycle; 2]>,
     ) -> Result<()> {
         let Some(Outcome { work, bad_access, host_time, .. }) = self.outcome.lock().take() else { return Ok(()) };
-        let (times, clock) = (time(&work, self.is_timed), Clock::of(&self.gpu));
+        let is_timed = self.selection.is_some();
+        let (times, clock) = (time(&work, is_timed), Clock::of(&self.gpu));
         let supplied = |[start, end]: [Cycle; 2]| SuppliedTime {
             duration_ns: clock.nanoseconds(end - start),
             from: TimeSource::Estimate,
         };
         let launch = LaunchReport {
             kernel: self.name().to_owned(),
+            symbol: None,
             process: 0,
             device: self.environment.memory.device,
             stream: self.stream,
@@ -144,8 +149,8 @@ impl RoutineJob {
             host_seconds: host_time.as_secs_f64(),
             modelled: true,
             location: self.routine.location.clone(),
-            profile: times.filter(|_| self.is_timed).map(|times| Box::new(self.profile(&work, times))),
-            supplied: times.filter(|_| !self.is_timed).map(supplied),
+            profile: times.filter(|_| is_timed).map(|times| Box::new(self.profile(&work, times))),
+            supplied: times.filter(|_| !is_timed).map(supplied),
         };
         report(Record::Launch { submitted: self.submitted, launch });
         bad_access.map_or(Ok(()), |(access, span)| self.fault(report, &access, span))

@@ -102,7 +102,7 @@ impl Scheduler {
             Timeline::new(
                 &gpu,
                 Model::new(gpu.clone(), environment.memory.device, threads, on_thread, scheduler),
-                &selection,
+                selection,
                 on_wait,
             )
         });
@@ -304,6 +304,9 @@ impl Scheduler {
     fn conclude(&self, state: &mut Locked, job: &Job, timed: Option<softwarp_timing::Ended>) {
         if let Some(Err(error)) = self.unlocked(state, || job.conclude(&self.report, timed)) {
             self.fail(state, error);
+        }
+        if job.ends_process() {
+            (self.report)(Record::Killed);
         }
         if let Some(Some(family)) =
             job.children.as_ref().and_then(|children| self.unlocked(state, || children.submit()))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use softwarp_report::TimeSource;
+use softwarp_report::channel::Record;
 use softwarp_timing::{RoutineWork, launch_overhead};
 
 use super::commands::Task;
@@ -47,7 +48,7 @@ impl Scheduler {
         let time = |work: &RoutineWork, is_timed| {
             let timeline = state.timeline.as_mut()?;
             let exclusive = match &mut timeline.model {
-                Some(model) => model.routine(work, is_timed && timeline.flush_caches),
+                Some(model) => model.routine(work, is_timed && timeline.selection.profiling.flush_caches),
                 None => work.cycles(&job.gpu, work.bytes()),
             };
             let cycles = exclusive + launch_overhead(&job.gpu, job.is_in_graph.get().is_some());
@@ -59,6 +60,9 @@ impl Scheduler {
         };
         if let Err(error) = job.conclude(&self.report, time) {
             self.fail(state, error);
+        }
+        if job.selection.as_ref().is_some_and(|selection| selection.ends_process()) {
+            (self.report)(Record::Killed);
         }
     }
 }

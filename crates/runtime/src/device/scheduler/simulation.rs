@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use softwarp_exec::Stop;
-use softwarp_report::channel::Record;
+use softwarp_report::channel::{Profiling, Record};
 use softwarp_report::trace::{Span, SpanTrack};
 use softwarp_timing::{Cycle, Ended, Model};
 
@@ -102,7 +102,7 @@ impl Scheduler {
         times: [Cycle; 2],
         bytes: Option<u64>,
     ) {
-        if timeline.wants_spans {
+        if timeline.selection.traces.is_some() && !timeline.selection.is_paused() {
             let track = SpanTrack::Stream { device: self.environment.memory.device, stream };
             let [start_ns, end_ns] = times.map(|time| timeline.clock.nanoseconds(time));
             (self.report)(Record::Span(Span { name: name.to_owned(), track, start_ns, end_ns, bytes }));
@@ -184,18 +184,22 @@ impl Scheduler {
         let is_shared = state.commands.started().len() > 1;
         let (healthy, timeline) = (self.error.get().is_none(), state.timeline());
         let now = timeline.now;
+        let Profiling { estimate: estimates, flush_caches, serialises, .. } = timeline.selection.profiling;
         timeline.is_shared = is_shared;
         if let Task::Kernel(job) = &mut task
-            && timeline.estimates
+            && estimates
             && !is_shared
             && let Some(repeat) = job.repeat(timeline.clock.nanoseconds(now))
         {
             *job = Arc::new(repeat);
         }
         let (end, may_wait) = match &task {
-            Task::Kernel(job) => match job.submission(timeline.estimates).filter(|_| healthy) {
+            Task::Kernel(job) => match job.submission(estimates).filter(|_| healthy) {
+                Some(_) if serialises && !timeline.jobs.is_empty() => {
+                    return timeline.deferred.push_back((stream, task));
+                }
                 Some(submission) => {
-                    timeline.jobs.insert(model.launch(now, submission, timeline.flush_caches), job.clone());
+                    timeline.jobs.insert(model.launch(now, submission, flush_caches), job.clone());
                     return;
                 }
                 None => (now, MayWait::IfItPolls(job.clone())),
@@ -226,7 +230,8 @@ impl Scheduler {
         let Some(ended) = self.unlocked(state, || model.advance(limit, SLICE)) else {
             // The model may be in any state, so its launches end without it.
             let timeline = state.timeline();
-            for job in std::mem::take(&mut timeline.jobs).into_values() {
+            for (launch, job) in std::mem::take(&mut timeline.jobs) {
+                timeline.release(launch, 0);
                 timeline.schedule(0, AgendaItem::End(job.stream));
             }
             model.abandon();
@@ -271,26 +276,26 @@ impl Scheduler {
             self.unrepeatable(state, KERNEL_POLLS);
         }
         // Outside the timing model a kernel would see the host's clock.
-        let Timeline { estimates, is_shared, .. } = *state.timeline();
-        if estimates && !is_shared && !ended.polled_host && !job.grid.program().reads_clock() {
+        let Profiling { estimate: estimates, skip_blocks, .. } = state.timeline().selection.profiling;
+        if estimates && !state.timeline().is_shared && !ended.polled_host && !job.grid.program().reads_clock() {
             job.is_sample.get_or_init(|| ());
         }
         let blocks: u64 = job.grid.shape().grid.into_iter().map(u64::from).product();
         if let Some(estimate) = ended.profile.estimate.as_mut().filter(|estimate| estimate.timed_blocks < blocks) {
-            if !state.timeline().skips_blocks {
+            if !skip_blocks {
                 return self.run_rest(state, &job, ended);
             }
             estimate.skipped_blocks = blocks - estimate.timed_blocks;
         }
         self.conclude(state, &job, Some(ended));
-        state.timeline().jobs.remove(&launch);
+        state.timeline().release(launch, end);
         state.timeline().schedule(end, AgendaItem::End(job.stream));
     }
 
     /// The blocks that were not timed run as a launch that is not timed does, and it ends when the estimate says.
     fn run_rest(self: &Arc<Self>, state: &mut Locked, job: &Job, ended: Ended) {
         let (timeline, end) = (state.timeline(), ended.time);
-        timeline.jobs.remove(&ended.launch);
+        timeline.release(ended.launch, end);
         let rest = Arc::new(job.rest(ended));
         let may_wait = MayWait::IfItPolls(rest.clone());
         timeline.unmodelled.insert(job.stream, Unmodelled { end, since: Instant::now(), may_wait, waits: false });

@@ -6,8 +6,9 @@
 
 pub mod host;
 pub mod selection;
+mod traces;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -36,10 +37,7 @@ pub enum AgendaItem {
 pub struct Timeline {
     pub clock: Clock,
     costs: LaunchCosts,
-    pub flush_caches: bool,
-    pub estimates: bool,
-    pub skips_blocks: bool,
-    pub wants_spans: bool,
+    pub selection: Arc<Selection>,
     host: Cycle,
     /// Present if it shares the host's time with the process's other devices.
     on_wait: Option<fn(HostWait)>,
@@ -59,6 +57,8 @@ pub struct Timeline {
     pub model: Option<Box<Model>>,
     /// The timed launches that have begun, by the model's numbers.
     pub jobs: BTreeMap<u64, Arc<Job>>,
+    /// If those run one at a time: the ones that wait for their turn, with their streams.
+    pub deferred: VecDeque<(u64, Task)>,
     /// By stream, the commands that are executing outside the timing model. Simulated time stands still for them.
     pub unmodelled: BTreeMap<u64, Unmodelled>,
     /// The program's threads that wait for the device, and those that are busy in other calls.
@@ -107,14 +107,11 @@ impl Unmodelled {
 }
 
 impl Timeline {
-    pub fn new(gpu: &Gpu, model: Model, selection: &Selection, on_wait: Option<fn(HostWait)>) -> Self {
+    pub fn new(gpu: &Gpu, model: Model, selection: Arc<Selection>, on_wait: Option<fn(HostWait)>) -> Self {
         Self {
             clock: Clock { mhz: gpu.sm.clock_mhz },
             costs: gpu.launch.clone(),
-            flush_caches: selection.flush_caches,
-            estimates: selection.estimates,
-            skips_blocks: selection.skips_blocks,
-            wants_spans: selection.wants_traces(),
+            selection,
             host: 0,
             on_wait,
             model_time: 0,
@@ -127,6 +124,7 @@ impl Timeline {
             scheduled: 0,
             model: Some(Box::new(model)),
             jobs: BTreeMap::new(),
+            deferred: VecDeque::new(),
             unmodelled: BTreeMap::new(),
             waiters: 0,
             callers: 0,
@@ -165,6 +163,14 @@ impl Timeline {
     pub fn schedule(&mut self, time: Cycle, event: AgendaItem) {
         self.scheduled += 1;
         self.agenda.insert((time.max(self.now), self.scheduled), event);
+    }
+
+    /// For a timed launch that leaves the model at that time.
+    pub fn release(&mut self, launch: u64, time: Cycle) {
+        self.jobs.remove(&launch);
+        for (stream, task) in std::mem::take(&mut self.deferred) {
+            self.schedule(time, AgendaItem::Start(stream, task));
+        }
     }
 
     pub fn next_event_time(&self) -> Cycle {

@@ -1,85 +1,138 @@
 //! Which launches a profile times.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::OnceLock;
 
 use parking_lot::Mutex;
 use regex_lite::Regex;
-use softwarp_exec::Shape;
 use softwarp_report::channel::Profiling;
-use softwarp_timing::Detail;
+use softwarp_report::filter::{Capture, LaunchFilter, RangeFilter};
 
+use super::traces::Traces;
 use crate::device::{DeviceError, Result};
 
+/// Gives [`softwarp_report::filter::open_ranges`] for the calling thread, once the program uses NVTX.
+pub static OPEN_RANGES: OnceLock<fn() -> Vec<String>> = OnceLock::new();
+
 pub struct Selection {
-    kernel: Option<Regex>,
-    launches: std::ops::Range<u64>,
-    /// The launches of matching kernels so far.
-    seen: AtomicU64,
-    pub flush_caches: bool,
-    pub estimates: bool,
-    pub skips_blocks: bool,
+    pub profiling: Profiling,
+    names: Vec<Regex>,
+    invocation: Option<Regex>,
+    within_ranges: Vec<Vec<Regex>>,
+    outside_ranges: Vec<Vec<Regex>>,
+    counts: Mutex<Counts>,
     /// Present if the command wants traces.
-    traced: Option<Mutex<Traced>>,
-    pub ptxas_socket: Option<PathBuf>,
+    pub traces: Option<Traces>,
 }
 
-/// A kernel's first launch often finds cold caches, so its second has a whole trace too.
-const WHOLE_TRACES: usize = 2;
-const MOST_SHAPES: usize = 8;
-/// Later launches have no trace of their blocks, unless they have a whole one.
-const MOST_BLOCKS: u64 = 500_000;
-
 #[derive(Default)]
-struct Traced {
-    /// By kernel, the shape of each launch that has a whole trace.
-    whole: HashMap<Arc<str>, Vec<Shape>>,
-    blocks: u64,
+struct Counts {
+    is_paused: bool,
+    has_stopped: bool,
+    launches: u64,
+    /// Those that have passed the filter, but for its `skip` and `count`.
+    matching: u64,
+    /// The timed launches that have ended.
+    ended: u64,
+    /// By symbol: whether its name matches, and its launches.
+    kernels: HashMap<Box<str>, (bool, u64)>,
+}
+
+fn compiled(patterns: &[String]) -> Result<Vec<Regex>> {
+    let each = |pattern: &String| Regex::new(pattern).map_err(|error| DeviceError::InvalidValue(error.to_string()));
+    patterns.iter().map(each).collect()
 }
 
 impl Selection {
-    pub fn wants_traces(&self) -> bool {
-        self.traced.is_some()
-    }
-
-    /// Counts a timed launch.
-    pub fn detail_of(&self, kernel: &Arc<str>, shape: Shape) -> Detail {
-        let Some(mut traced) = self.traced.as_ref().map(Mutex::lock) else { return Detail::None };
-        let earlier = traced.blocks;
-        traced.blocks =
-            earlier.saturating_add(shape.grid.into_iter().map(u64::from).product::<u64>().min(MOST_BLOCKS / 16));
-        let shapes = traced.whole.entry(kernel.clone()).or_default();
-        if shapes.len() < MOST_SHAPES * WHOLE_TRACES
-            && shapes.iter().filter(|known| **known == shape).count() < WHOLE_TRACES
-        {
-            shapes.push(shape);
-            return Detail::Whole;
-        }
-        if earlier < MOST_BLOCKS { Detail::Blocks } else { Detail::None }
-    }
-
     pub fn new(profiling: &Profiling) -> Result<Self> {
-        let kernel = profiling.kernel.as_deref().map(Regex::new).transpose();
+        let filter = &profiling.filter;
+        let ranges = |filters: &[RangeFilter]| filters.iter().map(|each| compiled(each)).collect::<Result<_>>();
+        let is_paused = matches!(filter.capture, Capture::OnRequest | Capture::OnceOnRequest);
         Ok(Self {
-            kernel: kernel.map_err(|error| DeviceError::InvalidValue(error.to_string()))?,
-            launches: profiling.skip..profiling.skip.saturating_add(profiling.count.unwrap_or(u64::MAX)),
-            seen: AtomicU64::new(0),
-            traced: profiling.traces.then(Mutex::default),
-            flush_caches: profiling.flush_caches,
-            estimates: profiling.estimate,
-            skips_blocks: profiling.skip_blocks,
-            ptxas_socket: profiling.ptxas_socket.clone(),
+            profiling: profiling.clone(),
+            names: compiled(&filter.names)?,
+            invocation: compiled(filter.invocation.as_slice())?.pop(),
+            within_ranges: ranges(&filter.within_ranges)?,
+            outside_ranges: ranges(&filter.outside_ranges)?,
+            counts: Mutex::new(Counts { is_paused, ..Counts::default() }),
+            traces: profiling.traces.then(Traces::default),
         })
     }
 
-    pub fn matches(&self, kernel: &str) -> bool {
-        self.kernel.as_ref().is_none_or(|pattern| pattern.is_match(kernel))
+    /// Whether any launch of this kernel can be timed.
+    pub fn matches(&self, symbol: &str) -> bool {
+        self.names.is_empty() || {
+            let name = self.profiling.filter.name_form.of(symbol);
+            self.names.iter().all(|pattern| pattern.is_match(&name))
+        }
     }
 
     /// Counts a launch, and says whether to time it.
-    pub fn takes(&self, kernel: &str) -> bool {
-        self.matches(kernel) && self.launches.contains(&self.seen.fetch_add(1, Ordering::Relaxed))
+    pub fn takes(&self, symbol: &str, device: u32) -> bool {
+        let LaunchFilter { skip_before_match, ref devices, skip, count, .. } = self.profiling.filter;
+        let Counts { is_paused: false, launches, matching, kernels, .. } = &mut *self.counts.lock() else {
+            return false;
+        };
+        let (matches, invocations) = kernels.entry(symbol.into()).or_insert_with(|| (self.matches(symbol), 0));
+        (*launches, *invocations) = (*launches + 1, *invocations + 1);
+        let passes = *matches
+            && *launches > skip_before_match
+            && (devices.is_empty() || devices.contains(&device))
+            && self.invocation.as_ref().is_none_or(|pattern| pattern.is_match(&invocations.to_string()))
+            && self.is_in_its_ranges();
+        *matching += u64::from(passes);
+        passes && *matching > skip && count.is_none_or(|count| *matching - skip <= count)
+    }
+
+    fn is_in_its_ranges(&self) -> bool {
+        let is_open = |filter: &Vec<Regex>| {
+            let open = OPEN_RANGES.get().map(|list| list()).unwrap_or_default();
+            open.iter().any(|ranges| filter.iter().all(|pattern| pattern.is_match(ranges)))
+        };
+        (self.within_ranges.is_empty() || self.within_ranges.iter().any(is_open))
+            && !self.outside_ranges.iter().any(is_open)
+    }
+
+    /// Counts the end of a timed launch, and says whether the process is to end with it.
+    pub fn ends_process(&self) -> bool {
+        let ended = &mut self.counts.lock().ended;
+        *ended += 1;
+        self.profiling.kills && Some(*ended) == self.profiling.filter.count
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.counts.lock().is_paused
+    }
+
+    pub fn set_paused(&self, is_paused: bool) {
+        let mut counts = self.counts.lock();
+        counts.has_stopped |= is_paused && !counts.is_paused && self.profiling.filter.capture == Capture::OnceOnRequest;
+        counts.is_paused = is_paused || counts.has_stopped;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn taken(filter: LaunchFilter, launches: &str) -> String {
+        let selection = Selection::new(&Profiling { filter, ..Profiling::default() }).unwrap();
+        let mark = |kernel: char| match kernel {
+            '[' | ']' => (selection.set_paused(kernel == ']'), kernel).1,
+            _ if selection.takes(&kernel.to_string(), 0) => kernel,
+            _ => '.',
+        };
+        launches.chars().map(mark).collect()
+    }
+
+    #[test]
+    fn each_part_of_a_filter_counts_its_own_launches() {
+        let of_a = || LaunchFilter { names: vec!["a".into()], ..LaunchFilter::default() };
+        assert_eq!(taken(LaunchFilter { skip: 1, count: Some(2), ..of_a() }, "bababaa"), "...a.a.");
+        assert_eq!(taken(LaunchFilter { skip_before_match: 2, ..of_a() }, "baab"), "..a.");
+        assert_eq!(taken(LaunchFilter { invocation: Some("^2$".into()), ..LaunchFilter::default() }, "abbaa"), "..ba.");
+        assert_eq!(taken(LaunchFilter { devices: vec![1], ..of_a() }, "a"), ".");
+        assert_eq!(taken(LaunchFilter { capture: Capture::OnRequest, skip: 1, ..of_a() }, "a[aa]a[a"), ".[.a].[a");
+        assert_eq!(taken(LaunchFilter { capture: Capture::OnceOnRequest, ..of_a() }, "]a[a]a[a"), "].[a].[.");
     }
 }
