@@ -66,6 +66,7 @@ impl State {
             return;
         }
         let finding = self.compose(key.0, subject, draft(self));
+        self.findings.host.found(&finding);
         self.findings.host.send(Record::Finding(finding.clone()));
         self.findings.known.insert(key, (finding, 0));
     }

@@ -65,6 +65,8 @@ pub trait Host: Sync {
     /// Its line, and then those of its callers.
     fn locate(&self, call: &HostCall) -> Vec<Location>;
     fn send(&self, record: Record);
+    /// Is told of a finding's first occurrence, as it happens.
+    fn found(&self, _: &Finding) {}
     /// Present if the host's own accesses can be watched.
     fn page_guard(&self) -> Option<&'static dyn PageGuard>;
     /// Runs the whole life of a thread that works for the device.

@@ -233,6 +233,7 @@ impl HostClock {
 }
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("checks").multiple(true))]
 pub struct DebugOptions {
     /// Take the commands from a file [default: the keyboard, or else standard input]
     #[arg(long, value_name = "FILE")]
@@ -240,6 +241,15 @@ pub struct DebugOptions {
     /// Debug one of `softwarp demo list`, which needs no toolkit
     #[arg(long, value_name = "NAME")]
     pub demo: Option<String>,
+    /// Run `check` too, and stop at each error that it finds
+    #[arg(long, group = "checks")]
+    pub check: bool,
+    /// The same, and stop where the first NaN or infinity is stored
+    #[arg(long, group = "checks")]
+    pub first_nan: bool,
+    /// Do not stop at the findings that a TOML file names. Repeatable
+    #[arg(long, value_name = "FILE", requires = "checks")]
+    pub suppressions: Vec<PathBuf>,
 }
 
 #[derive(clap::Args)]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use softwarp_exec::stepping::{Hold, Next, Port, SteppedBlock, Verdict};
-use softwarp_exec::{Fault, Grid};
+use softwarp_exec::{Fault, Grid, Wait};
 use softwarp_memory::event::AccessEvent;
 
 use crate::kernel::{DebuggedKernel, WrittenSegment};
@@ -101,6 +101,39 @@ impl Stepper {
 
     pub fn next(&self, (block, warp): WarpId) -> u32 {
         self.blocks[block].next[warp]
+    }
+
+    /// Of the warp's first path: its function and instruction, and the segments of its unfinished calls.
+    pub fn stack(&self, id @ (block, warp): WarpId) -> Option<((usize, u32), Vec<u32>)> {
+        let stepped = &self.blocks[block].stepped;
+        let waiting = || {
+            let (wait, segment, _) = stepped.waiting(warp).next()?;
+            let segment = &self.code.segments[segment as usize];
+            Some((segment.function, if wait == Wait::Running { segment.first() } else { segment.last() }))
+        };
+        let innermost = self.position(id).map(|(segment, _)| (segment.function, self.next(id))).or_else(waiting)?;
+        Some((innermost, stepped.calls(warp).collect()))
+    }
+
+    /// `depth` counts the calls around the function.
+    pub fn register_at(
+        &mut self,
+        (block, warp): WarpId,
+        register: (usize, usize),
+        depth: usize,
+        lane: usize,
+    ) -> Option<u64> {
+        self.blocks[block].stepped.register(&self.grid, warp, register, (depth, lane))
+    }
+
+    pub fn read_local(&mut self, (block, warp): WarpId, lane: usize, start: u32, count: usize) -> Option<Vec<u8>> {
+        self.blocks[block].stepped.local_memory(warp, lane, start, count as u32)
+    }
+
+    /// Executes a running warp's next instruction, and leaves the warp there.
+    pub fn execute_in_place(&mut self, id: WarpId, watcher: &mut Watcher) -> Result<(), Box<Fault>> {
+        let steps = self.position(id).map_or(0, |(segment, _)| segment.steps_before(self.next(id) + 1));
+        self.execute(id, steps, watcher)
     }
 
     fn commit(&mut self, block: usize) {

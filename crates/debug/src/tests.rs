@@ -10,7 +10,7 @@ use softwarp_memory::{Memory, Owner, Storage};
 use softwarp_ptx::{Module, Placement};
 use softwarp_report::debug::{Address, Breakpoint, DebugEvent, DebugRequest, Goal, Trigger};
 
-use crate::{CommandLink, DebuggedKernel, DebuggedLaunch};
+use crate::{CommandLink, DebuggedKernel, DebuggedLaunch, Runtime};
 
 /// The line of PTX that has a kernel's body.
 const BODY_LINE: u32 = 5;
@@ -52,14 +52,17 @@ impl Session {
         );
         let placement = Placement { addresses: Vec::new(), constant_bank: 0..0, code_base: 0x100 };
         let kernel = Module::parse(&text).unwrap().lower("k", &placement).unwrap();
-        let kernel = Arc::new(DebuggedKernel::new(&Program::compile(kernel, VectorUnit::available()[0])));
+        let kernel = Arc::new(DebuggedKernel::new(&Program::compile(kernel, VectorUnit::available()[0]), &[], false));
         let limits = GpuLimits { sms: 1, warps_per_sm: 64, blocks_per_sm: 1, clock_mhz: 1000 };
         let shape = Shape { grid: [1; 3], block: [64, 1, 1], ..Shape::default() };
         let parameters = self.buffer.to_le_bytes().into();
         let grid = Arc::new(Grid::new(kernel.program.clone(), self.environment.clone(), limits, shape, parameters));
         let mut launch = DebuggedLaunch::new(grid.clone(), kernel, "k".into(), Vec::new(), self.link.clone());
         while !grid.is_over() {
-            launch.work(None, &|fault| format!("in thread {}", fault.thread));
+            launch.work(
+                None,
+                &Runtime { explain: &|fault| format!("in thread {}", fault.thread), take_finding: &|| None },
+            );
         }
     }
 }
@@ -69,7 +72,7 @@ fn stops(trigger: impl FnOnce(u64) -> Trigger, thread: Option<u32>, program: imp
     let memory = Memory::new(1 << 20);
     let buffer = memory.allocate(256, Storage::Device, Owner::Program).unwrap().address;
     let (ours, theirs) = UnixStream::pair().unwrap();
-    let breakpoint = Breakpoint { number: 1, trigger: trigger(buffer), block: None, thread };
+    let breakpoint = Breakpoint { number: 1, trigger: trigger(buffer), block: None, thread, condition: None };
     let command = std::thread::spawn(|| command(theirs, breakpoint));
     program(&Session {
         environment: Arc::new(Environment::new(memory)),

@@ -1,11 +1,15 @@
 //! What the command is shown of a stopped launch.
 
-use softwarp_exec::Wait;
+use std::collections::BTreeSet;
+
+use softwarp_exec::{Bits, Wait};
 use softwarp_ir::{Named, RegisterFormat};
 use softwarp_report::Location;
-use softwarp_report::debug::{Address, ListedInstruction, Listing, Path, PathState, Register, View, Warp};
+use softwarp_report::debug::{Address, ListedInstruction, Listing, Path, PathState, Register, StackFrame, View, Warp};
 
+use crate::frames::Frame;
 use crate::stepper::{Stepper, WarpId};
+use crate::variables::FrameId;
 
 const MOST_REGISTERS: usize = 48;
 
@@ -26,6 +30,10 @@ impl Stepper {
             block: shape.block,
             warp_size: kernel.warp_size,
             is_machine_code: !kernel.native.is_empty(),
+            lacks_variables: self.code.lacks_variables.clone(),
+            functions: BTreeSet::from_iter(self.code.source.bodies().into_iter().map(|(name, _)| name.to_owned()))
+                .into_iter()
+                .collect(),
             arguments: parameters.iter().map(argument).collect(),
             instructions: (0..).zip(&kernel.written).map(listed).collect(),
         }
@@ -38,23 +46,16 @@ impl Stepper {
         x + width * (y + height * z)
     }
 
-    fn function(&self, (block, warp): WarpId) -> Option<usize> {
-        let stepped = &self.blocks[block].stepped;
-        let segment = stepped
-            .progress(warp)
-            .map(|(segment, ..)| segment)
-            .or_else(|| stepped.waiting(warp).next().map(|(_, segment, _)| segment))?;
-        Some(self.code.segments[segment as usize].function)
+    fn function(&self, id: WarpId) -> Option<usize> {
+        Some(self.stack(id)?.0.0)
     }
 
-    fn values(&mut self, id @ (block, warp): WarpId, name: &str) -> Option<(RegisterFormat, Vec<u64>)> {
+    fn values(&mut self, id: WarpId, name: &str) -> Option<(RegisterFormat, Vec<u64>)> {
         let function = self.function(id).unwrap_or(0);
-        let names = &self.code.functions[function].names;
-        let index =
-            names.iter().position(|named| *named.name == *name || named.name.strip_prefix('%') == Some(name))?;
-        let lanes = 0..self.code.kernel().warp_size as usize;
-        let values = lanes.map(|lane| self.blocks[block].stepped.register(&self.grid, warp, (function, index), lane));
-        Some((names[index].reading, values.collect::<Option<_>>()?))
+        let (index, lanes) = (self.code.register_index(function, name)?, 0..self.code.kernel().warp_size as usize);
+        let values =
+            lanes.map(|lane| self.register_at(id, (function, index), usize::MAX, lane)).collect::<Option<_>>()?;
+        Some((self.code.functions[function].names[index].reading, values))
     }
 
     pub fn register(&mut self, id: WarpId, name: &str) -> Option<Register> {
@@ -76,6 +77,10 @@ impl Stepper {
         let lanes = self.position(id).map_or(0, |(_, lanes)| lanes);
         let exec = (!self.code.kernel().native.is_empty()).then(|| self.values(id, "exec")).flatten();
         exec.map_or(lanes, |(_, bits)| bits.iter().rev().fold(0, |lanes, bit| lanes << 1 | bit))
+    }
+
+    pub fn first_path_lanes(&mut self, id: WarpId) -> u64 {
+        self.paths(id).first().map_or(0, |path| path.lanes)
     }
 
     fn paths(&mut self, id @ (block, warp): WarpId) -> Vec<Path> {
@@ -109,7 +114,7 @@ impl Stepper {
             for reg in inst.writes().chain(inst.reads().filter(|_| inst.origin.0 == next)) {
                 let named =
                     code.functions[function].names.iter().find(|named| named.value.words().any(|word| word == reg));
-                names.extend(named.filter(|named| !names.contains(named)));
+                names.extend(named.filter(|named| !names.contains(named) && !named.name.starts_with('.')));
             }
             if names.len() >= MOST_REGISTERS {
                 break;
@@ -118,7 +123,13 @@ impl Stepper {
         names.into_iter().filter_map(|named| self.register(id, &named.name)).collect()
     }
 
-    pub fn view(&mut self, selected: WarpId) -> View {
+    /// `lanes` are those that the user is interested in.
+    pub fn view(&mut self, (selected, frame): FrameId, lanes: u64) -> View {
+        let listed = |frame: Frame| StackFrame {
+            function: frame.name,
+            location: frame.location.map(|at| Location { file: at.file.to_string(), line: at.line }),
+            instruction: frame.instruction,
+        };
         let ids = Vec::from_iter(
             (0..self.blocks.len()).flat_map(|block| (0..self.blocks[block].next.len()).map(move |warp| (block, warp))),
         );
@@ -129,6 +140,10 @@ impl Stepper {
                 .collect(),
             selected: ids.iter().position(|id| *id == selected).unwrap_or(0),
             registers: self.recent_registers(selected),
+            frames: self.frames(&self.code, selected).into_iter().map(listed).collect(),
+            frame,
+            locals: self.locals((selected, frame)),
+            lane: Bits(self.first_path_lanes(selected) & lanes).first().unwrap_or(0),
         }
     }
 

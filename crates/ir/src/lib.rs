@@ -10,6 +10,7 @@
 //! [`scalar`] defines the arithmetic, and a [`Function`] prints as text.
 
 mod alu;
+pub mod debug_info;
 mod effects;
 mod inst;
 mod kernel;

@@ -115,7 +115,7 @@ impl<'a> File<'a> {
                     file.symbols.push(Symbol { name: head.name.text, linkage, surplus: (body..parser.at(), ";\n") });
                 }
                 Item::File { index, .. } => file.source_files = file.source_files.max(u64::from(index) + 1),
-                Item::Alias { .. } => {}
+                Item::Alias { .. } | Item::Section(..) => {}
             }
             start = parser.at();
         }

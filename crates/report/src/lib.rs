@@ -6,6 +6,7 @@ pub mod channel;
 pub mod debug;
 mod document;
 pub mod examination;
+pub mod expression;
 pub mod filter;
 mod kernel_name;
 pub mod metrics;

@@ -59,7 +59,7 @@ __global__ void work(const float* in, int* out, Particle* particles, Weights wei
   }
   sum = halve(sum);                                                                        // the inlined call
   out[i] = area + int(sum * weights.scale) + is_odd + letter + int(phase) + primes[i % 4];  // the result
-  launches = 42;
+  if (i == 0) launches = 42;
 }
 
 __global__ void reverse(int* v) {

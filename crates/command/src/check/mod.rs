@@ -17,7 +17,7 @@ pub use suppressions::Suppressions;
 
 use crate::args::{CheckOptions, ModeOptions, Program};
 use crate::error::{Result, tell};
-use crate::execution::Execution;
+use crate::execution::{Execution, Outcome};
 use crate::terminal::has_colour;
 
 pub fn main(options: &ModeOptions, check: &CheckOptions, program: &Program) -> Result<u8> {
@@ -30,6 +30,12 @@ pub fn main(options: &ModeOptions, check: &CheckOptions, program: &Program) -> R
     let command = execution.command(program)?;
     let mut outcome = execution.execute(command, None)?;
 
+    tell_findings(&outcome, check.seed);
+    let sarif = sarif_file.map_or(Ok(()), |file| file.write(&sarif::log(&outcome.report, program)));
+    outcome.write_json().and(sarif).map(|()| outcome.status)
+}
+
+pub fn tell_findings(outcome: &Outcome, seed: Option<u64>) {
     let (report, mut sources) = (&outcome.report, Sources::default());
     for finding in &report.findings {
         // With standard error closed there is nobody to tell, and the files and the status still count.
@@ -45,9 +51,6 @@ pub fn main(options: &ModeOptions, check: &CheckOptions, program: &Program) -> R
     let launches = counted(outcome.kernels.all().map(|kernel| kernel.untimed).sum(), "launch");
     tell(format_args!(
         "{summary} in {launches}{}",
-        check.seed.map(|seed| format!(", with --seed {seed}")).unwrap_or_default()
+        seed.map(|seed| format!(", with --seed {seed}")).unwrap_or_default()
     ));
-
-    let sarif = sarif_file.map_or(Ok(()), |file| file.write(&sarif::log(report, program)));
-    outcome.write_json().and(sarif).map(|()| outcome.status)
 }

@@ -3,30 +3,38 @@
 use std::str::FromStr;
 
 use softwarp_report::debug::Goal;
+use softwarp_report::expression::Expression;
 
+use super::expression;
+
+/// It fits a terminal of 80 by 24.
 pub const HELP: &str = "\
-step [N], s          run the warp's next instructions
-next, n              run it to another line, or another path
-barrier              run it up to its next barrier
-continue, c          run everything to the next stop
-break WHERE [block B] [thread T], b
-                     WHERE is LINE, FILE:LINE, *PTX-LINE, *ADDRESS or KERNEL, and may be left out
-watch ADDRESS [BYTES] [block B] [thread T]
-                     stop after a write there
-breakpoints          list them;  delete [N] removes one, or all
-warps                list them;  warp N [block B] chooses one
-where                the warp's line, instruction and paths;  list shows the source
-registers [LANE], r  the latest registers;  print REGISTER, p shows any
+continue, c     F5   run everything to the next stop
+next, n         F10  run the warp to another line or path, into calls
+over, o         F8   the same, over calls;  finish  runs out of this function
+step [N], s     F11  run its next instructions;  barrier (F6)  up to a barrier
+break [WHERE] [block B] [thread T] [if CONDITION], b
+                WHERE is LINE, FILE:LINE, FUNCTION, KERNEL, *PTX-LINE or *ADDR
+watch ADDRESS [BYTES] [block B] [thread T]    stop after a write there
+breakpoints     list them;  delete [N]  removes one, or all
+print EXPRESSION [lane L], p    across the lanes: sum, a[i].x, *p@8, %r1
+locals [lane L] the variables in scope, of a kernel that is built with -G
+bt              the call stack;  frame N, up, down  choose a frame
+where           the warp's line, instruction and paths;  list  shows the source
+warps           list them;  warp N [block B]  or Tab chooses one
+registers [LANE], r    the latest registers;  arguments  the kernel's
 memory ADDRESS [COUNT] [hex|int|float|double|byte], x
-                     ADDRESS is [shared] and a number, a register or argN, with any +OFFSET
-arguments            the kernel's
-quit, q              end the program";
+                ADDRESS is a variable, or [shared] and a number, a register
+                or argN, with any +OFFSET
+quit, q         end the program.  Enter repeats a step.  F2 changes the pane.
+PgUp and PgDn scroll the code, and the arrows the lanes and their rows.";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
     Resume(Goal),
-    Break(BreakTarget, Filter),
-    Watch(Expression, u32, Filter),
+    /// With any condition, and its text.
+    Break(BreakTarget, Filter, Option<(String, Expression)>),
+    Watch(AddressText, Option<u32>, Filter),
     Breakpoints,
     Delete(Option<u32>),
     Warps,
@@ -34,8 +42,14 @@ pub enum Command {
     Where,
     List,
     Registers(Option<u32>),
-    Print(String),
-    Memory(Expression, u32, Format),
+    /// With its text, and any lane.
+    Print(String, Expression, Option<usize>),
+    Locals(Option<usize>),
+    Backtrace,
+    Frame(usize),
+    /// To the caller's frame, or with -1 to the callee's.
+    Up(isize),
+    Memory(AddressText, u32, Format),
     Arguments,
     Help,
     Quit,
@@ -58,7 +72,7 @@ pub struct Filter {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Expression {
+pub struct AddressText {
     pub is_shared: bool,
     pub base: String,
     pub offset: u64,
@@ -100,14 +114,31 @@ fn filter(words: &mut Vec<&str>) -> Result<Filter, String> {
 }
 
 /// Parses and removes an address at the start of `words`.
-fn expression(words: &mut Vec<&str>) -> Result<Expression, String> {
+fn address(words: &mut Vec<&str>) -> Result<AddressText, String> {
     let is_shared = words.first() == Some(&"shared");
     let text = words
         .drain(..words.len().min(1 + usize::from(is_shared)))
         .nth(is_shared.into())
         .ok_or("an address is needed")?;
-    let (base, offset) = text.split_once('+').unwrap_or((text, "0"));
-    Ok(Expression { is_shared, base: base.to_owned(), offset: number(offset)? })
+    let is_offset = |(_, last): &(&str, &str)| {
+        last.starts_with(|first: char| first.is_ascii_digit()) && !last.ends_with([']', ')'])
+    };
+    let (base, offset) = text.rsplit_once('+').filter(is_offset).unwrap_or((text, "0"));
+    Ok(AddressText { is_shared, base: base.to_owned(), offset: number(offset)? })
+}
+
+/// Parses and removes `lane L` at the end of `words`.
+fn lane(words: &mut Vec<&str>) -> Result<Option<usize>, String> {
+    let [.., "lane", value] = words[..] else { return Ok(None) };
+    // `print lane +1` is about a variable.
+    let lane = value.starts_with(|first: char| first.is_ascii_digit()).then(|| number(value)).transpose()?;
+    words.truncate(words.len() - if lane.is_some() { 2 } else { 0 });
+    Ok(lane)
+}
+
+fn with_text(words: &[&str]) -> Result<(String, Expression), String> {
+    let text = words.join(" ");
+    expression::parse(&text).map(|parsed| (text, parsed))
 }
 
 fn target(text: &str) -> Result<BreakTarget, String> {
@@ -131,15 +162,23 @@ impl FromStr for Command {
         let (command, used) = match verb {
             "step" | "s" => (Self::Resume(Goal::Instructions(count(words.first(), 1)?)), 1),
             "next" | "n" => (Self::Resume(Goal::Line), 0),
+            "over" | "o" => (Self::Resume(Goal::LineOverCalls), 0),
+            "finish" | "fin" => (Self::Resume(Goal::Finish), 0),
             "barrier" => (Self::Resume(Goal::Barrier), 0),
             "continue" | "c" => (Self::Resume(Goal::Continue), 0),
             "break" | "b" => {
+                let condition = words
+                    .iter()
+                    .position(|word| *word == "if" || word.starts_with("if("))
+                    .map(|at| words.split_off(at));
+                let condition =
+                    condition.map(|words| with_text(&[words.join(" ")["if".len()..].trim()])).transpose()?;
                 let filter = filter(&mut words)?;
-                (Self::Break(target(&words.join(" "))?, filter), words.len())
+                (Self::Break(target(&words.join(" "))?, filter, condition), words.len())
             }
             "watch" => {
-                let (filter, address) = (filter(&mut words)?, expression(&mut words)?);
-                (Self::Watch(address, count(words.first(), 4)?, filter), 1)
+                let (filter, address) = (filter(&mut words)?, address(&mut words)?);
+                (Self::Watch(address, words.first().map(|word| count(Some(word), 1)).transpose()?, filter), 1)
             }
             "breakpoints" => (Self::Breakpoints, 0),
             "delete" => (Self::Delete(optional(&words)?), 1),
@@ -159,9 +198,21 @@ impl FromStr for Command {
             "where" => (Self::Where, 0),
             "list" => (Self::List, 0),
             "registers" | "r" => (Self::Registers(optional(&words)?), 1),
-            "print" | "p" => (Self::Print(words.first().ok_or("`print` needs a register")?.to_string()), 1),
+            "print" | "p" if words.is_empty() => {
+                return Err("`print` needs a variable, a register or an expression".to_owned());
+            }
+            "print" | "p" => {
+                let (lane, (text, parsed)) = (lane(&mut words)?, with_text(&words)?);
+                (Self::Print(text, parsed, lane), words.len())
+            }
+            "locals" => (Self::Locals(lane(&mut words)?), 0),
+            "info" if words.first() == Some(&"locals") => (Self::Locals(lane(&mut words)?), 1),
+            "bt" | "backtrace" => (Self::Backtrace, 0),
+            "frame" | "f" => (words.first().map(|word| number(word)).transpose()?.map_or(Self::Up(0), Self::Frame), 1),
+            "up" => (Self::Up(1), 0),
+            "down" => (Self::Up(-1), 0),
             "memory" | "x" => {
-                let address = expression(&mut words)?;
+                let address = address(&mut words)?;
                 let formats = [
                     ("hex", Format::Hex),
                     ("int", Format::Int),

@@ -2,9 +2,12 @@
 
 mod command;
 mod connections;
+mod expression;
+mod lane_table;
 mod panes;
 mod screen;
 mod session;
+mod values;
 mod words;
 
 use std::fs::File;
@@ -15,8 +18,10 @@ use std::thread;
 
 use rustix::process::{Signal, getpid, kill_process};
 use softwarp_explain::Sources;
+use softwarp_report::channel::Checking;
 
 use crate::args::{DebugOptions, ModeOptions, Program};
+use crate::check::{self, Merger, Suppressions};
 use crate::error::{Error, IoContext, Result, USAGE, print};
 use crate::execution::Execution;
 use crate::{demo, execution, text};
@@ -28,6 +33,11 @@ use session::Session;
 pub fn main(options: &ModeOptions, debug: &DebugOptions, program: &Program) -> Result<u8> {
     let mut execution = Execution::prepare(options)?;
     execution.outputs.protect(&debug.script)?;
+    execution.outputs.protect(&debug.suppressions)?;
+    let (is_checked, suppressions) = (debug.check || debug.first_nan, || Suppressions::load(&debug.suppressions, true));
+    if is_checked {
+        execution.check(Checking { seed: None, first_nan: debug.first_nan }, Merger::new(suppressions()?));
+    }
     let is_interactive = debug.script.is_none() && io::stdin().is_terminal() && io::stdout().is_terminal();
     let script = (!is_interactive).then(|| read_script(debug.script.as_deref())).transpose()?;
     let (mut command, sources) = match &debug.demo {
@@ -36,8 +46,11 @@ pub fn main(options: &ModeOptions, debug: &DebugOptions, program: &Program) -> R
     };
     let folder = execution::private_folder().cannot("make a socket in the temporary folder")?;
     let socket = folder.path().join("debug");
-    let mut session =
-        Session::new(Connections::bind(&socket).cannot("make a socket in the temporary folder")?, sources);
+    let mut session = Session::new(
+        Connections::bind(&socket).cannot("make a socket in the temporary folder")?,
+        sources,
+        suppressions()?,
+    );
     execution.debug(socket);
     let screen = is_interactive.then(|| Screen::open(&mut command)).transpose().cannot("use the terminal")?;
 
@@ -62,6 +75,9 @@ pub fn main(options: &ModeOptions, debug: &DebugOptions, program: &Program) -> R
         (outcome, talk.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     });
     let (mut outcome, has_quit) = (outcome?, has_quit?);
+    if is_checked && !has_quit {
+        check::tell_findings(&outcome, None);
+    }
     outcome.write_json().map(|()| if has_quit { 0 } else { outcome.status })
 }
 

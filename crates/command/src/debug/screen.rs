@@ -45,6 +45,7 @@ impl Screen {
 
     /// Until the user quits.
     pub fn interact(mut self, session: &mut Session, has_ended: &AtomicBool) -> io::Result<bool> {
+        session.is_on_screen = true;
         let outcome = ratatui::try_init().and_then(|mut terminal| {
             let mut due = Some(Instant::now());
             loop {
@@ -66,9 +67,8 @@ impl Screen {
                     due = Some(Instant::now());
                 }
                 if due.take_if(|due| *due <= Instant::now()).is_some() {
-                    terminal.draw(|frame| {
-                        panes::draw(frame, session, &self.controls, &self.lines(), has_ended.load(Ordering::Relaxed))
-                    })?;
+                    let (output, has_ended) = (self.lines(), has_ended.load(Ordering::Relaxed));
+                    terminal.draw(|frame| panes::draw(frame, session, &mut self.controls, &output, has_ended))?;
                 }
             }
         });
@@ -96,10 +96,9 @@ impl Screen {
     /// Gives true if the key quits.
     fn press(&mut self, key: KeyEvent, session: &mut Session) -> bool {
         let (controls, has_control) = (&mut self.controls, key.modifiers.contains(KeyModifiers::CONTROL));
-        let (lanes, registers) = session
-            .stop
-            .as_ref()
-            .map_or((1, 1), |stop| (stop.listing.warp_size as usize, stop.view.registers.len().max(1)));
+        let (lanes, rows) = session.stop.as_ref().map_or((1, 1), |stop| {
+            (stop.listing.warp_size as usize, stop.view.registers.len().max(stop.view.locals.len()).max(1))
+        });
         let mut command = None;
         match key.code {
             KeyCode::Char('d') if has_control => return true,
@@ -112,10 +111,21 @@ impl Screen {
             KeyCode::Enter => {
                 let line = std::mem::take(&mut controls.input);
                 session.log.push(format!("(softwarp) {line}"));
+                controls.seen = session.log.len();
                 command = line.parse().map_err(|why| session.log.push(format!("error: {why}"))).ok();
             }
-            KeyCode::F(number @ (5 | 6 | 10 | 11)) => {
-                let goals = [(5, Goal::Continue), (6, Goal::Barrier), (10, Goal::Line), (11, Goal::Instructions(1))];
+            KeyCode::Esc => (controls.seen, controls.scroll) = (session.log.len(), 0),
+            KeyCode::F(2) => {
+                (controls.pane, controls.first_row, controls.seen) = (controls.pane + 1, 0, session.log.len())
+            }
+            KeyCode::F(number) => {
+                let goals = [
+                    (5, Goal::Continue),
+                    (6, Goal::Barrier),
+                    (8, Goal::LineOverCalls),
+                    (10, Goal::Line),
+                    (11, Goal::Instructions(1)),
+                ];
                 command = goals.into_iter().find(|(own, _)| *own == number).map(|(_, goal)| Command::Resume(goal));
             }
             KeyCode::Tab | KeyCode::BackTab => {
@@ -127,16 +137,16 @@ impl Screen {
                     Command::Warp(next.number, super::command::Filter { block: Some(vec![next.block]), thread: None })
                 });
             }
-            KeyCode::PageUp => controls.code_scroll -= 5,
-            KeyCode::PageDown => controls.code_scroll += 5,
+            KeyCode::PageUp => controls.scroll -= 5,
+            KeyCode::PageDown => controls.scroll += 5,
             KeyCode::Left => controls.first_lane = controls.first_lane.saturating_sub(4),
             KeyCode::Right => controls.first_lane = (controls.first_lane + 4).min(lanes.saturating_sub(4)),
-            KeyCode::Up => controls.first_register = controls.first_register.saturating_sub(1),
-            KeyCode::Down => controls.first_register = (controls.first_register + 1).min(registers - 1),
+            KeyCode::Up => controls.first_row = controls.first_row.saturating_sub(1),
+            KeyCode::Down => controls.first_row = (controls.first_row + 1).min(rows - 1),
             _ => {}
         }
         let Some(command) = command else { return false };
-        (controls.code_scroll, controls.first_register, controls.seen) = (0, 0, session.log.len());
+        (controls.scroll, controls.first_row, controls.seen) = (0, 0, session.log.len());
         self.repeated = Some(command.clone()).filter(|command| matches!(command, Command::Resume(_)));
         command == Command::Quit || (session.obey(command), false).1
     }

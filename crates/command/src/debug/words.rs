@@ -3,12 +3,13 @@
 use std::path::Path as FilePath;
 
 use softwarp_explain::{Sources, printable, short_name};
+use softwarp_report::Location;
 use softwarp_report::debug::{Address, Breakpoint, ListedInstruction, Path, PathState, Register, Trigger, Warp};
 
 use super::command::Format;
 use super::session::Stop;
 
-const NAME_COLUMNS: usize = 60;
+pub const NAME_COLUMNS: usize = 60;
 
 /// A line of a listing, and whether the selected warp is there.
 pub type Marked = (bool, String);
@@ -35,7 +36,10 @@ impl Stop {
                 .filter_map(|listed| listed.location.as_ref())
                 .any(|at| at.line == *line && FilePath::new(&at.file).ends_with(file)),
             Trigger::Instruction(line) => instructions.any(|listed| listed.line == *line),
-            Trigger::Kernel(name) => self.listing.kernel.contains(name),
+            Trigger::Kernel(name) => {
+                self.listing.kernel.contains(name)
+                    || self.listing.functions.iter().any(|own| name.rsplit("::").next() == Some(own))
+            }
             Trigger::Write(..) => true,
         }
     }
@@ -44,11 +48,9 @@ impl Stop {
         if self.listing.is_machine_code { format!("{:#x}", listed.line) } else { listed.line.to_string() }
     }
 
-    pub fn place(&self, path: &Path) -> String {
-        match self.instruction(path) {
-            Some(ListedInstruction { location: Some(at), .. }) => {
-                printable(&format!("{}:{}", FilePath::new(&at.file).file_name().unwrap_or_default().display(), at.line))
-            }
+    pub fn instruction_place(&self, instruction: u32) -> String {
+        match self.listing.instructions.get(instruction as usize) {
+            Some(ListedInstruction { location: Some(at), .. }) => file_and_line(at),
             Some(listed) => format!("*{}", self.number(listed)),
             None => "the end".to_owned(),
         }
@@ -62,7 +64,7 @@ impl Stop {
             PathState::AtBarrier(number) => &format!("at barrier {number}"),
             PathState::Masked => return "left out by EXEC".to_owned(),
         };
-        format!("{state} at {}", self.place(path))
+        format!("{state} at {}", self.instruction_place(path.instruction))
     }
 
     pub fn mask(&self, lanes: u64) -> String {
@@ -71,7 +73,7 @@ impl Stop {
 
     pub fn title(&self) -> String {
         let Warp { block, number, .. } = self.warp();
-        format!("`{}`, block {block}, warp {number}", short_name(&self.listing.kernel, NAME_COLUMNS))
+        format!("`{}`, block {block}, warp {number}", short_name(&self.listing.kernel, NAME_COLUMNS - 10))
     }
 
     pub fn describe(&self, sources: &mut Sources) -> Vec<String> {
@@ -117,7 +119,15 @@ impl Stop {
         let next =
             self.warp().paths.first().map_or(0, |path| path.instruction as usize).min(self.listing.instructions.len());
         let (before, after) = self.listing.instructions.split_at(next);
-        let Some(at) = after.iter().chain(before.iter().rev()).find_map(|listed| listed.location.as_ref()) else {
+        let caller = self
+            .view
+            .frames
+            .get(self.view.frame)
+            .filter(|_| self.view.frame > 0)
+            .and_then(|frame| frame.location.as_ref());
+        let Some(at) =
+            caller.or_else(|| after.iter().chain(before.iter().rev()).find_map(|listed| listed.location.as_ref()))
+        else {
             return vec![(false, "This kernel has no line information.".to_owned())];
         };
         if sources.line(&at.file, 1).is_none() {
@@ -135,7 +145,8 @@ impl Stop {
                 .chars()
                 .filter(|character| !character.is_control())
                 .collect();
-            Some((self.mark(is_there) == '>', format!("{} {number:>4}  {text}", self.mark(is_there))))
+            let is_current = caller.map_or(self.mark(is_there) == '>', |call| call.line == number);
+            Some((is_current, format!("{} {number:>4}  {text}", self.mark(is_there))))
         };
         ((i64::from(at.line) + scroll - count as i64 / 2).max(1) as u32..).take(count).map_while(line).collect()
     }
@@ -151,6 +162,10 @@ impl Stop {
     }
 }
 
+pub fn file_and_line(at: &Location) -> String {
+    printable(&format!("{}:{}", FilePath::new(&at.file).file_name().unwrap_or_default().display(), at.line))
+}
+
 pub fn address(at: Address) -> String {
     match at {
         Address::Global(address) => format!("{address:#x}"),
@@ -158,16 +173,17 @@ pub fn address(at: Address) -> String {
     }
 }
 
-pub fn breakpoint(Breakpoint { number, trigger, block, thread }: &Breakpoint) -> String {
+pub fn breakpoint(Breakpoint { number, trigger, block, thread, condition }: &Breakpoint) -> String {
     let place = match trigger {
         Trigger::Kernel(name) if name.is_empty() => "any kernel".to_owned(),
-        Trigger::Kernel(name) => format!("kernel `{name}`"),
+        Trigger::Kernel(name) => format!("`{name}`"),
         Trigger::Line(file, line) => format!("{file}:{line}"),
         Trigger::Instruction(line) => format!("*{line}"),
         Trigger::Write(at, bytes) => format!("a write to {bytes} bytes at {}", address(*at)),
     };
     let filter =
         block.iter().map(|block| format!(", block {block}")).chain(thread.map(|thread| format!(", thread {thread}")));
+    let filter = filter.chain(condition.iter().map(|(text, _)| format!(", if {text}")));
     printable(&format!("breakpoint {number} is on {place}{}", String::from_iter(filter)))
 }
 
@@ -175,9 +191,9 @@ pub fn is_uniform(register: &Register) -> bool {
     register.values.iter().all(|(_, bits)| *bits == register.values[0].1)
 }
 
-pub fn register(register @ Register { name, values }: &Register, lane: Option<u32>) -> String {
+pub fn register(register @ Register { name, values }: &Register, lane: Option<usize>) -> String {
     match lane {
-        Some(lane) => format!("{name} = {}", values[lane as usize].0),
+        Some(lane) => format!("{name} = {}", values[lane].0),
         None if is_uniform(register) => format!("{name} = {} in all lanes", values[0].0),
         None => format!("{name} = {}", values.iter().map(|(text, _)| &**text).collect::<Vec<_>>().join(" ")),
     }

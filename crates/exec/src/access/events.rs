@@ -46,9 +46,11 @@ impl Context<'_> {
     ) -> Outcome {
         let Some(kind) = step.access_kind else { step.misshapen() };
         event.clear();
-        self.block.ranges = Some(std::mem::take(&mut event.ranges));
+        let outer = self.block.ranges.replace(std::mem::take(&mut event.ranges));
         let outcome = execute(self, step);
         (event.kind, event.ranges) = (kind, self.block.ranges.take().unwrap_or_default());
+        // Both the debugger and an observer may want them.
+        self.block.ranges = outer.map(|_| event.ranges.clone());
         outcome
     }
 

@@ -55,7 +55,7 @@ impl Local {
         self.bytes
     }
 
-    pub(super) fn byte(&mut self, address: u32, lane: usize) -> u8 {
+    pub fn byte(&mut self, address: u32, lane: usize) -> u8 {
         self.row(address as usize / 4, lane / CHUNK).0[lane % CHUNK].to_le_bytes()[address as usize % 4]
     }
 

@@ -4,7 +4,7 @@ use super::gang::Flow;
 use super::path::{Frame, Path};
 use crate::access::Local;
 use crate::fault::FaultKind;
-use crate::lanes::{Active, Lanes};
+use crate::lanes::{Active, CHUNK, Lanes};
 use crate::observe::FrameChange;
 use crate::program::{Call, CallTarget, Control, DecodedKernel};
 use crate::registers::{Registers, Row, Slot};
@@ -24,6 +24,10 @@ pub struct Stack {
 impl Stack {
     pub fn new(chunks: usize, limit: u32) -> Self {
         Self { saved: Local::new(chunks, limit), in_transit: Vec::new() }
+    }
+
+    pub fn saved_word(&mut self, word: usize, lane: usize) -> u32 {
+        self.saved.row(word, lane / CHUNK).0[lane % CHUNK]
     }
 
     /// Copies `from` to `to`, with `between` done once all are read and none is written.

@@ -21,7 +21,7 @@ use crate::vector::unit::SimdUnit;
 
 pub struct Gang {
     pub registers: Registers,
-    local: Local,
+    pub local: Local,
     chunks: usize,
     pub first_thread: u32,
     /// The lanes that have a thread.

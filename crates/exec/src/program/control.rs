@@ -1,5 +1,6 @@
 //! Decodes how a segment ends, and the steps that tell an observer of that.
 
+use softwarp_ir::debug_info::{FRAME_REGISTER, RESULT_REGISTER};
 use softwarp_ir::*;
 
 use super::allocate::{RegisterPool, callees};
@@ -104,7 +105,16 @@ impl<S: SimdUnit> Decoder<'_, S> {
             matches!(self.location(**reg).0, RegisterPool::Vector | RegisterPool::Mask)
                 && inst.writes().all(|result| result != **reg)
         };
-        let live = if recursive { own.live.live_out[block].to_vec() } else { Vec::new() };
+        let mut live = if recursive { own.live.live_out[block].to_vec() } else { Vec::new() };
+        // A variable can be shown after its last use.
+        let names = &self.program.functions[self.function].function.names;
+        if recursive && names.iter().any(|named| *named.name == *FRAME_REGISTER) {
+            let kept =
+                names.iter().filter(|named| *named.name != *RESULT_REGISTER).flat_map(|named| named.value.words());
+            live.extend(kept.filter(|reg| own.places[reg.index()].is_some()));
+            live.sort_unstable();
+            live.dedup();
+        }
         let saved = live.iter().filter(at_risk).map(|reg| self.register(*reg)).collect();
         Call {
             target,

@@ -205,7 +205,8 @@ impl<'a, S: SimdUnit> Decoder<'a, S> {
         let polls = may_repeat && inst.polls();
         let cost = if polls { POLL_COST } else { 1 };
         if self.program.is_stepped() {
-            steps.push(Step { polls, ..self.step(inst) });
+            let step = Step { polls, ..self.step(inst) };
+            steps.push(if self.program.observed { step.observed() } else { step });
             return cost;
         }
         let across_threads = inst.op.access().filter(|access| access.space != Space::Shared);

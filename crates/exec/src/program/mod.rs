@@ -75,9 +75,16 @@ impl Program {
         Self::as_they_are(kernel, functions, unit, Purpose::Stepped)
     }
 
-    /// The same, and every register that has a name keeps its value.
-    pub fn debugged(kernel: Kernel, functions: Vec<Function>, unit: VectorUnit) -> Self {
-        Self::as_they_are(kernel, functions, unit, Purpose::Debugged)
+    /// The same, and every register that has a name keeps its value. If it is `observed`, its launches need an observer, and
+    /// an exclusive port.
+    pub fn debugged(kernel: Kernel, functions: Vec<Function>, unit: VectorUnit, observed: bool) -> Self {
+        Self { observed, ..Self::as_they_are(kernel, functions, unit, Purpose::Debugged) }
+    }
+
+    /// For each segment of a stepped program, the instruction as written that each step is part of.
+    pub fn step_origins(&self) -> Vec<Vec<u32>> {
+        let origins = |segment: &Segment| segment.steps.iter().map(|step| step.origin.0).collect();
+        self.code(1).segments.iter().map(origins).collect()
     }
 
     fn as_they_are(kernel: Kernel, functions: Vec<Function>, unit: VectorUnit, purpose: Purpose) -> Self {

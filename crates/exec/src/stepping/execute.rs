@@ -102,6 +102,9 @@ impl SteppedBlock {
                     return Err(Hold::Exclusive);
                 }
                 let complete = match step.access_kind {
+                    Some(kind) if code.is_observed => {
+                        access_observed(warp, context, step, kind, port).map(|()| true)?
+                    }
                     Some(kind) if kind.is_by_lane() => access_by_lane(warp, context, step, ticket, port)?,
                     Some(kind) => access_ranges(warp, context, step, kind, port).map(|()| true)?,
                     None => (step.handler)(context, step).map(|()| true)?,
@@ -193,6 +196,22 @@ fn under_guard(warp: &Warp, registers: &Registers, step: &Step) -> (u64, Handler
         let mask = registers.mask(guard.mask).of_warp(0, 2 * CHUNK);
         (warp.lanes & if guard.negated { !mask } else { mask }, guard.handler)
     })
+}
+
+/// An observer executes the step itself, so nothing is deferred.
+#[cold]
+fn access_observed(
+    warp: &Warp,
+    context: &mut Context,
+    step: &Step,
+    kind: AccessKind,
+    port: &mut Port,
+) -> Result<(), Hold> {
+    if !kind.is_by_lane() {
+        return Ok(context.describe_ranges(step, &mut port.event, step.handler)?);
+    }
+    context.describe_lanes(step, (0, under_guard(warp, context.registers, step).0), &mut port.event);
+    Ok((step.handler)(context, step)?)
 }
 
 /// Such a step is never deferred, so one that writes must wait until that cannot change the order of writes.

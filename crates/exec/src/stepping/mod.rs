@@ -69,7 +69,8 @@ impl SteppedBlock {
     /// For a grid of a [`crate::Program::stepped`].
     pub fn new(grid: &Grid) -> Self {
         let (code, setup) = grid.parts();
-        let block = Box::new(Block::new(code, setup, None));
+        let observer = setup.observer.clone().map(|observer| observer.new_block(setup));
+        let block = Box::new(Block::new(code, setup, observer));
         let warps = block.gangs.iter().map(|_| Warp::default()).collect();
         Self { block, code: code.clone(), warps, number: 0, running: 0, partial_barriers: false, wrote_shared: false }
     }
@@ -164,6 +165,7 @@ impl SteppedBlock {
 
     /// For a block that has finished. Its storage can then serve another.
     pub fn take_counts(&mut self) -> Counts {
+        self.block.state.observer.iter_mut().for_each(|observer| observer.finish());
         self.block.take_counts()
     }
 

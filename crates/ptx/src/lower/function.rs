@@ -6,6 +6,7 @@ use softwarp_ir::{
 };
 
 use super::builder::{Builder, imm};
+use super::debug_info::Symbols;
 use super::frame::Frame;
 use super::location::Locations;
 use super::scope::{Found, Home, Register, Scopes, Slot, Symbol};
@@ -21,6 +22,7 @@ pub(super) struct Lowered {
     pub callees: FxHashSet<FunctionId>,
     /// Registers that are to be given the address of a shared variable, once those are laid out.
     pub shared_addresses: FxHashMap<Reg, SharedVariable>,
+    pub symbols: Option<Symbols>,
 }
 
 pub(super) struct Lowering<'a, 'm> {
@@ -43,6 +45,8 @@ pub(super) struct Lowering<'a, 'm> {
     /// Blocks whose targets are still the indices of label statements.
     pub unresolved: Vec<BlockId>,
     label_blocks: FxHashMap<u32, BlockId>,
+    /// Present if the debugger wants DWARF.
+    pub symbols: Option<Symbols>,
 }
 
 impl<'a, 'm> Lowering<'a, 'm> {
@@ -54,6 +58,7 @@ impl<'a, 'm> Lowering<'a, 'm> {
     ) -> Result<Lowered> {
         let mut code = Builder::new(head.name.text, Origin(context.written.len() as u32));
         let mut lowering = Self {
+            symbols: context.wants_dwarf.then(Vec::new),
             context,
             frame: Frame::new(&mut code),
             code,
@@ -73,6 +78,7 @@ impl<'a, 'm> Lowering<'a, 'm> {
         };
         lowering.parameters(head)?;
         lowering.statements(body, head.at, line)?;
+        lowering.name_hidden_registers();
         Ok(lowering.finish())
     }
 
@@ -81,11 +87,17 @@ impl<'a, 'm> Lowering<'a, 'm> {
             for (index, param) in head.prototype.params.iter().enumerate() {
                 let home = Home::KernelParam(self.context.params[index].offset);
                 self.scopes.declare(param.name, Symbol::Slot(slot(param, home)))?;
+                self.note_symbol(param.name.text, Symbol::Slot(slot(param, home)));
             }
             return Ok(());
         }
         for param in &head.prototype.params {
+            // DWARF can give a parameter's address.
+            if self.symbols.is_some() {
+                self.scopes.take_address(param.name.text);
+            }
             let (symbol, words) = self.parameter(param)?;
+            self.note_symbol(param.name.text, symbol);
             if let Symbol::Slot(Slot { home: Home::Frame(offset), .. }) = symbol {
                 self.store_frame(offset, &words);
             }
@@ -123,7 +135,12 @@ impl<'a, 'm> Lowering<'a, 'm> {
                 Statement::Open => self.scopes.enter(),
                 Statement::Close => self.scopes.leave(),
                 Statement::Declaration(declaration) => self.declare(declaration)?,
-                Statement::Label(name, Labelled::Code) if self.scopes.is_target(name.text) => self.start_label(index),
+                Statement::Label(name, Labelled::Code) => {
+                    self.note_label(name.text);
+                    if self.scopes.is_target(name.text) {
+                        self.start_label(index);
+                    }
+                }
                 Statement::Label(..) => {}
                 Statement::NoUnroll => self.code.function.rolled.push(self.code.origin),
                 &Statement::Location { position, inlined_at } => {
@@ -182,6 +199,7 @@ impl<'a, 'm> Lowering<'a, 'm> {
             return self.scopes.declare_family(declaration);
         }
         let symbol = self.allocate(declaration, declaration.name.text)?;
+        self.note_symbol(declaration.name.text, symbol);
         if let Symbol::Slot(Slot { home: Home::Words(first), bytes, .. }) = symbol {
             // Padding is never written, and would be live from the function's start.
             (first.0..first.0 + bytes.div_ceil(4))
@@ -255,7 +273,7 @@ impl<'a, 'm> Lowering<'a, 'm> {
             self.leave();
         }
         let size = self.code.size() + self.callees.len();
-        let Self { context, mut code, frame, callees, shared_addresses, .. } = self;
+        let Self { context, mut code, frame, callees, shared_addresses, symbols, .. } = self;
         context.size += size;
         frame.add_prologue(&mut code, self.is_kernel);
         let mut function = code.function;
@@ -276,7 +294,7 @@ impl<'a, 'm> Lowering<'a, 'm> {
         if !context.module.debug {
             fuse::multiply_adds(&mut function, &self.fusion);
         }
-        Lowered { function, frame, callees, shared_addresses }
+        Lowered { function, frame, callees, shared_addresses, symbols }
     }
 }
 

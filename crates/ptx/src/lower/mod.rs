@@ -16,6 +16,7 @@ mod control;
 mod convert;
 mod convert_narrow;
 mod copy;
+mod debug_info;
 mod float;
 mod frame;
 mod function;
@@ -42,6 +43,7 @@ mod wmma;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use softwarp_ir::debug_info::DebugUnit;
 use softwarp_ir::{Divergence, FunctionId, Kernel, LaunchBounds, Param, Source, Written, debug_verify};
 
 pub(crate) use self::call::Signature;
@@ -68,6 +70,7 @@ struct KernelContext<'a> {
     /// How much of [`limits::KERNEL_SIZE`] the finished functions have used.
     size: usize,
     raised_registers: Option<u32>,
+    wants_dwarf: bool,
 }
 
 impl KernelContext<'_> {
@@ -79,10 +82,25 @@ impl KernelContext<'_> {
     }
 }
 
-pub(crate) fn kernel(module: &Module, entry: usize, placement: &Placement) -> Result<Kernel> {
+pub(crate) fn kernel(
+    module: &Module,
+    entry: usize,
+    placement: &Placement,
+    wants_dwarf: bool,
+) -> Result<(Kernel, Vec<DebugUnit>)> {
     let (params, written, reached, ids, indirect) = Default::default();
-    let mut context =
-        KernelContext { module, placement, params, written, reached, ids, indirect, size: 0, raised_registers: None };
+    let mut context = KernelContext {
+        module,
+        placement,
+        params,
+        written,
+        reached,
+        ids,
+        indirect,
+        size: 0,
+        raised_registers: None,
+        wants_dwarf,
+    };
     context.reach(entry);
     let mut lowered: Vec<Lowered> = Vec::new();
     let (mut bounds, mut entry_at) = Default::default();
@@ -104,7 +122,10 @@ pub(crate) fn kernel(module: &Module, entry: usize, placement: &Placement) -> Re
     for id in context.indirect.values().flatten() {
         lowered[id.0 as usize].function.address = Some(placement.function_address(context.reached[id.0 as usize]));
     }
-    let (shared_bytes, reserved_shared_bytes) = place_shared_variables(&mut lowered)?;
+    let SharedLayout { offsets, bytes: shared_bytes, reserved_bytes: reserved_shared_bytes } =
+        place_shared_variables(&mut lowered)?;
+    let symbols = Vec::from_iter(lowered.iter_mut().filter_map(|each| each.symbols.take()));
+    let units = debug_info::units(&context, &symbols, &offsets)?;
     let (local_bytes, dynamic_stack) = frame::stack_needs(&lowered);
     if local_bytes > limits::ON_CHIP_BYTES {
         return unsupported(entry_at, format!("local memory is past the limit of {} bytes", limits::ON_CHIP_BYTES));
@@ -125,7 +146,7 @@ pub(crate) fn kernel(module: &Module, entry: usize, placement: &Placement) -> Re
         bounds: LaunchBounds { raised_registers: context.raised_registers, ..bounds },
     };
     kernel.functions.iter().for_each(|function| debug_verify(&kernel, function, "lowering PTX"));
-    Ok(kernel)
+    Ok((kernel, units))
 }
 
 fn lay_out_params(head: &FunctionHead) -> Result<Vec<Param>> {
@@ -147,9 +168,15 @@ fn lay_out_params(head: &FunctionHead) -> Result<Vec<Param>> {
     Ok(params)
 }
 
-/// Gives each shared variable that the kernel uses an offset, in the order of their declarations,
-/// and fills those in. Returns the offset of the dynamic part, and how much of that is reserved.
-fn place_shared_variables(lowered: &mut [Lowered]) -> Result<(u32, u32)> {
+struct SharedLayout {
+    offsets: BTreeMap<SharedVariable, u32>,
+    /// The offset of the dynamic part, and how much of that is reserved.
+    bytes: u32,
+    reserved_bytes: u32,
+}
+
+/// Gives each shared variable that the kernel uses an offset, in the order of their declarations, and fills those in.
+fn place_shared_variables(lowered: &mut [Lowered]) -> Result<SharedLayout> {
     let used = lowered.iter().flat_map(|each| each.shared_addresses.values());
     let mut offsets: BTreeMap<SharedVariable, u64> = used.map(|&variable| (variable, 0)).collect();
     let (mut end, mut declared_end, mut dynamic_align) = (0u64, 0, 1);
@@ -183,5 +210,10 @@ fn place_shared_variables(lowered: &mut [Lowered]) -> Result<(u32, u32)> {
             }
         }
     }
-    Ok((end as u32, (end - declared_end.next_multiple_of(dynamic_align.into())) as u32))
+    let offsets = offsets.keys().map(|variable| (*variable, offset(variable))).collect();
+    Ok(SharedLayout {
+        offsets,
+        bytes: end as u32,
+        reserved_bytes: (end - declared_end.next_multiple_of(dynamic_align.into())) as u32,
+    })
 }

@@ -144,6 +144,10 @@ impl<'a> Scopes<'a> {
         self.targets.contains(label) || memberships(label).any(|(prefix, _)| self.target_families.contains(prefix))
     }
 
+    pub fn take_address(&mut self, name: &'a str) {
+        self.addressed.insert(name);
+    }
+
     pub fn is_addressed(&self, name: &str) -> bool {
         self.addressed.contains(name)
     }

@@ -2,11 +2,12 @@
 
 mod reader;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
+use softwarp_ir::debug_info::DebugUnit;
 use softwarp_ir::{Kernel, window};
 
 use self::reader::Reader;
@@ -93,6 +94,15 @@ impl Contents {
     }
 }
 
+/// One of the files that were linked into the text, as far as their sections, which come last, tell them apart.
+#[derive(Debug, Default)]
+pub(crate) struct Unit {
+    pub start: usize,
+    /// Each with where its braces start.
+    pub sections: Vec<(String, usize)>,
+    pub files: BTreeMap<u32, Arc<str>>,
+}
+
 #[derive(Debug, Default)]
 pub struct Module {
     pub(crate) text: String,
@@ -106,6 +116,7 @@ pub struct Module {
     /// The device functions that a pointer may point to.
     pub(crate) address_taken: FxHashMap<Signature, BTreeSet<usize>>,
     pub(crate) files: FxHashMap<u32, Arc<str>>,
+    pub(crate) units: Vec<Unit>,
     pub(crate) contents: Vec<Contents>,
     target: u32,
     variables: Vec<Variable>,
@@ -190,8 +201,18 @@ impl Module {
 
     /// Lowers a kernel, and every function that it can reach.
     pub fn lower(&self, kernel: &str, placement: &Placement) -> Result<Kernel, Error> {
+        Ok(self.lower_with(kernel, placement, false)?.0)
+    }
+
+    /// The same, with the DWARF of those functions if it is wanted and the module has any.
+    pub fn lower_with(
+        &self,
+        kernel: &str,
+        placement: &Placement,
+        wants_dwarf: bool,
+    ) -> Result<(Kernel, Vec<DebugUnit>), Error> {
         let lowered = match self.kernel_index(kernel) {
-            Some(index) => lower::kernel(self, index, placement),
+            Some(index) => lower::kernel(self, index, placement, wants_dwarf && self.debug),
             None => malformed(0, format!("the module has no kernel `{kernel}`")),
         };
         lowered.map_err(|problem| problem.locate(&self.text))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::{Contents, Function, Global, Module, Variable};
+use super::{Contents, Function, Global, Module, Unit, Variable};
 use crate::error::{Result, count_newlines, malformed, unsupported};
 use crate::limits;
 use crate::lower::Signature;
@@ -32,22 +32,34 @@ impl<'a> Reader<'a> {
         let header = parser.header()?;
         (self.module.target, self.module.debug) = (header.target.number, header.debug);
         self.module.has_pairs = text.contains(".cta_group::2");
+        self.module.units.push(Unit::default());
         while let Some(item) = parser.item()? {
             match item {
                 Item::Variables(declarations) => declarations.into_iter().try_for_each(|each| self.declare(each))?,
                 Item::Function(head) => {
+                    if !self.unit().sections.is_empty() {
+                        self.module.units.push(Unit { start: head.at, ..Unit::default() });
+                    }
                     self.function(&head, text)?;
                     if head.has_body {
                         self.body(&mut parser)?;
                     }
                 }
                 Item::Alias { alias, target } => self.aliases.push((alias, target)),
-                Item::File { index, name } => drop(self.module.files.insert(index, name.into())),
+                Item::File { index, name } => {
+                    self.unit().files.insert(index, name.as_str().into());
+                    self.module.files.insert(index, name.into());
+                }
+                Item::Section(name, at) => self.unit().sections.push((name.text.into(), at)),
             }
         }
         self.resolve()?;
         self.module.text = text.into();
         Ok(self.module)
+    }
+
+    fn unit(&mut self) -> &mut Unit {
+        self.module.units.last_mut().expect("the text starts with one")
     }
 
     fn declare(&mut self, declaration: Declaration<'a>) -> Result<()> {

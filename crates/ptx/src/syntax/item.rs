@@ -47,8 +47,8 @@ impl<'a> Parser<'a> {
                     return unsupported(at, "only 64-bit addresses are supported");
                 }
             } else if self.eat_word(".section") {
-                self.take(Token::Dotted, "a section's name")?;
-                self.skip_braces()?;
+                let section = Item::Section(self.take(Token::Dotted, "a section's name")?, self.at());
+                return self.skip_braces().map(|()| Some(section));
             } else if self.eat_word(".pragma") {
                 self.pragma()?;
             } else if self.eat_word(".file") {

@@ -5,12 +5,14 @@ mod constant;
 mod declaration;
 mod item;
 mod parser;
+mod section;
 mod token;
 mod tree;
 mod types;
 
 pub use constant::Constant;
 pub use parser::Parser;
+pub use section::Datum;
 pub use token::Token;
 pub use tree::*;
 pub use types::{StateSpace, Ty};

@@ -28,6 +28,8 @@ pub enum Item<'a> {
         index: u32,
         name: String,
     },
+    /// With where its braces start.
+    Section(Name<'a>, usize),
 }
 
 #[derive(Debug)]

@@ -1,11 +1,13 @@
 //! The process's sanitizer, under `check`.
 
+use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, LazyLock};
 
+use parking_lot::Mutex;
 use softwarp_check::{Checker, Host, HostCall, PageGuard};
-use softwarp_report::Location;
 use softwarp_report::channel::Record;
+use softwarp_report::{Finding, Location, Severity};
 
 use super::{calls, channel, watch};
 
@@ -16,6 +18,13 @@ pub fn checker() -> Option<&'static Arc<Checker>> {
         Some(Arc::new(Checker::new(settings.checking?, threads.map_or(1, NonZeroUsize::get), &Process)))
     });
     CHECKER.as_ref()
+}
+
+/// Under the debugger: the errors that it has not yet been shown.
+static FOUND: Mutex<VecDeque<Finding>> = Mutex::new(VecDeque::new());
+
+pub(crate) fn take_finding() -> Option<Finding> {
+    FOUND.lock().pop_front()
 }
 
 struct Process;
@@ -31,6 +40,11 @@ impl Host for Process {
 
     fn send(&self, record: Record) {
         channel::send(record);
+    }
+
+    fn found(&self, finding: &Finding) {
+        let is_debugged = channel::settings().iter().flatten().any(|settings| settings.debug_socket.is_some());
+        FOUND.lock().extend((is_debugged && finding.severity == Severity::Error).then(|| finding.clone()));
     }
 
     fn page_guard(&self) -> Option<&'static dyn PageGuard> {

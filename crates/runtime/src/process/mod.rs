@@ -24,6 +24,7 @@ pub use calls::{
 };
 pub use channel::{note, send, unsupported};
 pub use checking::checker;
+pub(crate) use checking::take_finding;
 pub(crate) use devices::poll;
 pub use devices::{
     AtExit, Unavailable, available, device_count, host_nanoseconds, pause_profiler, settle, start, stop,

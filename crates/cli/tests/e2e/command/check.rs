@@ -12,7 +12,7 @@ use crate::support::{Build, Finish, check_each, line_with, programs, scratch, so
 
 const RACE: &str = "data_race__missing_barrier";
 
-fn built(source: impl Into<PathBuf>) -> PathBuf {
+pub fn built(source: impl Into<PathBuf>) -> PathBuf {
     Build::new(source.into()).flags(&["-lineinfo", "-g", "-arch=compute_90a"]).program()
 }
 

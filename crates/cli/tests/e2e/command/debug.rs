@@ -12,22 +12,22 @@ fn debugged() -> PathBuf {
     Build::new("command/debugged.cu").flags(&["-lineinfo"]).program()
 }
 
-fn line(mark: &str) -> u64 {
-    line_with("command/debugged.cu", &format!("// {mark}"))
+type Talk<'a> = [(&'a str, &'a [&'a str])];
+
+fn converse(program: &Path, case: &str, talk: &Talk) -> Outcome {
+    converse_about("command/debugged.cu", &[], (program, case), talk)
 }
 
-/// Runs commands, and expects each one's answer to have its texts. A mark in braces stands for its line.
-fn converse(program: &Path, case: &str, talk: &[(&str, &[&str])]) -> Outcome {
-    let with_lines = |text: &str| {
-        text.split(['{', '}'])
-            .enumerate()
-            .map(|(index, part)| if index % 2 == 1 { line(part).to_string() } else { part.to_owned() })
-            .collect::<String>()
-    };
+/// Runs commands, and expects each one's answer to have its texts. A mark in braces stands for its line of the source.
+pub fn converse_about(source: &str, options: &[&str], (program, case): (&Path, &str), talk: &Talk) -> Outcome {
+    let mark = regex_lite::Regex::new(r"\{([a-z][a-zA-Z' ]+)\}").unwrap();
+    let line = |found: &regex_lite::Captures| line_with(source, &format!("// {}", &found[1])).to_string();
+    let with_lines = |text: &str| mark.replace_all(text, line).into_owned();
     let folder = scratch();
     let script = folder.path().join("script");
     fs::write(&script, String::from_iter(talk.iter().map(|(command, _)| with_lines(command) + "\n"))).unwrap();
-    let outcome = under("debug", &["--script", script.to_str().unwrap()], program).arg(case).finish();
+    let outcome =
+        under("debug", &[options, &["--script", script.to_str().unwrap()]].concat(), program).arg(case).finish();
     let answers = Vec::from_iter(outcome.stdout.split("(softwarp) ").skip(1));
     assert_eq!(answers.len(), talk.len(), "{outcome}");
     for (answer, (_, texts)) in answers.iter().zip(talk) {

@@ -8,6 +8,7 @@ mod check;
 mod cluster;
 mod compiler;
 mod debug;
+mod debug_source;
 mod demos;
 mod diff;
 mod doctor;

@@ -29,6 +29,7 @@ fn the_report_follows_the_programs_output() {
     let launch = json!({
         "kernel": "probe::store<0>", "process": 0, "device": 0, "stream": 0, "grid": [2, 1, 1], "block": [48, 1, 1],
         "warp_instructions": null, "thread_instructions": null, "host_seconds": null,
+        "symbol": "_ZN5probe5storeILi0EEEvPi",
     });
     assert_eq!(report, json!({"schema": 1, "gpu": "h100", "launches": [launch], "findings": [], "failures": []}));
 }

@@ -32,7 +32,7 @@ pub enum Mode {
     /// The blocks that an estimate has not timed.
     Rest(Box<Mutex<Option<Ended>>>),
     Checked(Arc<softwarp_check::LaunchCheck>),
-    Debugged(Box<Mutex<softwarp_debug::DebuggedLaunch>>),
+    Debugged(Box<Mutex<softwarp_debug::DebuggedLaunch>>, Option<Arc<softwarp_check::LaunchCheck>>),
 }
 
 pub struct Job {
@@ -119,7 +119,13 @@ impl Job {
     }
 
     pub fn check(&self) -> Option<&softwarp_check::LaunchCheck> {
-        if let Mode::Checked(check) = &self.mode { Some(check) } else { None }
+        if let Mode::Checked(check) | Mode::Debugged(_, Some(check)) = &self.mode { Some(check) } else { None }
+    }
+
+    /// Whether it is checked, and all its blocks wait for something outside it. No thread may be working on it.
+    pub fn waits_under_check(&self) -> bool {
+        let is_stuck = || matches!(&self.mode, Mode::Debugged(launch, _) if launch.lock().is_waiting());
+        self.check().is_some_and(|check| !self.grid.is_over() && (check.is_waiting(&self.grid) || is_stuck()))
     }
 
     /// Present if the launch is to be timed.
@@ -149,8 +155,11 @@ impl Job {
     /// Runs the grid for a moment, and says whether that got anything done.
     pub fn work(&self, timeout: Option<Duration>) -> bool {
         let started = self.started.get_or_init(Instant::now);
-        if let Mode::Debugged(launch) = &self.mode {
-            launch.lock().work(timeout, &|what| fault::describe(what, &self.grid, &self.names).2);
+        if let Mode::Debugged(launch, _) = &self.mode {
+            let explain = &|what: &_| fault::describe(what, &self.grid, &self.names).2;
+            launch
+                .lock()
+                .work(timeout, &softwarp_debug::Runtime { explain, take_finding: &crate::process::take_finding });
             return true;
         }
         let progressed = match &self.mode {

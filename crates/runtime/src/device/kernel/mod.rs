@@ -37,7 +37,8 @@ pub(crate) struct Compiled {
     /// Each is made at the first launch that needs it.
     timed: OnceLock<Arc<TimedKernel>>,
     checked: OnceLock<Arc<CheckedKernel>>,
-    debugged: OnceLock<Arc<softwarp_debug::DebuggedKernel>>,
+    /// Present under the debugger, whose program then runs, and is the one that is checked.
+    debugged: Option<Arc<softwarp_debug::DebuggedKernel>>,
     pub display_name: Arc<str>,
     target: u32,
     calls_runtime: bool,
@@ -78,7 +79,7 @@ pub struct KernelAttributes {
 
 impl Compiled {
     pub fn new(
-        Lowered { kernel, target, registers, amd }: Lowered,
+        Lowered { kernel, target, registers, amd, dwarf }: Lowered,
         variables: Arc<Variables>,
         device: &Device,
     ) -> Result<Self> {
@@ -98,11 +99,14 @@ impl Compiled {
             }
             .with_policy(policy),
         );
+        let is_checked = device.0.scheduler.checking.is_some();
+        let debugger = device.0.debugger.as_ref().filter(|link| is_checked || link.is_open());
+        let debugged = debugger.map(|_| Arc::new(softwarp_debug::DebuggedKernel::new(&program, &dwarf, is_checked)));
         Ok(Self {
             program,
             timed: OnceLock::new(),
             checked: OnceLock::new(),
-            debugged: OnceLock::new(),
+            debugged,
             display_name,
             target,
             calls_runtime,
@@ -120,16 +124,12 @@ impl Compiled {
         &self.program.kernel().functions[0].name
     }
 
-    fn debugged(&self) -> &Arc<softwarp_debug::DebuggedKernel> {
-        self.debugged.get_or_init(|| Arc::new(softwarp_debug::DebuggedKernel::new(&self.program)))
-    }
-
     fn checked(&self) -> &Arc<CheckedKernel> {
         self.checked.get_or_init(|| {
             let symbols = self.amd.as_ref().map(|amd| amd.variables.clone()).unwrap_or_default();
             Arc::new(CheckedKernel::new(
                 self.display_name.clone(),
-                self.program.clone(),
+                self.debugged.as_ref().map_or(&self.program, |debugged| &debugged.program).clone(),
                 |symbol| NameForm::Reported.of(symbol),
                 symbols,
             ))
@@ -258,8 +258,9 @@ impl Kernel {
         let ordinal = device.ordinal();
         let selection = device.0.selection.clone().filter(|selection| selection.takes(self.compiled.symbol(), ordinal));
         let timing = selection.as_ref().map(|_| self.timing(demand));
-        let debugged =
-            device.0.debugger.as_ref().filter(|link| link.is_open()).map(|link| (link, self.compiled.debugged()));
+        // The checker knows only one program of a kernel.
+        let link = device.0.debugger.as_ref().filter(|link| stream.checked().is_some() || link.is_open());
+        let debugged = link.zip(self.compiled.debugged.as_ref());
         let program = timing.as_ref().map(|timing| timing.kernel.program()).or(debugged.map(|(_, code)| &code.program));
         let program = program.unwrap_or(&self.compiled.program).clone();
         let limits =
@@ -290,8 +291,8 @@ impl Kernel {
         let mode = timing
             .map(Mode::Timed)
             .or(is_untimed.then(|| Mode::Untimed(OnceLock::new())))
-            .or(checked.map(Mode::Checked))
-            .or(debugged.map(|launch| Mode::Debugged(Box::new(launch.into()))));
+            .or(debugged.map(|launch| Mode::Debugged(Box::new(launch.into()), checked.clone())))
+            .or(checked.map(Mode::Checked));
         Ok(Job::new((grid, children), (mode.unwrap_or(Mode::Plain), selection), self, stream.id(), launch.may_overlap))
     }
 

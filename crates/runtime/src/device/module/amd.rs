@@ -89,6 +89,7 @@ impl FrontEnd for Amd {
         Some(object.lower(kernel, self.base).map_err(amdgpu_error).map(|lowered| {
             Lowered {
                 kernel: lowered.kernel,
+                dwarf: Vec::new(),
                 target: 10 * major + minor,
                 registers: Some(RegisterCount { count: kernel.metadata.vgprs, source: RegisterSource::CodeObject }),
                 amd: Some(AmdKernel {

@@ -62,6 +62,8 @@ pub(crate) struct Lowered {
     /// What the compiler gave a thread, if that is known.
     pub registers: Option<RegisterCount>,
     pub amd: Option<AmdKernel>,
+    /// Empty unless there is a debugger.
+    pub dwarf: Vec<softwarp_ir::debug_info::DebugUnit>,
 }
 
 /// Frees a module's memory when dropped.

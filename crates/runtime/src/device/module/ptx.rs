@@ -137,7 +137,8 @@ impl FrontEnd for Ptx {
     fn kernel(&self, device: &Device, name: &str) -> Option<Result<Lowered>> {
         let Self { code, placement, registers } = self;
         let lower = || {
-            let mut kernel = code.lower(name, placement).map_err(ptx_error)?;
+            let (mut kernel, dwarf) =
+                code.lower_with(name, placement, device.0.debugger.is_some()).map_err(ptx_error)?;
             if !device.description().design().has_independent_threads {
                 kernel.divergence = Divergence::Lockstep;
             }
@@ -145,7 +146,7 @@ impl FrontEnd for Ptx {
             // Asking `ptxas` takes a while, and only a timed launch needs the answer.
             let selection = device.0.selection.as_ref();
             let known = registers.of(name, |kernel| selection.is_some_and(|chosen| chosen.matches(kernel)));
-            Ok(Lowered { kernel, target: code.target(), registers: known, amd: None })
+            Ok(Lowered { kernel, target: code.target(), registers: known, amd: None, dwarf })
         };
         code.has_kernel(name).then(lower)
     }

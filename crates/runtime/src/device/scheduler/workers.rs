@@ -85,7 +85,7 @@ impl Scheduler {
 
         let changes = state.attendance.changes;
         let progressed = self.unlocked(state, || job.work(self.timeout)).unwrap_or(true);
-        if job.check().is_some_and(|check| !job.grid.is_over() && check.is_waiting(&job.grid)) {
+        if job.waits_under_check() {
             state.attendance.note_waiting(job.stream, changes);
         }
 
