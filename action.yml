@@ -24,7 +24,8 @@ runs:
         cd "$GITHUB_ACTION_PATH"
         sources=$(find Cargo.* pyproject.toml crates examples python -type f -print0 | sort -z | xargs -0 sha256sum)
         echo "key=$(echo "$sources $(python3 -VV) $(uname -m)" | sha256sum | cut -c1-32)" >> "$GITHUB_OUTPUT"
-    - uses: actions/cache@v4
+    - id: restore
+      uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/softwarp-wheel
         key: softwarp-${{ steps.identify.outputs.key }}
@@ -37,6 +38,12 @@ runs:
         # Only the command goes on the PATH, so that the job keeps its own Python.
         mkdir -p "$home/command" && ln -sf ../bin/softwarp "$home/command/softwarp"
         echo "$home/command" >> "$GITHUB_PATH"
+    # `actions/cache` would save at the job's end, and only if no check had failed.
+    - if: steps.restore.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/softwarp-wheel
+        key: softwarp-${{ steps.identify.outputs.key }}
     - if: inputs.command != ''
       shell: bash
       working-directory: ${{ inputs.working-directory }}

@@ -119,7 +119,7 @@ need_linters() {
 need_python_tests() {
   PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore \
     once pytest python3 -m pip install --quiet --only-binary=:all: --no-compile --target "$tools/pytest" \
-    pytest pytest-xdist pandas ipython
+    pytest pytest-xdist pandas ipython ipykernel nbclient
 }
 
 need_perfetto() {
@@ -186,4 +186,14 @@ need_cross_rust() {
 need_aarch64_emulator() {
   { command -v qemu-aarch64-static && command -v aarch64-linux-gnu-g++; } >/dev/null ||
     from_debian true qemu-user-static g++-aarch64-linux-gnu
+}
+
+# need_old_glibc 64|aarch64: a C compiler that links against glibc 2.28, and that glibc itself.
+need_old_glibc() {
+  from_conda_forge "glibc-$1" "gcc_impl_linux-$1=14" "sysroot_linux-$1=2.28"
+}
+
+need_maturin() {
+  PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore \
+    once maturin python3 -m pip install --quiet --only-binary=:all: --target "$tools/maturin" 'maturin>=1.9,<2'
 }
