@@ -1,9 +1,9 @@
-// node screenshots.js PAGE FOLDER [dark]: a picture of the first screen and of each view, and the time to open it.
-import { launch, open } from "./tests/browser.js";
+// node screenshots.js PAGE FOLDER [WIDTH] [dark]: a picture of the first screen and of each view, and the time to open it.
+import { launch, open } from "./tests/chromium.js";
 
-const [path, folder, scheme] = process.argv.slice(2);
+const [path, folder, width = 1400, colorScheme] = process.argv.slice(2);
 const browser = await launch();
-const { page, problems } = await open(browser, path, scheme);
+const { page, problems } = await open(browser, path, { width: Number(width), colorScheme });
 console.log(`opened in ${Math.round(await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => done(performance.now())))))} ms`, problems);
 await page.screenshot({ path: `${folder}/first.png` });
 await page.addStyleTag({ content: "header, .readout { position: static }" });

@@ -2,14 +2,15 @@
 
 import { at, data, type Detail, type Instruction } from "./data";
 import { element, fill, section } from "./dom";
-import { capitalised, counted, fileName, percent, whole } from "./format";
+import { counted, fileName, percent, whole } from "./format";
+import { amend } from "./place";
 
 const WORD_BYTES = 4;
 
 export interface AccessView {
   section: HTMLElement;
-  /** Shows the most wasteful of these, if any is an access. */
-  offer(instructions: Instruction[]): void;
+  /** Shows the most wasteful access of the first group that has one. */
+  offer(...groups: Instruction[][]): void;
 }
 
 /** The lanes on each unit of memory, in the order of addresses. */
@@ -39,9 +40,11 @@ function banks(instruction: Instruction, bytes: number): Node[] {
   const stacks: number[][][] = Array.from({ length: data.gpu.banks }, () => []);
   for (const [word, lanes] of byUnit(instruction, bytes, WORD_BYTES)) at(stacks, word % data.gpu.banks).push(lanes);
   const depth = Math.max(...stacks.map((stack) => stack.length));
-  const rows = Array.from({ length: depth }, (_, turn): [string, (number[] | undefined)[]] => [`word ${turn + 1}`, stacks.map((stack) => stack[turn])]);
-  const text = `This request takes ${counted(instruction.transactions ?? depth, "pass")}. A bank gives one word in each pass, so lanes in one column wait for each other. Lanes in one cell share a word.`;
-  return [element("p", {}, text), grid(["Bank", ...stacks.map((_, bank) => String(bank))], rows)];
+  const rows = Array.from({ length: depth }, (_, turn): [string, (number[] | undefined)[]] => [String(turn + 1), stacks.map((stack) => stack[turn])]);
+  const text = `This request takes ${counted(instruction.transactions ?? depth, data.gpu.nouns.wavefront)}. A bank serves one word at a time, so lanes in the same column conflict. Lanes in the same cell use the same word, which is broadcast.`;
+  const table = grid(["Bank", ...stacks.map((_, bank) => String(bank))], rows);
+  table.classList.add("banks");
+  return [element("p", {}, text), table];
 }
 
 function sectors(instruction: Instruction, bytes: number): Node[] {
@@ -69,15 +72,16 @@ export function accessView(detail: Detail): AccessView | undefined {
     fill(picture, ...(space === "shared" ? banks : sectors)(instruction, bytes));
   };
   const waste = ({ accesses: counts }: Instruction): number => (counts?.[0] ? 1.01 * counts[0].transactions - counts[0].ideal_transactions : 0);
-  const offer = (instructions: Instruction[]): void => {
-    const [worst] = instructions.filter((instruction) => accesses.includes(instruction)).sort((a, b) => waste(b) - waste(a));
-    if (!worst) return;
-    choice.selectedIndex = accesses.indexOf(worst);
+  const offer = (...groups: Instruction[][]): void => {
+    const candidates = [...groups, accesses].map((group) => group.filter((instruction) => accesses.includes(instruction)));
+    const [worst] = candidates.flatMap((group) => group.sort((a, b) => waste(b) - waste(a)));
+    choice.selectedIndex = worst ? accesses.indexOf(worst) : 0;
     draw();
   };
-  choice.addEventListener("change", draw);
-  offer(accesses);
-  const about = `The costliest request that one ${data.gpu.nouns.warp} made with this instruction. The numbers in the cells are its lanes.`;
-  const title = `Lanes onto ${data.gpu.nouns.sector}s and banks`;
-  return { section: section("access", capitalised(title), about, element("label", { class: "controls" }, "Instruction ", choice), picture), offer };
+  choice.addEventListener("change", () => {
+    amend({ access: at(accesses, choice.selectedIndex).id }, "same");
+    draw();
+  });
+  const about = `How one ${data.gpu.nouns.warp}'s lanes map onto ${data.gpu.nouns.sector}s or banks, in the instruction's worst request. The numbers in the cells are lanes.`;
+  return { section: section("access", "Access pattern", about, element("label", { class: "controls" }, "Instruction ", choice), picture), offer };
 }

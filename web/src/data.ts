@@ -12,7 +12,7 @@ export interface Data {
   /** The labels of bottlenecks. */
   labels: string[];
   summaries: Summary[];
-  curves: Curve[][];
+  curves: Curves[];
   details: Detail[];
 }
 
@@ -23,7 +23,7 @@ export interface Gpu {
   banks: number;
   sector_bytes: number;
   line_bytes: number;
-  nouns: Record<"sm" | "block" | "warp" | "shared" | "sector", string>;
+  nouns: Record<"sm" | "block" | "warp" | "shared" | "sector" | "wavefront", string>;
 }
 
 export interface Kernel {
@@ -72,8 +72,16 @@ export interface Level {
   busy: number | null;
 }
 
+export interface Curves {
+  /** What limits the launch's occupancy, in words. */
+  limiter: string;
+  curves: Curve[];
+}
+
 export interface Curve {
   title: string;
+  /** Whether it is what limits the launch's occupancy. */
+  is_limiter: boolean;
   own: [number, number];
   points: [number, number][];
 }
@@ -84,6 +92,10 @@ export interface Detail {
   lanes: number;
   is_machine_code: boolean;
   instructions: Instruction[];
+  /** For each bottleneck, the id of the instruction that is most to blame. */
+  blamed: (number | null)[];
+  /** A machine instruction: the id of the one that it comes from, or null in the prologue, and its place among that one's. */
+  ops: [instruction: number | null, step: number, steps: number][];
   files: { path: string; lines: [number, string][] }[];
   blocks: [number: number, sm: number, start: number, end: number][];
   warps: Warp[];
@@ -113,7 +125,7 @@ export interface Warp {
   start: number;
   /** In hexadecimal. */
   masks: string[];
-  /** Five numbers each: the gap before it, its cycles, its state, its instruction's id and its mask. */
+  /** Five numbers each: the gap before it, its cycles, its state, its op and its mask. */
   phases: number[];
 }
 
@@ -124,3 +136,5 @@ export function at<T>(list: readonly T[], index: number): T {
   if (item === undefined) throw new Error(`the report has no item ${index}`);
   return item;
 }
+
+export const summaryOf = (launch: Launch): Summary | undefined => (launch[6] === null ? undefined : at(data.summaries, launch[6]));

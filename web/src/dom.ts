@@ -1,5 +1,7 @@
 // Building elements, in which all text stays text.
 
+import type { Step } from "./place";
+
 export type Child = Node | string | null | undefined | false;
 
 export function element<K extends keyof HTMLElementTagNameMap>(
@@ -49,24 +51,29 @@ export function figure(...children: Child[]): HTMLElement {
 }
 
 /** One row takes the focus, the arrow keys move it, and `choose` hears of each row that it comes to. */
-export function makeSelectable(body: HTMLElement, choose: (row: HTMLElement) => void): void {
-  const go = (row: Element | null | undefined): void => {
-    if (!(row instanceof HTMLElement)) return;
-    row.focus();
-    choose(row);
-  };
-  body.addEventListener("click", (event) => go((event.target as Element).closest("tr[tabindex]")));
+export function makeSelectable(body: HTMLElement, choose: (row: HTMLElement, step: Step) => void): void {
+  // The second click of a double-click may land on another row, if the first has changed the page.
+  body.addEventListener("mousedown", (event) => event.detail > 1 && event.preventDefault());
+  body.addEventListener("click", (event) => {
+    const row = (event.target as Element).closest<HTMLElement>("tr[tabindex]");
+    if (!row || event.detail > 1) return;
+    row.focus({ preventScroll: true });
+    choose(row, "new");
+  });
   body.addEventListener("keydown", (event) => {
-    const rows = [...body.querySelectorAll("tr[tabindex]")];
-    const steps: Record<string, number> = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity, Enter: 0 };
-    const step = steps[event.key];
-    if (step === undefined) return;
+    const rows = [...body.querySelectorAll<HTMLElement>("tr[tabindex]")];
+    const moves: Record<string, number> = { ArrowDown: 1, ArrowUp: -1, PageDown: 10, PageUp: -10, End: Infinity, Home: -Infinity, Enter: 0 };
+    const move = moves[event.key];
+    const row = move !== undefined && rows[Math.max(0, Math.min(rows.length - 1, rows.indexOf(event.target as HTMLElement) + move))];
+    if (!row) return;
     event.preventDefault();
-    go(rows[Math.max(0, Math.min(rows.length - 1, rows.indexOf(event.target as Element) + step))]);
+    row.focus({ preventScroll: true });
+    row.scrollIntoView({ block: "nearest" });
+    choose(row, "same");
   });
 }
 
-/** Marks the rows, and brings the first into view within its own box. */
+/** Marks the rows, and brings the first into view within its own box. The row with the focus stays where it is. */
 export function markRows(body: HTMLElement, chosen: HTMLElement[]): void {
   const first = chosen[0] ?? body.querySelector<HTMLElement>("tr[tabindex]");
   for (const row of body.querySelectorAll<HTMLElement>("tr[aria-current], tr[tabindex='0']")) {
@@ -76,11 +83,7 @@ export function markRows(body: HTMLElement, chosen: HTMLElement[]): void {
   for (const row of chosen) row.setAttribute("aria-current", "true");
   if (first) first.tabIndex = 0;
   const box = body.closest(".scroll");
-  if (!box || !chosen[0]) return;
+  if (!box || !chosen[0] || chosen[0] === document.activeElement) return;
   const top = chosen[0].offsetTop - box.scrollTop;
-  if (top < 30 || top > box.clientHeight - 30) box.scrollTop = chosen[0].offsetTop - box.clientHeight / 3;
-}
-
-export function colour(name: string): string {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  if (top < 30 || top + chosen[0].offsetHeight > box.clientHeight) box.scrollTop = chosen[0].offsetTop - box.clientHeight / 3;
 }

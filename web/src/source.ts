@@ -4,13 +4,15 @@ import { accessView } from "./access";
 import { at, data, type Detail, type Instruction, type Location } from "./data";
 import { element, figure, makeSelectable, markRows, notice, section, table } from "./dom";
 import { capitalised, fileName, percent, short, sum } from "./format";
+import { amend, place, type Place, type Step } from "./place";
 
 export interface SourceView {
   source: HTMLElement;
   access: HTMLElement | undefined;
-  /** Call it once the element is in the document. */
-  start(): void;
-  reveal(location: Location): void;
+  /** Selects what the address names, or else what is most to blame. Call it once the element is in the document. */
+  restore(): void;
+  /** Goes to what a bottleneck blames. */
+  reveal(rank: number, location: Location): void;
 }
 
 const stalled = (instructions: Instruction[]): number => sum(instructions.flatMap((instruction) => Object.values(instruction.stalls)));
@@ -31,7 +33,7 @@ function greatestStall(instructions: Instruction[]): string {
 
 export function sourceView(detail: Detail): SourceView {
   const total = stalled(detail.instructions) || 1;
-  const key = (place: [number, number] | null): string => String(place);
+  const key = (line: [unknown, unknown] | null): string => String(line);
   const byLine = new Map<string, Instruction[]>();
   for (const instruction of detail.instructions) {
     const own = byLine.get(key(instruction.at)) ?? [];
@@ -41,7 +43,7 @@ export function sourceView(detail: Detail): SourceView {
   const uses = (...spaces: string[]): boolean => perRequest(detail.instructions, spaces) !== "";
   const columns = [
     { heading: `#${capitalised(data.gpu.nouns.sector)}s`, spaces: ["global", "local"] },
-    { heading: "#Bank passes", spaces: ["shared"] },
+    { heading: `#${capitalised(data.gpu.nouns.wavefront)}s`, spaces: ["shared"] },
   ].filter(({ spaces }) => uses(...spaces));
 
   function row(number: string, text: string, instructions: Instruction[], hottest: number, explains: boolean): HTMLElement {
@@ -50,7 +52,7 @@ export function sourceView(detail: Detail): SourceView {
       "tr",
       instructions.length > 0 ? { tabindex: "-1" } : {},
       element("td", { class: "number dim" }, number),
-      element("td", { class: "code wide", title: text }, text),
+      element("td", { class: "code wide" }, text),
       figure(share > 0 && percent(share)),
       explains && element("td", {}, share >= 0.005 && greatestStall(instructions)),
       figure(issued > 0 && short(sum(instructions.map((instruction) => instruction.lanes)) / issued)),
@@ -75,21 +77,36 @@ export function sourceView(detail: Detail): SourceView {
   const hasSource = lineRows.size > 0;
   const instructionRows = detail.instructions.map((instruction) => {
     const number = detail.is_machine_code ? `0x${instruction.line.toString(16)}` : String(instruction.line);
-    const place = !hasSource && instruction.at ? `  // ${fileName(at(detail.files, instruction.at[0]).path)}:${instruction.at[1]}` : "";
-    return row(number, instruction.text + place, [instruction], stalled(hottestInstruction), !hasSource);
+    const comment = !hasSource && instruction.at ? `  // ${fileName(at(detail.files, instruction.at[0]).path)}:${instruction.at[1]}` : "";
+    return row(number, instruction.text + comment, [instruction], stalled(hottestInstruction), !hasSource);
   });
   const [instructions, access] = [element("tbody", {}, ...instructionRows), accessView(detail)];
 
-  function select(chosen: Instruction[]): void {
-    const line = lineRows.get(key(chosen[0]?.at ?? null));
-    const [costliest] = hottest(chosen.map((instruction) => [instruction]));
-    const ordered = costliest ? [costliest, ...chosen.filter((instruction) => instruction !== costliest)] : chosen;
-    markRows(lines, line ? [line] : []);
-    markRows(instructions, ordered.map((instruction) => at(instructionRows, detail.instructions.indexOf(instruction))));
-    access?.offer(chosen);
+  const withId = (id: unknown): Instruction[] => detail.instructions.filter((instruction) => String(instruction.id) === String(id));
+  const blamed = detail.blamed.flatMap(withId);
+
+  function restore(): void {
+    const [own, line] = [withId(place.instruction), byLine.get(key([place.file ?? 0, place.line]))];
+    const [culprit] = blamed;
+    const opening = !culprit ? (hasSource ? hottestLine : hottestInstruction) : lineRows.has(key(culprit.at)) ? (byLine.get(key(culprit.at)) ?? []) : [culprit];
+    const chosen = own.length > 0 ? own : (line ?? opening);
+    const culprits = blamed.filter((instruction) => chosen.includes(instruction)).map((instruction) => [instruction]);
+    const ordered = new Set([...culprits.flat(), ...hottest(chosen.map((instruction) => [instruction])), ...chosen]);
+    const row = lineRows.get(key(chosen[0]?.at ?? null));
+    markRows(lines, row ? [row] : []);
+    markRows(instructions, [...ordered].map((instruction) => at(instructionRows, detail.instructions.indexOf(instruction))));
+    access?.offer(withId(place.access), ...culprits, chosen, ...blamed.map((instruction) => [instruction]));
   }
-  makeSelectable(lines, (chosen) => select(byLine.get([...lineRows].find(([, candidate]) => candidate === chosen)?.[0] ?? "") ?? []));
-  makeSelectable(instructions, (chosen) => select([at(detail.instructions, instructionRows.indexOf(chosen))]));
+
+  function select(line: Instruction["at"] | undefined, more: Place, step: Step): void {
+    amend({ file: line?.[0] || undefined, line: line?.[1], instruction: undefined, access: undefined, ...more }, step);
+    restore();
+  }
+  makeSelectable(lines, (chosen, step) => select(byLine.get([...lineRows].find(([, candidate]) => candidate === chosen)?.[0] ?? "")?.[0]?.at, {}, step));
+  makeSelectable(instructions, (chosen, step) => {
+    const { at: line, id } = at(detail.instructions, instructionRows.indexOf(chosen));
+    select(line, { instruction: id }, step);
+  });
 
   const headings = (first: string, explains: boolean): string[] => ["#", first, "#Stalls", ...(explains ? ["Waiting for"] : []), "#Lanes", ...columns.map(({ heading }) => heading)];
   const panes = element(
@@ -99,18 +116,20 @@ export function sourceView(detail: Detail): SourceView {
     element("div", { class: "scroll", id: "instructions" }, table(headings(detail.is_machine_code ? "Assembly" : "PTX", !hasSource), instructions)),
   );
   const about =
-    `Stalls is a line's share of all the cycles that ${data.gpu.nouns.warp}s waited, and the darker the line, the greater. Lanes is how many of ${detail.lanes} were active. ` +
-    "The other columns are for each request to memory. Choose a line to see its instructions.";
+    `Stalls is a line's share of all ${data.gpu.nouns.warp} stall cycles; darker lines have more. Lanes is the mean number of active lanes, of ${detail.lanes}. ` +
+    "The memory columns are per request. Choose a line to see its instructions.";
   const source = section("source", "Source", about, notice(detail.omitted.source), panes);
   return {
     source,
     access: access?.section,
-    start: () => select(hasSource ? hottestLine : hottestInstruction),
-    reveal({ file, line }) {
-      const place = key([detail.files.findIndex(({ path }) => path === file), line]);
-      select(byLine.get(place) ?? []);
+    restore,
+    reveal(rank, { file, line }) {
+      const [culprit] = withId(detail.blamed[rank]);
+      const named: Instruction["at"] = [detail.files.findIndex(({ path }) => path === file), line];
+      const target = culprit?.at ?? named;
+      select(target, { view: "source", access: culprit?.id }, "new");
       source.scrollIntoView();
-      lineRows.get(place)?.focus({ preventScroll: true });
+      lineRows.get(key(target))?.focus({ preventScroll: true });
     },
   };
 }

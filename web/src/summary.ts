@@ -4,16 +4,16 @@ import { at, data, type Launch, type Location, type Summary } from "./data";
 import { bar, button, type Child, element, figure, notice } from "./dom";
 import { capitalised, duration, fileName, percent } from "./format";
 
-function withCode(text: string): Child[] {
+export function withCode(text: string): Child[] {
   return text.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part));
 }
 
-export function summary(launch: Launch, facts: Summary | undefined, reveal?: (location: Location) => void): HTMLElement {
+export function summary(launch: Launch, facts: Summary | undefined, reveal: ((rank: number, location: Location) => void) | undefined, pin: Child): HTMLElement {
   const [number, kernelIndex, , , length, label] = launch;
   const kernel = at(data.kernels, kernelIndex);
-  const title = element("h2", { title: kernel.name }, element("code", {}, kernel.short_name, facts && ` ${facts.shape}`), ` launch ${number}, ${duration(length)}`);
+  const title = element("h2", { title: kernel.name }, element("code", {}, kernel.short_name, facts && ` ${facts.shape}`), ` launch ${number}, ${duration(length)} `, pin);
   if (kernel.modelled !== null) {
-    const text = `A library call runs on the host. A formula gives its time, from its arithmetic and its bytes. ${kernel.modelled}`;
+    const text = `A library call runs on the host. Its time is estimated from its FLOPs and bytes. ${kernel.modelled}`;
     return element("section", { id: "summary" }, title, element("h3", {}, "Modelled, not simulated"), element("p", {}, text));
   }
   if (!facts) {
@@ -25,7 +25,7 @@ export function summary(launch: Launch, facts: Summary | undefined, reveal?: (lo
       "div",
       { class: rank === 0 ? "cause first" : "cause" },
       element("h3", {}, `${rank === 0 ? "Bottleneck" : "Then"}: ${cause}, about ${percent(share)} of the time`),
-      element("p", {}, ...withCode(text), " ", location && reveal && button(`Show ${fileName(location.file)}:${location.line}`, () => reveal(location))),
+      element("p", {}, ...withCode(text), " ", location && reveal && button(`Show ${fileName(location.file)}:${location.line}`, () => reveal(rank, location))),
       ...(advice ? [element("p", {}, element("strong", {}, "Try: "), ...withCode(advice))] : []),
     ),
   );

@@ -1,15 +1,20 @@
 // Rows of intervals over cycles, with zoom, panning and a cursor, by pointer and by keyboard.
 
 import { at } from "./data";
-import { button, type Child, colour, element, fill } from "./dom";
+import { button, type Child, element, fill } from "./dom";
 import { whole } from "./format";
+import { amend, place, type Step } from "./place";
+import { colour, themed } from "./theme";
 
 const MARGIN = 120;
 const AXIS = 24;
 const LEAST_CYCLES = 16;
+/** A pointer that moves less than this while it is down clicks, and does not drag. */
+const CLICK_PIXELS = 4;
 
 export interface Interval {
   start: number;
+  /** The cycle after its last. */
   end: number;
 }
 
@@ -22,6 +27,8 @@ export interface Row<T extends Interval> {
 
 export interface Plan<T extends Interval> {
   name: string;
+  /** The field of the address that has its held cycle. */
+  field: "blocks" | "warps";
   rows: Row<T>[];
   rowHeight: number;
   range: [number, number];
@@ -31,6 +38,12 @@ export interface Plan<T extends Interval> {
   /** Intervals for which it is true are painted last, so that they show even where intervals share a pixel. */
   isOnTop?(interval: T): boolean;
   describe(interval: T): Child[];
+}
+
+export interface Timeline {
+  picture: HTMLElement;
+  /** Holds the cycle that the address names. */
+  restore(): void;
 }
 
 /** The first interval that ends after a time. */
@@ -44,14 +57,18 @@ function search(intervals: Interval[], time: number): number {
   return low;
 }
 
-export function timeline<T extends Interval>(plan: Plan<T>): HTMLElement {
+export function timeline<T extends Interval>(plan: Plan<T>): Timeline {
   const { rows, rowHeight, range } = plan;
   const height = AXIS + rows.length * rowHeight;
-  const keys = "+ and − zoom, the arrows move the cursor, and dragging pans";
-  const canvas = element("canvas", { class: "timeline", tabindex: "0", role: "application", "aria-label": `${plan.name}: ${keys}` });
-  const readout = element("div", { class: "readout", "aria-live": "polite" }, "Point at the picture, or give it the focus and use the arrow keys.");
+  const keys = "Zoom with + and −, or Ctrl and the wheel. Drag to pan. A click or the arrow keys hold a cycle, and Esc releases it.";
+  const canvas = element("canvas", { class: "timeline", tabindex: "0", role: "application", "aria-label": `${plan.name}. ${keys}` });
+  const readout = element("div", { class: "readout", "aria-live": "polite" });
+  /** Lies over the cursor's row, for the browser to scroll to. */
+  const rowMarker = element("div", { class: "row-marker" });
   let [from, to] = plan.view;
   let cursor: [row: number, index: number] | undefined;
+  let held: number | undefined;
+  let dragged = 0;
   const width = (): number => canvas.clientWidth - MARGIN - 8;
   const xOf = (time: number): number => MARGIN + ((time - from) / (to - from)) * width();
   const timeAt = (x: number): number => from + ((x - MARGIN) / width()) * (to - from);
@@ -88,6 +105,8 @@ export function timeline<T extends Interval>(plan: Plan<T>): HTMLElement {
         for (const interval of visible) if ((plan.isOnTop?.(interval) ?? false) === layer) plan.paint(context, interval, boxOf(interval, row));
       }
     });
+    context.fillStyle = colour("red");
+    if (held !== undefined && held >= from && held < to) context.fillRect(xOf(held + 0.5) - 0.5, AXIS - 6, 1, height);
     const chosen = cursor && rows[cursor[0]]?.intervals[cursor[1]];
     if (!cursor || !chosen || chosen.end <= from || chosen.start >= to) return;
     const [x, y, across, down] = boxOf(chosen, cursor[0]);
@@ -102,47 +121,81 @@ export function timeline<T extends Interval>(plan: Plan<T>): HTMLElement {
     draw();
   }
 
-  function zoom(factor: number, around?: number): void {
-    const chosen = cursor && rows[cursor[0]]?.intervals[cursor[1]]?.start;
-    const centre = around ?? (chosen !== undefined && chosen >= from && chosen < to ? chosen : (from + to) / 2);
+  /** The held cycle keeps its place in the picture. */
+  function zoom(factor: number, around = (from + to) / 2): void {
+    bringHeldIntoView();
+    const centre = held === undefined ? around : held + 0.5;
     const span = Math.max((to - from) * factor, LEAST_CYCLES);
     look(centre - ((centre - from) * span) / (to - from), span);
   }
 
-  function point(row: number, index: number): void {
-    const interval = rows[row]?.intervals[index];
-    if (!interval) return;
-    cursor = [row, index];
-    fill(readout, ...plan.describe(interval));
-    look(interval.end <= from || interval.start >= to ? interval.start - (to - from) / 2 : from, to - from);
+  function bringHeldIntoView(): void {
+    look(held !== undefined && (held < from || held + 1 > to) ? held - (to - from) / 2 : from, to - from);
   }
 
-  const pointAt = (row: number, time: number): void => point(row, Math.min(search(rows[row]?.intervals ?? [], time), (rows[row]?.intervals.length ?? 0) - 1));
+  /** Puts the cursor on the row's interval at that time, or the nearest after it. */
+  function point(row: number, time: number): void {
+    const intervals = rows[row]?.intervals ?? [];
+    const index = Math.min(search(intervals, time), intervals.length - 1);
+    const interval = intervals[index];
+    cursor = interval && [row, index];
+    const hold = held !== undefined && element("span", { class: "held" }, `Cycle ${whole(held)} is held. `, button("Release", () => holdAt(undefined, "same")));
+    const isIdle = interval && held !== undefined && (held < interval.start || held >= interval.end);
+    const hint = "Point at the picture, or give it the focus and use the arrow keys.";
+    fill(readout, hold, isIdle && "This row is idle then. Nearest: ", ...(interval ? plan.describe(interval) : [hint]));
+    bringHeldIntoView();
+  }
+
+  function restore(): void {
+    const [row = -1, cycle = NaN] = String(place[plan.field]).split("-").map(Number);
+    held = rows[row] && cycle >= range[0] && cycle < range[1] ? Math.floor(cycle) : undefined;
+    point(held === undefined ? -1 : row, cycle);
+  }
+
+  function holdAt(target: [row: number, cycle: number] | undefined, step: Step): void {
+    amend({ [plan.field]: target?.join("-") }, step);
+    restore();
+  }
+
+  function moveCursor(row: number, cycle: number | undefined): void {
+    if (!rows[row] || cycle === undefined) return;
+    holdAt([row, cycle], "same");
+    Object.assign(rowMarker.style, { top: `${AXIS + row * rowHeight}px`, height: `${rowHeight}px`, scrollMarginTop: `${readout.offsetHeight + AXIS}px` });
+    rowMarker.scrollIntoView({ block: "nearest" });
+  }
+
   canvas.addEventListener("keydown", (event) => {
-    const [row, index] = cursor ?? [0, -1];
-    const time = Math.max(rows[row]?.intervals[index]?.start ?? from, from);
+    const [row, index] = cursor ?? [0, search(at(rows, 0).intervals, from) - 1];
+    const startOf = (other: number): number | undefined => rows[row]?.intervals[other]?.start;
+    const time = held ?? Math.ceil(Math.max(startOf(index) ?? from, from));
     const actions: Record<string, () => void> = {
       "+": () => zoom(0.5),
       "=": () => zoom(0.5),
       "-": () => zoom(2),
-      ArrowLeft: () => point(row, index - 1),
-      ArrowRight: () => point(row, index + 1),
-      ArrowUp: () => pointAt(row - 1, time),
-      ArrowDown: () => pointAt(row + 1, time),
+      ArrowLeft: () => moveCursor(row, startOf(index - 1)),
+      ArrowRight: () => moveCursor(row, startOf(index + 1)),
+      ArrowUp: () => moveCursor(row - 1, time),
+      ArrowDown: () => moveCursor(row + 1, time),
       PageUp: () => look(2 * from - to, to - from),
       PageDown: () => look(to, to - from),
+      Escape: () => holdAt(undefined, "same"),
     };
-    if (actions[event.key] && !event.ctrlKey && !event.metaKey) {
+    if (actions[event.key] && !event.ctrlKey && !event.metaKey && !event.altKey) {
       event.preventDefault();
       actions[event.key]?.();
     }
   });
+  const under = ({ offsetX, offsetY }: MouseEvent): [row: number, cycle: number] => [Math.floor((offsetY - AXIS) / rowHeight), Math.floor(timeAt(offsetX))];
+  canvas.addEventListener("pointerdown", () => (dragged = 0));
   canvas.addEventListener("pointermove", (event) => {
-    const [row, time] = [Math.floor((event.offsetY - AXIS) / rowHeight), timeAt(event.offsetX)];
+    const [row, time] = under(event);
     const intervals = rows[row]?.intervals ?? [];
-    if (event.buttons) look(from - (event.movementX / width()) * (to - from), to - from);
-    else if (time >= from && (intervals[search(intervals, time)]?.start ?? Infinity) <= time) pointAt(row, time);
+    if (event.buttons) {
+      dragged += Math.abs(event.movementX);
+      look(from - (event.movementX / width()) * (to - from), to - from);
+    } else if (held === undefined && event.offsetX >= MARGIN && (intervals[search(intervals, time)]?.start ?? Infinity) <= time) point(row, time);
   });
+  canvas.addEventListener("click", (event) => dragged < CLICK_PIXELS && event.offsetX >= MARGIN && rows[under(event)[0]] && holdAt(under(event), "new"));
   canvas.addEventListener("wheel", (event) => {
     if (!event.ctrlKey) return;
     event.preventDefault();
@@ -150,6 +203,8 @@ export function timeline<T extends Interval>(plan: Plan<T>): HTMLElement {
   }, { passive: false });
   canvas.style.height = `${height}px`;
   new ResizeObserver(draw).observe(canvas);
+  themed(draw);
   const controls = [button("Zoom in", () => zoom(0.5)), button("Zoom out", () => zoom(2)), button("Whole", () => look(range[0], Infinity))];
-  return element("div", {}, element("p", { class: "controls" }, ...controls, `Ctrl and the wheel, or ${keys}.`), readout, canvas);
+  const bar = element("p", { class: "controls" }, ...controls, keys);
+  return { picture: element("div", {}, bar, readout, element("div", { class: "canvas" }, canvas, rowMarker)), restore };
 }

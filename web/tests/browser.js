@@ -1,20 +1,19 @@
-// Opens a report in headless Chromium, with no network, and collects all that goes wrong in it.
-import { pathToFileURL } from "node:url";
-import { chromium } from "playwright-core";
+// Tests of the pages that crates/cli/tests/e2e/command/page.rs has written to the folder in PAGES.
+import assert from "node:assert/strict";
+import { after, test } from "node:test";
+import { launch, open } from "./chromium.js";
 
-export async function launch() {
-  const args = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"];
-  return chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium", args });
+const browser = await launch();
+after(() => browser.close());
+
+export function drive(name, file, steps, options) {
+  test(name, async () => {
+    const { page, problems } = await open(browser, `${process.env.PAGES}/${file}`, options);
+    await steps(page, (selector) => page.locator(selector).first().innerText());
+    assert.deepEqual(problems, []);
+    await page.close();
+  });
 }
 
-export async function open(browser, path, colorScheme = "light") {
-  const context = await browser.newContext({ offline: true, colorScheme, viewport: { width: 1400, height: 900 } });
-  const page = await context.newPage();
-  const problems = [];
-  page.setDefaultTimeout(8_000);
-  page.on("console", (message) => ["error", "warning"].includes(message.type()) && problems.push(message.text()));
-  page.on("pageerror", (error) => problems.push(error.stack));
-  page.on("request", (request) => /^(file|data):/.test(request.url()) || problems.push(`it asks for ${request.url()}`));
-  await page.goto(pathToFileURL(path).href);
-  return { page, problems };
-}
+/** Waits until what has changed is painted. */
+export const settled = (page) => page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));

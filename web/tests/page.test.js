@@ -1,19 +1,6 @@
-// Drives the pages that crates/cli/tests/e2e/command/page.rs has written to the folder in PAGES.
+// The page's views and controls, and its limits.
 import assert from "node:assert/strict";
-import { after, test } from "node:test";
-import { launch, open } from "./browser.js";
-
-const browser = await launch();
-after(() => browser.close());
-
-function drive(name, file, steps, scheme) {
-  test(name, async () => {
-    const { page, problems } = await open(browser, `${process.env.PAGES}/${file}`, scheme);
-    await steps(page, (selector) => page.locator(selector).first().innerText());
-    assert.deepEqual(problems, []);
-    await page.close();
-  });
-}
+import { drive } from "./browser.js";
 
 /** How many colours a canvas has. */
 const colours = (page, selector) =>
@@ -42,7 +29,7 @@ drive("a line leads to its instructions, its banks and its sectors", "small.html
   assert.match(await text("#lines [aria-current]"), /32 \(ideal 4\)\s+32 \(ideal 1\)/);
   assert.match((await page.locator("#instructions [aria-current]").allInnerTexts()).join(), /ld\.global[^]*st\.shared/);
   await page.locator("#instructions tr", { hasText: "st.shared" }).click();
-  assert.match(await text("#access"), /takes 32 passes/);
+  assert.match(await text("#access"), /takes 32 wavefronts/);
   assert.equal(await page.locator("#access .used").count(), 32);
   await page.locator("#instructions tr", { hasText: "ld.global.f32" }).first().click();
   assert.match(await text("#access"), /moves 32 of them, and its lanes use 128 of those 1,024 bytes/);
@@ -60,7 +47,7 @@ drive("all works by keyboard", "small.html", async (page, text) => {
 
   await page.locator("#blocks canvas").focus();
   await press("ArrowRight");
-  assert.match(await text("#blocks .readout"), /^Block 0 on SM 0: cycles/);
+  assert.match(await text("#blocks .readout"), /Block 0 on SM 0: cycles/);
   const span = async () => (await page.locator("#warps canvas").getAttribute("data-view")).split(" ").reduce((from, to) => to - from);
   await page.locator("#warps canvas").focus();
   const before = await span();
@@ -86,7 +73,7 @@ drive("it follows a dark system, and can be switched", "small.html", async (page
   assert.equal(await ground(), "rgb(20, 23, 28)");
   await page.getByRole("button", { name: "Light or dark" }).click();
   assert.equal(await ground(), "rgb(255, 255, 255)");
-}, "dark");
+}, { colorScheme: "dark" });
 
 drive("without its source it shows the instructions", "sourceless.html", async (page, text) => {
   assert.match(await text("#source .notice"), /Only instructions are shown for .*cannot be read/);
@@ -100,8 +87,13 @@ drive("a long run says what it leaves out, and reaches its last launch", "long.h
   await page.getByRole("button", { name: "Last" }).click();
   await page.keyboard.press("End");
   assert.match(await text("#summary"), /launch 10000,[^]*Bottleneck: /);
+  await page.waitForURL(/launch=10000/);
+  await page.reload();
+  assert.match(await text("#launches [data-launch][aria-current]"), /^10,000/);
   await page.getByRole("button", { name: /^Show launch/ }).click();
   assert.equal(await page.locator("#warps canvas").count(), 1);
+  await page.goBack();
+  assert.match(await text("#summary h2"), /launch 10000,/);
 });
 
 drive("AMD's GPUs get AMD's words", "amd.html", async (page, text) => {

@@ -125,7 +125,7 @@ impl State {
                 ),
                 UndefinedSource::Tensor => (
                     "reads uninitialised tensor memory",
-                    "write it first, or turn `enable-input-d` off in the first product; allocating does not clear it",
+                    "write it first, or turn `enable-input-d` off in the first MMA; allocating does not clear it",
                 ),
                 UndefinedSource::Local => (
                     "reads an uninitialised local array",

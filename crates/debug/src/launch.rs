@@ -161,7 +161,7 @@ impl DebuggedLaunch {
             reason,
             listing: self.stepper.listing(&self.name, &self.parameters),
             view: self.stepper.view((id, 0), lanes),
-            result,
+            result: result.map(Box::new),
         };
         let mut frame = 0;
         loop {

@@ -21,6 +21,8 @@ pub struct Nouns {
     pub l1: &'static str,
     /// That cache's unit of transfer.
     pub sector: &'static str,
+    /// One turn of shared memory's banks. AMD uses "wavefront" for a warp.
+    pub wavefront: &'static str,
     /// A wave of blocks: as many as the GPU holds at once. AMD uses "wave" for a warp.
     pub round: &'static str,
     /// The prefix of the runtime's calls.
@@ -55,6 +57,7 @@ impl Nouns {
                 _ => "L1",
             },
             sector: if is_amd && gpu.l1.sector_bytes == gpu.l1.line_bytes { "cache line" } else { "sector" },
+            wavefront: if warp == Terms::NVIDIA.warp { "wavefront" } else { "bank cycle" },
             round: if warp == Terms::NVIDIA.warp { "wave" } else { "round" },
             runtime: if is_amd { "hip" } else { "cuda" },
             is_amd,

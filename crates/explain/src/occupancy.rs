@@ -30,7 +30,7 @@ fn summary(gpu: &Gpu, demand: Demand) -> String {
     };
     if blocks_per_sm > 0 && Nouns::of(gpu).is_amd {
         let (waves, lanes) = (f64::from(warps_per_sm) / f64::from(gpu.sm.sub_cores), gpu.wave_size(demand));
-        _ = writeln!(text, "That is {waves} waves of {lanes} for each SIMD.");
+        _ = writeln!(text, "That is {waves} waves of {lanes} per SIMD.");
     } else if blocks_per_sm > 0 && gpu.design().memory.carves_out_l1 {
         _ = writeln!(text, "Its shared memory is set to {carveout_bytes} of {} bytes.", gpu.sm.shared_bytes);
     }
@@ -51,14 +51,14 @@ fn alternatives(gpu: &Gpu, demand: Demand) -> String {
     let with_registers = |registers_per_thread| Demand { registers_per_thread, ..demand };
     let with_scalars = |scalar_registers| Demand { scalar_registers, ..demand };
     let with_shared = |shared_bytes| Demand { shared_bytes, ..demand };
-    let title = format!("{}s in a {block}", capitalized(thread));
+    let title = format!("{}s per {block}", capitalized(thread));
     let mut text = table(gpu, &title, sizes.collect(), demand.threads, with_threads);
-    let title = format!("{} for a {thread}, up to", capitalized(registers));
+    let title = format!("{} per {thread}, up to", capitalized(registers));
     let counts = steps(gpu, gpu.block.max_registers_per_thread, with_registers);
     text += &table(gpu, &title, counts, demand.registers_per_thread, with_registers);
     if gpu.design().scalar_registers > 0 {
         let counts = steps(gpu, MAX_SCALAR_REGISTERS, with_scalars);
-        text += &table(gpu, "SGPRs for a wave, up to", counts, demand.scalar_registers, with_scalars);
+        text += &table(gpu, "SGPRs per wave, up to", counts, demand.scalar_registers, with_scalars);
     }
     if demand.barriers > 0 && gpu.design().barriers.is_some() {
         let with_barriers = |barriers| Demand { barriers, ..demand };

@@ -63,6 +63,8 @@ pub struct Issue {
     pub origin: Origin,
     /// It is part of a subroutine that all its callers share, so it takes no room among their instructions.
     pub is_out_of_line: bool,
+    /// It sets the kernel up. No instruction as written asks for it, so `origin` is only the first of them.
+    pub is_prologue: bool,
 }
 
 impl Issue {
@@ -78,6 +80,7 @@ impl Issue {
             constant: None,
             origin,
             is_out_of_line: false,
+            is_prologue: false,
         }
     }
 

@@ -1,6 +1,6 @@
 //! The machine form of a kernel: IR that is ordered, merged and folded as `ptxas` would leave it,
 //! with the machine instructions that it stands for. `opt` changes the IR, and this crate selects and schedules.
-//! `docs/machine-form.md` describes the passes.
+//! `docs/timing.md` describes the passes.
 //!
 //! Internal to softwarp: nothing here is a stable interface.
 

@@ -19,7 +19,7 @@ pub enum DebugEvent {
         listing: Listing,
         view: View,
         /// What the function returned, after [`Goal::Finish`].
-        result: Option<Values>,
+        result: Option<Box<Values>>,
     },
     Values(Result<Values, String>),
     /// With its bytes.

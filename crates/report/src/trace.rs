@@ -14,6 +14,8 @@ pub struct LaunchTrace {
     pub sms: u32,
     /// Empty unless it is among the slowest launches so far of its kernel or its shape.
     pub instructions: Vec<Instruction>,
+    /// The machine instructions that `warps` name.
+    pub ops: Vec<MachineOp>,
     /// The warps of the first SM, until enough instructions have issued there.
     pub warps: Vec<WarpTrack>,
     /// Whether `warps` stops before the launch's end.
@@ -40,6 +42,10 @@ pub struct Instruction {
     pub transactions: u64,
 }
 
+/// The instruction that a machine instruction comes from, unless it is in the prologue; its number among that one's,
+/// from 1; and their count.
+pub type MachineOp = (Option<u32>, u32, u32);
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct WarpTrack {
     pub block: u64,
@@ -55,8 +61,8 @@ pub struct Phase {
     pub end: u64,
     /// `None` while it issues.
     pub stall: Option<Stall>,
-    /// The instruction that issues, or whose result the warp waits for.
-    pub instruction: u32,
+    /// The machine instruction that issues, or whose result the warp waits for.
+    pub op: u32,
     pub lanes: u64,
 }
 

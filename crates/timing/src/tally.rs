@@ -56,8 +56,8 @@ counters! {
         used_load_bytes,
         used_store_bytes,
         data_wavefronts,
-        /// The cycles of shared memory's banks, where those are not L1's.
-        lds_cycles,
+        /// The busy cycles of shared memory's banks. `data_wavefronts` leaves them out.
+        shared_cycles,
         tag_wavefronts,
         load_tag_wavefronts,
         instruction_misses,

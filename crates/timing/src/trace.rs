@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use softwarp_exec::Bits;
 use softwarp_memory::event::{AccessEvent, MAX_LANES};
 use softwarp_report::Stall;
-use softwarp_report::trace::{BlockSpan, Instruction, LaunchTrace, Phase, WarpTrack};
+use softwarp_report::trace::{BlockSpan, Instruction, LaunchTrace, MachineOp, Phase, WarpTrack};
 
 use crate::launch::TimedLaunch;
 use crate::sm::WarpSlot;
@@ -25,7 +25,6 @@ pub type Watched = (u64, u32, WarpSlot);
 
 #[derive(Clone, Default)]
 pub struct Recording {
-    /// A phase names an op here, and only later an instruction as written.
     pub phases: Vec<(Watched, Phase)>,
     /// By op.
     requests: BTreeMap<u32, WorstRequest>,
@@ -43,7 +42,7 @@ struct WorstRequest {
 impl Recording {
     #[cold]
     pub fn phase(&mut self, warp: Watched, time: std::ops::Range<Cycle>, stall: Option<Stall>, op: u32, lanes: u64) {
-        let phase = Phase { start: time.start, end: time.end, stall, instruction: op, lanes };
+        let phase = Phase { start: time.start, end: time.end, stall, op, lanes };
         self.phases.extend((!time.is_empty()).then_some((warp, phase)));
     }
 
@@ -82,16 +81,31 @@ pub fn draw(launch: &TimedLaunch, start: Cycle, (blocks, sms): (Vec<BlockSpan>, 
     trace.instructions = instructions(launch, &tally);
     let mut phases = tally.recording.phases;
     phases.sort_by_key(|((block, warp, _), phase)| (*block, *warp, phase.start));
-    let last = trace.instructions.len().saturating_sub(1) as u32;
+    let mut named = Vec::from_iter(phases.iter().map(|(_, phase)| phase.op));
+    named.sort_unstable();
+    named.dedup();
+    let all = machine_ops(launch);
+    trace.ops = named.iter().map(|&op| all[op as usize]).collect();
     for phases in phases.chunk_by(|a, b| a.0 == b.0) {
         let (block, warp, WarpSlot { sub_core, index: slot }) = phases[0].0;
         let relative = |(_, phase): &(_, Phase)| {
-            let instruction = launch.kernel.ops[phase.instruction as usize].origin.0.min(last);
-            Phase { start: phase.start - start, end: phase.end - start, instruction, ..*phase }
+            let op = named.partition_point(|&op| op < phase.op) as u32;
+            Phase { start: phase.start - start, end: phase.end - start, op, ..*phase }
         };
         trace.warps.push(WarpTrack { block, warp, sub_core, slot, phases: phases.iter().map(relative).collect() });
     }
     trace
+}
+
+fn machine_ops(launch: &TimedLaunch) -> Vec<MachineOp> {
+    let mut counts = BTreeMap::<Option<u32>, u32>::new();
+    let numbered = Vec::from_iter(launch.kernel.ops.iter().map(|op| {
+        let instruction = (!op.is_prologue).then_some(op.origin.0);
+        let count = counts.entry(instruction).or_default();
+        *count += u32::from(op.class.is_some());
+        (instruction, (*count).max(1))
+    }));
+    numbered.into_iter().map(|(instruction, number)| (instruction, number, counts[&instruction])).collect()
 }
 
 fn instructions(launch: &TimedLaunch, tally: &Tally) -> Vec<Instruction> {

@@ -83,6 +83,9 @@ pub fn by_card(kernels: &[Kernel]) -> String {
     text
 }
 
+const WITHIN: &str = "compared with the real card, this model is on average within";
+const OVERALL: &str = "Mean error of all NVIDIA models on kernels not fitted to:";
+
 /// What a report says of a preset's timing. No card has every kind of kernel, so those are of all cards.
 pub fn verdict(preset: &str, kernels: &[Kernel], comparisons: &[Comparison]) -> String {
     let counted = |mean: f64, count: usize, noun: &str| {
@@ -102,12 +105,18 @@ pub fn verdict(preset: &str, kernels: &[Kernel], comparisons: &[Comparison]) -> 
     let kinds = KINDS[..3].iter().filter_map(|(kind, name)| {
         errors(kernels, |each| !each.fitted && each.kind == *kind).map(|(_, mean, _)| format!("{name} {mean:.0}%"))
     });
-    format!(
-        "mean error where not fitted: {} (over all NVIDIA cards: {}); where fitted: {}",
-        unfitted.as_deref().unwrap_or("unknown for this card"),
-        Vec::from_iter(kinds).join(", "),
-        if fitted.is_empty() { "nothing was" } else { &fitted }
-    )
+    let kinds = Vec::from_iter(kinds).join(", ");
+    match (unfitted, fitted.is_empty()) {
+        (Some(own), true) => format!("{WITHIN} {own} that it was not fitted to. {OVERALL} {kinds}"),
+        (Some(own), false) => {
+            format!(
+                "{WITHIN} {own} that it was not fitted to, and within {fitted} that it was fitted to. {OVERALL} {kinds}"
+            )
+        }
+        (None, _) => {
+            format!("{WITHIN} {fitted} that it was fitted to, and has no independent check. {OVERALL} {kinds}")
+        }
+    }
 }
 
 #[test]
@@ -121,7 +130,9 @@ fn fitted_kernels_never_count_as_unfitted() {
     ];
     assert_eq!(
         verdict("a", &kernels, &[]),
-        "mean error where not fitted: 20% on 1 kernel (over all NVIDIA cards: GEMMs 20%, short kernels 10%); where fitted: 1% on 1 kernel"
+        "compared with the real card, this model is on average within 20% on 1 kernel that it was not fitted to, and \
+         within 1% on 1 kernel that it was fitted to. Mean error of all NVIDIA models on kernels not fitted to: GEMMs \
+         20%, short kernels 10%"
     );
     assert_eq!(verdict("c", &kernels, &[]), "not validated against a card");
     assert!(by_kind(&kernels).ends_with("| All | 15.0% on 2 | 1.0% on 1 |\n"));

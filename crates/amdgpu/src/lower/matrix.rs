@@ -110,7 +110,7 @@ impl Lowering<'_> {
             return Ok(());
         }
         if 1 << parts_power > product.blocks || parts_power > 0 && part >> parts_power != 0 {
-            return Err("broadcasts a block that the product does not have");
+            return Err("broadcasts a block that the instruction does not have");
         }
         let size = 64 >> parts_power;
         self.rearrange(left, (0, size), if parts_power == 0 { 0 } else { size * u32::from(part) });

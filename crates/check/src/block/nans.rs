@@ -275,7 +275,7 @@ impl StepCheck<'_, '_> {
         );
         let show = |value: &f64| if is_double { format!("{value:?}") } else { format!("{:?}", *value as f32) };
         let from = if operands.is_empty() {
-            "a matrix product".to_owned()
+            "a matrix multiply".to_owned()
         } else {
             Vec::from_iter(operands.iter().map(show)).join(", ")
         };

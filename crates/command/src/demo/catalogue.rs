@@ -36,7 +36,7 @@ pub static DEMOS: [Demo; 10] = [
         pair: Some(Contrast {
             kernels: ["mixed_warps", "sorted_warps"],
             measure: |totals, _| format!("{} lanes active", or_missing(totals.active_lanes(), ratio)),
-            lesson: "A warp's lanes share one stream of instructions, so give a warp items that branch alike.",
+            lesson: "A warp runs its divergent paths one after the other, so give its threads items that branch the same way.",
         }),
     },
     Demo {
@@ -45,10 +45,8 @@ pub static DEMOS: [Demo; 10] = [
         about: "a matrix, read down its columns and along its rows",
         pair: Some(Contrast {
             kernels: ["down_columns", "along_rows"],
-            measure: |totals, gpu| {
-                format!("{} for each load", for_each_load(totals, Space::Global, Nouns::of(gpu).sector))
-            },
-            lesson: "Memory moves in whole sectors, so let neighbouring lanes use neighbouring addresses.",
+            measure: |totals, gpu| format!("{} per load", for_each_load(totals, Space::Global, Nouns::of(gpu).sector)),
+            lesson: "Memory moves in whole sectors, so coalesce: let consecutive threads use consecutive addresses.",
         }),
     },
     Demo {
@@ -57,10 +55,10 @@ pub static DEMOS: [Demo; 10] = [
         about: "a tile in shared memory, without and with padding",
         pair: Some(Contrast {
             kernels: ["unpadded_tile", "padded_tile"],
-            measure: |totals, _| {
-                format!("{} over the banks for each load", for_each_load(totals, Space::Shared, "pass"))
+            measure: |totals, gpu| {
+                format!("{} per load", for_each_load(totals, Space::Shared, Nouns::of(gpu).wavefront))
             },
-            lesson: "Lanes that need the same bank take turns, and one more word in each row spreads them out.",
+            lesson: "Accesses to the same bank are serialised. Padding each row by one word spreads them over the banks.",
         }),
     },
     Demo {
@@ -72,7 +70,7 @@ pub static DEMOS: [Demo; 10] = [
             measure: |totals, gpu| {
                 format!("{} of {} slots in use", totals.show(Metric::AchievedOccupancy), gpu.design().terms.warp)
             },
-            lesson: "An SM hides a wait for memory behind other warps, unless greedy blocks keep them out.",
+            lesson: "An SM hides memory latency by running other warps, so blocks that use many resources expose it.",
         }),
     },
     Demo {
@@ -82,7 +80,7 @@ pub static DEMOS: [Demo; 10] = [
         pair: Some(Contrast {
             kernels: ["library_sines", "hardware_sines"],
             measure: Totals::instructions,
-            lesson: "`sinf` works out a polynomial, where `__sinf` asks the hardware for a less exact answer.",
+            lesson: "`sinf` evaluates a polynomial. `__sinf` uses the special function unit, which is faster and less accurate.",
         }),
     },
     Demo {
@@ -93,7 +91,7 @@ pub static DEMOS: [Demo; 10] = [
             kernels: ["one_thread", "many_threads"],
             measure: |totals, _| {
                 let each = totals.ratio(Metric::ThreadInstructions, Metric::Cycles);
-                or_missing(each, |each| format!("{each:.2}")) + " thread instructions a cycle"
+                or_missing(each, |each| format!("{each:.2}")) + " thread instructions per cycle"
             },
             lesson: "One thread waits for every load. A GPU is fast because thousands wait at the same time.",
         }),

@@ -34,7 +34,9 @@ pub fn reached(cause: Cause, totals: &Totals, evidence: &Evidence, gpu: &Gpu) ->
             let needed = asked_for.min(evidence.dram_bytes - totals.get(Metric::DramRereadBytes)?);
             (is_near(evidence.dram_throughput) && needed >= (1.0 - MOST_WASTE) * evidence.dram_bytes).then(|| {
                 let (moved, times) = (bytes(evidence.dram_bytes), times(evidence.dram_throughput));
-                format!("The kernel is at the floor for its bytes: it moves {moved} once, which at DRAM's peak takes {times}.")
+                format!(
+                    "The kernel is at the memory roofline: it moves {moved} once, which at DRAM's peak takes {times}."
+                )
             })
         }
         Cause::Pipe(Pipe::Fp16 | Pipe::Fp32 | Pipe::Fp64 | Pipe::Tensor | Pipe::Vector) | Cause::InstructionIssue => {
@@ -43,7 +45,7 @@ pub fn reached(cause: Cause, totals: &Totals, evidence: &Evidence, gpu: &Gpu) ->
                 work.precision == Precision::Fp64 && FULL_RATE_FP64 * gpu.pipes.fp64.lanes < gpu.pipes.fp32.lanes;
             (is_near(work.share_of_peak()) && !is_slow).then(|| {
                 let (rate, part, name) = (flops(work.rate), percent(work.share_of_peak()), work.name());
-                format!("The kernel is at the floor for its arithmetic: {rate} is {part} of the {name} peak.")
+                format!("The kernel is at the compute roofline: {rate} is {part} of the {name} peak.")
             })
         }
         _ => None,

@@ -9,7 +9,8 @@ mod words;
 
 use serde::Serialize;
 use softwarp_arch::Gpu;
-use softwarp_report::Location;
+use softwarp_report::trace::Instruction;
+use softwarp_report::{Line, Location};
 
 use super::numbers::or_missing;
 use super::{Nouns, Totals};
@@ -34,6 +35,28 @@ pub struct Bottleneck {
     /// The source line that is most to blame, or the call that inlined it if there are several.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub location: Option<Location>,
+    /// That line's own file and number. Without a file, the number is that of the PTX line, or an address.
+    #[serde(skip)]
+    line: Option<(Option<String>, u32)>,
+}
+
+impl Bottleneck {
+    /// The index of the instruction on its line that is most to blame.
+    pub fn culprit(&self, instructions: &[Instruction]) -> Option<usize> {
+        let (file, number) = self.line.as_ref()?;
+        let is_on_line = |own: &Instruction| match &own.location {
+            Some(at) => Some(&at.file) == file.as_ref() && at.line == *number,
+            None => file.is_none() && own.line == *number,
+        };
+        let blame = |own: &Instruction| {
+            let line = Line { instructions: own.issued, thread_instructions: own.lanes, ..Line::default() };
+            let wastes = own.accesses.iter().map(|each| (waste::waste(&line, each), waste::cost(each)));
+            let wasted = wastes.filter(|((cause, _), _)| *cause == self.cause).map(|((_, part), cost)| part * cost);
+            (wasted.sum::<f64>() as u64, own.stalls.values().sum::<u64>())
+        };
+        let on_line = instructions.iter().enumerate().filter(|(_, own)| is_on_line(own));
+        on_line.max_by_key(|(_, own)| blame(own)).map(|(index, _)| index)
+    }
 }
 
 /// The greatest first. There is at least one, unless the profile lacks a metric that the diagnosis needs, as a library
@@ -49,7 +72,16 @@ pub fn bottlenecks(totals: &Totals, gpu: &Gpu) -> Vec<Bottleneck> {
         let (text, advice) = words::Case { totals, evidence, gpu, nouns: Nouns::of(gpu), line }.words(cause);
         let own = line.and_then(|line| Some(Location { file: line.file.clone()?, line: line.line }));
         let location = line.and_then(|line| line.callers.last().cloned()).or(own);
-        Bottleneck { cause, share: (share.min(1.0) * 1000.0).round() / 1000.0, text, advice, at_floor: false, location }
+        let line = line.map(|line| (line.file.clone(), line.line));
+        Bottleneck {
+            cause,
+            line,
+            share: (share.min(1.0) * 1000.0).round() / 1000.0,
+            text,
+            advice,
+            at_floor: false,
+            location,
+        }
     };
     let mut found =
         Vec::from_iter(ranked.filter(|(rank, blame)| *rank == 0 || blame.share >= least_share).map(explain));

@@ -7,12 +7,13 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use softwarp_arch::Gpu;
-use softwarp_report::trace::{Instruction, LaunchTrace, WarpTrack};
-use softwarp_report::{LaunchReport, Line};
+use softwarp_report::trace::{Instruction, LaunchTrace, Phase, WarpTrack};
+use softwarp_report::{LaunchReport, Line, Space, Stall};
 
+use crate::diagnosis::bottlenecks;
 use crate::numbers::{counted, whole};
 use crate::terminal::waits;
-use crate::{LaunchShape, Nouns, Sources};
+use crate::{LaunchShape, Nouns, Sources, Totals};
 
 const MOST_INSTRUCTIONS: usize = 2_500;
 /// How many source lines are shown before a line that has instructions. Half as many are shown after it.
@@ -47,15 +48,18 @@ pub fn of(
         ("blocks", omitted_blocks(&shape, trace, nouns)),
         ("warps", trace.warps_are_cut.then(|| LATER_CYCLES_OMITTED.to_owned())),
     ];
+    let causes = bottlenecks(&Totals::of(launch)?, gpu);
     let mut detail = json!({
         "launch": row,
         "cycles": profile.cycles,
         "lanes": shape.lanes(gpu),
         "is_machine_code": shape.is_amd_code(),
         "instructions": Vec::from_iter(kept.iter().map(|(id, own)| instruction(*id, own, &excerpts, nouns))),
+        "blamed": Vec::from_iter(causes.iter().map(|cause| cause.culprit(&trace.instructions))),
+        "ops": trace.ops,
         "files": files,
         "blocks": trace.blocks,
-        "warps": Vec::from_iter(trace.warps.iter().map(track)),
+        "warps": Vec::from_iter(trace.warps.iter().map(|warp| track(warp, trace, nouns))),
         "omitted": Value::from_iter(omitted.into_iter().filter_map(|(part, text)| Some((part, text?)))),
     });
     let mut timelines = ["warps", "blocks"].into_iter();
@@ -138,7 +142,21 @@ fn instruction(id: usize, own: &Instruction, files: &Excerpts, nouns: Nouns) -> 
     value
 }
 
-fn track(WarpTrack { block, warp, sub_core, slot, phases }: &WarpTrack) -> Value {
+/// 0 for an issue, and then the stalls in their order. After those comes AMD's wait for a scalar load, which the
+/// hardware counts together with LDS.
+fn state(phase: &Phase, trace: &LaunchTrace, nouns: Nouns) -> u64 {
+    let instruction = || trace.instructions.get(trace.ops[phase.op as usize].0? as usize);
+    let is_scalar_load = |own: &Instruction| own.accesses.iter().any(|each| each.space == Space::Constant);
+    match phase.stall {
+        None => 0,
+        Some(Stall::ShortScoreboard) if nouns.is_amd && instruction().is_some_and(is_scalar_load) => {
+            1 + Stall::ALL.len() as u64
+        }
+        Some(stall) => 1 + stall as u64,
+    }
+}
+
+fn track(WarpTrack { block, warp, sub_core, slot, phases }: &WarpTrack, trace: &LaunchTrace, nouns: Nouns) -> Value {
     let start = phases.first().map_or(0, |phase| phase.start);
     let (mut masks, mut numbers, mut end) = (Vec::new(), Vec::new(), start);
     for phase in phases {
@@ -146,8 +164,8 @@ fn track(WarpTrack { block, warp, sub_core, slot, phases }: &WarpTrack) -> Value
             .iter()
             .position(|known| *known == phase.lanes)
             .unwrap_or_else(|| (masks.len(), masks.push(phase.lanes)).0);
-        let (state, from) = (phase.stall.map_or(0, |stall| 1 + stall as u64), phase.start.max(end));
-        numbers.extend([from - end, phase.end.saturating_sub(from), state, phase.instruction.into(), mask as u64]);
+        let (state, from) = (state(phase, trace, nouns), phase.start.max(end));
+        numbers.extend([from - end, phase.end.saturating_sub(from), state, phase.op.into(), mask as u64]);
         end = phase.end.max(from);
     }
     let masks = Vec::from_iter(masks.into_iter().map(|lanes| format!("{lanes:x}")));

@@ -29,12 +29,12 @@ pub fn levels(totals: &Totals, gpu: &Gpu) -> Vec<MemoryLevel> {
     let moved = |sectors| or_missing(totals.get(sectors), |count| bytes(count * f64::from(gpu.l1.sector_bytes)));
     let cache = |name, traffic, lookups, hit_rate, throughput: Option<Metric>| {
         let is_unused = totals.get(lookups) == Some(0.0);
-        let fact = if is_unused { "not used".to_owned() } else { format!("{} hit", totals.show(hit_rate)) };
+        let fact = if is_unused { "no lookups".to_owned() } else { format!("{} hit", totals.show(hit_rate)) };
         MemoryLevel::new(name, traffic, vec![fact], throughput.and_then(|metric| totals.share(metric)))
     };
     let traffic = vec![counted(requests(totals, &[Space::Global, Space::Local]), "request"), moved(Metric::L1Sectors)];
     let mut levels =
-        vec![cache(Nouns::of(gpu).l1, traffic, Metric::L1Sectors, Metric::L1HitRate, Some(Metric::L1Throughput))];
+        vec![cache(Nouns::of(gpu).l1, traffic, Metric::L1Sectors, Metric::L1HitRate, Some(Metric::CacheThroughput))];
     if gpu.array_cache.is_some() {
         let traffic = vec![count(totals.get(Metric::ArrayCacheRequests), "read")];
         levels.push(cache("L1", traffic, Metric::ArrayCacheRequests, Metric::ArrayCacheHitRate, None));
@@ -58,13 +58,14 @@ pub fn sides(totals: &Totals, gpu: &Gpu) -> Vec<MemoryLevel> {
     let mut sides = Vec::new();
     if let shared @ 1.. = requests(totals, &[Space::Shared]) {
         let wavefronts = totals.sum(Action::ALL.map(Metric::SharedWavefronts));
-        let facts = vec![count(wavefronts, "pass"), count(totals.bank_conflicts(), "bank conflict")];
-        let busy = totals.share(Metric::LdsThroughput);
+        let facts = vec![count(wavefronts, Nouns::of(gpu).wavefront), count(totals.bank_conflicts(), "bank conflict")];
+        let busy = totals.share(Metric::LdsThroughput).or(totals.share(Metric::SharedThroughput));
         sides.push(MemoryLevel::new(Nouns::of(gpu).shared, vec![counted(shared, "request")], facts, busy));
     }
     if let constant @ 1.. = requests(totals, &[Space::Constant]) {
+        let name = if Nouns::of(gpu).is_amd { "scalar cache" } else { "constant cache" };
         let facts = vec![count(totals.get(Metric::ConstantMisses), "miss")];
-        sides.push(MemoryLevel::new("constant cache", vec![counted(constant, "request")], facts, None));
+        sides.push(MemoryLevel::new(name, vec![counted(constant, "request")], facts, None));
     }
     let host_traffic = [Metric::LinkReadBytes, Metric::LinkWriteBytes, Metric::MigratedBytes];
     if host_traffic.into_iter().any(|metric| totals.is_positive(metric)) {

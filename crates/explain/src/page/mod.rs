@@ -136,7 +136,7 @@ impl<'a, Handle> PageData<'a, Handle> {
         Ok(encoded(&self.json))
     }
 
-    /// Each kernel's best candidate comes before any kernel's second: its costliest shape, and of that the last launch.
+    /// Each kernel's best candidate comes before any kernel's second: a kernel's slowest launch is its best.
     fn add_details(
         &mut self,
         mut load: impl FnMut(&Handle) -> io::Result<LaunchTrace>,
@@ -144,10 +144,7 @@ impl<'a, Handle> PageData<'a, Handle> {
     ) -> io::Result<()> {
         let Self { json, listed, candidates, .. } = self;
         candidates.sort_by_cached_key(|Candidate { row, launch, .. }| {
-            let (index, kernel) = listed[&*launch.kernel];
-            let has_its_shape =
-                |totals: &&Totals| (totals.shape.grid, totals.shape.block) == (launch.grid, launch.block);
-            (index, kernel.shapes().iter().position(has_its_shape).unwrap_or(usize::MAX), Reverse(*row))
+            (listed[&*launch.kernel].0, Reverse(json.launches[*row].duration_ns), *row)
         });
         let by_kernel = candidates.chunk_by(|a, b| a.launch.kernel == b.launch.kernel);
         let mut ranked = Vec::from_iter(by_kernel.flat_map(|own| own.iter().enumerate()));
@@ -176,8 +173,8 @@ impl<'a, Handle> PageData<'a, Handle> {
             (launches.len() > details.len()).then(|| {
                 let (shown, all) = (whole(details.len() as f64), counted(launches.len() as u64, "launch"));
                 format!(
-                    "Lines and timelines are kept for {shown} of {all}, and left out for the others. --launch-skip and \
-                     --launch-count choose any."
+                    "Source lines and timelines are kept for {shown} of {all}, each kernel's slowest first, and left out for \
+                     the others. --launch-skip and --launch-count choose any."
                 )
             }),
             some(without_summary).map(|count| format!("All but the time and the bottleneck is left out for {count}.")),
@@ -194,7 +191,7 @@ impl Json {
         let Some(totals) = Totals::of(launch) else { return (None, None) };
         let causes = bottlenecks(&totals, gpu);
         let label = self.labels.add(&json!(headline(&totals, &causes, gpu)), usize::MAX);
-        let curves = curves::of(&totals.shape, gpu).and_then(|curves| self.curves.add(&json!(curves), most_bytes / 4));
+        let curves = curves::of(&totals.shape, gpu).and_then(|curves| self.curves.add(&curves, most_bytes / 4));
         let summary = curves.and_then(|curves| summary::of(&totals, &causes, gpu, curves));
         (label, summary.and_then(|summary| self.summaries.add(&summary, most_bytes)))
     }
@@ -212,11 +209,11 @@ fn rounded(value: f64) -> f64 {
 }
 
 fn describe_gpu(gpu: &Gpu) -> Value {
-    let Nouns { sm, block, warp, shared, sector, .. } = Nouns::of(gpu);
+    let Nouns { sm, block, warp, shared, sector, wavefront, .. } = Nouns::of(gpu);
     json!({
         "product": gpu.product, "validation": gpu.validation, "sms": gpu.sm.count, "banks": gpu.shared.banks,
         "sector_bytes": gpu.l1.sector_bytes, "line_bytes": gpu.l1.line_bytes,
-        "nouns": { "sm": sm, "block": block, "warp": warp, "shared": shared, "sector": sector },
+        "nouns": { "sm": sm, "block": block, "warp": warp, "shared": shared, "sector": sector, "wavefront": wavefront },
     })
 }
 

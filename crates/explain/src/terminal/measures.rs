@@ -50,7 +50,7 @@ pub fn all(totals: &Totals, gpu: &Gpu) -> Vec<Measure> {
         plain("Issued", amd_instructions(totals)),
         plain("Global", memory::sectors(totals, gpu, Space::Global)),
         plain(if nouns.is_amd { "Scratch" } else { "Local" }, memory::sectors(totals, gpu, Space::Local)),
-        plain(if nouns.is_amd { "LDS" } else { "Shared" }, memory::shared(totals)),
+        plain(if nouns.is_amd { "LDS" } else { "Shared" }, memory::shared(totals, nouns)),
         plain("Bulk copies", memory::bulk_copies(totals, gpu)),
         plain("Caches", memory::caches(totals, gpu)),
         plain("Stalled on", stalls(totals, nouns)),
@@ -68,7 +68,7 @@ fn code(totals: &Totals, nouns: Nouns) -> String {
     }
     let features: Vec<_> = totals.emulated.iter().map(|feature| feature.in_words()).collect();
     let emulated = if features.is_empty() { "nothing".to_owned() } else { features.join(", ") };
-    format!("today's PTX on yesterday's compute unit; emulated: {emulated}")
+    format!("current PTX on a historical GPU; emulated: {emulated}")
 }
 
 fn samples(Totals { launches, repeats, .. }: &Totals) -> String {
@@ -86,7 +86,7 @@ fn estimate(totals: &Totals) -> String {
         0 => "; the others ran untimed",
         _ => "; the others never ran, so results are wrong",
     };
-    let doubt = if estimate.steady { "" } else { ". Their pace varied, so the time is rough" };
+    let doubt = if estimate.steady { "" } else { ". Their rate varied, so the time is rough" };
     format!("from {} of {} blocks{others}{doubt}", whole(estimate.timed_blocks as f64), whole(blocks as f64))
 }
 
@@ -133,15 +133,15 @@ fn bundles(totals: &Totals, gpu: &Gpu) -> Option<String> {
 fn occupancy(totals: &Totals, gpu: &Gpu) -> String {
     let theory = or_missing(totals.shape.residency(gpu), |Residency { theoretical_occupancy: theory, .. }| {
         let waves = ratio(theory * f64::from(gpu.sm.max_warps) / f64::from(gpu.sm.sub_cores));
-        let aside = if Nouns::of(gpu).is_amd { format!(" ({waves} a SIMD)") } else { String::new() };
-        format!("{} in theory{aside}", percent(theory))
+        let aside = if Nouns::of(gpu).is_amd { format!(" ({waves} per SIMD)") } else { String::new() };
+        format!("{} theoretical{aside}", percent(theory))
     });
     format!("achieved; {theory}, limited by {}", gpu.design().terms.resources(&totals.shape.limited_by))
 }
 
 fn resources(totals: &Totals, gpu: &Gpu) -> String {
     let shape = &totals.shape;
-    let Nouns { article, short_sm, block, registers, round, is_amd, .. } = Nouns::of(gpu);
+    let Nouns { short_sm, block, registers, round, is_amd, .. } = Nouns::of(gpu);
     let count = |registers: Option<u32>| or_missing(registers, |count| count.to_string());
     let aside = match shape.registers_from {
         RegisterSource::Cubin => " (from the cubin)",
@@ -153,7 +153,7 @@ fn resources(totals: &Totals, gpu: &Gpu) -> String {
     let shared = or_missing(shape.shared_bytes.map(f64::from), bytes) + if is_amd { " LDS" } else { " shared" };
     let room = or_missing(shape.residency(gpu), |Residency { blocks_per_sm, waves, .. }| {
         let waves = if waves < 0.01 { "<0.01".to_owned() } else { format!("{waves:.2}") };
-        format!("{} {article} {short_sm}, {waves} {round}s", counted(blocks_per_sm, block))
+        format!("{} per {short_sm}, {waves} {round}s", counted(blocks_per_sm, block))
     });
     format!("{} {registers}{aside}, {shared}; room for {room}", count(shape.registers))
 }
@@ -171,7 +171,7 @@ fn lanes(totals: &Totals, gpu: &Gpu) -> String {
     };
     let predicated_off = totals.over_lines(|line| line.predicated_off);
     let switched_off = match share(predicated_off, totals.over_lines(|line| line.thread_instructions)) {
-        part @ LEAST_SHARE.. => format!(", but predicates switch off {} of those", percent(part)),
+        part @ LEAST_SHARE.. => format!(", but {} of those are predicated off", percent(part)),
         _ => String::new(),
     };
     format!("{active} in {instructions}{switched_off}; {diverging}")

@@ -14,13 +14,11 @@ pub fn levels(totals: &Totals, gpu: &Gpu) -> String {
     let nearest = match (has_lds, has_data_cache) {
         (false, true) => "L1 and shared",
         (false, false) => "shared and texture",
-        // On AMD's GPUs, L1's throughput is the higher of the vector cache's and LDS's.
-        _ if uses_lds && totals.get(Metric::LdsThroughput) >= totals.get(Metric::L1Throughput) => "LDS",
         _ => nouns.l1,
     };
     let levels = [
-        (nearest, Metric::L1Throughput, true),
-        ("LDS", Metric::LdsThroughput, nearest != "LDS" && uses_lds),
+        (nearest, if has_lds { Metric::CacheThroughput } else { Metric::L1Throughput }, true),
+        ("LDS", Metric::LdsThroughput, uses_lds),
         ("L2", Metric::L2Throughput, has_data_cache),
         ("Infinity Cache", Metric::InfinityCacheThroughput, gpu.infinity_cache.is_some()),
         ("DRAM", Metric::DramThroughput, true),
@@ -48,13 +46,13 @@ fn transactions(totals: &Totals, space: Space, unit: &str) -> String {
     if parts.is_empty() { parts } else { format!("{unit} per request: {parts}") }
 }
 
-pub fn shared(totals: &Totals) -> String {
-    let passes = transactions(totals, Space::Shared, "passes");
+pub fn shared(totals: &Totals, nouns: Nouns) -> String {
+    let wavefronts = transactions(totals, Space::Shared, &format!("{}s", nouns.wavefront));
     match totals.bank_conflicts().map(|count| count.ceil() as u64) {
-        _ if passes.is_empty() => passes,
-        None => format!("{MISSING} bank conflicts; {passes}"),
-        Some(0) => format!("no bank conflicts; {passes}"),
-        Some(count) => format!("{}; {passes}", counted(count, "bank conflict")),
+        _ if wavefronts.is_empty() => wavefronts,
+        None => format!("{MISSING} bank conflicts; {wavefronts}"),
+        Some(0) => format!("no bank conflicts; {wavefronts}"),
+        Some(count) => format!("{}; {wavefronts}", counted(count, "bank conflict")),
     }
 }
 

@@ -38,7 +38,7 @@ pub fn report(layout: &mut Layout, kernels: &Kernels, gpu: &Gpu, sources: &mut S
     };
     layout.blank();
     layout.paragraph(0, &format!("softwarp: {launches} took {} on a simulated {}{untimed}", duration(total), gpu.name));
-    layout.paragraph(2, &format!("Its timing: {}", printable(&gpu.validation)));
+    layout.paragraph(2, &format!("Timing accuracy: {}", printable(&gpu.validation)));
     if shown.first().is_some_and(|first| timed.len() > 1 || first.shapes().len() > 1) {
         layout.blank();
         summary::table(layout, shown, others, total, gpu);

@@ -49,7 +49,7 @@ fn name(reason: Stall, line: &Line, Nouns { is_amd, .. }: Nouns) -> &'static str
         Stall::NoInstruction => "instruction fetch",
         Stall::ImcMiss => "constant miss",
         Stall::Sleeping => "sleep",
-        Stall::NotSelected => "turn to issue",
+        Stall::NotSelected => "not selected",
         Stall::Misc => "printf or malloc",
     }
 }

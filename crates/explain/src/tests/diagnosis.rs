@@ -12,7 +12,7 @@ fn expect(example: Example, cause: Cause, line: Option<u32>, words: &str) {
 
 #[test]
 fn a_saturated_unit_is_the_cause_if_its_work_is_needed() {
-    expect(streaming(), Cause::DramBandwidth, Some(7), "at the floor for its bytes");
+    expect(streaming(), Cause::DramBandwidth, Some(7), "at the memory roofline");
     let mut rereading = streaming();
     rereading.values.push((Metric::DramRereadBytes, 32 * REQUESTS));
     expect(rereading, Cause::DramBandwidth, Some(7), "busy 90% of the time. About 25% of that has been read before");

@@ -38,6 +38,7 @@ impl Selector<'_> {
                 .into_iter()
                 .for_each(|class| _ = self.effect(class));
         }
+        self.code.blocks[0].iter_mut().flat_map(|node| &mut node.issue).for_each(|issue| issue.is_prologue = true);
     }
 
     pub(super) fn special(&mut self, special: Special, inst: &Inst) {

@@ -95,7 +95,7 @@ fn assemble(text: &str, unit: &Unit, address: impl Fn(&str) -> Option<u64>) -> R
             match datum {
                 Datum::Label(label) => drop(labels.insert(label.text, section.len() as u64)),
                 Datum::Value(bytes, constant, symbols) => {
-                    pending.extend((!symbols.is_empty()).then(|| (name, section.len(), bytes, constant, symbols)));
+                    pending.extend((!symbols.is_empty()).then_some((name, section.len(), bytes, constant, symbols)));
                     section.extend_from_slice(&constant.to_le_bytes()[..bytes]);
                 }
             }

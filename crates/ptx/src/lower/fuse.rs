@@ -1,6 +1,6 @@
 //! Fuses multiplications with the additions that use them, by the rules that `ptxas` follows.
 //!
-//! `docs/ptx.md` lists the rules. A fused multiplication is left for dead-code removal.
+//! `docs/differences.md` lists the rules. A fused multiplication is left for dead-code removal.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use softwarp_ir::{

@@ -14,7 +14,7 @@ metrics! {
         Duration = "gpu__time_duration.sum", Nanoseconds, Mean;
         /// The cycles in which the average SM held a block.
         ActiveCycles = "sm__cycles_active.avg", Cycles, Mean;
-        /// The [registers](profile.md#registers) of a thread: AMD's VGPRs.
+        /// The [registers](profile.md#register-counts) of a thread: AMD's VGPRs.
         Registers = "launch__registers_per_thread", Count, Mean;
         /// A block's static shared memory.
         StaticShared = "launch__shared_mem_per_block_static", Bytes, Mean;
@@ -32,7 +32,7 @@ metrics! {
         AchievedOccupancy = "sm__warps_active.avg.pct_of_peak_sustained_active", Percent, WeightedBy(ActiveCycles);
     }
 
-    /// These count the instructions of the [machine form](machine-form.md), and not those of the PTX.
+    /// These count the instructions of the [machine form](timing.md#from-ptx-to-machine-instructions), and not those of the PTX.
     "Instructions" {
         /// Instructions issued by warps.
         Instructions = "smsp__inst_executed.sum", Count, Mean;
@@ -118,7 +118,7 @@ metrics! {
         DramRereadBytes = "softwarp__dram_reread_bytes.sum", Bytes, Mean;
         /// Writes to DRAM. A write counts when L2 writes its line back, perhaps in a later launch.
         DramWriteBytes = "dram__bytes_write.sum", Bytes, Mean;
-        /// What a [library call](libraries.md#time) reads and writes. Missing for a kernel.
+        /// What a [library call](timing.md#library-calls) reads and writes. Missing for a kernel.
         OperandBytes = "softwarp__operand_bytes.sum", Bytes, Mean;
         /// Reads from mapped host memory.
         LinkReadBytes = "pcie__read_bytes.sum", Bytes, Mean;
@@ -132,6 +132,11 @@ metrics! {
         MigratedBytes = "softwarp__migrated_bytes.sum", Bytes, Mean;
         /// Throughput of L1 and shared memory.
         L1Throughput = "l1tex__throughput.avg.pct_of_peak_sustained_elapsed", Percent, WeightedBy(Cycles);
+        /// Throughput of L1 for global, local and texture accesses alone.
+        CacheThroughput = "softwarp__l1_cache_throughput.avg.pct_of_peak_sustained_elapsed", Percent, WeightedBy(Cycles);
+        /// Throughput of shared memory alone. AMD's GPUs have that of LDS in its place.
+        SharedThroughput =
+            "l1tex__data_pipe_lsu_wavefronts_mem_shared.avg.pct_of_peak_sustained_elapsed", Percent, WeightedBy(Cycles);
         /// Throughput of L2.
         L2Throughput = "lts__throughput.avg.pct_of_peak_sustained_elapsed", Percent, WeightedBy(Cycles);
         /// Throughput of DRAM.
@@ -175,7 +180,7 @@ metrics! {
         /// Throughput of the Infinity Cache, with writes.
         InfinityCacheThroughput =
             "softwarp__infinity_cache_throughput.avg.pct_of_peak_sustained_elapsed", Percent, WeightedBy(Cycles);
-        /// R600's VLIW [bundles](historical.md#r600s-slots).
+        /// R600's VLIW [bundles](gpus.md#historical-gpus).
         Bundles = "softwarp__vliw_bundles.sum", Count, Mean;
         /// The operations in VLIW bundles.
         BundledOperations = "softwarp__vliw_operations.sum", Count, Mean;

@@ -87,6 +87,7 @@ impl<'a> KernelBuilder<'a> {
             self.arithmetic.extend(product.map(|(precision, count)| (self.ops.len() as u32 - 1, precision, count)));
             ends.push(self.ops.len() as u32);
             self.ops.push(TimedOp {
+                is_prologue: false,
                 class: None,
                 kind: OpKind::End,
                 cost: Cost::free(Stall::Wait),
@@ -183,6 +184,7 @@ impl<'a> KernelBuilder<'a> {
             address: self.code_bytes,
             access,
             origin: issue.origin,
+            is_prologue: issue.is_prologue,
         }
     }
 }

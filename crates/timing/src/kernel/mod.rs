@@ -99,6 +99,7 @@ pub struct TimedOp {
     /// Its number among the accesses, if it is one.
     pub access: u32,
     pub origin: Origin,
+    pub is_prologue: bool,
 }
 
 impl TimedOp {

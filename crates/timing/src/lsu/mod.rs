@@ -102,7 +102,7 @@ impl Lsu {
         let (free, cycles) =
             (&mut self.compute_units[unit].banks_free[usize::from(has_lds)], Cycle::from(wavefronts * bank_cycles));
         *free = (*free).max(from) + cycles;
-        *(if has_lds { &mut counts.lds_cycles } else { &mut counts.data_wavefronts }) += cycles;
+        counts.shared_cycles += cycles;
         *free - 1
     }
 

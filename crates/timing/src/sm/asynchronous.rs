@@ -167,7 +167,7 @@ impl<F: Family> ActiveSm<'_, F> {
         let (busy, reading) =
             (pipe_products.div_ceil(gpu.pipes.warpgroup.lanes), shared_bytes / (4 * gpu.shared.banks));
         // The reads are spread over the product, so they do not hold up the SM's other accesses.
-        tally.sm.data_wavefronts += u64::from(reading * sms);
+        tally.sm.shared_cycles += u64::from(reading * sms);
         sm.tensor_cores_free = sm.tensor_cores_free.max(now) + Cycle::from(busy.max(reading).max(1));
         let counts = &mut tally.ops[sm.warps.at(slot).op as usize].counts;
         counts.tensor_cycles += u64::from(busy * sms * gpu.sm.sub_cores);

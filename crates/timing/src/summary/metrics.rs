@@ -7,7 +7,7 @@ use softwarp_report::{Action, FloatOpcode, Line, Metric, Metrics, Pipe, Precisio
 
 use crate::family;
 use crate::launch::TimedLaunch;
-use crate::tally::{AccessCounts, MemoryCounts, SmCounts, Tally};
+use crate::tally::{AccessCounts, MemoryCounts, Tally};
 use crate::time::{Clock, Cycle, TICKS};
 
 pub fn compute(
@@ -158,11 +158,13 @@ impl Sheet<'_> {
 
     fn memory(&mut self, Tally { sm, .. }: &Tally, memory: &MemoryCounts) {
         let gpu = self.gpu;
+        // Shared memory is in L1's banks, but LDS has its own.
+        let data_wavefronts = sm.data_wavefronts + if gpu.design().memory.has_lds { 0 } else { sm.shared_cycles };
         for (metric, count) in [
             (Metric::L1Sectors, sm.l1_sectors),
             (Metric::UsedLoadBytes, sm.used_load_bytes),
             (Metric::UsedStoreBytes, sm.used_store_bytes),
-            (Metric::L1DataWavefronts, sm.data_wavefronts),
+            (Metric::L1DataWavefronts, data_wavefronts),
             (Metric::L1LoadTagWavefronts, sm.load_tag_wavefronts),
             (Metric::InstructionMisses, sm.instruction_misses),
             (Metric::ConstantMisses, sm.constant_misses),
@@ -187,23 +189,28 @@ impl Sheet<'_> {
         self.percent(Metric::L1HitRate, sm.l1_hits, sm.l1_sectors as f64);
         self.percent(Metric::L2HitRate, memory.l2_hits, memory.l2_sectors as f64);
         let dram_peak = gpu.memory.megabytes_per_second() as f64 * self.cycles as f64 / f64::from(gpu.sm.clock_mhz);
-        let l1_cycles = sm.data_wavefronts.max(sm.tag_wavefronts).max(sm.lds_cycles).max(sm.filter_cycles);
+        let cache_cycles = sm.data_wavefronts.max(sm.tag_wavefronts).max(sm.filter_cycles);
+        let l1_cycles = cache_cycles.max(data_wavefronts).max(sm.shared_cycles);
+        let units = gpu.sm.count * gpu.design().compute_units;
+        self.share(Metric::CacheThroughput, cache_cycles, units);
+        self.share(
+            if gpu.design().memory.has_lds { Metric::LdsThroughput } else { Metric::SharedThroughput },
+            sm.shared_cycles,
+            units,
+        );
         let throughputs = [
-            self.share(Metric::L1Throughput, l1_cycles, gpu.sm.count * gpu.design().compute_units),
+            self.share(Metric::L1Throughput, l1_cycles, units),
             self.share(Metric::L2Throughput, memory.l2_busy_ticks / TICKS, gpu.l2.slices),
             self.percent(Metric::DramThroughput, memory.dram_read_bytes + memory.dram_write_bytes, dram_peak),
         ];
-        self.optional_memory(sm, memory);
+        self.optional_memory(memory);
         let throughputs = throughputs.into_iter().chain(self.values.get(Metric::InfinityCacheThroughput));
         self.ratio(Metric::MemoryThroughput, throughputs.fold(0.0, f64::max), 1.0);
     }
 
     /// For the parts that only some GPUs have.
-    fn optional_memory(&mut self, sm: &SmCounts, memory: &MemoryCounts) {
+    fn optional_memory(&mut self, memory: &MemoryCounts) {
         let gpu = self.gpu;
-        if gpu.design().memory.has_lds {
-            self.share(Metric::LdsThroughput, sm.lds_cycles, gpu.sm.count * gpu.design().compute_units);
-        }
         if gpu.array_cache.is_some() {
             self.count(Metric::ArrayCacheRequests, memory.array_requests);
             self.percent(Metric::ArrayCacheHitRate, memory.array_hits, memory.array_requests as f64);

@@ -56,7 +56,7 @@ impl Reader<'_> {
         let is_integer = matches!(product.factors[0], Multiplicand::U8 | Multiplicand::U4);
         let is_plain = [59, 60, 14].map(|bit| self.flag(bit)) == [true; 3] && self.field(11, 2) == 0;
         if !is_plain || is_integer && (self.flag(63) || self.field(8, 3) != 0) {
-            return Err(Problem::Unsupported("a modifier that has no meaning in a product"));
+            return Err(Problem::Unsupported("a modifier that has no meaning in a matrix instruction"));
         }
         for (index, source) in (0..).zip(sources.iter_mut()).take(if is_integer { 2 } else { 3 }) {
             source.negate = self.flag(61 + index);

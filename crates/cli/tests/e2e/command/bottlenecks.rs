@@ -25,14 +25,19 @@ const CASES: &[(&str, &str, &str, &[&str])] = &[
     ("by_shared", SMALL, "low-occupancy", &["16 of its 64 warps", "48 KiB of shared memory", "With 27 KiB"]),
     ("by_blocks", SMALL, "low-occupancy", &["32 of its 64 warps", "at least 64 threads"]),
     ("diverging", SMALL, "divergence", &["of 32 lanes active"]),
-    ("predicated", SMALL, "divergence", &["a predicate switches"]),
+    ("predicated", SMALL, "divergence", &["lanes predicated off"]),
     ("dividing", SMALL, "integer-division", &["`/` or `%`"]),
     ("modulo", SMALL, "integer-division", &["remainder"]),
-    ("short_helper", WHOLE, "uncoalesced-access", &["32 sectors a request where 4"]),
+    ("short_helper", WHOLE, "uncoalesced-access", &["32 sectors per request (ideal 4)"]),
     ("long_helper", WHOLE, "uncoalesced-access", &["as called from line"]),
-    ("strided_load", WHOLE, "uncoalesced-access", &["reads", "stride of 128 bytes", "32 sectors a request where 4"]),
+    (
+        "strided_load",
+        WHOLE,
+        "uncoalesced-access",
+        &["reads", "stride of 128 bytes", "32 sectors per request (ideal 4)"],
+    ),
     ("strided_store", WHOLE, "uncoalesced-access", &["writes", "stride of 128 bytes"]),
-    ("conflicts", SMALL, "bank-conflicts", &["stride of 32 words: 32-way bank conflict", "Pad the row by one"]),
+    ("conflicts", SMALL, "bank-conflicts", &["stride of 32 words: 32-way bank conflict", "Pad each row by one"]),
     ("global_atomics", SMALL, "atomic-contention", &["global"]),
     ("global_bins", SMALL, "atomic-contention", &["many warps"]),
     ("shared_atomics", SMALL, "atomic-contention", &["shared"]),
@@ -42,18 +47,18 @@ const CASES: &[(&str, &str, &str, &[&str])] = &[
     ("managed", SMALL, "page-migration", &["cudaMemPrefetchAsync"]),
     ("one_page", WHOLE, "page-migration", &[]),
     ("peer", "--set sm.count=8 --devices 2", "peer-memory", &["another GPU's memory"]),
-    ("wide", WHOLE, "dram-bandwidth", &["at the floor for its bytes"]),
-    ("passes", "--gpu v100 --set memory.l2_bytes=1048576", "dram-bandwidth", &["has been read before"]),
+    ("wide", WHOLE, "dram-bandwidth", &["at the memory roofline"]),
+    ("passes", "--gpu v100 --set memory.l2_bytes=1048576", "dram-bandwidth", &["is read more than once"]),
     ("rereading", WHOLE, "l2-bandwidth", &[]),
     ("shared_loads", SMALL, "l1-bandwidth", &["Shared memory"]),
-    ("floats", SMALL, "fp32-pipe", &["at the floor for its arithmetic", "TFLOP/s"]),
+    ("floats", SMALL, "fp32-pipe", &["at the compute roofline", "TFLOP/s"]),
     ("doubles", "--gpu rtx-4090 --set sm.count=16", "fp64-pipe", &["1/64"]),
     ("sines", SMALL, "special-function-pipe", &[]),
     ("chasing", SMALL, "memory-latency", &[]),
     ("partial_sums", SMALL, "dependent-chain", &[]),
     ("fencing", SMALL, "fences", &[]),
     ("meeting", WHOLE, "barriers", &[]),
-    ("copying", SMALL, "bulk-copy-latency", &["more copies in flight"]),
+    ("copying", SMALL, "bulk-copy-latency", &["Deepen the pipeline"]),
     ("multiplying", SMALL, "tensor-latency", &[]),
     ("waiting", SMALL, "barriers", &[]),
     (
@@ -91,7 +96,7 @@ fn each_planted_bottleneck_is_named_first_with_its_line_and_its_advice_mends_it(
         let [text, advice] = ["text", "advice"].map(|field| first[field].as_str().unwrap());
         let marked = source.lines().position(|line| line.ends_with(&format!("// blame: {case}")));
         let unwrapped = outcome.stderr.split_whitespace().collect::<Vec<_>>().join(" ");
-        let at_floor = text.contains("at the floor");
+        let at_floor = text.contains("roofline");
         let is_mended = || {
             mended["cycles"].as_f64().unwrap() < 0.85 * slow["cycles"].as_f64().unwrap()
                 && cycles_for(mended, cause) < 0.6 * cycles_for(slow, cause)
@@ -125,7 +130,7 @@ fn lanes_that_a_predicate_switches_off_are_counted_apart() {
     assert!(active == 32.0 && (4.0..8.0).contains(&enabled), "{active} and {enabled}");
     // Each thread has four turns of 16 times four multiply-adds.
     assert_eq!(metrics[Metric::Operations(Precision::Fp32).name()], 8 * 256 * 4 * 16 * 4 * 2);
-    assert!(outcome.stderr.contains("but predicates switch off"), "{outcome}");
+    assert!(outcome.stderr.contains("of those are predicated off"), "{outcome}");
 }
 
 #[test]

@@ -32,7 +32,7 @@ fn the_tour_needs_no_toolkit_and_each_slow_kernel_is_slow_for_its_reason() {
         assert!(cause.is_empty() || launch(slow)["bottlenecks"][0]["cause"] == cause, "{slow} in {outcome}");
         assert!([slow, fast].iter().all(|name| outcome.stdout.contains(&format!("\n  {name} "))), "{outcome}");
     }
-    for measured in ["32 sectors for each load", "4 sectors for each load", "32 passes", "1 pass ", "\nPASS: "] {
+    for measured in ["32 sectors per load", "4 sectors per load", "32 wavefronts", "1 wavefront ", "\nPASS: "] {
         assert!(outcome.stdout.contains(measured), "no `{measured}` in {outcome}");
     }
 }

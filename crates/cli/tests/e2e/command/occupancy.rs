@@ -131,9 +131,7 @@ fn expect_compilers_occupancy(compiler: Compiler, presets: &[(&str, u32)]) {
 fn amds_gpus_get_amds_words() {
     let ask = |arguments: &str| softwarp().arg("occupancy").args(arguments.split(' ')).finish();
     let text = ask("--gpu mi50 --block 256 --vgprs 24 --sgprs 90 --lds 1K").expect_quiet_success().stdout;
-    for part in
-        ["a compute unit holds 8 of these work-groups", "8 waves of 64 for each SIMD", "SGPRs for a wave", "of LDS"]
-    {
+    for part in ["a compute unit holds 8 of these work-groups", "8 waves of 64 per SIMD", "SGPRs per wave", "of LDS"] {
         assert!(text.contains(part), "no `{part}` in {text}");
     }
     let text = ask("--gpu rx-6900-xt --block 256 --vgprs 64 --wave64 --cu-mode").expect_quiet_success().stdout;

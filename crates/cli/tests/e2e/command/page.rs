@@ -25,13 +25,22 @@ fn hipcc_chromium_shows_the_pages() {
     write("empty.html", &"true".into(), &[]);
     let hip = Build::new("command/debugged.cu").compiler(Compiler::Hipcc).flags(&super::debug::FOR_HIP);
     write("amd.html", &hip.program(), &["branches"]);
+    let viewed = || Build::new("command/viewed.cu");
+    write("nvidia.html", &viewed().flags(&["-lineinfo"]).program(), &[]);
+    write("wave32.html", &viewed().compiler(Compiler::Hipcc).flags(&super::debug::FOR_HIP).program(), &[]);
+    let wave64 = viewed().compiler(Compiler::Hipcc).flags(&["--offload-arch=gfx906", "-gline-tables-only"]);
+    write("wave64.html", &wave64.program(), &[]);
+    let page = fs::read_to_string(folder.path().join("nvidia.html")).unwrap();
+    let page = page.replace('&', "&amp;").replace('"', "&quot;");
+    let frame = format!(r#"<iframe sandbox="allow-scripts" width="1000" height="800" srcdoc="{page}"></iframe>"#);
+    fs::write(folder.path().join("notebook.html"), frame).unwrap();
     let (source, program) = (folder.path().join("gone.cu"), folder.path().join("gone"));
     fs::copy(programs("command/launches.cu"), &source).unwrap();
     softwarp().args(["nvcc", "-lineinfo", "-o"]).args([&program, &source]).finish().expect_status(0);
     fs::remove_file(source).unwrap();
     write("sourceless.html", &program, &["1"]);
     let mut node = Command::new("node");
-    node.args(["--test", "tests/page.test.js"]).current_dir(repository().join("web"));
+    node.args(["--test", "tests/page.test.js", "tests/views.test.js"]).current_dir(repository().join("web"));
     node.env("PAGES", folder.path()).env("CHROMIUM", tool("chromium")).finish().expect_status(0);
 }
 

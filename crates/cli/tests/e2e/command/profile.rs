@@ -34,7 +34,7 @@ fn repeated_launches_fold_into_one_screen_with_every_measure() {
         "fill <<<4, 64>>>",
         "in 50 launches",
         "of peak",
-        "achieved; 100% in theory, limited by warps and blocks",
+        "achieved; 100% theoretical, limited by warps and blocks",
         "registers (from the cubin)",
         "32 of 32 active",
         "sectors per request: store 4",

@@ -111,7 +111,7 @@ fn hipcc_rocprim_sorts_scans_and_reduces() {
 #[test]
 fn hipcc_reports_use_amds_words() {
     let program = for_every_gpu().program();
-    for (gpu, unit) in [("mi50", "a CU"), ("rx-6900-xt", "a WGP")] {
+    for (gpu, unit) in [("mi50", "per CU"), ("rx-6900-xt", "per WGP")] {
         let outcome = under("profile", &["--gpu", gpu], &program).args(["reduce", "100003"]).finish();
         let outcome = outcome.expect_status(0).expect_told(&["VGPRs", "LDS", "VALU", "s_waitcnt", "work-groups", unit]);
         for foreign in [" warp", " SM", "shared memory", "registers"] {

@@ -57,41 +57,41 @@ impl Case<'_> {
         let is_strict = self.gpu.design().memory.strict_coalescing;
         let (how, mut advice) = match stride_bytes {
             Some(stride) if stride <= lane_bytes.into() => (
-                "in short or misaligned runs".to_owned(),
+                "in short or misaligned segments".to_owned(),
                 format!(
-                    "Start each {warp}'s run on a multiple of {sector_bytes} bytes, and make blockDim.x a multiple of the {warp}."
+                    "Align each {warp}'s first address to {sector_bytes} bytes, and make blockDim.x a multiple of the \
+                     {warp} size."
                 ),
             ),
             Some(stride) => (
                 format!("with a stride of {} bytes between lanes", whole(stride as f64)),
                 if stride <= STRUCTURE_BYTES {
-                    "Let neighbouring lanes touch neighbouring addresses: keep an array for each field, or move each \
-                     element whole, as a `float4` does."
+                    "Coalesce the accesses: use a structure of arrays instead of an array of structures, or access \
+                     each element with one vectorised load or store, such as `float4`."
                         .to_owned()
                 } else {
                     format!(
-                        "Let neighbouring lanes touch neighbouring addresses: make threadIdx.x the last index, or turn the \
-                         data round in a tile of {shared}."
+                        "Coalesce the accesses: make threadIdx.x the innermost index, or transpose through a tile of \
+                         {shared}."
                     )
                 },
             ),
             None => (
                 if is_strict { "out of the lanes' order" } else { "at scattered addresses" }.to_owned(),
                 format!(
-                    "Sort or group the work so that a {warp}'s lanes touch the same {sector}s, or keep the table in {shared}."
+                    "Improve locality: sort or group the work so that a {warp} accesses the same {sector}s, or cache \
+                     the table in {shared}."
                 ),
             ),
         };
         if is_strict {
-            advice = "Only lane k at word k of 16 aligned words, of 4, 8 or 16 bytes, is coalesced here. Load in that order \
+            advice = "This GPU coalesces only if thread k of a half-warp accesses word k of an aligned segment, with words of 4, 8 or 16 bytes. Load in that order \
                       into shared memory, or read through the texture cache with `__ldg`."
                 .to_owned();
         }
         let (place, actual, ideal, stalls) = (self.place(), ratio(actual), ratio(ideal), self.line_stalls());
         (
-            format!(
-                "{place} {verb} global memory {how}: {actual} {sector}s a request where {ideal} would do, {stalls}."
-            ),
+            format!("{place} {verb} global memory {how}: {actual} {sector}s per request (ideal {ideal}), {stalls}."),
             advice,
         )
     }
@@ -99,59 +99,58 @@ impl Case<'_> {
     pub(super) fn bank_conflicts(self) -> Words {
         let Pattern { verb, actual, ideal, stride_bytes, .. } = self.pattern(Cause::BankConflicts);
         let (Nouns { warp, shared, .. }, banks) = (self.nouns, self.gpu.shared.banks);
-        let (how, advice) = match stride_bytes
-            .filter(|stride| stride % WORD_BYTES == 0)
-            .map(|stride| stride / WORD_BYTES)
-        {
-            Some(words) if words >= i64::from(banks) / 4 => (
-                format!("with a stride of {words} words"),
-                "Pad the row by one element, so that the lanes fall in different banks.".to_owned(),
-            ),
-            Some(words @ 2..) => (
-                format!("with a stride of {words} words"),
-                "Index it so that neighbouring lanes use neighbouring elements, or pad it so that the stride is odd."
-                    .to_owned(),
-            ),
-            _ => {
-                let together = if banks < self.totals.shape.lanes(self.gpu) {
-                    format!("{banks} in a row")
-                } else {
-                    format!("a {warp}")
-                };
-                (
-                    "at different words of the same banks".to_owned(),
-                    format!(
-                        "Pad the rows, or change the layout, so that each lane of {together} has a bank of its own."
-                    ),
-                )
-            }
-        };
+        let (how, advice) =
+            match stride_bytes.filter(|stride| stride % WORD_BYTES == 0).map(|stride| stride / WORD_BYTES) {
+                Some(words) if words >= i64::from(banks) / 4 => (
+                    format!("with a stride of {words} words"),
+                    "Pad each row by one element, or swizzle the index, so that the lanes use different banks."
+                        .to_owned(),
+                ),
+                Some(words @ 2..) => (
+                    format!("with a stride of {words} words"),
+                    "Let consecutive threads access consecutive elements, or pad the array so that the stride is odd."
+                        .to_owned(),
+                ),
+                _ => {
+                    let together = if banks < self.totals.shape.lanes(self.gpu) {
+                        format!("{banks} consecutive lanes")
+                    } else {
+                        format!("a {warp}")
+                    };
+                    (
+                        "at different words of the same banks".to_owned(),
+                        format!("Pad the rows, or change the layout, so that no bank is used twice by {together}."),
+                    )
+                }
+            };
         let (place, ways, stalls) = (self.place(), ratio(share(actual, ideal)), self.line_stalls());
         (format!("{place} {verb} {shared} {how}: {ways}-way bank conflict, {stalls}."), advice)
     }
 
     pub(super) fn atomic_contention(self) -> Words {
-        let Nouns { block, warp, thread, shared, is_amd, .. } = self.nouns;
+        let Nouns { block, warp, shared, is_amd, .. } = self.nouns;
         let Pattern { colliding, is_shared, .. } = self.pattern(Cause::AtomicContention);
         let advice = match (is_shared, self.has_shuffles()) {
             (true, true) => {
                 let means = if is_amd { "shuffles" } else { "shuffles or `__reduce_add_sync`" };
-                format!("Add up within the {warp} first, with {means}, or keep several copies of the counters.")
+                format!(
+                    "Do a {warp}-level reduction first, with {means}, or privatise the counters (keep several copies)."
+                )
             }
-            (true, false) => "Keep several copies of the counters, and add them up at the end.".to_owned(),
+            (true, false) => "Privatise the counters: keep several copies, and sum them at the end.".to_owned(),
             (false, has_shuffles) => {
                 let within = if has_shuffles { format!("within the {warp} or ") } else { String::new() };
-                format!("Add up {within}in {shared} first, and let one {thread} of each {block} do the atomic.")
+                format!("Reduce {within}in {shared} first, and do one atomic per {block}.")
             }
         };
         let (place, lanes) = (self.place(), self.line.map_or(0.0, active_lanes));
         let how = if colliding >= lanes / 4.0 {
-            format!("{} of a {warp}'s {} lanes wait for another", ratio(colliding), ratio(lanes))
+            format!("{} of a {warp}'s {} lanes collide", ratio(colliding), ratio(lanes))
         } else {
-            format!("many {warp}s update the same few")
+            format!("many {warp}s update the same few addresses")
         };
         let space = if is_shared { shared } else { "global memory" };
-        (format!("the atomics of {place} take turns on addresses in {space}: {how}."), advice)
+        (format!("the atomics of {place} are serialised in {space}: {how}."), advice)
     }
 
     pub(super) fn local_memory(self) -> Words {
@@ -165,11 +164,12 @@ impl Case<'_> {
         let means = if is_amd { " with `__launch_bounds__`" } else { "" };
         (
             format!(
-                "{place} {verb} {local}, which is as slow as global memory: {stalls}. It makes up {part} of the kernel's {sector}s."
+                "{place} {verb} {local}, which is as slow as global memory: {stalls}. It makes up {part} of the \
+                 kernel's {sector}s."
             ),
             format!(
-                "An array stays in {registers} only if every index is known when it is compiled: unroll its loops, or move \
-                 it to {shared}. If {registers} have spilled, allow more{means}."
+                "A dynamically indexed array cannot stay in {registers}: unroll the loops that index it, or move it \
+                 to {shared}. If the cause is register spills, allow more {registers}{means}."
             ),
         )
     }
@@ -179,10 +179,12 @@ impl Case<'_> {
         let addresses = ratio(self.pattern(Cause::DivergentConstants).actual);
         (
             format!(
-                "{place} reads {addresses} different addresses of constant memory in each {warp}, which it serves one at a time: {stalls}."
+                "{place} reads {addresses} different addresses of constant memory in each {warp}, and those are \
+                 serialised: {stalls}."
             ),
             format!(
-                "Keep constant memory for what all lanes read together, and put this table in {shared} or global memory."
+                "Use constant memory only for values that are uniform across a {warp}. Put this table in {shared} or \
+                 global memory."
             ),
         )
     }

@@ -11,9 +11,7 @@ impl Case<'_> {
     pub(super) fn launch_overhead(self) -> Words {
         let took = duration(self.totals.mean_ns());
         (
-            format!(
-                "the kernel takes only {took}, and much of that goes on starting it with cold caches and ending it."
-            ),
+            format!("the kernel takes only {took}, and much of that is launch latency and cold caches."),
             "Give each launch more work, or fuse it with the kernels around it. To judge the code itself, profile a \
              larger input."
                 .to_owned(),
@@ -26,16 +24,16 @@ impl Case<'_> {
         let Residency { blocks_per_sm, waves, theoretical_occupancy } = self.evidence.residency;
         let (blocks, room) = (shape.blocks(), blocks_per_sm * sms);
         let grid = format!("the grid has {} of {}", counted(blocks, block), counted(shape.threads().into(), thread));
-        let mut advice = format!("Launch more {thread}s with less work for each");
+        let mut advice = format!("Launch more {thread}s with less work each");
         let text = if blocks <= sms * 3 / 4 {
             if shape.warps(self.gpu) > 2 {
                 advice += &format!(", or the same {thread}s in smaller {block}s");
             }
             let idle = sms - blocks;
-            format!("{grid}, and a {block} runs on one {sm}: {idle} of the {sms} {short_sm}s have nothing to do.")
+            format!("{grid}, and a {block} runs on one {sm}: {idle} of the {sms} {short_sm}s are idle.")
         } else {
             let filled = percent(waves * theoretical_occupancy);
-            format!("{grid}. That fills {filled} of the {warp} slots: too few {warp}s to hide their waits.")
+            format!("{grid}. That fills {filled} of the {warp} slots: too few {warp}s to hide latency.")
         };
         (text, format!("{advice}. This GPU holds {} of this size at once.", counted(room, block)))
     }
@@ -48,9 +46,10 @@ impl Case<'_> {
         let (blocks, left) = (counted(shape.blocks(), block), (shape.blocks() - 1) % wave + 1);
         (
             format!(
-                "{blocks} are shared out {wave} at a time, so {sm}s stand idle while the last {round}, of only {left}, runs."
+                "{blocks} run {wave} at a time, so {sm}s are idle during the last, partial {round} of {left} (the \
+                 tail effect)."
             ),
-            format!("Make the grid a multiple of {wave} {block}s, or cut the work into many more, shorter {block}s."),
+            format!("Make the grid a multiple of {wave} {block}s, or split the work into many more, shorter {block}s."),
         )
     }
 
@@ -58,9 +57,10 @@ impl Case<'_> {
         let (Nouns { sm, block, .. }, active) = (self.nouns, percent(self.evidence.active_share));
         (
             format!(
-                "the average {sm} has work for only {active} of the time, because some {block}s end long after the rest."
+                "the average {sm} has work for only {active} of the time, because some {block}s finish long after the \
+                 rest."
             ),
-            format!("Even out the work among the {block}s, or use more and smaller ones, with the longest first."),
+            format!("Balance the work among the {block}s, or use more and smaller ones, with the longest first."),
         )
     }
 
@@ -69,7 +69,7 @@ impl Case<'_> {
         let blocks = counted(self.totals.shape.blocks(), block);
         let rate = counted(self.gpu.launch.blocks_per_microsecond.into(), block);
         (
-            format!("the {blocks} end faster than the GPU can start them, at {rate} a microsecond."),
+            format!("the {blocks} finish faster than the GPU can launch them, at {rate} per microsecond."),
             format!("Use fewer, larger {block}s, or give each {thread} several elements in a grid-stride loop."),
         )
     }
@@ -80,11 +80,11 @@ impl Case<'_> {
         let taken = shape.warps(self.gpu) * lanes;
         (
             format!(
-                "a {block} of {} takes whole {warp}s, so {} of their {taken} lanes never work.",
+                "a {block} of {} takes whole {warp}s, so {} of their {taken} lanes are always inactive.",
                 counted(threads.into(), thread),
                 taken - threads
             ),
-            format!("Make the {block} a multiple of {lanes} {thread}s, such as {} or {}.", 4 * lanes, 8 * lanes),
+            format!("Make the {block} size a multiple of {lanes} {thread}s, such as {} or {}.", 4 * lanes, 8 * lanes),
         )
     }
 
@@ -97,7 +97,8 @@ impl Case<'_> {
         advice.dedup();
         let warps = self.evidence.residency.blocks_per_sm * u64::from(shape.warps(gpu));
         let text = format!(
-            "{article} {sm} holds only {warps} of its {} {warp}s, because {}. That is too few to hide the wait on {}, {}.",
+            "{article} {sm} holds only {warps} of its {} {warp}s, because {}. That is too few to hide the latency of \
+             {}, {}.",
             gpu.sm.max_warps,
             limits.join(" and "),
             self.place(),
@@ -114,7 +115,7 @@ impl Case<'_> {
         let alone = Demand { threads, wave_size: shape.wave_size, ..Demand::default() };
         let wanted = (2 * blocks).min(gpu.occupancy(alone).blocks_per_sm).max(blocks + 1);
         let fits = |demand| gpu.occupancy(demand).blocks_per_sm >= wanted;
-        let gain = format!("{article} {short_sm} would hold {wanted} {block}s in place of {blocks}");
+        let gain = format!("{article} {short_sm} would hold {wanted} {block}s instead of {blocks}");
         let resize = || self.try_another_block_size();
         let with_vectors = |registers_per_thread| Demand { registers_per_thread, ..alone };
         let with_scalars = |scalar_registers| Demand { scalar_registers, ..alone };
@@ -134,7 +135,8 @@ impl Case<'_> {
                 let bound = if is_amd { (wanted * shape.warps(gpu)).div_ceil(gpu.sm.sub_cores) } else { wanted };
                 let advice = |count| {
                     format!(
-                        "With {count} {registers} {gain}: keep fewer values live, or try `__launch_bounds__({threads}, {bound})`."
+                        "With {count} {registers} {gain}: keep fewer values live, or try \
+                         `__launch_bounds__({threads}, {bound})`."
                     )
                 };
                 (format!("each {thread} has {about}{used} {registers}"), fitting.map_or_else(resize, advice))
@@ -145,7 +147,7 @@ impl Case<'_> {
                 let fitting = sizes.rfind(|&shared_bytes| fits(Demand { shared_bytes, ..alone }));
                 let advice = |size: u32| {
                     format!(
-                        "With {} of {shared} {gain}. Or let more {thread}s share each {block}'s.",
+                        "With {} of {shared} {gain}. Or use more {thread}s per {block} with the same amount.",
                         bytes(size.into())
                     )
                 };
@@ -154,7 +156,7 @@ impl Case<'_> {
             Resource::Barriers => {
                 let used = shape.barriers?;
                 let fitting = (1..used).rfind(|&barriers| fits(Demand { barriers, ..alone }));
-                let advice = |count| format!("With barrier numbers that are constants below {count}, {gain}.");
+                let advice = |count| format!("With constant barrier IDs below {count}, {gain}.");
                 let taken = counted(used.into(), "named barrier");
                 (format!("each {block} takes {taken}"), fitting.map_or_else(resize, advice))
             }
@@ -172,6 +174,6 @@ impl Case<'_> {
     }
 
     fn try_another_block_size(self) -> String {
-        format!("Try another size of {}: `softwarp occupancy` shows what each gives.", self.nouns.block)
+        format!("Try another {} size: `softwarp occupancy` shows the occupancy of each.", self.nouns.block)
     }
 }

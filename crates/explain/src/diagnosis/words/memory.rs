@@ -17,14 +17,18 @@ impl Case<'_> {
     /// Explains how a level can be the bottleneck although its throughput is far from the peak.
     fn crowding(self, metric: Metric) -> &'static str {
         let is_far = self.totals.share(metric).is_some_and(|load| load < 0.5 * self.under_way());
-        if is_far { " Requests queue all the same: they come in bursts, or crowd a part of the way there." } else { "" }
+        if is_far {
+            " Requests still queue, because they come in bursts or concentrate on a few slices or channels."
+        } else {
+            ""
+        }
     }
 
     pub(super) fn dram_bandwidth(self) -> Words {
         let (flow, busy) = (self.flow(self.evidence.dram_bytes), self.load(Metric::DramThroughput));
         let again = match share(self.totals.get(Metric::DramRereadBytes).unwrap_or_default(), self.evidence.dram_bytes)
         {
-            part @ 0.1.. => format!(" About {} of that has been read before.", percent(part)),
+            part @ 0.1.. => format!(" About {} of that is read more than once.", percent(part)),
             _ => String::new(),
         };
         let (cache, shared) =
@@ -35,8 +39,8 @@ impl Case<'_> {
                 self.crowding(Metric::DramThroughput)
             ),
             format!(
-                "Only moving fewer bytes will help much: use smaller types, reuse data while it is in {cache}{shared}, or \
-                 fuse kernels that pass over the same data."
+                "The kernel is memory-bound, so move fewer bytes: use smaller types, reuse data while it is in \
+                 {cache}{shared}, or fuse kernels that use the same data."
             ),
         )
     }
@@ -50,12 +54,9 @@ impl Case<'_> {
     fn move_fewer_bytes(self) -> String {
         let Nouns { block, shared, .. } = self.nouns;
         if self.line.is_some_and(copies_in_bulk) {
-            return "Copy fewer bytes for each result: use larger tiles, or share a copy among a cluster's blocks by multicast."
-                .to_owned();
+            return "Raise the arithmetic intensity: use larger tiles, or TMA multicast within a cluster.".to_owned();
         }
-        format!(
-            "Move fewer bytes: keep what a {block} uses more than once in {shared} or registers, or use smaller types."
-        )
+        format!("Move fewer bytes: keep data that a {block} reuses in {shared} or registers, or use smaller types.")
     }
 
     pub(super) fn l2_bandwidth(self) -> Words {
@@ -75,15 +76,15 @@ impl Case<'_> {
         if self.line.is_some_and(|line| line.accesses.is_empty() && line.pipe_cycles.contains_key(&Pipe::Tensor)) {
             let (busy, place) = (self.load_in_an_sm(Metric::L1Throughput), self.place());
             return (
-                format!("shared memory is busy {busy}, most of all with the operands of the products on {place}."),
+                format!("shared memory is busy {busy}, mostly with the MMA operands of {place}."),
                 "Use a wider `wgmma`, so that each tile of A serves more columns, or keep A in registers.".to_owned(),
             );
         }
         let is_shared = self.line.is_some_and(|line| line.accesses.iter().any(|each| each.space == Space::Shared));
         let what = match is_shared && !self.nouns.is_amd {
             true if self.nouns.is_historical => "shared memory",
-            true => "shared memory, which has L1's banks,",
-            false if self.nouns.is_historical => "the way to memory",
+            true => "shared memory, which uses L1's data banks,",
+            false if self.nouns.is_historical => "the memory pipeline",
             false => self.nouns.l1,
         };
         self.nearby_bandwidth(what, Metric::L1Throughput)
@@ -96,10 +97,10 @@ impl Case<'_> {
     fn nearby_bandwidth(self, what: &str, metric: Metric) -> Words {
         let thread = self.nouns.thread;
         (
-            format!("{what} is busy {}, most of all for {}.", self.load_in_an_sm(metric), self.place()),
+            format!("{what} is busy {}, mostly for {}.", self.load_in_an_sm(metric), self.place()),
             format!(
-                "Do more arithmetic for each load: let each {thread} work out several results from values that it keeps \
-                 in registers, and use wide loads such as `float4`."
+                "Do more arithmetic per load: let each {thread} compute several results from values in registers \
+                 (register tiling), and use vectorised loads such as `float4`."
             ),
         )
     }
@@ -112,8 +113,8 @@ impl Case<'_> {
                 self.totals.show(Metric::MemoryThroughput)
             ),
             format!(
-                "Have more bytes in flight: let each {thread} load several independent values before it uses any, or use \
-                 wide loads such as `float4`."
+                "Keep more bytes in flight: let each {thread} issue several independent loads before it uses any, or \
+                 use vectorised loads such as `float4`."
             ),
         )
     }
@@ -125,7 +126,8 @@ impl Case<'_> {
                 self.waits("for bulk copies", &[Stall::LongScoreboard]),
                 self.totals.show(Metric::MemoryThroughput)
             ),
-            "Have more copies in flight: start each several steps before its use, with a stage of shared memory for each."
+            "Deepen the pipeline: start each copy several iterations before its use, with one stage of shared memory \
+             per copy."
                 .to_owned(),
         )
     }
@@ -133,15 +135,15 @@ impl Case<'_> {
     pub(super) fn shared_latency(self) -> Words {
         (
             self.waits_for_loads(&format!("results from {}", self.nouns.shared), Stall::ShortScoreboard),
-            "Load several independent values before using any, or keep them in registers.".to_owned(),
+            "Issue several independent loads before using any, or keep them in registers.".to_owned(),
         )
     }
 
     pub(super) fn scalar_latency(self) -> Words {
         (
             self.waits_for_loads("scalar loads", Stall::ShortScoreboard),
-            "A wave loads its arguments, and whatever has one address in all lanes, through the scalar cache. Give each wave \
-             more work, and load such values before a loop or several at once."
+            "Kernel arguments and uniform addresses are loaded through the scalar cache. Give each wave more work, \
+             and hoist those loads out of loops or batch them."
                 .to_owned(),
         )
     }
@@ -156,9 +158,10 @@ impl Case<'_> {
         let peak = bandwidth(f64::from(self.gpu.link.megabytes_per_second) / 1000.0);
         (
             format!(
-                "the kernel reaches the host's memory over the link, moving {flow}. The link carries {peak} each way."
+                "the kernel accesses mapped host memory (zero-copy), moving {flow}. The link to the host carries \
+                 {peak} each way."
             ),
-            "Copy the data to device memory first, above all if it is used more than once.".to_owned(),
+            "Copy the data to device memory first, especially if it is used more than once.".to_owned(),
         )
     }
 
@@ -166,8 +169,10 @@ impl Case<'_> {
         let flow = self.flow(self.evidence.peer_read_bytes + self.evidence.peer_write_bytes);
         let peak = bandwidth(f64::from(self.gpu.link.peer_megabytes_per_second) / 1000.0);
         (
-            format!("the kernel reaches another GPU's memory, moving {flow}. The link carries {peak} each way."),
-            "Run the kernel on the GPU that has the data, or copy that over first if it is used more than once."
+            format!(
+                "the kernel accesses another GPU's memory (peer-to-peer), moving {flow}. The link between GPUs carries {peak} each way."
+            ),
+            "Run the kernel on the GPU that has the data, or copy the data first if it is used more than once."
                 .to_owned(),
         )
     }
@@ -175,17 +180,20 @@ impl Case<'_> {
     pub(super) fn page_migration(self) -> Words {
         let (migrated, stalls) = (self.totals.show(Metric::MigratedBytes), self.stalls_for(&FOR_MEMORY));
         (
-            format!("page faults bring {migrated} of managed memory from the host while the kernel runs: {stalls}."),
-            format!("Call `{}MemPrefetchAsync` before the launch, or fill the data on the device.", self.nouns.runtime),
+            format!("page faults migrate {migrated} of managed memory from the host while the kernel runs: {stalls}."),
+            format!(
+                "Call `{}MemPrefetchAsync` before the launch, or initialise the data on the device.",
+                self.nouns.runtime
+            ),
         )
     }
 
     pub(super) fn constant_misses(self) -> Words {
         let size = bytes(self.gpu.constant_cache.bytes.into());
         (
-            self.waits("for constants that missed in their cache", &[Stall::ImcMiss]),
+            self.waits("for constant cache misses", &[Stall::ImcMiss]),
             format!(
-                "Keep the constants in use at one time within the cache's {size}, or move large tables to {}.",
+                "Keep the working set of constants within the cache's {size}, or move large tables to {}.",
                 self.nouns.shared
             ),
         )

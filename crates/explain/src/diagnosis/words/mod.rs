@@ -112,19 +112,23 @@ impl Case<'_> {
         format!("{} of stall cycles", percent(share(cycles, self.totals.stall_cycles())))
     }
 
-    /// "Warps wait for X in 61% of stall cycles, most of all on line 42."
+    /// "Warps wait for X in 61% of stall cycles, mostly on line 42."
     fn waits(self, what: &str, reasons: &[Stall]) -> String {
-        format!("{}s wait {what} in {}, most of all on {}.", self.nouns.warp, self.stalls_for(reasons), self.place())
+        format!("{}s wait {what} in {}, mostly on {}.", self.nouns.warp, self.stalls_for(reasons), self.place())
     }
 
     /// "85% of the time", for a unit that all SMs share.
     fn load(self, metric: Metric) -> String {
-        self.of_the_time(metric, self.under_way(), "once the launch is under way")
+        self.of_the_time(metric, self.under_way(), "excluding launch overhead")
     }
 
     fn load_in_an_sm(self, metric: Metric) -> String {
         let Nouns { article, short_sm, block, .. } = self.nouns;
-        self.of_the_time(metric, self.evidence.active_share, &format!("while {article} {short_sm} has {block}s"))
+        self.of_the_time(
+            metric,
+            self.evidence.active_share,
+            &format!("while {article} {short_sm} has resident {block}s"),
+        )
     }
 
     /// Also gives the utilisation within the `part` of the time in which the unit can work, if that is much higher.

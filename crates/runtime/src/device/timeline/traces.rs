@@ -20,8 +20,14 @@ pub struct Traces(Mutex<Sent>);
 
 #[derive(Default)]
 struct Sent {
-    kernels: HashMap<Arc<str>, (Slowest, Vec<(Shape, Slowest)>)>,
+    kernels: HashMap<Arc<str>, OfKernel>,
     blocks: usize,
+}
+
+#[derive(Default)]
+struct OfKernel {
+    slowest: Slowest,
+    shapes: Vec<(Shape, Slowest)>,
 }
 
 /// In cycles, the quickest first.
@@ -43,7 +49,7 @@ impl Traces {
     /// What to send of the trace of a launch that has ended.
     pub fn keep(&self, kernel: &Arc<str>, shape: Shape, cycles: u64, trace: LaunchTrace) -> Option<LaunchTrace> {
         let Sent { kernels, blocks } = &mut *self.0.lock();
-        let (of_kernel, shapes) = kernels.entry(kernel.clone()).or_default();
+        let OfKernel { slowest: of_kernel, shapes } = kernels.entry(kernel.clone()).or_default();
         if shapes.len() < MOST_SHAPES && shapes.iter().all(|(known, _)| *known != shape) {
             shapes.push((shape, Slowest::default()));
         }
