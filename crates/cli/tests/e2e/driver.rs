@@ -176,7 +176,7 @@ fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 fn the_page_of_what_is_supported_is_current() {
     let mut page = "# Supported instructions and calls\n\n\
         This page is generated from the code's own tables: `UPDATE=1 scripts/test what_is_supported` rewrites it.\n\
-        [ptx.md](ptx.md), [runtime.md](runtime.md) and [hip.md](hip.md) give the limits within these.\n\n## PTX\n"
+        [differences.md](differences.md) gives the limits within these.\n\n## PTX\n"
         .to_owned();
     for (group, opcodes) in softwarp_ptx::INSTRUCTIONS {
         _ = write!(page, "\n**{group}**\n\n{}\n", listed(BTreeSet::from_iter(opcodes.iter().copied())));
@@ -197,7 +197,7 @@ fn the_page_of_what_is_supported_is_current() {
         ("cuRAND", "libcurand.so.10"),
         ("NVML", "libnvidia-ml.so.1"),
     ];
-    page += "\n## Libraries\n\n[libraries.md](libraries.md) gives their limits. Any other call answers \"not supported\". \
+    page += "\n## Libraries\n\nAny other call answers \"not supported\". \
         cuBLAS's calls have their `_64` forms too.\n";
     for (name, library) in libraries {
         let [supported, _] = calls(&[library]);

@@ -10,6 +10,7 @@ mod faults;
 mod frameworks;
 mod hip;
 mod libraries;
+mod manual;
 mod programs;
 mod runtime;
 mod support;

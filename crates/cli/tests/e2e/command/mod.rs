@@ -30,7 +30,6 @@ mod tensor_cores;
 mod terminal;
 mod text;
 mod toolkit;
-mod tutorial;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
