@@ -147,3 +147,10 @@ drive("it works in a notebook's frame", "notebook.html", async (page) => {
   assert.match(await frame.locator("#memory h2").innerText(), /hoarder launch 16/);
   assert.match(page.url(), /notebook\.html$/);
 });
+
+for (const file of ["long.html", "sourceless.html"]) {
+  drive(`${file} is whole at 900 px`, file, async (page) => {
+    await settled(page);
+    assert.deepEqual(await overflowing(page), []);
+  }, { width: 900 });
+}
