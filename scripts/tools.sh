@@ -191,6 +191,8 @@ need_aarch64_emulator() {
 # need_old_glibc 64|aarch64: a C compiler that links against glibc 2.28, and that glibc itself.
 need_old_glibc() {
   from_conda_forge "glibc-$1" "gcc_impl_linux-$1=14" "sysroot_linux-$1=2.28"
+  # conda's compiler would give everything that it links an rpath to this folder.
+  sed -i 's/%{!static:-rpath [^}]*}//' "$tools/glibc-$1"/lib/gcc/*/*/specs
 }
 
 need_maturin() {
