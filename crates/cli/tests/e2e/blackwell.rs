@@ -25,7 +25,7 @@ fn bugs_in_tensor_memory_are_found_on_their_lines() {
     let (source, program) = (programs("blackwell/bugs.cu"), built("blackwell/bugs.cu"));
     expect_snapshot(&source.with_extension("txt"), &expect_marked_findings(&source, &program, &B200));
     let outcome = check(&["--gpu", "b200", "--first-nan", "--json", "-"], program).arg("zero_times_infinity").finish();
-    assert_eq!(findings(&outcome.expect_told(&["gets NaN from a matrix product"]), "error").len(), 1);
+    assert_eq!(findings(&outcome.expect_told(&["gets NaN from a matrix multiply"]), "error").len(), 1);
 }
 
 #[test]

@@ -15,7 +15,7 @@ fn a_saturated_unit_is_the_cause_if_its_work_is_needed() {
     expect(streaming(), Cause::DramBandwidth, Some(7), "at the memory roofline");
     let mut rereading = streaming();
     rereading.values.push((Metric::DramRereadBytes, 32 * REQUESTS));
-    expect(rereading, Cause::DramBandwidth, Some(7), "busy 90% of the time. About 25% of that has been read before");
+    expect(rereading, Cause::DramBandwidth, Some(7), "busy 90% of the time. About 25% of that is read more than once");
     let doubles = Line { pipe_cycles: [(Pipe::Fp64, 1000)].into(), ..stalled(9, Stall::MathPipeThrottle) };
     let fp64 = example(&[(Metric::PipeUtilisation(Pipe::Fp64), 85)], &[stalled(3, Stall::Wait), doubles]);
     expect(fp64, Cause::Pipe(Pipe::Fp64), Some(9), "Use `float`");
