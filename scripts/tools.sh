@@ -29,9 +29,15 @@ once() {
   "$@" && echo "$*" >"$folder/.installed"
 }
 
-need_cmake() {
+from_pypi() {
+  local name=$1
+  shift
   PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore \
-    once cmake python3 -m pip install --quiet --only-binary=:all: --target "$tools/cmake" cmake==4.5.1 ninja==1.13.2
+    once "$name" python3 -m pip install --quiet --only-binary=:all: --target "$tools/$name" "$@"
+}
+
+need_cmake() {
+  from_pypi cmake cmake==4.5.1 ninja==1.13.2
 }
 
 from_conda_forge() {
@@ -111,20 +117,16 @@ need_cutlass() {
 }
 
 need_linters() {
-  PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore \
-    once linters python3 -m pip install --quiet --only-binary=:all: --target "$tools/linters" ruff==0.17.8 mypy==2.5.0
+  from_pypi linters ruff==0.17.8 mypy==2.5.0
 }
 
 # What the Python package's own tests use.
 need_python_tests() {
-  PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore \
-    once pytest python3 -m pip install --quiet --only-binary=:all: --no-compile --target "$tools/pytest" \
-    pytest pytest-xdist pandas ipython ipykernel nbclient
+  from_pypi pytest --no-compile pytest pytest-xdist pandas ipython ipykernel nbclient
 }
 
 need_perfetto() {
-  PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore \
-    once perfetto python3 -m pip install --quiet --only-binary=:all: --target "$tools/perfetto" perfetto==0.59.1 protobuf
+  from_pypi perfetto perfetto==0.59.1 protobuf
 }
 
 need_node_modules() {
@@ -196,6 +198,5 @@ need_old_glibc() {
 }
 
 need_maturin() {
-  PIP_USER=0 PIP_REQUIRE_VIRTUALENV=0 PIP_ROOT_USER_ACTION=ignore \
-    once maturin python3 -m pip install --quiet --only-binary=:all: --target "$tools/maturin" 'maturin>=1.9,<2'
+  from_pypi maturin 'maturin>=1.9,<2'
 }

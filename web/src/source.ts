@@ -85,11 +85,16 @@ export function sourceView(detail: Detail): SourceView {
   const withId = (id: unknown): Instruction[] => detail.instructions.filter((instruction) => String(instruction.id) === String(id));
   const blamed = detail.blamed.flatMap(withId);
 
+  /** What is selected while the address names nothing. */
+  function opening(): Instruction[] {
+    const [culprit] = blamed;
+    if (!culprit) return hasSource ? hottestLine : hottestInstruction;
+    return lineRows.has(key(culprit.at)) ? (byLine.get(key(culprit.at)) ?? []) : [culprit];
+  }
+
   function restore(): void {
     const [own, line] = [withId(place.instruction), byLine.get(key([place.file ?? 0, place.line]))];
-    const [culprit] = blamed;
-    const opening = !culprit ? (hasSource ? hottestLine : hottestInstruction) : lineRows.has(key(culprit.at)) ? (byLine.get(key(culprit.at)) ?? []) : [culprit];
-    const chosen = own.length > 0 ? own : (line ?? opening);
+    const chosen = own.length > 0 ? own : (line ?? opening());
     const culprits = blamed.filter((instruction) => chosen.includes(instruction)).map((instruction) => [instruction]);
     const ordered = new Set([...culprits.flat(), ...hottest(chosen.map((instruction) => [instruction])), ...chosen]);
     const row = lineRows.get(key(chosen[0]?.at ?? null));

@@ -71,11 +71,16 @@ impl Setting {
     }
 }
 
-/// On standard error, since scripts parse the rest.
 fn own_up(tool: &str, gpu: &Gpu, is_timed: bool) {
     let accuracy = if is_timed { format!("\n  {}", gpu.validation) } else { String::new() };
-    tell(format_args!(
-        "note: this {tool} is a stand-in, not NVIDIA's: the program ran on a simulated {}{accuracy}",
-        gpu.name
-    ));
+    tell_of_stand_in(tool, format_args!("the program ran on a simulated {}{accuracy}", gpu.name));
+}
+
+fn own_up_to_stored(tool: &str, gpu: &str) {
+    tell_of_stand_in(tool, format_args!("these results are of a simulated {gpu}"));
+}
+
+/// On standard error, since scripts parse the rest.
+fn tell_of_stand_in(tool: &str, source: std::fmt::Arguments) {
+    tell(format_args!("note: this {tool} is a stand-in, not NVIDIA's: {source}"));
 }

@@ -16,9 +16,9 @@ use softwarp_explain::{Nouns, Quantity, Totals, capitalized, printable};
 use softwarp_report::NameForm;
 use softwarp_report::channel::Process;
 
-use super::{Setting, arguments, own_up, record_file};
+use super::{Setting, arguments, own_up, own_up_to_stored, record_file};
 use crate::args::{HostClock, Program};
-use crate::error::{IoContext, Result, print, tell};
+use crate::error::{IoContext, Result, print};
 use crate::execution::{Outcome, SpooledLaunch};
 use crate::outputs::Outputs;
 use options::{Collection, Options, Output};
@@ -86,7 +86,7 @@ fn import(path: &Path, choice: Option<Choice>, output: &Output) -> Result<()> {
     let mut outputs = Outputs::default();
     outputs.protect([path])?;
     let log = outputs.add("--log-file", &arguments::log_file(output.log_file.as_deref())?)?;
-    tell(format_args!("note: this {NAME} is a stand-in, not NVIDIA's: these results are of a simulated {gpu}"));
+    own_up_to_stored(NAME, &gpu);
     log.write_with(|file| pages::write(file, &launches, &choice.unwrap_or(stored), output))
 }
 

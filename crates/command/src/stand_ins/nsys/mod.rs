@@ -14,7 +14,7 @@ use softwarp_report::channel::Profiling;
 use softwarp_report::filter::{Capture, LaunchFilter};
 use softwarp_report::trace::{Span, SpanTrack};
 
-use super::{Setting, arguments, own_up, record_file};
+use super::{Setting, arguments, own_up, own_up_to_stored, record_file};
 use crate::args::{HostClock, Program};
 use crate::error::{Error, IoContext, Result, USAGE, print, tell};
 use crate::execution::Outcome;
@@ -135,7 +135,7 @@ fn transfer_name(name: &str) -> String {
 
 fn stats(StatsOptions { report, format, output, force_overwrite, file, .. }: &StatsOptions) -> Result<()> {
     let (Heading { gpu }, events) = record_file::read::<_, Event>(NAME, file)?;
-    tell(format_args!("note: this {NAME} is a stand-in, not NVIDIA's: these results are of a simulated {gpu}"));
+    own_up_to_stored(NAME, &gpu);
     let mut outputs = Outputs::default();
     outputs.protect([file])?;
     let reports = if report.is_empty() { &Report::DEFAULT[..] } else { report };
