@@ -34,6 +34,7 @@ pub struct Gpu {
     pub dram: Dram,
     pub link: Link,
     pub launch: LaunchCosts,
+    pub graphics: Graphics,
     /// This or `historical` makes its [`crate::Family`].
     pub amd: Option<Amd>,
     pub simd: Option<Simd>,

@@ -257,4 +257,14 @@ tables! {
         /// From one of a new block's warps to the next.
         pub warp_cycles: u32,
     }
+
+    /// The rates of the fixed stages of a draw, for the whole GPU, in the SMs' cycles.
+    pub struct Graphics {
+        /// Those that are set up for the rasteriser, or culled.
+        pub primitives_per_cycle: u32,
+        /// The rasteriser and the early tests. A quad counts as four.
+        pub raster_pixels_per_cycle: u32,
+        /// The ROPs. A pixel counts once for each four bytes of its colours, and twice as much if it is blended.
+        pub blend_pixels_per_cycle: u32,
+    }
 }

@@ -66,6 +66,8 @@ pub struct StartedCommand {
     pub floor: Tick,
     /// Present for a kernel.
     pub shape: OnceLock<Shape>,
+    /// For a vertex or a fragment shader, as long as its draw lasts.
+    pub fixed_stages: OnceLock<std::sync::Weak<dyn softwarp_exec::FixedStages>>,
     /// For a programmatic dependent launch: what its threads know once they have waited, and the floor of that.
     pub after_wait: Option<(Clock, Tick)>,
     pub triggers: Mutex<Triggers>,
@@ -75,8 +77,8 @@ pub struct StartedCommand {
 
 impl StartedCommand {
     pub fn new(stream: crate::StreamId, start: Tick, known: Clock, floor: Tick) -> Self {
-        let (shape, after_wait, triggers, is_pageable_upload) = Default::default();
-        Self { stream, start, known, floor, shape, after_wait, triggers, is_pageable_upload }
+        let (shape, fixed_stages, after_wait, triggers, is_pageable_upload) = Default::default();
+        Self { stream, start, known, floor, shape, fixed_stages, after_wait, triggers, is_pageable_upload }
     }
 
     /// What has happened before its end.
@@ -136,6 +138,9 @@ impl Actor {
 
     pub fn name(&self, thread: usize) -> Option<String> {
         let (shape, triple) = (self.command.shape.get()?, |[x, y, z]: [u32; 3]| format!("({x},{y},{z})"));
+        if let Some(stages) = self.command.fixed_stages.get().and_then(std::sync::Weak::upgrade) {
+            return Some(stages.name(self.block as u32 * shape.block[0] + thread as u32));
+        }
         Some(format!("block {} thread {}", triple(shape.block_id(self.block)), triple(shape.thread_id(thread as u32))))
     }
 }

@@ -40,6 +40,8 @@ pub enum Use {
     Branch,
     Address,
     Host,
+    /// A shader gives it to the next stage.
+    Output,
     /// It decides whether a library call fails, or what the call tells the host.
     Outcome,
     /// It is the result of a read-modify-write of uninitialised memory, and is still there when that is freed.
@@ -140,6 +142,7 @@ impl State {
                 Use::Branch => ("decides a branch", "decides this branch"),
                 Use::Address => ("goes into an address", "goes into this address"),
                 Use::Host => ("reaches the host", "reaches the host here"),
+                Use::Output => ("goes into an output", "goes into an output here"),
                 Use::Outcome => ("decides what a library call does", "decides what this call does"),
                 Use::Left => ("is in a result that it leaves there", "is still there"),
             };

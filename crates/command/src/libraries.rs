@@ -11,6 +11,7 @@
 //!                cuda/libcurand.so.10         a shim for both versions of CUDA, linked into their folders
 //!                hip6/libamdhip64.so.6        the shim, and a link for -lamdhip64; likewise in hip5
 //!                driver/libcuda.so.1          the shim, and a link for -lcuda; likewise for NVML
+//!                vulkan.json                  tells Vulkan's loader that the preload library is a driver
 //!                calls/libcuda.so.1.txt       which calls that shim supports; likewise for the others
 //! ```
 
@@ -31,6 +32,7 @@ use crate::error::{CANNOT_RUN, IoContext, Result};
 const PRELOAD: &str = "libsoftwarp_preload.so";
 const CLOCK: &str = "libsoftwarp_clock.so";
 const SYSCALLS: &str = "libsoftwarp_syscalls.so";
+const VULKAN_MANIFEST: &str = "vulkan.json";
 const DRIVER_FOLDER: &str = "driver";
 const COMMON_CUDA_FOLDER: &str = "cuda";
 const CALLS_FOLDER: &str = "calls";
@@ -137,6 +139,10 @@ impl Libraries {
         // AddressSanitizer refuses to start behind a preloaded library, unless told otherwise.
         let asan = join(["verify_asan_link_order=0".into()].into_iter().chain(current(command, "ASAN_OPTIONS")));
         command.env("LD_PRELOAD", preload).env("LD_LIBRARY_PATH", path).env("ASAN_OPTIONS", asan);
+        // Loaders before 1.3.207 know only the second variable. The filters could hide our driver.
+        let manifest = self.loader_folder.join(VULKAN_MANIFEST);
+        command.env("VK_DRIVER_FILES", &manifest).env("VK_ICD_FILENAMES", &manifest);
+        command.env_remove("VK_LOADER_DRIVERS_SELECT").env_remove("VK_LOADER_DRIVERS_DISABLE");
     }
 
     /// Makes the clocks of `command` and its children show simulated time for their waits for the device.
@@ -164,6 +170,9 @@ fn shims() -> impl Iterator<Item = &'static Path> {
 fn files() -> Tree {
     let contents = embedded().files.iter().map(|&(name, bytes)| (name.into(), Content::Bytes(bytes.into())));
     let mut files = Tree::from_iter(contents);
+    let driver = serde_json::json!({ "library_path": format!("./{PRELOAD}"), "api_version": "1.1.0" });
+    let manifest = serde_json::json!({ "file_format_version": "1.0.0", "ICD": driver }).to_string();
+    files.insert(VULKAN_MANIFEST.into(), Content::Bytes(manifest.into_bytes().into()));
     for shim in shims() {
         let (folder, soname) = (folder_of(shim), shim.file_name().unwrap_or_default());
         let (link, toolkits) = (Path::new(soname).with_extension(""), CUDA_MAJORS.map(cuda_folder));

@@ -87,6 +87,10 @@ impl<'a> StepContext<'a, '_> {
         self.context.first_thread as usize
     }
 
+    pub fn is_helper(&self, lane: usize) -> bool {
+        self.context.is_helper(lane)
+    }
+
     pub fn shared_bytes(&self) -> u64 {
         self.context.block.shared.size() as u64
     }

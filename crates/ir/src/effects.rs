@@ -4,8 +4,8 @@
 
 use crate::tensor_memory::Verb;
 use crate::{
-    Access, AsyncGroup, AsyncOp, BulkCopy, Inst, Op, Order, Pseudo, Role, Route, Service, Space, Special, TextureOp,
-    WarpOp,
+    Access, AsyncGroup, AsyncOp, BulkCopy, Inst, LevelFrom, Op, Order, Pseudo, Role, Route, Service, Space, Special,
+    StageOp, TextureOp, WarpOp,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,8 +148,17 @@ impl Op {
             Self::Store(access) => Effects::of_access(access, Action::Write),
             Self::Atomic(access, _) => Effects::of_access(access, Action::Atomic),
             Self::CheckAlignment(..) => Effects { may_fault: true, ..NONE },
-            Self::Texture(TextureOp::Sample(_)) => {
-                ON_TEXTURE.with(MemoryEffect::read(MemoryUnit::Texture, Space::Global, Completion::ProgramOrder))
+            Self::Stage(StageOp::Input(..)) => NONE,
+            Self::Stage(StageOp::Output { .. }) => ORDERS,
+            Self::Stage(StageOp::Derivative { .. }) => Effects { depends_on: Dependence::ActiveLanes, ..NONE },
+            Self::Texture(TextureOp::Sample(sample)) => {
+                let in_quads = matches!(sample.level, LevelFrom::Quad);
+                let depends_on = if in_quads { Dependence::ActiveLanes } else { Dependence::Sources };
+                Effects { depends_on, ..ON_TEXTURE }.with(MemoryEffect::read(
+                    MemoryUnit::Texture,
+                    Space::Global,
+                    Completion::ProgramOrder,
+                ))
             }
             Self::Texture(_) => ON_TEXTURE,
             Self::BulkCopy(bulk) => {

@@ -31,6 +31,8 @@ pub struct Kernel {
     /// The offset of a parameter that a cooperative launch sets to the address of its grid's workspace.
     pub workspace_param: Option<u32>,
     pub bounds: LaunchBounds,
+    /// Present if it came as SPIR-V.
+    pub shader: Option<crate::Shader>,
 }
 
 impl Kernel {
@@ -41,13 +43,21 @@ impl Kernel {
 
     /// An instruction and its place, for a message.
     pub fn quote(&self, Written { text, line, .. }: &Written) -> String {
-        let place = if self.native.is_empty() { format!("PTX line {line}") } else { format!("address {line:#x}") };
+        let place = match self.shader {
+            Some(_) => format!("SPIR-V instruction {line}"),
+            None if self.native.is_empty() => format!("PTX line {line}"),
+            None => format!("address {line:#x}"),
+        };
         format!("{place}: {}", text.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
     /// The compiler's flag that gives instructions their source lines.
     pub fn line_flag(&self) -> &'static str {
-        if self.native.is_empty() { "-lineinfo" } else { "-gline-tables-only" }
+        match self.shader {
+            Some(_) => "-g",
+            None if self.native.is_empty() => "-lineinfo",
+            None => "-gline-tables-only",
+        }
     }
 
     /// The offset of a load of parameters or constants that has one address and cannot fault.
@@ -106,7 +116,7 @@ pub struct Origin(pub u32);
 #[derive(Clone, Debug)]
 pub struct Written {
     pub text: Box<str>,
-    /// Its line in the module's text, or its address in machine code.
+    /// Its line in the module's text, its number in SPIR-V, or its address in machine code.
     pub line: u32,
     pub location: Option<Arc<SourceLocation>>,
 }
@@ -159,7 +169,7 @@ pub enum RegisterFormat {
     Mask,
 }
 
-/// In shared or constant memory.
+/// In shared or constant memory, or in a shader's local memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Variable {
     pub symbol: Arc<str>,

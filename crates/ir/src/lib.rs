@@ -10,6 +10,7 @@
 //! [`scalar`] defines the arithmetic, and a [`Function`] prints as text.
 
 mod alu;
+pub mod build;
 pub mod debug_info;
 mod effects;
 mod inst;
@@ -22,12 +23,14 @@ mod op;
 mod print;
 mod runtime_call;
 pub mod scalar;
+mod shader;
 mod signature;
 pub mod source;
 pub mod tensor_map;
 pub mod tensor_memory;
 #[cfg(test)]
 mod tests;
+mod texel;
 mod texture;
 mod transfer;
 mod types;
@@ -44,7 +47,9 @@ pub use native::*;
 pub use op::*;
 pub use print::InFunction;
 pub use runtime_call::RuntimeCall;
+pub use shader::*;
 pub use signature::*;
+pub use texel::*;
 pub use texture::*;
 pub use transfer::*;
 pub use types::*;

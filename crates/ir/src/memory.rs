@@ -104,13 +104,30 @@ pub struct Access {
     /// suspend the warp while the loaded word has the same top bit.
     pub suspends: bool,
     pub role: Role,
+    /// Present if it must lie in a range of global memory: the offset of two parameters of eight bytes, which are that
+    /// range's address and size.
+    pub binding: Option<u16>,
 }
 
 impl Access {
     /// A weak access with no offset or index.
     pub fn plain(space: Space, bytes: u8) -> Self {
         let (offset, index, order, scope, caching, unaligned, partial, spoils, suspends, role) = Default::default();
-        Self { space, bytes, offset, index, order, scope, caching, unaligned, partial, spoils, suspends, role }
+        Self {
+            space,
+            bytes,
+            offset,
+            index,
+            order,
+            scope,
+            caching,
+            unaligned,
+            partial,
+            spoils,
+            suspends,
+            role,
+            binding: None,
+        }
     }
 
     /// What the addresses that take no slow path are multiples of.

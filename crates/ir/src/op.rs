@@ -47,6 +47,7 @@ pub enum Op {
     BulkCopy(BulkCopy),
     TensorMemory(TensorMemoryOp),
     Texture(TextureOp),
+    Stage(crate::StageOp),
     /// Counts the thread in at its cluster's barrier.
     ClusterArrive,
     /// Gives a word: 1 if all the cluster's live threads have arrived as often as this one.

@@ -2,9 +2,9 @@
 
 use crate::tensor_memory::Verb;
 use crate::{
-    Access, Accumulator, Alu, AtomicOp, BarrierOp, BlockScale, BulkCopy, FloatOp, Function, IntOp, Kernel, LevelFrom,
-    MaskOp, MathStep, MatrixStorage, Mma, Op, Pseudo, Reg, RegClass, Route, Service, Space, TextureOp, TileShuffle,
-    WarpOp, WaveOp,
+    Access, Accumulator, Alu, AtomicOp, BarrierOp, BlockScale, BulkCopy, FloatOp, Function, Input, IntOp, Kernel,
+    LevelFrom, MaskOp, MathStep, MatrixStorage, Mma, Op, Pseudo, Reg, RegClass, Route, Sampling, Service, Space,
+    StageOp, TextureOp, TileShuffle, WarpOp, WaveOp,
 };
 use OperandKind::{Mask, Pair, Rest, Word};
 
@@ -84,6 +84,12 @@ impl Op {
             Self::BulkCopy(bulk) => one(&[], &bulk.sources()),
             Self::TensorMemory(op) => op.verb.signatures(),
             Self::Texture(op) => op.signatures(),
+            Self::Stage(StageOp::Input(Input::Interpolated { at: Sampling::Offset, .. }, count)) => {
+                one(&words(count), &[Word; 2])
+            }
+            Self::Stage(StageOp::Input(_, count)) => one(&words(count), &[]),
+            Self::Stage(StageOp::Output { words: count, .. }) => one(&[], &words(count)),
+            Self::Stage(StageOp::Derivative { .. }) => one(&[Word], &[Word]),
             Self::ClusterTest => one(&[Word], &[]),
             Self::Pseudo(Pseudo::Tally { .. }) => one(&[], &[]),
             Self::Pseudo(Pseudo::Undefined) => one(&[Rest], &[]),
@@ -243,17 +249,18 @@ impl TextureOp {
             Self::Sample(sample) => {
                 let for_level = match sample.level {
                     LevelFrom::Base => 0,
-                    LevelFrom::Operand => 1,
+                    LevelFrom::Operand | LevelFrom::Quad => 1,
                     LevelFrom::Gradients => 6,
                 };
                 (&[Word; 4], 7 + for_level + u8::from(sample.compares))
             }
-            Self::Format => (&[Word; 4], 4),
+            Self::Format | Self::Unformat => (&[Word; 4], 4),
             Self::Is { .. } => (&[Word], 0),
             Self::SurfaceAddress { .. } => (&[Pair, Mask], 4),
             Self::Query(_) => (&[Word], 1),
         };
-        one(results, &[vec![Pair], words(count)].concat())
+        let sampler = matches!(self, Self::Sample(sample) if sample.has_sampler).then_some(Pair);
+        one(results, &[&[Pair], &words(count)[..], sampler.as_slice()].concat())
     }
 }
 

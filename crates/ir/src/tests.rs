@@ -22,6 +22,7 @@ fn kernel(insts: Vec<Inst>, end: Terminator) -> Kernel {
         dynamic_stack: false,
         constant_bank: 0..0,
         workspace_param: None,
+        shader: None,
         bounds: LaunchBounds::default(),
     }
 }

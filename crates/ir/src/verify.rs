@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-use crate::{Alu, Block, Function, Inst, Kernel, Op, OperandKind, Reg, RegClass, Source, Terminator, Word};
+use crate::{Alu, Block, Function, Inst, Kernel, Op, OperandKind, Origin, Reg, RegClass, Source, Terminator, Word};
 
 /// A rule that a function breaks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
     pub function: String,
     pub block: Option<usize>,
+    /// Of the instruction, or of the last in the block.
+    pub origin: Option<Origin>,
     pub message: String,
 }
 
@@ -25,10 +27,10 @@ impl std::error::Error for Violation {}
 /// `function` need not be among the kernel's yet. It may read a register that it never writes.
 pub fn verify(kernel: &Kernel, function: &Function) -> Result<(), Violation> {
     let verifier = Verifier { kernel, function };
-    let violation = |block, message| Violation { function: function.name.clone(), block, message };
-    verifier.header().map_err(|message| violation(None, message))?;
+    let violation = |block, (origin, message)| Violation { function: function.name.clone(), block, origin, message };
+    verifier.header().map_err(|message| violation(None, (None, message)))?;
     (function.blocks.iter().enumerate())
-        .try_for_each(|(index, block)| verifier.block(block).map_err(|message| violation(Some(index), message)))
+        .try_for_each(|(index, block)| verifier.block(block).map_err(|problem| violation(Some(index), problem)))
 }
 
 /// Verifies a function in tests and debug builds, and blames the pass or front end that has just made it.
@@ -56,12 +58,15 @@ impl Verifier<'_> {
         self.declared(self.function.params.iter().chain(&self.function.results).copied())
     }
 
-    fn block(&self, block: &Block) -> Result<(), String> {
-        require(block.written.end as usize <= self.kernel.written.len(), "it counts instructions that do not exist")?;
+    fn block(&self, block: &Block) -> Result<(), (Option<Origin>, String)> {
+        let is_counted = block.written.end as usize <= self.kernel.written.len();
+        require(is_counted, "it counts instructions that do not exist").map_err(|message| (None, message))?;
         for inst in &block.insts {
-            self.inst(inst).map_err(|message| format!("`{}`: {message}", self.function.show(inst)))?;
+            self.inst(inst)
+                .map_err(|message| (Some(inst.origin), format!("`{}`: {message}", self.function.show(inst))))?;
         }
-        self.end(&block.end).map_err(|message| format!("`{}`: {message}", self.function.show(&block.end)))
+        let last = block.written.clone().next_back().map(Origin);
+        self.end(&block.end).map_err(|message| (last, format!("`{}`: {message}", self.function.show(&block.end))))
     }
 
     fn end(&self, end: &Terminator) -> Result<(), String> {

@@ -44,6 +44,9 @@ pub struct AllocationOptions {
     pub outlives_reset: bool,
     /// It takes none of the device's capacity, so its owner holds a [`crate::Charge`] while it is in use.
     pub is_charged_apart: bool,
+    /// It is a block that the program divides among its resources, as in Vulkan. For `check` it is no leak, and starts
+    /// undefined even if it is pinned.
+    pub is_block: bool,
 }
 
 pub struct Allocation {

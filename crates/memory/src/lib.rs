@@ -16,6 +16,7 @@ pub mod physical;
 #[cfg(test)]
 mod tests;
 mod vicinity;
+mod view;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::Range;
@@ -30,6 +31,7 @@ pub use heap::Heap;
 pub use pages::{intersect, page_bytes, pages_around, round_in};
 pub use permissions::{Grants, Permission, Permissions};
 pub use vicinity::Vicinity;
+pub use view::View;
 
 /// The alignment of every module's variable.
 pub const MODULE_ALIGNMENT: u64 = 4096;

@@ -11,6 +11,7 @@ mod real_time;
 use std::ffi::{CStr, CString, c_char, c_int};
 
 use softwarp_runtime::process::{guard, settle};
+pub use softwarp_vulkan::vk_icdGetInstanceProcAddr;
 
 /// Runs the demo of that name, and gives an exit status.
 ///

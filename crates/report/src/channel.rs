@@ -124,6 +124,7 @@ pub enum Record {
         trace: Box<crate::trace::LaunchTrace>,
     },
     Span(crate::trace::Span),
+    Frame(Box<crate::trace::Frame>),
     /// A timed launch is taking a while. Sent several times a second.
     Progress {
         kernel: String,

@@ -13,6 +13,9 @@ pub struct LaunchReport {
     /// The kernel's mangled name, if it has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub symbol: Option<String>,
+    /// Present for a shader.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
     pub process: u32,
     pub device: u32,
     pub stream: u64,
@@ -33,6 +36,24 @@ pub struct LaunchReport {
     /// Present under `profile` if the launch was not timed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub supplied: Option<SuppliedTime>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stage {
+    Compute,
+    Vertex,
+    Fragment,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Compute => "compute",
+            Self::Vertex => "vertex",
+            Self::Fragment => "fragment",
+        }
+    }
 }
 
 impl LaunchReport {

@@ -87,3 +87,20 @@ pub enum SpanTrack {
     /// NVTX's start/end ranges, which may overlap in any way.
     Ranges,
 }
+
+/// What a render pass has drawn, and what each pixel cost. The pictures have one size, which may be a fraction of the pass's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Frame {
+    /// Among the device's render passes, from 1.
+    pub number: u64,
+    pub size: [u32; 2],
+    pub draws: u64,
+    /// A PNG file, in base64.
+    pub picture: String,
+    /// The same, where red and green are the high and the low byte of a pixel's share of `most_cycles`, and blue is how
+    /// often it was shaded.
+    pub costs: String,
+    /// Of the fragment shaders' launches: what the costliest pixel took, and all of them.
+    pub most_cycles: f64,
+    pub cycles: u64,
+}

@@ -47,6 +47,8 @@ pub struct Submission {
     /// Blocks may be left in the grid, unstarted, and their time estimated.
     pub estimates: bool,
     pub is_in_graph: bool,
+    /// Present for a vertex or a fragment shader.
+    pub fixed: Option<crate::FixedWork>,
 }
 
 pub struct TimedLaunch {
@@ -55,6 +57,8 @@ pub struct TimedLaunch {
     pub demand: Demand,
     pub registers_from: RegisterSource,
     pub is_traced: bool,
+    pub fixed: Option<crate::FixedWork>,
+    pub overhead: Cycle,
     /// The ops up to this kind may execute before they issue.
     pub latest_ahead: Execution,
     pub occupancy: Occupancy,
@@ -79,11 +83,11 @@ pub struct TimedLaunch {
 
 impl TimedLaunch {
     pub fn new(submission: Submission, gpu: &Gpu, slot: usize, number: u64, placed: PlacedCode) -> Self {
-        let Submission { kernel, grid, demand, registers_from, is_traced, .. } = submission;
+        let Submission { kernel, grid, demand, registers_from, is_traced, is_in_graph, fixed, .. } = submission;
         let code = kernel.program.kernel();
         let spills = code.local_bytes.next_multiple_of(16) + if code.dynamic_stack { STACK_BYTES } else { 0 };
         let bank = grid.environment().memory.find(code.constant_bank.start, 1);
-        let demand = Demand { wave_size: (!code.native.is_empty()).then_some(code.warp_size), ..demand };
+        let demand = Demand { wave_size: gpu.design().amd_target.and(Some(code.warp_size)), ..demand };
         let sees_stops = kernel.has_partial_barriers || grid.uses_clusters();
         Self {
             latest_ahead: if sees_stops { Execution::Early } else { Execution::EarlyStop },
@@ -102,6 +106,8 @@ impl TimedLaunch {
             demand,
             registers_from,
             is_traced,
+            fixed,
+            overhead: launch_overhead(gpu, is_in_graph),
             slot,
             number,
         }

@@ -12,6 +12,7 @@
 
 mod cache;
 mod family;
+mod fixed;
 mod gpu;
 mod hash;
 mod kernel;
@@ -28,6 +29,7 @@ mod tally;
 mod time;
 mod trace;
 
+pub use fixed::{FixedWork, FragmentCounts};
 pub use gpu::{Ended, Model, Progress, unsupported};
 pub use kernel::TimedKernel;
 pub use launch::{Submission, launch_overhead};

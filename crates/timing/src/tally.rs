@@ -65,6 +65,7 @@ counters! {
         host_polls,
         texture_requests,
         texture_sectors,
+        texture_hits,
         filter_cycles,
     }
 

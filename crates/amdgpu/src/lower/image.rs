@@ -62,11 +62,7 @@ impl Lowering<'_> {
         for gradient in 0..address.gradients {
             sources.extend([0, 1, 2].map(|axis| self.gradient(address, gradient, axis)));
         }
-        self.sample(
-            Sample { geometry: Geometry::Described, integer: false, level, gather, compares: false },
-            &sources,
-            channels,
-        )
+        self.sample(Sample { level, gather, ..Sample::of(Geometry::Described) }, &sources, channels)
     }
 
     /// From a texture in linear memory.
@@ -85,13 +81,7 @@ impl Lowering<'_> {
         if access.scalar_offset.as_ref().and_then(Operand::constant) != Some(0) {
             return Err(UNSUPPORTED);
         }
-        let sample = Sample {
-            geometry: Geometry::Plain(1),
-            integer: true,
-            level: LevelFrom::Base,
-            gather: None,
-            compares: false,
-        };
+        let sample = Sample { integer: true, ..Sample::of(Geometry::Plain(1)) };
         let sources = [&[self.handle_in(resource)?, self.raw(index)?][..], &[imm(0); 6]].concat();
         self.sample(sample, &sources, (1 << channels) - 1)
     }

@@ -136,6 +136,9 @@ fn dram(gpu: &Gpu) -> Result<(), Violation> {
     each!(gpu, power_of_two, dram.channel_stretch_bytes in STRETCH, dram.burst_bytes in 1..=1 << 12);
     each! { gpu, within,
         dram.channels in 1..=1 << 12,
+        graphics.primitives_per_cycle in 1..=1 << 16,
+        graphics.raster_pixels_per_cycle in 1..=1 << 16,
+        graphics.blend_pixels_per_cycle in 1..=1 << 16,
         dram.latency_ns in EXTRA,
         dram.spread_percent in 0..=200,
         dram.refresh_interval_ns in LATENCY,

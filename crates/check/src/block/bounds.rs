@@ -32,6 +32,10 @@ impl StepCheck<'_, '_> {
         self.launch.anchors.get(&(self.step.origin, is_load))
     }
 
+    fn binding(&self) -> Option<Range<u64>> {
+        Some(self.context.setup().binding(self.step.op.access()?.binding?))
+    }
+
     /// The start of the global memory that the step's addresses are derived from, with its allocation.
     fn pointer(&self, state: &State) -> Option<(u64, RegionId)> {
         let pointer = match self.anchor()? {
@@ -63,6 +67,10 @@ impl StepCheck<'_, '_> {
 
     /// The valid addresses that an access at this one is meant for. It need not be among them.
     pub(super) fn area(&self, state: &State, space: Space, address: u64) -> Area {
+        if let Some(valid) = self.binding() {
+            let Some(id) = state.shadow.holding(valid.start) else { return Area::default() };
+            return Area { base: state.shadow[id].extent.range.start, valid, region: Some(id), is_local: false };
+        }
         if space == Space::Global {
             let Some((pointer, id)) = self.pointer(state).or_else(|| Some((address, state.shadow.holding(address)?)))
             else {
@@ -106,7 +114,11 @@ impl StepCheck<'_, '_> {
 
     pub(super) fn report_bad(&self, state: &mut State, site: SiteId, bad: BadLane) {
         let BadLane { lane, space, address, bytes: size } = bad;
-        let area = self.area(state, space, address);
+        // A helper lane's inputs lie outside its primitive, and nothing comes of what it reads.
+        if self.context.is_helper(lane) {
+            return;
+        }
+        let (area, binding) = (self.area(state, space, address), self.binding());
         let needs_alignment = self.step.op.access().map_or(self.step.access_kind.is_none(), |access| !access.unaligned);
         let is_lost = space == Space::Global && area.region.is_none();
         let part = area
@@ -118,7 +130,9 @@ impl StepCheck<'_, '_> {
             () if area.valid.contains(&address) && !address.is_multiple_of(size) && needs_alignment => {
                 FindingKind::Misaligned
             }
-            () if is_lost && state.shadow.freed_at(address).is_some() => FindingKind::UseAfterFree,
+            () if is_lost && state.shadow.freed_at(binding.as_ref().map_or(address, |it| it.start)).is_some() => {
+                FindingKind::UseAfterFree
+            }
             () if matches!(part, Some(Part::Freed(..))) => FindingKind::UseAfterFree,
             () => FindingKind::OutOfBounds,
         };
@@ -131,6 +145,11 @@ impl StepCheck<'_, '_> {
             let allocation = |extent: &crate::shadow::Extent| place(&extent.range, format!("an allocation of {}", extent.describe(&state.sites)));
             let mut help = "compare the index with the size before the access".to_owned();
             let mut notes = vec![match (self.anchor(), area.region) {
+                _ if binding.as_ref().is_some_and(Range::is_empty) => {
+                    help = "bind a buffer to it".to_owned();
+                    "no buffer is bound there".to_owned()
+                }
+                (_, Some(_)) if binding.is_some() => place(&area.valid, format!("a binding of {}", bytes(area.valid.end - area.valid.start))),
                 (Some(Anchor::Symbol((symbol, range))), _) if space == Space::Global => place(range, self.launch.checked.name_symbol(symbol, range)),
                 (_, Some(region)) if space == Space::Global => match part.map(|part| part.describe(&state.shadow[region].extent, &state.sites)) {
                     Some((range, what)) => place(&range, what),
@@ -152,8 +171,11 @@ impl StepCheck<'_, '_> {
                 }
                 _ => format!("it is at byte {} of {name} memory, which has {}", address as i32, bytes(self.space_bytes(space))),
             }];
-            if let Some(other) = state.shadow.holding(address).filter(|other| space == Space::Global && Some(*other) != area.region) {
+            if let Some(other) = state.shadow.holding(address).filter(|other| space == Space::Global && binding.is_none() && Some(*other) != area.region) {
                 notes.push(format!("it lands in another allocation, of {}", state.shadow[other].extent.describe(&state.sites)));
+            }
+            if binding.is_some() && self.launch.checked.kernel().shader.is_some_and(|shader| shader.is_robust) {
+                notes.push("robust buffer access keeps it from other memory, but cards differ in what it does instead".to_owned());
             }
             let (mode, kernel) = (state.sites.mode(site), &self.launch.checked.name);
             let verb = if mode.action == Action::Read { "reads" } else { "writes" };

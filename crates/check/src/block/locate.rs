@@ -66,7 +66,10 @@ impl StepCheck<'_, '_> {
     #[cold]
     fn may_reach_past(&self, space: Space, inside: u64) -> bool {
         let (Op::Load { access, .. }, checked) = (self.step.op, &self.launch.checked) else { return false };
-        if access.partial || !(self.is_amd() || access.bytes > 4 && space != Space::Global) {
+        if access.partial
+            || checked.kernel().shader.is_some()
+            || !(self.is_amd() || access.bytes > 4 && space != Space::Global)
+        {
             return access.partial;
         }
         // AMD's scalar unit loads whole words only, and its vector unit has no load of three bytes.

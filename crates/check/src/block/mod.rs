@@ -59,6 +59,7 @@ pub struct BlockCheck {
 /// What one block leaves to the next, to save allocating it again.
 struct BlockStorage {
     shape: Shape,
+    fixed_stages: Option<Arc<dyn softwarp_exec::FixedStages>>,
     lanes: usize,
     shared: RegionId,
     /// By each gang's first chunk.
@@ -119,6 +120,7 @@ impl BlockCheck {
             launch,
             storage: BlockStorage {
                 shape,
+                fixed_stages: setup.fixed_stages.clone(),
                 lanes,
                 shared,
                 taints,
@@ -170,6 +172,7 @@ impl BlockObserver for BlockCheck {
             (&mut *self.launch.checker.state.lock(), &mut self.storage, self.launch.checked.kernel());
         let actor = Actor { command: state.streams.running(self.launch.stream), start: state.history.advance(), block };
         actor.command.shape.get_or_init(|| storage.shape);
+        storage.fixed_stages.iter().for_each(|stages| _ = actor.command.fixed_stages.set(Arc::downgrade(stages)));
         state.journal.iter_mut().for_each(|journal| journal.start_block(&actor));
         state.shadow[storage.shared].renew(actor.start);
         for (page, offset, bytes) in by_page(self.launch.checked.reserved_shared()) {

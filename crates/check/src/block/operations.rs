@@ -3,8 +3,8 @@
 use softwarp_exec::observe::{CHUNK, Lanes, Outcome, Slot, Step};
 use softwarp_ir::tensor_memory::{TensorMemoryOp, Verb};
 use softwarp_ir::{
-    Action, AsyncGroup, AsyncOp, Continuation, GridDependency, Op, Order, ProxyFence, Route, Scope, Spaces, TextureOp,
-    WarpOp,
+    Action, AsyncGroup, AsyncOp, Continuation, GridDependency, Op, Order, ProxyFence, Route, Scope, Spaces, StageOp,
+    TextureOp, WarpOp,
 };
 use softwarp_memory::event::{AccessEvent, AccessKind};
 
@@ -41,6 +41,8 @@ fn needs_its_turn(op: &Op) -> bool {
         Op::ClusterArrive | Op::ClusterTest | Op::TensorMemory(_) | Op::Sleep => true,
         // Those of an access that cannot are found as it is journalled.
         Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) | Op::Texture(_) => false,
+        // A block that runs again gives its outputs again.
+        Op::Stage(_) => false,
         Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Warp(_) | Op::Fence(..) | Op::Async(_) => false,
         Op::ProxyFence(ProxyFence::Async(_)) => false,
         Op::Alu(_) | Op::Special(_) | Op::Wave(_) | Op::ActiveMask | Op::CountThreads(_) | Op::Pseudo(_) => false,
@@ -66,6 +68,9 @@ impl StepCheck<'_, '_> {
             });
         }
         self.require_defined(addresses(step), lanes, Use::Address);
+        if let Op::Stage(StageOp::Output { .. }) = step.op {
+            self.require_defined(step.sources(), lanes, Use::Output);
+        }
         let BlockStorage { taints, results, .. } = &mut *self.storage;
         let taints = &taints[self.context.first_thread() / CHUNK];
         if !taints.is_clean() {
@@ -198,7 +203,7 @@ impl StepCheck<'_, '_> {
             // Barriers and calls end segments, so they come as moments and movements.
             Op::Barrier(_) | Op::Call(_) | Op::CallIndirect | Op::Sleep => {}
             Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) => {}
-            Op::BulkCopy(_) | Op::TensorMemory(_) | Op::Texture(_) | Op::Service(_) => {}
+            Op::BulkCopy(_) | Op::TensorMemory(_) | Op::Texture(_) | Op::Stage(_) | Op::Service(_) => {}
             Op::Alu(_) | Op::Special(_) | Op::Wave(_) | Op::ActiveMask | Op::CountThreads(_) | Op::Pseudo(_) => {}
         }
     }

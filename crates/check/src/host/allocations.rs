@@ -24,7 +24,7 @@ impl Watcher for Checker {
             allocation.owner == Owner::Program && !allocation.is_lent() && name.to_lowercase().contains("alloc")
         };
         let (call, mut state) = (self.host.call().filter(|call| is_asked_for(&call.name)), self.state.lock());
-        let may_stay = call.as_ref().is_some_and(|call| call.is_allocators);
+        let may_stay = allocation.policy.is_block || call.as_ref().is_some_and(|call| call.is_allocators);
         let allocated_by = (call.is_some() || allocation.owner == Owner::Heap)
             .then(|| state.sites.of_call(call, AccessMode::plain(Action::Write)));
         let (context, outlives_reset) = (allocation.context, allocation.policy.outlives_reset);
@@ -38,7 +38,8 @@ impl Watcher for Checker {
             may_stay,
         };
         // Managed memory can start uninitialised only where the host's writes to it are seen.
-        let is_unwritten = allocated_by.is_some() && matches!(allocation.storage, Storage::Device | Storage::Managed);
+        let is_unwritten = allocated_by.is_some()
+            && (allocation.policy.is_block || matches!(allocation.storage, Storage::Device | Storage::Managed));
         let is_seen =
             kind == RegionKind::Device || kind == RegionKind::Mapped && state.watch.add(allocation, is_unwritten);
         state.shadow.add(ShadowRegion::new(extent, !(is_unwritten && is_seen)));

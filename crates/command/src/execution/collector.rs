@@ -80,6 +80,9 @@ impl Collector {
             Record::Span(span) => {
                 self.spool.iter_mut().zip([span]).for_each(|(spool, span)| spool.push_span(connection, span))
             }
+            Record::Frame(frame) => {
+                self.spool.iter_mut().zip([frame]).for_each(|(spool, frame)| spool.push_frame(*frame))
+            }
             Record::Finding(finding) => self.add_finding(connection, finding),
             Record::Unsupported(message) => {
                 self.add_failure(Failure { kind: FailureKind::Unsupported, message }, is_forwarded)

@@ -1,6 +1,6 @@
 //! A program's launches, kept on disk until the reports are written: a profile of each can take many kilobytes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
@@ -8,11 +8,12 @@ use std::path::Path;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use softwarp_report::LaunchReport;
-use softwarp_report::trace::{LaunchTrace, Span};
+use softwarp_report::trace::{Frame, LaunchTrace, Span};
 use tempfile::SpooledTempFile;
 
 const BYTES_IN_MEMORY: usize = 4 << 20;
 const MOST_SPANS: usize = 500_000;
+const MOST_FRAMES: usize = 8;
 
 pub struct Spool {
     file: SpooledTempFile,
@@ -22,6 +23,8 @@ pub struct Spool {
     /// Each with its connection.
     pub spans: Vec<(usize, Span)>,
     pub lost_spans: u64,
+    /// The last ones.
+    pub frames: VecDeque<Frame>,
     length: u64,
     /// The first write that failed.
     error: Option<String>,
@@ -48,13 +51,14 @@ struct Entry {
 impl Spool {
     /// The file has no name, so nothing is left in `folder`.
     pub fn new(folder: &Path) -> Self {
-        let (entries, traces, spans, lost_spans, length, error) = Default::default();
+        let (entries, traces, spans, lost_spans, frames, length, error) = Default::default();
         Self {
             file: SpooledTempFile::new_in(BYTES_IN_MEMORY, folder),
             entries,
             traces,
             spans,
             lost_spans,
+            frames,
             length,
             error,
         }
@@ -82,6 +86,11 @@ impl Spool {
 
     pub fn push_span(&mut self, connection: usize, span: Span) {
         if self.spans.len() < MOST_SPANS { self.spans.push((connection, span)) } else { self.lost_spans += 1 }
+    }
+
+    pub fn push_frame(&mut self, frame: Frame) {
+        self.frames.drain(..self.frames.len().saturating_sub(MOST_FRAMES - 1));
+        self.frames.push_back(frame);
     }
 
     pub fn trace(&mut self, at: &SpooledTrace) -> io::Result<LaunchTrace> {

@@ -164,9 +164,14 @@ fn run_lane(context: &mut Context, step: &Step, addressing: &Addressing, lane: u
 #[cold]
 pub(super) fn leave_out(context: &mut Context, step: &Step, lane: usize, fault: Box<Fault>) -> Outcome {
     let may_go_on = context.setup.observer.is_none() || context.block.reported.contains(lane);
-    let Some(bad_accesses) = context.setup.bad_accesses.as_ref().filter(|_| may_go_on) else { return Err(fault) };
+    let bad_accesses = context.setup.bad_accesses.as_ref().filter(|_| may_go_on);
+    let outcome = match bad_accesses {
+        _ if context.is_forgiven(step, lane) => Ok(()),
+        Some(bad_accesses) => bad_accesses.leave_out(fault),
+        None => return Err(fault),
+    };
     step.dests().iter().for_each(|dest| context.registers.set(*dest, lane, 0));
-    bad_accesses.leave_out(fault)
+    outcome
 }
 
 /// A load or a store that is not aligned, or not whole.

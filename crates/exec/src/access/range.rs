@@ -90,6 +90,18 @@ impl CheckedRange {
         unsafe { self.at(offset, into.len()).copy_to_nonoverlapping(into.as_mut_ptr(), into.len()) };
     }
 
+    /// The word at each offset.
+    #[inline(always)]
+    pub fn gather<const N: usize>(&self, offsets: &[u32; N]) -> [u32; N] {
+        self.at(offsets.iter().copied().fold(0, u32::max) as usize, 4);
+        let mut words = [0; N];
+        for (word, offset) in words.iter_mut().zip(offsets) {
+            // SAFETY: `at` has checked the highest offset.
+            *word = unsafe { self.host.wrapping_add(*offset as usize).cast::<u32>().read_unaligned() };
+        }
+        words
+    }
+
     #[inline(always)]
     pub fn write(&self, offset: usize, bytes: &[u8]) {
         assert!(self.writable);

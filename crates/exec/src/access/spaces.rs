@@ -54,6 +54,12 @@ impl Span {
         Self { start: allocation.address, host, readable, writable, physical: allocation.physical }
     }
 
+    /// Its part in a binding that starts in it.
+    fn bound_to(self, binding: Range<u64>) -> Self {
+        let is_writable = binding.start - self.start < self.writable;
+        self.within(binding, if is_writable { Permission::ReadWrite } else { Permission::Read })
+    }
+
     /// Its part in a range that overlaps it.
     fn within(self, range: Range<u64>, permission: Permission) -> Self {
         let skipped = range.start.saturating_sub(self.start);
@@ -142,14 +148,21 @@ pub struct Windows {
     /// By the span's start and the allocation's id.
     spans: BTreeMap<(u64, u64), Span>,
     held: HeldAllocations,
+    /// By site: all that an access with a binding may reach.
+    bindings: BTreeMap<u32, Range<u64>>,
 }
 
 /// Keeps the allocations behind a block's spans alive. Deferred writes share it, as they can outlast the block.
 pub type HeldAllocations = Arc<Mutex<Vec<Arc<Allocation>>>>;
 
 impl Windows {
-    pub fn new(sites: usize) -> Self {
-        Self { sites: vec![Span::EMPTY; sites].into(), spans: BTreeMap::new(), held: HeldAllocations::default() }
+    pub fn new(sites: usize, bindings: BTreeMap<u32, Range<u64>>) -> Self {
+        Self {
+            sites: vec![Span::EMPTY; sites].into(),
+            spans: BTreeMap::new(),
+            held: HeldAllocations::default(),
+            bindings,
+        }
     }
 
     pub fn sites(&self) -> &[Span] {
@@ -168,6 +181,8 @@ impl Windows {
 
     #[inline(never)]
     fn search(&mut self, memory: &Memory, site: u32, address: u64) -> Span {
+        let binding = self.bindings.get(&site).cloned();
+        let address = binding.as_ref().map_or(address, |binding| binding.start);
         let known = self.spans.range(..=(address, u64::MAX)).next_back().map(|(_, span)| *span);
         let span = known.filter(|span| address - span.start < span.readable).or_else(|| {
             let (allocation, range, permission) = memory.reachable_at_or_before(address)?;
@@ -177,6 +192,12 @@ impl Windows {
             }
             Some(span)
         });
+        let span = match binding {
+            Some(binding) => {
+                span.filter(|span| address - span.start < span.readable).map(|span| span.bound_to(binding))
+            }
+            None => span,
+        };
         self.sites[site as usize] = span.unwrap_or(Span::EMPTY);
         self.sites[site as usize]
     }

@@ -26,6 +26,7 @@ impl PartialWord {
         let ((space, address), bytes) = (spaces::narrow(space, address), step.addressing().bytes);
         let action = step.action();
         if action == Action::Write
+            || context.setup.program.kernel().shader.is_some()
             || !matches!((space, bytes), (Space::Global | Space::Shared, 2 | 4))
             || !address.is_multiple_of(bytes.into())
         {

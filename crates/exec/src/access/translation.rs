@@ -73,7 +73,7 @@ impl Translation {
                 continue;
             }
             if outside(physical[first]) {
-                if context.setup.bad_accesses.is_none() {
+                if context.setup.bad_accesses.is_none() && !context.is_forgiven(step, first) {
                     by_lane::check(context, step, first, (Space::Global, physical[first]))?;
                     unreachable!("an access outside its allocation is a fault");
                 }

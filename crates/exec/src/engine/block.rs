@@ -98,7 +98,8 @@ impl Block {
         let shared = AlignedBytes::zeroed(
             setup.program.kernel().shared_bytes as usize + setup.shape.dynamic_shared_bytes as usize,
         );
-        let (windows, watch) = (Windows::new(code.sites), Watch::default());
+        let bindings = code.bindings.iter().map(|(site, binding)| (*site, setup.binding(*binding)));
+        let (windows, watch) = (Windows::new(code.sites, bindings.collect()), Watch::default());
         let (number, id, seat, counted_threads, cluster, ranges, bulk_copy_bytes) = Default::default();
         let mut state = BlockState {
             number,

@@ -139,6 +139,14 @@ impl Grid {
         self.setup.bad_accesses = Some(Arc::default());
     }
 
+    pub fn set_fixed_stages(&mut self, stages: Option<Arc<dyn crate::FixedStages>>) {
+        self.setup.fixed_stages = stages;
+    }
+
+    pub fn fixed_stages(&self) -> Option<&Arc<dyn crate::FixedStages>> {
+        self.setup.fixed_stages.as_ref()
+    }
+
     pub fn set_runtime(&mut self, runtime: Arc<dyn crate::DeviceRuntime>) {
         self.setup.runtime = Some(runtime);
     }

@@ -95,6 +95,8 @@ pub struct Setup {
     pub bad_accesses: Option<Arc<BadAccesses>>,
     pub runtime: Option<Arc<dyn crate::DeviceRuntime>>,
     pub keeps_census: bool,
+    /// Present for a vertex or a fragment shader.
+    pub fixed_stages: Option<Arc<dyn crate::FixedStages>>,
 }
 
 impl Drop for Setup {
@@ -140,6 +142,7 @@ impl Setup {
             bad_accesses: None,
             runtime: None,
             keeps_census: false,
+            fixed_stages: None,
             program,
             environment,
             limits,
@@ -151,6 +154,13 @@ impl Setup {
     pub fn lanes(&self) -> u32 {
         let (kernel, threads) = (self.program.kernel(), self.shape.threads());
         if kernel.divergence == Divergence::Explicit { threads.next_multiple_of(kernel.warp_size) } else { threads }
+    }
+
+    /// The range that the parameters at this offset give an [access](softwarp_ir::Access::binding).
+    pub fn binding(&self, offset: u16) -> std::ops::Range<u64> {
+        let words = self.params.as_slice()[offset.into()..].as_chunks().0;
+        let [address, bytes] = [0, 1].map(|word| u64::from_le_bytes(words[word]));
+        address..address.saturating_add(bytes)
     }
 
     pub fn stack_limit(&self) -> u32 {

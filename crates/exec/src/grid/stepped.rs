@@ -60,6 +60,7 @@ impl Grid {
         queue.unstarted = own.unstarted.iter().map(|(start, end)| (start / rest.team, end / rest.team)).collect();
         (queue.counts, rest.setup.grid_id) = (own.counts, *grid_id);
         drop(queue);
+        rest.setup.fixed_stages = self.setup.fixed_stages.clone();
         rest.setup.runtime = self.setup.runtime.clone();
         rest.setup.bad_accesses = self.setup.bad_accesses.clone();
         rest

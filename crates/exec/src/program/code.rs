@@ -24,6 +24,8 @@ pub struct DecodedKernel {
     pub per_block: PerBlock,
     /// How many there are of memory steps and of loops.
     pub sites: usize,
+    /// The sites of the accesses that have a binding, with that binding.
+    pub bindings: Vec<(u32, u16)>,
     pub loops: usize,
     pub runner: Runner,
     /// Hashes the operands of a step that may be polling.

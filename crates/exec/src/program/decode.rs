@@ -57,6 +57,7 @@ impl WithUnit for Decode<'_> {
             per_launch,
             per_block,
             sites: 0,
+            bindings: Vec::new(),
             loops: 0,
             runner: engine::runner::<S>(),
             poll: handlers::poll::<S>(),
@@ -180,6 +181,7 @@ impl<'a, S: SimdUnit> Decoder<'a, S> {
         let handler = handlers::select::<S>(&inst.op, gives, addressing.as_deref(), self.program.kernel.warp_size);
         let overwrites = !inst.is_partial() && inst.writes().all(|reg| self.location(reg).0 == RegisterPool::Transient);
         let site = self.code.sites as u32;
+        self.code.bindings.extend(inst.op.access().and_then(|access| Some((site, access.binding?))));
         let Effects { reads_descriptor, memory, then, .. } = inst.op.effects();
         // A descriptor and the data have a site each.
         self.code.sites +=

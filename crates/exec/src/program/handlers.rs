@@ -37,6 +37,7 @@ pub fn select<S: SimdUnit>(op: &Op, gives: Gives, addressing: Option<&Addressing
         Op::BulkCopy(_) => bulk::run,
         Op::TensorMemory(op) => tensor_memory::select::<S>(op.verb),
         Op::Texture(_) => handler!(texture, |_simd, context, step| texture::run(context, step)),
+        Op::Stage(_) => handler!(stage, |_simd, context, step| crate::shader::run(context, step)),
         Op::ClusterArrive => engine::cluster::arrive,
         Op::ClusterTest => engine::cluster::test,
         // One host thread runs a whole cluster, so only wider scopes need the host's fences.

@@ -13,8 +13,17 @@ pub fn sample(texels: &mut Texels, sample: Sample, lanes: u64, sources: &[Row], 
     let (texture, image) = (texels.texture, &texels.texture.image);
     let Geometry::Plain(dimensions @ (1 | 2)) = sample.geometry else { return lanes };
     let has_offsets = sources[OFFSETS..OFFSETS + 2].iter().any(|row| row.0 != [0; CHUNK]);
-    let is_plain = sample.gather.is_none() && !sample.compares && sample.level != LevelFrom::Gradients && !has_offsets;
-    if texels.ranges.is_some() || image.levels > 1 || image.layers > 1 || !is_plain {
+    let is_plain = sample
+        == Sample {
+            integer: sample.integer,
+            level: sample.level,
+            has_sampler: sample.has_sampler,
+            ..Sample::of(sample.geometry)
+        }
+        && matches!(sample.level, LevelFrom::Base | LevelFrom::Operand)
+        && !texture.minifies_otherwise
+        && !has_offsets;
+    if texels.ranges.is_some() || image.levels > 1 || image.layers > 1 || image.first_layer > 0 || !is_plain {
         return lanes;
     }
     let size = [0, 1].map(|axis| image.size[axis].max(1));

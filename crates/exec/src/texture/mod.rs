@@ -1,26 +1,31 @@
 //! The texture unit's instructions.
 
 mod cube;
+mod filtered;
 mod footprint;
 mod interior;
 mod sampler;
 mod texels;
 
-use softwarp_ir::{Action, AddressMode, BoundaryMode, ChannelKind, Op, Space, Texture, TextureAttribute, TextureOp};
+use softwarp_ir::{
+    Action, AddressMode, Axis, BoundaryMode, ChannelKind, LevelFrom, Narrowing, Op, Space, Texture, TextureAttribute,
+    TextureOp, derivative_lanes,
+};
 
 use crate::access::range::{Accessor, CheckedRange};
 use crate::fault::{BadAccess, Fault, FaultKind, Problem};
 use crate::lanes::{Bits, CHUNK};
 use crate::registers::Row;
 use crate::step::{Context, Outcome, Step};
-use sampler::Sampler;
+use sampler::{DEPTH, LEVEL, Sampler};
 use texels::Texels;
 
-/// Of a sample with gradients and a depth, after the handle.
-const MOST_SOURCES: usize = 14;
+/// The sources of a sample are spread out to these many rows, so that each has a fixed place.
+const ROWS: usize = DEPTH + 1;
 
 struct Bound {
-    handle: u64,
+    /// Of the texture, and of any sampler.
+    handles: [u64; 2],
     texture: Texture,
     memory: CheckedRange,
     /// Whether its allocation holds all its texels.
@@ -30,32 +35,56 @@ struct Bound {
 #[inline(always)]
 pub fn run(context: &mut Context, step: &Step) -> Outcome {
     let (Op::Texture(op), (handle, sources)) = (step.op, step.sources().split_at(2)) else { step.misshapen() };
-    let mut bound: Option<Bound> = None;
+    let sample = if let TextureOp::Sample(sample) = op { Some(sample) } else { None };
+    let (sources, sampler) = sources.split_at(sources.len() - 2 * usize::from(sample.is_some_and(|it| it.has_sampler)));
+    let is_uniform = handle.iter().chain(sampler).all(|slot| slot.is_uniform());
+    let narrowing =
+        if context.setup.program.kernel().shader.is_some() { Narrowing::Nearest } else { Narrowing::Surface };
+    let (mut bound, mut rows) = (None::<Bound>, [Row::ZERO; ROWS]);
     for chunk in context.active.chunks() {
-        let (lanes, mut rows, mut results) =
-            (context.active.in_chunk(chunk), [Row::ZERO; MOST_SOURCES], [Row::ZERO; 4]);
+        let (lanes, mut results) = (context.active.in_chunk(chunk), [Row::ZERO; 4]);
         rows.iter_mut().zip(sources).for_each(|(row, slot)| *row = *context.registers.rows().get(*slot, chunk));
-        let [low, high] = [0, 1].map(|word| *context.registers.rows().get(handle[word], chunk));
-        let (handle, mut left) =
-            (|lane: usize| u64::from(high.0[lane]) << 32 | u64::from(low.0[lane]), u64::from(lanes));
+        if sample.is_some_and(|sample| sample.compares) {
+            rows[DEPTH] = rows[sources.len() - 1];
+        }
+        if sample.is_some_and(|sample| sample.level == LevelFrom::Quad) {
+            find_gradients(&mut rows, lanes);
+        }
+        let mut words = [Row::ZERO; 4];
+        words
+            .iter_mut()
+            .zip(handle.iter().chain(sampler))
+            .for_each(|(row, slot)| *row = *context.registers.rows().get(*slot, chunk));
+        let handles =
+            |lane: usize| [0, 2].map(|at| u64::from(words[at + 1].0[lane]) << 32 | u64::from(words[at].0[lane]));
+        let mut left = u64::from(lanes);
         while let Some(first) = Bits(left).first() {
-            let group = Bits(left).fold(0, |group, lane| group | u64::from(handle(lane) == handle(first)) << lane);
+            let alike = |group, lane| group | u64::from(handles(lane) == handles(first)) << lane;
+            let group = if is_uniform { left } else { Bits(left).fold(0, alike) };
             left ^= group;
             let accessor = Accessor { step, lane: chunk * CHUNK + first, site: 0 };
             if let TextureOp::Is { surface } = op {
-                let found = read(context, accessor, handle(first)).and_then(|bytes| Texture::is_surface(&bytes));
+                let found = read(context, accessor, handles(first)[0]).and_then(|bytes| Texture::is_surface(&bytes));
                 Bits(group).for_each(|lane| results[0].0[lane % CHUNK] = (found == Some(surface)).into());
                 continue;
             }
             let Bound { texture, memory, is_whole, .. } = match &bound {
-                Some(bound) if bound.handle == handle(first) => bound,
-                _ => bound.insert(bind(context, accessor, handle(first))?),
+                Some(bound) if bound.handles == handles(first) => bound,
+                _ => bound.insert(bind(context, accessor, handles(first), !sampler.is_empty())?),
             };
             let mut ranges = context.block.ranges.take();
-            let mut texels = Texels { texture, memory: *memory, ranges: ranges.as_mut(), lane: 0, overrun: None };
+            let mut texels = Texels {
+                texture,
+                format: texture.format(),
+                memory: *memory,
+                ranges: ranges.as_mut(),
+                lane: 0,
+                overrun: None,
+            };
             let group = match op {
                 TextureOp::Sample(sample) if *is_whole => {
-                    interior::sample(&mut texels, sample, group, &rows, &mut results)
+                    let left = interior::sample(&mut texels, sample, group, &rows, &mut results);
+                    filtered::sample(&mut texels, sample, left, &rows, &mut results)
                 }
                 _ => group,
             };
@@ -64,10 +93,16 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
                 texels.lane = chunk * CHUNK + lane;
                 let words = match op {
                     TextureOp::Sample(sample) => {
-                        let depth = sample.compares.then(|| f32::from_bits(source(sources.len() - 1)));
-                        Sampler { texels: &mut texels, sample, depth }.run(source)
+                        let depth = sample.compares.then(|| f32::from_bits(source(DEPTH)));
+                        Sampler { filters: texture.filters, texels: &mut texels, sample, depth }.run(source)
                     }
-                    TextureOp::Format => texels.format(std::array::from_fn(source)),
+                    TextureOp::Format => {
+                        let texel = texels.format.encode(std::array::from_fn(source), narrowing);
+                        [0, 32, 64, 96].map(|shift| (texel >> shift) as u32)
+                    }
+                    TextureOp::Unformat => {
+                        texels.decode((0..4).fold(0, |texel, at| texel | u128::from(source(at)) << (32 * at)))
+                    }
                     TextureOp::Is { .. } => step.misshapen(),
                     TextureOp::Query(attribute) => [query(texture, attribute, source(0)), 0, 0, 0],
                     TextureOp::SurfaceAddress { bytes, edge } => {
@@ -99,18 +134,44 @@ fn read(context: &mut Context, accessor: Accessor, handle: u64) -> Option<[u8; T
     Some(bytes)
 }
 
-fn bind(context: &mut Context, accessor: Accessor, handle: u64) -> Result<Bound, Box<Fault>> {
+/// Moves a sample's bias behind the rows of the gradients, and fills those in.
+#[inline(always)]
+fn find_gradients(rows: &mut [Row; ROWS], lanes: u32) {
+    rows[LEVEL + 6] = rows[LEVEL];
+    for quad in (0..CHUNK).step_by(4) {
+        for (axis, first_row) in [(Axis::X, LEVEL), (Axis::Y, LEVEL + 3)] {
+            let pair = derivative_lanes(axis, 0, lanes >> quad);
+            for coordinate in 0..3 {
+                let value = |lane: usize| f32::from_bits(rows[coordinate].0[(quad + lane) % CHUNK]);
+                let change = pair.map_or(0.0, |[first, second]| value(second) - value(first));
+                rows[first_row + coordinate].0[quad..quad + 4].fill(change.to_bits());
+            }
+        }
+    }
+}
+
+fn describe(context: &mut Context, accessor: Accessor, handle: u64) -> Result<Texture, Box<Fault>> {
     let bytes = read(context, accessor, handle);
-    let Some(texture) = bytes.as_ref().and_then(Texture::decode) else {
+    bytes.as_ref().and_then(Texture::decode).ok_or_else(|| {
         let why = match bytes.as_ref().and_then(Texture::is_surface) {
+            _ if context.setup.program.kernel().shader.is_some() => {
+                "no image view or sampler is bound to it, or that has been destroyed"
+            }
             Some(_) => "the texture or surface reference is not bound to memory",
             None => "the texture or surface object was never created, or has been destroyed",
         };
-        return Err(context.fault(FaultKind::BadDescriptor(why), accessor.lane, accessor.step.origin));
-    };
+        context.fault(FaultKind::BadDescriptor(why), accessor.lane, accessor.step.origin)
+    })
+}
+
+fn bind(context: &mut Context, accessor: Accessor, handles: [u64; 2], has_sampler: bool) -> Result<Bound, Box<Fault>> {
+    let mut texture = describe(context, accessor, handles[0])?;
+    if has_sampler {
+        texture = texture.with_sampler(describe(context, accessor, handles[1])?);
+    }
     let (start, end) = (texture.image.address, texture.image.level(texture.image.levels).address);
     let memory = CheckedRange::find_readable(context, Accessor { site: 1, ..accessor }, start, end - start)?;
-    Ok(Bound { handle, texture, memory, is_whole: memory.holds(0, end - start) })
+    Ok(Bound { handles, texture, memory, is_whole: memory.holds(0, end - start) })
 }
 
 fn query(texture: &Texture, attribute: TextureAttribute, level: u32) -> u32 {
@@ -155,6 +216,7 @@ fn locate(texture: &Texture, position: [i32; 4], bytes: Option<u8>, edge: Bounda
     let last = [last_column, rows - 1, slices - 1, layers - 1];
     let nearest @ [column, row, slice, layer] = std::array::from_fn(|axis| position[axis].min(last[axis]).max(0));
     let inside = last_column >= 0 && (nearest == position || edge == BoundaryMode::Clamp);
+    let layer = layer + i64::from(image.first_layer);
     let address = image.address + ((layer * slices + slice) * rows + row) as u64 * image.row_bytes() + column as u64;
     (inside || edge != BoundaryMode::Trap).then_some([address as u32, (address >> 32) as u32, inside.into(), 0])
 }

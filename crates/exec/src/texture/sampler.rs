@@ -1,6 +1,6 @@
-//! From one lane's coordinates to its sample, as CUDA's programming guide defines it.
+//! From one lane's coordinates to its sample, as CUDA's programming guide and Vulkan define it.
 
-use softwarp_ir::{AddressMode, Geometry, Image, LevelFrom, Sample};
+use softwarp_ir::{AddressMode, Geometry, Image, LevelFrom, Relation, Sample, Texture};
 
 use super::cube::Face;
 use super::footprint::Footprint;
@@ -8,15 +8,19 @@ use super::texels::Texels;
 
 /// A filter's weights have eight fractional bits.
 const STEPS: f32 = 256.0;
-const LAYER: usize = 3;
+pub const LAYER: usize = 3;
 pub const OFFSETS: usize = 4;
-const LEVEL: usize = 7;
+pub const LEVEL: usize = 7;
+/// After six gradients and a bias.
+pub const DEPTH: usize = LEVEL + 7;
 
 pub struct Sampler<'a, 'b> {
     pub texels: &'a mut Texels<'b>,
     pub sample: Sample,
     /// What texels are compared with.
     pub depth: Option<f32>,
+    /// At the level of detail in hand.
+    pub filters: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -36,8 +40,8 @@ impl Sampler<'_, '_> {
     pub fn run(&mut self, source: impl Fn(usize) -> u32) -> [u32; 4] {
         let texture = self.texels.texture;
         let level = match self.sample.level {
-            LevelFrom::Gradients => return self.by_gradients(&source),
-            _ if texture.image.levels == 1 || self.sample.gather.is_some() => None,
+            LevelFrom::Gradients | LevelFrom::Quad => return self.by_gradients(&source),
+            _ if texture.image.levels == 1 && !texture.minifies_otherwise || self.sample.gather.is_some() => None,
             LevelFrom::Base => Some(0.0),
             LevelFrom::Operand if self.sample.integer => Some(source(LEVEL) as i32 as f32 + texture.level_bias),
             LevelFrom::Operand => Some(f32::from_bits(source(LEVEL)) + texture.level_bias),
@@ -89,7 +93,12 @@ impl Sampler<'_, '_> {
         });
         let averages = self.texels.are_floats() && !self.sample.integer && centre.dimensions > 1;
         let footprint = Footprint::of(in_texels, if averages { texture.max_anisotropy } else { 1 });
-        let level = footprint.level + texture.level_bias;
+        let bias = if self.sample.level == LevelFrom::Quad { f32::from_bits(source(LEVEL + 6)) } else { 0.0 };
+        let level = footprint.level + (texture.level_bias + bias);
+        if self.sample.gives_level {
+            let (first, weight) = levels_at(texture, level);
+            return [first as f32 + weight, level, 0.0, 0.0].map(f32::to_bits);
+        }
         if footprint.samples == 1 {
             return self.between_levels(level, &centre);
         }
@@ -102,20 +111,16 @@ impl Sampler<'_, '_> {
 
     fn between_levels(&mut self, level: f32, point: &SamplePoint) -> [u32; 4] {
         let texture = self.texels.texture;
-        let (image, [least, most]) = (&texture.image, texture.level_range);
-        let level = level.max(least).min(most).min((image.levels - 1) as f32).max(0.0);
-        if !texture.filters_levels || !self.texels.are_floats() {
-            return self.in_level(&image.level((level + 0.5) as u32), point);
-        }
-        let (first, weight) = split(level);
-        let finer = self.in_level(&image.level(first as u32), point);
-        if weight == 0.0 { finer } else { blend(finer, self.in_level(&image.level(first as u32 + 1), point), weight) }
+        let (image, (first, weight)) = (&texture.image, levels_at(texture, level));
+        self.filters = texture.filters != (texture.minifies_otherwise && minifies(texture, level));
+        let finer = self.in_level(&image.level(first), point);
+        if weight == 0.0 { finer } else { blend(finer, self.in_level(&image.level(first + 1), point), weight) }
     }
 
     #[inline(always)]
     fn in_level(&mut self, level: &Image, point: &SamplePoint) -> [u32; 4] {
         let texture = self.texels.texture;
-        let filters = texture.filters && self.texels.are_floats() && !self.sample.integer;
+        let filters = self.filters && self.texels.are_floats() && !self.sample.integer;
         let takes_neighbours = filters || self.sample.gather.is_some();
         // For each axis: the two texels, where they are no border, and the weight of the second.
         let (mut indices, mut weights, mut firsts) = ([[Some(0); 2]; 3], [0.0; 3], [0; 3]);
@@ -143,7 +148,7 @@ impl Sampler<'_, '_> {
         }
         let [rows, slices] = [1, 2].map(|axis| u64::from(level.size[axis].max(1)));
         let layer = point.layer + point.face.map_or(0, |face| face.0);
-        let layer = u64::from(layer.min(level.layers.saturating_sub(1)));
+        let layer = u64::from(layer.min(level.layers.saturating_sub(1)) + level.first_layer);
         macro_rules! texel {
             ($x:expr, $y:expr, $z:expr) => {
                 match (indices[0][$x], indices[1][$y], indices[2][$z]) {
@@ -190,7 +195,15 @@ impl Sampler<'_, '_> {
 
     #[inline(always)]
     fn compared(&self, texel: [u32; 4]) -> [u32; 4] {
-        self.depth.map_or(texel, |depth| [f32::from(depth <= f32::from_bits(texel[0])).to_bits(); 4])
+        let Some(depth) = self.depth else { return texel };
+        let depth = if self.texels.format.is_normalized { depth.clamp(0.0, 1.0) } else { depth };
+        let outcome = match depth.partial_cmp(&f32::from_bits(texel[0])) {
+            Some(std::cmp::Ordering::Less) => Relation::LT,
+            Some(std::cmp::Ordering::Equal) => Relation::EQ,
+            Some(std::cmp::Ordering::Greater) => Relation::GT,
+            None => Relation::UNORDERED,
+        };
+        [f32::from(self.texels.texture.depth_test.unwrap_or(Relation::LE).includes(outcome)).to_bits(); 4]
     }
 
     /// Two rows of two texels of a seamless cubemap. Only three meet at a corner, and their mean is the fourth.
@@ -200,7 +213,11 @@ impl Sampler<'_, '_> {
         let [x, y] = first.map(|index| index.clamp(-1, size - 1));
         let texels = [[x, y], [x + 1, y], [x, y + 1], [x + 1, y + 1]].map(|point| {
             let (face, [column, row]) = face.texel(point, size)?;
-            Some(self.texels.read(level, column, u64::from(first_layer + face.0) * size as u64 + u64::from(row)))
+            Some(self.texels.read(
+                level,
+                column,
+                u64::from(level.first_layer + first_layer + face.0) * size as u64 + u64::from(row),
+            ))
         });
         let mean = || {
             let mut present = texels.into_iter().flatten();
@@ -209,6 +226,23 @@ impl Sampler<'_, '_> {
         };
         texels.map(|texel| texel.unwrap_or_else(mean))
     }
+}
+
+/// For a level of detail: the finer level that is read, and the weight of the next.
+#[inline(always)]
+pub fn levels_at(texture: &Texture, level: f32) -> (u32, f32) {
+    let [least, most] = texture.level_range;
+    let level = level.max(least).min(most).min((texture.image.levels - 1) as f32).max(0.0);
+    if !texture.filters_levels || !texture.format().has_floats() {
+        return ((level + 0.5) as u32, 0.0);
+    }
+    let (first, weight) = split(level);
+    (first as u32, weight)
+}
+
+#[inline(always)]
+pub fn minifies(texture: &Texture, level: f32) -> bool {
+    level.max(texture.level_range[0]).min(texture.level_range[1]) > 0.0
 }
 
 /// The whole part, and the fraction as a filter has it.

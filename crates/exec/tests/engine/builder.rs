@@ -135,6 +135,7 @@ impl Builder {
             dynamic_stack: false,
             constant_bank: 0..0,
             workspace_param: None,
+            shader: None,
             bounds: LaunchBounds::default(),
         }
     }

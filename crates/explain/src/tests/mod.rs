@@ -58,6 +58,7 @@ impl Example {
         };
         LaunchReport {
             symbol: None,
+            stage: None,
             kernel: "scale<float>".into(),
             process: 0,
             device: 0,

@@ -24,6 +24,9 @@ impl Selector<'_> {
         let sources: Vec<Source> = inst.sources.iter().map(|source| self.magnitude(*source)).collect();
         let inverts = sources[0].constant() == Some(if ty == F64 { 1f64.to_bits() } else { 1f32.to_bits().into() });
         let recipe: recipes::Recipe = match (op, ty) {
+            // Vulkan allows the approximations, so a driver uses them. The results here are exact all the same.
+            (Div, F32) if self.target.kernel.shader.is_some() && !inverts => recipes::QUICK_QUOTIENT,
+            (Div | Sqrt, F32) if self.target.kernel.shader.is_some() => &[(Special, "abc")],
             (Div, F32) if inverts => recipes::FLOAT_RECIPROCAL,
             (Div, F32) => recipes::FLOAT_QUOTIENT,
             (Sqrt, F32) => recipes::FLOAT_ROOT,

@@ -32,6 +32,7 @@ impl Selector<'_> {
             Op::TensorMemory(op) => self.tensor_memory(op.verb, inst),
             Op::Texture(_) if inst.op.uses_memory_pipeline() => _ = self.act(Class::Access, inst, &variable_sources()),
             Op::Texture(_) => _ = self.act(Class::Integer, inst, &variable_sources()),
+            Op::Stage(op) => self.stage(op, inst),
             Op::ClusterArrive | Op::ClusterTest => self.act(Class::SpecialRegister, inst, &[]).is_boundary = true,
             // It is part of the wait that follows.
             Op::Barrier(BarrierOp::Warpgroup) => {}
@@ -53,6 +54,25 @@ impl Selector<'_> {
             Op::Pseudo(Pseudo::FreeVote) if self.alias(inst.dests[0], &inst.sources[1..]) => {}
             Op::Pseudo(Pseudo::FreeVote) => self.warp(WarpOp::VoteAll, inst),
             Op::Wave(_) | Op::CountThreads(_) => unreachable!("only machine code has these, and that is not selected"),
+        }
+    }
+
+    /// These follow the instructions that NVIDIA's disassembler lists: IPA for each word that is interpolated, and a
+    /// shuffle and an addition for a derivative.
+    fn stage(&mut self, op: StageOp, inst: &Inst) {
+        match op {
+            StageOp::Input(Input::Flat(_) | Input::Interpolated { .. } | Input::FragCoord | Input::PointCoord, _) => {
+                let mut sources = variable_sources(&inst.sources);
+                sources.extend(Vec::from_iter(inst.dests[1..].iter().map(|_| self.step(Class::Special, &[]))));
+                let issue = self.issue(Class::Special, &sources);
+                self.push(issue, inst.writes());
+            }
+            StageOp::Input(..) => self.plain(Class::SpecialRegister, inst),
+            StageOp::Output { .. } => _ = self.act(Class::Integer, inst, &variable_sources(&inst.sources)),
+            StageOp::Derivative { .. } => {
+                let neighbour = self.step(Class::Shuffle, &inst.sources);
+                self.op(Class::Fp32, inst.dests[0], &[inst.sources[0], neighbour]);
+            }
         }
     }
 

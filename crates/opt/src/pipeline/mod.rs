@@ -2,6 +2,7 @@
 
 pub mod interpreter;
 pub mod ptxas;
+pub mod shader;
 
 use softwarp_ir::scalar::DefaultFloats;
 use softwarp_ir::{Function, Kernel, debug_verify};

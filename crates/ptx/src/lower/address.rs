@@ -2,12 +2,12 @@
 
 use softwarp_ir::{Alu, IntOp, IntType, MaskOp, Reg, Relation, Source, Space, window};
 
-use super::builder::{constant, high, imm, low, pair};
 use super::function::Lowering;
 use super::scope::{Home, Slot, Symbol};
 use crate::error::{Result, malformed, unsupported};
 use crate::module::{Global, SharedVariable};
 use crate::syntax::{Operand, OperandKind, Ty};
+use softwarp_ir::build::{constant, high, imm, low, pair};
 
 #[derive(Clone, Copy)]
 pub(super) struct Address {

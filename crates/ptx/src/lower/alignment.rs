@@ -3,8 +3,8 @@
 use softwarp_ir::{Access, Action, IntOp, Op, Source};
 
 use super::address::Address;
-use super::builder::imm;
 use super::function::Lowering;
+use softwarp_ir::build::imm;
 
 /// `ldmatrix` reads rows of this size.
 const ROW_BYTES: u32 = 16;

@@ -2,12 +2,12 @@
 
 use softwarp_ir::{Access, Action, Alu, AtomicOp, Dest, Op, Order, Source, Space};
 
-use super::builder::pair;
 use super::function::Lowering;
 use super::memory::SCOPES;
 use super::operand::Fit;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::{self, *};
+use softwarp_ir::build::pair;
 
 const ORDERS: [(&str, Order); 4] = [
     (".relaxed", Order::Relaxed),

@@ -2,10 +2,10 @@
 
 use softwarp_ir::{Alu, IntOp, IntType, MaskOp, Relation, Source};
 
-use super::builder::imm;
 use super::function::Lowering;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::{self, *};
+use softwarp_ir::build::imm;
 
 const LOGICAL: [Ty; 4] = [Pred, B16, B32, B64];
 const CLAMPS: [(&str, bool); 2] = [(".clamp", true), (".wrap", false)];

@@ -3,13 +3,13 @@
 use softwarp_ir::tensor_map::{self as map, Field};
 use softwarp_ir::{Access, BulkCopy, IntOp, Op, ProxyFence, Route, Source, Space, Special, TensorMode, WarpOp};
 
-use super::builder::{high, imm, low};
 use super::function::Lowering;
 use super::mbarrier::COUNTS_BYTES;
 use super::memory::SCOPES;
 use crate::error::{Result, malformed, unsupported};
 use crate::syntax::Ty::{self, *};
 use crate::syntax::{Operand, OperandKind};
+use softwarp_ir::build::{high, imm, low};
 
 const DIMENSIONS: [(&str, u8); 5] = [(".1d", 1), (".2d", 2), (".3d", 3), (".4d", 4), (".5d", 5)];
 const MODES: [(&str, TensorMode); 7] = [

@@ -2,13 +2,13 @@
 
 use softwarp_ir::{Dest, Op, Reg, RegClass, Service, Source};
 
-use super::builder::pair;
 use super::function::Lowering;
 use super::operand::Fit;
 use super::scope::{Home, Slot, Symbol};
 use crate::error::{Result, malformed, unsupported};
 use crate::module::Global;
 use crate::syntax::{Declaration, Labelled, Name, Operand, OperandKind, Prototype, StateSpace, Ty};
+use softwarp_ir::build::pair;
 
 /// What one parameter or result takes: a mask, or so many words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,12 +2,12 @@
 
 use softwarp_ir::{BulkCopy, Guard, IntOp, IntType, Op, Relation, Route, Source, Space, Special, Terminator, window};
 
-use super::builder::{Builder, imm, low};
 use super::function::Lowering;
 use super::mbarrier::COUNTS_BYTES;
 use super::operand::Fit;
 use crate::error::Result;
 use crate::syntax::Ty::{self, *};
+use softwarp_ir::build::{Builder, imm, low};
 
 impl Lowering<'_, '_> {
     pub fn cluster_barrier(&mut self) -> Result<()> {

@@ -2,11 +2,11 @@
 
 use softwarp_ir::{Alu, Dest, MaskOp, Relation, Source};
 
-use super::builder::{high, imm, low};
 use super::function::Lowering;
 use crate::error::{Result, malformed};
 use crate::syntax::Operand;
 use crate::syntax::Ty::{self, *};
+use softwarp_ir::build::{high, imm, low};
 
 const SELECTABLE: [Ty; 11] = [B16, B32, B64, U16, U32, U64, S16, S32, S64, F32, F64];
 const COMPARABLE: [Ty; 15] = [B16, B32, B64, U16, U32, U64, S16, S32, S64, F32, F64, F16, Bf16, F16x2, Bf16x2];

@@ -2,12 +2,12 @@
 
 use softwarp_ir::{Alu, Clamp, Conversion, FloatMode, FloatType, IntOp, IntType, Rounding, Type};
 
-use super::builder::{imm, low};
 use super::float::ROUNDINGS;
 use super::function::Lowering;
 use super::operand::{Fit, Words};
 use crate::error::Result;
 use crate::syntax::Ty::{self, *};
+use softwarp_ir::build::{imm, low};
 
 const CONVERTIBLE: [Ty; 21] = [
     U8, U16, U32, U64, S8, S16, S32, S64, F16, Bf16, Tf32, F32, F64, F16x2, Bf16x2, E4m3x2, E5m2x2, E2m1x2, E2m3x2,

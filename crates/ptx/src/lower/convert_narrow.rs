@@ -5,11 +5,11 @@ use softwarp_ir::{
     Type,
 };
 
-use super::builder::imm;
 use super::function::Lowering;
 use super::operand::Fit;
 use crate::error::Result;
 use crate::syntax::Ty::*;
+use softwarp_ir::build::imm;
 
 const SINGLE: Type = Type::Float(FloatType::F32);
 const DOUBLE: Type = Type::Float(FloatType::F64);

@@ -4,12 +4,12 @@ use softwarp_ir::{
     Access, AsyncGroup, AsyncOp, BarrierOp, Caching, IntOp, IntType, MaskOp, Op, Relation, Role, Source, Space,
 };
 
-use super::builder::imm;
 use super::function::Lowering;
 use super::memory::PREFETCH_SIZES;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::*;
 use crate::syntax::{Operand, OperandKind};
+use softwarp_ir::build::imm;
 
 const WARPGROUP_THREADS: u32 = 128;
 

@@ -6,10 +6,10 @@ use softwarp_ir::{
     tensor_map,
 };
 
-use super::builder::{high, imm, low};
 use super::function::Lowering;
 use crate::error::Result;
 use crate::syntax::Ty::{self, *};
+use softwarp_ir::build::{high, imm, low};
 
 pub(super) const ROUNDINGS: [(&str, Rounding); 4] =
     [(".rn", Rounding::NearestEven), (".rz", Rounding::Zero), (".rm", Rounding::Down), (".rp", Rounding::Up)];

@@ -2,11 +2,11 @@
 
 use softwarp_ir::{Access, Alu, Dest, IntOp, Op, Origin, Reg, Space};
 
-use super::builder::{Builder, imm, low};
 use super::function::{Lowered, Lowering};
 use crate::error::{Result, malformed, unsupported};
 use crate::limits;
 use crate::syntax::Ty;
+use softwarp_ir::build::{Builder, imm, low};
 
 /// The top of the stack is always a multiple of this.
 const STACK_ALIGN: u32 = 16;

@@ -5,7 +5,6 @@ use softwarp_ir::{
     Alu, BlockId, Dest, Function, FunctionId, Named, Origin, Reg, RegClass, RegisterFormat, Terminator, Written,
 };
 
-use super::builder::{Builder, imm};
 use super::debug_info::Symbols;
 use super::frame::Frame;
 use super::location::Locations;
@@ -15,6 +14,7 @@ use crate::error::{Result, count_newlines, malformed, unsupported};
 use crate::limits;
 use crate::module::{Global, SharedVariable};
 use crate::syntax::{Declaration, FunctionHead, Instruction, Labelled, Name, Operand, StateSpace, Statement, Ty};
+use softwarp_ir::build::{Builder, imm};
 
 pub(super) struct Lowered {
     pub function: Function,

@@ -2,10 +2,10 @@
 
 use softwarp_ir::{Alu, Dest, IntOp, IntType, Op, Relation, Source};
 
-use super::builder::{constant, high, imm, low};
 use super::function::Lowering;
 use crate::error::Result;
 use crate::syntax::Ty::{self, *};
+use softwarp_ir::build::{constant, high, imm, low};
 
 const INTEGERS: [Ty; 6] = [U16, U32, U64, S16, S32, S64];
 const PLAIN_OR_PACKED: [Ty; 10] = [U16, U32, U64, S16, S32, S64, U16x2, S16x2, U8x4, S8x4];

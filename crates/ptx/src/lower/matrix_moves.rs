@@ -4,11 +4,11 @@ use softwarp_ir::tensor_memory::Packing;
 use softwarp_ir::{Access, Dest, IntOp, IntType, Op, Relation, Role, Source, Space, Special, TileShuffle, WarpOp};
 
 use super::address::Address;
-use super::builder::imm;
 use super::function::Lowering;
 use super::tcgen05::PACKINGS;
 use crate::error::Result;
 use crate::syntax::Ty::*;
+use softwarp_ir::build::imm;
 
 const LINE_WORDS: u32 = 4;
 

@@ -4,12 +4,12 @@ use softwarp_ir::mbarrier::{COUNT_BITS, EXPECTED, PENDING};
 use softwarp_ir::{Access, AtomicOp, IntOp, IntType, Op, Order, Relation, Role, Scope, Source, Space};
 
 use super::address::Address;
-use super::builder::{high, imm, low, pair};
 use super::function::Lowering;
 use super::memory::SCOPES;
 use super::operand::Fit;
 use crate::error::Result;
 use crate::syntax::Ty::*;
+use softwarp_ir::build::{high, imm, low, pair};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Verb {

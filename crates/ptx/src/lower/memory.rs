@@ -5,12 +5,12 @@ use softwarp_ir::{
 };
 
 use super::address::{Address, Addressed};
-use super::builder::imm;
 use super::function::Lowering;
 use super::operand::Fit;
 use crate::error::{Result, malformed};
 use crate::syntax::Operand;
 use crate::syntax::Ty::{self, *};
+use softwarp_ir::build::imm;
 
 const STORABLE: [Ty; 15] = [B8, B16, B32, B64, B128, U8, U16, U32, U64, S8, S16, S32, S64, F32, F64];
 const WIDEST_ACCESS: u32 = 32;

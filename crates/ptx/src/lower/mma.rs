@@ -6,12 +6,12 @@ use softwarp_ir::{
     Summation, WarpOp,
 };
 
-use super::builder::imm;
 use super::float::ROUNDINGS;
 use super::function::Lowering;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::{self, *};
 use crate::syntax::{Operand, OperandKind};
+use softwarp_ir::build::imm;
 
 pub(super) const FACTORS: [(&str, Multiplicand); 14] = [
     (".f16", Multiplicand::F16),

@@ -7,7 +7,6 @@ mod address;
 mod alignment;
 mod atomic;
 mod bits;
-mod builder;
 mod bulk;
 mod call;
 mod cluster;
@@ -143,6 +142,7 @@ pub(crate) fn kernel(
         dynamic_stack,
         constant_bank: placement.constant_bank.clone(),
         workspace_param: None,
+        shader: None,
         bounds: LaunchBounds { raised_registers: context.raised_registers, ..bounds },
     };
     kernel.functions.iter().for_each(|function| debug_verify(&kernel, function, "lowering PTX"));

@@ -2,12 +2,12 @@
 
 use softwarp_ir::{Alu, Axis, Source};
 
-use super::builder::imm;
 use super::function::Lowering;
 use super::operand::{Element, Fit, Words};
 use crate::error::{Result, malformed};
 use crate::syntax::Operand;
 use crate::syntax::Ty::{self, *};
+use softwarp_ir::build::imm;
 
 const MOVABLE: [Ty; 13] = [Pred, B16, B32, B64, B128, U16, U32, U64, S16, S32, S64, F32, F64];
 

@@ -6,12 +6,12 @@ use softwarp_ir::{
     Scope, Source, Space, Type,
 };
 
-use super::builder::{Builder, high, imm, low, pair};
 use super::function::Lowering;
 use super::memory::SCOPES;
 use super::operand::Fit;
 use crate::error::Result;
 use crate::syntax::Ty::{self, *};
+use softwarp_ir::build::{Builder, high, imm, low, pair};
 
 const SINGLE: Type = Type::Float(FloatType::F32);
 const TYPES: [Ty; 12] = [B32, B64, U32, U64, S32, S64, F16, F16x2, Bf16, Bf16x2, F32, F64];

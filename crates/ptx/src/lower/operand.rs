@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 use softwarp_ir::{Alu, Dest, Guard, IntOp, MaskOp, Reg, RegClass, Source};
 
-use super::builder::{constant, high, imm, low, pair};
 use super::function::Lowering;
 use super::scope::{Register, Symbol};
 use crate::error::{Result, malformed};
 use crate::syntax::{Constant, Operand, OperandKind, Ty};
+use softwarp_ir::build::{constant, high, imm, low, pair};
 
 /// The words of a value of any width, low first.
 pub(super) type Words = SmallVec<[Source; 4]>;

@@ -2,11 +2,11 @@
 
 use softwarp_ir::{Axis, IntOp, IntType, Relation, Source, Special};
 
-use super::builder::{high, imm, low};
 use super::function::Lowering;
 use crate::error::{Result, malformed, unsupported};
 use crate::module::SharedVariable;
 use crate::syntax::Ty;
+use softwarp_ir::build::{high, imm, low};
 
 /// What every GPU that has `%aggr_smem_size` reserves in each block.
 const RESERVED_SHARED_BYTES: i64 = 1024;

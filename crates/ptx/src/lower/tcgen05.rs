@@ -3,11 +3,11 @@
 use softwarp_ir::tensor_memory::{CopyShape, Fragment, FragmentShape, Kind, Packing, Product, TensorMemoryOp, Verb};
 use softwarp_ir::{AsyncGroup, AsyncOp, Dest, Op, Source, Space, Summation, WarpOp};
 
-use super::builder::{imm, pair};
 use super::function::Lowering;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::*;
 use crate::syntax::{Operand, OperandKind};
+use softwarp_ir::build::{imm, pair};
 
 type Handler<'a, 'b> = fn(&mut Lowering<'a, 'b>) -> Result<()>;
 

@@ -4,12 +4,12 @@ use softwarp_ir::{
     Axis, Geometry, IntType, LevelFrom, Op, Relation, Sample, Source, Space, TextureAttribute, TextureOp,
 };
 
-use super::builder::imm;
 use super::function::Lowering;
 use super::operand::Fit;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::{self, *};
 use crate::syntax::{Operand, OperandKind};
+use softwarp_ir::build::imm;
 
 /// Each with whether it is layered.
 pub(super) const GEOMETRIES: [(&str, (Geometry, bool)); 7] = [
@@ -88,6 +88,7 @@ impl<'a> Lowering<'a, '_> {
         let mut sources = [&[handle][..], &coordinates, &[imm(0); 3]].concat();
         match level {
             LevelFrom::Base => {}
+            LevelFrom::Quad => unreachable!("no modifier asks for it"),
             LevelFrom::Operand => sources.push(self.source(self.next_operand(&mut operands)?, ty)?),
             LevelFrom::Gradients => {
                 for _axis in 0..2 {
@@ -105,7 +106,13 @@ impl<'a> Lowering<'a, '_> {
         }
         self.allow(operands.is_empty() && (!compares || ty == F32 && result.float().is_some()))?;
 
-        let op = Op::Texture(TextureOp::Sample(Sample { geometry, integer: ty == S32, level, gather, compares }));
+        let op = Op::Texture(TextureOp::Sample(Sample {
+            integer: ty == S32,
+            level,
+            gather,
+            compares,
+            ..Sample::of(geometry)
+        }));
         let (dest, resident) =
             if let OperandKind::Both(both) = &dest.kind { (&both[0], Some(&both[1])) } else { (dest, None) };
         if let Some(resident) = resident {

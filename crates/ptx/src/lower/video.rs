@@ -2,12 +2,12 @@
 
 use softwarp_ir::{IntOp, IntType, Relation, Source, Type};
 
-use super::builder::{constant, high, imm, low, pair};
 use super::compare::ORDERED;
 use super::function::Lowering;
 use crate::error::{Result, malformed};
 use crate::syntax::Ty::{self, *};
 use crate::syntax::{Operand, OperandKind};
+use softwarp_ir::build::{constant, high, imm, low, pair};
 
 /// The position and the bits of a part of a word.
 type Part = (u32, u32);

@@ -3,11 +3,11 @@
 use softwarp_ir::{Alu, BarrierOp, FloatClasses, FloatType, IntOp, IntType, Op, Relation, Source, Special, WarpOp};
 
 use super::WARP_SIZE;
-use super::builder::{Builder, imm};
 use super::function::Lowering;
 use crate::error::{Result, malformed};
 use crate::syntax::Operand;
 use crate::syntax::Ty::*;
+use softwarp_ir::build::{Builder, imm};
 
 const BARRIERS: u64 = 16;
 

@@ -6,13 +6,13 @@
 use softwarp_ir::{Access, Accumulator, IntOp, IntType, Mma, Multiplicand, Op, Source, Space, Special, WarpOp};
 
 use super::address::Address;
-use super::builder::imm;
 use super::function::Lowering;
 use super::mma::{FACTORS, LAYOUTS, SUMS, register_type};
 use super::operand::Fit;
 use crate::error::{Result, malformed};
 use crate::syntax::Operand;
 use crate::syntax::Ty::{self, *};
+use softwarp_ir::build::imm;
 
 /// Factors of halves always take this many registers, and repeat their tiles to fill them.
 const HALF_FACTOR_WORDS: u32 = 8;

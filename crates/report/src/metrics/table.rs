@@ -102,6 +102,10 @@ metrics! {
         TextureSectors = "l1tex__t_sectors_pipe_tex.sum", Count, Mean;
         /// The cycles of the texture filters. Missing if the launch made no texture request.
         FilterCycles = "l1tex__f_wavefronts.sum", Cycles, Mean;
+        /// Throughput of the texture filters. Missing if the launch made no texture request.
+        TextureThroughput = "softwarp__texture_throughput.avg.pct_of_peak_sustained_elapsed", Percent, WeightedBy(Cycles);
+        /// The hit rate of texture requests in L1. Missing if the launch made none.
+        TextureHitRate = "softwarp__texture_hit_rate.pct", Percent, WeightedBy(TextureSectors);
         /// Sectors looked up in L1.
         L1Sectors = "l1tex__t_sectors.sum", Count, Mean;
         /// L1's hit rate.
@@ -144,6 +148,32 @@ metrics! {
         /// Memory throughput: the highest of L1's, L2's, DRAM's and any Infinity Cache's.
         MemoryThroughput =
             "gpu__compute_memory_throughput.avg.pct_of_peak_sustained_elapsed", Percent, WeightedBy(Cycles);
+    }
+
+    /// Only the launch of a [vertex or a fragment shader](vulkan.md#profiling-a-frame) has these.
+    "Graphics" {
+        /// Vertices that were shaded. An indexed draw shades each of an instance's vertices once.
+        Vertices = "softwarp__vertices.sum", Count, Mean;
+        /// The points, lines or triangles that they make, before any is culled.
+        Primitives = "softwarp__primitives.sum", Count, Mean;
+        /// Throughput of primitive setup.
+        SetupThroughput = "softwarp__setup_throughput.avg.pct_of_peak_sustained_elapsed", Percent, WeightedBy(Cycles);
+        /// Fragments that were shaded, without helper lanes.
+        Fragments = "softwarp__fragments.sum", Count, Mean;
+        /// Fragments that failed the early depth or stencil test, and were not shaded.
+        HiddenFragments = "softwarp__hidden_fragments.sum", Count, Mean;
+        /// The quads of 2 by 2 lanes that were shaded.
+        Quads = "softwarp__quads.sum", Count, Mean;
+        /// The share of those lanes that were helper lanes.
+        HelperLanes = "softwarp__helper_lanes.pct", Percent, WeightedBy(Quads);
+        /// The pixels that it shaded at least once.
+        Pixels = "softwarp__pixels.sum", Count, Mean;
+        /// Overdraw: how often the render pass has shaded the average one of those, up to the end of this launch.
+        Overdraw = "softwarp__overdraw.ratio", Ratio, WeightedBy(Pixels);
+        /// Throughput of the rasteriser.
+        RasterThroughput = "softwarp__raster_throughput.avg.pct_of_peak_sustained_elapsed", Percent, WeightedBy(Cycles);
+        /// Throughput of the ROPs, which blend and write colours.
+        BlendThroughput = "softwarp__blend_throughput.avg.pct_of_peak_sustained_elapsed", Percent, WeightedBy(Cycles);
     }
 
     /// Each is missing on a GPU without that unit. On AMD's GPUs, `l1tex` is the compute unit's vector cache and LDS,

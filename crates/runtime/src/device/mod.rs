@@ -6,6 +6,7 @@
 
 mod config;
 mod error;
+mod fixed;
 mod job;
 mod kernel;
 mod memory;
@@ -21,10 +22,11 @@ use std::sync::Arc;
 
 pub use nested::CudaTables;
 use parking_lot::Mutex;
-use softwarp_arch::Gpu;
+pub use softwarp_arch::Gpu;
 use softwarp_exec::Environment;
+pub use softwarp_exec::{FixedStages, Words};
 use softwarp_memory::Memory;
-pub use softwarp_timing::Arithmetic;
+pub use softwarp_timing::{Arithmetic, FixedWork, FragmentCounts};
 
 pub use self::config::{ApiNames, Config};
 pub use self::error::{DeviceError, FaultKind, Result};
@@ -153,7 +155,7 @@ impl Device {
         drop(self.0.scheduler.wait_unobserved());
     }
 
-    pub(crate) fn is_profiled(&self) -> bool {
+    pub fn is_profiled(&self) -> bool {
         self.0.selection.is_some()
     }
 

@@ -83,6 +83,10 @@ impl Queue {
         Ok(())
     }
 
+    pub(super) fn run_here(&self, traffic: Traffic, work: impl FnOnce()) -> Result<()> {
+        self.scheduler().run_here(self.id, self.kind, traffic, work)
+    }
+
     /// Starts a kernel. Each argument has the bytes of one parameter.
     pub fn launch(&self, kernel: &Kernel, launch: Launch, arguments: &[&[u8]]) -> Result<()> {
         self.device.status()?;
@@ -146,7 +150,7 @@ impl Queue {
         let (traffic, to) =
             (to.traffic(to.place(), Some(Endpoint::Pageable)), self.observed(to, CopyKind::PageableUpload));
         if self.scheduler().has_nothing_ahead(self.id, self.kind) {
-            return self.scheduler().run_here(self.id, self.kind, traffic, || to.write(bytes));
+            return self.run_here(traffic, || to.write(bytes));
         }
         let staged = bytes.to_vec();
         self.submit(Task::Transfer(Box::new(move || to.write(&staged)), traffic))
@@ -159,7 +163,7 @@ impl Queue {
         };
         let (traffic, from) =
             (from.traffic(Endpoint::Pageable, Some(from.place())), self.observed(from, CopyKind::Plain));
-        self.scheduler().run_here(self.id, self.kind, traffic, || from.read(bytes))?;
+        self.run_here(traffic, || from.read(bytes))?;
         self.scheduler().learn_of_stream(self.id, self.kind);
         Ok(())
     }

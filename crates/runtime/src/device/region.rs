@@ -94,6 +94,12 @@ impl BoundRegion {
         AccessRange::pitched(self.region.address, self.physical(), self.region.extent, self.region.pitches)
     }
 
+    pub fn range_for(&self, permission: Permission) -> AccessRange {
+        let action =
+            if permission == Permission::Read { softwarp_ir::Action::Read } else { softwarp_ir::Action::Write };
+        AccessRange { action, ..self.range() }
+    }
+
     fn report(&self, to: Option<&Self>, from: Option<&Self>) {
         if let Some(observer) = &self.observer {
             observer.observe(&AccessEvent::copy(to.map(Self::range), from.map(Self::range)));

@@ -107,7 +107,7 @@ impl Caller {
     /// Another context on a device's GPU, with its own streams, limits and fault.
     pub fn create_context(&self, ordinal: u32) -> Result<Arc<Context>> {
         let (platform, primary) = (self.platform, self.primary(ordinal)?);
-        let number = process::device_count() + platform.created_contexts.fetch_add(1, Ordering::Relaxed);
+        let number = process::new_context();
         let context = Context::start(platform, Binding { handle: Handle::fresh(), ordinal }, primary.gpu(), number)?;
         platform.contexts.lock().insert(context.binding.handle, context.clone());
         Ok(context)

@@ -22,7 +22,7 @@ mod visible;
 mod work;
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use parking_lot::Mutex;
@@ -74,7 +74,6 @@ pub struct Platform {
     is_initialised: AtomicBool,
     space: LazyLock<AddressSpace>,
     contexts: Mutex<BTreeMap<Handle, Arc<Context>>>,
-    created_contexts: AtomicU32,
     registry: Mutex<Registry>,
     streams: Table<Stream>,
     pub events: Table<Event>,
@@ -96,7 +95,7 @@ pub struct Platform {
 impl Platform {
     /// It starts no device, so the program may still fork freely.
     pub fn new(interface: Interface) -> Self {
-        let (visible, launches_block, is_initialised, space, contexts, created_contexts, registry) = Default::default();
+        let (visible, launches_block, is_initialised, space, contexts, registry) = Default::default();
         let (streams, events, allocations, pools, virtual_memory, ipc, arrays, textures) = Default::default();
         let (graphs, captures, graph_memory, executables, user_objects) = Default::default();
         Self {
@@ -106,7 +105,6 @@ impl Platform {
             is_initialised,
             space,
             contexts,
-            created_contexts,
             registry,
             streams,
             events,

@@ -25,6 +25,8 @@ static ALLOCATORS: RwLock<Vec<(Range<usize>, bool)>> = RwLock::new(Vec::new());
 
 thread_local! {
     static CALL: Cell<Option<&'static str>> = const { Cell::new(None) };
+    /// The earlier call that recorded the command in hand.
+    static RECORDED: RefCell<Option<HostCall>> = const { RefCell::new(None) };
     /// Of the innermost call, under `check`.
     static LINE: RefCell<Option<Location>> = const { RefCell::new(None) };
 }
@@ -62,6 +64,14 @@ pub fn in_call<T>(name: &'static str, body: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Runs a command that an earlier call has recorded, so that findings name that call.
+pub fn on_behalf_of<T>(call: Option<HostCall>, body: impl FnOnce() -> T) -> T {
+    let outer = RECORDED.replace(call);
+    let result = body();
+    RECORDED.set(outer);
+    result
+}
+
 pub fn call_name() -> &'static str {
     CALL.get().unwrap_or("a library call")
 }
@@ -93,6 +103,9 @@ pub fn is_from_uncached_allocator() -> bool {
 
 /// The call that this thread is in, if the program made one.
 pub(super) fn described() -> Option<HostCall> {
+    if let Ok(Some(call)) = RECORDED.try_with(|call| call.borrow().clone()) {
+        return Some(call);
+    }
     let (name, callers) = (CALL.get()?.into(), return_addresses());
     let (line, is_allocators) = (LINE.try_with(|line| line.borrow().clone()), calling_allocator(&callers).is_some());
     let caller = line.ok().flatten().map_or(CallSite::Native(callers), CallSite::Script);

@@ -77,6 +77,7 @@ impl Lines {
             | Record::Leaked(_)
             | Record::Trace { .. }
             | Record::Span(_)
+            | Record::Frame(_)
             | Record::Launch { .. }
             | Record::Progress { .. }
             | Record::Unrepeatable(_) => String::new(),

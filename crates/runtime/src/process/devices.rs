@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::fmt::Display;
 use std::num::NonZeroUsize;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Once, OnceLock, mpsc};
 use std::thread;
 use std::time::Duration;
@@ -65,6 +65,12 @@ pub(crate) fn poll(done: impl Fn() -> bool) {
 
 pub fn device_count() -> u32 {
     channel::settings().iter().flatten().next().map_or(1, |settings| settings.devices)
+}
+
+/// A number for a context that is not a GPU's primary one, whose number is its ordinal.
+pub fn new_context() -> u32 {
+    static CREATED: AtomicU32 = AtomicU32::new(0);
+    device_count() + CREATED.fetch_add(1, Ordering::Relaxed)
 }
 
 /// `None` if the command did not start this process.

@@ -20,23 +20,25 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use crate::device::panic_message;
 pub use callback::{in_callback, is_in_callback};
 pub use calls::{
-    announce_allocator, call_name, current_call, in_call, is_from_uncached_allocator, locate, set_script_line,
+    announce_allocator, call_name, current_call, in_call, is_from_uncached_allocator, locate, on_behalf_of,
+    set_script_line,
 };
 pub use channel::{note, send, unsupported};
 pub use checking::checker;
 pub(crate) use checking::take_finding;
 pub(crate) use devices::poll;
 pub use devices::{
-    AtExit, Unavailable, available, device_count, host_nanoseconds, pause_profiler, settle, start, stop,
+    AtExit, Unavailable, available, device_count, host_nanoseconds, new_context, pause_profiler, settle, start, stop,
 };
 pub use gpu::gpu;
-pub use host_clock::in_simulated_time;
+pub use host_clock::{in_real_time, in_simulated_time};
 pub use mappings::{
     LoadedFile, bytes_in_segment_from, bytes_mapped_from, file_at, segment_holding, visit_loaded_files,
 };
 pub use output::flush_output;
-pub use softwarp_check::PoolChange;
-pub(crate) use watch::{DeviceThread, Loan, for_device};
+pub use softwarp_check::{HostCall, PoolChange};
+pub use watch::for_device;
+pub(crate) use watch::{DeviceThread, Loan};
 
 /// Runs the body of the C function `name`. A panic is reported, and gives `None`.
 pub fn guard<T>(name: &str, body: impl FnOnce() -> T) -> Option<T> {

@@ -16,7 +16,7 @@ use softwarp_memory::event::AccessEvent;
 
 use crate::kernel::{KernelBuilder, TimedKernel, TimedOp};
 use crate::launch::TimedLaunch;
-use crate::lsu::{Broadcast, Coalescer, Footprint};
+use crate::lsu::{Broadcast, Coalescer, Footprint, LsuPath};
 use crate::memory::CachePolicy;
 use crate::sm::{ActiveSm, ScoreboardEntry, Sm, Warp, WarpSlot, Window};
 use crate::summary::Sheet;
@@ -24,9 +24,10 @@ use crate::tally::Tally;
 use crate::time::Cycle;
 
 /// The state of one SM that only its family has.
-pub fn create(gpu: &Gpu) -> Box<dyn AnyFamily> {
+pub fn create(gpu: &Gpu, kernel: &softwarp_ir::Kernel) -> Box<dyn AnyFamily> {
     match gpu.family() {
         arch::Family::Nvidia => Box::new(nvidia::Nvidia),
+        arch::Family::Amd(table) if kernel.shader.is_some() => Box::new(amd::AmdShaders::new(gpu, table)),
         arch::Family::Amd(table) => Box::new(amd::Amd::new(gpu, table)),
         arch::Family::Historical(table) => Box::new(historical::Historical::new(gpu, table)),
     }
@@ -88,7 +89,7 @@ pub trait Family: Send + Sized {
     /// Sends an op that has issued to its unit, and gives the time of its results for the scoreboard.
     #[inline(always)]
     fn dispatch(active: &mut ActiveSm<Self>, slot: WarpSlot, now: Cycle, launch: &TimedLaunch, op: &TimedOp) -> Cycle {
-        active.dispatch(slot, now, launch, op)
+        active.dispatch(slot, now, launch, op, LsuPath::default())
     }
 
     /// Has `exec` compute a warp's op. It may be asked again, and then does only what is left.

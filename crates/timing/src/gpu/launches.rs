@@ -47,9 +47,18 @@ pub struct Ended {
 impl Model {
     /// Begins a launch, no earlier than the last window has ended, and gives its number.
     pub fn launch(&mut self, time: Cycle, submission: Submission, flush_caches: bool) -> u64 {
+        // A device runs only shaders, or none.
         if self.sms.is_empty() {
             self.sms = (0..self.gpu.sm.count)
-                .map(|index| Sm::new(&self.gpu, index, self.memory.hit_cycles, &self.make_policy))
+                .map(|index| {
+                    Sm::new(
+                        &self.gpu,
+                        submission.kernel.program.kernel(),
+                        index,
+                        self.memory.hit_cycles,
+                        &self.make_policy,
+                    )
+                })
                 .collect();
         }
         if self.is_idle() {
@@ -111,6 +120,11 @@ impl Model {
             time += rest.cycles;
             Estimate { timed_blocks: progress.blocks - rest.blocks, steady: rest.is_steady, skipped_blocks: 0 }
         });
+        time = launch.fixed.map_or(time, |fixed| time.max(progress.start + launch.overhead + fixed.cycles(&self.gpu)));
+        launch
+            .grid
+            .fixed_stages()
+            .inspect(|stages| stages.note_cycles((time - progress.start).saturating_sub(launch.overhead)));
         let profile = summary::profile(&self.gpu, &launch, progress.start..time, &tally, &progress.memory);
         let profile = Profile { estimate, ..profile };
         let polled_host = tally.sm.host_polls > 0;

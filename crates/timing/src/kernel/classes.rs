@@ -253,7 +253,7 @@ pub fn flops(insts: &[Inst]) -> Option<(Precision, u32)> {
         Op::Load { .. } | Op::Store(_) | Op::Atomic(..) | Op::CheckAlignment(..) | Op::BulkCopy(_) | Op::Texture(_) => {
             None
         }
-        Op::ProxyFence(_) | Op::GridDependency(_) => None,
+        Op::ProxyFence(_) | Op::GridDependency(_) | Op::Stage(_) => None,
         // Those of a product are counted as it executes.
         Op::TensorMemory(_) => None,
         Op::Fence(..) | Op::Async(_) | Op::Barrier(_) | Op::ClusterArrive | Op::ClusterTest | Op::Sleep => None,

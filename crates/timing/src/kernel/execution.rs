@@ -62,8 +62,9 @@ impl Signals {
     fn is_ordered(&self, inst: &Inst) -> bool {
         let effects = inst.op.effects();
         let (Some(access), Some(memory)) = (inst.op.access(), effects.memory) else {
-            let is_inert =
-                inst.op.is_pure() || effects.is_bookkeeping || matches!(inst.op, Op::CheckAlignment(..) | Op::Async(_));
+            let is_inert = inst.op.is_pure()
+                || effects.is_bookkeeping
+                || matches!(inst.op, Op::CheckAlignment(..) | Op::Async(_) | Op::Stage(_));
             return inst.polls() || !is_inert;
         };
         match (access.space, memory.action, access.order) {

@@ -125,7 +125,7 @@ impl TimedKernel {
         let mut builder = KernelBuilder::new(gpu, plain.kernel());
         let signals = Signals::of(plain.kernel(), form.functions.iter().map(|machine| &machine.function));
         form.functions.iter().for_each(|function| builder.add_function(function, &signals));
-        family::create(gpu).adjust_ops(&mut builder, &form.functions);
+        family::create(gpu, plain.kernel()).adjust_ops(&mut builder, &form.functions);
         builder.finish();
         let functions = Vec::from_iter(form.functions.into_iter().map(|machine| machine.function));
         let insts = functions.iter().flat_map(|function| function.insts());

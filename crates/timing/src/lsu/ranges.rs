@@ -76,7 +76,9 @@ impl Lsu {
         let wavefronts = (sectors << self.coalescer.sector_bits).div_ceil(self.design.l1_banks * WORD_BYTES);
         let lookups = self.coalescer.tag_wavefronts(request.gpu.l1.tag_banks, self.design.hashes_tag_banks);
         let start = self.use_stages(request, wavefronts.max(1), lookups);
+        let hits = request.counts.l1_hits;
         self.all_through_l1(request, start, Action::Read, CachePolicy::Cached);
+        request.counts.texture_hits += request.counts.l1_hits - hits;
         self.count_ranges(request, Action::Read);
         let busy = ticks_for(samples, pipe.lanes) * self.compute_units.len() as u64;
         let waited = self.compute_units[request.path.compute_unit].texture_filter.serve(start * TICKS, busy);

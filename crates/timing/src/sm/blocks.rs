@@ -211,7 +211,13 @@ impl<F: Family> ActiveSm<'_, F> {
         let blocks = &mut self.sm.blocks;
         let ResidentBlock { counts, launch, slots, began, .. } =
             blocks.resident[number].take().expect("it retires once");
-        self.window.launch(launch).grid.retire(counts);
+        let TimedLaunch { grid, lanes, .. } = self.window.launch(launch);
+        grid.retire(counts);
+        if let Some(stages) = grid.fixed_stages() {
+            for (slot, first) in slots.iter().zip((began.0 as u32 * grid.shape().block[0]..).step_by(*lanes as usize)) {
+                stages.note_instructions(first..first + lanes, self.sm.warps.at(*slot).instructions);
+            }
+        }
         let (count, since) = &mut blocks.presence[launch];
         *count -= 1;
         self.tallies[launch].sm.active_cycles += if *count == 0 { time - *since } else { 0 };

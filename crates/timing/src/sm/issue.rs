@@ -106,10 +106,10 @@ impl<'a, F: Family> ActiveSm<'a, F> {
 
     /// [`Family::dispatch`] where the scoreboard holds all results.
     #[inline(always)]
-    pub fn dispatch(&mut self, slot: WarpSlot, now: Cycle, launch: &TimedLaunch, op: &TimedOp) -> Cycle {
+    pub fn dispatch(&mut self, slot: WarpSlot, now: Cycle, launch: &TimedLaunch, op: &TimedOp, path: LsuPath) -> Cycle {
         match op.kind {
             OpKind::Access | OpKind::Spill { .. } | OpKind::Shuffle => {
-                let (ready, awaited) = self.access(slot, now, launch, op, LsuPath::default());
+                let (ready, awaited) = self.access(slot, now, launch, op, path);
                 self.sm.loads.add(slot, launch.kernel.writes(op), ready, &awaited)
             }
             OpKind::Asynchronous(work) => self.asynchronous(slot, now, launch, op, work),

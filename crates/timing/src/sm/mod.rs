@@ -120,11 +120,17 @@ pub struct ActiveSm<'a, F> {
 
 impl Sm {
     /// `l2_cycles` is the latency of a hit in L2.
-    pub fn new(gpu: &Gpu, index: u32, l2_cycles: Cycle, make_policy: &SchedulerMaker) -> Self {
+    pub fn new(
+        gpu: &Gpu,
+        kernel: &softwarp_ir::Kernel,
+        index: u32,
+        l2_cycles: Cycle,
+        make_policy: &SchedulerMaker,
+    ) -> Self {
         let warps = (0..slots_per_sm(gpu)).map(|number| Warp { number, ..Warp::default() });
         Self {
             index,
-            family: Some(family::create(gpu)),
+            family: Some(family::create(gpu, kernel)),
             sub_cores: (0..gpu.sm.sub_cores).map(|_| SubCore::new(gpu, make_policy)).collect(),
             warps: ResidentWarps { all: warps.collect(), per_sub_core: slots_per_sub_core(gpu) },
             blocks: Blocks::default(),

@@ -72,6 +72,7 @@ impl<F: Family> SeatedWarp<'_, '_, F> {
         counted.stalls[op.cost.throttled_as as usize] += throttled;
         counted.stalls[Stall::NotSelected as usize] += now.saturating_sub(ready) - throttled;
         counted.counts.instructions += 1;
+        self.warp.instructions = self.warp.instructions.wrapping_add(1);
         counted.counts.lanes += u64::from(lanes.count_ones());
         (self.warp.issued, self.warp.ready) = (now, now + 1);
         throttled

@@ -29,6 +29,8 @@ pub struct Warp {
     pub ready: Cycle,
     /// When its last instruction issued.
     pub issued: Cycle,
+    /// How many it has issued.
+    pub instructions: u32,
     /// The line of code that it has fetched.
     pub line: u64,
     pub scoreboard: Box<[ScoreboardEntry]>,

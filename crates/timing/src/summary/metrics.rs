@@ -25,7 +25,8 @@ pub fn compute(
     sheet.instructions(launch, tally, lines);
     sheet.accesses(tally, lines);
     sheet.memory(tally, memory);
-    family::create(gpu).add_metrics(&mut sheet, launch, tally);
+    launch.fixed.inspect(|fixed| fixed.add_metrics(&mut sheet));
+    family::create(gpu, launch.kernel.program.kernel()).add_metrics(&mut sheet, launch, tally);
     sheet.values
 }
 
@@ -42,7 +43,7 @@ impl Sheet<'_> {
     }
 
     /// Rounded to four decimals. It is 0 if `whole` is.
-    fn ratio(&mut self, metric: Metric, part: f64, whole: f64) -> f64 {
+    pub fn ratio(&mut self, metric: Metric, part: f64, whole: f64) -> f64 {
         let ratio = if whole == 0.0 { 0.0 } else { (part / whole * 1e4).round() / 1e4 };
         self.values.set(metric, Number::from_f64(ratio).expect("counts are finite"));
         ratio
@@ -185,6 +186,8 @@ impl Sheet<'_> {
             self.count(Metric::TextureRequests, sm.texture_requests);
             self.count(Metric::TextureSectors, sm.texture_sectors);
             self.count(Metric::FilterCycles, sm.filter_cycles);
+            self.share(Metric::TextureThroughput, sm.filter_cycles, gpu.sm.count * gpu.design().compute_units);
+            self.percent(Metric::TextureHitRate, sm.texture_hits, sm.texture_sectors as f64);
         }
         self.percent(Metric::L1HitRate, sm.l1_hits, sm.l1_sectors as f64);
         self.percent(Metric::L2HitRate, memory.l2_hits, memory.l2_sectors as f64);

@@ -47,6 +47,7 @@ fn launch(submitted: u64) -> Record {
         supplied: None,
         kernel: format!("k{submitted}"),
         symbol: None,
+        stage: None,
         process: 4242,
         device: 0,
         stream: 0,

@@ -57,14 +57,11 @@ fn finding(kernel: &str, grid: &Grid, names: &ApiNames, stop: &Stop) -> Option<(
         Stop::Fault(fault) => {
             let (error, kind, what) = describe(fault, grid, names);
             let (block, thread) = (triple(fault.block), triple(grid.shape().thread_id(fault.thread)));
-            (
-                error,
-                kind,
-                format!(
-                    "kernel `{kernel}` {what}\n  in block {block}, thread {thread}\n  at {}",
-                    lines.name(&fault.trace)
-                ),
-            )
+            let invocation = |stages: &std::sync::Arc<dyn exec::FixedStages>| {
+                stages.name(fault.block[0] * grid.shape().block[0] + fault.thread)
+            };
+            let thread = grid.fixed_stages().map_or(format!("block {block}, thread {thread}"), invocation);
+            (error, kind, format!("kernel `{kernel}` {what}\n  in {thread}\n  at {}", lines.name(&fault.trace)))
         }
         Stop::Deadlock => {
             let waiters = list_waiters(grid, "looping", &mut lines);

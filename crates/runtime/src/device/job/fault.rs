@@ -10,6 +10,16 @@ use crate::device::{ApiNames, FaultKind};
 pub fn describe(fault: &Fault, grid: &Grid, names: &ApiNames) -> (FaultKind, FindingKind, String) {
     use exec::FaultKind::*;
     match &fault.kind {
+        Access(access @ BadAccess { space: Space::Global, problem: Problem::OutOfBounds(_), .. })
+            if grid.program().kernel().shader.is_some() =>
+        {
+            let action = format!("{:?}", access.action).to_lowercase();
+            let what = format!(
+                "made an out-of-bounds {action} of {} bytes: it lies outside the buffer that is bound",
+                access.bytes
+            );
+            (FaultKind::IllegalAddress, FindingKind::OutOfBounds, what)
+        }
         Access(access) => describe_access(access, &grid.environment().memory, names),
         Assert(assertion) => (FaultKind::Assert, FindingKind::Assertion, format!("failed the assertion `{assertion}`")),
         TensorMemory(misuse, what) => {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use softwarp_arch::Gpu;
 use softwarp_exec::{Grid, Stop};
 use softwarp_report::channel::Record;
-use softwarp_report::{LaunchReport, SuppliedTime};
+use softwarp_report::{LaunchReport, Stage, SuppliedTime};
 use softwarp_timing::{Clock, Ended, Submission};
 
 use crate::device::job::repeats::{Sample, SeriesKey};
@@ -88,7 +88,8 @@ impl Job {
 
     /// For a timed launch that is about to start. Present if an earlier one can stand for it.
     pub fn repeat(&self, start_ns: u64) -> Option<Self> {
-        let Mode::Timed(_) = self.mode else { return None };
+        // A draw's fixed stages may have other work, whatever its shader does.
+        let Mode::Timed(Timing { fixed: None, .. }) = self.mode else { return None };
         let sample = self.kernel.repeats.take(&self.series_key())?;
         let mut grid = self.grid.rest(self.kernel.program.clone());
         grid.keep_census();
@@ -131,7 +132,7 @@ impl Job {
     /// Present if the launch is to be timed.
     pub fn submission(&self, estimates: bool) -> Option<Submission> {
         let Mode::Timed(timing) = &self.mode else { return None };
-        let Timing { kernel, demand, registers_from } = timing.clone();
+        let Timing { kernel, demand, registers_from, fixed } = timing.clone();
         Some(Submission {
             kernel,
             grid: self.grid.clone(),
@@ -139,6 +140,7 @@ impl Job {
             registers_from,
             is_traced: self.selection.as_ref().is_some_and(|selection| selection.traces.is_some()),
             estimates,
+            fixed,
             is_in_graph: self.is_in_graph.get().is_some(),
         })
     }
@@ -213,6 +215,11 @@ impl Job {
         let launch = LaunchReport {
             kernel: self.name().to_owned(),
             symbol: Some(self.kernel.symbol()).filter(|symbol| *symbol != self.name()).map(str::to_owned),
+            stage: self.grid.program().kernel().shader.map(|shader| match shader.stage {
+                softwarp_ir::Stage::Compute => Stage::Compute,
+                softwarp_ir::Stage::Vertex => Stage::Vertex,
+                softwarp_ir::Stage::Fragment => Stage::Fragment,
+            }),
             process: 0,
             device: self.grid.environment().memory.device,
             stream: self.stream,

@@ -92,7 +92,8 @@ impl Kernel {
         let (gpu, attributes) = (self.device.description(), self.attributes());
         let fits = |size: [u32; 3], most: [u32; 3]| size.iter().zip(most).all(|(size, most)| (1..=most).contains(size));
         let (max_grid, max_block) = (gpu.design().max_grid, gpu.design().max_block);
-        if !fits(grid, max_grid) {
+        // Vulkan has limits of its own, which the oldest GPUs' grids do not reach.
+        if !fits(grid, max_grid) && self.code().shader.is_none() {
             return Err(DeviceError::InvalidLaunch(format!("a grid of {grid:?} is outside 1 to {max_grid:?}")));
         }
         if !fits(block, max_block) || block.iter().product::<u32>() > gpu.block.max_threads {

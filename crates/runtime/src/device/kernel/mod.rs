@@ -30,6 +30,7 @@ pub struct Kernel {
     pub(crate) module: Module,
     pub(crate) compiled: Arc<Compiled>,
     pub(crate) preferred_carveout: Option<u32>,
+    pub(crate) fixed: Option<(Arc<dyn softwarp_exec::FixedStages>, softwarp_timing::FixedWork)>,
 }
 
 pub(crate) struct Compiled {
@@ -59,6 +60,7 @@ pub(crate) struct Timing {
     pub kernel: Arc<TimedKernel>,
     pub demand: Demand,
     pub registers_from: RegisterSource,
+    pub fixed: Option<softwarp_timing::FixedWork>,
 }
 
 /// The resources that a kernel uses, and its limits.
@@ -266,6 +268,7 @@ impl Kernel {
         let limits =
             GpuLimits { sms: gpu.sm.count, warps_per_sm: gpu.sm.max_warps, blocks_per_sm, clock_mhz: gpu.sm.clock_mhz };
         let mut grid = Grid::new(program, device.0.environment.clone(), limits, shape, params);
+        grid.set_fixed_stages(self.fixed.as_ref().map(|(stages, _)| stages.clone()));
         let checked = stream
             .checked()
             .map(|(checker, id)| checker.watch(self.compiled.checked(), &mut grid, id, device.0.keeps_going));
@@ -308,7 +311,12 @@ impl Kernel {
         let known = self.compiled.registers(self.device.description(), demand.threads);
         let (registers_per_thread, registers_from) =
             known.unwrap_or_else(|| (self.estimate_registers(), RegisterSource::Estimate));
-        Timing { kernel: self.timed().clone(), demand: Demand { registers_per_thread, ..demand }, registers_from }
+        Timing {
+            kernel: self.timed().clone(),
+            demand: Demand { registers_per_thread, ..demand },
+            registers_from,
+            fixed: self.fixed.as_ref().map(|(_, work)| *work),
+        }
     }
 
     fn pack(&self, launch: Launch, arguments: &[&[u8]]) -> Result<Vec<u8>> {

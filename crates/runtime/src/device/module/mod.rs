@@ -2,6 +2,7 @@
 
 mod amd;
 mod ptx;
+mod shader;
 mod tensor_cores;
 
 use std::collections::HashMap;
@@ -114,7 +115,7 @@ impl Module {
             Compiled::new(lowered, variables.clone(), device).map(Arc::new)
         };
         let compiled = kernels.lock().entry(name.to_owned()).or_insert_with(compile).clone()?;
-        Ok(Kernel { device: device.clone(), module: self.clone(), compiled, preferred_carveout: None })
+        Ok(Kernel { device: device.clone(), module: self.clone(), compiled, preferred_carveout: None, fixed: None })
     }
 
     pub(crate) fn kernel_at(&self, address: u64) -> Option<Result<Kernel>> {

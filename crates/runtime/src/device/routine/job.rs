@@ -139,6 +139,7 @@ impl RoutineJob {
         let launch = LaunchReport {
             kernel: self.name().to_owned(),
             symbol: None,
+            stage: None,
             process: 0,
             device: self.environment.memory.device,
             stream: self.stream,

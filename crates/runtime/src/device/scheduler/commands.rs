@@ -49,7 +49,8 @@ impl Task {
         match self {
             Self::Host(_) => Some(("host function", None)),
             Self::Transfer(_, traffic) | Self::Caller(_, traffic) => match *traffic {
-                Traffic::None => None,
+                Traffic::None | Traffic::Cycles(0) => None,
+                Traffic::Cycles(_) => Some(("fixed stages", None)),
                 Traffic::Prefetch { bytes, .. } => Some(("prefetch", Some(bytes))),
                 Traffic::Copy { to, from, bytes } => {
                     let name = match (from.map(|from| from.on_device().is_some()), to.on_device().is_some()) {
@@ -72,6 +73,8 @@ impl Task {
 #[derive(Clone, Copy)]
 pub enum Traffic {
     None,
+    /// It moves nothing that the model follows, and takes this long.
+    Cycles(Cycle),
     /// A fill has no source.
     Copy {
         to: Endpoint,

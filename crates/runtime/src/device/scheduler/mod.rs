@@ -139,6 +139,10 @@ impl Scheduler {
         self.next_nested_stream.fetch_add(1, Ordering::Relaxed)
     }
 
+    pub fn report(&self, record: Record) {
+        (self.report)(record);
+    }
+
     pub fn status(&self) -> Result<()> {
         self.error.get().cloned().map_or(Ok(()), Err)
     }

@@ -206,6 +206,7 @@ impl Scheduler {
             },
             Task::Transfer(_, traffic) | Task::Caller(_, traffic) => match *traffic {
                 Traffic::None => (now, MayWait::No),
+                Traffic::Cycles(cycles) => (now + cycles, MayWait::No),
                 Traffic::Copy { to, from, bytes } => (model.copy(now, to, from, bytes), MayWait::No),
                 Traffic::Prefetch { physical, bytes, to_device } => {
                     (model.prefetch(now, physical, bytes, to_device), MayWait::No)

@@ -49,6 +49,7 @@ impl GraphMemory {
             permissions: Some(Permissions::uniform(grants)),
             outlives_reset: true,
             is_charged_apart: true,
+            is_block: false,
         };
         let (pool, address) = (&caller.platform.graph_memory, device.allocate_with(bytes, kind, policy)?);
         let memory = Arc::new(Self { pool, device, address, bytes, properties });

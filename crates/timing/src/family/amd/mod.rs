@@ -7,6 +7,7 @@ mod counters;
 mod instructions;
 mod metrics;
 mod scalar_cache;
+mod shaders;
 
 use softwarp_arch::{self as arch, Gpu};
 use softwarp_exec::Bits;
@@ -16,6 +17,7 @@ use softwarp_machine::MachineFunction;
 use softwarp_memory::event::{AccessEvent, LaneAccess};
 
 pub use instructions::NativeOp;
+pub use shaders::AmdShaders;
 
 use super::Family;
 use crate::kernel::{FENCE_ENTRY, KernelBuilder, OpKind, TimedKernel, TimedOp};
@@ -88,16 +90,7 @@ impl Family for Amd {
 
     #[inline(always)]
     fn take_turn(active: &mut ActiveSm<Self>, sub_core: usize, now: Cycle) {
-        let mut turns = 1;
-        while active.sm.sub_cores[sub_core].next <= now
-            && let Some(slot) = active.pick(sub_core, now)
-        {
-            active.tallies[active.sm.warps.at(slot).launch].sm.turns += std::mem::take(&mut turns);
-            match active.issue(slot, now) {
-                Some(op) => active.sm.sub_cores[sub_core].allow_another(&op.claims, now),
-                None => active.sm.sub_cores[sub_core].settle(now + 1),
-            }
-        }
+        take_turn(active, sub_core, now);
     }
 
     /// An instruction may be several accesses in the IR, or a scalar one.
@@ -140,8 +133,27 @@ impl Family for Amd {
 
     #[inline(always)]
     fn broadcast(&self, action: Action) -> Broadcast {
-        if action == Action::Read { Broadcast::AcrossQuads } else { Broadcast::Words }
+        broadcast(action)
     }
+}
+
+#[inline(always)]
+fn take_turn<F: Family>(active: &mut ActiveSm<F>, sub_core: usize, now: Cycle) {
+    let mut turns = 1;
+    while active.sm.sub_cores[sub_core].next <= now
+        && let Some(slot) = active.pick(sub_core, now)
+    {
+        active.tallies[active.sm.warps.at(slot).launch].sm.turns += std::mem::take(&mut turns);
+        match active.issue(slot, now) {
+            Some(op) => active.sm.sub_cores[sub_core].allow_another(&op.claims, now),
+            None => active.sm.sub_cores[sub_core].settle(now + 1),
+        }
+    }
+}
+
+#[inline(always)]
+fn broadcast(action: Action) -> Broadcast {
+    if action == Action::Read { Broadcast::AcrossQuads } else { Broadcast::Words }
 }
 
 impl ActiveSm<'_, Amd> {

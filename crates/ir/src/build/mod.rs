@@ -1,36 +1,40 @@
-//! Appends IR to a function.
+//! Appends IR to a function, for a front end.
 //!
 //! An expansion computes into temporaries for all lanes, with the methods that return a value.
 //! Only `put`, `assign` and the `effect`s obey the guard of the instruction being lowered.
 
-use softwarp_ir::{
+mod surface;
+
+pub use surface::surface_access;
+
+use crate::{
     Alu, Block, BlockId, Conversion, Dest, FloatMode, Function, Guard, Inst, IntOp, IntType, MaskOp, Op, Origin, Reg,
-    RegClass, Relation, Source, Special, Terminator, Type, Word,
+    RegClass, Relation, Source, Special, Terminator, Type, Word, scalar,
 };
 
-pub(super) fn imm(value: u32) -> Source {
+pub fn imm(value: u32) -> Source {
     Source::imm32(value)
 }
 
 /// A constant as one word, or as two if `bits` is over 32.
-pub(super) fn constant(value: u64, bits: u32) -> Source {
+pub fn constant(value: u64, bits: u32) -> Source {
     if bits > 32 { Source::imm64(value) } else { imm(value as u32) }
 }
 
-pub(super) fn low(value: Source) -> Source {
+pub fn low(value: Source) -> Source {
     value.lo.into()
 }
 
 /// The high word of a pair, or zero.
-pub(super) fn high(value: Source) -> Source {
+pub fn high(value: Source) -> Source {
     value.hi.unwrap_or(Word::Imm(0)).into()
 }
 
-pub(super) fn pair(low: Source, high: Source) -> Source {
+pub fn pair(low: Source, high: Source) -> Source {
     Source::pair(low.lo, high.lo)
 }
 
-pub(super) struct Builder {
+pub struct Builder {
     pub function: Function,
     pub guard: Option<Guard>,
     pub origin: Origin,
@@ -38,14 +42,20 @@ pub(super) struct Builder {
     operands: usize,
     /// Whether the last block still lacks its end.
     open: bool,
+    /// Whether an operation on constants gives a constant, and no code.
+    folds: bool,
 }
 
 impl Builder {
     pub fn new(name: &str, origin: Origin) -> Self {
         let function = Function { name: name.into(), ..Function::default() };
-        let mut builder = Self { function, guard: None, origin, operands: 0, open: false };
+        let mut builder = Self { function, guard: None, origin, operands: 0, open: false, folds: false };
         builder.block();
         builder
+    }
+
+    pub fn folding() -> Self {
+        Self { folds: true, ..Self::new("", Origin(0)) }
     }
 
     pub fn size(&self) -> usize {
@@ -153,6 +163,11 @@ impl Builder {
 
     /// An operation whose result has `bits` bits; 1 for a mask.
     pub fn compute(&mut self, alu: Alu, bits: u32, sources: &[Source]) -> Source {
+        if self.folds && sources.iter().all(|source| source.constant().is_some()) {
+            let values = std::array::from_fn(|at| sources.get(at).and_then(|source| source.constant()).unwrap_or(0));
+            let _floats = scalar::DefaultFloats::enter();
+            return constant(scalar::evaluate(alu, values)[0] & scalar::low_bits(if bits == 1 { 1 } else { 64 }), bits);
+        }
         let dest = if bits == 1 { self.mask() } else { self.temp(bits) };
         self.compute_into(dest, alu, sources)
     }
