@@ -169,6 +169,15 @@ have_chromium() {
   ln -sfn "$(command -v chromium)" "$tools/chromium" && need_node_modules
 }
 
+# Vulkan's loader and headers, GLSL's compiler, SPIR-V's tools, Khronos's validation layer, and Mesa's lavapipe as an oracle.
+have_vulkan() {
+  local packages=(libvulkan-dev glslang-tools spirv-tools vulkan-validationlayers mesa-vulkan-drivers)
+  [ "$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed)" = ${#packages[@]} ] ||
+    from_debian true "${packages[@]}" || return
+  mkdir -p "$tools/vulkan" && ln -sfn "/usr/share/vulkan/icd.d/lvp_icd.$(uname -m).json" "$tools/vulkan/lavapipe.json" &&
+    from_pypi wgpu --no-compile wgpu==0.33.0 numpy
+}
+
 # Debian's hipcc, rocPRIM, and the LLVM 15 that hipcc depends on, whose text the decoder's must equal. Only apt has them,
 # so they are installed outside $tools. The tests find it through links there.
 have_hipcc() {

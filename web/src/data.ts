@@ -14,6 +14,19 @@ export interface Data {
   summaries: Summary[];
   curves: Curves[];
   details: Detail[];
+  frames: Frame[];
+}
+
+/** A render pass. Its pictures are PNG files in base64, and may be smaller than `size`. */
+export interface Frame {
+  number: number;
+  size: [number, number];
+  draws: number;
+  picture: string;
+  /** Red and green are the high and the low byte of a share of `most_cycles`. Blue is how often the pixel was shaded. */
+  costs: string;
+  most_cycles: number;
+  cycles: number;
 }
 
 export interface Gpu {
@@ -91,6 +104,7 @@ export interface Detail {
   cycles: number;
   lanes: number;
   is_machine_code: boolean;
+  language: string;
   instructions: Instruction[];
   /** For each bottleneck, the id of the instruction that is most to blame. */
   blamed: (number | null)[];

@@ -6,6 +6,7 @@ import { comparison } from "./compare";
 import { at, data, type Launch, summaryOf } from "./data";
 import { button, element, fill, notice } from "./dom";
 import { capitalised, counted, duration, sum } from "./format";
+import { frameView } from "./frame";
 import { hierarchy } from "./hierarchy";
 import { launchList, launchName } from "./launches";
 import { address, amend, followAddress, moveTo, place, type Step } from "./place";
@@ -17,6 +18,7 @@ import { blocks, warps } from "./timelines";
 const main = element("main");
 const links = element("nav", { "aria-label": "Views" });
 const list = launchList({ launch: choose, kernel: (kernel, step) => choose(bestOf(kernel), step), open: () => openView("summary") });
+const frame = data.frames.length > 0 ? frameView() : undefined;
 const indexOf = (number: unknown): number => data.launches.findIndex((launch) => String(launch[0]) === String(number));
 /** The launches on show, and how their views take their part of the place from the address. */
 let shown: { launches: string; restore(): void } | undefined;
@@ -30,7 +32,7 @@ function bestOf(kernel: number): number {
 function choose(index: number, step: Step): void {
   const number = data.launches[index]?.[0];
   if (number === undefined || index === indexOf(place.launch)) return;
-  moveTo({ launch: number, beside: place.beside, view: place.view }, step);
+  moveTo({ launch: number, beside: place.beside, view: place.view, frame: place.frame, map: place.map }, step);
   show();
 }
 
@@ -82,9 +84,9 @@ function build(index: number, pinned: Launch | undefined): () => void {
     ...timelines.map((timeline) => timeline.section),
   );
   for (const heading of main.querySelectorAll("section:not(#summary, #compare) > h2")) heading.append(" ", element("span", { class: "whose" }, ...launchName(launch)));
-  fill(links, ...[list.section, ...main.querySelectorAll("section")].map(link));
+  fill(links, ...[...(frame ? [frame.section] : []), list.section, ...main.querySelectorAll("section")].map(link));
   list.mark(index);
-  return () => [code, ...timelines].forEach((view) => view?.restore());
+  return () => [code, frame, ...timelines].forEach((view) => view?.restore());
 }
 
 function show(): void {
@@ -113,6 +115,7 @@ fill(
   element("p", { class: "dim" }, `Timing accuracy: ${data.gpu.validation}.`),
   ...[...data.messages, ...data.omitted].map((text) => notice(text)),
   stray,
+  frame?.section,
   data.launches.length > 0 && list.section,
   main,
 );

@@ -1,6 +1,6 @@
 // The reader's place, which the address holds, so that a link, a reload and Back all return to it.
 
-const FIELDS = ["launch", "beside", "view", "file", "line", "instruction", "access", "blocks", "warps"] as const;
+const FIELDS = ["launch", "beside", "view", "file", "line", "instruction", "access", "blocks", "warps", "frame", "map"] as const;
 /** Browsers limit how often the address may change. */
 const LEAST_INTERVAL_MS = 350;
 /** In a notebook the page is a frame with no address of its own, and Back belongs to the notebook. */

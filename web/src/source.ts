@@ -118,7 +118,7 @@ export function sourceView(detail: Detail): SourceView {
     "div",
     { class: hasSource ? "panes source" : "" },
     hasSource && element("div", { class: "scroll", id: "lines" }, table(headings("Source", true), lines)),
-    element("div", { class: "scroll", id: "instructions" }, table(headings(detail.is_machine_code ? "Assembly" : "PTX", !hasSource), instructions)),
+    element("div", { class: "scroll", id: "instructions" }, table(headings(detail.language, !hasSource), instructions)),
   );
   const about =
     `Stalls is a line's share of all ${data.gpu.nouns.warp} stall cycles; darker lines have more. Lanes is the mean number of active lanes, of ${detail.lanes}. ` +

@@ -66,6 +66,7 @@ pub struct StartedCommand {
     pub floor: Tick,
     /// Present for a kernel.
     pub shape: OnceLock<Shape>,
+    pub is_shader: AtomicBool,
     /// For a vertex or a fragment shader, as long as its draw lasts.
     pub fixed_stages: OnceLock<std::sync::Weak<dyn softwarp_exec::FixedStages>>,
     /// For a programmatic dependent launch: what its threads know once they have waited, and the floor of that.
@@ -77,8 +78,8 @@ pub struct StartedCommand {
 
 impl StartedCommand {
     pub fn new(stream: crate::StreamId, start: Tick, known: Clock, floor: Tick) -> Self {
-        let (shape, fixed_stages, after_wait, triggers, is_pageable_upload) = Default::default();
-        Self { stream, start, known, floor, shape, fixed_stages, after_wait, triggers, is_pageable_upload }
+        let (shape, is_shader, fixed_stages, after_wait, triggers, is_pageable_upload) = Default::default();
+        Self { stream, start, known, floor, shape, is_shader, fixed_stages, after_wait, triggers, is_pageable_upload }
     }
 
     /// What has happened before its end.
@@ -141,7 +142,16 @@ impl Actor {
         if let Some(stages) = self.command.fixed_stages.get().and_then(std::sync::Weak::upgrade) {
             return Some(stages.name(self.block as u32 * shape.block[0] + thread as u32));
         }
-        Some(format!("block {} thread {}", triple(shape.block_id(self.block)), triple(shape.thread_id(thread as u32))))
+        let (block, member) = if self.command.is_shader.load(std::sync::atomic::Ordering::Relaxed) {
+            ("workgroup", "invocation")
+        } else {
+            ("block", "thread")
+        };
+        Some(format!(
+            "{block} {} {member} {}",
+            triple(shape.block_id(self.block)),
+            triple(shape.thread_id(thread as u32))
+        ))
     }
 }
 

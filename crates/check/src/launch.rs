@@ -125,7 +125,7 @@ impl LaunchCheck {
             state.find((FindingKind::InvalidSync, Severity::Error, [site, SiteId::default()]), |_| {
                 let [x, y, z] = waiter.block;
                 Draft {
-                    headline: format!("a mask in kernel `{}` names lanes that never arrive", self.checked.name),
+                    headline: format!("a mask in {} names lanes that never arrive", self.checked.title()),
                     places: vec![(
                         site,
                         format!(

@@ -32,6 +32,7 @@ mod taint;
 #[cfg(test)]
 mod tests;
 mod undefined;
+mod vulkan;
 
 use std::sync::Arc;
 

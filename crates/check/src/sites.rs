@@ -217,6 +217,14 @@ impl Sites {
         }
     }
 
+    pub fn is_vulkans(&self, site: SiteId) -> bool {
+        match &self.all[site.0 as usize].issuer {
+            Issuer::Device(checked, _) => checked.kernel().shader.is_some(),
+            Issuer::Host(call) => call.name.starts_with("vk"),
+            Issuer::Unknown => false,
+        }
+    }
+
     pub fn on_device(&self, site: SiteId) -> &DeviceSite {
         match &self.all[site.0 as usize].issuer {
             Issuer::Device(_, site) => site,
@@ -256,9 +264,9 @@ impl Sites {
     /// For the middle of a sentence.
     pub fn mention(&self, site: SiteId) -> String {
         match (self.place(site, String::new()), self.kernel(site)) {
-            (Place { location: Some(at), .. }, Some(checked)) => format!("kernel `{}` at {at}", checked.name),
+            (Place { location: Some(at), .. }, Some(checked)) => format!("{} at {at}", checked.title()),
             (Place { location: Some(at), code, .. }, None) => format!("{code} at {at}"),
-            (_, Some(checked)) => format!("kernel `{}`", checked.name),
+            (_, Some(checked)) => checked.title(),
             (Place { code, .. }, None) => code,
         }
     }

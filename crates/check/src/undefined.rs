@@ -116,7 +116,14 @@ impl State {
         };
         self.find((kind, Severity::Error, [site, SiteId::default()]), |state| {
             let Read { label, note, .. } = &state.reads.all[cause.number() - 1];
+            let is_shader = state.sites.is_vulkans(site);
             let (what, help) = match source {
+                UndefinedSource::Global(_) if is_shader => {
+                    ("reads an uninitialised buffer or image", crate::vulkan::UNWRITTEN_MEMORY)
+                }
+                UndefinedSource::Local if is_shader => {
+                    ("reads an uninitialised variable", "write it first, or give it an initialiser")
+                }
                 UndefinedSource::Global(_) => (
                     "reads uninitialised global memory",
                     "set the memory first, with a memset, a copy or a kernel; allocating does not clear it",
@@ -147,7 +154,7 @@ impl State {
                 Use::Left => ("is in a result that it leaves there", "is still there"),
             };
             let reader = match state.sites.kernel(site) {
-                Some(checked) => format!("kernel `{}`", checked.name),
+                Some(checked) => checked.title(),
                 None => format!("`{}`", state.sites.place(site, String::new()).code),
             };
             Draft {

@@ -2,7 +2,7 @@
 
 use softwarp_runtime::device::Result;
 
-use super::{Shown, Stage, shape};
+use super::{Shown, Stage, download, shape, upload};
 
 const KERNEL: &str = "generations";
 const STEPS: usize = 8192;
@@ -32,12 +32,12 @@ pub fn run(stage: &Stage) -> Result<Shown> {
 fn is_right(stage: &Stage, (blocks, block): (usize, usize), loads: bool, split: usize) -> Result<bool> {
     let (launch, threads) = (shape(blocks, block), blocks * block);
     let inputs = (0..threads * STEPS / STEPS_PER_LOAD).map(|i| i as f32);
-    let input = if loads { stage.upload(&inputs.collect::<Vec<_>>())? } else { 0 };
+    let input = if loads { upload(&stage.device, &inputs.collect::<Vec<_>>())? } else { 0 };
     let mut values = vec![0f32; threads];
-    let output = stage.upload(&values)?;
+    let output = upload(&stage.device, &values)?;
     let [count, bits] = [threads, split].map(|number| (number as u32).to_le_bytes());
     stage.launch(KERNEL, launch, &[&output.to_le_bytes(), &input.to_le_bytes(), &count, &bits])?;
-    stage.download(output, &mut values)?;
+    download(&stage.device, output, &mut values)?;
 
     let chain = |thread: usize| {
         (0..STEPS).fold((thread % PERIOD) as f32 / PERIOD as f32, |x, step| match step % STEPS_PER_LOAD {

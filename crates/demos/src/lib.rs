@@ -1,7 +1,7 @@
 //! The built-in demos. Each is the host code of a program in `examples/`, over that program's PTX.
 //!
-//! After changing a program there, run `crates/demos/build-ptx`, and `build-amd-code` if it has AMD code too. The
-//! command lists the demos, and presents their profiles.
+//! After changing a program there, run `crates/demos/build-ptx`, and `build-amd-code` if it has AMD code too; for a
+//! shader, run `build-spirv`. The command lists the demos, and presents their profiles.
 
 mod divergence;
 mod generations;
@@ -9,6 +9,7 @@ mod mandelbrot;
 mod pairs;
 mod reduce;
 mod saxpy;
+mod shaders;
 
 use std::io::{self, Write};
 
@@ -52,6 +53,16 @@ struct Demo {
     run: fn(&Stage) -> Result<Shown>,
 }
 
+impl Demo {
+    fn load_and_run(&self, device: Device) -> Result<Shown> {
+        let module = match self.amd_code.filter(|_| device.description().design().amd_target.is_some()) {
+            Some(code) => device.load_code_object(code),
+            None => device.load_ptx(self.ptx),
+        };
+        (self.run)(&Stage { module: module?, device })
+    }
+}
+
 struct Shown {
     text: String,
     /// Whether the device's results are those that the host works out.
@@ -66,16 +77,15 @@ pub enum Exit {
 }
 
 pub fn main(name: &str) -> Exit {
-    let Some(demo) = DEMOS.iter().find(|demo| demo.name == name) else { return Exit::Usage };
+    let demo = DEMOS.iter().find(|demo| demo.name == name);
+    if demo.is_none() && name != "shaders" {
+        return Exit::Usage;
+    }
     let config = process::gpu(|| None).map(|gpu| Config::new(gpu.clone()));
     let Ok(device) = config.and_then(|config| process::start(config, process::AtExit::Abandons)) else {
         return Exit::CannotRun;
     };
-    let module = match demo.amd_code.filter(|_| device.description().design().amd_target.is_some()) {
-        Some(code) => device.load_code_object(code),
-        None => device.load_ptx(demo.ptx),
-    };
-    match module.and_then(|module| (demo.run)(&Stage { device, module })) {
+    match demo.map_or_else(|| shaders::run(&device), |demo| demo.load_and_run(device.clone())) {
         Ok(Shown { text, correct }) => {
             // A reader that has gone, as `head` does, is no failure of the demo.
             let _ = io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
@@ -101,19 +111,19 @@ struct Stage {
 }
 
 impl Stage {
-    fn upload<T: Pod>(&self, values: &[T]) -> Result<u64> {
-        let bytes: &[u8] = bytemuck::cast_slice(values);
-        let address = self.device.allocate(bytes.len() as u64, MemoryKind::Device)?;
-        self.device.default_queue().write(Region::linear(address, bytes.len() as u64), bytes)?;
-        Ok(address)
-    }
-
     fn launch(&self, kernel: &str, launch: Launch, arguments: &[&[u8]]) -> Result<()> {
         self.device.default_queue().launch(&self.module.kernel(kernel)?, launch, arguments)
     }
+}
 
-    fn download<T: Pod>(&self, address: u64, values: &mut [T]) -> Result<()> {
-        let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
-        self.device.default_queue().read(Region::linear(address, bytes.len() as u64), bytes)
-    }
+fn upload<T: Pod>(device: &Device, values: &[T]) -> Result<u64> {
+    let bytes: &[u8] = bytemuck::cast_slice(values);
+    let address = device.allocate(bytes.len() as u64, MemoryKind::Device)?;
+    device.default_queue().write(Region::linear(address, bytes.len() as u64), bytes)?;
+    Ok(address)
+}
+
+fn download<T: Pod>(device: &Device, address: u64, values: &mut [T]) -> Result<()> {
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
+    device.default_queue().read(Region::linear(address, bytes.len() as u64), bytes)
 }

@@ -1,6 +1,6 @@
 use softwarp_runtime::device::Result;
 
-use super::{Shown, Stage, shape};
+use super::{Shown, Stage, download, shape, upload};
 
 const WIDTH: usize = 78;
 const HEIGHT: usize = 31;
@@ -9,9 +9,9 @@ const SHADES: &[u8] = b"   ..::--==++**#";
 
 pub fn run(stage: &Stage) -> Result<Shown> {
     let mut steps = vec![0; WIDTH * HEIGHT];
-    let address = stage.upload(&steps)?;
+    let address = upload(&stage.device, &steps)?;
     stage.launch("mandelbrot", shape(HEIGHT, WIDTH), &[&address.to_le_bytes()])?;
-    stage.download(address, &mut steps)?;
+    download(&stage.device, address, &mut steps)?;
 
     let picture: String = steps.chunks(WIDTH).flat_map(|row| row.iter().copied().map(shade).chain(['\n'])).collect();
     Ok(Shown {

@@ -2,7 +2,7 @@
 
 use softwarp_runtime::device::{Launch, Result};
 
-use super::{Shown, Stage, shape};
+use super::{Shown, Stage, download, shape, upload};
 
 /// The kernels' names and shapes. Each takes the input, if there is one, and then its output.
 pub type Pair<'a> = [(&'a str, Launch); 2];
@@ -16,14 +16,15 @@ impl Stage {
         count: usize,
         is_right: impl Fn(usize, f32) -> bool,
     ) -> Result<bool> {
-        let input = inputs.map(|count| self.upload(&(0..count).map(|i| i as f32).collect::<Vec<_>>())).transpose()?;
+        let input =
+            inputs.map(|count| upload(&self.device, &(0..count).map(|i| i as f32).collect::<Vec<_>>())).transpose()?;
         let mut correct = true;
         for (kernel, launch) in pair {
             let mut values = vec![0f32; count];
-            let output = self.upload(&values)?;
+            let output = upload(&self.device, &values)?;
             let addresses: Vec<_> = input.into_iter().chain([output]).map(u64::to_le_bytes).collect();
             self.launch(kernel, launch, &addresses.iter().map(|address| &address[..]).collect::<Vec<_>>())?;
-            self.download(output, &mut values)?;
+            download(&self.device, output, &mut values)?;
             correct &= values.into_iter().enumerate().all(|(i, value)| is_right(i, value));
         }
         Ok(correct)

@@ -1,6 +1,6 @@
 use softwarp_runtime::device::Result;
 
-use super::{Shown, Stage, shape};
+use super::{Shown, Stage, download, shape, upload};
 
 const LANES: usize = 32;
 const STEPS: usize = 5;
@@ -9,9 +9,9 @@ pub fn run(stage: &Stage) -> Result<Shown> {
     let digits = b"31415926535897932384626433832795".map(|digit| i32::from(digit - b'0'));
     let mut rows = [[0; LANES]; STEPS + 1];
     rows[0] = digits;
-    let address = stage.upload(&rows)?;
+    let address = upload(&stage.device, &rows)?;
     stage.launch("reduce", shape(1, LANES), &[&address.to_le_bytes()])?;
-    stage.download(address, &mut rows)?;
+    download(&stage.device, address, &mut rows)?;
 
     let mut text = String::from("One warp adds 32 digits of pi in five shuffles:\n\n");
     for (step, row) in rows.iter().enumerate() {

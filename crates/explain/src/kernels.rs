@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use softwarp_arch::Gpu;
 use softwarp_report::{LaunchReport, Metric, SuppliedTime, TimeSource};
 
 use super::Totals;
@@ -10,6 +11,7 @@ use super::shape::LibraryCall;
 
 /// A kernel that is launched in more shapes than this has them all folded together.
 const MOST_SHAPES: usize = 8;
+pub const SHADER_ACCURACY: &str = "the timing of shaders and of the fixed stages has not been compared with a card";
 
 #[derive(Default)]
 pub struct Kernels(BTreeMap<String, Kernel>);
@@ -59,6 +61,21 @@ impl Kernels {
 
     pub fn all(&self) -> impl Iterator<Item = &Kernel> {
         self.0.values()
+    }
+
+    /// Whether a shader was timed.
+    pub fn has_shaders(&self) -> bool {
+        self.all().flat_map(|kernel| &kernel.shapes).any(|totals| totals.shape.stage.is_some())
+    }
+
+    /// How far to trust their times.
+    pub fn accuracy(&self, gpu: &Gpu) -> String {
+        let has_others = self.all().flat_map(|kernel| &kernel.shapes).any(|totals| totals.shape.stage.is_none());
+        match self.has_shaders() {
+            true if has_others => format!("{SHADER_ACCURACY}. For other kernels: {}", gpu.validation),
+            true => SHADER_ACCURACY.to_owned(),
+            false => gpu.validation.clone(),
+        }
     }
 
     /// The metrics that any launch has.

@@ -20,7 +20,7 @@ pub mod terminal;
 mod tests;
 mod totals;
 
-pub use kernels::{Kernel, Kernels};
+pub use kernels::{Kernel, Kernels, SHADER_ACCURACY};
 pub use names::{capitalized, name_list, printable, short_name};
 pub use nouns::Nouns;
 pub use quantities::Quantity;

@@ -1,7 +1,7 @@
 //! A launch's grid, block and resources.
 
 use softwarp_arch::{Demand, Gpu, Resource};
-use softwarp_report::{LaunchReport, Location, Metric, Precision, Profile, RegisterSource};
+use softwarp_report::{LaunchReport, Location, Metric, Precision, Profile, RegisterSource, Stage};
 
 use super::numbers::share;
 
@@ -10,6 +10,10 @@ use super::numbers::share;
 pub struct LaunchShape {
     pub grid: [u32; 3],
     pub block: [u32; 3],
+    /// Present for a shader.
+    pub stage: Option<Stage>,
+    /// The vertices or the fragments of a draw.
+    pub shaded: Option<u32>,
     pub registers: Option<u32>,
     pub registers_from: RegisterSource,
     /// Per wave, on an AMD GPU.
@@ -50,6 +54,8 @@ impl LaunchShape {
         Self {
             grid: launch.grid,
             block: launch.block,
+            stage: launch.stage,
+            shaded: count(Metric::Vertices).or(count(Metric::Fragments)),
             registers: count(Metric::Registers),
             registers_from: profile.registers_from,
             scalar_registers: count(Metric::ScalarRegisters),
@@ -69,9 +75,17 @@ impl LaunchShape {
         }
     }
 
-    /// Whether the kernel is AMD's machine code. Otherwise it is PTX, whatever the GPU.
+    /// Whether the kernel is AMD's machine code. Otherwise it is PTX or SPIR-V, whatever the GPU.
     pub fn is_amd_code(&self) -> bool {
         self.registers_from == RegisterSource::CodeObject
+    }
+
+    pub fn language(&self) -> &'static str {
+        match self.stage {
+            Some(_) => "SPIR-V",
+            None if self.is_amd_code() => "Assembly",
+            None => "PTX",
+        }
     }
 
     /// The lanes of a warp.

@@ -98,8 +98,15 @@ impl Costs {
     }
 
     pub fn frame(&self, number: u64, texels: &Texels) -> Frame {
+        let steps = self.size[0].max(self.size[1]).div_ceil(MOST_SIDE) as usize..;
+        let fitting =
+            steps.map(|step| self.sampled(number, texels, step)).find(|frame| frame.bytes() <= Frame::MOST_BYTES);
+        fitting.expect("one pixel fits")
+    }
+
+    /// With one pixel of every `step` in each direction.
+    fn sampled(&self, number: u64, texels: &Texels, step: usize) -> Frame {
         let ([width, height], format) = (self.size, texels.format);
-        let step = width.max(height).div_ceil(MOST_SIDE) as usize;
         let places = || (0..height).step_by(step).flat_map(|y| (0..width).step_by(step).map(move |x| (x, y)));
         let pixels = || places().map(|(x, y)| self.pixels[y as usize * width as usize + x as usize]);
         let most = pixels().map(|pixel| pixel.cycles).fold(f32::MIN_POSITIVE, f32::max);

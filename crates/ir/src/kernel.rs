@@ -51,6 +51,11 @@ impl Kernel {
         format!("{place}: {}", text.split_whitespace().collect::<Vec<_>>().join(" "))
     }
 
+    /// What messages call it.
+    pub fn noun(&self) -> &'static str {
+        if self.shader.is_some() { "shader" } else { "kernel" }
+    }
+
     /// The compiler's flag that gives instructions their source lines.
     pub fn line_flag(&self) -> &'static str {
         match self.shader {

@@ -185,6 +185,8 @@ pub struct Texture {
     pub seamless: bool,
     /// A format with no fourth channel reads as 1 there, and not as 0.
     pub opaque: bool,
+    /// A texel that integers name reads as 0 in a layer or a level that is not there, and not as one in the nearest.
+    pub is_bounded: bool,
     /// The bits of floats if a read gives floats, and otherwise integers.
     pub border: [u32; 4],
     /// The most samples that a read with gradients may average. 0 counts as 1.
@@ -209,6 +211,7 @@ impl Texture {
             normalized_values: is_normalized,
             srgb: is_srgb,
             opaque: true,
+            is_bounded: true,
             level_range: [0.0, 1000.0],
             ..Self::default()
         }
@@ -236,8 +239,8 @@ impl Texture {
 
     /// Its texels, sampled as another descriptor says.
     pub fn with_sampler(self, sampler: Self) -> Self {
-        let Self { image, normalized_values, srgb, seamless, opaque, is_surface, swizzle, .. } = self;
-        Self { image, normalized_values, srgb, seamless, opaque, is_surface, swizzle, ..sampler }
+        let Self { image, normalized_values, srgb, seamless, opaque, is_bounded, is_surface, swizzle, .. } = self;
+        Self { image, normalized_values, srgb, seamless, opaque, is_bounded, is_surface, swizzle, ..sampler }
     }
 
     pub fn encode(&self) -> [u8; Self::BYTES] {
@@ -245,7 +248,13 @@ impl Texture {
             address, size: [width, height, depth], layers, levels, pitch, channels, channel_bytes, kind, ..
         } = self.image;
         let flags = [self.normalized_coordinates, self.normalized_values, self.srgb, self.filters, self.filters_levels];
-        let flags = flags.into_iter().chain([self.seamless, self.opaque, self.is_surface, self.minifies_otherwise]);
+        let flags = flags.into_iter().chain([
+            self.seamless,
+            self.opaque,
+            self.is_surface,
+            self.minifies_otherwise,
+            self.is_bounded,
+        ]);
         let flags = flags.rev().fold(0, |flags, flag| flags << 1 | u32::from(flag));
         let words = [MAGIC, address as u32, (address >> 32) as u32, width, height, depth, layers, levels, pitch];
         let words = (words.into_iter().chain([channels, channel_bytes, kind as u32, flags]))
@@ -308,6 +317,7 @@ impl Texture {
             level_range: [21, 22].map(float),
             is_surface: flag(7),
             minifies_otherwise: flag(8),
+            is_bounded: flag(9),
             swizzle: Swizzle(word(26).to_le_bytes().map(|channel| channel.min(Swizzle::ONE))),
             depth_test: depth_test.checked_sub(1).map(Relation),
         })

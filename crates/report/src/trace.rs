@@ -104,3 +104,12 @@ pub struct Frame {
     pub most_cycles: f64,
     pub cycles: u64,
 }
+
+impl Frame {
+    /// Of its two pictures.
+    pub const MOST_BYTES: usize = 3_000_000;
+
+    pub fn bytes(&self) -> usize {
+        self.picture.len() + self.costs.len()
+    }
+}

@@ -25,6 +25,24 @@ pub struct Request<'a> {
     pub samples: u32,
 }
 
+impl<'a> Request<'a> {
+    /// With no constants and no inputs, for warps of 32.
+    pub fn new(entry_point: &'a str, shader: Shader) -> Self {
+        static NOTHING: (BTreeMap<u32, u64>, Outputs) = (BTreeMap::new(), Outputs { slots: BTreeMap::new(), words: 0 });
+        let (specialization, varyings) = (&NOTHING.0, &NOTHING.1);
+        Self {
+            entry_point,
+            shader,
+            specialization,
+            warp_size: 32,
+            is_observed: false,
+            attributes: &[],
+            varyings,
+            samples: 1,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct VertexAttribute {
     pub location: u32,

@@ -170,11 +170,6 @@ pub fn clear_words(value: vk::ClearValue) -> [u32; 4] {
     unsafe { value.color.uint32 }
 }
 
-pub fn feature_words(features: vk::PhysicalDeviceFeatures) -> [u32; 55] {
-    // SAFETY: each field is a `VkBool32`, and the compiler checks their number.
-    unsafe { std::mem::transmute(features) }
-}
-
 #[test]
 fn a_long_name_is_cut_between_characters() {
     assert_eq!(characters::<4>("abé").map(|it| it as u8), *b"ab\0\0");

@@ -5,6 +5,7 @@ use std::ops::Range;
 use ash::vk::{self, ImageAspectFlags as Aspects};
 use softwarp_graphics::Surface;
 use softwarp_ir::{self as ir, Swizzle, TexelFormat, Texture};
+use softwarp_runtime::device::Resource;
 
 use crate::device::Device;
 use crate::error::{Result, invalid, unsupported};
@@ -188,8 +189,8 @@ pub fn create_view(
     ffi::create(out, ImageView { handle: device.runtime.describe_texture(&texture)?, surfaces })
 }
 
-pub fn destroy_view(device: Handle<Device>, view: Handle<ImageView>, _: Allocator) -> Result<()> {
-    Ok(view.destroy().map_or(Ok(()), |view| device.runtime.free(view.handle))?)
+pub fn destroy_view(device: Handle<Device>, view: Handle<ImageView>, _: Allocator) {
+    view.destroy().into_iter().for_each(|view| device.runtime.free_unused(view.handle, Resource::TextureObject));
 }
 
 pub fn create_buffer_view(
@@ -211,6 +212,6 @@ pub fn create_buffer_view(
     ffi::create(out, BufferView { handle: device.runtime.describe_texture(&Texture::of(image, format))? })
 }
 
-pub fn destroy_buffer_view(device: Handle<Device>, view: Handle<BufferView>, _: Allocator) -> Result<()> {
-    Ok(view.destroy().map_or(Ok(()), |view| device.runtime.free(view.handle))?)
+pub fn destroy_buffer_view(device: Handle<Device>, view: Handle<BufferView>, _: Allocator) {
+    view.destroy().into_iter().for_each(|view| device.runtime.free_unused(view.handle, Resource::TextureObject));
 }

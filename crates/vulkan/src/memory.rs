@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use ash::vk::{self, MemoryPropertyFlags as Properties};
 use softwarp_memory::AllocationOptions;
-use softwarp_runtime::device::MemoryKind;
+use softwarp_runtime::device::{MemoryKind, Resource};
 
 use crate::device::Device;
 use crate::error::{Result, invalid};
@@ -116,8 +116,8 @@ pub fn allocate(
     ffi::create(out, DeviceMemory { range: start..start + info.allocation_size, kind })
 }
 
-pub fn free(device: Handle<Device>, memory: Handle<DeviceMemory>, _: Allocator) -> Result<()> {
-    Ok(memory.destroy().map_or(Ok(()), |memory| device.runtime.free(memory.range.start))?)
+pub fn free(device: Handle<Device>, memory: Handle<DeviceMemory>, _: Allocator) {
+    memory.destroy().into_iter().for_each(|memory| device.runtime.free_unused(memory.range.start, Resource::Memory));
 }
 
 pub fn map(

@@ -2,6 +2,7 @@
 
 use ash::vk::{self, BorderColor, SamplerAddressMode};
 use softwarp_ir::{AddressMode, Relation, Texture};
+use softwarp_runtime::device::Resource;
 
 use crate::device::Device;
 use crate::error::{Result, unsupported};
@@ -51,6 +52,9 @@ pub fn create(
     ffi::create(out, Sampler { handle: device.runtime.describe_texture(&sampler)? })
 }
 
-pub fn destroy(device: Handle<Device>, sampler: Handle<Sampler>, _: Allocator) -> Result<()> {
-    Ok(sampler.destroy().map_or(Ok(()), |sampler| device.runtime.free(sampler.handle))?)
+pub fn destroy(device: Handle<Device>, sampler: Handle<Sampler>, _: Allocator) {
+    sampler
+        .destroy()
+        .into_iter()
+        .for_each(|sampler| device.runtime.free_unused(sampler.handle, Resource::TextureObject));
 }

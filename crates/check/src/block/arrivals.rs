@@ -75,7 +75,7 @@ impl StepCheck<'_, '_> {
     fn report_outsiders(&self, outsiders: WarpLanes, members: u64) {
         let site = self.own_site();
         self.lock().find((FindingKind::InvalidSync, Severity::Error, [site, SiteId::default()]), |_| Draft {
-            headline: format!("a mask in kernel `{}` leaves out a lane that executes it", self.launch.checked.name),
+            headline: format!("a mask in {} leaves out a lane that executes it", self.launch.checked.title()),
             places: vec![(
                 site,
                 format!(
@@ -112,10 +112,7 @@ impl StepCheck<'_, '_> {
         self.lock().find(
             (FindingKind::InvalidSync, Severity::Error, [first.site.min(here.site), first.site.max(here.site)]),
             |_| Draft {
-                headline: format!(
-                    "threads of one block of kernel `{}` wait at different barriers",
-                    self.launch.checked.name
-                ),
+                headline: format!("threads of one block of {} wait at different barriers", self.launch.checked.title()),
                 places: [first, here]
                     .map(|place| {
                         (
@@ -177,14 +174,14 @@ impl StepCheck<'_, '_> {
     }
 
     fn report_bypass(&self, state: &mut State, &WaitingLanes { subset, absent, site, is_barrier, .. }: &WaitingLanes) {
-        let (kernel, after) = (&self.launch.checked.name, self.site(state, AccessMode::plain(Action::Write)));
+        let (kernel, after) = (self.launch.checked.title(), self.site(state, AccessMode::plain(Action::Write)));
         state.find((FindingKind::InvalidSync, Severity::Error, [site, SiteId::default()]), |_| {
             let (headline, help) = match is_barrier {
                 true => (
-                    format!("threads of kernel `{kernel}` go around a barrier that others wait at"),
+                    format!("threads of {kernel} go around a barrier that others wait at"),
                     "move the barrier out of the branch, so that all the block's threads reach it",
                 ),
-                false => (format!("a mask in kernel `{kernel}` names lanes that never arrive"), MASK_HELP),
+                false => (format!("a mask in {kernel} names lanes that never arrive"), MASK_HELP),
             };
             let waiter =
                 format!("{} waits here for lanes {absent:#010x} of its warp", self.name(self.first_lane(subset)));

@@ -177,18 +177,18 @@ impl StepCheck<'_, '_> {
             if binding.is_some() && self.launch.checked.kernel().shader.is_some_and(|shader| shader.is_robust) {
                 notes.push("robust buffer access keeps it from other memory, but cards differ in what it does instead".to_owned());
             }
-            let (mode, kernel) = (state.sites.mode(site), &self.launch.checked.name);
+            let (mode, kernel) = (state.sites.mode(site), self.launch.checked.title());
             let verb = if mode.action == Action::Read { "reads" } else { "writes" };
             let headline = match kind {
                 FindingKind::Misaligned => {
                     help = format!("make the address a multiple of {size}, or access it with a narrower type");
-                    format!("kernel `{kernel}` {verb} {name} memory at a misaligned address")
+                    format!("{kernel} {verb} {name} memory at a misaligned address")
                 }
                 FindingKind::UseAfterFree => {
                     help = "free it only after the last work that uses it".to_owned();
-                    format!("kernel `{kernel}` {verb} memory that has been freed")
+                    format!("{kernel} {verb} memory that has been freed")
                 }
-                _ => format!("kernel `{kernel}` {verb} {name} memory out of bounds"),
+                _ => format!("{kernel} {verb} {name} memory out of bounds"),
             };
             Draft { headline, places: vec![(site, format!("{} of {} by {}", mode.noun(), bytes(size), self.name(lane)))], notes, help }
         });

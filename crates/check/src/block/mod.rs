@@ -172,6 +172,7 @@ impl BlockObserver for BlockCheck {
             (&mut *self.launch.checker.state.lock(), &mut self.storage, self.launch.checked.kernel());
         let actor = Actor { command: state.streams.running(self.launch.stream), start: state.history.advance(), block };
         actor.command.shape.get_or_init(|| storage.shape);
+        actor.command.is_shader.store(kernel.shader.is_some(), std::sync::atomic::Ordering::Relaxed);
         storage.fixed_stages.iter().for_each(|stages| _ = actor.command.fixed_stages.set(Arc::downgrade(stages)));
         state.journal.iter_mut().for_each(|journal| journal.start_block(&actor));
         state.shadow[storage.shared].renew(actor.start);

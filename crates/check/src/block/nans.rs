@@ -282,7 +282,7 @@ impl StepCheck<'_, '_> {
         let places =
             vec![(site, format!("{name} gets {result} from {from}")), (store, "the value is stored here".to_owned())];
         let note = format!("the instruction is at {}", state.sites.place(site, String::new()).code);
-        let maker = format!("kernel `{}`", self.launch.checked.name);
+        let maker = self.launch.checked.title();
         state.report_first_nan(&maker, Finiteness::of(result), places, vec![note]);
     }
 }

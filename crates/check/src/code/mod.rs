@@ -101,6 +101,11 @@ fn functions_that_swap(functions: &[Function]) -> Vec<bool> {
 }
 
 impl CheckedKernel {
+    /// For the middle of a sentence.
+    pub(crate) fn title(&self) -> String {
+        format!("{} `{}`", self.kernel().noun(), self.name)
+    }
+
     pub fn new(name: Arc<str>, program: Arc<Program>, demangle: fn(&str) -> String, symbols: Vec<Symbol>) -> Self {
         let kernel = program.kernel();
         let insts = || program.functions().iter().flat_map(|optimized| optimized.function.insts());

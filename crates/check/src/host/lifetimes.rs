@@ -110,8 +110,9 @@ impl State {
             self.find((FindingKind::UseAfterFree, Severity::Error, [earlier.site(), SiteId::default()]), |state| {
                 let (extent, stream) = (&state.shadow[id].extent, actor.command.stream);
                 let is_memory = resource == Resource::Memory;
-                let (what, freed) =
-                    if is_memory { ("memory", "freed") } else { ("a texture or surface object", "destroyed") };
+                let is_vulkans = state.sites.is_vulkans(site);
+                let object = if is_vulkans { "a view or a sampler" } else { "a texture or surface object" };
+                let (what, freed) = if is_memory { ("memory", "freed") } else { (object, "destroyed") };
                 let how = if stream == StreamId::HOST {
                     "with no wait".to_owned()
                 } else {
@@ -122,6 +123,7 @@ impl State {
                     places: vec![state.label(earlier, &user, true), (site, format!("{freed} here, {how}"))],
                     notes: Vec::from_iter(is_memory.then(|| format!("it has {}", extent.describe(&state.sites)))),
                     help: match stream == StreamId::HOST {
+                        true if is_vulkans => crate::vulkan::BEFORE_FREEING,
                         true => "synchronise with the stream that uses it first, since this call does not",
                         false => {
                             "free it in the stream that uses it, or make this stream wait for an event of that one"

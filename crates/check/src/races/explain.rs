@@ -40,7 +40,12 @@ impl State {
         let within = match self.sites.kernel(stamp.site()) {
             _ if stream == StreamId::HOST => " by the host".to_owned(),
             _ if !names_command => String::new(),
-            Some(checked) => format!(" of kernel `{}`, in stream {}", checked.name, stream.number),
+            // Its streams are ours, and not the program's.
+            Some(checked) if self.sites.is_vulkans(stamp.site()) => format!(" of {}", checked.title()),
+            None if self.sites.is_vulkans(stamp.site()) => {
+                format!(" by {}", self.sites.place(stamp.site(), String::new()).code)
+            }
+            Some(checked) => format!(" of {}, in stream {}", checked.title(), stream.number),
             None => format!(" in stream {}", stream.number),
         };
         (stamp.site(), format!("{}{}{within}", self.sites.mode(stamp.site()).noun(), by.unwrap_or_default()))
@@ -60,10 +65,11 @@ impl State {
             RegionKind::Shared => "shared",
             RegionKind::Constant => "constant",
             _ if has_host && extent.is_managed => "managed",
+            _ if has_host && [earlier, later].iter().any(|stamp| self.sites.is_vulkans(stamp.site())) => "host-visible",
             _ if has_host => "pinned",
             _ => "global",
         };
-        let kernel = checked.filter(|_| is_one_command).map(|checked| format!(" of kernel `{}`", checked.name));
+        let kernel = checked.filter(|_| is_one_command).map(|checked| format!(" of {}", checked.title()));
         let (between, help) = self.parties(conflict, [other, actor]);
         let (what, why, help) = match verdict {
             Verdict::Race => ("data race", None, help),
@@ -125,7 +131,11 @@ impl State {
         let warp = |stamp: Stamp| stamp.thread() / kernels[1].map_or(1, |checked| checked.kernel().warp_size as usize);
         let is_atomic = |mode: &AccessMode| mode.scope.is_some() && mode.idiom != Idiom::Volatile;
         let is_one_command = other.command.start == actor.command.start;
+        let sites = [earlier, later].map(Stamp::site);
         match modes[0].completion {
+            _ if sites.iter().any(|site| self.sites.is_vulkans(*site)) => {
+                crate::vulkan::parties(&self.sites, sites, [other, actor], [earlier, later].map(warp))
+            }
             _ if has(Idiom::Allocation) => (
                 "its allocation and a use",
                 "wait for the stream that allocates it, or for an event that it records after that",

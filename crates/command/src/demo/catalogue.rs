@@ -9,7 +9,8 @@ use softwarp_explain::{Nouns, Totals};
 pub struct Demo {
     pub name: &'static str,
     pub about: &'static str,
-    pub source: &'static str,
+    /// Each file's path and text.
+    pub sources: &'static [(&'static str, &'static str)],
     pub pair: Option<Contrast>,
 }
 
@@ -22,16 +23,16 @@ pub struct Contrast {
     pub lesson: &'static str,
 }
 
-impl Demo {
-    pub fn path(&self) -> String {
-        format!("examples/{}.cu", self.name)
-    }
+macro_rules! examples {
+    ($($file:literal),*) => {
+        &[$((concat!("examples/", $file), include_str!(concat!("../../../../examples/", $file)))),*]
+    };
 }
 
-pub static DEMOS: [Demo; 10] = [
+pub static DEMOS: [Demo; 11] = [
     Demo {
         name: "divergence",
-        source: include_str!("../../../../examples/divergence.cu"),
+        sources: examples!("divergence.cu"),
         about: "a warp splits at a branch, and its paths run in turn",
         pair: Some(Contrast {
             kernels: ["mixed_warps", "sorted_warps"],
@@ -41,7 +42,7 @@ pub static DEMOS: [Demo; 10] = [
     },
     Demo {
         name: "coalescing",
-        source: include_str!("../../../../examples/coalescing.cu"),
+        sources: examples!("coalescing.cu"),
         about: "a matrix, read down its columns and along its rows",
         pair: Some(Contrast {
             kernels: ["down_columns", "along_rows"],
@@ -51,7 +52,7 @@ pub static DEMOS: [Demo; 10] = [
     },
     Demo {
         name: "bank-conflicts",
-        source: include_str!("../../../../examples/bank-conflicts.cu"),
+        sources: examples!("bank-conflicts.cu"),
         about: "a tile in shared memory, without and with padding",
         pair: Some(Contrast {
             kernels: ["unpadded_tile", "padded_tile"],
@@ -63,7 +64,7 @@ pub static DEMOS: [Demo; 10] = [
     },
     Demo {
         name: "occupancy",
-        source: include_str!("../../../../examples/occupancy.cu"),
+        sources: examples!("occupancy.cu"),
         about: "the same code, with few and with many warps on each SM",
         pair: Some(Contrast {
             kernels: ["few_warps", "many_warps"],
@@ -75,7 +76,7 @@ pub static DEMOS: [Demo; 10] = [
     },
     Demo {
         name: "special-functions",
-        source: include_str!("../../../../examples/special-functions.cu"),
+        sources: examples!("special-functions.cu"),
         about: "sines from the library, and from the special-function units",
         pair: Some(Contrast {
             kernels: ["library_sines", "hardware_sines"],
@@ -85,7 +86,7 @@ pub static DEMOS: [Demo; 10] = [
     },
     Demo {
         name: "throughput",
-        source: include_str!("../../../../examples/throughput.cu"),
+        sources: examples!("throughput.cu"),
         about: "one thread against many: latency against throughput",
         pair: Some(Contrast {
             kernels: ["one_thread", "many_threads"],
@@ -98,28 +99,24 @@ pub static DEMOS: [Demo; 10] = [
     },
     Demo {
         name: super::generations::NAME,
-        source: include_str!("../../../../examples/generations.cu"),
+        sources: examples!("generations.cu"),
         about: "one kernel on every generation of GPU, side by side",
         pair: None,
     },
     Demo {
+        name: super::shaders::NAME,
+        sources: examples!("shaders/globe.vert", "shaders/globe.frag"),
+        about: "a globe in a PNG: the same units shade vertices and fragments",
+        pair: None,
+    },
+    Demo {
         name: "mandelbrot",
-        source: include_str!("../../../../examples/mandelbrot.cu"),
+        sources: examples!("mandelbrot.cu"),
         about: "the Mandelbrot set, with one thread for each character",
         pair: None,
     },
-    Demo {
-        name: "saxpy",
-        source: include_str!("../../../../examples/saxpy.cu"),
-        about: "y = a * x + y over a million elements",
-        pair: None,
-    },
-    Demo {
-        name: "reduce",
-        source: include_str!("../../../../examples/reduce.cu"),
-        about: "one warp adds 32 numbers by shuffles",
-        pair: None,
-    },
+    Demo { name: "saxpy", sources: examples!("saxpy.cu"), about: "y = a * x + y over a million elements", pair: None },
+    Demo { name: "reduce", sources: examples!("reduce.cu"), about: "one warp adds 32 numbers by shuffles", pair: None },
 ];
 
 fn for_each_load(totals: &Totals, space: Space, unit: &str) -> String {

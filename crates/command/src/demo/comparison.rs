@@ -13,6 +13,7 @@ pub fn tour(layout: &mut Layout, demos: &[&Demo], outcome: &Outcome) {
     layout.blank();
     layout.paragraph(0, "`softwarp demo NAME` gives a pair's full reports, and `softwarp profile app.cu` gives yours.");
     layout.paragraph(0, "`softwarp demo generations` sets seven generations of GPUs side by side.");
+    layout.paragraph(0, "`softwarp demo shaders` draws a frame on the same units.");
 }
 
 /// Adds nothing for a demo without a pair of kernels.

@@ -3,6 +3,7 @@
 mod catalogue;
 mod comparison;
 mod generations;
+mod shaders;
 
 use std::io;
 use std::path::Path;
@@ -28,7 +29,14 @@ pub fn main(options: &ModeOptions, html: Option<&Path>, name: Option<String>) ->
     }
     let mut execution = Execution::prepare(options)?;
     let page_file = execution.outputs.add_optional("--html", html)?;
-    if page_file.is_some() {
+    let draws = name.as_deref() == Some(shaders::NAME);
+    if draws {
+        // One frame is too little for a whole GPU.
+        let mut gpu = options.gpu.describe()?;
+        gpu.sm.count = 1;
+        execution = execution.on(gpu);
+    }
+    if page_file.is_some() || draws {
         execution.keep_launches();
     }
     let demos = choose(name.as_deref())?;
@@ -38,8 +46,10 @@ pub fn main(options: &ModeOptions, html: Option<&Path>, name: Option<String>) ->
         command.stdout(Stdio::null());
     }
     let profiling = Profiling { traces: page_file.is_some(), ..cold_profiling() };
-    let mut outcome = execution
-        .execute(command, (profiling.traces || demos.iter().any(|demo| demo.pair.is_some())).then_some(profiling))?;
+    let mut outcome = execution.execute(
+        command,
+        (profiling.traces || draws || demos.iter().any(|demo| demo.pair.is_some())).then_some(profiling),
+    )?;
     if let Some(file) = page_file {
         let command = format!("demo {}", name.as_deref().unwrap_or_default());
         file.write_with(|output| profile::html::write(output, &mut outcome, &command, &mut sources()))?;
@@ -50,7 +60,10 @@ pub fn main(options: &ModeOptions, html: Option<&Path>, name: Option<String>) ->
         [] => return print(list()).and_then(|()| outcome.write_json()).map(|()| outcome.status),
         [demo] => {
             comparison::in_full(&mut layout, demo, &outcome);
-            demo.path()
+            if draws {
+                shaders::table(&mut layout, &mut outcome)?;
+            }
+            Vec::from_iter(demo.sources.iter().map(|(path, _)| *path)).join(" and ")
         }
         _ => {
             comparison::tour(&mut layout, &demos, &outcome);
@@ -67,7 +80,7 @@ pub fn for_debugging(name: &str) -> Result<(Command, Sources)> {
 }
 
 fn sources() -> Sources {
-    Sources::built_in(DEMOS.iter().map(|demo| (demo.path(), demo.source)))
+    Sources::built_in(DEMOS.iter().flat_map(|demo| demo.sources).map(|(path, text)| ((*path).to_owned(), *text)))
 }
 
 fn command(names: &[&str]) -> Result<Command> {

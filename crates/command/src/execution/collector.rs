@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 
 use signal_hook::consts::{SIGINT, SIGPIPE, SIGTERM};
 use softwarp_arch::Gpu;
-use softwarp_explain::{Kernels, Sources};
+use softwarp_explain::{Kernels, SHADER_ACCURACY, Sources};
 use softwarp_report::channel::{Process, Record};
 use softwarp_report::{Failure, FailureKind, Finding, FindingKind, LaunchReport, Report, Severity};
 
@@ -172,6 +172,8 @@ impl Collector {
         let is_checked = self.merger.take().map(|merger| merger.finish(&mut self.report)).is_some();
         let own_status = ending.code().or(ending.signal().map(|signal| 128 + signal)).unwrap_or(0) as u8;
         let status = self.status(own_status, is_checked);
+        // The text and the page say so in their headings.
+        self.report.notes.extend(self.kernels.has_shaders().then(|| SHADER_ACCURACY.to_owned()));
         let gpu = self.gpus.reported().clone();
         let report = Report { gpu: gpu.name.clone(), ..self.report };
         let Self { gpus, kernels, spool, processes, leaked, .. } = self;

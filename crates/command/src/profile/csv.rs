@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use softwarp_arch::{Family, Gpu};
 use softwarp_explain::diagnosis::bottlenecks;
 use softwarp_explain::{Kernels, Nouns, Quantity, Totals};
-use softwarp_report::{Estimate, LaunchReport, Metric};
+use softwarp_report::{Estimate, LaunchReport, Metric, Stage};
 
 use crate::execution::Spool;
 use crate::text::escaped;
@@ -57,6 +57,7 @@ pub fn write(
 
     let (launch_columns, has_calls) = (heading.len(), kernels.all().any(|kernel| kernel.is_modelled));
     heading.extend(CALL_COLUMNS.iter().filter(|_| has_calls));
+    heading.extend(kernels.has_shaders().then_some("stage"));
 
     let mut table = csv::Writer::from_writer(output);
     table.write_record(&heading).map_err(unwrapped)?;
@@ -68,6 +69,7 @@ pub fn write(
         if has_calls {
             row.extend([launch.modelled.to_string(), cell(launch.location.map(|at| as_text(&at.to_string())))]);
         }
+        row.extend(kernels.has_shaders().then(|| cell(launch.stage.map(Stage::name))));
         table.write_record(row).map_err(unwrapped)?;
     }
     table.flush()

@@ -16,6 +16,7 @@ pub fn write(output: &mut dyn Write, outcome: &mut Outcome, command: &str, sourc
         let SpooledLaunch { connection, launch, trace } = stored?;
         data.add(number, launch, gpus.of(connection), trace.filter(|trace| trace.has_instructions));
     }
+    data.add_frames(spool.frames.drain(..));
     let data = data.finish(|trace| spool.trace(trace), sources)?;
     let (style, script) = (include_str!("../../page/page.css"), include_str!("../../page/page.js"));
     write!(

@@ -2,7 +2,7 @@
 
 use softwarp_ir::{Geometry, LevelFrom, Sample};
 
-use super::sampler::{OFFSETS, blend, split};
+use super::sampler::{OFFSETS, blend, is_missing, split};
 use super::texels::Texels;
 use crate::lanes::{Bits, CHUNK};
 use crate::registers::Row;
@@ -45,7 +45,7 @@ pub fn sample(texels: &mut Texels, sample: Sample, lanes: u64, sources: &[Row], 
     let mut left = 0;
     for lane in Bits(lanes) {
         let at = lane % CHUNK;
-        if !inside[at] {
+        if !inside[at] || sample.integer && is_missing(texture, sample, |row| sources[row].0[at]) {
             left |= 1 << lane;
             continue;
         }

@@ -39,6 +39,9 @@ impl Sampler<'_, '_> {
     #[inline(always)]
     pub fn run(&mut self, source: impl Fn(usize) -> u32) -> [u32; 4] {
         let texture = self.texels.texture;
+        if self.sample.integer && is_missing(texture, self.sample, &source) {
+            return [0; 4];
+        }
         let level = match self.sample.level {
             LevelFrom::Gradients | LevelFrom::Quad => return self.by_gradients(&source),
             _ if texture.image.levels == 1 && !texture.minifies_otherwise || self.sample.gather.is_some() => None,
@@ -226,6 +229,13 @@ impl Sampler<'_, '_> {
         };
         texels.map(|texel| texel.unwrap_or_else(mean))
     }
+}
+
+/// Whether integers name a layer or a level that reads as 0.
+#[inline(always)]
+pub fn is_missing(texture: &Texture, sample: Sample, source: impl Fn(usize) -> u32) -> bool {
+    let level = if sample.level == LevelFrom::Operand { source(LEVEL) } else { 0 };
+    texture.is_bounded && (source(LAYER) >= texture.image.layers || level >= texture.image.levels)
 }
 
 /// For a level of detail: the finer level that is read, and the weight of the next.

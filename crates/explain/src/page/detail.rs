@@ -53,7 +53,7 @@ pub fn of(
         "launch": row,
         "cycles": profile.cycles,
         "lanes": shape.lanes(gpu),
-        "is_machine_code": shape.is_amd_code(),
+        "is_machine_code": shape.is_amd_code(), "language": shape.language(),
         "instructions": Vec::from_iter(kept.iter().map(|(id, own)| instruction(*id, own, &excerpts, nouns))),
         "blamed": Vec::from_iter(causes.iter().map(|cause| cause.culprit(&trace.instructions))),
         "ops": trace.ops,

@@ -15,19 +15,20 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use softwarp_arch::Gpu;
-use softwarp_report::trace::LaunchTrace;
+use softwarp_report::trace::{Frame, LaunchTrace};
 use softwarp_report::{LaunchReport, Report};
 
 use crate::diagnosis::{bottlenecks, headline};
 use crate::numbers::{counted, whole};
-use crate::{Kernel, Kernels, Nouns, Sources, Totals, short_name};
+use crate::{Kernel, Kernels, Nouns, SHADER_ACCURACY, Sources, Totals, short_name};
 use pool::InternTable;
 
-/// With the page's own code, these limits keep it under 10 MB.
+/// With the page's own code, these limits keep it under 10 MB, but for any frames.
 const MOST_LAUNCHES: usize = 30_000;
 const MOST_KERNELS: usize = 1_000;
 const SUMMARY_BYTES: usize = 2_000_000;
 const DETAIL_BYTES: usize = 4_000_000;
+const FRAME_BYTES: usize = 2 * Frame::MOST_BYTES;
 const MOST_MESSAGES: usize = 20;
 const MESSAGE_CHARACTERS: usize = 4000;
 const NAME_COLUMNS: usize = 72;
@@ -64,6 +65,7 @@ struct Json {
     summaries: InternTable,
     curves: InternTable,
     details: Vec<Box<RawValue>>,
+    frames: Vec<Frame>,
 }
 
 /// A launch in the list. `kernel`, `label` and `summary` are indices.
@@ -90,14 +92,16 @@ impl<'a, Handle> PageData<'a, Handle> {
     /// `kernels` has all the launches that will be added.
     pub fn new(command: &str, report: &Report, gpu: &Gpu, kernels: &'a Kernels) -> Self {
         let failures = report.failures.iter().map(|failure| &failure.message);
-        let messages = failures.chain(report.findings.iter().map(|finding| &finding.message)).chain(&report.notes);
+        let messages = failures
+            .chain(report.findings.iter().map(|finding| &finding.message))
+            .chain(report.notes.iter().filter(|note| *note != SHADER_ACCURACY));
         let mut listed = kernels.timed();
         // The program's own kernels come first, since only they have anything to show.
         listed.sort_by_key(|kernel| kernel.is_modelled);
         listed.truncate(MOST_KERNELS);
         let json = Json {
             command: short_name(command, WHOLE_NAME_COLUMNS),
-            gpu: describe_gpu(gpu),
+            gpu: describe_gpu(gpu, &kernels.accuracy(gpu)),
             messages: messages
                 .take(MOST_MESSAGES)
                 .map(|text| text.chars().take(MESSAGE_CHARACTERS).collect())
@@ -123,6 +127,16 @@ impl<'a, Handle> PageData<'a, Handle> {
         let (stream, start_ns, duration_ns) = (launch.stream, profile.start_ns, profile.duration_ns);
         self.json.launches.push(Row { number, kernel, stream, start_ns, duration_ns, label, summary });
         self.candidates.extend(trace.map(|trace| Candidate { row, launch, gpu, trace }));
+    }
+
+    /// The last ones are kept, if not all fit.
+    pub fn add_frames(&mut self, frames: impl DoubleEndedIterator<Item = Frame>) {
+        let mut bytes = 0;
+        self.json.frames.extend(frames.rev().take_while(|frame| {
+            bytes += frame.bytes();
+            bytes <= FRAME_BYTES
+        }));
+        self.json.frames.reverse();
     }
 
     /// Gives JSON that is safe within a `<script>` element.
@@ -208,10 +222,10 @@ fn rounded(value: f64) -> f64 {
     format!("{value:.3e}").parse().unwrap_or(value)
 }
 
-fn describe_gpu(gpu: &Gpu) -> Value {
+fn describe_gpu(gpu: &Gpu, accuracy: &str) -> Value {
     let Nouns { sm, block, warp, shared, sector, wavefront, .. } = Nouns::of(gpu);
     json!({
-        "product": gpu.product, "validation": gpu.validation, "sms": gpu.sm.count, "banks": gpu.shared.banks,
+        "product": gpu.product, "validation": accuracy, "sms": gpu.sm.count, "banks": gpu.shared.banks,
         "sector_bytes": gpu.l1.sector_bytes, "line_bytes": gpu.l1.line_bytes,
         "nouns": { "sm": sm, "block": block, "warp": warp, "shared": shared, "sector": sector, "wavefront": wavefront },
     })

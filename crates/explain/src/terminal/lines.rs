@@ -28,7 +28,9 @@ pub fn costliest(layout: &mut Layout, totals: &Totals, nouns: Nouns, most: usize
 
     let is_amd_code = totals.shape.is_amd_code();
     let is_address = |line: &Line| is_amd_code && line.file.is_none();
-    let file_name = |line: &Line| if is_address(line) { "Instruction".to_owned() } else { file_name(line) };
+    let file_name = |line: &Line| {
+        if is_address(line) { "Instruction".to_owned() } else { file_name(line, totals.shape.language()) }
+    };
     // With one file, its name goes in the heading, and leaves more room for the text.
     let only_file = lines.iter().all(|line| line.file == lines[0].file).then(|| file_name(lines[0]));
     let place = if lines.iter().all(|line| is_address(line)) { "Address" } else { "Line" };
@@ -54,6 +56,8 @@ pub fn costliest(layout: &mut Layout, totals: &Totals, nouns: Nouns, most: usize
     if totals.lines.iter().all(|line| line.file.is_none()) {
         let hint = if is_amd_code {
             "These are machine instructions. Build with -gline-tables-only to see the source's lines."
+        } else if totals.shape.stage.is_some() {
+            "These are SPIR-V's instructions. Build with -g to see the source's lines."
         } else {
             "These are lines of PTX. Build with -lineinfo to see the source's."
         };
@@ -61,7 +65,7 @@ pub fn costliest(layout: &mut Layout, totals: &Totals, nouns: Nouns, most: usize
     }
 }
 
-fn file_name(line: &Line) -> String {
+fn file_name(line: &Line, language: &str) -> String {
     let name = line.file.as_deref().map(|file| Path::new(file).file_name().unwrap_or_default().to_string_lossy());
-    name.map_or("PTX".to_owned(), |name| cut(&printable(&name), FILE_COLUMNS))
+    name.map_or(language.to_owned(), |name| cut(&printable(&name), FILE_COLUMNS))
 }

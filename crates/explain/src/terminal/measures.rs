@@ -4,7 +4,7 @@ use softwarp_arch::Gpu;
 use softwarp_report::{Metric, Pipe, RegisterSource, Space};
 
 use super::waits::waits;
-use super::{Layout, memory};
+use super::{Layout, graphics, memory};
 use crate::arithmetic::Arithmetic;
 use crate::numbers::{MISSING, bytes, counted, duration, flops, or_missing, percent, ratio, share, whole};
 use crate::{Nouns, Residency, Totals};
@@ -44,6 +44,10 @@ pub fn all(totals: &Totals, gpu: &Gpu) -> Vec<Measure> {
         plain("Arithmetic", arithmetic(totals, gpu)),
         gauge("VLIW slots", Metric::SlotUtilisation, bundles(totals, gpu).unwrap_or_default()),
         gauge("Memory", Metric::MemoryThroughput, memory::levels(totals, gpu)),
+        gauge("Textures", Metric::TextureThroughput, graphics::textures(totals).unwrap_or_default()),
+        gauge("Setup", Metric::SetupThroughput, graphics::primitives(totals).unwrap_or_default()),
+        plain("Fragments", graphics::fragments(totals).unwrap_or_default()),
+        plain("Pixels", graphics::fixed_stages(totals).unwrap_or_default()),
         gauge("Occupancy", Metric::AchievedOccupancy, occupancy(totals, gpu)),
         plain("Resources", resources(totals, gpu)),
         plain("Lanes", lanes(totals, gpu)),
@@ -60,6 +64,9 @@ pub fn all(totals: &Totals, gpu: &Gpu) -> Vec<Measure> {
 
 /// Warns if the real card would not run the code that was timed.
 fn code(totals: &Totals, nouns: Nouns) -> String {
+    if nouns.is_amd && totals.shape.stage.is_some() {
+        return "SPIR-V, timed roughly on AMD's compute unit, whose real instructions would differ".to_owned();
+    }
     if nouns.is_amd && !totals.shape.is_amd_code() {
         return "PTX, timed roughly on AMD's compute unit; a HIP build runs its real instructions".to_owned();
     }
@@ -68,7 +75,7 @@ fn code(totals: &Totals, nouns: Nouns) -> String {
     }
     let features: Vec<_> = totals.emulated.iter().map(|feature| feature.in_words()).collect();
     let emulated = if features.is_empty() { "nothing".to_owned() } else { features.join(", ") };
-    format!("current PTX on a historical GPU; emulated: {emulated}")
+    format!("current {} on a historical GPU; emulated: {emulated}", totals.shape.language())
 }
 
 fn samples(Totals { launches, repeats, .. }: &Totals) -> String {

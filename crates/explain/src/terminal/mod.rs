@@ -1,5 +1,6 @@
 //! The report for a terminal: a table of the kernels, and a screen for each.
 
+mod graphics;
 mod layout;
 mod lines;
 mod measures;
@@ -8,9 +9,10 @@ mod summary;
 mod waits;
 
 use softwarp_arch::Gpu;
+use softwarp_report::Stage;
 
 use super::diagnosis::{Cause, bottlenecks};
-use super::numbers::{counted, duration, percent};
+use super::numbers::{counted, duration, percent, whole};
 use super::{Kernel, Kernels, LaunchShape, Nouns, Sources, printable, short_name};
 pub use layout::{Layout, column_widths};
 pub use measures::{Measure, all as measures};
@@ -38,7 +40,7 @@ pub fn report(layout: &mut Layout, kernels: &Kernels, gpu: &Gpu, sources: &mut S
     };
     layout.blank();
     layout.paragraph(0, &format!("softwarp: {launches} took {} on a simulated {}{untimed}", duration(total), gpu.name));
-    layout.paragraph(2, &format!("Timing accuracy: {}", printable(&gpu.validation)));
+    layout.paragraph(2, &format!("Timing accuracy: {}", printable(&kernels.accuracy(gpu))));
     if shown.first().is_some_and(|first| timed.len() > 1 || first.shapes().len() > 1) {
         layout.blank();
         summary::table(layout, shown, others, total, gpu);
@@ -98,12 +100,18 @@ pub fn screen(layout: &mut Layout, kernel: &Kernel, gpu: &Gpu, sources: &mut Sou
     }
 }
 
-/// The launch configuration, as in `<<<grid, block>>>`.
+/// The launch configuration, as in `<<<grid, block>>>`, or what a shader runs for.
 pub fn chevrons(shape: &LaunchShape) -> String {
     let size = |size: [u32; 3]| match size {
         [x, 1, 1] => format!("{x}"),
         [x, y, 1] => format!("({x},{y})"),
         [x, y, z] => format!("({x},{y},{z})"),
     };
-    format!("<<<{}, {}>>>", size(shape.grid), size(shape.block))
+    let (grid, block, shaded) = (size(shape.grid), size(shape.block), shape.shaded.unwrap_or_default());
+    match shape.stage {
+        None => format!("<<<{grid}, {block}>>>"),
+        Some(Stage::Compute) => format!("[workgroups: {grid} of {block}]"),
+        Some(Stage::Vertex) => format!("[vertices: {}]", whole(shaded.into())),
+        Some(Stage::Fragment) => format!("[fragments: {}]", whole(shaded.into())),
+    }
 }

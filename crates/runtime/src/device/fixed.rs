@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use softwarp_check::RoutineCheck;
+use softwarp_check::{Resource, RoutineCheck};
 use softwarp_exec::FixedStages;
 use softwarp_ir::Texture;
 use softwarp_memory::event::{AccessEvent, AccessObserver};
@@ -30,11 +30,17 @@ impl Device {
         })
     }
 
-    /// Gives the handle of an image view or a sampler, which [`Self::free`] takes back.
+    /// Gives the handle of an image view or a sampler, which [`Self::free_unused`] takes back.
     pub fn describe_texture(&self, texture: &Texture) -> Result<u64> {
         let handle = self.allocate(Texture::BYTES as u64, MemoryKind::Device)?;
         self.view(handle, Texture::BYTES as u64)?.write(0, &texture.encode());
         Ok(handle)
+    }
+
+    /// Frees memory or a texture's description without waiting. For `check`, all its uses must have ended.
+    pub fn free_unused(&self, address: u64, resource: Resource) {
+        self.0.scheduler.checking.iter().for_each(|checking| checking.checker.free_at_once(address, resource));
+        self.free_after_pending(address);
     }
 
     pub fn is_checked(&self) -> bool {

@@ -23,6 +23,7 @@ use std::sync::Arc;
 pub use nested::CudaTables;
 use parking_lot::Mutex;
 pub use softwarp_arch::Gpu;
+pub use softwarp_check::Resource;
 use softwarp_exec::Environment;
 pub use softwarp_exec::{FixedStages, Words};
 use softwarp_memory::Memory;

@@ -4,6 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 
 use ash::vk;
+use softwarp_runtime::process;
 
 use super::PhysicalDevice;
 use crate::error::Result;
@@ -11,8 +12,10 @@ use crate::ffi::{self, Handle, Out};
 
 /// Each with its revision.
 const INSTANCE_EXTENSIONS: &[(&str, u32)] = &[("VK_KHR_get_physical_device_properties2", 2)];
+/// `VK_KHR_driver_properties` would need a registered ID, and wgpu hides a driver that gives no conformance version there.
 const DEVICE_EXTENSIONS: &[(&str, u32)] = &[
     ("VK_EXT_host_query_reset", 1),
+    ("VK_EXT_image_robustness", 1),
     ("VK_EXT_robustness2", 1),
     ("VK_EXT_scalar_block_layout", 1),
     ("VK_EXT_shader_atomic_float", 1),
@@ -24,7 +27,6 @@ const DEVICE_EXTENSIONS: &[(&str, u32)] = &[
     ("VK_KHR_dedicated_allocation", 3),
     ("VK_KHR_descriptor_update_template", 1),
     ("VK_KHR_draw_indirect_count", 1),
-    ("VK_KHR_driver_properties", 1),
     ("VK_KHR_get_memory_requirements2", 1),
     ("VK_KHR_image_format_list", 1),
     ("VK_KHR_maintenance1", 2),
@@ -84,8 +86,9 @@ macro_rules! chained_features {
             });)*
         }
 
-        fn asks_for_missing(next: *const c_void) -> bool {
-            false $($(|| ffi::chained::<vk::$structure>(next).is_some_and(|it| it.$lacks != vk::FALSE))*)*
+        fn missing_from_chain(next: *const c_void) -> impl Iterator<Item = String> {
+            let all = [$($((stringify!($lacks), ffi::chained::<vk::$structure>(next).map(|it| it.$lacks)),)*)*];
+            all.into_iter().filter(|(_, asked)| asked.is_some_and(|asked| asked != vk::FALSE)).map(|(name, _)| name.to_owned())
         }
     };
 }
@@ -96,6 +99,7 @@ chained_features! {
     PhysicalDevice8BitStorageFeatures:
         storage_buffer8_bit_access uniform_and_storage_buffer8_bit_access storage_push_constant8,
     PhysicalDeviceHostQueryResetFeatures: host_query_reset,
+    PhysicalDeviceImageRobustnessFeatures: robust_image_access,
     PhysicalDeviceMultiviewFeatures: !multiview !multiview_geometry_shader !multiview_tessellation_shader,
     PhysicalDeviceProtectedMemoryFeatures: !protected_memory,
     PhysicalDeviceRobustness2FeaturesEXT: robust_buffer_access2 !robust_image_access2 !null_descriptor,
@@ -130,19 +134,32 @@ pub fn features_2(_: Handle<PhysicalDevice>, out: &mut vk::PhysicalDeviceFeature
     fill_chain(out.p_next);
 }
 
+/// Those that are on, by the names of their fields.
+fn names(features: &vk::PhysicalDeviceFeatures) -> Vec<String> {
+    format!("{features:#?}").lines().filter_map(|line| line.trim().strip_suffix(": 1,")).map(str::to_owned).collect()
+}
+
+/// A program may try again without them, so the user gets only a note.
+fn refuse(missing: impl Iterator<Item = String>, status: vk::Result) -> Result<()> {
+    let missing = Vec::from_iter(missing).join(", ");
+    if missing.is_empty() {
+        return Ok(());
+    }
+    process::note(format!("vkCreateDevice gave VK_{status:?}, since softwarp lacks {missing}; see docs/vulkan.md"));
+    Err(status.into())
+}
+
 /// The core features that a device is asked for. It fails if anything that is asked for is missing.
 pub fn enabled(info: &vk::DeviceCreateInfo) -> Result<vk::PhysicalDeviceFeatures> {
-    let is_present = |name: &*const c_char| DEVICE_EXTENSIONS.iter().any(|(own, _)| *own == ffi::text(*name));
-    if !ffi::slice(info.pp_enabled_extension_names, info.enabled_extension_count).iter().all(is_present) {
-        return Err(vk::Result::ERROR_EXTENSION_NOT_PRESENT.into());
-    }
+    let extensions = ffi::slice(info.pp_enabled_extension_names, info.enabled_extension_count).iter();
+    let missing = extensions
+        .map(|name| ffi::text(*name).into_owned())
+        .filter(|name| DEVICE_EXTENSIONS.iter().all(|(own, _)| own != name));
+    refuse(missing, vk::Result::ERROR_EXTENSION_NOT_PRESENT)?;
     let chained = ffi::chained::<vk::PhysicalDeviceFeatures2>(info.p_next).map(|it| &it.features);
-    let asked = chained.or(ffi::pointee(info.p_enabled_features)).copied().unwrap_or_default();
-    let mut pairs = ffi::feature_words(asked).into_iter().zip(ffi::feature_words(core()));
-    if pairs.any(|(asked, has)| asked != vk::FALSE && has == vk::FALSE) || asks_for_missing(info.p_next) {
-        return Err(vk::Result::ERROR_FEATURE_NOT_PRESENT.into());
-    }
-    Ok(asked)
+    let (asked, own) = (chained.or(ffi::pointee(info.p_enabled_features)).copied().unwrap_or_default(), names(&core()));
+    let missing = names(&asked).into_iter().filter(|name| !own.contains(name)).chain(missing_from_chain(info.p_next));
+    refuse(missing, vk::Result::ERROR_FEATURE_NOT_PRESENT).map(|()| asked)
 }
 
 type Extensions = *mut MaybeUninit<vk::ExtensionProperties>;

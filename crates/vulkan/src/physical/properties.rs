@@ -182,13 +182,6 @@ pub fn properties_2(physical: Handle<PhysicalDevice>, out: &mut vk::PhysicalDevi
             required_subgroup_size_stages: Stages::COMPUTE,
         }
     );
-    fill!(
-        next,
-        PhysicalDeviceDriverProperties {
-            driver_name: ffi::characters("softwarp"),
-            driver_info: ffi::characters(&format!("{}, as {}", env!("CARGO_PKG_VERSION"), gpu.name)),
-        }
-    );
     fill!(next, PhysicalDeviceIDProperties { device_uuid: UUID, driver_uuid: UUID });
     fill!(
         next,

@@ -11,7 +11,7 @@ mod units;
 use std::collections::BTreeMap;
 
 use softwarp_arch::Gpu;
-use softwarp_report::{Line, Stall};
+use softwarp_report::{Line, Metric, Stall};
 
 use super::{Cause, Evidence};
 use crate::Totals;
@@ -96,6 +96,7 @@ impl<'a> Attribution<'a> {
         self.unhidden_latency(headroom);
         let unused_lanes = 1.0 - self.lanes() / f64::from(totals.shape.lanes(gpu));
         self.add(Cause::PartialWarps, None, (resident * unused_lanes).min(headroom));
+        self.add(Cause::HelperLanes, None, body * totals.share(Metric::HelperLanes).unwrap_or_default());
     }
 
     fn of_duration(&self, nanoseconds: f64) -> f64 {

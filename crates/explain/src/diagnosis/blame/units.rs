@@ -28,7 +28,16 @@ impl Attribution<'_> {
         let is_limiter = dispatch + self.of_duration(2.0 * self.dram_latency_ns()) >= AT_PEAK * body;
         let peer_bytes = evidence.peer_read_bytes.max(evidence.peer_write_bytes);
         let peer = (Cause::PeerMemory, self.time_at_rate(peer_bytes, gpu.link.peer_megabytes_per_second));
-        busiest(self.busiest_level(), [Some(link), Some(peer), is_limiter.then_some((Cause::ShortBlocks, dispatch))])
+        let fixed = [
+            (Cause::PrimitiveSetup, Metric::SetupThroughput),
+            (Cause::Rasteriser, Metric::RasterThroughput),
+            (Cause::Blending, Metric::BlendThroughput),
+        ];
+        let fixed = fixed.map(|(stage, metric)| Some((stage, totals.share(metric)?)));
+        busiest(
+            self.busiest_level(),
+            fixed.into_iter().chain([Some(link), Some(peer), is_limiter.then_some((Cause::ShortBlocks, dispatch))]),
+        )
     }
 
     pub(super) fn busiest_level(&self) -> Load {
@@ -57,6 +66,9 @@ impl Attribution<'_> {
         let pipe = busiest_pipe(|pipe| load(Metric::PipeUtilisation(pipe))).filter(|pipe| pipe.1 >= NEAR_ISSUE * issue);
         let others = [
             load(Metric::LdsThroughput).map(|load| (Cause::LdsBandwidth, load)),
+            load(Metric::TextureThroughput)
+                .filter(|_| self.totals.shape.stage.is_some())
+                .map(|load| (Cause::TextureFiltering, load)),
             Some((Cause::L1Bandwidth, share(self.evidence.l1_throughput, used_sms))),
         ];
         busiest(pipe.unwrap_or((Cause::InstructionIssue, issue)), others)
@@ -99,6 +111,7 @@ impl Attribution<'_> {
                 self.issuing(unit, load * operands, tensor_cycles);
                 self.accesses(None, load * (1.0 - operands), unit, 1.0, wavefronts);
             }
+            Cause::TextureFiltering => self.accesses(None, load, unit, 0.0, outer_cost),
             Cause::Pipe(pipe) => self.issuing(unit, load, |line| line.pipe_cycles.get(&pipe).copied().unwrap_or(0)),
             Cause::InstructionIssue => self.issuing(unit, load, |line| line.instructions),
             _ => self.add(unit, None, load),

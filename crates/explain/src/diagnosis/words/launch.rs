@@ -133,12 +133,12 @@ impl Case<'_> {
                 let about = if shape.registers_from == RegisterSource::Estimate { "an estimated " } else { "" };
                 // HIP's second bound counts the waves of a SIMD, where CUDA's counts the blocks of an SM.
                 let bound = if is_amd { (wanted * shape.warps(gpu)).div_ceil(gpu.sm.sub_cores) } else { wanted };
-                let advice = |count| {
-                    format!(
-                        "With {count} {registers} {gain}: keep fewer values live, or try \
-                         `__launch_bounds__({threads}, {bound})`."
-                    )
+                let or_bound = if shape.stage.is_some() {
+                    String::new()
+                } else {
+                    format!(", or try `__launch_bounds__({threads}, {bound})`")
                 };
+                let advice = |count| format!("With {count} {registers} {gain}: keep fewer values live{or_bound}.");
                 (format!("each {thread} has {about}{used} {registers}"), fitting.map_or_else(resize, advice))
             }
             Resource::Shared => {

@@ -4,6 +4,7 @@ mod accesses;
 mod instructions;
 mod launch;
 mod memory;
+mod shaders;
 
 use std::path::Path;
 
@@ -34,7 +35,7 @@ pub struct Case<'a> {
 
 impl Case<'_> {
     pub fn words(self, cause: Cause) -> Words {
-        let (mut text, advice) = match cause {
+        let words = match cause {
             Cause::LaunchOverhead => self.launch_overhead(),
             Cause::TooFewBlocks => self.too_few_blocks(),
             Cause::TailWave => self.tail_wave(),
@@ -42,6 +43,11 @@ impl Case<'_> {
             Cause::ShortBlocks => self.short_blocks(),
             Cause::LowOccupancy => self.low_occupancy(),
             Cause::PartialWarps => self.partial_warps(),
+            Cause::HelperLanes => self.helper_lanes(),
+            Cause::PrimitiveSetup => self.primitive_setup(),
+            Cause::Rasteriser => self.rasteriser(),
+            Cause::Blending => self.blending(),
+            Cause::TextureFiltering => self.texture_filtering(),
             Cause::Divergence => self.divergence(),
             Cause::IntegerDivision => self.integer_division(),
             Cause::Uncoalesced => self.uncoalesced(),
@@ -73,6 +79,8 @@ impl Case<'_> {
             Cause::Sleeping => self.sleeping(),
             Cause::Services => self.services(),
         };
+        let (mut text, advice) =
+            self.totals.shape.stage.into_iter().fold(words, |words, stage| self.for_shader(stage, cause, words));
         if let Some(first) = text.get_mut(..1) {
             first.make_ascii_uppercase();
         }
@@ -86,6 +94,7 @@ impl Case<'_> {
             line.callers.last().map(|call| format!(" (as called from {})", self.source_line(&call.file, call.line)));
         match &line.file {
             None if self.totals.shape.is_amd_code() => format!("the instruction at {:#x}", line.line),
+            None if self.totals.shape.stage.is_some() => format!("SPIR-V instruction {}", line.line),
             None => format!("PTX line {}", line.line),
             Some(file) => self.source_line(file, line.line) + &call.unwrap_or_default(),
         }

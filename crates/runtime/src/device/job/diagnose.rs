@@ -52,6 +52,7 @@ pub fn explain_left_out(
 }
 
 fn finding(kernel: &str, grid: &Grid, names: &ApiNames, stop: &Stop) -> Option<(FaultKind, Finding)> {
+    let noun = grid.program().kernel().noun();
     let mut lines = SourceLines { grid, found: Vec::new(), missing: false };
     let (error, kind, mut message) = match stop {
         Stop::Fault(fault) => {
@@ -61,14 +62,14 @@ fn finding(kernel: &str, grid: &Grid, names: &ApiNames, stop: &Stop) -> Option<(
                 stages.name(fault.block[0] * grid.shape().block[0] + fault.thread)
             };
             let thread = grid.fixed_stages().map_or(format!("block {block}, thread {thread}"), invocation);
-            (error, kind, format!("kernel `{kernel}` {what}\n  in {thread}\n  at {}", lines.name(&fault.trace)))
+            (error, kind, format!("{noun} `{kernel}` {what}\n  in {thread}\n  at {}", lines.name(&fault.trace)))
         }
         Stop::Deadlock => {
             let waiters = list_waiters(grid, "looping", &mut lines);
             (
                 FaultKind::Timeout,
                 FindingKind::Deadlock,
-                format!("kernel `{kernel}` is in a deadlock: nothing can release its threads{waiters}"),
+                format!("{noun} `{kernel}` is in a deadlock: nothing can release its threads{waiters}"),
             )
         }
         Stop::Timeout(limit) => {
@@ -76,7 +77,7 @@ fn finding(kernel: &str, grid: &Grid, names: &ApiNames, stop: &Stop) -> Option<(
             (
                 FaultKind::Timeout,
                 FindingKind::Timeout,
-                format!("kernel `{kernel}` ran past the timeout of {seconds} s{waiters}"),
+                format!("{noun} `{kernel}` ran past the timeout of {seconds} s{waiters}"),
             )
         }
         Stop::Cancelled => return None,
