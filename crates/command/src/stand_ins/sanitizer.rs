@@ -215,13 +215,14 @@ fn report(options: &Options, findings: &[Finding], outcome: &Outcome) -> String 
         let (allocations, bytes) = outcome.leaked;
         lines.push(format!("LEAK SUMMARY: {bytes} bytes leaked in {allocations} allocations"));
     }
-    lines.push(format!("ERROR SUMMARY: {}", counted(errors, "error")));
     if options.tool == Tool::Racecheck {
         let races = |severity| shown.iter().filter(|finding| finding.severity == severity).count() as u64;
         let (errors, warnings) = (races(Severity::Error) + failures.len() as u64, races(Severity::Warning));
         let [all, errors, warnings] = [(errors + warnings, "hazard"), (errors, "error"), (warnings, "warning")]
             .map(|(count, noun)| counted(count, noun));
         lines.push(format!("RACECHECK SUMMARY: {all} displayed ({errors}, {warnings})"));
+    } else {
+        lines.push(format!("ERROR SUMMARY: {}", counted(errors, "error")));
     }
     lines.join("\n")
 }

@@ -62,13 +62,13 @@ fn a_script_for_nsight_systems_runs() {
 fn a_script_for_compute_sanitizer_runs() {
     let lines = [
         "clean-memcheck 0 ERROR SUMMARY: 0 errors",
-        "clean-racecheck 0 ERROR SUMMARY: 0 errors|RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)",
+        "clean-racecheck 0 RACECHECK SUMMARY: 0 hazards displayed (0 errors, 0 warnings)",
         "clean-initcheck 0 ERROR SUMMARY: 0 errors",
         "clean-synccheck 0 ERROR SUMMARY: 0 errors",
         "overrun 9 ERROR SUMMARY: 2 errors",
         "overrun-default 0 ERROR SUMMARY: 2 errors",
         "excluded 0 ERROR SUMMARY: 0 errors",
-        "race 9 ERROR SUMMARY: 64 errors|RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)",
+        "race 9 RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)",
         "race-in-memcheck 0 ERROR SUMMARY: 0 errors",
         "unwritten 9 ERROR SUMMARY: 1 error",
         "mask 9 ERROR SUMMARY: 2 errors",
