@@ -466,7 +466,7 @@ CASE(a_dot_file_has_the_ids_and_the_detail_asked_for) {
     CHECK(cudaGraphDebugDotPrint(graph, ("/proc/self/fd/" + std::to_string(fileno(file))).c_str(), flags));
     return read(fileno(file), text, sizeof text - 1) > 0 && strstr(text, part.c_str());
   };
-#ifndef __HIP__
+#if CUDART_VERSION >= 13010
   unsigned graph_id, node_id;
   u64 tools_id;
   CHECK(cudaGraphGetId(graph, &graph_id));

@@ -201,6 +201,8 @@ inline std::vector<std::vector<void (*)()>>& checks() {
 #define OP1(op, D, A, ...) OP(op, ";", D, A, NONE, NONE, __VA_ARGS__)
 #define OP2(op, D, A, B, ...) OP(op, ", %2;", D, A, B, NONE, __VA_ARGS__)
 #define OP3(op, ...) OP(op, ", %2, %3;", __VA_ARGS__)
+// For the forms of `set` in which ptxas 13 leaves a conversion outside the guard, so that a card changes the register.
+#define SET(op, D, A, ...) ROW(__COUNTER__, op " %0, %1, %2;", !ON_CARD, op, ", %2;", D, A, A, NONE, __VA_ARGS__)
 // Any statements, with the result in %0, the sources in %1 to %3, and some registers declared.
 #define PTX(text, ...)                                                                                             \
   ROW(__COUNTER__, "{ .reg .pred p, q; .reg .b16 h<4>; .reg .b32 r<4>; .reg .b64 l<4>; " text " }", false, "", "", \

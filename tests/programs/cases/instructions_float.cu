@@ -119,8 +119,8 @@ PTX("setp.ltu.f16 p, %1, %2; selp.b32 %0, 1, 0, p;", I32, F16, F16, NONE, HOLDS(
 PTX("setp.ge.bf16 p, %1, %2; selp.b32 %0, 1, 0, p;", I32, BF16, BF16, NONE, HOLDS(bf16, x >= y))
 PTX("setp.gt.f16x2 p|q, %1, %2; selp.b16 h0, 1, 0, p; selp.b16 h1, 1, 0, q; mov.b32 %0, {h0, h1};", I32, F16X2, F16X2,
     NONE, HALVES(HOLDS(f16, x > y)))
-OP2("set.leu.f32.f64", I32, F64, F64, HOLDS(f64, !(x > y)) ? 0x3f800000 : 0)
-OP2("set.lt.f16.f32", I16, F32, F32, HOLDS(f32, x < y) ? 0x3c00 : 0)
+SET("set.leu.f32.f64", I32, F64, HOLDS(f64, !(x > y)) ? 0x3f800000 : 0)
+SET("set.lt.f16.f32", I16, F32, HOLDS(f32, x < y) ? 0x3c00 : 0)
 OP2("set.eq.s16.bf16", I16, BF16, BF16, -HOLDS(bf16, x == y))
 OP2("set.lt.f16x2.f16x2", I32, F16X2, F16X2, HALVES(HOLDS(f16, x < y) ? 0x3c00 : 0))
 OP2("set.neu.bf16x2.bf16x2", I32, BF16X2, BF16X2, HALVES(HOLDS(bf16, x != y) ? 0x3f80 : 0))

@@ -106,7 +106,12 @@ struct Narrowed {
 
   __host__ __device__ void fill() {
     u16* next = out;
-    auto put = [&](auto value) { memcpy(next++, &value, 2); };
+    // Not by a memcpy to `out`: with nvcc 13.0, a card gets the low byte of a converted value wrong.
+    auto put = [&](auto value) {
+      u16 bits;
+      memcpy(&bits, &value, 2);
+      *next++ = bits;
+    };
     put(__float2half_rn(in.x)), put(__float2half_rz(in.x)), put(__float2half_rd(in.x)), put(__float2half_ru(in.x));
     put(__float2bfloat16_rn(in.x)), put(__float2bfloat16_rz(in.x)), put(__float2bfloat16_ru(in.x));
     put(__double2half(in.x * (1 + 0x1p-40)));

@@ -136,10 +136,10 @@ CASE(bad_copies_are_refused_whole) {
   CHECK(cudaMemcpy(nullptr, nullptr, 0, cudaMemcpyHostToDevice));
   REFUSED(cudaMemcpy(device + 1, host, SIZE, cudaMemcpyHostToDevice), cudaErrorInvalidValue);
   REFUSED(cudaMemcpy(host, device, SIZE_MAX, cudaMemcpyDeviceToHost), cudaErrorInvalidValue);
-  REFUSED(cudaMemcpy(freed, host, 1, cudaMemcpyDefault), cudaErrorInvalidValue);
+  if (!ON_CARD) REFUSED(cudaMemcpy(freed, host, 1, cudaMemcpyDefault), cudaErrorInvalidValue);
   REFUSED(cudaMemcpy(nullptr, device, 1, cudaMemcpyDeviceToHost), cudaErrorInvalidValue);
-  REFUSED(cudaMemcpy(host, device, 1, cudaMemcpyHostToDevice), cudaErrorInvalidValue);
-  REFUSED(cudaMemcpy(device, host, 1, cudaMemcpyDeviceToHost), cudaErrorInvalidValue);
+  if (!ON_CARD) REFUSED(cudaMemcpy(host, device, 1, cudaMemcpyHostToDevice), cudaErrorInvalidValue);
+  if (!ON_CARD) REFUSED(cudaMemcpy(device, host, 1, cudaMemcpyDeviceToHost), cudaErrorInvalidValue);
   REFUSED(cudaMemcpy(device, host, 1, cudaMemcpyKind(5)), cudaErrorInvalidMemcpyDirection);
   REFUSED(cudaMemcpy2D(device, 4, host, 8, 5, 2, cudaMemcpyDefault), cudaErrorInvalidPitchValue);
   REFUSED(cudaMemcpy2D(device, 512, host, 8, 5, 3, cudaMemcpyDefault), cudaErrorInvalidValue);

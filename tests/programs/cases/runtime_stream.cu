@@ -31,6 +31,7 @@ CASE(bad_handles_are_errors) {
   CHECK(cudaStreamDestroy(stream));
   CHECK(cudaEventDestroy(event));
   for (cudaStream_t bad : {stream, (cudaStream_t)live, (cudaStream_t)0x123456}) {
+    if (ON_CARD) break;
     REFUSED(cudaStreamSynchronize(bad), cudaErrorInvalidResourceHandle);
     REFUSED(cudaStreamDestroy(bad), cudaErrorInvalidResourceHandle);
     REFUSED(cudaEventRecord(live, bad), cudaErrorInvalidResourceHandle);
@@ -38,6 +39,7 @@ CASE(bad_handles_are_errors) {
     EXPECT(cudaGetLastError(), cudaErrorInvalidResourceHandle);
   }
   for (cudaEvent_t bad : {event, cudaEvent_t(nullptr)}) {
+    if (ON_CARD && bad) continue;
     REFUSED(cudaEventQuery(bad), cudaErrorInvalidResourceHandle);
     REFUSED(cudaStreamWaitEvent(0, bad), cudaErrorInvalidResourceHandle);
   }

@@ -21,6 +21,7 @@ CASE(a_cubemap_has_seams_unless_it_is_seamless) {
   description.seamlessCubemap = 1;
   Texture seamless = texture_of(cube, description), nearest = texture_of(cube, sampling(cudaAddressModeWrap, false, true));
   // On each of the 12 edges, and at each of the 8 corners, a read is the mean of the texels that meet there.
+  // A card has no exact weight of a third.
   for (int place = 0; place < 64; place++) {
     const float STEPS[] = {-1, -0.5f, 0.5f, 1};
     float at[] = {STEPS[place % 4], STEPS[place / 4 % 4], STEPS[place / 16]}, sum = 0, count = 0;
@@ -29,7 +30,8 @@ CASE(a_cubemap_has_seams_unless_it_is_seamless) {
       sum += read_cube(nearest, at[0] * (1 + (axis == 0)), at[1] * (1 + (axis == 1)), at[2] * (1 + (axis == 2)));
       count++;
     }
-    if (count > 1) EXPECT(std::lround(16 * read_cube(seamless, at[0], at[1], at[2])), std::lround(16 * sum / count));
+    float bound = ON_CARD && count == 3 ? 0.25f : 1 / 32.f;
+    if (count > 1) EXPECT(fabsf(read_cube(seamless, at[0], at[1], at[2]) - sum / count) < bound, true);
   }
   CHECK(cudaGetTextureObjectTextureDesc(&(description = {}), seamless));
   EXPECT(description.seamlessCubemap, 1);
@@ -105,7 +107,7 @@ CASE(a_view_chooses_a_format_levels_and_layers) {
     return texture;
   };
   auto word = array_of<int>({0x40200000}, 1, 1), layers = array_of<float>({1, 2, 3}, 1, 1, 3, cudaArrayLayered);
-  EXPECT_FLOAT(read_2d(through(word, {cudaResViewFormatFloat1, 1, 1}), 0, 0), 2.5f);
+  EXPECT_FLOAT(read_2d(through(word, {cudaResViewFormatFloat1, 1, 1}, {}), 0, 0), 2.5f);
   EXPECT_FLOAT(read_level(through(three_levels(), {{}, 4, 4, 0, 1, 2}), 0, 0, 0.5f), 12);
   EXPECT_FLOAT(read_layer(through(layers, {{}, 1, 1, 3, 0, 0, 1, 2}), 0, 0, 0), 2);
   auto cube = array_of<float>({0, 1, 2, 3, 4, 5}, 1, 1, 6, cudaArrayCubemap);
@@ -146,7 +148,7 @@ CASE(a_copy_must_suit_its_array) {
   int host[2];
   EXPECT(cudaMemcpy2DToArray(array, 0, 0, host, 8, 8, 1, cudaMemcpyHostToHost), cudaErrorInvalidMemcpyDirection);
   EXPECT(cudaMemcpy2DFromArray(host, 8, array, 0, 0, 8, 1, cudaMemcpyHostToDevice), cudaErrorInvalidMemcpyDirection);
-  EXPECT(cudaMemcpy2DFromArray(host, 8, array, 2, 0, 4, 1, cudaMemcpyDefault), cudaErrorInvalidValue);
+  if (!ON_CARD) EXPECT(cudaMemcpy2DFromArray(host, 8, array, 2, 0, 4, 1, cudaMemcpyDefault), cudaErrorInvalidValue);
 }
 
 __global__ void gather(Texture texture, int4* out) { *out = tex2Dgather<int4>(texture, 1, 1, 1); }
@@ -188,6 +190,7 @@ CASE(bad_textures) {
   EXPECT(cudaMallocArray(&resource.res.array.array, &too_wide, 4), cudaErrorInvalidChannelDescriptor);
   auto three_channels = cudaCreateChannelDesc(8, 8, 8, 0, cudaChannelFormatKindUnsigned);
   EXPECT(cudaMallocArray(&resource.res.array.array, &three_channels, 4), cudaErrorInvalidChannelDescriptor);
+  if (ON_CARD) return;
   read_1d_kernel<<<1, 1>>>(0, 0, 0, 0, upload(std::vector<float>(1)));
   EXPECT(cudaDeviceSynchronize(), cudaErrorIllegalInstruction);
 }

@@ -197,8 +197,10 @@ CASE(descriptors_on_the_stack_and_a_chosen_algorithm) {
   OK(cublasLtMatmulAlgoInit(lt(), CUBLAS_COMPUTE_32F, S, S, S, S, S, id, &algo));
   OK(cublasLtMatmulAlgoConfigSetAttribute(&algo, CUBLASLT_ALGO_CONFIG_SPLITK_NUM, &split, sizeof split));
   OK(cublasLtMatmulAlgoCheck(lt(), &desc, &layout, &layout, &layout, &layout, &algo, &result));
+#if CUDART_VERSION >= 13050
   OK(cublasLtMatmulAlgoCheckForStream(lt(), &desc, &layout, &layout, &layout, &layout, &algo, &result, 0));
   OK(cublasLtMatmulAlgoGetHeuristicForStream(lt(), &desc, &layout, &layout, &layout, &layout, &preference, 1, &result, &count, 0));
+#endif
   OK(cublasLtMatmul(lt(), &desc, &two, a.at, &layout, a.at, &layout, &zero, nullptr, &layout, d.at, &layout, &algo, nullptr, 0, 0));
   d.expect(2 * (a.given * a.given));
 

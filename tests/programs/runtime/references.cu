@@ -12,7 +12,7 @@ struct Module {
   CUsurfref surface;
 
   Module(std::string body) {
-    std::string text = R"(.version 8.0
+    std::string text = R"(.version 8.1
       .target sm_90
       .address_size 64
       .global .texref picture;
