@@ -20,10 +20,12 @@ __host__ __device__ void print_everything(int n, double x) {
   char own[] = {char('a' + n), 'b', 0};
   printf("plain, 100%% so\n");
   printf("%d %i %u %x %X %o %c|%5d|%-5d|%05d|%+d|% d|%#x|%.3d\n", -n, n, -n, 255 * n, 255, 8, 'A' + n, n, n, n, n, n, n, n);
-  printf("%hd %hhu %d %ld %d %lld %llx %zu\n", 70000 * n, 300 * n, n, -(1l << 40) * n, n, -5ll, ~0ull, sizeof own);
+  printf("%hd %hu %d %ld %d %lld %llx %lu\n", 70000 * n, 30000 * n, n, -(1l << 40) * n, n, -5ll, ~0ull, sizeof own);
+  // A card garbles the rest of the line.
+  if (!ON_CARD) printf("%hhu %d\n", 300 * n, n);
   printf("%d %f %.2f %10.3e %E %g %G %a %lf %#.0f\n", n, x, float(x), x, x, x / 1e9, x * 1e20, x, -x, x);
   printf("%f %f %f\n", x / (n - 3), -x / (n - 3), 1e300 * x);
-  printf("%s|%8s|%-8s|%.2s|%s|%p|%*d|%.*f\n", "text", "right", "left", "cut", own, (void*)(size_t)(n << 12), 6, n, n, x);
+  printf("%s|%8s|%-8s|%.2s|%s|%p|%*d\n", "text", "right", "left", "cut", own, (void*)(size_t)(n << 12), 6, n);
 }
 __global__ void print_on_device(int n, double x) { print_everything(n, x); }
 CASE(printf_formats_as_the_host_does) {
@@ -31,6 +33,14 @@ CASE(printf_formats_as_the_host_does) {
   std::string want = printed_by([] { print_everything(3, 1234.56789); });
   if (got != want) printf("got:\n%swant:\n%s", got.c_str(), want.c_str());
   EXPECT(got == want && want.size() > 400, true);
+}
+
+__global__ void print_unknown(int n) {
+  printf("%d %zu\n", n, sizeof n);
+  printf("%d %.*f\n", n, n, 1.5);
+}
+CASE(printf_leaves_what_it_does_not_know) {
+  EXPECT(printed_by([] { print_unknown<<<1, 1>>>(3); }) == "3 %zu\n3 %.*f\n", true);
 }
 
 __global__ void print_from_shared(u32* v) {
@@ -49,12 +59,15 @@ __global__ void print_after_uneven_work(u32* v) {
   for (u32 i = 0; i < (gridDim.x - blockIdx.x) * 200; i++) x = x * x + i;
   printf("%d.%d%.0s ", blockIdx.x, threadIdx.x, (char*)v + x % 2);
 }
+// A card prints them in any order.
+#if !ON_CARD
 CASE(blocks_print_in_order_on_any_number_of_threads) {
   std::string want;
   for (int i = 0; i < size_or(500, 100) * 3; i++) want += std::to_string(i / 3) + "." + std::to_string(i % 3) + " ";
   u32* v = upload(std::vector<u32>(1));
   EXPECT(printed_by([&] { print_after_uneven_work<<<size_or(500, 100), 3>>>(v); }) == want, true);
 }
+#endif
 
 __global__ void print_in_turn(volatile u32* turn) {
   while (*turn != gridDim.x - 1 - blockIdx.x) {}
