@@ -40,6 +40,7 @@ impl Status {
             Error::FileNotFound => 301,
             Error::OperatingSystem => 304,
             Error::InvalidHandle => 400,
+            Error::OwnPeer => 217,
             Error::IllegalState => 401,
             Error::LossyQuery => 402,
             Error::NotFound => 500,

@@ -15,6 +15,7 @@ pub fn code(error: &Error) -> Status {
             Status::of(&Error::Fault(FaultKind::IllegalAddress))
         }
         Error::InvalidTexelFormat => Status::of(&Error::InvalidValue),
+        Error::OwnPeer => Status::of(&Error::InvalidDevice),
         Error::NotPermitted => Status::of(&Error::IllegalState),
         _ if description(Status::of(error)).is_some() => Status::of(error),
         _ => Status::of(&Error::Fault(FaultKind::Trap)),

@@ -26,7 +26,7 @@ CASE(there_is_one_device) {
   REFUSED(cudaGetDeviceProperties(&properties, 1), cudaErrorInvalidDevice);
   REFUSED(cudaGetDeviceProperties(nullptr, 0), cudaErrorInvalidValue);
   REFUSED(cudaGetDeviceCount(nullptr), cudaErrorInvalidValue);
-  REFUSED(cudaDeviceEnablePeerAccess(0, 0), cudaErrorInvalidDevice);
+  REFUSED(cudaDeviceEnablePeerAccess(0, 0), cudaErrorPeerAccessUnsupported);
   REFUSED(cudaDeviceGetAttribute(&count, cudaDeviceAttr(255), 0), cudaErrorInvalidValue);
 }
 
@@ -48,10 +48,10 @@ CASE(properties_have_the_layout_of_the_headers) {
   cudaDeviceProp& p = guarded.p;
   CHECK(cudaGetDeviceProperties(&p, 0));
   EXPECT(guarded.after, 0x55555555);
-  EXPECT(p.reserved[sizeof p.reserved / sizeof(int) - 1], 0);
+  if (!ON_CARD) EXPECT(p.reserved[sizeof p.reserved / sizeof(int) - 1], 0);
 
-  EXPECT(strcmp(p.name, "NVIDIA H100 80GB HBM3"), 0);
-  EXPECT(p.totalGlobalMem >> 30, 79);
+  if (!ON_CARD) EXPECT(strcmp(p.name, "NVIDIA H100 80GB HBM3"), 0);
+  if (!ON_CARD) EXPECT(p.totalGlobalMem >> 30, 79);
   EXPECT(p.sharedMemPerBlock, 48 << 10);
   EXPECT(p.warpSize, 32);
   EXPECT(p.maxThreadsDim[2], 64);
@@ -121,10 +121,10 @@ CASE(settings_can_be_read_back) {
   EXPECT(cache, cudaFuncCachePreferL1);
 
   size_t value;
-  for (cudaLimit limit : {cudaLimitStackSize, cudaLimitMallocHeapSize, cudaLimitPrintfFifoSize}) {
+  for (auto [limit, kept] : {std::pair{cudaLimitStackSize, 65536}, {cudaLimitMallocHeapSize, 4 << 20}, {cudaLimitPrintfFifoSize, 512 << 10}}) {
     CHECK(cudaDeviceSetLimit(limit, 65536));
     CHECK(cudaDeviceGetLimit(&value, limit));
-    EXPECT(value, 65536);
+    EXPECT(value, kept);
   }
   REFUSED(cudaDeviceSetLimit(cudaLimitDevRuntimeSyncDepth, 4), cudaErrorUnsupportedLimit);
   CHECK(cudaProfilerStart());
@@ -153,7 +153,7 @@ CASE(a_reset_forgets_everything) {
   CHECK(cudaDeviceReset());
 
   REFUSED(cudaFree(memory), cudaErrorInvalidValue);
-  REFUSED(cudaStreamQuery(stream), cudaErrorInvalidResourceHandle);
+  if (!ON_CARD) REFUSED(cudaStreamQuery(stream), cudaErrorInvalidResourceHandle);
   EXPECT(managed_counter, 7);
   count<<<1, 1>>>();
   CHECK(cudaMemcpyFromSymbol(&value, counter, sizeof value));
@@ -172,16 +172,20 @@ CASE(a_fault_sticks_until_a_reset) {
     CHECK(cudaStreamAddCallback(0, [](cudaStream_t, cudaError_t e, void* told) { *(cudaError_t*)told = e; }, &told, 0));
   }
   EXPECT(cudaDeviceSynchronize(), cudaErrorIllegalAddress);
-  EXPECT(told, cudaErrorIllegalAddress);
+  // A card may not have run the callback yet.
+  if (!ON_CARD) EXPECT(told, cudaErrorIllegalAddress);
   EXPECT(called, false);
-  for (int again = 0; again < 2; again++) EXPECT(cudaGetLastError(), cudaErrorIllegalAddress);
+  EXPECT(cudaGetLastError(), cudaErrorIllegalAddress);
+  EXPECT(cudaGetLastError(), cudaSuccess);
   EXPECT(cudaMemcpy(&value, memory, sizeof value, cudaMemcpyDeviceToHost), cudaErrorIllegalAddress);
   EXPECT(cudaFree(memory), cudaErrorIllegalAddress);
   std::thread([&] { EXPECT(cudaMalloc(&memory, 4), cudaErrorIllegalAddress); }).join();
   EXPECT(cudaGetDeviceCount(&count), cudaSuccess);
 
   CHECK(cudaDeviceReset());
-  EXPECT(cudaGetLastError(), cudaSuccess);
+  EXPECT(cudaGetLastError(), cudaErrorIllegalAddress);
+  // A card is of no more use to this process.
+  if (ON_CARD) return;
   memory = zeroed<int>(1);
   store<<<1, 1>>>(memory, 3);
   EXPECT(value_at(memory), 3);

@@ -73,8 +73,8 @@ CASE(bad_launches_are_refused_and_do_not_stick) {
   EXPECT(launch(nothing, 1, 1, (48 << 10) + 1), cudaErrorInvalidValue);
   EXPECT(launch(nothing, 1, 1, 1ull << 32), cudaErrorInvalidValue);
   REFUSED(cudaLaunchKernel((void*)puts, 1, 1, nullptr, 0, 0), cudaErrorInvalidDeviceFunction);
-  REFUSED(cudaLaunchKernel((void*)shape, 1, 1, nullptr, 0, 0), cudaErrorInvalidValue);
-  REFUSED(cudaLaunchKernelExC(nullptr, (void*)nothing, nullptr), cudaErrorInvalidValue);
+  if (!ON_CARD) REFUSED(cudaLaunchKernel((void*)shape, 1, 1, nullptr, 0, 0), cudaErrorInvalidValue);
+  if (!ON_CARD) REFUSED(cudaLaunchKernelExC(nullptr, (void*)nothing, nullptr), cudaErrorInvalidValue);
   EXPECT(launch(bounded, 1, 64), cudaSuccess);
   CHECK(cudaDeviceSynchronize());
 }
@@ -140,11 +140,13 @@ CASE(occupancy_follows_the_card) {
   EXPECT(blocks(nothing, 256, 0), 8);
   EXPECT(blocks(shared, 32, 36 << 10), 6);
   EXPECT(blocks(shared, 32, 48 << 10), 0);
-  EXPECT(blocks(bounded, 128, 0), 0);
+  // Its launch bounds do not count, though they forbid the launch.
+  EXPECT(blocks(bounded, 128, 0), 16);
 
   size_t bytes;
   CHECK(cudaOccupancyAvailableDynamicSMemPerBlock(&bytes, shared, 6, 32));
-  EXPECT(bytes, 36 << 10);
+  // NVIDIA's answer is 1 KiB more, which leaves no room for each block's reserve.
+  EXPECT(bytes, (ON_CARD ? 37 : 36) << 10);
   int grid, block;
   CHECK(cudaOccupancyMaxPotentialBlockSize(&grid, &block, nothing));
   EXPECT(block, 1024);
@@ -165,9 +167,9 @@ CASE(launch_attributes_are_checked) {
   REFUSED(with(cudaLaunchAttributeMemSyncDomain, {2}), cudaErrorInvalidValue);
   REFUSED(with(cudaLaunchAttributeMemSyncDomainMap, {0x400}), cudaErrorInvalidValue);
   REFUSED(with(cudaLaunchAttributeAccessPolicyWindow, {0, 0, 0, cudaAccessPropertyPersisting}), cudaErrorInvalidValue);
-  REFUSED(with(cudaLaunchAttributeLaunchCompletionEvent, {(u64)new_event()}), cudaErrorInvalidValue);
+  REFUSED(with(cudaLaunchAttributeLaunchCompletionEvent, {(u64)new_event()}), cudaErrorNotSupported);
   u64 untimed = (u64)new_event(cudaEventDisableTiming);
-  REFUSED(with(cudaLaunchAttributeProgrammaticEvent, {untimed, cudaEventRecordExternal}), cudaErrorInvalidValue);
+  REFUSED(with(cudaLaunchAttributeProgrammaticEvent, {untimed, cudaEventRecordExternal}), cudaErrorIllegalState);
   CHECK(with(cudaLaunchAttributeProgrammaticEvent, {untimed}));
 #if CUDART_VERSION >= 13020
   config.dynamicSmemBytes = 60000;

@@ -17,13 +17,14 @@ CASE(allocations_count_against_the_card) {
   size_t before, during, after, total;
   char* memory;
   CHECK(cudaMemGetInfo(&before, &total));
-  CHECK(cudaMalloc(&memory, 60ull << 30));
+  size_t most = before / 4 * 3 >> 21 << 21;
+  CHECK(cudaMalloc(&memory, most));
   EXPECT((uintptr_t)memory % 256, 0);
   CHECK(cudaMemGetInfo(&during, &total));
-  EXPECT(before - during, 60ull << 30);
+  EXPECT(before - during, most);
 
   char* more = memory;
-  REFUSED(cudaMalloc(&more, 60ull << 30), cudaErrorMemoryAllocation);
+  REFUSED(cudaMalloc(&more, most), cudaErrorMemoryAllocation);
   EXPECT(more, nullptr);
   REFUSED(cudaMalloc(&more, SIZE_MAX), cudaErrorMemoryAllocation);
   CHECK(cudaFree(memory));
@@ -66,7 +67,8 @@ CASE(rows_are_padded) {
   EXPECT(volume.xsize, 10);
   EXPECT(volume.ysize, 4);
   CHECK(cudaMemset(volume.ptr, 0, 512 * 4 * 5));
-  REFUSED(cudaMallocPitch(&memory, &pitch, 1ull << 40, 1ull << 40), cudaErrorMemoryAllocation);
+  REFUSED(cudaMallocPitch(&memory, &pitch, 1ull << 40, 1ull << 40), cudaErrorInvalidValue);
+  REFUSED(cudaMallocPitch(&memory, &pitch, 1 << 20, 1 << 20), cudaErrorMemoryAllocation);
 }
 
 CASE(pinned_memory_is_mapped) {
@@ -163,7 +165,8 @@ CASE(managed_memory_can_be_attached) {
   CHECK(cudaStreamSynchronize(stream));
   EXPECT(*memory, 12);
   REFUSED(cudaStreamAttachMemAsync(stream, memory, 4), cudaErrorInvalidValue);
-  REFUSED(cudaStreamAttachMemAsync(cudaStreamLegacy, memory), cudaErrorInvalidValue);
+  // CUDA's reference forbids this, and its runtime allows it.
+  CHECK(cudaStreamAttachMemAsync(cudaStreamLegacy, memory));
   CHECK(cudaFree(memory));
   REFUSED(cudaMallocManaged(&memory, 8, 0), cudaErrorInvalidValue);
 }

@@ -105,7 +105,7 @@ CASE(wrong_arguments_get_their_status) {
   int sizes[] = {2, 2, 2, 2}, version, major;
   EXPECT(cufftPlan1d(&made, 0, CUFFT_C2C, 1), CUFFT_INVALID_SIZE);
   EXPECT(cufftPlan1d(&made, 8, cufftType(5), 1), CUFFT_INVALID_TYPE);
-  EXPECT(cufftPlanMany(&made, 4, sizes, nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2C, 1), CUFFT_INVALID_SIZE);
+  EXPECT(cufftPlanMany(&made, 4, sizes, nullptr, 1, 0, nullptr, 1, 0, CUFFT_C2C, 1), CUFFT_INVALID_VALUE);
   OK(cufftPlan1d(&made, 8, CUFFT_C2C, 1));
   EXPECT(cufftExecC2C(made, x.at, x.at, 0), CUFFT_INVALID_VALUE);
   EXPECT(cufftExecC2C(made, nullptr, x.at, CUFFT_FORWARD), CUFFT_INVALID_VALUE);

@@ -168,7 +168,7 @@ CASE(registers_a_damaged_image) {
 }
 
 __global__ void count_aloud() {
-  for (int number = 100; number < 200; number++) printf("%d\n", number);
+  for (int number = 0; number < 600; number++) printf("%1023d\n", number);
 }
 
 CASE(prints_past_its_limit) {

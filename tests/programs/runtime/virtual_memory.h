@@ -72,12 +72,13 @@ CASE(a_mapping_is_changed_only_as_a_whole) {
   CUdeviceptr at = reserved(4);
   Memory memory = created(2 * GRANULE);
   EXPECT(cuMemMap(at, GRANULE, GRANULE, memory, 0), CUDA_ERROR_NOT_SUPPORTED);
+  EXPECT(cuMemMap(at, GRANULE, 0, memory, 0), CUDA_ERROR_NOT_SUPPORTED);
   OK(cuMemMap(at, 2 * GRANULE, 0, memory, 0));
-  EXPECT(cuMemMap(at + GRANULE, GRANULE, 0, memory, 0), CUDA_ERROR_INVALID_VALUE);
+  EXPECT(cuMemMap(at + GRANULE, GRANULE, 0, created(), 0), CUDA_ERROR_INVALID_VALUE);
   EXPECT(open_to(0, at), CUDA_ERROR_INVALID_VALUE);
   EXPECT(cuMemUnmap(at, GRANULE), CUDA_ERROR_INVALID_VALUE);
   EXPECT(cuMemUnmap(at, 3 * GRANULE), CUDA_ERROR_INVALID_VALUE);
-  OK(cuMemMap(at + 2 * GRANULE, GRANULE, 0, memory, 0));
+  OK(cuMemMap(at + 2 * GRANULE, GRANULE, 0, created(), 0));
   EXPECT(open_to(0, at + 2 * GRANULE, (CUmemAccess_flags)2), CUDA_ERROR_INVALID_VALUE);
   if (!getenv("CHECKED")) EXPECT(cuMemFree(at), CUDA_ERROR_INVALID_VALUE);
 }

@@ -74,5 +74,5 @@ pub(super) fn allocate(call: Call, pointer: Out<Address>, bytes: u64, kind: Memo
 fn padded(extent: Extent) -> Result<(u64, u64)> {
     let pitch = extent.width.checked_next_multiple_of(PITCH_ALIGNMENT);
     let bytes = pitch.and_then(|pitch| pitch.checked_mul(extent.height)?.checked_mul(extent.depth));
-    pitch.zip(bytes).ok_or(Error::OutOfMemory)
+    pitch.zip(bytes).ok_or(Error::InvalidValue)
 }

@@ -43,14 +43,10 @@ share!(
 
     fn stream_attach_mem_async(call: Call, stream: Handle, address: Address, bytes: u64, flags: u32) -> Result<()> {
         let context = call.active()?;
-        let stream = call.stream_in(&context, stream)?;
+        call.stream_in(&context, stream)?;
         let allocation = context.managed_at(address)?;
         ensure(address == allocation.address && (bytes == 0 || bytes == allocation.bytes))?;
-        ensure(match flags {
-            ATTACH_GLOBAL | ATTACH_HOST => true,
-            ATTACH_SINGLE => !stream.is_legacy(),
-            _ => false,
-        })
+        ensure(matches!(flags, ATTACH_GLOBAL | ATTACH_HOST | ATTACH_SINGLE))
     }
 
     fn mem_advise_with_location(

@@ -142,7 +142,8 @@ fn device_output_appears_where_cuda_flushes_it() {
 #[test]
 fn a_full_printf_buffer_loses_its_oldest_lines() {
     let outcome = case("prints_past_its_limit").finish().expect_status(0).expect_told(&["some output is lost"]);
-    assert_eq!(outcome.stdout, "198\n199\nPASS\n");
+    // The least buffer holds 512 of these lines.
+    assert_eq!(outcome.stdout, String::from_iter((88..600).map(|number| format!("{number:1023}\n"))) + "PASS\n");
 }
 
 #[test]

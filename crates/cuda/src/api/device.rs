@@ -3,10 +3,9 @@
 use std::ffi::{c_char, c_int};
 
 use softwarp_capi::abi::{In, Out};
-use softwarp_capi::{Call, Status, export};
-use softwarp_runtime::platform::{Address, Binding, Context, Error, Result, ensure, unsupported};
+use softwarp_capi::{Call, export};
+use softwarp_runtime::platform::{Address, Context, Error, Result, ensure, unsupported};
 
-use super::error::LAST_ERROR;
 use crate::attributes::Attribute;
 use crate::driver::entry_point::cuGetProcAddress_v2;
 use crate::properties::{PropertiesLayout, properties};
@@ -76,7 +75,7 @@ export!(
         match call.current() {
             // A context that the program created loses only the runtime's state, which is its variables.
             Some(context) if !context.is_primary() => call.reset_variables()?,
-            _ => destroy_context(call, call.platform.primary_binding(call.ordinal())?)?,
+            _ => call.platform.destroy_context(call.platform.primary_binding(call.ordinal())?)?,
         }
         call.renew_host_pointers()
     }
@@ -110,9 +109,4 @@ pub fn check_flags(flags: u32) -> Result<()> {
 pub fn set_flags(context: &Context, flags: u32) {
     let mut preferences = context.preferences.lock();
     (preferences.flags, preferences.transfers_wait) = (flags, flags & SYNC_MEMOPS != 0);
-}
-
-/// It also clears the thread's last error.
-pub fn destroy_context(call: Call, context: Binding) -> Result<()> {
-    call.platform.destroy_context(context).map(|()| LAST_ERROR.set(Status::SUCCESS))
 }

@@ -14,17 +14,13 @@ thread_local! {
 }
 
 export!(
-    fn cudaGetLastError(call: Call) -> Value<Status> {
-        let last = cudaPeekAtLastError(call);
-        LAST_ERROR.set(Status::SUCCESS);
-        last
+    /// This clears a fault too, though the next call that uses the context returns it again.
+    fn cudaGetLastError(_: Call) -> Value<Status> {
+        Value(LAST_ERROR.replace(Status::SUCCESS))
     }
 
-    fn cudaPeekAtLastError(call: Call) -> Value<Status> {
-        Value(match LAST_ERROR.get() {
-            Status::SUCCESS => call.sticky_error().as_ref().map_or(Status::SUCCESS, Status::of),
-            last => last,
-        })
+    fn cudaPeekAtLastError(_: Call) -> Value<Status> {
+        Value(LAST_ERROR.get())
     }
 
     fn cudaGetErrorName(_: Call, error: Status) -> Value<*const c_char> {

@@ -52,7 +52,12 @@ impl ExtendedConfiguration {
             match id {
                 PROGRAMMATIC_EVENT | LAUNCH_COMPLETION_EVENT => {
                     let (event, flags) = (call.platform.events.get(Handle(value.long(0) as usize))?, value.0[2]);
-                    ensure(flags == 0 && matches!(event.kind, EventKind::Untimed))?;
+                    if !matches!(event.kind, EventKind::Untimed) {
+                        return Err(Error::NotSupported);
+                    }
+                    if flags != 0 {
+                        return Err(Error::IllegalState);
+                    }
                     events.push(event);
                 }
                 DEVICE_UPDATABLE

@@ -29,7 +29,7 @@ export!(
 
     #[also(driver::cuCtxSetLimit, cudaThreadSetLimit)]
     fn cudaDeviceSetLimit(call: Call, limit: u32, value: u64) -> Result<()> {
-        let context = call.active()?;
+        let (context, value) = (call.active()?, value.max(least(limit)));
         if let Some(limit) = enforced(limit) {
             return context.set_limit(limit, value);
         }
@@ -54,6 +54,15 @@ fn enforced(limit: u32) -> Option<Limit> {
         STACK_SIZE => Some(Limit::Stack),
         MALLOC_HEAP_SIZE => Some(Limit::Heap),
         _ => None,
+    }
+}
+
+/// What an H200 raises a smaller value to.
+fn least(limit: u32) -> u64 {
+    match limit {
+        PRINTF_FIFO_SIZE => 512 << 10,
+        MALLOC_HEAP_SIZE => 4 << 20,
+        _ => 0,
     }
 }
 

@@ -10,7 +10,7 @@ use softwarp_capi::calls::{device_disable_peer_access, device_enable_peer_access
 use softwarp_capi::{Call, export};
 use softwarp_runtime::platform::{Address, Binding, Error, Handle, Result, unsupported};
 
-use crate::api::device::{check_flags, cudaSetDeviceFlags, destroy_context, set_flags};
+use crate::api::device::{check_flags, cudaSetDeviceFlags, set_flags};
 
 const API_VERSION: u32 = 3020;
 
@@ -43,14 +43,14 @@ export!(
         if primary_is_active(call, device) {
             Ok(())
         } else {
-            destroy_context(call, call.platform.primary_binding(device)?)
+            call.platform.destroy_context(call.platform.primary_binding(device)?)
         }
     }
 
     #[also(cuDevicePrimaryCtxReset_v2)]
     fn cuDevicePrimaryCtxReset(call: Call, device: u32) -> Result<()> {
         call.primary(device)?;
-        destroy_context(call, call.platform.primary_binding(device)?)
+        call.platform.destroy_context(call.platform.primary_binding(device)?)
     }
 
     #[also(cuDevicePrimaryCtxSetFlags_v2)]
@@ -96,8 +96,7 @@ export!(
 
     #[also(cuCtxDestroy_v2, cuCtxDetach)]
     fn cuCtxDestroy(call: Call, context: Handle) -> Result<()> {
-        destroy_context(
-            call,
+        call.platform.destroy_context(
             Some(binding(call, context)?).filter(|it| !it.is_primary()).ok_or(Error::InvalidContext)?,
         )?;
         if call.current().is_some_and(|top| top.handle == context) {

@@ -10,8 +10,8 @@ use softwarp_capi::{Call, export};
 use softwarp_runtime::device::Executor;
 use softwarp_runtime::platform::{Address, Error, Handle, Result, Table, ensure};
 
+use super::INVALID_TYPE;
 use super::transform::{Embedding, Transform};
-use super::{INVALID_SIZE, INVALID_TYPE};
 use crate::element::{C32, C64, F32, F64, Type};
 use crate::library::versions;
 
@@ -75,7 +75,7 @@ unsafe fn many<I: Copy + Into<i64>>(
     batch: I,
 ) -> Result<Transform> {
     if !(1..=3).contains(&rank) {
-        return Err(Error::Library(INVALID_SIZE));
+        return Err(Error::InvalidValue);
     }
     let read = |array: In<I>| Result::<Vec<i64>>::Ok(array.all(rank as usize)?.into_iter().map(I::into).collect());
     let embedding = |(sizes, stride, distance): (In<I>, I, I)| {

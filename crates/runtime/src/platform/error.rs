@@ -43,6 +43,8 @@ pub enum Error {
     UnsupportedLimit,
     PeerAccessAlreadyEnabled,
     PeerAccessNotEnabled,
+    /// A device would be its own peer.
+    OwnPeer,
 
     UnknownKernel,
     UnknownVariable,

@@ -71,13 +71,16 @@ impl Kernel {
         Launch { grid, block, ..launch }
     }
 
-    /// The blocks of a launch that an SM holds, as the program is told. 0 if they could not launch.
+    /// The blocks of a launch that an SM holds, as the program is told. 0 if they are too large for it.
     pub fn blocks_per_sm(&self, launch: Launch) -> u32 {
         let attributes = self.attributes();
         let demand = Demand { registers_per_thread: attributes.registers, ..self.demand(launch) };
-        let launches = demand.threads <= attributes.max_threads_per_block
+        // NVIDIA's calculator takes no notice of launch bounds.
+        let gpu = self.device.description();
+        let is_amd = gpu.design().amd_target.is_some();
+        let launches = demand.threads <= if is_amd { attributes.max_threads_per_block } else { gpu.block.max_threads }
             && launch.shared_bytes <= launch.max_shared_bytes.unwrap_or(attributes.max_dynamic_shared_bytes);
-        if launches { self.device.description().occupancy(demand).blocks_per_sm } else { 0 }
+        if launches { gpu.occupancy(demand).blocks_per_sm } else { 0 }
     }
 
     /// The most blocks in one of its clusters.

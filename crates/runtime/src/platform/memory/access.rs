@@ -54,7 +54,10 @@ impl Platform {
 /// Peer access opens neither pools nor virtual memory.
 impl Context {
     pub fn enable_peer_access(&self, peer: u32) -> Result<()> {
-        self.platform.check_peers(self.ordinal(), peer)?;
+        self.platform.check_device(peer)?;
+        if peer == self.ordinal() {
+            return Err(Error::OwnPeer);
+        }
         self.device.memory().set_peer_access(peer, true).then_some(()).ok_or(Error::PeerAccessAlreadyEnabled)
     }
 

@@ -36,14 +36,14 @@ impl Gauge {
 }
 
 impl Accounts {
-    /// Fails if that would use more than `limit`.
+    /// Fails if that would use more than `limit`, rounded up to whole chunks.
     pub(crate) fn take(&mut self, bytes: u64, limit: Option<u64>) -> Result<()> {
-        let (used, limit) = (self.used.current + bytes, limit.unwrap_or(u64::MAX));
-        if used > limit {
+        let used = self.used.current + bytes;
+        if limit.is_some_and(|limit| used.div_ceil(CHUNK) > limit.div_ceil(CHUNK)) {
             return Err(Error::OutOfMemory);
         }
         self.used.raise_to(used);
-        self.reserved.raise_to(used.next_multiple_of(CHUNK).min(limit));
+        self.reserved.raise_to(used.next_multiple_of(CHUNK));
         Ok(())
     }
 

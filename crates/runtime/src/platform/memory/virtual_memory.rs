@@ -135,6 +135,9 @@ impl Caller {
     pub fn map(&self, address: Address, bytes: u64, memory: Arc<PhysicalMemory>) -> Result<()> {
         let virtual_memory = &self.platform.virtual_memory;
         ensure((address | bytes).is_multiple_of(GRANULE) && bytes <= memory.bytes && memory.properties.can_be_mapped)?;
+        if bytes < memory.bytes {
+            return Err(Error::NotSupported);
+        }
         let context = self.primary(memory.properties.device)?;
         virtual_memory.in_reservation(address, bytes, |reservation, range| {
             ensure(reservation.parts.range(..range.end).next_back().is_none_or(|(_, part)| part.range.end <= address))?;
