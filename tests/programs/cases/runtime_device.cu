@@ -50,8 +50,9 @@ CASE(properties_have_the_layout_of_the_headers) {
   EXPECT(guarded.after, 0x55555555);
   if (!ON_CARD) EXPECT(p.reserved[sizeof p.reserved / sizeof(int) - 1], 0);
 
-  if (!ON_CARD) EXPECT(strcmp(p.name, "NVIDIA H100 80GB HBM3"), 0);
-  if (!ON_CARD) EXPECT(p.totalGlobalMem >> 30, 79);
+  bool is_h200 = strcmp(p.name, "NVIDIA H200") == 0;
+  EXPECT(is_h200 || strcmp(p.name, "NVIDIA H100 80GB HBM3") == 0, true);
+  EXPECT(p.totalGlobalMem >> 30, is_h200 ? 139 : 79);
   EXPECT(p.sharedMemPerBlock, 48 << 10);
   EXPECT(p.warpSize, 32);
   EXPECT(p.maxThreadsDim[2], 64);

@@ -54,6 +54,19 @@ fn hipcc_amd_caches_and_banks() {
     check("shm.conflicts", "mi50", "float;pattern=(broadcast|conflict_16_way)", 2);
 }
 
+#[test]
+fn tensor_cores_give_the_bits_that_an_h200_gave() {
+    let mut figures = figure::read(&published().with_file_name("cards/h200.csv")).unwrap();
+    figures.retain(|figure| figure.benchmark == "rounding/tensor_cores");
+    assert_eq!(figures.len(), 19);
+    for figure in figures {
+        let mut run = softwarp();
+        run.arg("run");
+        let Answers { figure, simulated } = Answers::of(run, figure).unwrap();
+        assert_eq!((simulated.split(' ').count(), &simulated), (256, &figure.answer), "{}", figure.parameters);
+    }
+}
+
 /// A simulated card stands in for the real one.
 #[test]
 fn the_file_from_a_card_compares_with_the_model() {

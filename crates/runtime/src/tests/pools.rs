@@ -44,7 +44,8 @@ fn a_pool_has_a_size_and_gives_way_to_the_default_one() {
     let program = Program::new();
     let (caller, stream, kind) = (program.caller, program.legacy_stream(), PoolKind::of_device(0));
     let pool = caller.create_pool(PoolProperties { max_bytes: Some(MIB), ..kind.into() }).unwrap();
-    let address = caller.allocate_in_stream(pool, MIB, &stream).unwrap();
+    // The size is rounded up.
+    let address = caller.allocate_in_stream(pool, 32 * MIB, &stream).unwrap();
     assert_eq!(caller.allocate_in_stream(pool, 1, &stream), Err(Error::OutOfMemory));
 
     assert_eq!(caller.chosen_pools(PoolKind::of_device(1), Some(pool)).err(), Some(Error::InvalidValue));
