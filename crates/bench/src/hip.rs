@@ -8,7 +8,7 @@ use crate::{Bench, Mode, median};
 pub const DEFAULT_GPUS: [&str; 2] = ["mi50", "rx-6900-xt"];
 
 /// It needs tensor cores.
-const NOT_PORTABLE: &str = "wmma_gemm";
+pub const NOT_PORTABLE: &str = "wmma_gemm";
 
 pub fn table(bench: &Bench, mode: Mode, workloads: &[Workload], gpus: &[String]) -> Result<()> {
     let row = |name: &str, cuda: &str, cells: Vec<[String; 2]>| {

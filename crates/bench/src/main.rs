@@ -9,6 +9,7 @@ mod libraries;
 mod real;
 mod rivals;
 mod startup;
+mod vulkan;
 mod workloads;
 
 use std::num::NonZeroUsize;
@@ -44,6 +45,9 @@ struct Arguments {
     /// Times a Triton attention, a CUTLASS GEMM and a CUB sort instead
     #[arg(long, conflicts_with_all = ["names", "rivals", "hip", "growth", "libraries"])]
     real: bool,
+    /// Times the GLSL twins against the CUDA builds, and a frame against lavapipe, instead
+    #[arg(long, conflicts_with_all = ["rivals", "hip", "growth", "libraries", "real", "against"])]
+    vulkan: bool,
     /// Another build of the command, such as an earlier release, to time beside this one on one thread
     #[arg(long, value_name = "FILE", conflicts_with_all = ["rivals", "hip", "growth", "libraries", "real"])]
     against: Option<PathBuf>,
@@ -97,14 +101,15 @@ impl Bench {
 }
 
 fn main() -> Result<()> {
-    let Arguments { names, mode, hip, rivals, growth, libraries, real, against, repeats, softwarp } =
+    let Arguments { names, mode, hip, rivals, growth, libraries, real, vulkan, against, repeats, softwarp } =
         Arguments::parse();
-    let mode = if rivals { Some(Mode::Run) } else { mode };
+    let mode = if rivals || vulkan { mode.or(Some(Mode::Run)) } else { mode };
     let bench = Bench::new(softwarp.unwrap_or(env::current_exe()?.with_file_name("softwarp")), repeats.get())?;
     let wanted = |name: &str| names.is_empty() || names.iter().any(|wanted| wanted == name);
 
     let all = workloads::all(Mode::Run)?;
-    let known: Vec<_> = all.iter().map(|workload| workload.name.as_str()).chain([startup::NAME]).collect();
+    let known: Vec<_> =
+        all.iter().map(|workload| workload.name.as_str()).chain([startup::NAME, vulkan::FRAME]).collect();
     for name in &names {
         ensure!(known.contains(&name.as_str()), "there is no `{name}`; choose from {}", known.join(", "));
     }
@@ -124,6 +129,7 @@ fn main() -> Result<()> {
         let mut workloads = workloads::all(if growth { Mode::Profile } else { mode })?;
         workloads.retain(|workload| wanted(&workload.name));
         match &hip {
+            _ if vulkan => vulkan::table(&bench, mode, &workloads, wanted(vulkan::FRAME))?,
             _ if workloads.is_empty() => {}
             _ if rivals => rivals::table(&bench, &workloads)?,
             _ if growth => growth::table(&bench, mode, &workloads)?,
@@ -134,7 +140,13 @@ fn main() -> Result<()> {
     if growth && names.is_empty() {
         growth::jobs_table(&bench, &modes)?;
     }
-    if wanted(startup::NAME) && mode.is_none_or(|mode| mode == Mode::Run) && hip.is_none() && !rivals && !growth {
+    if wanted(startup::NAME)
+        && mode.is_none_or(|mode| mode == Mode::Run)
+        && hip.is_none()
+        && !rivals
+        && !growth
+        && !vulkan
+    {
         startup::table(&bench)?;
     }
     Ok(())

@@ -3,9 +3,9 @@
 use softwarp_ir::SourceLocation;
 use softwarp_report::NameForm;
 
-use crate::dwarf::{Scope, Variable};
 use crate::kernel::DebuggedKernel;
 use crate::stepper::{Stepper, WarpId};
+use softwarp_ir::debug_info::{Scope, Variable};
 
 /// A call that has not returned, inlined or not.
 pub struct Frame<'a> {

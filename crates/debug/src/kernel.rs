@@ -8,13 +8,13 @@ use softwarp_ir::debug_info::DebugUnit;
 use softwarp_ir::{Function, Inst, Kernel, Op, SourceLocation, Written, source};
 use softwarp_opt::pipeline::interpreter::for_debugging;
 
-use crate::dwarf::SourceInfo;
+use softwarp_ir::debug_info::SourceInfo;
 
 pub struct DebuggedKernel {
     pub program: Arc<Program>,
     pub(crate) functions: Vec<Function>,
     pub(crate) segments: Vec<WrittenSegment>,
-    pub(crate) source: SourceInfo,
+    pub(crate) source: Arc<SourceInfo>,
     /// Why that is empty, if so.
     pub(crate) lacks_variables: Option<String>,
     pub(crate) is_checked: bool,
@@ -53,14 +53,15 @@ impl WrittenSegment {
 impl DebuggedKernel {
     pub fn new(plain: &Program, dwarf: &[DebugUnit], is_checked: bool) -> Self {
         let mut kernel = plain.kernel().clone();
-        let (source, lacks_variables) = match SourceInfo::read(dwarf) {
-            Ok(source) if !source.functions.is_empty() => (source, None),
-            Ok(source) if kernel.native.is_empty() => {
-                (source, Some("build it with `nvcc -G`, or give `--nvcc-flags -G`".to_owned()))
-            }
-            Ok(source) => (source, Some("AMD's debug information is not supported".to_owned())),
-            Err(error) => (SourceInfo::default(), Some(format!("its DWARF cannot be read: {error}"))),
-        };
+        let (source, lacks_variables) =
+            match kernel.source.clone().map_or_else(|| crate::dwarf::read(dwarf).map(Arc::new), Ok) {
+                Ok(source) if !source.functions.is_empty() => (source, None),
+                Ok(source) if kernel.native.is_empty() => {
+                    (source, Some("build it with `nvcc -G`, or give `--nvcc-flags -G`".to_owned()))
+                }
+                Ok(source) => (source, Some("AMD's debug information is not supported".to_owned())),
+                Err(error) => (Arc::default(), Some(format!("its DWARF cannot be read: {error}"))),
+            };
         add_inlined_calls(&mut kernel, &source);
         let functions: Vec<_> = kernel.functions.iter().map(|function| for_debugging(&kernel, function)).collect();
         let program = Arc::new(Program::debugged(kernel, functions.clone(), plain.vector_unit(), is_checked));
@@ -99,7 +100,7 @@ impl DebuggedKernel {
         let start = self.source.scopes_at(instruction).first().map(|function| function.range.start);
         let has_no_column = |written: &Written| written.location.as_ref().is_some_and(|at| at.column == 0);
         let so_far = start.and_then(|start| self.kernel().written.get(start as usize..=instruction as usize));
-        so_far.is_some_and(|all| all.iter().all(has_no_column))
+        self.kernel().shader.is_none() && so_far.is_some_and(|all| all.iter().all(has_no_column))
     }
 
     /// Among a function's names. The `%` may be left out.

@@ -5,9 +5,9 @@ use softwarp_ir::debug_info::RESULT_REGISTER;
 use softwarp_report::debug::{Address, DebugEvent, Values};
 use softwarp_report::expression::Expression;
 
-use crate::dwarf::types::Type;
 use crate::stepper::{Stepper, WarpId};
 use crate::value::{Lane, Result, Value};
+use softwarp_ir::debug_info::Type;
 
 /// A frame of a warp's first path, from the innermost.
 pub type FrameId = (WarpId, usize);

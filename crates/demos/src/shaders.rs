@@ -16,11 +16,11 @@ use softwarp_spirv::{Binding, Module, VertexAttribute};
 use crate::{Shown, download, upload};
 
 const PICTURE: &str = "softwarp-shaders.png";
-const SIZE: [u32; 2] = [400, 300];
+const SIZE: [u32; 2] = [320, 240];
 /// In pixels.
-const RADIUS: f32 = 140.0;
+const RADIUS: f32 = 110.0;
 /// The rings of each mesh, which has four times their square in triangles. The first is the picture.
-const RINGS: [u32; 5] = [192, 96, 48, 24, 12];
+const RINGS: [u32; 5] = [384, 200, 100, 50, 24];
 const TEXTURE_SIDE: u32 = 256;
 const BYTES: TexelFormat = TexelFormat {
     channels: 4,
@@ -163,7 +163,7 @@ pub fn run(device: &Device) -> Result<Shown> {
         download(device, picture.address, &mut pixels)?;
         // The outline of the coarsest mesh is a polygon, which is a little smaller than the disc.
         let covered = pixels.iter().filter(|[.., alpha]| *alpha == 255).count() as f32 / (PI * RADIUS * RADIUS);
-        correct &= (0.98..1.001).contains(&covered);
+        correct &= (0.99..1.001).contains(&covered);
         if rings == RINGS[0] {
             let colours = Vec::from_iter(pixels.iter().flat_map(|&[red, green, blue, _]| [red, green, blue]));
             std::fs::write(PICTURE, encode_png(SIZE, &colours))

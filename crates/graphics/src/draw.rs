@@ -7,6 +7,7 @@ use softwarp_runtime::device::{DeviceError, FixedStages, FixedWork, FragmentCoun
 use softwarp_spirv::{CommandWord, GRAPHICS_BLOCK, Output};
 
 use crate::assembly::{self, Corners, Indices};
+use crate::each::Each;
 use crate::output::{self, ColourTarget, DepthStencil};
 use crate::raster::{Area, Outline, Planes, Quad, Setup};
 use crate::stages::{Fragments, OutputWords, Vertices};
@@ -44,7 +45,7 @@ pub struct Targets {
 fn area_of(vk::Rect2D { offset, extent }: vk::Rect2D) -> Area {
     Area(
         [(offset.x, extent.width), (offset.y, extent.height)]
-            .map(|(start, size)| start.max(0) as u32..size.saturating_add_signed(start)),
+            .each(|(start, size)| start.max(0) as u32..size.saturating_add_signed(start)),
     )
 }
 
@@ -147,7 +148,7 @@ impl Drawing<'_> {
                 for start in
                     (0..shaded.indices.len() as u32).step_by(vertices.len()).filter(|_| !state.discards_primitives)
                 {
-                    self.rasterise(&shaded, primitives.iter().map(|corners| corners.map(|corner| start + corner)))?;
+                    self.rasterise(&shaded, primitives.iter().map(|corners| corners.each(|corner| start + corner)))?;
                 }
                 self.shade_fragments(&shaded)?;
             }
@@ -209,7 +210,7 @@ impl Drawing<'_> {
             Vec::new(),
         );
         for corners in primitives {
-            let positions = corners.map(|corner| vertices.outputs.four(corner, position).map(f32::from_bits));
+            let positions = corners.each(|corner| vertices.outputs.four(corner, position).each(f32::from_bits));
             self.setup.run((corners, count), positions, point_size, &mut parts);
             for (outline, planes) in parts.drain(..) {
                 let Area([columns, mut rows]) = outline.bounds(state.samples).within(&self.area);

@@ -16,6 +16,7 @@
 mod assembly;
 mod costs;
 mod draw;
+mod each;
 mod executor;
 mod order;
 mod output;

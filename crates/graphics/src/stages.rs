@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use softwarp_ir::{Input, SAMPLE_POSITIONS, Sampling};
 use softwarp_runtime::device::{FixedStages, Words};
+use wide::f32x4;
 
+use crate::each::Each;
 use crate::raster::{Planes, Quad};
 
 /// So many words for each invocation. They start as 0.
@@ -36,7 +38,7 @@ impl OutputWords {
     #[inline(always)]
     pub fn four(&self, invocation: u32, slot: u16) -> [u32; 4] {
         let words = &self.from(invocation, slot)[..4];
-        [0, 1, 2, 3].map(|at| words[at].load(Relaxed))
+        [0, 1, 2, 3].each(|at| words[at].load(Relaxed))
     }
 
     fn put(&self, slot: u16, first: u32, mut lanes: u32, rows: &[Words]) {
@@ -95,31 +97,28 @@ pub struct Fragments {
 /// From its pixel's corner.
 #[inline(always)]
 pub fn sample_offset(sample: u32, samples: u32) -> [f32; 2] {
-    if samples == 1 { [0.5; 2] } else { SAMPLE_POSITIONS[sample as usize % 4].map(|eighths| f32::from(eighths) / 8.0) }
+    if samples == 1 { [0.5; 2] } else { SAMPLE_POSITIONS[sample as usize % 4].each(|eighths| f32::from(eighths) / 8.0) }
 }
-
-type Four = [f32; 4];
 
 impl Fragments {
     /// The columns and the rows at which a quad's pixels are interpolated. `offsets` start at its first lane.
     #[inline(always)]
-    fn places(&self, quad: &Quad, at: Sampling, offsets: [&[u32]; 2]) -> [Four; 2] {
-        let (x, y) = (f32::from(quad.x), f32::from(quad.y));
+    fn places(&self, quad: &Quad, at: Sampling, offsets: [&[u32]; 2]) -> [f32x4; 2] {
         if at == Sampling::Centre {
-            return [[x + 0.5, x + 1.5, x + 0.5, x + 1.5], [y + 0.5, y + 0.5, y + 1.5, y + 1.5]];
+            return quad.places([0.5; 2]);
         }
-        let within = [0, 1, 2, 3].map(|pixel| match (at, quad.samples(pixel)) {
-            (Sampling::Offset, _) => offsets.map(|row| 0.5 + f32::from_bits(row[pixel])),
+        let within = [0, 1, 2, 3].each(|pixel| match (at, quad.samples(pixel)) {
+            (Sampling::Offset, _) => offsets.each(|row| 0.5 + f32::from_bits(row[pixel])),
             (Sampling::Sample, _) => sample_offset(quad.sample.into(), self.samples),
             (_, 0 | 0xf) => [0.5; 2],
             (_, covered) => sample_offset(covered.trailing_zeros(), self.samples),
         });
-        [0, 1].map(|axis| [0, 1, 2, 3].map(|pixel| quad.pixel(pixel)[axis] as f32 + within[pixel][axis]))
+        [0, 1].each(|axis| [0, 1, 2, 3].each(|pixel| quad.pixel(pixel)[axis] as f32 + within[pixel][axis]).into())
     }
 
     /// Calls `compute` for each quad of a chunk, with its first lane. That gives up to four words for each of its pixels.
     #[inline(always)]
-    fn each(&self, first: u32, into: &mut [Words], compute: impl Fn(&Quad, &Planes, usize) -> [[u32; 4]; 4]) {
+    fn by_quad(&self, first: u32, into: &mut [Words], compute: impl Fn(&Quad, &Planes, usize) -> [[u32; 4]; 4]) {
         for (quad, lane) in self.quads.iter().skip(first as usize / 4).zip((0..32).step_by(4)) {
             let words = compute(quad, &self.primitives[quad.primitive as usize], lane);
             into.iter_mut().zip(words).for_each(|(row, words)| row[lane..lane + 4].copy_from_slice(&words));
@@ -127,52 +126,40 @@ impl Fragments {
     }
 }
 
-#[inline(always)]
-fn evaluate(planes: &Planes, plane: [f32; 3], [x, y]: [Four; 2]) -> Four {
-    [0, 1, 2, 3].map(|pixel| planes.at(plane, x[pixel], y[pixel]))
-}
-
 /// Of the second and the third vertex.
 #[inline(always)]
-fn weights(planes: &Planes, places: [Four; 2], is_perspective: bool) -> [Four; 2] {
-    let w = evaluate(planes, planes.inverse_w, places).map(|inverse| 1.0 / inverse);
-    [0, 1].map(|vertex| {
-        let (over_w, w) =
-            (evaluate(planes, planes.weights[vertex], places), if is_perspective { w } else { [planes.w[vertex]; 4] });
-        [0, 1, 2, 3].map(|pixel| over_w[pixel] * w[pixel])
-    })
+fn weights(planes: &Planes, places: [f32x4; 2], is_perspective: bool) -> [f32x4; 2] {
+    let w = if is_perspective { [1.0 / planes.at(planes.inverse_w, places); 2] } else { planes.w.each(f32x4::splat) };
+    [planes.at(planes.weights[0], places) * w[0], planes.at(planes.weights[1], places) * w[1]]
 }
 
 impl FixedStages for Fragments {
     fn input(&self, input: Input, first: u32, offsets: [&Words; 2], into: &mut [Words]) {
-        let (varyings, bits) = (&self.vertices.outputs, |values: Four| values.map(f32::to_bits));
+        let (varyings, bits) = (&self.vertices.outputs, |values: f32x4| values.to_array().each(f32::to_bits));
         let own = if self.is_per_sample { Sampling::Sample } else { Sampling::Centre };
         match input {
-            Input::Interpolated { slot, is_perspective, at } => self.each(first, into, |quad, planes, lane| {
+            Input::Interpolated { slot, is_perspective, at } => self.by_quad(first, into, |quad, planes, lane| {
                 let [second, third] =
-                    weights(planes, self.places(quad, at, offsets.map(|row| &row[lane..])), is_perspective);
-                let [a, b, c] = planes.corners.map(|corner| varyings.four(corner, slot).map(f32::from_bits));
-                [0, 1, 2, 3].map(|at| {
-                    bits(
-                        [0, 1, 2, 3]
-                            .map(|pixel| a[at] + second[pixel] * (b[at] - a[at]) + third[pixel] * (c[at] - a[at])),
-                    )
-                })
+                    weights(planes, self.places(quad, at, offsets.each(|row| &row[lane..])), is_perspective);
+                let [a, b, c] = planes.corners.each(|corner| varyings.four(corner, slot).each(f32::from_bits));
+                [0, 1, 2, 3].each(|at| bits(a[at] + second * (b[at] - a[at]) + third * (c[at] - a[at])))
             }),
             Input::Flat(slot) => {
-                self.each(first, into, |_, planes, _| varyings.four(planes.corners[0], slot).map(|word| [word; 4]))
+                self.by_quad(first, into, |_, planes, _| varyings.four(planes.corners[0], slot).each(|word| [word; 4]))
             }
-            Input::FragCoord => self.each(first, into, |quad, planes, _| {
+            Input::FragCoord => self.by_quad(first, into, |quad, planes, _| {
                 let places @ [x, y] = self.places(quad, own, [&[]; 2]);
-                [x, y, evaluate(planes, planes.depth, places), evaluate(planes, planes.inverse_w, places)].map(bits)
+                [x, y, planes.at(planes.depth, places), planes.at(planes.inverse_w, places)].each(bits)
             }),
-            Input::PointCoord => self.each(first, into, |quad, planes, _| {
+            Input::PointCoord => self.by_quad(first, into, |quad, planes, _| {
                 let [s, t] = weights(planes, self.places(quad, Sampling::Centre, [&[]; 2]), true);
-                [s, t, s, t].map(bits)
+                [s, t, s, t].each(bits)
             }),
-            Input::Coverage => self.each(first, into, |quad, _, _| [[0, 1, 2, 3].map(|pixel| quad.samples(pixel)); 4]),
-            Input::FrontFacing => self.each(first, into, |_, planes, _| [[planes.is_front.into(); 4]; 4]),
-            Input::Sample => self.each(first, into, |quad, _, _| [[quad.sample.into(); 4]; 4]),
+            Input::Coverage => {
+                self.by_quad(first, into, |quad, _, _| [[0, 1, 2, 3].each(|pixel| quad.samples(pixel)); 4])
+            }
+            Input::FrontFacing => self.by_quad(first, into, |_, planes, _| [[planes.is_front.into(); 4]; 4]),
+            Input::Sample => self.by_quad(first, into, |quad, _, _| [[quad.sample.into(); 4]; 4]),
             Input::Indices => unreachable!("only a vertex shader reads them"),
         }
     }

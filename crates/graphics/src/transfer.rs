@@ -3,6 +3,7 @@
 use softwarp_ir::Narrowing;
 use softwarp_runtime::device::{FixedWork, FragmentCounts, Region, Result};
 
+use crate::each::Each;
 use crate::surface::Texels;
 use crate::{Block, Executor, Surface, Unit};
 
@@ -91,18 +92,18 @@ impl Executor {
         filters: bool,
     ) -> Result<()> {
         let between = |[a, b]: [[u32; 3]; 2]| Block {
-            start: [0, 1, 2].map(|axis| a[axis].min(b[axis])),
-            size: [0, 1, 2].map(|axis| a[axis].abs_diff(b[axis])),
+            start: [0, 1, 2].each(|axis| a[axis].min(b[axis])),
+            size: [0, 1, 2].each(|axis| a[axis].abs_diff(b[axis])),
         };
         let (read, source) = (from.region(between(sources))?, from.open(&self.device)?);
         // The first texel that a place takes from along an axis, the next, and that one's weight.
         let taps = |axis: usize, place: u32| {
             let [[to_start, to_end], [start, end]] =
-                [ends, sources].map(|corners| corners.map(|corner| f64::from(corner[axis])));
+                [ends, sources].each(|corners| corners.each(|corner| f64::from(corner[axis])));
             let at = start + (f64::from(place) + 0.5 - to_start) * (end - start) / (to_end - to_start)
                 - if filters { 0.5 } else { 0.0 };
             (
-                [0.0, 1.0].map(|next| ((at.floor() + next) as u32).min(from.size[axis] - 1)),
+                [0.0, 1.0].each(|next| ((at.floor() + next) as u32).min(from.size[axis] - 1)),
                 if filters { (at - at.floor()) as f32 } else { 0.0 },
             )
         };
@@ -111,7 +112,7 @@ impl Executor {
         };
         self.render(Unit::Transfer, &[read], (to, between(ends)), |texels| {
             for place @ [x, y, z] in places(between(ends)) {
-                let [across, down, deep] = [0, 1, 2].map(|axis| taps(axis, place[axis]));
+                let [across, down, deep] = [0, 1, 2].each(|axis| taps(axis, place[axis]));
                 let channels = along(deep, &|z| along(down, &|y| along(across, &|x| source.channels(x, y, z))));
                 texels.store(texels.offset(x, y, z), to.format.encode(channels, Narrowing::Nearest));
             }

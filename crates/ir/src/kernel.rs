@@ -33,6 +33,8 @@ pub struct Kernel {
     pub bounds: LaunchBounds,
     /// Present if it came as SPIR-V.
     pub shader: Option<crate::Shader>,
+    /// For the debugger, from a front end that has no DWARF.
+    pub source: Option<Arc<crate::debug_info::SourceInfo>>,
 }
 
 impl Kernel {

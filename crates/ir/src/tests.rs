@@ -23,6 +23,7 @@ fn kernel(insts: Vec<Inst>, end: Terminator) -> Kernel {
         constant_bank: 0..0,
         workspace_param: None,
         shader: None,
+        source: None,
         bounds: LaunchBounds::default(),
     }
 }

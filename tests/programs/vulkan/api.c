@@ -221,3 +221,38 @@ CASE(robust_fetches_outside_an_image_give_zeros) {
   vkCmdDispatch(commands, 5, 1, 1), finish();
   for (u32 i = 0; i < 5; i++) EXPECT(out.words[i], i ? 0 : 8);
 }
+
+// A strict line covers the samples in the rectangle around it, and interpolates by their distance along it.
+CASE(lines_follow_the_formulas) {
+  Source ends = GLSL(R"(
+    layout(push_constant) uniform Push { vec2 ends[2]; };
+    layout(location = 0) out vec2 uv;
+    void main() { gl_Position = vec4(ends[gl_VertexIndex] / 16 - 1, 0, 1), uv = vec2(1 + gl_VertexIndex); })");
+  for (int line = 0; line < 24; line++) {
+    float x = between(3, 29), y = between(3, 29), dx = between(3, 29) - x, dy = between(3, 29) - y, length = hypotf(dx, dy), width = 1 + line % 4;
+    Image picture = IMAGE(.format = VK_FORMAT_R32_SFLOAT, .width = 32, .height = 32);
+    BEGIN(picture);
+    GRAPHICS(.vertex = ends, .fragment = RAMP, .assembly.topology = VK_PRIMITIVE_TOPOLOGY_LINE_LIST, .raster.lineWidth = width);
+    PUSH(float, x, y, x + dx, y + dy), draw(2), end_pass();
+    float* got = (float*)texels_of(picture, 4).words;
+    for (int i = 0; i < 32 * 32; i++) {
+      float px = i % 32 + 0.5 - x, py = i / 32 + 0.5 - y, along = (px * dx + py * dy) / length, across = (px * dy - py * dx) / length;
+      float inside = fminf(fminf(along, length - along), width / 2 - fabsf(across));
+      // The corners are snapped to 1/256 of a pixel.
+      if (fabsf(inside) > 0.01) EXPECT(fabsf(got[i] - (inside > 0) * (1 + along / length)) < 0.002, true);
+    }
+  }
+}
+
+// Each cluster of four lanes has a sum of its own.
+CASE(clustered_subgroups_and_a_first_workgroup) {
+  Source source = GLSL(R"(
+    #extension GL_KHR_shader_subgroup_clustered : enable
+    layout(local_size_x = 64) in;
+    layout(binding = 0) buffer Data { uint words[]; };
+    void main() { words[gl_GlobalInvocationID.x] = subgroupClusteredAdd(gl_GlobalInvocationID.x, 4); })");
+  Buffer data = mapped(4 * 192, NULL);
+  COMPUTE(source, STORAGE(data));
+  vkCmdDispatchBase(commands, 1, 0, 0, 2, 1, 1), finish();
+  for (u32 i = 0; i < 192; i++) EXPECT(data.words[i], i < 64 ? 0 : i / 4 * 16 + 6);
+}

@@ -14,7 +14,7 @@ static const Source READS = GLSL(R"(
   layout(binding = 1) buffer To { uint to[]; };
   void main() {
     uint word = from[gl_GlobalInvocationID.x]; // BUG no_barrier, BUG no_semaphore, BUG unwritten_buffer
-    if (word != 9) to[gl_GlobalInvocationID.x] = 2; // BUG unwritten_buffer
+    if (word != 9) to[gl_GlobalInvocationID.x] = 2;
   })");
 static const Source SAMPLES = GLSL(R"(
   layout(binding = 0) uniform sampler2D drawn;
@@ -193,7 +193,7 @@ CASE(uninitialized_read__variable) {
     void main() {
       uint sum;
       for (uint i = 0; i < 4; i++) sum += i; // BUG variable
-      if (sum > 3) words[gl_LocalInvocationIndex] = 1; // BUG variable
+      if (sum > 3) words[gl_LocalInvocationIndex] = 1;
     })");
   dispatch(source, 1);
 }

@@ -105,13 +105,15 @@ static void start(bool is_robust) {
   VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures subgroups = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SUBGROUP_EXTENDED_TYPES_FEATURES, &demote};
   VkPhysicalDeviceScalarBlockLayoutFeatures scalar = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SCALAR_BLOCK_LAYOUT_FEATURES, &subgroups};
   VkPhysicalDeviceImageRobustnessFeatures images = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_IMAGE_ROBUSTNESS_FEATURES, &scalar};
-  VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &images};
+  VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures zeros = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ZERO_INITIALIZE_WORKGROUP_MEMORY_FEATURES, &images};
+  VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &zeros};
   vkGetPhysicalDeviceFeatures2(physical, &features);
   features.features.robustBufferAccess = images.robustImageAccess = is_robust;
   const char* extensions[] = {"VK_KHR_shader_atomic_int64", "VK_KHR_8bit_storage", "VK_KHR_shader_float16_int8",
                               "VK_KHR_timeline_semaphore", "VK_EXT_shader_demote_to_helper_invocation",
                               "VK_KHR_shader_subgroup_extended_types", "VK_EXT_scalar_block_layout",
-                              "VK_KHR_draw_indirect_count", "VK_EXT_shader_atomic_float", "VK_EXT_image_robustness"};
+                              "VK_KHR_draw_indirect_count", "VK_EXT_shader_atomic_float", "VK_EXT_image_robustness",
+                              "VK_KHR_zero_initialize_workgroup_memory"};
   VkQueueFamilyProperties family;
   vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, &family);
   VkDeviceQueueCreateInfo wanted = {VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, .queueCount = family.queueCount > 1 ? 2 : 1,
@@ -405,7 +407,7 @@ static void bind_set(VkPipelineBindPoint point, const Binding* bindings) {
 
 static VkResult try_compute(VkPipelineShaderStageCreateInfo stage, const Binding* bindings) {
   bind_set(VK_PIPELINE_BIND_POINT_COMPUTE, bindings);
-  VkComputePipelineCreateInfo info = {VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, .stage = stage, layout};
+  VkComputePipelineCreateInfo info = {VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO, NULL, VK_PIPELINE_CREATE_DISPATCH_BASE_BIT, stage, layout};
   VkResult status = vkCreateComputePipelines(device, VK_NULL_HANDLE, 1, &info, NULL, &pipeline);
   if (status == VK_SUCCESS) vkCmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, KEEP(vkDestroyPipeline, pipeline));
   return status;

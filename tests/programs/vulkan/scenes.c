@@ -170,7 +170,8 @@ CASE(clipping_and_culling) {
   end_and_keep(picture);
 }
 
-// Lines have four samples here, since without them Mesa draws Bresenham's lines and not Vulkan's strict ones.
+// Mesa's lines are Vulkan's strict ones only with several samples, and it takes their colours half a pixel off. So these
+// are long, and `api.c` holds others to the specification's formulas.
 CASE(lines) {
   Image samples = IMAGE(.width = 256, .height = 256, .samples = 4), picture = IMAGE(.width = 256, .height = 256);
   BEGIN(samples, .resolve = picture);
@@ -178,7 +179,12 @@ CASE(lines) {
     GRAPHICS(SHAPES, .assembly.topology = VK_PRIMITIVE_TOPOLOGY_LINE_LIST + i, .raster.polygonMode = VK_POLYGON_MODE_LINE,
              .also_dynamic = VK_DYNAMIC_STATE_LINE_WIDTH);
     vkCmdSetLineWidth(commands, 5 - 2 * i);
-    bind_random(2, 0.9, 0.95, 1), draw(6);
+    Vertex* vertices = bind_random(6, 1, 1, 1);
+    for (int corner = 0; corner < 18; corner++) {
+      float angle = 2.1 * corner + between(0, 1.2);
+      vertices[corner].position[0] = 0.95 * cosf(angle), vertices[corner].position[1] = 0.95 * sinf(angle);
+    }
+    draw(18);
   }
   end_and_keep(picture);
 }

@@ -10,6 +10,7 @@ enum { INVOCATIONS = 256, MOST_RESULTS = 256 };
   "#extension GL_EXT_shader_16bit_storage : enable\n"                                                                 \
   "#extension GL_EXT_shader_8bit_storage : enable\n"                                                                  \
   "#extension GL_EXT_shader_atomic_int64 : enable\n"                                                                  \
+  "#extension GL_EXT_null_initializer : enable\n"                                                                     \
   "#extension GL_EXT_scalar_block_layout : enable\n"                                                                  \
   "layout(local_size_x = 16, local_size_y = 2, local_size_z = 2) in;"                                                 \
   "layout(binding = 0) readonly buffer In { uvec4 inputs[]; };"                                                       \
@@ -185,12 +186,11 @@ CASE(exact_layouts_of_storage) {
 CASE(exact_atomics_and_barriers) {
   run((Source)GLSL(PRELUDE R"(
     layout(binding = 2) buffer Totals { uint words[8]; int numbers[2]; uint64_t wide[3]; };
-    shared uint tree[64], bins[4], lock;
+    shared uint tree[64], bins[4] = {}, lock;
     shared struct { vec3 place; bool is_odd; } records[64];
     void main() {
       uint own = gl_LocalInvocationIndex;
       tree[own] = u.y, records[own].place = a.xyz, records[own].is_odd = u.y % 2 == 1;
-      if (own < 4) bins[own] = 0;
       if (own == 0) lock = 0;
       barrier();
       for (uint width = 32; width > 0; width /= 2) {

@@ -66,3 +66,18 @@ CASE(blended_layers) {
   GRAPHICS(.vertex = SCREEN, .fragment = WHITE, BLEND(ONE, ONE)), vkCmdDraw(commands, 3, 8, 0, 0);
   end_pass(), finish();
 }
+
+// The first pass covers its left half twice. In the second, the lower half runs a long loop.
+CASE(two_passes) {
+  Source uneven = GLSL(R"(
+    layout(location = 0) in vec2 uv;
+    layout(location = 0) out vec4 colour;
+    void main() {
+      colour = uv.xyxy;
+      for (int i = 0; i < 40 * int(2 * uv.y); i++) colour = cos(colour);
+    })");
+  BEGIN(IMAGE()), GRAPHICS(.vertex = SCREEN, .fragment = WHITE), draw(3);
+  vkCmdSetScissor(commands, 0, 1, &(VkRect2D){{0}, {64, 128}});
+  draw(3), end_pass();
+  BEGIN(IMAGE()), GRAPHICS(.vertex = SCREEN, .fragment = uneven), draw(3), end_pass(), finish();
+}

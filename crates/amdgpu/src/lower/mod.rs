@@ -124,6 +124,7 @@ impl CodeObject<'_> {
             dynamic_stack: descriptor.dynamic_stack || unbounded,
             constant_bank: 0..0,
             shader: None,
+            source: None,
             workspace_param: kernel.workspace_param(setting.processor()),
             bounds: ir::LaunchBounds {
                 max_threads: Some(kernel.metadata.max_work_group),

@@ -16,3 +16,4 @@ mod runtime;
 mod support;
 mod timing;
 mod validation;
+mod vulkan;

@@ -1,33 +1,9 @@
 //! Where DWARF says that a variable is.
 
 use gimli::{Encoding, Operation, Reader as _};
+use softwarp_ir::debug_info::{Piece, Storage, Term};
 
 use super::Reader;
-
-/// A variable, or a part of one.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Piece {
-    pub storage: Storage,
-    /// `None` if it is the whole.
-    pub bytes: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Storage {
-    Missing,
-    /// The value itself.
-    Value(Term),
-    /// Its address.
-    Memory(Term),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Term {
-    Constant(u64),
-    Register(String),
-    Offset(Box<Term>, u64),
-    Load(Box<Term>),
-}
 
 /// A PTX register's number is its name in ASCII, which is too large for gimli's own type.
 fn register(bytes: &mut Reader) -> gimli::Result<Term> {

@@ -8,34 +8,31 @@ use softwarp_ir::debug_info::DebugUnit;
 use softwarp_ir::{FloatType, SourceLocation, window};
 use softwarp_report::NameForm;
 
-use super::location::{self, Piece, Storage, Term};
-use super::types::{MOST_DEPTH, Member, Type};
-use super::{Function, Reader, Scope, SourceInfo, Variable};
+use softwarp_ir::debug_info::{Function, MOST_DEPTH, Member, Piece, Scope, SourceInfo, Storage, Term, Type, Variable};
+
+use super::{Reader, location};
 
 type Entry<'a, 'data> = gimli::DebuggingInformationEntry<'a, 'a, Reader<'data>>;
 type Node<'a, 'tree, 'data> = EntriesTreeNode<'a, 'a, 'tree, Reader<'data>>;
 
 const EVERYWHERE: Range<u32> = 0..u32::MAX;
 
-impl SourceInfo {
-    pub fn read(units: &[DebugUnit]) -> Result<Self> {
-        let mut info = Self::default();
-        for (number, DebugUnit { sections, files }) in (0..).zip(units) {
-            let section = |id: gimli::SectionId| {
-                Reader::new(sections.get(id.name()).map_or(&[], Vec::as_slice), gimli::LittleEndian)
-            };
-            let dwarf = gimli::Dwarf::load(|id| Ok::<_, gimli::Error>(section(id)))?;
-            let mut headers = dwarf.units();
-            while let Some(header) = headers.next()? {
-                let unit = without_lines(&dwarf, header)?;
-                let mut reader = UnitReader { unit: unit.unit_ref(&dwarf), number, files, info: &mut info, depth: 0 };
-                let mut top = Scope::default();
-                reader.children(unit.entries_tree(None)?.root()?, &mut top, "")?;
-                info.globals.extend(top.variables);
-            }
+pub fn read(units: &[DebugUnit]) -> Result<SourceInfo> {
+    let mut info = SourceInfo::default();
+    for (number, DebugUnit { sections, files }) in (0..).zip(units) {
+        let section =
+            |id: gimli::SectionId| Reader::new(sections.get(id.name()).map_or(&[], Vec::as_slice), gimli::LittleEndian);
+        let dwarf = gimli::Dwarf::load(|id| Ok::<_, gimli::Error>(section(id)))?;
+        let mut headers = dwarf.units();
+        while let Some(header) = headers.next()? {
+            let unit = without_lines(&dwarf, header)?;
+            let mut reader = UnitReader { unit: unit.unit_ref(&dwarf), number, files, info: &mut info, depth: 0 };
+            let mut top = Scope::default();
+            reader.children(unit.entries_tree(None)?.root()?, &mut top, "")?;
+            info.globals.extend(top.variables);
         }
-        Ok(info)
     }
+    Ok(info)
 }
 
 /// PTX has its lines in `.loc`, and no section for them, without which gimli would refuse the unit.

@@ -6,10 +6,10 @@ use softwarp_report::expression::{Binary, Expression, Unary};
 
 use super::number::Number;
 use super::{Home, Lane, Result, Value};
-use crate::dwarf::Variable;
-use crate::dwarf::types::{MOST_DEPTH, Member, Type};
 use crate::frames::Frame;
 use crate::kernel::DebuggedKernel;
+use softwarp_ir::debug_info::Variable;
+use softwarp_ir::debug_info::{MOST_DEPTH, Member, Type};
 
 impl DebuggedKernel {
     /// The innermost of that name.

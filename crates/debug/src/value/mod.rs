@@ -10,12 +10,12 @@ use softwarp_ir::debug_info::{FRAME, FRAME_REGISTER};
 use softwarp_ir::window;
 use softwarp_report::debug::Address;
 
-use crate::dwarf::Variable;
-use crate::dwarf::location::{Piece, Storage, Term};
-use crate::dwarf::types::{Type, Types};
 use crate::frames::Frame;
 use crate::kernel::DebuggedKernel;
 use crate::stepper::{Stepper, WarpId};
+use softwarp_ir::debug_info::Variable;
+use softwarp_ir::debug_info::{Piece, Storage, Term};
+use softwarp_ir::debug_info::{Type, Types};
 
 pub type Result<T> = std::result::Result<T, String>;
 

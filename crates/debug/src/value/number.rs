@@ -6,7 +6,7 @@ use softwarp_ir::FloatType;
 use softwarp_report::expression::Binary;
 
 use super::{Result, Value};
-use crate::dwarf::types::Type;
+use softwarp_ir::debug_info::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {

@@ -4,7 +4,7 @@ use softwarp_ir::window;
 
 use super::number::Number;
 use super::{Lane, Result, Value};
-use crate::dwarf::types::Type;
+use softwarp_ir::debug_info::Type;
 
 /// How many parts of one value are shown.
 const MOST_PARTS: u32 = 200;

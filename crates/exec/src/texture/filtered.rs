@@ -2,12 +2,11 @@
 //!
 //! It gives the bits that the whole sampler does. Its loops have no branches, so that they become vector code.
 
-use softwarp_ir::{AddressMode, Geometry, LevelFrom, SRGB_TO_LINEAR, Sample, Swizzle};
+use softwarp_ir::{AddressMode, Geometry, LevelFrom, SRGB_TO_LINEAR, Sample, Swizzle, Texture};
 
-use super::footprint::Footprint;
-use super::sampler::{LAYER, LEVEL, OFFSETS, levels_at, minifies};
+use super::sampler::{LAYER, LEVEL, OFFSETS};
 use super::texels::Texels;
-use crate::lanes::{Bits, CHUNK};
+use crate::lanes::CHUNK;
 use crate::registers::Row;
 
 type Floats = [f32; CHUNK];
@@ -39,33 +38,16 @@ pub fn sample(texels: &mut Texels, sample: Sample, lanes: u64, sources: &[Row], 
         return lanes;
     }
 
-    let (mut left, mut numbers, mut shares, mut filters) = (0, [[0; CHUNK]; 2], [0.0; CHUNK], [false; CHUNK]);
-    let (float, mut last) = (|row: usize, lane: usize| f32::from_bits(sources[row].0[lane % CHUNK]), None);
-    for lane in Bits(lanes).map(|lane| lane % CHUNK) {
-        let key = [0, 1, 3, 4, 6].map(|at| sources[LEVEL + at].0[lane]);
-        let found = last.filter(|(known, _)| *known == key).map(|(_, found)| found).unwrap_or_else(|| {
-            let gradient = |at| [0, 1].map(|axis| float(LEVEL + at + axis, lane) * image.size[axis] as f32);
-            let (level, samples) = match sample.level {
-                LevelFrom::Base => (0.0, 1),
-                LevelFrom::Operand => (float(LEVEL, lane) + texture.level_bias, 1),
-                LevelFrom::Gradients | LevelFrom::Quad => {
-                    let footprint =
-                        Footprint::of([0, 3].map(gradient).map(|[x, y]| [x, y, 0.0]), texture.max_anisotropy);
-                    let bias = if sample.level == LevelFrom::Quad { float(LEVEL + 6, lane) } else { 0.0 };
-                    (footprint.level + (texture.level_bias + bias), footprint.samples)
-                }
-            };
-            (
-                levels_at(texture, level),
-                texture.filters != (texture.minifies_otherwise && minifies(texture, level)),
-                samples,
-            )
-        });
-        last = Some((key, found));
-        let ((first, share), is_linear, samples) = found;
-        left |= u64::from(samples > 1) << lane;
-        (numbers[0][lane], numbers[1][lane]) = (first, first + u32::from(share > 0.0));
-        (shares[lane], filters[lane]) = (share, is_linear);
+    let (details, anisotropic) = levels_of_detail(texture, sample.level, sources);
+    let (mut left, mut numbers, mut shares, mut filters) =
+        (u64::from(anisotropic) & lanes, [[0; CHUNK]; 2], [0.0; CHUNK], [false; CHUNK]);
+    let ([least, most], last) = (texture.level_range, (image.levels - 1) as f32);
+    for lane in 0..CHUNK {
+        let clamped = details[lane].max(least).min(most);
+        let level = clamped.min(last).max(0.0);
+        let (first, share) = if texture.filters_levels { split(level) } else { ((level + 0.5).floor(), 0.0) };
+        (numbers[0][lane], numbers[1][lane]) = (whole(first) as u32, whole(first) as u32 + u32::from(share > 0.0));
+        (shares[lane], filters[lane]) = (share, texture.filters != (texture.minifies_otherwise & (clamped > 0.0)));
     }
     if left == lanes {
         return lanes;
@@ -89,10 +71,61 @@ pub fn sample(texels: &mut Texels, sample: Sample, lanes: u64, sources: &[Row], 
         left |= u64::from(in_level(texels, &levels, sources, &filters, colours)) & lanes;
     }
     for channel in 0..4 {
-        let blended = blend(&colours[0][channel], &colours[1][channel], &shares);
-        results[channel].take((lanes & !left) as u32, &Row(blended.map(f32::to_bits)));
+        let (blended, mut row) = (blend(&colours[0][channel], &colours[1][channel], &shares), Row::ZERO);
+        for (word, value) in row.0.iter_mut().zip(blended) {
+            *word = value.to_bits();
+        }
+        results[channel].take((lanes & !left) as u32, &row);
     }
     left
+}
+
+/// As [`super::footprint::Footprint`] has them, with the lanes that need several samples.
+#[inline(always)]
+fn levels_of_detail(texture: &Texture, from: LevelFrom, sources: &[Row]) -> (Floats, u32) {
+    let (mut levels, mut anisotropic, sources) = ([0.0; CHUNK], 0, &sources[LEVEL..LEVEL + 7]);
+    let float = |row: usize, lane: usize| f32::from_bits(sources[row].0[lane]);
+    if from == LevelFrom::Operand {
+        (0..CHUNK).for_each(|lane| levels[lane] = float(0, lane) + texture.level_bias);
+    }
+    if matches!(from, LevelFrom::Base | LevelFrom::Operand) {
+        return (levels, 0);
+    }
+    let (width, height, mut lengths) = (texture.image.size[0] as f32, texture.image.size[1] as f32, [[0.0; CHUNK]; 2]);
+    for (lengths, row) in lengths.iter_mut().zip([0, 3]) {
+        for (lane, length) in lengths.iter_mut().enumerate() {
+            let (across, down) = (float(row, lane) * width, float(row + 1, lane) * height);
+            *length = (across * across + down * down).sqrt();
+        }
+    }
+    for lane in 0..CHUNK {
+        let (first, second) = (lengths[0][lane], lengths[1][lane]);
+        let (major, minor) = if second > first { (second, first) } else { (first, second) };
+        anisotropic |= u32::from(major / minor.max(1.0) > 1.0) << lane;
+        levels[lane] = major;
+    }
+    // The lanes of a quad mostly have one length.
+    let mut known = (1.0, 0.0);
+    for (lane, level) in levels.iter_mut().enumerate() {
+        known = if known.0 == *level { known } else { (*level, level.log2()) };
+        *level = known.1 + (texture.level_bias + if from == LevelFrom::Quad { float(6, lane) } else { 0.0 });
+    }
+    (levels, if texture.max_anisotropy > 1 { anisotropic } else { 0 })
+}
+
+/// As [`super::sampler::split`], for a value below [`FARTHEST`].
+#[inline(always)]
+fn split(value: f32) -> (f32, f32) {
+    let steps = value * 256.0;
+    let steps = steps.floor() + f32::from(steps - steps.floor() >= 0.5);
+    let first = (steps / 256.0).floor();
+    (first, steps / 256.0 - first)
+}
+
+/// Adding 1.5 times 2 to the 23rd leaves a whole number in the low bits.
+#[inline(always)]
+fn whole(value: f32) -> i32 {
+    (value + 12_582_912.0).to_bits() as i32 - 0x4b40_0000
 }
 
 /// Gives the lanes whose coordinates are too far away.
@@ -105,11 +138,9 @@ fn in_level(texels: &Texels, levels: &Levels, sources: &[Row], filters: &[bool; 
             let at = f32::from_bits(sources[axis].0[lane]) * size[lane] as f32;
             let is_near = at.abs() < FARTHEST;
             let at = if is_near { at } else { 0.0 };
-            let steps = (at - 0.5) * 256.0;
-            let steps = steps.floor() + f32::from(steps - steps.floor() >= 0.5);
-            let first = (steps / 256.0).floor();
+            let (first, weight) = split(at - 0.5);
             firsts[lane] = if filters[lane] { first } else { at.floor() };
-            weights[axis][lane] = if filters[lane] { steps / 256.0 - first } else { 0.0 };
+            weights[axis][lane] = if filters[lane] { weight } else { 0.0 };
             far |= u32::from(!is_near) << lane;
         }
         for (next, indices) in indices[axis].iter_mut().enumerate() {
@@ -146,9 +177,7 @@ fn address(mode: AddressMode, firsts: &Floats, next: f32, sizes: &[i32; CHUNK], 
         let wrapped = index - (index / period).floor() * period;
         let mirrored = if wrapped < size { wrapped } else { period - 1.0 - wrapped };
         let index = if mode == AddressMode::Clamp { index } else { mirrored };
-        // Adding 1.5 times 2 to the 23rd leaves a whole number in the low bits.
-        let whole = (index + 12_582_912.0).to_bits() as i32 - 0x4b40_0000;
-        into[lane] = whole.min(sizes[lane] - 1).max(0) as u32;
+        into[lane] = whole(index).min(sizes[lane] - 1).max(0) as u32;
     }
 }
 

@@ -55,8 +55,8 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
             .iter_mut()
             .zip(handle.iter().chain(sampler))
             .for_each(|(row, slot)| *row = *context.registers.rows().get(*slot, chunk));
-        let handles =
-            |lane: usize| [0, 2].map(|at| u64::from(words[at + 1].0[lane]) << 32 | u64::from(words[at].0[lane]));
+        let handle = |at: usize, lane: usize| u64::from(words[at + 1].0[lane]) << 32 | u64::from(words[at].0[lane]);
+        let handles = |lane: usize| [handle(0, lane), handle(2, lane)];
         let mut left = u64::from(lanes);
         while let Some(first) = Bits(left).first() {
             let alike = |group, lane| group | u64::from(handles(lane) == handles(first)) << lane;
@@ -138,6 +138,17 @@ fn read(context: &mut Context, accessor: Accessor, handle: u64) -> Option<[u8; T
 #[inline(always)]
 fn find_gradients(rows: &mut [Row; ROWS], lanes: u32) {
     rows[LEVEL + 6] = rows[LEVEL];
+    if lanes == u32::MAX {
+        for (coordinate, lane) in
+            (0..3).flat_map(|coordinate| (0..CHUNK).step_by(4).map(move |lane| (coordinate, lane)))
+        {
+            let value = |at: usize| f32::from_bits(rows[coordinate].0[lane + at]);
+            let (across, down) = (value(1) - value(0), value(2) - value(0));
+            rows[LEVEL + coordinate].0[lane..lane + 4].fill(across.to_bits());
+            rows[LEVEL + 3 + coordinate].0[lane..lane + 4].fill(down.to_bits());
+        }
+        return;
+    }
     for quad in (0..CHUNK).step_by(4) {
         for (axis, first_row) in [(Axis::X, LEVEL), (Axis::Y, LEVEL + 3)] {
             let pair = derivative_lanes(axis, 0, lanes >> quad);

@@ -240,7 +240,7 @@ pub fn is_missing(texture: &Texture, sample: Sample, source: impl Fn(usize) -> u
 
 /// For a level of detail: the finer level that is read, and the weight of the next.
 #[inline(always)]
-pub fn levels_at(texture: &Texture, level: f32) -> (u32, f32) {
+fn levels_at(texture: &Texture, level: f32) -> (u32, f32) {
     let [least, most] = texture.level_range;
     let level = level.max(least).min(most).min((texture.image.levels - 1) as f32).max(0.0);
     if !texture.filters_levels || !texture.format().has_floats() {
@@ -251,7 +251,7 @@ pub fn levels_at(texture: &Texture, level: f32) -> (u32, f32) {
 }
 
 #[inline(always)]
-pub fn minifies(texture: &Texture, level: f32) -> bool {
+fn minifies(texture: &Texture, level: f32) -> bool {
     level.max(texture.level_range[0]).min(texture.level_range[1]) > 0.0
 }
 

@@ -136,6 +136,7 @@ impl Builder {
             constant_bank: 0..0,
             workspace_param: None,
             shader: None,
+            source: None,
             bounds: LaunchBounds::default(),
         }
     }

@@ -3,7 +3,9 @@
 use ash::vk::{self, BlendFactor, BlendOp};
 use softwarp_ir::{ChannelKind, Narrowing, Packing};
 use softwarp_spirv::{Output, Outputs};
+use wide::f32x4;
 
+use crate::each::Each;
 use crate::raster::Quad;
 use crate::stages::OutputWords;
 use crate::surface::Texels;
@@ -72,7 +74,7 @@ impl ColourTarget {
             let ([x, y], invocation) = (quad.pixel(bit), first + bit as u32 % 4);
             let (offset, own) = (self.texels.offset(x, y, bit as u32 / 4), outputs.four(invocation, self.slot));
             if let (Some(is_blue_first), None, 0) = (self.bytes, &self.blend, self.kept) {
-                self.texels.store_word(offset, to_bytes(own.map(f32::from_bits), is_blue_first));
+                self.texels.store_word(offset, to_bytes(own.each(f32::from_bits), is_blue_first));
             } else {
                 self.combine(offset, own, self.second_slot.map_or([0; 4], |slot| outputs.four(invocation, slot)));
             }
@@ -85,20 +87,20 @@ impl ColourTarget {
         if let Some(state) = &self.blend {
             let destination = match self.bytes {
                 Some(is_blue_first) => {
-                    in_order((old as u32).to_le_bytes(), is_blue_first).map(|byte| f32::from(byte) / 255.0)
+                    in_order((old as u32).to_le_bytes(), is_blue_first).each(|byte| f32::from(byte) / 255.0)
                 }
-                None => format.decode(old, format.one()).map(f32::from_bits),
+                None => format.decode(old, format.one()).each(f32::from_bits),
             };
-            let sources = [own.map(f32::from_bits), second.map(f32::from_bits), self.constants];
+            let sources = [own.each(f32::from_bits), second.each(f32::from_bits), self.constants];
             own = blend(
                 state,
-                sources.map(|colour| colour.map(|value| value.clamp(self.range[0], self.range[1]))),
+                sources.each(|colour| colour.each(|value| value.clamp(self.range[0], self.range[1]))),
                 destination,
             )
-            .map(f32::to_bits);
+            .each(f32::to_bits);
         }
         let new = match self.bytes {
-            Some(is_blue_first) => to_bytes(own.map(f32::from_bits), is_blue_first).into(),
+            Some(is_blue_first) => to_bytes(own.each(f32::from_bits), is_blue_first).into(),
             None => format.encode(own, Narrowing::Nearest),
         };
         self.texels.store(offset, new & !self.kept | old & self.kept);
@@ -112,12 +114,8 @@ fn in_order([a, b, c, d]: [u8; 4], is_blue_first: bool) -> [u8; 4] {
 
 #[inline(always)]
 fn to_bytes(colour: Colour, is_blue_first: bool) -> u32 {
-    // Adding 2 to the 23rd rounds to a whole number, and leaves it in the low bits.
-    let byte = |value: f32| {
-        let raised = if value > 0.0 { value } else { 0.0 };
-        ((if raised < 1.0 { raised } else { 1.0 }) * 255.0 + 8_388_608.0).to_bits() as u8
-    };
-    u32::from_le_bytes(in_order(colour.map(byte), is_blue_first))
+    let scaled = f32x4::from(colour).max(f32x4::ZERO).fast_min(f32x4::ONE) * 255.0;
+    u32::from_le_bytes(in_order(scaled.fast_round_int().to_array().each(|byte| byte as u8), is_blue_first))
 }
 
 #[inline(always)]
@@ -145,10 +143,10 @@ fn blend(
             }
             _ => ([0.0; 4], factor == Factor::ONE),
         };
-        if is_inverse { colour.map(|value| 1.0 - value) } else { colour }
+        if is_inverse { colour.each(|value| 1.0 - value) } else { colour }
     };
     let apply = |op: BlendOp, factors: [BlendFactor; 2]| -> Colour {
-        let [own, old] = factors.map(factor);
+        let [own, old] = factors.each(factor);
         let (own, old) = (|at: usize| source[at] * own[at], |at: usize| destination[at] * old[at]);
         match op {
             BlendOp::SUBTRACT => std::array::from_fn(|at| own(at) - old(at)),

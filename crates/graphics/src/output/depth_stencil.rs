@@ -2,7 +2,9 @@
 
 use ash::vk::{self, CompareOp, StencilOp};
 use softwarp_ir::ChannelKind;
+use wide::{CmpGt, f32x4};
 
+use crate::each::Each;
 use crate::raster::{Planes, Quad};
 use crate::stages::sample_offset;
 use crate::surface::Texels;
@@ -43,11 +45,15 @@ fn apply(op: StencilOp, old: u32, reference: u32) -> u32 {
 }
 
 impl Depth {
+    /// This also makes NaN and -0 the least depth.
+    #[inline(always)]
+    fn clamp(&self, depths: f32x4) -> [f32; 4] {
+        let [least, most] = self.range.each(f32x4::splat);
+        depths.cmp_gt(least).blend(depths, least).fast_min(most).to_array()
+    }
+
     #[inline(always)]
     fn test(&self, [x, y]: [u32; 2], sample: u32, depth: f32) -> bool {
-        // This also makes NaN and -0 the least depth.
-        let depth = if depth > self.range[0] { depth } else { self.range[0] };
-        let depth = if depth < self.range[1] { depth } else { self.range[1] };
         let (offset, bits) =
             (self.texels.offset(x, y, sample), if self.unit == 0 { i32::MAX as u32 } else { self.unit });
         let own = if self.unit == 0 { depth.to_bits() } else { (f64::from(depth) * f64::from(self.unit) + 0.5) as u32 };
@@ -91,31 +97,39 @@ impl DepthStencil {
     #[inline(always)]
     pub fn test(&self, quad: Quad, planes: &Planes, depths: Option<[f32; 4]>) -> u16 {
         let mut coverage = quad.coverage;
-        for bit in quad.bits().take_while(|_| self.depth.is_some() || self.stencil.is_some()) {
-            let (pixel @ [x, y], sample) = (quad.pixel(bit), bit as u32 / 4);
-            let passes_depth = || {
-                let [dx, dy] = sample_offset(sample, self.samples);
-                let depth = depths
-                    .map_or_else(|| planes.at(planes.depth, x as f32 + dx, y as f32 + dy), |depths| depths[bit % 4]);
-                self.depth.as_ref().is_none_or(|own| own.test(pixel, sample, depth))
-            };
-            let passes = match &self.stencil {
-                None => passes_depth(),
-                Some((texels, sides)) => {
-                    let (side, offset) = (&sides[usize::from(!planes.is_front)], texels.offset(x, y, sample));
-                    let (old, mask) = (texels.load_word(offset), side.compare_mask & 0xff);
-                    let (passes, op) = match holds(side.compare_op, side.reference & mask, old & mask) {
-                        false => (false, side.fail_op),
-                        true if passes_depth() => (true, side.pass_op),
-                        true => (false, side.depth_fail_op),
-                    };
-                    texels
-                        .store_word(offset, apply(op, old, side.reference) & side.write_mask | old & !side.write_mask);
-                    passes
-                }
-            };
-            coverage ^= u16::from(!passes) << bit;
+        for sample in (0..self.samples).take_while(|_| self.depth.is_some() || self.stencil.is_some()) {
+            let own = || planes.at(planes.depth, quad.places(sample_offset(sample, self.samples)));
+            let depth = self.depth.as_ref().map(|depth| (depth, depth.clamp(depths.map_or_else(own, f32x4::from))));
+            for bit in (Quad { coverage: quad.coverage & 0xf << (4 * sample), ..quad }).bits() {
+                let (pixel, depth) = (quad.pixel(bit), depth.map(|(test, depths)| (test, depths[bit % 4])));
+                let passes = match (&self.stencil, depth) {
+                    (Some((texels, sides)), _) => {
+                        test_stencil(texels, &sides[usize::from(!planes.is_front)], (pixel, sample), depth)
+                    }
+                    (None, Some((test, depth))) => test.test(pixel, sample, depth),
+                    (None, None) => true,
+                };
+                coverage ^= u16::from(!passes) << bit;
+            }
         }
         coverage
     }
+}
+
+/// It makes the depth test too, since that decides what becomes of the stencil.
+fn test_stencil(
+    texels: &Texels,
+    side: &vk::StencilOpState,
+    (pixel, sample): ([u32; 2], u32),
+    depth: Option<(&Depth, f32)>,
+) -> bool {
+    let offset = texels.offset(pixel[0], pixel[1], sample);
+    let (old, mask) = (texels.load_word(offset), side.compare_mask & 0xff);
+    let (passes, op) = match holds(side.compare_op, side.reference & mask, old & mask) {
+        false => (false, side.fail_op),
+        true if depth.is_none_or(|(test, depth)| test.test(pixel, sample, depth)) => (true, side.pass_op),
+        true => (false, side.depth_fail_op),
+    };
+    texels.store_word(offset, apply(op, old, side.reference) & side.write_mask | old & !side.write_mask);
+    passes
 }

@@ -9,6 +9,7 @@ pub use depth_stencil::DepthStencil;
 use softwarp_spirv::{Output, Outputs};
 
 use crate::FixedState;
+use crate::each::Each;
 use crate::raster::Quad;
 use crate::stages::Fragments;
 
@@ -19,7 +20,7 @@ pub fn merge(
     tests: Option<&DepthStencil>,
     colours: &[ColourTarget],
 ) -> u64 {
-    let [kept, mask, depth] = [Output::Kept, Output::SampleMask, Output::Depth].map(|output| outputs.slot(output));
+    let [kept, mask, depth] = [Output::Kept, Output::SampleMask, Output::Depth].each(|output| outputs.slot(output));
     let alpha = outputs.slot(Output::Location(0)).filter(|_| state.alpha_to_coverage).map(|slot| slot + 3);
     let (words, mut passed) = (&fragments.outputs, 0);
     for (mut quad, first) in fragments.quads.iter().copied().zip((0..).step_by(4)) {
@@ -31,7 +32,7 @@ pub fn merge(
             quad.coverage &= Quad::of_samples(samples) | !(Quad::FIRST_PIXEL << pixel);
         }
         if let Some(tests) = tests {
-            let depths = depth.map(|slot| [0, 1, 2, 3].map(|pixel| f32::from_bits(words.get(first + pixel, slot))));
+            let depths = depth.map(|slot| [0, 1, 2, 3].each(|pixel| f32::from_bits(words.get(first + pixel, slot))));
             quad.coverage = tests.test(quad, &fragments.primitives[quad.primitive as usize], depths);
         }
         passed += u64::from(quad.coverage.count_ones());

@@ -2,9 +2,11 @@
 
 use ash::vk;
 use softwarp_ir::{ChannelKind, TexelFormat};
+use wide::f32x4;
 
 use super::clip::{self, ClipVertex, DEPTH_PLANES};
 use crate::assembly::Corners;
+use crate::each::Each;
 use crate::{DynamicState, FixedState};
 
 /// The steps of a pixel that positions are snapped to.
@@ -51,7 +53,7 @@ pub struct Setup<'a> {
 #[inline(always)]
 fn snap(at: [f32; 2]) -> [i32; 2] {
     const ROUNDER: f64 = 6_755_399_441_055_744.0;
-    at.map(|value| (f64::from(value * SUBPIXELS as f32) + ROUNDER).to_bits() as i32)
+    at.each(|value| (f64::from(value * SUBPIXELS as f32) + ROUNDER).to_bits() as i32)
 }
 
 /// Twice the area, which is positive if the corners are clockwise.
@@ -71,7 +73,7 @@ impl<'a> Setup<'a> {
     #[inline(always)]
     fn project(&self, ClipVertex { position, weights }: ClipVertex) -> Option<WindowVertex> {
         let inverse = 1.0 / position[3];
-        let [x, y, z] = [0, 1, 2].map(|axis| position[axis] * inverse * self.scale[axis] + self.centre[axis]);
+        let [x, y, z] = [0, 1, 2].each(|axis| position[axis] * inverse * self.scale[axis] + self.centre[axis]);
         let values = [weights[0] * inverse, weights[1] * inverse, inverse, z];
         (x.abs() < FARTHEST && y.abs() < FARTHEST && z.is_finite()).then_some(WindowVertex { at: [x, y], values })
     }
@@ -86,12 +88,12 @@ impl<'a> Setup<'a> {
         parts: &mut Vec<(Outline, Planes)>,
     ) {
         let codes = positions
-            .map(|position| clip::outside(position) & if self.state.clamps_depth { !DEPTH_PLANES } else { u32::MAX });
+            .each(|position| clip::outside(position) & if self.state.clamps_depth { !DEPTH_PLANES } else { u32::MAX });
         if codes[0] & codes[1] & codes[2] != 0 {
             return;
         }
         let (code, weights) = (codes[0] | codes[1] | codes[2], [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]]);
-        let vertices = [0, 1, 2].map(|at| ClipVertex { position: positions[at], weights: weights[at] });
+        let vertices = [0, 1, 2].each(|at| ClipVertex { position: positions[at], weights: weights[at] });
         let whole = Planes { corners, w: [positions[1][3], positions[2][3]], is_front: true, ..Planes::default() };
         let is_filled = self.state.polygon_mode == vk::PolygonMode::FILL;
         match count {
@@ -121,7 +123,7 @@ impl<'a> Setup<'a> {
     #[inline(always)]
     fn triangle(&self, vertices: [ClipVertex; 3], whole: Planes) -> Option<(Outline, Planes)> {
         let window = [self.project(vertices[0])?, self.project(vertices[1])?, self.project(vertices[2])?];
-        let snapped @ [a, b, c] = window.map(|vertex| snap(vertex.at));
+        let snapped @ [a, b, c] = window.each(|vertex| snap(vertex.at));
         let area = area(snapped);
         let is_front = (area < 0) == (self.state.front_face == vk::FrontFace::COUNTER_CLOCKWISE);
         if area == 0
@@ -130,10 +132,10 @@ impl<'a> Setup<'a> {
             return None;
         }
         let ([first, second], per_area) =
-            ([b, c].map(|to| [0, 1].map(|axis| (to[axis] - a[axis]) as f64)), f64::from(SUBPIXELS) / area as f64);
-        let mut planes @ [.., depth] = [0, 1, 2, 3].map(|value| {
+            ([b, c].each(|to| [0, 1].each(|axis| (to[axis] - a[axis]) as f64)), f64::from(SUBPIXELS) / area as f64);
+        let mut planes @ [.., depth] = [0, 1, 2, 3].each(|value| {
             let start = window[0].values[value];
-            let [one, other] = [1, 2].map(|at| f64::from(window[at].values[value]) - f64::from(start));
+            let [one, other] = [1, 2].each(|at| f64::from(window[at].values[value]) - f64::from(start));
             [
                 ((one * second[1] - other * first[1]) * per_area) as f32,
                 ((other * first[0] - one * second[0]) * per_area) as f32,
@@ -141,10 +143,10 @@ impl<'a> Setup<'a> {
             ]
         });
         if self.state.has_depth_bias {
-            planes[3][2] += self.depth_bias(depth[0].abs().max(depth[1].abs()), window.map(|vertex| vertex.values[3]));
+            planes[3][2] += self.depth_bias(depth[0].abs().max(depth[1].abs()), window.each(|vertex| vertex.values[3]));
         }
         let outline = Outline(if area > 0 { [a, b, c, a] } else { [a, c, b, a] });
-        Some((outline, Planes { is_front, ..whole }.with(a.map(|at| at as f32 / SUBPIXELS as f32), planes)))
+        Some((outline, Planes { is_front, ..whole }.with(a.each(|at| at as f32 / SUBPIXELS as f32), planes)))
     }
 
     fn depth_bias(&self, slope: f32, depths: [f32; 3]) -> f32 {
@@ -163,14 +165,14 @@ impl<'a> Setup<'a> {
 
     /// A strict line: the rectangle around the segment.
     fn line(&self, ends: [ClipVertex; 2], code: u32, whole: Planes) -> Option<(Outline, Planes)> {
-        let [from, to] = clip::line(ends, code)?.map(|vertex| self.project(vertex));
+        let [from, to] = clip::line(ends, code)?.each(|vertex| self.project(vertex));
         let (from, to) = (from?, to?);
-        let [dx, dy] = [0, 1].map(|axis| to.at[axis] - from.at[axis]);
+        let [dx, dy] = [0, 1].each(|axis| to.at[axis] - from.at[axis]);
         let square = Some(dx * dx + dy * dy).filter(|square| *square > 0.0)?;
         let half = self.dynamic.line_width.clamp(0.0, MOST_WIDTH) / 2.0 / square.sqrt();
-        let ([x, y], [a, b]) = (snap([dy * half, -dx * half]), [from.at, to.at].map(snap));
+        let ([x, y], [a, b]) = (snap([dy * half, -dx * half]), [from.at, to.at].each(snap));
         let outline = Outline([[a[0] + x, a[1] + y], [b[0] + x, b[1] + y], [b[0] - x, b[1] - y], [a[0] - x, a[1] - y]]);
-        let planes = [0, 1, 2, 3].map(|value| {
+        let planes = [0, 1, 2, 3].each(|value| {
             let change = (to.values[value] - from.values[value]) / square;
             [change * dx, change * dy, from.values[value]]
         });
@@ -180,7 +182,7 @@ impl<'a> Setup<'a> {
     fn point(&self, vertex: ClipVertex, size: f32, whole: Planes) -> Option<(Outline, Planes)> {
         let WindowVertex { at: centre @ [x, y], values: [_, _, inverse_w, depth] } = self.project(vertex)?;
         let size = if size > 1.0 { size.min(MOST_WIDTH) } else { 1.0 };
-        let [[left, top], [right, bottom]] = [-0.5, 0.5].map(|side| snap([x + side * size, y + side * size]));
+        let [[left, top], [right, bottom]] = [-0.5, 0.5].each(|side| snap([x + side * size, y + side * size]));
         let (slope, middle) = (inverse_w / size, inverse_w / 2.0);
         let planes = [[slope, 0.0, middle], [0.0, slope, middle], [0.0, 0.0, inverse_w], [0.0, 0.0, depth]];
         Some((Outline([[left, top], [right, top], [right, bottom], [left, bottom]]), whole.with(centre, planes)))
@@ -193,9 +195,9 @@ impl Planes {
         Self { origin, weights: [first, second], inverse_w, depth, ..self }
     }
 
-    /// A plane's value at a place in the framebuffer.
+    /// A plane's value at four places in the framebuffer.
     #[inline(always)]
-    pub fn at(&self, [by_x, by_y, value]: [f32; 3], x: f32, y: f32) -> f32 {
+    pub fn at(&self, [by_x, by_y, value]: [f32; 3], [x, y]: [f32x4; 2]) -> f32x4 {
         value + by_x * (x - self.origin[0]) + by_y * (y - self.origin[1])
     }
 }

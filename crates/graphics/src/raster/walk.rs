@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use softwarp_ir::SAMPLE_POSITIONS;
+use wide::f32x4;
 
 use super::setup::{Outline, SUBPIXELS};
+use crate::each::Each;
 
 /// In pixels. Quads come tile by tile, so that a warp's are close together.
 const TILE: u32 = 8;
@@ -55,6 +57,15 @@ impl Quad {
         [u32::from(self.x) + (pixel as u32 & 1), u32::from(self.y) + (pixel as u32 >> 1 & 1)]
     }
 
+    /// The columns and the rows of its pixels, at an offset from each one's corner.
+    #[inline(always)]
+    pub fn places(&self, [dx, dy]: [f32; 2]) -> [f32x4; 2] {
+        [
+            f32x4::from([0.0, 1.0, 0.0, 1.0]) + (f32::from(self.x) + dx),
+            f32x4::from([0.0, 0.0, 1.0, 1.0]) + (f32::from(self.y) + dy),
+        ]
+    }
+
     /// Each bit of its coverage, which is four times the sample plus the pixel.
     #[inline(always)]
     pub fn bits(&self) -> impl Iterator<Item = usize> + use<> {
@@ -70,7 +81,7 @@ impl Quad {
 impl Area {
     #[inline(always)]
     pub fn within(&self, other: &Self) -> Self {
-        Self([0, 1].map(|axis| self.0[axis].start.max(other.0[axis].start)..self.0[axis].end.min(other.0[axis].end)))
+        Self([0, 1].each(|axis| self.0[axis].start.max(other.0[axis].start)..self.0[axis].end.min(other.0[axis].end)))
     }
 }
 
@@ -105,8 +116,8 @@ impl Outline {
     #[inline(always)]
     pub fn bounds(&self, samples: u32) -> Area {
         let (first, last) = if samples == 1 { (SUBPIXELS / 2, SUBPIXELS / 2) } else { (0, SUBPIXELS) };
-        Area([0, 1].map(|axis| {
-            let [a, b, c, d] = self.0.map(|corner| corner[axis]);
+        Area([0, 1].each(|axis| {
+            let [a, b, c, d] = self.0.each(|corner| corner[axis]);
             let pixel = |subpixels: i32| (subpixels.max(0) / SUBPIXELS) as u32;
             pixel(a.min(b).min(c).min(d) - last + SUBPIXELS - 1)..pixel(a.max(b).max(c).max(d) - first + SUBPIXELS)
         }))
@@ -135,10 +146,10 @@ impl Outline {
             if SAMPLES == 1 {
                 [pixel / 2; 2]
             } else {
-                SAMPLE_POSITIONS[sample].map(|eighths| i64::from(eighths) * pixel / 8)
+                SAMPLE_POSITIONS[sample].each(|eighths| i64::from(eighths) * pixel / 8)
             }
         };
-        let corner = |x: u32, y: u32| [x, y].map(|at| i64::from(at) * pixel);
+        let corner = |x: u32, y: u32| [x, y].each(|at| i64::from(at) * pixel);
         let is_small = columns.len().max(rows.len()) <= TILE as usize;
         let tiles = |range: &Range<u32>| {
             let (start, end, step) = (range.start & !1, range.end, if is_small { 2 * TILE } else { TILE });
@@ -151,7 +162,7 @@ impl Outline {
         {
             let farthest = |edge: &Edge, is_inwards: bool| {
                 let [x, y] = [(&tile_columns, 0), (&tile_rows, 1)]
-                    .map(|(range, axis)| if (edge.steps[axis] > 0) == is_inwards { range.end } else { range.start });
+                    .each(|(range, axis)| if (edge.steps[axis] > 0) == is_inwards { range.end } else { range.start });
                 edge.at(corner(x, y))
             };
             if !is_small && edges.iter().any(|edge| farthest(edge, true) < 0) {
@@ -170,7 +181,7 @@ impl Outline {
                         let ([left, top], [dx, dy], mut signs) = (corner(x, y), sample(number), [0; 4]);
                         for edge in edges.iter().filter(|_| !is_whole) {
                             let (first, [across, down]) =
-                                (edge.at([left + dx, top + dy]), edge.steps.map(|step| step * pixel));
+                                (edge.at([left + dx, top + dy]), edge.steps.each(|step| step * pixel));
                             signs = [
                                 signs[0] | first,
                                 signs[1] | (first + across),

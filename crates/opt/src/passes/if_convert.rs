@@ -26,6 +26,7 @@ struct Predication<'a> {
     uniformity: Uniformity,
     single: Vec<bool>,
     compares_floats: Vec<bool>,
+    guards_global_loads: bool,
 }
 
 /// Also drops the blocks that nothing reaches.
@@ -34,6 +35,15 @@ pub fn merge_blocks(function: &mut Function) {
 }
 
 pub fn if_convert(kernel: &Kernel, function: &mut Function, idioms: &Idioms) {
+    convert(kernel, function, idioms, true);
+}
+
+/// It keeps the branches around loads from global memory, as nvcc does in PTX.
+pub fn if_convert_without_loads(kernel: &Kernel, function: &mut Function, idioms: &Idioms) {
+    convert(kernel, function, idioms, false);
+}
+
+fn convert(kernel: &Kernel, function: &mut Function, idioms: &Idioms, guards_global_loads: bool) {
     for _ in 0..ROUNDS {
         let mut compares_floats = vec![false; function.regs.len()];
         for inst in function.insts().filter(|inst| matches!(inst.op, Op::Alu(Alu::Compare { ty: Type::Float(_), .. })))
@@ -42,7 +52,10 @@ pub fn if_convert(kernel: &Kernel, function: &mut Function, idioms: &Idioms) {
         }
         let (uniformity, blocks) = (Uniformity::of(kernel, function, &Cfg::of(function)), function.blocks.len());
         let single = Liveness::of(function).single_definitions(function);
-        merge(function, Some(&Predication { kernel, idioms, uniformity, single, compares_floats }));
+        merge(
+            function,
+            Some(&Predication { kernel, idioms, uniformity, single, compares_floats, guards_global_loads }),
+        );
         if function.blocks.len() == blocks {
             break;
         }
@@ -170,7 +183,9 @@ impl Predication<'_> {
         let mut sizes = arms.iter().map(|arm| self.idioms.size(self.kernel, arm));
         let short = if insts().any(may_load_global) {
             // `ptxas` assumes that a comparison of floats guards a rare case, which is not worth a load's issue slot.
-            self.compares_floats.get(mask.index()) != Some(&true) && sizes.sum::<usize>() <= LOADING_ARMS
+            self.guards_global_loads
+                && self.compares_floats.get(mask.index()) != Some(&true)
+                && sizes.sum::<usize>() <= LOADING_ARMS
         } else {
             sizes.all(|size| size <= if self.uniformity.varies(mask).by_lane { DIVERGENT_ARM } else { UNIFORM_ARM })
         };

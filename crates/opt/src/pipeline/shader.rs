@@ -28,9 +28,11 @@ pub fn optimize(kernel: &mut Kernel, arrays: &LocalArrays) {
     tidy(&mut pipeline);
     for round in 0..=ROUNDS {
         pipeline.run("if_convert", |it| {
-            passes::if_convert(kernel, it, &idioms);
+            passes::if_convert_without_loads(kernel, it, &idioms);
             define_guarded_results(it);
         });
+        tidy(&mut pipeline);
+        pipeline.run("short_circuits", passes::join_short_circuits);
         if round == 0 {
             pipeline.run("rotate_loops", passes::rotate_loops);
         }

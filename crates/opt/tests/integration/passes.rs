@@ -299,3 +299,55 @@ fn a_global_load_advances_past_a_branch_unless_an_arm_writes_its_address() {
     "#]]
     .assert_eq(&prepared_then(body, advance_loads));
 }
+
+#[test]
+fn a_short_circuit_becomes_one_operation_unless_its_mask_is_read_in_between() {
+    let body = "ld.shared.b32 %r0, [0]; setp.eq.u32 %p0, %r0, 0;
+        @%p0 mov.pred %p1, %p0; @!%p0 setp.eq.u32 %p1, %r0, 1;
+        @%p1 setp.eq.u32 %p2, %r0, 2; @!%p1 mov.pred %p2, %p1;
+        @%p2 mov.pred %p3, %p2; @%p3 st.shared.b32 [4], 1; @!%p2 setp.eq.u32 %p3, %r0, 3; @%p3 st.shared.b32 [0], 1;";
+    expect![[r#"
+        function k()
+        b0:
+            v2 = load.shared.b32 [0]
+            m3 = compare.eq.u32 v2, 0
+            m11 = copy m3
+            m6 = compare.eq.u32 v2, 1
+            m12 = copy m6
+            m5 = mask.or m3, m12
+            m7 = compare.eq.u32 v2, 2
+            m13 = copy m7
+            m14 = copy m5
+            m8 = mask.and m5, m13
+            @m8 m9 = copy m8
+            @m9 store.shared.b32 [0 + 4], 1
+            m10 = compare.eq.u32 v2, 3
+            @!m8 m9 = copy m10
+            @m9 store.shared.b32 [0], 1
+            exit
+    "#]]
+    .assert_eq(&prepared_then(body, |_, function| join_short_circuits(function)));
+}
+
+#[test]
+fn rotation_repeats_a_loops_test_at_its_bottom() {
+    let body =
+        "TOP: ld.shared.b32 %r0, [0]; setp.eq.u32 %p0, %r0, 0; @%p0 bra END; st.shared.b32 [0], 1; bra TOP; END:";
+    expect![[r#"
+        function k()
+        b0:
+            jump b1
+        b1:
+            v2 = load.shared.b32 [0]
+            m3 = compare.eq.u32 v2, 0
+            branch m3, b3, b2
+        b2:
+            store.shared.b32 [0], 1
+            v2 = load.shared.b32 [0]
+            m3 = compare.eq.u32 v2, 0
+            branch m3, b3, b2
+        b3:
+            exit
+    "#]]
+    .assert_eq(&prepared_then(body, |_, function| rotate_loops(function)));
+}

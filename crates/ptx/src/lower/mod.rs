@@ -143,6 +143,7 @@ pub(crate) fn kernel(
         constant_bank: placement.constant_bank.clone(),
         workspace_param: None,
         shader: None,
+        source: None,
         bounds: LaunchBounds { raised_registers: context.raised_registers, ..bounds },
     };
     kernel.functions.iter().for_each(|function| debug_verify(&kernel, function, "lowering PTX"));

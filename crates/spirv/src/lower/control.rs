@@ -6,10 +6,12 @@ use std::sync::Arc;
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 use softwarp_ir::build::constant;
+use softwarp_ir::debug_info::{self, Scope};
 use softwarp_ir::{BlockId, Dest, Guard, Relation, Source, SourceLocation, Terminator};
 
 use super::Lowering;
 use super::declarations::InstructionSet;
+use super::pointer::Pointer;
 use crate::error::{OrDamaged, Result, damaged, ensure};
 use crate::limits;
 use crate::module::Instruction;
@@ -29,6 +31,7 @@ pub struct Call<'a> {
     phis: FxHashMap<u32, Rc<[Dest]>>,
     result: Rc<[Dest]>,
     after: BlockId,
+    scope: Scope,
 }
 
 impl<'a> Lowering<'a> {
@@ -87,7 +90,7 @@ impl<'a> Lowering<'a> {
         self.grow(body.len())?;
         let parameters = Vec::from_iter(body.iter().filter(|instruction| instruction.op == Op::FunctionParameter));
         ensure(parameters.len() == arguments.len(), "it has the wrong number of arguments")?;
-        for (parameter, argument) in parameters.into_iter().zip(arguments) {
+        for (parameter, argument) in parameters.iter().zip(arguments) {
             self.alias(parameter, *argument)?;
         }
         let mut blocks = FxHashMap::default();
@@ -98,6 +101,12 @@ impl<'a> Lowering<'a> {
         let (result, after, location) =
             (self.registers(&*self.result_type(&body[0])?)?, self.label(), self.location.clone());
         let from = location.clone().filter(|_| !self.calls.is_empty());
+        let (name, first) = (self.name_of(function).and_then(|name| name.split('(').next()), self.written.len() as u32);
+        let described = debug_info::Function {
+            name: name.unwrap_or_default().to_owned(),
+            result: debug_info::Type::Void,
+            call: None,
+        };
         self.calls.push(Call {
             function,
             from,
@@ -106,13 +115,26 @@ impl<'a> Lowering<'a> {
             phis: FxHashMap::default(),
             result: result.clone(),
             after,
+            scope: Scope { function: Some(described), ..Scope::default() },
         });
+        for parameter in parameters.iter().filter_map(|parameter| parameter.result().ok()) {
+            self.pointers
+                .get(&parameter)
+                .cloned()
+                .map_or(Ok(()), |pointer| self.describe_local(parameter, &pointer))?;
+        }
         for instruction in line.into_iter().chain(&body[1..body.len() - 1]) {
             let outcome = self.in_function(instruction).and_then(|()| self.grow(0));
             outcome.map_err(|error| instruction.blame(error, self.location.as_deref()))?;
         }
         ensure(!self.code.is_open(), "the function's last block has no end")?;
-        self.calls.pop();
+        let scope = self.calls.pop().map(|call| call.scope);
+        match self.calls.last_mut() {
+            Some(outer) => {
+                outer.scope.inner.extend(scope.map(|scope| Scope { range: first..self.written.len() as u32, ..scope }))
+            }
+            None => self.source.functions.extend(scope.map(|scope| Scope { range: 0..u32::MAX, ..scope })),
+        }
         self.location = location;
         self.place(after);
         Ok(result.iter().map(|register| Source::from(*register)).collect())
@@ -126,6 +148,10 @@ impl<'a> Lowering<'a> {
         let pointer = self.pointer(id)?;
         self.pointers.insert(instruction.result()?, pointer);
         Ok(())
+    }
+
+    pub(super) fn describe_local(&mut self, id: u32, pointer: &Pointer) -> Result<()> {
+        self.describe(id, pointer).map(|variables| self.innermost().scope.variables.extend(variables))
     }
 
     fn innermost(&mut self) -> &mut Call<'a> {

@@ -35,6 +35,7 @@ impl Lowering<'_> {
             workspace_param: None,
             bounds: LaunchBounds { required_block: Some(declared.block), ..LaunchBounds::default() },
             shader: Some(request.shader),
+            source: request.is_observed.then(|| self.source.into()),
         };
         check_types(&kernel, &function)?;
         if request.shader.stage != Stage::Compute && kernel.shared_bytes > 0 {

@@ -11,6 +11,8 @@ use crate::types::{Kind, Scalar};
 
 /// Of all parameters, if a uniform is to be copied there.
 const MOST_UNIFORM_BYTES: u32 = 16 << 10;
+/// So many scalar uniforms are loaded once, at the start, so that what depends on them can be shared and moved.
+const MOST_EARLY_LOADS: usize = 32;
 
 /// Scalars that one access takes.
 struct Run<'a> {
@@ -132,7 +134,21 @@ impl Lowering<'_> {
             ),
             _ => (address.access(offset, bytes), address.base),
         };
-        Ok(self.in_lanes(address.lanes, Op::Load { access, signed: false }, bytes.div_ceil(4), &[base]))
+        let (load, words) = (Op::Load { access, signed: false }, bytes.div_ceil(4));
+        let is_scalar =
+            access.space == Space::Param && bytes == 4 && address.lanes == imm(1) && !self.request.is_observed;
+        let place = base
+            .constant()
+            .map(|base| base + access.offset as u64)
+            .filter(|at| is_scalar && at + 4 <= self.parameter_bytes.into());
+        match place {
+            Some(at) if self.early_loads.contains_key(&at) => Ok(vec![self.early_loads[&at]]),
+            Some(at) if self.early_loads.len() < MOST_EARLY_LOADS => {
+                let word = self.in_prologue(|lowering| Ok(lowering.load_parameter(imm(at as u32), 4)))?;
+                Ok(vec![*self.early_loads.entry(at).or_insert(word)])
+            }
+            _ => Ok(self.in_lanes(address.lanes, load, words, &[base])),
+        }
     }
 
     pub(super) fn store(&mut self, pointer: &Pointer, parts: &[Source]) -> Result<()> {

@@ -5,6 +5,7 @@ mod atomic;
 mod composite;
 mod control;
 mod declarations;
+mod describe;
 mod extended;
 mod finish;
 mod floats;
@@ -60,6 +61,7 @@ struct Lowering<'a> {
     code: Builder,
     written: Vec<Written>,
     location: Option<Arc<SourceLocation>>,
+    source: softwarp_ir::debug_info::SourceInfo,
     /// The block of each label, once it has been placed. Until the end, terminators name labels.
     labels: Vec<Option<BlockId>>,
     /// The calls that are being inlined, from the outermost.
@@ -76,6 +78,8 @@ struct Lowering<'a> {
 
     parameters: FxHashMap<Parameter, u32>,
     parameter_bytes: u32,
+    /// What the prologue has loaded from them, by offset.
+    early_loads: FxHashMap<u64, Source>,
     shared_bytes: u32,
     local_bytes: u32,
     arrays: LocalArrays,
@@ -119,6 +123,8 @@ impl<'a> Lowering<'a> {
             learnt,
             parameters,
             parameter_bytes,
+            source: Default::default(),
+            early_loads: FxHashMap::default(),
             shared_bytes,
             local_bytes,
             arrays,

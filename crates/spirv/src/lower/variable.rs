@@ -1,20 +1,16 @@
 //! Where each variable is kept.
 
 use std::rc::Rc;
-use std::sync::Arc;
 
 use rspirv::spirv::{Decoration, StorageClass};
 use softwarp_ir::build::imm;
-use softwarp_ir::{
-    Access, Alu, BarrierOp, Dest, FloatType, IntOp, IntType, Named, Op, RegisterFormat, Relation, Source, Space,
-    Variable,
-};
+use softwarp_ir::{Access, Alu, BarrierOp, IntOp, IntType, Op, Relation, Source, Space, Variable};
 
 use super::Lowering;
 use super::pointer::{Address, BUFFER_ALIGNMENT, Place, Pointer};
 use crate::error::{OrDamaged, Result, damaged, unsupported};
 use crate::module::Instruction;
-use crate::types::{Form, Kind, Scalar, Type};
+use crate::types::{Form, Kind, Type};
 use crate::{Binding, Parameter, limits};
 
 /// A larger variable is kept in local memory, however it is indexed.
@@ -31,18 +27,22 @@ impl Lowering<'_> {
         }
     }
 
-    fn name_of(&self, id: u32) -> Option<&str> {
-        self.declared.names.get(&(id, None)).copied().filter(|name| !name.is_empty())
-    }
-
     pub(super) fn local_variable(&mut self, variable: &Instruction) -> Result<()> {
         let pointer = self.private(variable)?;
+        self.describe_local(variable.result()?, &pointer)?;
         self.pointers.insert(variable.result()?, pointer);
         Ok(())
     }
 
     /// It is made at its first use.
     pub(super) fn global_variable(&mut self, variable: &Instruction) -> Result<Pointer> {
+        let pointer = self.place_global(variable)?;
+        let described = self.describe(variable.result()?, &pointer)?;
+        self.source.globals.extend(described);
+        Ok(pointer)
+    }
+
+    fn place_global(&mut self, variable: &Instruction) -> Result<Pointer> {
         let (id, (class, pointee)) = (variable.result()?, self.class_and_type(variable)?);
         let (element, count) = match &pointee.kind {
             Kind::Sequence { count: None, .. } => return unsupported("an array of descriptors that has no length"),
@@ -85,11 +85,7 @@ impl Lowering<'_> {
         let is_interface = matches!(class, StorageClass::Input | StorageClass::Output);
         self.learnt.in_memory.extend((pointee.scalars > MOST_REGISTERS).then_some(id));
         let place = if !self.known.in_memory.contains(&id) && pointee.scalars <= MOST_REGISTERS {
-            let registers = self.registers(&pointee)?;
-            if let Some(name) = self.name_of(id).filter(|_| self.request.is_observed).map(str::to_owned) {
-                self.name_registers(name, &pointee, &registers)?;
-            }
-            Place::Registers(registers, vec![(0, imm(1))])
+            Place::Registers(self.registers(&pointee)?, vec![(0, imm(1))])
         } else if let Some(table) = self.table(id, &pointee).filter(|_| !is_interface) {
             Place::Memory(Address::new(Space::Param, imm(self.parameter(Parameter::Constant(table))?)))
         } else {
@@ -132,31 +128,6 @@ impl Lowering<'_> {
             alignment: 1 << (offset | BUFFER_ALIGNMENT).trailing_zeros(),
             ..Address::new(space, base.into())
         }))
-    }
-
-    /// For the debugger, each scalar is called as the source would: `light.colour.x`.
-    fn name_registers(&mut self, name: String, ty: &Type, registers: &[Dest]) -> Result<()> {
-        if let Kind::Scalar(scalar) = ty.kind {
-            let reading = match scalar {
-                Scalar::Bool => RegisterFormat::Mask,
-                Scalar::Float(FloatType::F32) => RegisterFormat::Float32,
-                Scalar::Float(FloatType::F64) => RegisterFormat::Float64,
-                other => RegisterFormat::Integer(other.bits()),
-            };
-            self.grow(name.len())?;
-            self.code.function.names.push(Named { name: Arc::from(name), value: registers[0], reading });
-            return Ok(());
-        }
-        for index in 0..ty.count().filter(|_| ty.scalars > 0).unwrap_or(0) {
-            let suffix = match (&ty.kind, self.declared.names.get(&(ty.id, Some(index)))) {
-                (Kind::Sequence { form: Form::Vector, .. }, _) => format!(".{}", ["x", "y", "z", "w"][index as usize]),
-                (_, Some(member)) => format!(".{member}"),
-                _ => format!("[{index}]"),
-            };
-            let part = ty.part(index, None)?;
-            self.name_registers(name.clone() + &suffix, part.ty, &registers[part.first as usize..])?;
-        }
-        Ok(())
     }
 
     /// Zeroes the workgroup variables that have an initialiser. All invocations take part.

@@ -100,3 +100,27 @@ fn hipcc_the_demos_machine_code_is_built_from_its_example() {
         .map(|folder| fs::read(folder.join("generations.bundle")).unwrap());
     assert!(fresh == committed, "generations.bundle is stale; run crates/demos/build-amd-code");
 }
+
+#[test]
+fn the_shaders_demo_draws_a_globe_and_its_time_moves_to_the_fragments() {
+    let folder = scratch();
+    let outcome =
+        softwarp().env("PATH", "").args(["demo", "shaders"]).current_dir(&folder).finish().expect_quiet_success();
+    let rows = outcome.stdout.lines().filter(|line| line.ends_with('%'));
+    let on_vertices = Vec::from_iter(
+        rows.filter_map(|row| row.split_whitespace().find_map(|cell| cell.strip_suffix('%')?.parse::<u32>().ok())),
+    );
+    assert!(outcome.passed() && on_vertices.len() == 5 && on_vertices[0] > 50 && on_vertices[4] < 10, "{outcome}");
+    assert!(on_vertices.is_sorted_by(|a, b| a > b), "{outcome}");
+    assert!(fs::read(folder.path().join("softwarp-shaders.png")).unwrap().starts_with(b"\x89PNG"));
+}
+
+#[test]
+fn vulkan_the_demos_shaders_are_built_from_their_examples() {
+    let (fresh, committed) = (scratch(), repository().join("crates/demos/spirv"));
+    isolated(repository().join("crates/demos/build-spirv")).arg(fresh.path()).finish().expect_quiet_success();
+    for name in names_in(fresh.path()) {
+        let [fresh, committed] = [fresh.path(), &committed].map(|folder| fs::read(folder.join(&name)).unwrap());
+        assert!(fresh == committed, "{name} is stale; run crates/demos/build-spirv");
+    }
+}

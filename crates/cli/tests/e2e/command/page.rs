@@ -45,6 +45,17 @@ fn hipcc_chromium_shows_the_pages() {
 }
 
 #[test]
+fn vulkan_chromium_shows_the_frames() {
+    let folder = scratch();
+    let (page, program) =
+        (folder.path().join("frames.html"), Build::new("vulkan/theory.c").compiler(Compiler::Vulkan).program());
+    profile(&["--html", page.to_str().unwrap()], program).arg("two_passes").finish().expect_status(0);
+    let mut node = Command::new("node");
+    node.args(["--test", "tests/frames.test.js"]).current_dir(repository().join("web"));
+    node.env("PAGES", folder.path()).env("CHROMIUM", tool("chromium")).finish().expect_status(0);
+}
+
+#[test]
 fn a_page_is_the_same_on_any_number_of_threads_and_changes_no_cycle() {
     let page = |threads| profile(&["--html", "-", "--threads", threads], pictured()).finish().expect_status(0).stdout;
     assert!(page("1") == page("3"));

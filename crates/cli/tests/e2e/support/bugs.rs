@@ -47,6 +47,7 @@ pub fn expect_marked_findings(source: &Path, program: &Path, options: &[&str]) -
         let lines = found
             .iter()
             .flat_map(|finding| finding["locations"].as_array().unwrap())
+            .filter(|at| !at["file"].as_str().unwrap().ends_with("/harness.h"))
             .map(|at| at["line"].as_u64().unwrap());
         // A race also reads what is not there yet, and a wrong mask may hang.
         let is_consequence = |other: &Value| {

@@ -19,6 +19,8 @@ pub enum Compiler {
     Hipcc,
     /// Clang with ROCm 6's libraries and `Hipcc`'s headers, for code object 5: its tests have `hipcc_rocm6` in their names.
     Rocm6,
+    /// The system's C compiler, with Vulkan's loader. Optional: its tests have `vulkan` in their names.
+    Vulkan,
 }
 
 impl Compiler {
@@ -27,6 +29,7 @@ impl Compiler {
             Self::Cuda13 => "cuda13/bin/nvcc",
             Self::Cuda12 => "cuda12/bin/nvcc",
             Self::Clang | Self::Rocm6 => "clang/bin/clang++",
+            Self::Vulkan => return "/usr/bin/cc".into(),
             Self::Hipcc => return tool("hip/hipcc").canonicalize().unwrap(),
         };
         // The folder alone is resolved, since clang++ is a link that means something.
@@ -54,6 +57,7 @@ impl Compiler {
                 command.arg("-I").arg(programs("for-clang")).arg("-L").arg(cuda.join("lib"));
                 command.args(["-Wl,--no-as-needed", "-lcudart"])
             }
+            Self::Vulkan => command.args(["-g", "-w", "-Wl,--no-as-needed", "-lvulkan", "-lm"]),
             // Without HIP_PLATFORM, hipcc hands over to any nvcc that it finds.
             Self::Hipcc => command.env("HIP_PLATFORM", "amd").args(["-std=c++17", "-w"]),
             Self::Rocm6 => {

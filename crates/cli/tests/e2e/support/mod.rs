@@ -47,7 +47,7 @@ pub fn tool(path: &str) -> PathBuf {
 pub fn isolated(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     for (name, _) in env::vars_os() {
-        if ["SOFTWARP_", "NVCC_", "CUDA", "HIP", "HCC_", "HSA_", "ROCM_", "ROCR_"]
+        if ["SOFTWARP_", "NVCC_", "CUDA", "HIP", "HCC_", "HSA_", "ROCM_", "ROCR_", "VK_"]
             .iter()
             .any(|prefix| name.to_string_lossy().starts_with(prefix))
         {
@@ -55,6 +55,7 @@ pub fn isolated(program: impl AsRef<std::ffi::OsStr>) -> Command {
         }
     }
     command.env("SOFTWARP_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+    command.env("SHADER_CACHE", env!("CARGO_TARGET_TMPDIR"));
     command.env("SOFTWARP_NVCC", Compiler::Cuda13.path()).stdin(Stdio::null());
     command
 }

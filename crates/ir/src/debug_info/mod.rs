@@ -1,10 +1,16 @@
-//! DWARF as a front end hands it to the debugger, with every symbol resolved.
+//! What a front end tells the debugger of the source: a [`SourceInfo`], or DWARF with every symbol resolved.
 //!
 //! An instruction's address is its [`crate::Origin`] in the [`crate::window::CODE`] window. A variable's is generic, or
 //! lies in the [`FRAME`] window. A symbol that the kernel does not have is 0.
 
+mod scopes;
+mod types;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+pub use scopes::*;
+pub use types::*;
 
 /// Its offsets count from the value of [`FRAME_REGISTER`], in local memory.
 pub const FRAME: u32 = 0x7e05_0000;

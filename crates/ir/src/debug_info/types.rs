@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use softwarp_ir::FloatType;
+use crate::FloatType;
 
 /// Damaged DWARF may have a type that contains itself.
 pub const MOST_DEPTH: usize = 64;
@@ -40,7 +40,7 @@ pub struct Member {
     pub bits: Option<(u32, u32)>,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Types {
     pub entries: HashMap<u64, Type>,
     pub names: HashMap<String, Type>,
