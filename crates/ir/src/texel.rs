@@ -125,7 +125,7 @@ impl TexelFormat {
         for (channel, (first, bits)) in self.fields().into_iter().enumerate().filter(|(_, (_, bits))| *bits > 0) {
             let field = words[first as usize / 32 % 4] >> (first % 32) & u32::MAX >> (32 - bits);
             channels[channel] = match self.packing {
-                Packing::E5B9G9R9 => (field as f32 * 2f32.powi((words[0] >> 27) as i32 - SHARED_BIAS)).to_bits(),
+                Packing::E5B9G9R9 => (field as f32 * power_of_two((words[0] >> 27) as i32 - SHARED_BIAS)).to_bits(),
                 _ => self.widen(field, bits, channel),
             };
         }
@@ -199,14 +199,19 @@ impl TexelFormat {
     }
 }
 
+#[inline(always)]
+fn power_of_two(exponent: i32) -> f32 {
+    f32::from_bits(((exponent + 127) as u32) << 23)
+}
+
 fn single_as_half(bits: u32, rounding: Rounding) -> u32 {
     Format::of(FloatType::F16).pack(Format::of(FloatType::F32).unpack(bits.into()), rounding) as u32
 }
 
 #[inline(always)]
-fn half_as_single(bits: u32) -> u32 {
+pub fn half_as_single(bits: u32) -> u32 {
     let (sign, magnitude) = ((bits & 0x8000) << 16, (bits & 0x7fff) << 13);
-    let finite = (f32::from_bits(magnitude) * 2f32.powi(112)).to_bits();
+    let finite = (f32::from_bits(magnitude) * power_of_two(112)).to_bits();
     sign | if bits & 0x7c00 == 0x7c00 { magnitude | 0x7f80_0000 } else { finite }
 }
 
@@ -218,10 +223,10 @@ fn small_float(value: f32, bits: u32) -> u32 {
 
 /// Vulkan's "RGB to Shared Exponent Conversion".
 fn shared_exponent(channels: [u32; 4]) -> u32 {
-    let most = 511.0 * 2f32.powi(31 - SHARED_BIAS);
+    let most = 511.0 * power_of_two(31 - SHARED_BIAS);
     let colours = [0, 1, 2].map(|channel| f32::from_bits(channels[channel]).max(0.0).clamp(0.0, most));
     let largest = colours.into_iter().fold(0.0, f32::max);
-    let mantissa = |colour: f32, exponent: i32| (colour / 2f32.powi(exponent - SHARED_BIAS) + 0.5) as u32;
+    let mantissa = |colour: f32, exponent: i32| (colour / power_of_two(exponent - SHARED_BIAS) + 0.5) as u32;
     let exponent = ((largest.to_bits() >> 23) as i32 - 127 + 16).max(0);
     let exponent = exponent + i32::from(mantissa(largest, exponent) == 512);
     colours.into_iter().rev().fold(exponent as u32, |texel, colour| texel << 9 | mantissa(colour, exponent))

@@ -185,7 +185,7 @@ pub struct Texture {
     pub seamless: bool,
     /// A format with no fourth channel reads as 1 there, and not as 0.
     pub opaque: bool,
-    /// A texel that integers name reads as 0 in a layer or a level that is not there, and not as one in the nearest.
+    /// Where integers name no texel, even by their layer or their level, they read a texel of zeros.
     pub is_bounded: bool,
     /// The bits of floats if a read gives floats, and otherwise integers.
     pub border: [u32; 4],

@@ -21,8 +21,8 @@ __host__ __device__ void print_everything(int n, double x) {
   printf("plain, 100%% so\n");
   printf("%d %i %u %x %X %o %c|%5d|%-5d|%05d|%+d|% d|%#x|%.3d\n", -n, n, -n, 255 * n, 255, 8, 'A' + n, n, n, n, n, n, n, n);
   printf("%hd %hu %d %ld %d %lld %llx %lu\n", 70000 * n, 30000 * n, n, -(1l << 40) * n, n, -5ll, ~0ull, sizeof own);
-  // A card garbles the rest of the line.
-  if (!ON_CARD) printf("%hhu %d\n", 300 * n, n);
+  // A card does not know these.
+  if (!ON_CARD) printf("%hhu %d %zu %.*f\n", 300 * n, n, sizeof own, n, x);
   printf("%d %f %.2f %10.3e %E %g %G %a %lf %#.0f\n", n, x, float(x), x, x, x / 1e9, x * 1e20, x, -x, x);
   printf("%f %f %f\n", x / (n - 3), -x / (n - 3), 1e300 * x);
   printf("%s|%8s|%-8s|%.2s|%s|%p|%*d\n", "text", "right", "left", "cut", own, (void*)(size_t)(n << 12), 6, n);
@@ -33,14 +33,6 @@ CASE(printf_formats_as_the_host_does) {
   std::string want = printed_by([] { print_everything(3, 1234.56789); });
   if (got != want) printf("got:\n%swant:\n%s", got.c_str(), want.c_str());
   EXPECT(got == want && want.size() > 400, true);
-}
-
-__global__ void print_unknown(int n) {
-  printf("%d %zu\n", n, sizeof n);
-  printf("%d %.*f\n", n, n, 1.5);
-}
-CASE(printf_leaves_what_it_does_not_know) {
-  EXPECT(printed_by([] { print_unknown<<<1, 1>>>(3); }) == "3 %zu\n3 %.*f\n", true);
 }
 
 __global__ void print_from_shared(u32* v) {

@@ -209,17 +209,18 @@ CASE(robust_fetches_outside_an_image_give_zeros) {
   Source source = GLSL(R"(
     layout(local_size_x = 1) in;
     layout(binding = 0) uniform usampler2DArray texels;
-    layout(binding = 1) buffer Out { uint words[]; };
+    layout(binding = 1, r32ui) uniform uimage2DArray stored;
+    layout(binding = 2) buffer Out { uvec4 texels_read[]; };
     void main() {
-      ivec3 places[] = {ivec3(1, 1, 1), ivec3(2, 1, 1), ivec3(0, -1, 1), ivec3(1, 1, 2), ivec3(1, 1, -1)};
-      words[gl_WorkGroupID.x] = texelFetch(texels, places[gl_WorkGroupID.x], 0).r;
+      ivec3 places[] = {ivec3(1, 1, 1), ivec3(2, 1, 1), ivec3(0, -1, 1), ivec3(1, 1, 2), ivec3(1, 1, -1)}, at = places[gl_WorkGroupID.x];
+      texels_read[gl_WorkGroupID.x] = texelFetch(texels, at, 0) + imageLoad(stored, at) + texelFetch(texels, at, 1);
     })");
   Image image = IMAGE(.format = VK_FORMAT_R32_UINT, .width = 2, .height = 2, .layers = 2, .type = VK_IMAGE_VIEW_TYPE_2D_ARRAY);
   filled(image, mapped(32, (u32[]){1, 2, 3, 4, 5, 6, 7, 8}));
-  Buffer out = random_words(5);
-  COMPUTE(source, TEXTURE(image, SAMPLER(.magFilter = 0, .minFilter = 0, .mipmapMode = 0)), STORAGE(out));
+  Buffer out = random_words(20);
+  COMPUTE(source, TEXTURE(image, SAMPLER(.magFilter = 0, .minFilter = 0, .mipmapMode = 0)), VIEW(STORAGE_IMAGE, image), STORAGE(out));
   vkCmdDispatch(commands, 5, 1, 1), finish();
-  for (u32 i = 0; i < 5; i++) EXPECT(out.words[i], i ? 0 : 8);
+  for (u32 i = 0; i < 20; i++) EXPECT(out.words[i], i == 0 ? 16 : i % 4 == 3 ? 3 : 0);
 }
 
 // A strict line covers the samples in the rectangle around it, and interpolates by their distance along it.

@@ -1,5 +1,5 @@
 // A file of named cases. With no argument it lists them; with a name it runs that one, and prints PASS or FAIL last.
-// A case whose name has "robust" in it has robustBufferAccess and robustImageAccess.
+// A case whose name has "robust" in it has robust access to buffers and images.
 #pragma once
 #define _GNU_SOURCE
 #include "harness.h"

@@ -104,15 +104,15 @@ static void start(bool is_robust) {
   VkPhysicalDeviceShaderDemoteToHelperInvocationFeatures demote = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_DEMOTE_TO_HELPER_INVOCATION_FEATURES, &draws};
   VkPhysicalDeviceShaderSubgroupExtendedTypesFeatures subgroups = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_SUBGROUP_EXTENDED_TYPES_FEATURES, &demote};
   VkPhysicalDeviceScalarBlockLayoutFeatures scalar = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SCALAR_BLOCK_LAYOUT_FEATURES, &subgroups};
-  VkPhysicalDeviceImageRobustnessFeatures images = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_IMAGE_ROBUSTNESS_FEATURES, &scalar};
-  VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures zeros = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ZERO_INITIALIZE_WORKGROUP_MEMORY_FEATURES, &images};
+  VkPhysicalDeviceRobustness2FeaturesEXT robustness = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ROBUSTNESS_2_FEATURES_EXT, &scalar};
+  VkPhysicalDeviceZeroInitializeWorkgroupMemoryFeatures zeros = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ZERO_INITIALIZE_WORKGROUP_MEMORY_FEATURES, &robustness};
   VkPhysicalDeviceFeatures2 features = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &zeros};
   vkGetPhysicalDeviceFeatures2(physical, &features);
-  features.features.robustBufferAccess = images.robustImageAccess = is_robust;
+  features.features.robustBufferAccess = robustness.robustBufferAccess2 = robustness.robustImageAccess2 = is_robust;
   const char* extensions[] = {"VK_KHR_shader_atomic_int64", "VK_KHR_8bit_storage", "VK_KHR_shader_float16_int8",
                               "VK_KHR_timeline_semaphore", "VK_EXT_shader_demote_to_helper_invocation",
                               "VK_KHR_shader_subgroup_extended_types", "VK_EXT_scalar_block_layout",
-                              "VK_KHR_draw_indirect_count", "VK_EXT_shader_atomic_float", "VK_EXT_image_robustness",
+                              "VK_KHR_draw_indirect_count", "VK_EXT_shader_atomic_float", "VK_EXT_robustness2",
                               "VK_KHR_zero_initialize_workgroup_memory"};
   VkQueueFamilyProperties family;
   vkGetPhysicalDeviceQueueFamilyProperties(physical, &count, &family);

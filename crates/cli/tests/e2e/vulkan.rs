@@ -77,6 +77,16 @@ fn scenes_match_lavapipes_in_every_mode() {
     );
 }
 
+/// `check` samples a lane at a time, and `run` a whole chunk.
+#[test]
+fn both_ways_to_sample_give_the_same_bits() {
+    let scenes = &built("vulkan/scenes.c");
+    for case in ["trilinear_filtering", "kinds_of_texture", "colour_formats", "subpasses"] {
+        let [quick, whole] = ["run", "check"].map(|mode| result_of(under(mode, &[], scenes), case).unwrap());
+        assert!(quick == whole, "{case}");
+    }
+}
+
 #[test]
 fn shaders_compute_what_lavapipes_do_however_they_were_compiled() {
     let shaders = &built("vulkan/shaders.c");
@@ -272,7 +282,7 @@ print i"
         "vulkan/theory.c",
         "two_passes",
         commands,
-        &["{x = 0.01171875, y = 0.50390625, z = 0.01171875, w = 0.50390625}", "i = 0"],
+        &["{x = 0.51171875, y = 0.50390625, z = 0.51171875, w = 0.50390625}", "i = 0"],
     );
     let commands = "break collatz
 continue

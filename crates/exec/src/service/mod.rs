@@ -91,7 +91,6 @@ struct Packed<'a, 'b, 'c> {
 
 impl printf::Arguments for Packed<'_, '_, '_> {
     type Error = Box<Fault>;
-    const IS_CUDA: bool = true;
 
     fn take(&mut self, bytes: u32) -> Result<u64, Box<Fault>> {
         let address = self.next.checked_next_multiple_of(bytes.into()).unwrap_or(self.next);

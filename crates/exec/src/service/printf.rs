@@ -8,8 +8,6 @@ const MAX_WIDTH: i32 = 1 << 20;
 
 pub trait Arguments {
     type Error;
-    /// CUDA knows neither the sizes `z`, `j` and `t` nor a precision of `*`, and prints such a conversion as it stands.
-    const IS_CUDA: bool = false;
 
     fn take(&mut self, bytes: u32) -> Result<u64, Self::Error>;
     /// Without its NUL, and of at most `limit` bytes.
@@ -51,11 +49,8 @@ fn span<'a>(rest: &mut &'a [u8], allowed: &[u8]) -> &'a [u8] {
 fn convert<A: Arguments>(rest: &mut &[u8], arguments: &mut A, out: &mut Vec<u8>) -> Result<bool, A::Error> {
     let flags = span(rest, b"-+ #0");
     let width = count(rest, arguments)?;
-    if A::IS_CUDA && rest.starts_with(b".*") {
-        return Ok(false);
-    }
     let precision = if skip(rest, b'.') { count(rest, arguments)? } else { -1 };
-    let size = span(rest, if A::IS_CUDA { b"hlL" } else { b"hlzjtL" });
+    let size = span(rest, b"hlzjtL");
     let Some(&conversion) = rest.split_off_first() else { return Ok(false) };
     let specifier = |size: &[u8]| {
         CString::new([b"%", flags, b"*.*", size, &[conversion]].concat()).expect("a format ends at its first NUL")

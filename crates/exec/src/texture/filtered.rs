@@ -1,16 +1,18 @@
-//! The commonest samples of a shader: filtered floats in two dimensions, from any level, for a whole chunk at once.
+//! The commonest samples of a shader, for a whole chunk at once: of two or three dimensions, from any level.
 //!
 //! It gives the bits that the whole sampler does. Its loops have no branches, so that they become vector code.
 
-use softwarp_ir::{AddressMode, Geometry, LevelFrom, SRGB_TO_LINEAR, Sample, Swizzle, Texture};
+use softwarp_ir::{AddressMode, ChannelKind, Geometry, LevelFrom, Packing, SRGB_TO_LINEAR, Sample, Swizzle, Texture};
 
 use super::sampler::{LAYER, LEVEL, OFFSETS};
 use super::texels::Texels;
 use crate::lanes::CHUNK;
 use crate::registers::Row;
 
+/// Integers pass through as their bits.
 type Floats = [f32; CHUNK];
 type Words = [u32; CHUNK];
+type Colours = [Floats; 4];
 
 const MOST_LEVELS: usize = 16;
 /// In texels. Past it, a coordinate in 256ths of a texel would not be exact.
@@ -18,7 +20,7 @@ const FARTHEST: f32 = 32_000.0;
 
 /// Where each lane's level is.
 struct Levels {
-    size: [[i32; CHUNK]; 2],
+    size: [[i32; CHUNK]; 3],
     start: Words,
     row_bytes: Words,
 }
@@ -27,62 +29,79 @@ struct Levels {
 #[inline(always)]
 pub fn sample(texels: &mut Texels, sample: Sample, lanes: u64, sources: &[Row], results: &mut [Row; 4]) -> u64 {
     let (texture, image) = (texels.texture, &texels.texture.image);
-    let is_plain = sample
-        == Sample { level: sample.level, has_sampler: sample.has_sampler, ..Sample::of(Geometry::Plain(2)) }
-        && sources[OFFSETS..OFFSETS + 2].iter().all(|row| row.0 == [0; CHUNK])
-        && texture.normalized_coordinates
+    let Geometry::Plain(dimensions @ (2 | 3)) = sample.geometry else { return lanes };
+    let (Sample { integer, level, has_sampler, .. }, dimensions) = (sample, usize::from(dimensions));
+    let is_plain = sample == Sample { integer, level, has_sampler, ..Sample::of(sample.geometry) }
+        && sources[OFFSETS..OFFSETS + dimensions].iter().all(|row| row.0 == [0; CHUNK])
         && texture.swizzle == Swizzle::default()
-        && !texture.modes[..2].contains(&AddressMode::Border);
+        && match integer {
+            true => texture.is_bounded,
+            false => {
+                texture.normalized_coordinates
+                    && texels.are_floats()
+                    && !texture.modes[..dimensions].contains(&AddressMode::Border)
+            }
+        };
     let is_small = image.levels as usize <= MOST_LEVELS && !texels.memory.holds(0, i32::MAX as u64);
-    if lanes == 0 || texels.ranges.is_some() || !is_plain || !is_small || !texels.format.has_floats() {
+    if texels.ranges.is_some() || !is_plain || !is_small {
         return lanes;
     }
 
-    let (details, anisotropic) = levels_of_detail(texture, sample.level, sources);
-    let (mut left, mut numbers, mut shares, mut filters) =
-        (u64::from(anisotropic) & lanes, [[0; CHUNK]; 2], [0.0; CHUNK], [false; CHUNK]);
-    let ([least, most], last) = (texture.level_range, (image.levels - 1) as f32);
-    for lane in 0..CHUNK {
-        let clamped = details[lane].max(least).min(most);
-        let level = clamped.min(last).max(0.0);
-        let (first, share) = if texture.filters_levels { split(level) } else { ((level + 0.5).floor(), 0.0) };
-        (numbers[0][lane], numbers[1][lane]) = (whole(first) as u32, whole(first) as u32 + u32::from(share > 0.0));
-        (shares[lane], filters[lane]) = (share, texture.filters != (texture.minifies_otherwise & (clamped > 0.0)));
+    let (mut left, mut numbers, mut shares, mut filters) = (0, [[0; CHUNK]; 2], [0.0; CHUNK], [false; CHUNK]);
+    if integer {
+        for (lane, number) in numbers[0].iter_mut().enumerate() {
+            let named = if level == LevelFrom::Operand { sources[LEVEL].0[lane] } else { 0 };
+            left |= u32::from((named >= image.levels) | (sources[LAYER].0[lane] >= image.layers)) << lane;
+            *number = named.min(image.levels - 1);
+        }
+        numbers[1] = numbers[0];
+    } else {
+        let (details, anisotropic) = levels_of_detail(texture, level, dimensions, sources);
+        let ([least, most], last) = (texture.level_range, (image.levels - 1) as f32);
+        left = anisotropic;
+        for lane in 0..CHUNK {
+            let clamped = details[lane].max(least).min(most);
+            let level = clamped.min(last).max(0.0);
+            let (first, share) = if texture.filters_levels { split(level) } else { ((level + 0.5).floor(), 0.0) };
+            (numbers[0][lane], numbers[1][lane]) = (whole(first) as u32, whole(first) as u32 + u32::from(share > 0.0));
+            (shares[lane], filters[lane]) = (share, texture.filters != (texture.minifies_otherwise & (clamped > 0.0)));
+        }
     }
-    if left == lanes {
+    if lanes & !u64::from(left) == 0 {
         return lanes;
     }
 
     let (mut table, mut level) = ([[0; 5]; MOST_LEVELS], *image);
     for entry in &mut table[..=numbers[1].into_iter().fold(0, u32::max) as usize] {
-        let ([width, height, _], row_bytes) = (level.size.map(|size| size.max(1)), level.row_bytes() as u32);
-        let start = (level.address - image.address) as u32 + image.first_layer * height * row_bytes;
-        (*entry, level) = ([width, height, start, row_bytes, height * row_bytes], level.level(1));
+        let [width, height, depth] = level.size;
+        *entry = [width, height.max(1), depth.max(1), (level.address - image.address) as u32, level.row_bytes() as u32];
+        level = level.level(1);
     }
     let mut colours = [[[0.0; CHUNK]; 4]; 2];
     for (pass, colours) in colours.iter_mut().enumerate().take(1 + usize::from(shares != [0.0; CHUNK])) {
-        let mut levels = Levels { size: [[0; CHUNK]; 2], start: [0; CHUNK], row_bytes: [0; CHUNK] };
+        let mut levels = Levels { size: [[0; CHUNK]; 3], start: [0; CHUNK], row_bytes: [0; CHUNK] };
         for lane in 0..CHUNK {
-            let [width, height, start, row_bytes, layer_bytes] = table[numbers[pass][lane] as usize % MOST_LEVELS];
-            (levels.size[0][lane], levels.size[1][lane], levels.row_bytes[lane]) =
-                (width as i32, height as i32, row_bytes);
-            levels.start[lane] = start + sources[LAYER].0[lane].min(image.layers.saturating_sub(1)) * layer_bytes;
+            let [width, height, depth, start, row_bytes] = table[numbers[pass][lane] as usize % MOST_LEVELS];
+            let layer = image.first_layer + sources[LAYER].0[lane].min(image.layers.saturating_sub(1));
+            (levels.size[0][lane], levels.size[1][lane], levels.size[2][lane]) =
+                (width as i32, height as i32, depth as i32);
+            (levels.start[lane], levels.row_bytes[lane]) = (start + layer * depth * height * row_bytes, row_bytes);
         }
-        left |= u64::from(in_level(texels, &levels, sources, &filters, colours)) & lanes;
+        left |= in_level(texels, &levels, &sources[..dimensions], Some(&filters).filter(|_| !integer), colours);
     }
     for channel in 0..4 {
         let (blended, mut row) = (blend(&colours[0][channel], &colours[1][channel], &shares), Row::ZERO);
         for (word, value) in row.0.iter_mut().zip(blended) {
             *word = value.to_bits();
         }
-        results[channel].take((lanes & !left) as u32, &row);
+        results[channel].take(lanes as u32 & !left, &row);
     }
-    left
+    lanes & u64::from(left)
 }
 
 /// As [`super::footprint::Footprint`] has them, with the lanes that need several samples.
 #[inline(always)]
-fn levels_of_detail(texture: &Texture, from: LevelFrom, sources: &[Row]) -> (Floats, u32) {
+fn levels_of_detail(texture: &Texture, from: LevelFrom, dimensions: usize, sources: &[Row]) -> (Floats, u32) {
     let (mut levels, mut anisotropic, sources) = ([0.0; CHUNK], 0, &sources[LEVEL..LEVEL + 7]);
     let float = |row: usize, lane: usize| f32::from_bits(sources[row].0[lane]);
     if from == LevelFrom::Operand {
@@ -91,15 +110,17 @@ fn levels_of_detail(texture: &Texture, from: LevelFrom, sources: &[Row]) -> (Flo
     if matches!(from, LevelFrom::Base | LevelFrom::Operand) {
         return (levels, 0);
     }
-    let (width, height, mut lengths) = (texture.image.size[0] as f32, texture.image.size[1] as f32, [[0.0; CHUNK]; 2]);
-    for (lengths, row) in lengths.iter_mut().zip([0, 3]) {
-        for (lane, length) in lengths.iter_mut().enumerate() {
-            let (across, down) = (float(row, lane) * width, float(row + 1, lane) * height);
-            *length = (across * across + down * down).sqrt();
+    let mut squares = [[0.0; CHUNK]; 2];
+    for (squares, first_row) in squares.iter_mut().zip([0, 3]) {
+        for (row, size) in (first_row..first_row + dimensions).zip(texture.image.size) {
+            for (lane, square) in squares.iter_mut().enumerate() {
+                let step = float(row, lane) * size as f32;
+                *square += step * step;
+            }
         }
     }
     for lane in 0..CHUNK {
-        let (first, second) = (lengths[0][lane], lengths[1][lane]);
+        let (first, second) = (f32::sqrt(squares[0][lane]), f32::sqrt(squares[1][lane]));
         let (major, minor) = if second > first { (second, first) } else { (first, second) };
         anisotropic |= u32::from(major / minor.max(1.0) > 1.0) << lane;
         levels[lane] = major;
@@ -128,14 +149,27 @@ fn whole(value: f32) -> i32 {
     (value + 12_582_912.0).to_bits() as i32 - 0x4b40_0000
 }
 
-/// Gives the lanes whose coordinates are too far away.
+/// With no `filters` the coordinates are integers. Gives the lanes whose coordinates are too far away, or outside.
 #[inline(always)]
-fn in_level(texels: &Texels, levels: &Levels, sources: &[Row], filters: &[bool; CHUNK], into: &mut [Floats; 4]) -> u32 {
-    let (mut indices, mut weights, mut far) = ([[[0; CHUNK]; 2]; 2], [[0.0; CHUNK]; 2], 0);
-    for axis in 0..2 {
+fn in_level(
+    texels: &Texels,
+    levels: &Levels,
+    coordinates: &[Row],
+    filters: Option<&[bool; CHUNK]>,
+    into: &mut Colours,
+) -> u32 {
+    let (mut indices, mut weights, mut far) = ([[[0; CHUNK]; 2]; 3], [[0.0; CHUNK]; 3], 0);
+    for (axis, Row(coordinates)) in coordinates.iter().enumerate().take(3) {
         let (size, mut firsts) = (&levels.size[axis], [0.0; CHUNK]);
+        let Some(filters) = filters else {
+            for lane in 0..CHUNK {
+                far |= u32::from(coordinates[lane] >= size[lane] as u32) << lane;
+                indices[axis][0][lane] = coordinates[lane].min(size[lane] as u32 - 1);
+            }
+            continue;
+        };
         for lane in 0..CHUNK {
-            let at = f32::from_bits(sources[axis].0[lane]) * size[lane] as f32;
+            let at = f32::from_bits(coordinates[lane]) * size[lane] as f32;
             let is_near = at.abs() < FARTHEST;
             let at = if is_near { at } else { 0.0 };
             let (first, weight) = split(at - 0.5);
@@ -147,25 +181,36 @@ fn in_level(texels: &Texels, levels: &Levels, sources: &[Row], filters: &[bool; 
             address(texels.texture.modes[axis], &firsts, next as f32, size, indices);
         }
     }
-    let (mut columns, bytes) = ([[[0.0; CHUNK]; 4]; 2], texels.format.bytes());
-    for (x, column) in columns.iter_mut().enumerate().take(1 + usize::from(weights[0] != [0.0; CHUNK])) {
-        for y in 0..1 + usize::from(weights[1] != [0.0; CHUNK]) {
-            let (mut offsets, mut texel) = ([0; CHUNK], [[0.0; CHUNK]; 4]);
-            for lane in 0..CHUNK {
-                offsets[lane] =
-                    levels.start[lane] + indices[1][y][lane] * levels.row_bytes[lane] + indices[0][x][lane] * bytes;
+    let count = |axis: usize| 1 + usize::from(weights[axis] != [0.0; CHUNK]);
+    let ([across, down, deep], bytes) = ([count(0), count(1), count(2)], texels.format.bytes());
+    // The second of each pair is blended into the first, as soon as it is whole.
+    let mut others = [[[0.0; CHUNK]; 4]; 3];
+    let [other_column, other_row, other_slice] = &mut others;
+    for x in 0..across {
+        let column = if x == 0 { &mut *into } else { &mut *other_column };
+        for y in 0..down {
+            let row = if y == 0 { &mut *column } else { &mut *other_row };
+            for z in 0..deep {
+                let mut offsets = [0; CHUNK];
+                for (lane, offset) in offsets.iter_mut().enumerate() {
+                    let rows = indices[2][z][lane] * levels.size[1][lane] as u32 + indices[1][y][lane];
+                    *offset = levels.start[lane] + rows * levels.row_bytes[lane] + indices[0][x][lane] * bytes;
+                }
+                fetch(texels, &offsets, if z == 0 { row } else { other_slice });
             }
-            fetch(texels, &offsets, &mut texel);
-            for channel in 0..4 {
-                column[channel] =
-                    if y == 0 { texel[channel] } else { blend(&column[channel], &texel[channel], &weights[1]) };
-            }
+            blend_into(row, other_slice, &weights[2], deep);
         }
+        blend_into(column, other_row, &weights[1], down);
     }
-    for channel in 0..4 {
-        into[channel] = blend(&columns[0][channel], &columns[1][channel], &weights[0]);
-    }
+    blend_into(into, other_column, &weights[0], across);
     far
+}
+
+#[inline(always)]
+fn blend_into(first: &mut Colours, second: &Colours, weights: &Floats, count: usize) {
+    for (first, second) in first.iter_mut().zip(second).take(if count > 1 { 4 } else { 0 }) {
+        *first = blend(first, second, weights);
+    }
 }
 
 /// The indices are whole numbers, small enough for all of this to be exact.
@@ -182,25 +227,44 @@ fn address(mode: AddressMode, firsts: &Floats, next: f32, sizes: &[i32; CHUNK], 
 }
 
 #[inline(always)]
-fn fetch(texels: &Texels, offsets: &Words, into: &mut [Floats; 4]) {
-    let format = texels.format;
-    if (format.channels, format.channel_bytes, format.kind) != (4, 1, softwarp_ir::ChannelKind::Unsigned) {
+fn fetch(texels: &Texels, offsets: &Words, into: &mut Colours) {
+    let (format, last) = (texels.format, offsets.iter().copied().fold(0, u32::max));
+    let is_plain = matches!(format.packing, Packing::InOrder | Packing::BlueFirst)
+        && (format.kind != ChannelKind::Signed || format.channel_bytes == 4);
+    // A whole word is read, even for a smaller texel.
+    if !is_plain || !texels.memory.holds(last.into(), format.bytes().max(4).into()) {
         return fetch_any(texels, offsets, into);
     }
-    let words = texels.memory.gather(offsets);
-    for (channel, (first, _)) in format.fields().into_iter().enumerate() {
-        let byte = |lane: usize| words[lane] >> (first % 32) & 0xff;
-        if format.is_srgb_channel(channel) {
-            let table = &*SRGB_TO_LINEAR;
-            (0..CHUNK).for_each(|lane| into[channel][lane] = table[byte(lane) as usize]);
-        } else {
-            (0..CHUNK).for_each(|lane| into[channel][lane] = byte(lane) as i32 as f32 / 255.0);
+    let (mut words, mut known) = ([0; CHUNK], None);
+    for (channel, (first, bits)) in format.fields().into_iter().enumerate() {
+        let into = &mut into[channel];
+        if bits == 0 {
+            into.fill(f32::from_bits(if channel == 3 && texels.texture.opaque { format.one() } else { 0 }));
+            continue;
+        }
+        if known.replace(first / 32) != Some(first / 32) {
+            (0..CHUNK).for_each(|lane| words[lane] = offsets[lane] + first / 32 * 4);
+            words = texels.memory.gather(&words);
+        }
+        let (most, table) = (u32::MAX >> (32 - bits), &*SRGB_TO_LINEAR);
+        let field = |lane: usize| words[lane] >> (first % 32) & most;
+        match format.kind {
+            _ if bits == 32 || !format.has_floats() => {
+                (0..CHUNK).for_each(|lane| into[lane] = f32::from_bits(field(lane)))
+            }
+            ChannelKind::Float => {
+                (0..CHUNK).for_each(|lane| into[lane] = f32::from_bits(softwarp_ir::half_as_single(field(lane))))
+            }
+            _ if format.is_srgb_channel(channel) => {
+                (0..CHUNK).for_each(|lane| into[lane] = table[field(lane) as usize % 256])
+            }
+            _ => (0..CHUNK).for_each(|lane| into[lane] = field(lane) as i32 as f32 / most as f32),
         }
     }
 }
 
 #[inline(never)]
-fn fetch_any(texels: &Texels, offsets: &Words, into: &mut [Floats; 4]) {
+fn fetch_any(texels: &Texels, offsets: &Words, into: &mut Colours) {
     for lane in 0..CHUNK {
         into.iter_mut().zip(texels.at(offsets[lane].into())).for_each(|(row, word)| row[lane] = f32::from_bits(word));
     }

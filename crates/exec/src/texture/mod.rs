@@ -83,8 +83,8 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
             };
             let group = match op {
                 TextureOp::Sample(sample) if *is_whole => {
-                    let left = interior::sample(&mut texels, sample, group, &rows, &mut results);
-                    filtered::sample(&mut texels, sample, left, &rows, &mut results)
+                    let left = filtered::sample(&mut texels, sample, group, &rows, &mut results);
+                    if left == 0 { 0 } else { interior::sample(&mut texels, sample, left, &rows, &mut results) }
                 }
                 _ => group,
             };

@@ -40,7 +40,7 @@ impl Sampler<'_, '_> {
     pub fn run(&mut self, source: impl Fn(usize) -> u32) -> [u32; 4] {
         let texture = self.texels.texture;
         if self.sample.integer && is_missing(texture, self.sample, &source) {
-            return [0; 4];
+            return self.texels.outside();
         }
         let level = match self.sample.level {
             LevelFrom::Gradients | LevelFrom::Quad => return self.by_gradients(&source),
@@ -159,7 +159,7 @@ impl Sampler<'_, '_> {
                         self.texels.read(level, x, (layer * slices + u64::from(z)) * rows + u64::from(y))
                     }
                     // A texel that integers name is there or not, whatever the address mode and the border.
-                    _ if self.sample.integer => [0; 4],
+                    _ if self.sample.integer => self.texels.outside(),
                     _ => self.texels.border(),
                 }
             };

@@ -71,6 +71,11 @@ impl Texels<'_> {
         if swizzle == Swizzle::default() { channels } else { swizzle.0.map(|channel| all[usize::from(channel)]) }
     }
 
+    /// What integers read where there is no texel.
+    pub fn outside(&self) -> [u32; 4] {
+        if self.texture.is_bounded { self.swizzled(self.decode(0)) } else { [0; 4] }
+    }
+
     /// The border's colour as the nearest texel of the format would read.
     pub fn border(&self) -> [u32; 4] {
         let (format, missing) = (self.format, self.decode(0));

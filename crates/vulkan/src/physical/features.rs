@@ -102,7 +102,7 @@ chained_features! {
     PhysicalDeviceImageRobustnessFeatures: robust_image_access,
     PhysicalDeviceMultiviewFeatures: !multiview !multiview_geometry_shader !multiview_tessellation_shader,
     PhysicalDeviceProtectedMemoryFeatures: !protected_memory,
-    PhysicalDeviceRobustness2FeaturesEXT: robust_buffer_access2 !robust_image_access2 !null_descriptor,
+    PhysicalDeviceRobustness2FeaturesEXT: robust_buffer_access2 robust_image_access2 !null_descriptor,
     PhysicalDeviceSamplerYcbcrConversionFeatures: !sampler_ycbcr_conversion,
     PhysicalDeviceScalarBlockLayoutFeatures: scalar_block_layout,
     PhysicalDeviceShaderAtomicFloatFeaturesEXT:
