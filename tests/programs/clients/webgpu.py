@@ -33,7 +33,9 @@ struct Corner { @builtin(position) position: vec4f, @location(0) uv: vec2f }
 @group(0) @binding(1) var how: sampler;
 
 @vertex fn place(@builtin(vertex_index) index: u32) -> Corner {
-    let uv = vec2f(f32(index & 1), f32(index >> 1));
+    var us = array(0f, 1, 0, 1);
+    var vs = array(0f, 0, 1, 1);
+    let uv = vec2f(us[index], vs[index]);
     return Corner(vec4f(uv.x - 1, 1 - 2 * uv.y, 0.5, 1), uv);
 }
 

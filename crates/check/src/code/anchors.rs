@@ -97,6 +97,8 @@ pub fn find(program: &Program, pointers: &[u32], symbols: &[Symbol]) -> Anchors 
             roots.anchors.push(anchor);
         }
         let values = roots.trace(function, hoisted.iter().map(|(inst, _)| inst), values);
+        // One instruction as written may access several variables. It then has no anchor.
+        let mut bases = FxHashMap::default();
         for inst in function.insts() {
             let Some(access) = inst.op.access() else { continue };
             // An index may be the pointer, and the base a number.
@@ -104,8 +106,12 @@ pub fn find(program: &Program, pointers: &[u32], symbols: &[Symbol]) -> Anchors 
             // The optimiser moves a constant address into the offset.
             let base = roots.value_of(&values, &inst.sources[0]).plus(roots.constant(access.offset as u32));
             let base = base.plus(index.unwrap_or(PointerBase::Number));
+            let key = ((inst.origin, matches!(inst.op, Op::Load { .. })), access.space);
+            bases.entry(key).or_insert(base).join(&base);
+        }
+        for ((instruction, _), base) in bases {
             if let PointerBase::From(root) = base {
-                anchors.insert((inst.origin, matches!(inst.op, Op::Load { .. })), roots.anchors[root].clone());
+                anchors.insert(instruction, roots.anchors[root].clone());
             }
         }
     }
