@@ -230,6 +230,9 @@ fn the_rates_of_blending_and_of_the_rasteriser_set_the_time() {
         assert!((1.0..1.03).contains(&(launch["cycles"].as_f64().unwrap() / cycles)), "{}", launch["cycles"]);
         assert_eq!(launch["bottlenecks"][0]["cause"], cause);
     }
+    // A draw's warps do not pass through the scheduler of a grid's blocks.
+    let [slow, quick] = [1, 9000].map(|rate| launch(&format!("launch.blocks_per_microsecond={rate}")));
+    assert_eq!(slow["cycles"], quick["cycles"]);
 }
 
 #[test]

@@ -33,6 +33,8 @@ struct Queued {
     launch: usize,
     from: Cycle,
     blocks: Range<u64>,
+    /// Between two of its blocks.
+    interval: Ticks,
 }
 
 impl Dispatcher {
@@ -50,10 +52,12 @@ impl Dispatcher {
         }
     }
 
-    pub fn add(&mut self, launch: usize, from: Cycle, blocks: u64, sampler: Option<Sampler>) {
+    /// A draw's blocks come from its fixed stages, which take `fed_in` for them all.
+    pub fn add(&mut self, launch: usize, from: Cycle, blocks: u64, fed_in: Option<Cycle>, sampler: Option<Sampler>) {
+        let interval = fed_in.map_or(self.interval, |cycles| cycles * TICKS / blocks.max(1));
         self.samplers.resize_with(self.samplers.len().max(launch + 1), || None);
         self.samplers[launch] = sampler;
-        self.queue.push_back(Queued { launch, from, blocks: 0..blocks });
+        self.queue.push_back(Queued { launch, from, blocks: 0..blocks, interval });
         if self.queue.len() == 1 {
             self.open_all();
         }
@@ -115,7 +119,7 @@ impl Dispatcher {
                 self.withdraw(launch.slot);
                 continue;
             };
-            self.rate.serve(time * TICKS, self.interval * count);
+            self.rate.serve(time * TICKS, self.queue[0].interval * count);
             for ((sm, slots), number) in placed.into_iter().zip(numbers) {
                 launch.grid.claim(number);
                 let (time, carveout_bytes) =

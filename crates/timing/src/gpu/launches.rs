@@ -87,7 +87,8 @@ impl Model {
         let launch = self.launches[slot].insert(TimedLaunch::new(submission, &self.gpu, slot, self.launched, code));
         let sampler = (estimates && !launch.grid.program().cancels()).then(|| Sampler::new(&self.gpu, launch, blocks));
         self.progress[slot] = Progress { launch: self.launched, start: time, blocks, sms_shown, ..Progress::default() };
-        self.dispatcher.add(slot, time + start_cycles, blocks, sampler);
+        let fed_in = launch.fixed.map(|fixed| fixed.cycles(&self.gpu));
+        self.dispatcher.add(slot, time + start_cycles, blocks, fed_in, sampler);
         self.search.restart(&mut self.sms, time);
         self.launched
     }

@@ -17,7 +17,7 @@ impl Attribution<'_> {
         let (shape, gpu) = (&self.totals.shape, self.gpu);
         let (blocks, waves) = (shape.blocks() as f64, self.evidence.residency.waves);
         // Ramp-up and ramp-down: the first blocks are dispatched one by one, and the last stores have to complete.
-        let ramps = self.time_at_rate(blocks / waves.max(1.0), gpu.launch.blocks_per_microsecond) / 2.0;
+        let ramps = self.feed().1 / waves.max(1.0) / 2.0;
         let ramps = time.min(ramps + self.of_duration(self.dram_latency_ns()));
         let unused = |rounds: f64| if rounds > 1.0 { 1.0 - rounds / rounds.ceil() } else { 0.0 };
         let tail = (time - ramps).min(body * unused(waves).max(unused(blocks / f64::from(gpu.sm.count))));

@@ -16,28 +16,32 @@ const AT_PEAK: f64 = 0.9;
 const MOST_OF_THE_ALU: f64 = 0.5;
 
 /// A unit, and the share of the time in which it is busy.
-type Load = (Cause, f64);
+pub(super) type Load = (Cause, f64);
 
 impl Attribution<'_> {
     pub(super) fn busiest_outside_the_sms(&self, body: f64) -> Load {
-        let Self { totals, evidence, gpu, .. } = *self;
+        let Self { evidence, gpu, .. } = *self;
         let link_bytes = evidence.link_read_bytes.max(evidence.link_write_bytes);
         let link = (Cause::MappedMemory, self.time_at_rate(link_bytes, gpu.link.megabytes_per_second));
         // Block dispatch limits the kernel only if it takes all of the time but for the last block's memory latency.
-        let dispatch = self.time_at_rate(totals.shape.blocks() as f64, gpu.launch.blocks_per_microsecond);
-        let is_limiter = dispatch + self.of_duration(2.0 * self.dram_latency_ns()) >= AT_PEAK * body;
+        let feed = Some(self.feed()).filter(|(cause, time)| {
+            *cause != Cause::ShortBlocks || time + self.of_duration(2.0 * self.dram_latency_ns()) >= AT_PEAK * body
+        });
         let peer_bytes = evidence.peer_read_bytes.max(evidence.peer_write_bytes);
         let peer = (Cause::PeerMemory, self.time_at_rate(peer_bytes, gpu.link.peer_megabytes_per_second));
+        busiest(self.busiest_level(), [Some(link), Some(peer), feed])
+    }
+
+    /// What hands the SMs their work: a draw's slowest fixed stage, or else the block scheduler.
+    pub(super) fn feed(&self) -> Load {
         let fixed = [
             (Cause::PrimitiveSetup, Metric::SetupThroughput),
             (Cause::Rasteriser, Metric::RasterThroughput),
             (Cause::Blending, Metric::BlendThroughput),
         ];
-        let fixed = fixed.map(|(stage, metric)| Some((stage, totals.share(metric)?)));
-        busiest(
-            self.busiest_level(),
-            fixed.into_iter().chain([Some(link), Some(peer), is_limiter.then_some((Cause::ShortBlocks, dispatch))]),
-        )
+        let fixed = fixed.into_iter().filter_map(|(stage, metric)| Some((stage, self.totals.share(metric)?)));
+        let dispatch = self.time_at_rate(self.totals.shape.blocks() as f64, self.gpu.launch.blocks_per_microsecond);
+        fixed.reduce(busier).unwrap_or((Cause::ShortBlocks, dispatch))
     }
 
     pub(super) fn busiest_level(&self) -> Load {

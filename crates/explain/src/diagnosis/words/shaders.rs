@@ -86,10 +86,6 @@ impl Case<'_> {
                 format!("some {warp}s finish long after the rest, and leave {sm}s idle."),
                 "Even out the shader's longest loops.",
             ),
-            Cause::ShortBlocks if draws => (
-                format!("the shader ends faster than the GPU can start its {warp}s."),
-                "Shade fewer vertices or fragments.",
-            ),
             Cause::LowOccupancy if draws => (text, "Keep fewer values live in the shader."),
             Cause::DramBandwidth
             | Cause::InfinityCacheBandwidth
