@@ -1,5 +1,5 @@
 name: softwarp
-description: Installs softwarp and NVIDIA's compiler, and runs a CUDA or HIP program on a simulated GPU.
+description: Installs softwarp and NVIDIA's compiler, and runs a CUDA, HIP or Vulkan program on a simulated GPU.
 
 inputs:
   command:

@@ -1,4 +1,4 @@
-"""Runs, profiles and checks CUDA and HIP programs on a simulated GPU.
+"""Runs, profiles and checks CUDA, HIP and Vulkan programs on a simulated GPU.
 
 >>> report = softwarp.profile("app.cu", gpu="a100")
 >>> report.launches[0].cycles

@@ -15,7 +15,7 @@ pub const GPU_VARIABLE: &str = "SOFTWARP_GPU";
 pub const DEMO_PROCESS: &str = "demo-process";
 pub const SWEEP_TASK: &str = "sweep-task";
 
-/// A GPU in software: runs CUDA and HIP programs with no card.
+/// A GPU in software: runs CUDA, HIP and Vulkan programs with no card.
 #[derive(clap::Parser)]
 #[command(name = "softwarp", version)]
 pub struct Arguments {

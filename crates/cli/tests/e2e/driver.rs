@@ -40,6 +40,15 @@ fn texture_references_and_multicast_objects_work_in_every_mode() {
     }
 }
 
+/// `profile` samples a lane at a time, and `run` a whole chunk.
+#[test]
+fn both_ways_to_sample_a_texture_give_the_same_bits() {
+    let program = Build::new("runtime/sampling.cu").program();
+    let [quick, whole] = ["run", "profile"].map(|mode| under(mode, &[], &program).finish().expect_status(0).stdout);
+    assert_eq!(quick.lines().count(), 5 * 49 + 4 * 25);
+    assert_eq!(quick.lines().zip(whole.lines()).find(|(quick, whole)| quick != whole), None);
+}
+
 #[test]
 fn a_cubin_gives_its_ptx_and_its_lines() {
     for flags in [&["-cubin", "-lineinfo"], &["-fatbin", "-lineinfo"]] {

@@ -164,6 +164,12 @@ fn what_cannot_run_is_named() {
     }
 }
 
+#[test]
+fn doctor_says_what_it_cannot_see() {
+    let outcome = softwarp().arg("doctor").arg(built("vulkan/refused.c")).finish().expect_status(0);
+    assert!(outcome.stdout.contains("it uses Vulkan"), "{outcome}");
+}
+
 /// Those of one stage, in a case of `theory.c`.
 fn launches(options: &[&str], case: &str, stage: &str) -> Vec<Value> {
     let outcome =

@@ -101,10 +101,13 @@ pub fn examine(
     remarks.extend(
         lacking.iter().map(|(library, calls)| about_lacking(library, calls, used_by_program.contains(library))),
     );
+    if linked.contains("libvulkan") {
+        remarks.push((Verdict::Note, "it uses Vulkan: its features and shaders are only seen when it runs".to_owned()));
+    }
     if !uses_gpu && remarks.is_empty() {
         remarks.push((
             Verdict::Note,
-            "it has no CUDA or HIP of its own: name the program or library that it loads".to_owned(),
+            "it has no CUDA, HIP or Vulkan of its own: name the program or library that it loads".to_owned(),
         ));
     }
     Ok((remarks, uses_gpu))

@@ -1,9 +1,8 @@
 //! The texture unit's instructions.
 
+mod chunk;
 mod cube;
-mod filtered;
 mod footprint;
-mod interior;
 mod sampler;
 mod texels;
 
@@ -82,10 +81,7 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
                 overrun: None,
             };
             let group = match op {
-                TextureOp::Sample(sample) if *is_whole => {
-                    let left = filtered::sample(&mut texels, sample, group, &rows, &mut results);
-                    if left == 0 { 0 } else { interior::sample(&mut texels, sample, left, &rows, &mut results) }
-                }
+                TextureOp::Sample(sample) if *is_whole => chunk::sample(&texels, sample, group, &rows, &mut results),
                 _ => group,
             };
             for lane in Bits(group).map(|lane| lane % CHUNK) {

@@ -233,7 +233,7 @@ impl Sampler<'_, '_> {
 
 /// Whether integers name a layer or a level that reads as 0.
 #[inline(always)]
-pub fn is_missing(texture: &Texture, sample: Sample, source: impl Fn(usize) -> u32) -> bool {
+fn is_missing(texture: &Texture, sample: Sample, source: impl Fn(usize) -> u32) -> bool {
     let level = if sample.level == LevelFrom::Operand { source(LEVEL) } else { 0 };
     texture.is_bounded && (source(LAYER) >= texture.image.layers || level >= texture.image.levels)
 }
@@ -257,13 +257,13 @@ fn minifies(texture: &Texture, level: f32) -> bool {
 
 /// The whole part, and the fraction as a filter has it.
 #[inline(always)]
-pub fn split(value: f32) -> (i64, f32) {
+fn split(value: f32) -> (i64, f32) {
     let steps = (f64::from(value) * f64::from(STEPS) + 0.5).floor().clamp(-1e15, 1e15) as i64;
     (steps >> 8, (steps & 255) as f32 / STEPS)
 }
 
 #[inline(always)]
-pub fn blend(first: [u32; 4], second: [u32; 4], weight: f32) -> [u32; 4] {
+fn blend(first: [u32; 4], second: [u32; 4], weight: f32) -> [u32; 4] {
     let mix = |a: u32, b: u32| f32::from_bits(b).mul_add(weight, f32::from_bits(a) * (1.0 - weight)).to_bits();
     std::array::from_fn(|channel| mix(first[channel], second[channel]))
 }

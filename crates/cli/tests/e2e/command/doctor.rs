@@ -16,7 +16,7 @@ fn expect(words: &[&dyn AsRef<OsStr>], status: i32, parts: &[&str]) {
 fn a_good_binary_has_its_kernels_counted() {
     expect(&[&probe()], 0, &["5 kernels for h100", "Nothing stands in its way"]);
     expect(&[&"--gpu=a100", &probe()], 1, &["use `--gpu h100`"]);
-    expect(&[&"true"], 0, &["no CUDA or HIP of its own"]);
+    expect(&[&"true"], 0, &["no CUDA, HIP or Vulkan of its own"]);
     expect(&[&"./absent"], 127, &[]);
     expect(&[], 0, &["nvcc of CUDA 13"]);
 }

@@ -1,4 +1,4 @@
-//! The commonest samples of a shader, for a whole chunk at once: of two or three dimensions, from any level.
+//! The commonest samples, for a whole chunk at once: from any level of any texture but a cubemap.
 //!
 //! It gives the bits that the whole sampler does. Its loops have no branches, so that they become vector code.
 
@@ -27,23 +27,16 @@ struct Levels {
 
 /// Gives the lanes that it leaves to the whole sampler.
 #[inline(always)]
-pub fn sample(texels: &mut Texels, sample: Sample, lanes: u64, sources: &[Row], results: &mut [Row; 4]) -> u64 {
+pub fn sample(texels: &Texels, sample: Sample, lanes: u64, sources: &[Row], results: &mut [Row; 4]) -> u64 {
     let (texture, image) = (texels.texture, &texels.texture.image);
-    let Geometry::Plain(dimensions @ (2 | 3)) = sample.geometry else { return lanes };
+    let Geometry::Plain(dimensions @ 1..=3) = sample.geometry else { return lanes };
     let (Sample { integer, level, has_sampler, .. }, dimensions) = (sample, usize::from(dimensions));
     let is_plain = sample == Sample { integer, level, has_sampler, ..Sample::of(sample.geometry) }
         && sources[OFFSETS..OFFSETS + dimensions].iter().all(|row| row.0 == [0; CHUNK])
         && texture.swizzle == Swizzle::default()
-        && match integer {
-            true => texture.is_bounded,
-            false => {
-                texture.normalized_coordinates
-                    && texels.are_floats()
-                    && !texture.modes[..dimensions].contains(&AddressMode::Border)
-            }
-        };
+        && (!integer || texture.is_bounded || image.levels == 1);
     let is_small = image.levels as usize <= MOST_LEVELS && !texels.memory.holds(0, i32::MAX as u64);
-    if texels.ranges.is_some() || !is_plain || !is_small {
+    if texels.ranges.is_some() || !is_plain || !is_small || image.size[0] == 0 {
         return lanes;
     }
 
@@ -51,20 +44,23 @@ pub fn sample(texels: &mut Texels, sample: Sample, lanes: u64, sources: &[Row], 
     if integer {
         for (lane, number) in numbers[0].iter_mut().enumerate() {
             let named = if level == LevelFrom::Operand { sources[LEVEL].0[lane] } else { 0 };
-            left |= u32::from((named >= image.levels) | (sources[LAYER].0[lane] >= image.layers)) << lane;
+            left |= u32::from((named >= image.levels) | (sources[LAYER].0[lane] >= image.layers.max(1))) << lane;
             *number = named.min(image.levels - 1);
         }
         numbers[1] = numbers[0];
     } else {
         let (details, anisotropic) = levels_of_detail(texture, level, dimensions, sources);
         let ([least, most], last) = (texture.level_range, (image.levels - 1) as f32);
+        let are_floats = texels.are_floats();
         left = anisotropic;
         for lane in 0..CHUNK {
             let clamped = details[lane].max(least).min(most);
             let level = clamped.min(last).max(0.0);
-            let (first, share) = if texture.filters_levels { split(level) } else { ((level + 0.5).floor(), 0.0) };
+            let (first, share) =
+                if texture.filters_levels & are_floats { split(level) } else { ((level + 0.5).floor(), 0.0) };
             (numbers[0][lane], numbers[1][lane]) = (whole(first) as u32, whole(first) as u32 + u32::from(share > 0.0));
-            (shares[lane], filters[lane]) = (share, texture.filters != (texture.minifies_otherwise & (clamped > 0.0)));
+            shares[lane] = share;
+            filters[lane] = are_floats & (texture.filters != (texture.minifies_otherwise & (clamped > 0.0)));
         }
     }
     if lanes & !u64::from(left) == 0 {
@@ -114,7 +110,7 @@ fn levels_of_detail(texture: &Texture, from: LevelFrom, dimensions: usize, sourc
     for (squares, first_row) in squares.iter_mut().zip([0, 3]) {
         for (row, size) in (first_row..first_row + dimensions).zip(texture.image.size) {
             for (lane, square) in squares.iter_mut().enumerate() {
-                let step = float(row, lane) * size as f32;
+                let step = in_texels(texture, float(row, lane), size as i32);
                 *square += step * step;
             }
         }
@@ -134,7 +130,12 @@ fn levels_of_detail(texture: &Texture, from: LevelFrom, dimensions: usize, sourc
     (levels, if texture.max_anisotropy > 1 { anisotropic } else { 0 })
 }
 
-/// As [`super::sampler::split`], for a value below [`FARTHEST`].
+#[inline(always)]
+fn in_texels(texture: &Texture, length: f32, size: i32) -> f32 {
+    length * if texture.normalized_coordinates { size as f32 } else { 1.0 }
+}
+
+/// As the whole sampler's, for a value below [`FARTHEST`].
 #[inline(always)]
 fn split(value: f32) -> (f32, f32) {
     let steps = value * 256.0;
@@ -169,13 +170,19 @@ fn in_level(
             continue;
         };
         for lane in 0..CHUNK {
-            let at = f32::from_bits(coordinates[lane]) * size[lane] as f32;
+            let at = in_texels(texels.texture, f32::from_bits(coordinates[lane]), size[lane]);
             let is_near = at.abs() < FARTHEST;
             let at = if is_near { at } else { 0.0 };
             let (first, weight) = split(at - 0.5);
             firsts[lane] = if filters[lane] { first } else { at.floor() };
             weights[axis][lane] = if filters[lane] { weight } else { 0.0 };
             far |= u32::from(!is_near) << lane;
+        }
+        if texels.texture.modes[axis] == AddressMode::Border {
+            for lane in 0..CHUNK {
+                let is_inside = (firsts[lane] >= 0.0) & (firsts[lane] + weights[axis][lane].ceil() < size[lane] as f32);
+                far |= u32::from(!is_inside) << lane;
+            }
         }
         for (next, indices) in indices[axis].iter_mut().enumerate() {
             address(texels.texture.modes[axis], &firsts, next as f32, size, indices);
@@ -235,14 +242,20 @@ fn fetch(texels: &Texels, offsets: &Words, into: &mut Colours) {
     if !is_plain || !texels.memory.holds(last.into(), format.bytes().max(4).into()) {
         return fetch_any(texels, offsets, into);
     }
-    let (mut words, mut known) = ([0; CHUNK], None);
+    let first_words = texels.memory.gather(offsets);
+    if (format.channels, format.channel_bytes, format.is_normalized, format.is_srgb) == (4, 1, true, false) {
+        for (into, (first, _)) in into.iter_mut().zip(format.fields()) {
+            (0..CHUNK).for_each(|lane| into[lane] = (first_words[lane] >> (first % 32) & 0xff) as i32 as f32 / 255.0);
+        }
+        return;
+    }
     for (channel, (first, bits)) in format.fields().into_iter().enumerate() {
-        let into = &mut into[channel];
+        let (into, mut words) = (&mut into[channel], first_words);
         if bits == 0 {
             into.fill(f32::from_bits(if channel == 3 && texels.texture.opaque { format.one() } else { 0 }));
             continue;
         }
-        if known.replace(first / 32) != Some(first / 32) {
+        if first >= 32 {
             (0..CHUNK).for_each(|lane| words[lane] = offsets[lane] + first / 32 * 4);
             words = texels.memory.gather(&words);
         }
