@@ -10,7 +10,7 @@ use regex_lite::Regex;
 
 use crate::support::{Build, Finish, SOFTWARP, check_each, isolated, programs, repository, scratch, softwarp, tool};
 
-const KINDS: [&str; 7] = ["sh", "sh python", "sh hipcc", "sh slurm", "sh slow", "sh install", "sh ci"];
+const KINDS: [&str; 8] = ["sh", "sh python", "sh hipcc", "sh vulkan", "sh slurm", "sh slow", "sh install", "sh ci"];
 
 struct Page {
     path: PathBuf,
@@ -47,6 +47,7 @@ fn project() -> tempfile::TempDir {
     }
     fs::copy(Build::new("manual/app.cu").flags(&["-lineinfo", "-arch=sm_75"]).program(), folder.path().join("app"))
         .unwrap();
+    fs::copy(programs("clients/webgpu.py"), folder.path().join("draw.py")).unwrap();
     std::os::unix::fs::symlink(repository().join("examples"), folder.path().join("examples")).unwrap();
     folder
 }
@@ -102,6 +103,11 @@ fn its_python_commands_run() {
 #[test]
 fn its_hipcc_commands_run() {
     run_blocks(&["sh hipcc"], &BASH, &[path_with(&[])]);
+}
+
+#[test]
+fn its_vulkan_commands_run() {
+    run_blocks(&["sh vulkan"], &BASH, &[path_with(&[]), ("PYTHONPATH", tool("wgpu"))]);
 }
 
 #[test]
