@@ -140,7 +140,7 @@ fn the_workloads_twins_pass() {
 #[test]
 fn check_finds_the_marked_bugs() {
     let text = expect_marked_findings(&programs("vulkan/bugs.c"), &built("vulkan/bugs.c"), &[]);
-    expect_snapshot(&programs("vulkan/bugs.txt"), &text.replace(&format!("{}/", programs("").display()), ""));
+    expect_snapshot(&programs("vulkan/bugs.txt"), &text.replace(programs("").to_str().unwrap(), ""));
 }
 
 #[test]
