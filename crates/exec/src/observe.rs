@@ -91,6 +91,14 @@ impl<'a> StepContext<'a, '_> {
         self.context.is_helper(lane)
     }
 
+    #[inline]
+    pub fn without_helpers(&self, mut lanes: Lanes) -> Lanes {
+        if self.setup().fixed_stages.is_some() {
+            lanes.iter().for_each(|lane| lanes.set(lane, !self.is_helper(lane)));
+        }
+        lanes
+    }
+
     pub fn shared_bytes(&self) -> u64 {
         self.context.block.shared.size() as u64
     }

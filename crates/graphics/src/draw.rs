@@ -279,6 +279,7 @@ impl Drawing<'_> {
                 samples: state.samples,
                 is_per_sample: state.is_per_sample,
                 outputs: OutputWords::new(invocations, shader.outputs.words),
+                discarded: shader.outputs.slot(Output::Discarded),
                 instructions: std::iter::repeat_with(Default::default).take(timed).collect(),
                 cycles: 0.into(),
             });

@@ -68,7 +68,7 @@ impl Pipeline {
     pub(crate) fn tests_early(&self, is_recorded: bool) -> bool {
         self.fragment.as_ref().is_none_or(|shader| {
             let has = |output| shader.outputs.slot(output).is_some();
-            let drops_samples = has(Output::Kept) || has(Output::SampleMask) || self.state.alpha_to_coverage;
+            let drops_samples = has(Output::Discarded) || has(Output::SampleMask) || self.state.alpha_to_coverage;
             shader.asks_for_early_tests
                 || !(shader.has_side_effects || has(Output::Depth) || drops_samples && is_recorded)
         })

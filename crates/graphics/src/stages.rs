@@ -89,6 +89,8 @@ pub struct Fragments {
     pub samples: u32,
     pub is_per_sample: bool,
     pub outputs: OutputWords,
+    /// The slot of that output.
+    pub discarded: Option<u16>,
     /// Under `profile`: for each quad, the instructions that its warp issued, and the launch's cycles.
     pub instructions: Box<[AtomicU32]>,
     pub cycles: AtomicU64,
@@ -170,6 +172,7 @@ impl FixedStages for Fragments {
 
     fn is_helper(&self, invocation: u32) -> bool {
         self.quads.get(invocation as usize / 4).is_none_or(|quad| quad.samples(invocation as usize % 4) == 0)
+            || self.discarded.is_some_and(|slot| self.outputs.get(invocation, slot) == 1)
     }
 
     fn name(&self, invocation: u32) -> String {

@@ -131,8 +131,8 @@ pub enum Output {
     SecondSource,
     Depth,
     SampleMask,
-    /// In a shader that can discard: 1 if it has not.
-    Kept,
+    /// In a shader that can discard: 1 from the moment that it has.
+    Discarded,
 }
 
 impl Output {

@@ -21,6 +21,36 @@ static void step(Buffer data, u32 added) {
   vkCmdDispatch(commands, 1, 1, 1);
 }
 
+// The discarded lanes go on for the derivative. For them no loop ends, the index is too large, and `known` is undefined.
+CASE(a_discarded_lane_does_no_harm) {
+  Source source = GLSL(R"(
+    layout(binding = 0) buffer Data { int words[]; };
+    layout(location = 0) in vec2 uv;
+    void main() {
+      int x = int(gl_FragCoord.x), y = int(gl_FragCoord.y), known, table[16];
+      bool is_kept = (x + y) % 3 != 0 && y < 6;
+      if (is_kept) known = 2;
+      for (int i = 0; i < 16; i++) table[i] = i;
+      if (!is_kept) discard;
+      int at = is_kept ? 8 * y + x : 1 << 20, sum = words[at] + table[at % 16 + at / 64];
+      while (!is_kept || sum < 20) sum += int(is_kept);
+      if (known == 2) sum++;
+      for (;;) {
+        if (y == 5 && x % 2 == 0) discard;
+        if (y < 5 || x % 2 == 1) break;
+      }
+      sum += int(round(8 * dFdx(uv.x)));
+      do sum += int(is_kept); while (!is_kept || sum < 25 - x);
+      words[at] = sum;
+    })");
+  Buffer data = mapped(256, NULL);
+  BEGIN(IMAGE(.width = 8, .height = 8)), GRAPHICS(.vertex = SCREEN, .fragment = source, .bindings = {STORAGE(data)}), draw(3), end_pass(), finish();
+  for (int i = 0, x, y; x = i % 8, y = i / 8, i < 64; i++) {
+    bool is_kept = (x + y) % 3 != 0 && (y < 5 || (y == 5 && x % 2 == 1));
+    EXPECT(data.words[i] >= 22, is_kept);
+  }
+}
+
 CASE(a_semaphore_orders_two_queues) {
   Buffer data = mapped(256, NULL);
   VkSemaphore done = MAKE(Semaphore, SEMAPHORE);

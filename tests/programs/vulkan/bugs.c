@@ -222,3 +222,25 @@ CASE(use_after_free__no_wait) {
   vkFreeMemory(device, memory, NULL);
   vkQueueWaitIdle(queues[0]);
 }
+
+// The picture's sides are odd, so the helper lanes past a row's end have the next row's first word.
+CASE(clean__helper_lanes_read_their_neighbours_words) {
+  Source source = GLSL(R"(
+    layout(binding = 0) buffer Data { uint words[]; };
+    layout(binding = 1, rgba8) uniform image2D picture;
+    void main() {
+      ivec2 at = ivec2(gl_FragCoord.xy);
+      words[at.y * 15 + at.x] += 1;
+      imageStore(picture, at, 1 - imageLoad(picture, at));
+    })");
+  Source halves = GLSL(R"(
+    void main() {
+      int corner = gl_VertexIndex % 3 + gl_VertexIndex / 3;
+      gl_Position = vec4(2 * (corner & 1) - 1, (corner & 2) - 1, 0, 1);
+    })");
+  Image picture = with_noise(IMAGE(.width = 15, .height = 15));
+  Buffer words = mapped(4 * 15 * 15, NULL);
+  BEGIN(IMAGE(.width = 15, .height = 15));
+  GRAPHICS(.vertex = halves, .fragment = source, .bindings = {STORAGE(words), VIEW(STORAGE_IMAGE, picture)}), draw(6), end_pass(), finish();
+  for (u32 i = 0; i < 15 * 15; i++) EXPECT(words.words[i], 1);
+}

@@ -328,6 +328,34 @@ CASE(derivatives_and_helper_lanes) {
   keep_result(counts);
 }
 
+// WGSL promises this of `discard`, and Vulkan allows it.
+CASE(derivatives_after_discard) {
+  Source sources[] = {GLSL(R"(
+    layout(location = 0) in vec2 uv;
+    layout(location = 0) out vec4 colour;
+    void cut(int number) { if (number % 3 == 0) discard; }
+    void main() {
+      ivec2 at = ivec2(gl_FragCoord.xy);
+      cut(at.x + at.y);
+      if (at.x % 2 == 0) {
+        if (at.y % 5 > 0 && at.x < 100) colour = vec4(0);
+        else discard;
+      }
+      colour = 40 * vec4(dFdxFine(uv * uv.yx), dFdyFine(uv * uv));
+    })"), GLSL(R"(
+    layout(location = 0) in vec2 uv;
+    layout(location = 0) out vec4 colour;
+    void main() {
+      ivec2 at = ivec2(gl_FragCoord.xy);
+      colour = vec4(0, 0, 0, 1);
+      for (int step = 1; step < 4; step++) {
+        colour.rg += 20 * fwidthFine(uv * uv.yx);
+        if ((at.x + at.y * step) % 7 == 0) discard;
+      }
+    })")};
+  for (u32 i = 0; i < COUNT(sources); i++) SHOW(sources[i]);
+}
+
 // Waves of several lengths, so that each level differs from the next.
 static Image waves(u32 side, u32 levels) {
   Buffer texels = new_buffer(4 * side * side, true);

@@ -100,6 +100,7 @@ CASE(functions_of_floats) {
     void main() {
       float x = a.y, y = b.y, z = c.y, positive = abs(x) + 0.01;
       put(x / (abs(y) + 0.1)), put(fma(x, y, z)), put(mod(x, 0.75)), put(sqrt(positive)), put(inversesqrt(positive)), put(pow(positive, y));
+      put(pow(x, 0.0)), put(pow(x, 1.0)), put(pow(x, 2.0)), put(pow(positive, 3.0)), put(pow(vec2(x, y), vec2(4, 2)));
       put(exp(4 * x)), put(exp2(4 * x)), put(log(positive)), put(log2(positive)), put(radians(x)), put(degrees(x));
       put(sin(x)), put(cos(x)), put(tan(x / 2)), put(asin(x / 2)), put(acos(x / 2)), put(atan(4 * x)), put(atan(y, x));
       put(sinh(x)), put(cosh(x)), put(tanh(10 * x)), put(asinh(x)), put(acosh(1 + positive)), put(atanh(x / 2.1));

@@ -114,10 +114,6 @@ impl StepCheck<'_, '_> {
 
     pub(super) fn report_bad(&self, state: &mut State, site: SiteId, bad: BadLane) {
         let BadLane { lane, space, address, bytes: size } = bad;
-        // A helper lane's inputs lie outside its primitive, and nothing comes of what it reads.
-        if self.context.is_helper(lane) {
-            return;
-        }
         let (area, binding) = (self.area(state, space, address), self.binding());
         let needs_alignment = self.step.op.access().map_or(self.step.access_kind.is_none(), |access| !access.unaligned);
         let is_lost = space == Space::Global && area.region.is_none();

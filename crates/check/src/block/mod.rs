@@ -281,8 +281,7 @@ impl<'a> StepCheck<'a, '_> {
         if !tainted.is_empty() {
             let state = &mut *self.lock();
             let site = self.site(state, AccessMode::plain(Action::Read));
-            tainted
-                .iter()
+            (self.context.without_helpers(tainted).iter())
                 .filter_map(|lane| self.taints().cause(slots, lane))
                 .for_each(|cause| state.report_use(cause, how, site));
         }

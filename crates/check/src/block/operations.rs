@@ -57,6 +57,8 @@ impl StepCheck<'_, '_> {
             return self.context.abandon();
         }
         if let Some(kind) = step.access_kind.filter(AccessKind::is_by_lane) {
+            // A helper lane lies outside its primitive or is discarded, and nothing comes of what it reads.
+            let lanes = self.context.without_helpers(lanes);
             return self.with_event(|check, event| check.access_by_lane(kind, lanes, event));
         }
         if let Op::CheckAlignment(access, action) = step.op {

@@ -41,6 +41,7 @@ impl StepCheck<'_, '_> {
             }
             Agent::Unit(unit @ (MemoryUnit::Texture | MemoryUnit::Service)) => {
                 let (site, is_texture) = (self.site(&mut state, mode(Action::Read)), unit == MemoryUnit::Texture);
+                ranges.retain(|range| !self.context.is_helper(range.lane.into()));
                 self.locate_ranges(&mut state, site, ranges, is_texture, &mut batch);
                 self.find_races(&mut state, site, &mut batch, false);
                 if is_texture {

@@ -20,15 +20,19 @@ pub fn merge(
     tests: Option<&DepthStencil>,
     colours: &[ColourTarget],
 ) -> u64 {
-    let [kept, mask, depth] = [Output::Kept, Output::SampleMask, Output::Depth].each(|output| outputs.slot(output));
+    let [discarded, mask, depth] =
+        [Output::Discarded, Output::SampleMask, Output::Depth].each(|output| outputs.slot(output));
     let alpha = outputs.slot(Output::Location(0)).filter(|_| state.alpha_to_coverage).map(|slot| slot + 3);
     let (words, mut passed) = (&fragments.outputs, 0);
     for (mut quad, first) in fragments.quads.iter().copied().zip((0..).step_by(4)) {
-        for pixel in (0..4).filter(|_| kept.or(mask).or(alpha).is_some()) {
+        for pixel in (0..4).filter(|_| discarded.or(mask).or(alpha).is_some()) {
             let word = |slot: Option<u16>| Some(words.get(first + pixel, slot?));
             let by_alpha = word(alpha).map(|alpha| alpha_coverage(f32::from_bits(alpha), state.samples));
-            let samples =
-                if word(kept) == Some(0) { 0 } else { word(mask).unwrap_or(u32::MAX) & by_alpha.unwrap_or(u32::MAX) };
+            let samples = if word(discarded) == Some(1) {
+                0
+            } else {
+                word(mask).unwrap_or(u32::MAX) & by_alpha.unwrap_or(u32::MAX)
+            };
             quad.coverage &= Quad::of_samples(samples) | !(Quad::FIRST_PIXEL << pixel);
         }
         if let Some(tests) = tests {

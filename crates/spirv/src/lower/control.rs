@@ -7,7 +7,7 @@ use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 use softwarp_ir::build::constant;
 use softwarp_ir::debug_info::{self, Scope};
-use softwarp_ir::{BlockId, Dest, Guard, Relation, Source, SourceLocation, Terminator};
+use softwarp_ir::{BlockId, Dest, Guard, MaskOp, Relation, Source, SourceLocation, Terminator};
 
 use super::Lowering;
 use super::declarations::InstructionSet;
@@ -71,6 +71,7 @@ impl<'a> Lowering<'a> {
         let is_wanted = self.start_invocation()?;
         self.branch(is_wanted, prologue, exit);
         self.place(prologue);
+        self.start_lingering();
         self.place(start);
         self.clear_workgroup_memory()?;
         self.call(entry, &[])?;
@@ -187,6 +188,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn in_function(&mut self, instruction: &'a Instruction) -> Result<()> {
+        self.lingering.position += 1;
         match instruction.op {
             _ if self.debug_info(instruction)? => {}
             Op::FunctionParameter | Op::SelectionMerge | Op::LoopMerge => {}
@@ -216,8 +218,14 @@ impl<'a> Lowering<'a> {
             Op::Branch => self.jump(instruction.word(0)?)?,
             Op::BranchConditional => {
                 let condition = self.operand(instruction, 0)?.single()?;
-                self.branch_to(condition, instruction.word(1)?)?;
-                self.jump(instruction.word(2)?)?;
+                let (yes, no) = (instruction.word(1)?, instruction.word(2)?);
+                if self.linger(|lowering| lowering.code.logic(MaskOp::Not, &[condition]), no)? {
+                    return self.jump(yes);
+                }
+                if !self.linger(|_| condition, yes)? {
+                    self.branch_to(condition, yes)?;
+                }
+                self.jump(no)?;
             }
             Op::Switch => {
                 let selector = self.operand(instruction, 0)?;
@@ -236,10 +244,7 @@ impl<'a> Lowering<'a> {
                 self.assign(&result, &parts)?;
                 self.code.end_block(Terminator::Jump(after));
             }
-            Op::Kill | Op::TerminateInvocation => {
-                self.discards = true;
-                self.code.end_block(Terminator::Exit);
-            }
+            Op::Kill | Op::TerminateInvocation => self.kill()?,
             Op::Unreachable => self.code.end_block(Terminator::Trap),
             Op::FunctionCall => {
                 let parts = self.call(instruction.word(0)?, instruction.words_from(1))?;
@@ -260,9 +265,14 @@ impl<'a> Lowering<'a> {
         Ok(registers)
     }
 
+    /// Its label, and its instructions.
+    pub(super) fn block(&mut self, id: u32) -> Result<(BlockId, &'a [Instruction])> {
+        self.innermost().blocks.get(&id).copied().or_damaged("its target is no block of the function")
+    }
+
     /// A block's label, and the `OpPhi`s that it starts with.
     fn target(&mut self, id: u32) -> Result<(BlockId, Vec<&'a Instruction>)> {
-        let (label, block) = *self.innermost().blocks.get(&id).or_damaged("its target is no block of the function")?;
+        let (label, block) = self.block(id)?;
         let start = Vec::from_iter(
             block[1..].iter().take_while(|it| matches!(it.op, Op::Phi | Op::Line | Op::NoLine | Op::ExtInst)),
         );
@@ -272,6 +282,7 @@ impl<'a> Lowering<'a> {
 
     /// Ends the block. The values that it gives are copies, so no `OpPhi` overwrites another's.
     fn jump(&mut self, id: u32) -> Result<()> {
+        self.limit_lingering(id)?;
         let ((label, phis), from) = (self.target(id)?, self.innermost().block);
         for phi in phis {
             let pair = phi
@@ -290,6 +301,7 @@ impl<'a> Lowering<'a> {
     fn branch_to(&mut self, condition: Source, id: u32) -> Result<()> {
         let ((label, phis), otherwise) = (self.target(id)?, self.label());
         if phis.is_empty() {
+            self.limit_lingering(id)?;
             self.branch(condition, label, otherwise);
         } else {
             let edge = self.label();

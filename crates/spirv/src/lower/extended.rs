@@ -123,11 +123,7 @@ impl Lowering<'_> {
                 floats.mul(square, slope)
             }),
             Atan2 => self.in_single_precision(instruction, |floats, [y, x]| Some(floats.atan2(y, x))),
-            Pow => self.in_single_precision(instruction, |floats, [x, y]| {
-                let power = floats.log2(x);
-                let power = floats.mul(power, y);
-                Some(floats.exp2(power))
-            }),
+            Pow => self.in_single_precision(instruction, |floats, [x, y]| Some(floats.pow(x, y))),
             Ldexp => {
                 let ty = self.operand(instruction, FIRST + 1)?.ty.scalar()?.int(true)?;
                 self.each(instruction, FIRST, |code, scalar, [x, power]| {

@@ -135,6 +135,19 @@ impl<'a> Floats<'a> {
         self.scale(power, LN_2)
     }
 
+    /// Drivers multiply out a small whole exponent. Shaders rely on that for a negative base, though it is undefined.
+    pub fn pow(&mut self, base: Source, exponent: Source) -> Source {
+        match (0..=4).find(|whole| self.number(f64::from(*whole)) == exponent) {
+            Some(0) => self.number(1.0),
+            Some(whole) => (1..whole).fold(base, |product, _| self.mul(product, base)),
+            None => {
+                let power = self.log2(base);
+                let power = self.mul(power, exponent);
+                self.exp2(power)
+            }
+        }
+    }
+
     pub fn atan2(&mut self, y: Source, x: Source) -> Source {
         let ([up, across], zero) = ([y, x].map(|side| self.abs(side)), self.number(0.0));
         let (least, most) = (self.min(up, across), self.max(up, across));

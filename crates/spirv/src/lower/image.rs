@@ -154,7 +154,7 @@ impl Lowering<'_> {
             Some(level) => (LevelFrom::Operand, vec![level]),
             None if !options.gradients.is_empty() => (LevelFrom::Gradients, options.gradients),
             None if gather.is_some() => (LevelFrom::Base, Vec::new()),
-            None => self.live().map(|_| (LevelFrom::Quad, vec![options.bias.unwrap_or(imm(0))]))?,
+            None => self.note_derivative().map(|()| (LevelFrom::Quad, vec![options.bias.unwrap_or(imm(0))]))?,
         };
         let geometry = if ty.dim == Dim::DimCube { Geometry::Cube } else { Geometry::Plain(ty.dimensions() as u8) };
         let sample = Sample {

@@ -1,7 +1,6 @@
 //! Chooses how each instruction is lowered.
 
 use rspirv::spirv::Op::{self, *};
-use softwarp_ir::build::imm;
 use softwarp_ir::{self as ir, Axis, MaskOp, StageOp};
 
 use super::Lowering;
@@ -34,11 +33,7 @@ impl Lowering<'_> {
             ControlBarrier | MemoryBarrier => self.barrier(instruction),
             AtomicFAddEXT => self.atomic(instruction),
             ExtInst => self.extended(instruction),
-            DemoteToHelperInvocation => {
-                self.discards = true;
-                self.code.assign(self.live()?.into(), imm(0));
-                Ok(())
-            }
+            DemoteToHelperInvocation => self.demote(),
             IsHelperInvocationEXT => {
                 let is_helper = self.code.logic(MaskOp::Not, &[self.live()?.into()]);
                 self.define(instruction, vec![is_helper])
@@ -66,7 +61,7 @@ impl Lowering<'_> {
     }
 
     fn derivative(&mut self, instruction: &Instruction) -> Result<()> {
-        self.live()?;
+        self.note_derivative()?;
         let (axes, is_fine): (&[Axis], bool) = match instruction.op {
             op @ (DPdx | DPdxFine | DPdxCoarse) => (&[Axis::X], op != DPdxCoarse),
             op @ (DPdy | DPdyFine | DPdyCoarse) => (&[Axis::Y], op != DPdyCoarse),

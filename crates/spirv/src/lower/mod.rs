@@ -6,6 +6,7 @@ mod composite;
 mod control;
 mod declarations;
 mod describe;
+mod discard;
 mod extended;
 mod finish;
 mod floats;
@@ -46,13 +47,16 @@ struct Value {
     parts: Rc<[Source]>,
 }
 
-/// What one attempt learns of the variables, by their ids, that decides where they are kept in the next.
+/// What one attempt learns that changes the next.
 #[derive(Default)]
-struct Placement {
-    /// An index that is not constant chooses among too many registers.
+struct Lookahead {
+    /// The variables in which an index that is not constant chooses among too many registers.
     in_memory: FxHashSet<u32>,
-    /// The constant that it always holds, or `None` if there is no such constant.
+    /// The constant that a variable always holds, or `None` if there is no such constant.
     contents: FxHashMap<u32, Option<Vec<Source>>>,
+    /// The [positions](discard::Lingering::position) of the first `OpKill`, and of the last derivative or its loop's end.
+    first_kill: Option<usize>,
+    last_derivative: usize,
 }
 
 struct Lowering<'a> {
@@ -73,8 +77,8 @@ struct Lowering<'a> {
     pointers: FxHashMap<u32, Pointer>,
     /// In this block: the factors of each product that may be fused into a sum.
     products: FxHashMap<Source, [Source; 2]>,
-    known: &'a Placement,
-    learnt: Placement,
+    known: &'a Lookahead,
+    learnt: Lookahead,
 
     parameters: FxHashMap<Parameter, u32>,
     parameter_bytes: u32,
@@ -86,16 +90,16 @@ struct Lowering<'a> {
     outputs: outputs::Pending,
     /// In a fragment shader: the lanes that are no helpers.
     live: Option<Reg>,
-    discards: bool,
+    lingering: discard::Lingering,
     has_side_effects: bool,
     is_per_sample: bool,
 }
 
 impl Module {
     pub fn lower(&self, request: &Request) -> Result<Lowered> {
-        let first = Placement::default();
+        let first = Lookahead::default();
         let attempt = Lowering::run(self, request, &first)?;
-        if attempt.learnt.in_memory.is_empty() {
+        if attempt.learnt.in_memory.is_empty() && !attempt.learnt.may_linger() {
             return attempt.finish();
         }
         Lowering::run(self, request, &attempt.learnt)?.finish()
@@ -103,10 +107,10 @@ impl Module {
 }
 
 impl<'a> Lowering<'a> {
-    fn run(module: &'a Module, request: &'a Request, known: &'a Placement) -> Result<Self> {
+    fn run(module: &'a Module, request: &'a Request, known: &'a Lookahead) -> Result<Self> {
         let (declared, written, location, labels, calls, size, values, pointers, products, learnt) = Default::default();
         let (parameters, parameter_bytes, shared_bytes, local_bytes, arrays, outputs, live) = Default::default();
-        let (code, discards, has_side_effects, is_per_sample) = (Builder::folding(), false, false, false);
+        let (code, lingering, has_side_effects, is_per_sample) = (Builder::folding(), Default::default(), false, false);
         let mut lowering = Self {
             request,
             declared,
@@ -130,7 +134,7 @@ impl<'a> Lowering<'a> {
             arrays,
             outputs,
             live,
-            discards,
+            lingering,
             has_side_effects,
             is_per_sample,
         };

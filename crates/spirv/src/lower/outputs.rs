@@ -66,10 +66,6 @@ impl Lowering<'_> {
                 }
             }
         }
-        if self.discards {
-            self.live()?;
-            outputs.insert(Output::Kept, vec![imm(1)]);
-        }
         for (output, words) in outputs {
             let op = StageOp::Output { slot: self.outputs.slots.add(output), words: words.len() as u8 };
             self.in_lanes(self.live.map_or(imm(1), Source::from), Op::Stage(op), 0, &words);

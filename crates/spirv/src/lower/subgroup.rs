@@ -101,6 +101,15 @@ impl Lowering<'_> {
         result.into()
     }
 
+    /// A bit for each active lane of the quad in which the condition holds.
+    pub(super) fn quad_ballot(&mut self, condition: Source) -> Source {
+        let (members, own) = (self.active_lanes(), self.code.special(Special::LaneId));
+        let lanes = self.across(WarpOp::Ballot, self.request.warp_size, &[members, condition]);
+        let first = self.code.word(IntOp::And, &[own, imm(!3)]);
+        let shifted = self.on_lanes(IntOp::Shr, &[lanes, first]);
+        self.code.word(IntOp::And, &[low(shifted), imm(0xf)])
+    }
+
     fn shuffle(&mut self, members: Source, scalar: Scalar, value: Source, lane: Source) -> Source {
         if scalar == Scalar::Bool {
             let word = self.code.select(value, imm(1), imm(0));
