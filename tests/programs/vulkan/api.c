@@ -275,6 +275,31 @@ CASE(lines_follow_the_formulas) {
   }
 }
 
+CASE(a_depth_bias_lifts_a_wireframe_over_its_surface) {
+  Source slanted = GLSL(R"(
+    layout(location = 0) out vec2 uv;
+    void main() {
+      vec2 corner = vec2[](vec2(-0.8, -0.7), vec2(0.9, -0.2), vec2(0, 0.8))[gl_VertexIndex];
+      gl_Position = vec4(corner, 0.5 + 0.3 * corner.x, 1), gl_PointSize = 3, uv = vec2(1 + gl_InstanceIndex);
+    })");
+  for (VkPolygonMode mode = VK_POLYGON_MODE_LINE; mode <= VK_POLYGON_MODE_POINT; mode++) {
+    // The pixels of the outline: with a surface behind it, alone, and with a surface in front.
+    u32 shown[3] = {0};
+    for (int side = -1; side <= 1; side++) {
+      Image picture = IMAGE(.format = VK_FORMAT_R32_SFLOAT, .width = 32, .height = 32);
+      BEGIN(picture, IMAGE(.format = VK_FORMAT_D32_SFLOAT, .width = 32, .height = 32));
+      if (side) GRAPHICS(.vertex = slanted, .fragment = RAMP, DEPTH_TEST(LESS)), draw(3);
+      GRAPHICS(.vertex = slanted, .fragment = RAMP, DEPTH_TEST(LESS), .raster.polygonMode = mode, .raster.lineWidth = 3,
+               .raster.depthBiasEnable = true, .raster.depthBiasSlopeFactor = 3 * side);
+      vkCmdDraw(commands, 3, 1, 0, 1), end_pass();
+      float* got = (float*)texels_of(picture, 4).words;
+      for (int i = 0; i < 32 * 32; i++) shown[1 + side] += got[i] > 1.5;
+    }
+    EXPECT(shown[0], shown[1]);
+    EXPECT(0 < shown[2] && shown[2] < shown[1], true);
+  }
+}
+
 // Each cluster of four lanes has a sum of its own.
 CASE(clustered_subgroups_and_a_first_workgroup) {
   Source source = GLSL(R"(

@@ -32,6 +32,8 @@ pub struct Planes {
     /// Of the second and third vertex.
     pub w: [f32; 2],
     pub is_front: bool,
+    /// It is in `depth` already. A polygon's edges and corners get the polygon's.
+    depth_bias: f32,
 }
 
 #[derive(Clone, Copy)]
@@ -107,8 +109,8 @@ impl<'a> Setup<'a> {
                 if is_filled {
                     return parts.extend(fan);
                 }
-                let Some((_, Planes { is_front, .. })) = fan.next() else { return };
-                let whole = Planes { is_front, ..whole };
+                let Some((_, Planes { is_front, depth_bias, .. })) = fan.next() else { return };
+                let whole = Planes { is_front, depth_bias, ..whole };
                 parts.extend((0..3).filter_map(|at| match self.state.polygon_mode {
                     vk::PolygonMode::LINE => self.line([vertices[at], vertices[(at + 1) % 3]], code, whole),
                     _ if codes[at] != 0 => None,
@@ -133,7 +135,7 @@ impl<'a> Setup<'a> {
         }
         let ([first, second], per_area) =
             ([b, c].each(|to| [0, 1].each(|axis| (to[axis] - a[axis]) as f64)), f64::from(SUBPIXELS) / area as f64);
-        let mut planes @ [.., depth] = [0, 1, 2, 3].each(|value| {
+        let planes @ [.., depth] = [0, 1, 2, 3].each(|value| {
             let start = window[0].values[value];
             let [one, other] = [1, 2].each(|at| f64::from(window[at].values[value]) - f64::from(start));
             [
@@ -142,11 +144,15 @@ impl<'a> Setup<'a> {
                 start,
             ]
         });
-        if self.state.has_depth_bias {
-            planes[3][2] += self.depth_bias(depth[0].abs().max(depth[1].abs()), window.each(|vertex| vertex.values[3]));
-        }
+        let depth_bias = match self.state.has_depth_bias {
+            true => self.depth_bias(depth[0].abs().max(depth[1].abs()), window.each(|vertex| vertex.values[3])),
+            false => 0.0,
+        };
         let outline = Outline(if area > 0 { [a, b, c, a] } else { [a, c, b, a] });
-        Some((outline, Planes { is_front, ..whole }.with(a.each(|at| at as f32 / SUBPIXELS as f32), planes)))
+        Some((
+            outline,
+            Planes { is_front, depth_bias, ..whole }.with(a.each(|at| at as f32 / SUBPIXELS as f32), planes),
+        ))
     }
 
     fn depth_bias(&self, slope: f32, depths: [f32; 3]) -> f32 {
@@ -191,7 +197,8 @@ impl<'a> Setup<'a> {
 
 impl Planes {
     #[inline(always)]
-    fn with(self, origin: [f32; 2], [first, second, inverse_w, depth]: [[f32; 3]; 4]) -> Self {
+    fn with(self, origin: [f32; 2], [first, second, inverse_w, mut depth]: [[f32; 3]; 4]) -> Self {
+        depth[2] += self.depth_bias;
         Self { origin, weights: [first, second], inverse_w, depth, ..self }
     }
 

@@ -1,5 +1,7 @@
 //! Vulkan programs: against lavapipe, under Khronos's validation layer, and against what theory says of their profiles.
 
+mod generated;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
