@@ -333,15 +333,18 @@ CASE(derivatives_after_discard) {
   Source sources[] = {GLSL(R"(
     layout(location = 0) in vec2 uv;
     layout(location = 0) out vec4 colour;
-    void cut(int number) { if (number % 3 == 0) discard; }
+    void drop() { discard; }
+    void cut(int number) { if (number % 3 == 0) drop(); }
     void main() {
       ivec2 at = ivec2(gl_FragCoord.xy);
       cut(at.x + at.y);
-      if (at.x % 2 == 0) {
-        if (at.y % 5 > 0 && at.x < 100) colour = vec4(0);
+      vec2 moved = uv;
+      if (at.x % 4 == 2) {
+        if (at.y % 5 > 0 && at.x < 100) moved += 0.002;
         else discard;
       }
-      colour = 40 * vec4(dFdxFine(uv * uv.yx), dFdyFine(uv * uv));
+      switch (at.x % 8) { case 5: discard; }
+      colour = 40 * vec4(dFdxFine(moved * moved.yx), dFdyFine(moved * moved));
     })"), GLSL(R"(
     layout(location = 0) in vec2 uv;
     layout(location = 0) out vec4 colour;

@@ -69,7 +69,11 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
             }
             let Bound { texture, memory, is_whole, .. } = match &bound {
                 Some(bound) if bound.handles == handles(first) => bound,
-                _ => bound.insert(bind(context, accessor, handles(first), !sampler.is_empty())?),
+                _ => match bind(context, accessor, handles(first), !sampler.is_empty()) {
+                    // A discarded lane may have skipped the load of the handle.
+                    Err(_) if Bits(group).all(|lane| context.is_helper(chunk * CHUNK + lane)) => continue,
+                    found => bound.insert(found?),
+                },
             };
             let mut ranges = context.block.ranges.take();
             let mut texels = Texels {

@@ -7,7 +7,7 @@ use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 use softwarp_ir::build::constant;
 use softwarp_ir::debug_info::{self, Scope};
-use softwarp_ir::{BlockId, Dest, Guard, MaskOp, Relation, Source, SourceLocation, Terminator};
+use softwarp_ir::{BlockId, Dest, Guard, Relation, Source, SourceLocation, Terminator};
 
 use super::Lowering;
 use super::declarations::InstructionSet;
@@ -27,6 +27,8 @@ pub struct Call<'a> {
     /// By its id: each block's label, and its instructions.
     blocks: FxHashMap<u32, (BlockId, &'a [Instruction])>,
     block: u32,
+    /// By the id of each block that has been named so far: the merge block of the innermost construct around it.
+    merges: FxHashMap<u32, Option<u32>>,
     /// By each `OpPhi`'s id.
     phis: FxHashMap<u32, Rc<[Dest]>>,
     result: Rc<[Dest]>,
@@ -113,6 +115,7 @@ impl<'a> Lowering<'a> {
             from,
             blocks,
             block: 0,
+            merges: FxHashMap::default(),
             phis: FxHashMap::default(),
             result: result.clone(),
             after,
@@ -191,7 +194,13 @@ impl<'a> Lowering<'a> {
         self.lingering.position += 1;
         match instruction.op {
             _ if self.debug_info(instruction)? => {}
-            Op::FunctionParameter | Op::SelectionMerge | Op::LoopMerge => {}
+            Op::FunctionParameter => {}
+            op @ (Op::SelectionMerge | Op::LoopMerge) => {
+                let (merge, Call { merges, block, .. }) = (instruction.word(0)?, self.innermost());
+                let outer = merges.insert(*block, Some(merge)).flatten();
+                merges.insert(merge, outer);
+                merges.extend((op == Op::LoopMerge).then_some((instruction.word(1)?, Some(merge))));
+            }
             Op::Label => {
                 let (id, call) = (instruction.result()?, self.innermost());
                 let (label, is_first) = (call.blocks[&id].0, std::mem::replace(&mut call.block, id) == 0);
@@ -218,14 +227,8 @@ impl<'a> Lowering<'a> {
             Op::Branch => self.jump(instruction.word(0)?)?,
             Op::BranchConditional => {
                 let condition = self.operand(instruction, 0)?.single()?;
-                let (yes, no) = (instruction.word(1)?, instruction.word(2)?);
-                if self.linger(|lowering| lowering.code.logic(MaskOp::Not, &[condition]), no)? {
-                    return self.jump(yes);
-                }
-                if !self.linger(|_| condition, yes)? {
-                    self.branch_to(condition, yes)?;
-                }
-                self.jump(no)?;
+                self.branch_to(condition, instruction.word(1)?)?;
+                self.jump(instruction.word(2)?)?;
             }
             Op::Switch => {
                 let selector = self.operand(instruction, 0)?;
@@ -244,8 +247,9 @@ impl<'a> Lowering<'a> {
                 self.assign(&result, &parts)?;
                 self.code.end_block(Terminator::Jump(after));
             }
-            Op::Kill | Op::TerminateInvocation => self.kill()?,
-            Op::Unreachable => self.code.end_block(Terminator::Trap),
+            Op::Kill => self.kill()?,
+            Op::TerminateInvocation => self.terminate()?,
+            Op::Unreachable => self.unreachable(),
             Op::FunctionCall => {
                 let parts = self.call(instruction.word(0)?, instruction.words_from(1))?;
                 self.define(instruction, parts)?;
@@ -272,7 +276,9 @@ impl<'a> Lowering<'a> {
 
     /// A block's label, and the `OpPhi`s that it starts with.
     fn target(&mut self, id: u32) -> Result<(BlockId, Vec<&'a Instruction>)> {
-        let (label, block) = self.block(id)?;
+        let ((label, block), Call { merges, block: from, .. }) = (self.block(id)?, self.innermost());
+        let own = merges.get(from).copied().flatten();
+        merges.entry(id).or_insert(own);
         let start = Vec::from_iter(
             block[1..].iter().take_while(|it| matches!(it.op, Op::Phi | Op::Line | Op::NoLine | Op::ExtInst)),
         );
@@ -294,6 +300,22 @@ impl<'a> Lowering<'a> {
             self.assign(&registers, &value.parts)?;
         }
         self.code.end_block(Terminator::Jump(label));
+        Ok(())
+    }
+
+    /// Ends the block by leaving its construct, or else its function. No `OpPhi` has a value for that, so it is for helpers.
+    pub(super) fn leave_construct(&mut self) -> Result<()> {
+        let call = self.innermost();
+        let label = match call.merges.get(&call.block) {
+            Some(&Some(merge)) => self.limit_lingering(merge).and_then(|()| self.block(merge))?.0,
+            _ => call.after,
+        };
+        // Going back would make a loop that nothing limits.
+        self.code.end_block(if self.labels[label.index()].is_none() {
+            Terminator::Jump(label)
+        } else {
+            Terminator::Exit
+        });
         Ok(())
     }
 

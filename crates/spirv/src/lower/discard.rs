@@ -1,8 +1,8 @@
 //! Discarded fragments.
 //!
 //! `OpKill` may end an invocation, or make it a helper lane. WGSL's `discard` compiles to it, and promises that the
-//! neighbours' derivatives stay right. So where a derivative may follow, a lane that branches to a lone `OpKill` *lingers*:
-//! it takes the branch's other side as a helper.
+//! neighbours' derivatives stay right. So where a derivative may follow, the lane *lingers*: it leaves its
+//! construct, and goes on as a helper until its whole quad is discarded.
 
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
@@ -12,7 +12,6 @@ use softwarp_ir::{self as ir, BlockId, Dest, IntType, MaskOp, Relation, Source, 
 use super::{Lookahead, Lowering};
 use crate::Output;
 use crate::error::Result;
-use crate::module::Instruction;
 
 #[derive(Default)]
 pub struct Lingering {
@@ -43,7 +42,24 @@ impl Lowering<'_> {
 
     pub(super) fn kill(&mut self) -> Result<()> {
         self.learnt.first_kill.get_or_insert(self.lingering.position);
+        let Some(lingering) = self.lingering.lanes.filter(|_| self.lingering.position < self.known.last_derivative)
+        else {
+            return self.terminate();
+        };
+        self.demote()?;
+        self.code.assign(lingering, imm(1));
+        self.end_quads(imm(1), 0xf);
+        self.leave_construct()
+    }
+
+    pub(super) fn terminate(&mut self) -> Result<()> {
         self.demote().map(|()| self.code.end_block(Terminator::Exit))
+    }
+
+    /// The compiler has not reckoned with the lanes that linger.
+    pub(super) fn unreachable(&mut self) {
+        self.lingering.lanes.into_iter().for_each(|lanes| self.end_lanes(lanes.into()));
+        self.code.end_block(Terminator::Trap);
     }
 
     /// Makes helpers of the active lanes.
@@ -64,34 +80,6 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    /// For a branch to the block with this id. Says whether the lanes that would take it linger instead.
-    pub(super) fn linger(&mut self, takers: impl FnOnce(&mut Self) -> Source, target: u32) -> Result<bool> {
-        let is_remark = |it: &Instruction| matches!(it.op, Op::Line | Op::NoLine | Op::ExtInst);
-        let (Some(lingering), [_, remarks @ .., kill]) = (self.lingering.lanes, self.block(target)?.1) else {
-            return Ok(false);
-        };
-        if kill.op != Op::Kill
-            || self.lingering.position >= self.known.last_derivative
-            || !remarks.iter().all(is_remark)
-        {
-            return Ok(false);
-        }
-        let ([discard, rest], location, takers) = ([(); 2].map(|()| self.label()), self.location.clone(), takers(self));
-        self.branch(takers, discard, rest);
-        self.place(discard);
-        self.grow(remarks.len())?;
-        remarks.iter().try_for_each(|remark| self.debug_info(remark).map(drop))?;
-        self.begin(kill);
-        self.demote()?;
-        self.code.assign(lingering, imm(1));
-        self.place(rest);
-        self.location = location;
-        let in_quad = self.quad_ballot(lingering.into());
-        let is_whole_quad = self.code.compare(Relation::EQ, IntType::U32, in_quad, imm(0xf));
-        self.end_lanes(is_whole_quad);
-        Ok(true)
-    }
-
     /// For a branch to the block with this id. A loop may never end for a lane that lingers, since its author meant to
     /// leave that lane out. So it goes round only beside another lane of its quad, and only towards a derivative.
     pub(super) fn limit_lingering(&mut self, target: u32) -> Result<()> {
@@ -108,13 +96,18 @@ impl Lowering<'_> {
         let Some(lingering) = self.lingering.lanes.map(Source::from) else { return Ok(()) };
         if goes_back && now <= last {
             let others = self.code.logic(MaskOp::Not, &[lingering]);
-            let in_quad = self.quad_ballot(others);
-            let is_alone = self.code.compare(Relation::EQ, IntType::U32, in_quad, imm(0));
-            self.end_lanes(is_alone);
+            self.end_quads(others, 0);
         } else if !goes_back && now >= last {
             self.end_lanes(lingering);
         }
         Ok(())
+    }
+
+    /// Ends the active lanes of each quad in which the condition holds in just those lanes.
+    fn end_quads(&mut self, condition: Source, lanes: u32) {
+        let in_quad = self.quad_ballot(condition);
+        let matches = self.code.compare(Relation::EQ, IntType::U32, in_quad, imm(lanes));
+        self.end_lanes(matches);
     }
 
     fn end_lanes(&mut self, lanes: Source) {
