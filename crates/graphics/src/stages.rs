@@ -89,7 +89,7 @@ pub struct Fragments {
     pub samples: u32,
     pub is_per_sample: bool,
     pub outputs: OutputWords,
-    /// The slot of that output.
+    /// The slot of [`softwarp_spirv::Output::Discarded`].
     pub discarded: Option<u16>,
     /// Under `profile`: for each quad, the instructions that its warp issued, and the launch's cycles.
     pub instructions: Box<[AtomicU32]>,

@@ -26,6 +26,7 @@ CASE(a_discarded_lane_does_no_harm) {
   Source source = GLSL(R"(
     layout(binding = 0) buffer Data { int words[]; };
     layout(location = 0) in vec2 uv;
+    layout(location = 0) out vec4 colour;
     void main() {
       int x = int(gl_FragCoord.x), y = int(gl_FragCoord.y), known, table[16];
       bool is_kept = (x + y) % 3 != 0 && y < 6;
@@ -41,7 +42,7 @@ CASE(a_discarded_lane_does_no_harm) {
       }
       sum += int(round(8 * dFdx(uv.x)));
       do sum += int(is_kept); while (!is_kept || sum < 25 - x);
-      words[at] = sum;
+      words[at] = sum, colour = vec4(1);
     })");
   Buffer data = mapped(256, NULL);
   BEGIN(IMAGE(.width = 8, .height = 8)), GRAPHICS(.vertex = SCREEN, .fragment = source, .bindings = {STORAGE(data)}), draw(3), end_pass(), finish();
