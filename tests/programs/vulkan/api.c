@@ -52,6 +52,27 @@ CASE(a_discarded_lane_does_no_harm) {
   }
 }
 
+// An optimiser loads the texture's handle once, in the branch that the discarded lanes skip.
+CASE(a_discarded_lane_may_lack_a_texture) {
+  Source source = GLSL(R"(
+    layout(binding = 0) uniform sampler2D noise;
+    layout(location = 0) in vec2 uv;
+    layout(location = 0) out vec4 colour;
+    void main() {
+      vec4 first;
+      if (int(gl_FragCoord.x) % 2 == 1) discard;
+      else {
+        first = textureLod(noise, uv, 0);
+        while (first.r > 1) first /= 2;
+      }
+      colour = 1 + first - texture(noise, uv);
+    })");
+  Image noise = with_noise(IMAGE(.width = 8, .height = 8)), picture = IMAGE(.width = 8, .height = 8);
+  BEGIN(picture), GRAPHICS(.vertex = SCREEN, .fragment = source, .bindings = {TEXTURE(noise, SAMPLER())}), draw(3), end_pass();
+  u32* got = texels_of(picture, 4).words;
+  for (int i = 0; i < 64; i++) EXPECT(got[i] == 0xffffffff, i % 2 == 0);
+}
+
 CASE(a_semaphore_orders_two_queues) {
   Buffer data = mapped(256, NULL);
   VkSemaphore done = MAKE(Semaphore, SEMAPHORE);

@@ -119,6 +119,16 @@ fn queues_queries_and_descriptors_work_in_every_mode() {
 }
 
 #[test]
+fn discarded_lanes_do_no_harm_in_optimised_shaders() {
+    let api = built("vulkan/api.c");
+    for case in ["a_discarded_lane_does_no_harm", "a_discarded_lane_may_lack_a_texture"] {
+        for mode in ["run", "profile", "check"] {
+            expect_pass(under(mode, &[], &api).arg(case).env("GLSL_FLAGS", "-Os"));
+        }
+    }
+}
+
+#[test]
 fn the_workloads_twins_pass() {
     let sizes = [
         ("saxpy", 5000),
