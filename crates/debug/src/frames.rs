@@ -1,11 +1,11 @@
 //! A warp's call stack, and the variables that each frame can see.
 
 use softwarp_ir::SourceLocation;
+use softwarp_ir::debug_info::{Scope, Variable};
 use softwarp_report::NameForm;
 
 use crate::kernel::DebuggedKernel;
 use crate::stepper::{Stepper, WarpId};
-use softwarp_ir::debug_info::{Scope, Variable};
 
 /// A call that has not returned, inlined or not.
 pub struct Frame<'a> {

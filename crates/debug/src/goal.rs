@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use softwarp_ir::debug_info::Type;
 use softwarp_ir::source::is_toolkit_header;
 use softwarp_report::debug::{Goal, Values};
 
 use crate::stepper::{Stepper, WarpId};
-use softwarp_ir::debug_info::Type;
 
 /// A goal, with where the warp was when it was set.
 #[derive(Default)]

@@ -4,11 +4,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use softwarp_exec::Program;
-use softwarp_ir::debug_info::DebugUnit;
+use softwarp_ir::debug_info::{DebugUnit, SourceInfo};
 use softwarp_ir::{Function, Inst, Kernel, Op, SourceLocation, Written, source};
 use softwarp_opt::pipeline::interpreter::for_debugging;
-
-use softwarp_ir::debug_info::SourceInfo;
 
 pub struct DebuggedKernel {
     pub program: Arc<Program>,

@@ -1,13 +1,12 @@
 //! Answers questions about the source's variables, across a warp's lanes.
 
 use softwarp_exec::Bits;
-use softwarp_ir::debug_info::RESULT_REGISTER;
+use softwarp_ir::debug_info::{RESULT_REGISTER, Type};
 use softwarp_report::debug::{Address, DebugEvent, Values};
 use softwarp_report::expression::Expression;
 
 use crate::stepper::{Stepper, WarpId};
 use crate::value::{Lane, Result, Value};
-use softwarp_ir::debug_info::Type;
 
 /// A frame of a warp's first path, from the innermost.
 pub type FrameId = (WarpId, usize);

@@ -45,7 +45,7 @@ pub struct Targets {
 fn area_of(vk::Rect2D { offset, extent }: vk::Rect2D) -> Area {
     Area(
         [(offset.x, extent.width), (offset.y, extent.height)]
-            .each(|(start, size)| start.max(0) as u32..size.saturating_add_signed(start)),
+            .map(|(start, size)| start.max(0) as u32..size.saturating_add_signed(start)),
     )
 }
 

@@ -92,8 +92,8 @@ impl Executor {
         filters: bool,
     ) -> Result<()> {
         let between = |[a, b]: [[u32; 3]; 2]| Block {
-            start: [0, 1, 2].each(|axis| a[axis].min(b[axis])),
-            size: [0, 1, 2].each(|axis| a[axis].abs_diff(b[axis])),
+            start: [0, 1, 2].map(|axis| a[axis].min(b[axis])),
+            size: [0, 1, 2].map(|axis| a[axis].abs_diff(b[axis])),
         };
         let (read, source) = (from.region(between(sources))?, from.open(&self.device)?);
         // The first texel that a place takes from along an axis, the next, and that one's weight.

@@ -25,6 +25,10 @@ pub mod window {
     pub const CODE: u32 = 0x7e04_0000;
     /// A shared address in another block of the cluster has that block's rank, plus one, from this bit on.
     pub const RANK_SHIFT: u32 = 24;
+
+    pub fn address(window: u32, offset: u32) -> u64 {
+        u64::from(window) << 32 | u64::from(offset)
+    }
 }
 
 /// The instruction that an access is part of, where that changes its timing or its checks.

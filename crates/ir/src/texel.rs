@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::scalar::power_of_two;
 use crate::scalar::soft::Format;
 use crate::{FloatType, Rounding};
 
@@ -197,11 +198,6 @@ impl TexelFormat {
             Narrowing::Surface => (scaled.abs() - 0.5).ceil().copysign(scaled) as i32 as u32,
         }
     }
-}
-
-#[inline(always)]
-fn power_of_two(exponent: i32) -> f32 {
-    f32::from_bits(((exponent + 127) as u32) << 23)
 }
 
 fn single_as_half(bits: u32, rounding: Rounding) -> u32 {

@@ -277,11 +277,12 @@ impl<'a> StepCheck<'a, '_> {
     }
 
     fn require_defined(&self, slots: &[Slot], lanes: Lanes, how: Use) {
-        let tainted = self.taints().lanes(slots) & lanes;
+        let tainted = self.context.without_helpers(self.taints().lanes(slots) & lanes);
         if !tainted.is_empty() {
             let state = &mut *self.lock();
             let site = self.site(state, AccessMode::plain(Action::Read));
-            (self.context.without_helpers(tainted).iter())
+            tainted
+                .iter()
                 .filter_map(|lane| self.taints().cause(slots, lane))
                 .for_each(|cause| state.report_use(cause, how, site));
         }

@@ -4,18 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use gimli::{AttributeValue, DwAt, EntriesTreeNode, Operation, RawLocListEntry, Result, UnitRef};
-use softwarp_ir::debug_info::DebugUnit;
+use softwarp_ir::debug_info::{
+    DebugUnit, EVERYWHERE, Function, MOST_DEPTH, Member, Piece, Scope, SourceInfo, Storage, Term, Type, Variable,
+};
 use softwarp_ir::{FloatType, SourceLocation, window};
 use softwarp_report::NameForm;
-
-use softwarp_ir::debug_info::{Function, MOST_DEPTH, Member, Piece, Scope, SourceInfo, Storage, Term, Type, Variable};
 
 use super::{Reader, location};
 
 type Entry<'a, 'data> = gimli::DebuggingInformationEntry<'a, 'a, Reader<'data>>;
 type Node<'a, 'tree, 'data> = EntriesTreeNode<'a, 'a, 'tree, Reader<'data>>;
-
-const EVERYWHERE: Range<u32> = 0..u32::MAX;
 
 pub fn read(units: &[DebugUnit]) -> Result<SourceInfo> {
     let mut info = SourceInfo::default();

@@ -1,5 +1,6 @@
 //! Evaluates expressions.
 
+use softwarp_ir::debug_info::{MOST_DEPTH, Member, Type, Variable};
 use softwarp_ir::scalar::float_value;
 use softwarp_ir::{FloatType, RegisterFormat};
 use softwarp_report::expression::{Binary, Expression, Unary};
@@ -8,8 +9,6 @@ use super::number::Number;
 use super::{Home, Lane, Result, Value};
 use crate::frames::Frame;
 use crate::kernel::DebuggedKernel;
-use softwarp_ir::debug_info::Variable;
-use softwarp_ir::debug_info::{MOST_DEPTH, Member, Type};
 
 impl DebuggedKernel {
     /// The innermost of that name.

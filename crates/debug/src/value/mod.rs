@@ -6,16 +6,13 @@ mod show;
 
 use std::sync::Arc;
 
-use softwarp_ir::debug_info::{FRAME, FRAME_REGISTER};
+use softwarp_ir::debug_info::{FRAME, FRAME_REGISTER, Piece, Storage, Term, Type, Types, Variable};
 use softwarp_ir::window;
 use softwarp_report::debug::Address;
 
 use crate::frames::Frame;
 use crate::kernel::DebuggedKernel;
 use crate::stepper::{Stepper, WarpId};
-use softwarp_ir::debug_info::Variable;
-use softwarp_ir::debug_info::{Piece, Storage, Term};
-use softwarp_ir::debug_info::{Type, Types};
 
 pub type Result<T> = std::result::Result<T, String>;
 
@@ -90,7 +87,7 @@ impl Lane<'_> {
         Ok(Home::Memory(match self.term(address)? {
             address if address >> 32 == u64::from(FRAME) => {
                 let base = self.register(FRAME_REGISTER).ok_or(OPTIMISED_OUT)? as u32;
-                u64::from(window::LOCAL) << 32 | u64::from(base.wrapping_add(address as u32))
+                window::address(window::LOCAL, base.wrapping_add(address as u32))
             }
             address => address,
         }))

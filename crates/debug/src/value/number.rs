@@ -3,10 +3,10 @@
 use std::cmp::Ordering;
 
 use softwarp_ir::FloatType;
+use softwarp_ir::debug_info::Type;
 use softwarp_report::expression::Binary;
 
 use super::{Result, Value};
-use softwarp_ir::debug_info::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {

@@ -1,10 +1,10 @@
 //! Values as text, in gdb's notation.
 
+use softwarp_ir::debug_info::Type;
 use softwarp_ir::window;
 
 use super::number::Number;
 use super::{Lane, Result, Value};
-use softwarp_ir::debug_info::Type;
 
 /// How many parts of one value are shown.
 const MOST_PARTS: u32 = 200;

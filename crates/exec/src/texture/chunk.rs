@@ -8,10 +8,10 @@ use super::sampler::{LAYER, LEVEL, OFFSETS};
 use super::texels::Texels;
 use crate::lanes::CHUNK;
 use crate::registers::Row;
+use crate::shader::Words;
 
 /// Integers pass through as their bits.
 type Floats = [f32; CHUNK];
-type Words = [u32; CHUNK];
 type Colours = [Floats; 4];
 
 const MOST_LEVELS: usize = 16;

@@ -71,7 +71,7 @@ pub fn run(context: &mut Context, step: &Step) -> Outcome {
                 Some(bound) if bound.handles == handles(first) => bound,
                 _ => match bind(context, accessor, handles(first), !sampler.is_empty()) {
                     // A discarded lane may have skipped the load of the handle.
-                    Err(_) if Bits(group).all(|lane| context.is_helper(chunk * CHUNK + lane)) => continue,
+                    Err(_) if Bits(group).all(|lane| context.is_forgiven(step, chunk * CHUNK + lane)) => continue,
                     found => bound.insert(found?),
                 },
             };

@@ -21,7 +21,7 @@ pub fn merge(
     colours: &[ColourTarget],
 ) -> u64 {
     let [discarded, mask, depth] =
-        [Output::Discarded, Output::SampleMask, Output::Depth].each(|output| outputs.slot(output));
+        [Output::Discarded, Output::SampleMask, Output::Depth].map(|output| outputs.slot(output));
     let alpha = outputs.slot(Output::Location(0)).filter(|_| state.alpha_to_coverage).map(|slot| slot + 3);
     let (words, mut passed) = (&fragments.outputs, 0);
     for (mut quad, first) in fragments.quads.iter().copied().zip((0..).step_by(4)) {

@@ -6,6 +6,9 @@ use std::ops::Range;
 use super::{Type, Types};
 use crate::SourceLocation;
 
+/// The range of all instructions.
+pub const EVERYWHERE: Range<u32> = 0..u32::MAX;
+
 #[derive(Debug, Default)]
 pub struct SourceInfo {
     pub types: Types,

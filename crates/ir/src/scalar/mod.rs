@@ -16,6 +16,12 @@ use crate::{Alu, MaskOp, Relation, Type};
 pub use environment::DefaultFloats;
 pub use float::{DEFAULT_DOUBLE_NAN, QUIET_DOUBLE, evaluate as evaluate_float, value as float_value};
 
+/// For the exponent of a normal number.
+#[inline(always)]
+pub fn power_of_two(exponent: i32) -> f32 {
+    f32::from_bits(((exponent + 127) as u32) << 23)
+}
+
 /// Words, pairs and masks all come and go as `u64`. Only a carry is a second result.
 pub fn evaluate(alu: Alu, [a, b, c, d]: [u64; 4]) -> [u64; 2] {
     let result = match alu {

@@ -28,7 +28,7 @@ const STOCHASTIC: [(&str, Packed); 7] = [
 ];
 
 fn power_of_two(exponent: i32) -> Source {
-    imm(((exponent + 127) as u32) << 23)
+    imm(softwarp_ir::scalar::power_of_two(exponent).to_bits())
 }
 
 impl Lowering<'_, '_> {

@@ -22,22 +22,18 @@ pub(super) enum Target {
     Global(Global),
 }
 
-fn in_window(window: u32, offset: u32) -> u64 {
-    u64::from(window) << 32 | u64::from(offset)
-}
-
 impl Lowering<'_, '_> {
     pub fn note_label(&mut self, name: &str) {
-        let here = Target::Address(in_window(window::CODE, self.code.origin.0));
+        let here = Target::Address(window::address(window::CODE, self.code.origin.0));
         self.symbols.iter_mut().for_each(|symbols| symbols.push((name.to_owned(), here)));
     }
 
     pub fn note_symbol(&mut self, name: &str, symbol: Symbol) {
         let Some(symbols) = &mut self.symbols else { return };
         let target = match symbol {
-            Symbol::Slot(Slot { home: Home::Frame(offset), .. }) => Target::Address(in_window(FRAME, offset)),
+            Symbol::Slot(Slot { home: Home::Frame(offset), .. }) => Target::Address(window::address(FRAME, offset)),
             Symbol::Slot(Slot { home: Home::KernelParam(offset), .. }) => {
-                Target::Address(in_window(window::PARAM, offset))
+                Target::Address(window::address(window::PARAM, offset))
             }
             Symbol::Global(global) => Target::Global(global),
             Symbol::Slot(_) | Symbol::Register(_) => return,
@@ -77,7 +73,7 @@ pub(super) fn units(
                 Target::Address(address) => Some(address),
                 Target::Global(Global::Variable { index, .. }) => Some(context.placement.addresses[index]),
                 Target::Global(Global::Shared(variable)) => {
-                    Some(in_window(window::SHARED, *shared_offsets.get(&variable)?))
+                    Some(window::address(window::SHARED, *shared_offsets.get(&variable)?))
                 }
                 Target::Global(_) => None,
             };

@@ -38,7 +38,7 @@ pub struct Placement {
 
 impl Placement {
     pub(crate) fn function_address(&self, function: usize) -> u64 {
-        u64::from(window::CODE) << 32 | u64::from(self.code_base.wrapping_add(16 * function as u32))
+        window::address(window::CODE, self.code_base.wrapping_add(16 * function as u32))
     }
 }
 

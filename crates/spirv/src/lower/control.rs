@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 use softwarp_ir::build::constant;
-use softwarp_ir::debug_info::{self, Scope};
+use softwarp_ir::debug_info::{self, EVERYWHERE, Scope};
 use softwarp_ir::{BlockId, Dest, Guard, Relation, Source, SourceLocation, Terminator};
 
 use super::Lowering;
@@ -122,10 +122,9 @@ impl<'a> Lowering<'a> {
             scope: Scope { function: Some(described), ..Scope::default() },
         });
         for parameter in parameters.iter().filter_map(|parameter| parameter.result().ok()) {
-            self.pointers
-                .get(&parameter)
-                .cloned()
-                .map_or(Ok(()), |pointer| self.describe_local(parameter, &pointer))?;
+            if let Some(pointer) = self.pointers.get(&parameter).cloned() {
+                self.describe_local(parameter, &pointer)?;
+            }
         }
         for instruction in line.into_iter().chain(&body[1..body.len() - 1]) {
             let outcome = self.in_function(instruction).and_then(|()| self.grow(0));
@@ -137,7 +136,7 @@ impl<'a> Lowering<'a> {
             Some(outer) => {
                 outer.scope.inner.extend(scope.map(|scope| Scope { range: first..self.written.len() as u32, ..scope }))
             }
-            None => self.source.functions.extend(scope.map(|scope| Scope { range: 0..u32::MAX, ..scope })),
+            None => self.source.functions.extend(scope.map(|scope| Scope { range: EVERYWHERE, ..scope })),
         }
         self.location = location;
         self.place(after);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use softwarp_ir::debug_info::{Member, Piece, Storage, Term, Type as Shown, Variable};
+use softwarp_ir::debug_info::{EVERYWHERE, Member, Piece, Storage, Term, Type as Shown, Variable};
 use softwarp_ir::{Dest, Named, RegisterFormat, Space, window};
 
 use super::Lowering;
@@ -12,10 +12,6 @@ use crate::types::{Form, Kind, MatrixLayout, Scalar, Type};
 
 /// What glslang calls the copy that it makes of each argument.
 const TEMPORARY: &str = "param";
-
-fn in_window(window: u32, offset: u64) -> Term {
-    Term::Constant(u64::from(window) << 32 | offset)
-}
 
 impl Lowering<'_> {
     pub(super) fn name_of(&self, id: u32) -> Option<&str> {
@@ -81,18 +77,19 @@ impl Lowering<'_> {
 
     /// Gives the variable that a pointer names. The members of a block with no name are variables themselves.
     pub(super) fn describe(&mut self, id: u32, pointer: &Pointer) -> Result<Vec<Variable>> {
-        let name = self.name_of(id).map(str::to_owned);
-        if !self.request.is_observed || pointer.first.is_none() || name.as_deref() == Some(TEMPORARY) {
+        if !self.request.is_observed || pointer.first.is_none() || self.name_of(id) == Some(TEMPORARY) {
             return Ok(Vec::new());
         }
+        let name = self.name_of(id).map(str::to_owned);
         let (matrix, start) = match &pointer.place {
             Place::Memory(Address { space, base, offset, matrix, binding, array, .. }) => {
-                let start = match (space, binding) {
-                    (_, Some(parameter)) => Term::Load(in_window(window::PARAM, (*parameter).into()).into()),
-                    (Space::Shared, _) => in_window(window::SHARED, array.start.into()),
-                    (Space::Local, _) => in_window(window::LOCAL, array.start.into()),
-                    _ => in_window(window::PARAM, base.constant().unwrap_or(0)),
-                };
+                let address = Term::Constant(match (space, binding) {
+                    (_, Some(parameter)) => window::address(window::PARAM, (*parameter).into()),
+                    (Space::Shared, _) => window::address(window::SHARED, array.start),
+                    (Space::Local, _) => window::address(window::LOCAL, array.start),
+                    _ => window::address(window::PARAM, base.constant().unwrap_or(0) as u32),
+                });
+                let start = if binding.is_some() { Term::Load(address.into()) } else { address };
                 (*matrix, Some(Term::Offset(start.into(), *offset)))
             }
             _ => (None, None),
@@ -100,7 +97,7 @@ impl Lowering<'_> {
         let in_memory = |start: &Term, offset| {
             vec![Piece { storage: Storage::Memory(Term::Offset(start.clone().into(), offset)), bytes: None }]
         };
-        let variable = |name, ty, pieces| Variable { name, ty, line: 0, locations: vec![(0..u32::MAX, pieces)] };
+        let variable = |name, ty, pieces| Variable { name, ty, line: 0, locations: vec![(EVERYWHERE, pieces)] };
         Ok(match (name, self.shown(&pointer.pointee, matrix, 0)?, &pointer.place, start) {
             (Some(name), ty, _, Some(start)) => vec![variable(name, ty, in_memory(&start, 0))],
             (None, Shown::Structure(_, members), _, Some(start)) => members

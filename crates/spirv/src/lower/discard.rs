@@ -2,7 +2,7 @@
 //!
 //! `OpKill` may end an invocation, or make it a helper lane. WGSL's `discard` compiles to it, and promises that the
 //! neighbours' derivatives stay right. So where a derivative may follow, the lane *lingers*: it leaves its
-//! construct, and goes on as a helper until its whole quad is discarded.
+//! construct, and goes on as a helper, unless its whole quad is discarded with it.
 
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;

@@ -145,7 +145,8 @@ impl Lowering<'_> {
             Some(at) if self.early_loads.contains_key(&at) => Ok(vec![self.early_loads[&at]]),
             Some(at) if self.early_loads.len() < MOST_EARLY_LOADS => {
                 let word = self.in_prologue(|lowering| Ok(lowering.load_parameter(imm(at as u32), 4)))?;
-                Ok(vec![*self.early_loads.entry(at).or_insert(word)])
+                self.early_loads.insert(at, word);
+                Ok(vec![word])
             }
             _ => Ok(self.in_lanes(address.lanes, load, words, &[base])),
         }
